@@ -1,0 +1,58 @@
+//! The whole command, from the start of a process to its end.
+
+use std::path::Path;
+use std::process::Command;
+
+use kalpha::Simulation;
+
+use super::{Measurement, Setup, checked_rows};
+use crate::check;
+use crate::common::Common;
+use crate::failure::{Failure, Result};
+
+pub(super) fn measure(
+    setup: &Setup,
+    common: &Common,
+    simulation: &Simulation,
+    scratch: Option<&Path>,
+) -> Result<Measurement> {
+    let temporary = std::env::temp_dir();
+    let scratch = scratch.or(Some(Path::new("/dev/shm")).filter(|disk| disk.is_dir())).unwrap_or(&temporary);
+    let folder =
+        tempfile::Builder::new().prefix("kalpha-bench").tempdir_in(scratch).map_err(Failure::at(scratch))?;
+    let (scan, slices) = (folder.path().join("scan.h5"), folder.path().join("slices"));
+    simulation
+        .write(&scan)
+        .map_err(|error| Failure::new(format!("{error}. --scratch chooses the folder")))?;
+
+    let [_, rows, columns] = simulation.beam().projections_shape();
+    let program = std::env::current_exe()
+        .map_err(|cause| Failure::new(format!("cannot find this program: {cause}")))?;
+    let mut command = Command::new(&program);
+    command.arg("recon").arg(&scan).arg("--output").arg(&slices).arg("--verbose");
+    command
+        .arg(format!("--center={}", (columns - 1) as f64 / 2.0))
+        .arg(format!("--device={}", setup.device.id()));
+    command.args(common.threads.map(|threads| format!("--threads={threads}")));
+    command.args(common.memory.map(|bytes| format!("--memory={bytes}B")));
+    command.args(common.device_memory.map(|bytes| format!("--device-memory={bytes}B")));
+    let mut run = || {
+        let ended = command.output().map_err(Failure::at(&program))?;
+        setup.console.check_interrupt()?;
+        let messages = String::from_utf8_lossy(&ended.stderr);
+        if !ended.status.success() {
+            return Err(Failure::new(format!("the timed command failed:\n{}", messages.trim_end())));
+        }
+        setup.console.detail(messages.trim_end());
+        Ok(())
+    };
+
+    // This run also fills the kernel cache.
+    run()?;
+    let mut error = 0f64;
+    for row in checked_rows(rows) {
+        error = error.max(check::compare(simulation, row, &check::read_slice(&slices, row)?, check::Projections::Noisy)?);
+    }
+    let clear = || std::fs::remove_dir_all(&slices).map_err(Failure::at(&slices));
+    Ok(Measurement { seconds: setup.time(clear, run)?, error })
+}

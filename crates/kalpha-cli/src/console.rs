@@ -1,0 +1,114 @@
+//! What the user sees, and Ctrl-C. Messages go to standard error, and results to standard output.
+
+use std::fmt::Display;
+use std::io::{Write, stderr, stdout};
+use std::ops::ControlFlow;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use kalpha::Progress;
+use serde_json::{Value, json};
+
+use crate::common::Common;
+use crate::failure::{Failure, INTERRUPTED, Result};
+
+static STOP: AtomicBool = AtomicBool::new(false);
+
+/// Writing to a closed pipe must not panic, so this ignores the errors of its writes.
+pub struct Console {
+    json: bool,
+    quiet: bool,
+    verbose: bool,
+}
+
+impl Console {
+    pub fn new(common: &Common) -> Self {
+        // Without a handler a signal still stops the process, only without the tidying up.
+        let _ = ctrlc::set_handler(|| {
+            if STOP.swap(true, Ordering::Relaxed) {
+                std::process::exit(INTERRUPTED.into());
+            }
+            let _ =
+                writeln!(stderr(), "\nStopping. Press Ctrl-C again to stop at once and leave partial files.");
+        });
+        Self { json: common.json, quiet: common.quiet, verbose: common.verbose }
+    }
+
+    pub fn check_interrupt(&self) -> Result<()> {
+        if STOP.load(Ordering::Relaxed) { Err(Failure::interrupted()) } else { Ok(()) }
+    }
+
+    pub fn say(&self, message: impl Display) {
+        if !self.quiet {
+            let _ = writeln!(stderr(), "{message}");
+        }
+    }
+
+    pub fn detail(&self, message: impl Display) {
+        if self.verbose {
+            self.say(message);
+        }
+    }
+
+    pub fn warn(&self, warnings: &[String]) {
+        for warning in warnings {
+            let _ = writeln!(stderr(), "warning: {warning}");
+        }
+    }
+
+    /// A line of the result, which `--json` replaces.
+    pub fn print(&self, line: impl Display) {
+        if !self.json {
+            let _ = writeln!(stdout(), "{line}");
+        }
+    }
+
+    /// Runs `work` with a callback that draws a bar, on a terminal, and that stops on Ctrl-C.
+    pub fn with_progress<T>(
+        &self,
+        unit: &'static str,
+        work: impl FnOnce(&dyn Fn(Progress) -> ControlFlow<()>) -> T,
+    ) -> T {
+        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let rate = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+            let rate = state.pos() as f64 / state.elapsed().as_secs_f64();
+            let left = state.len().unwrap_or(0).saturating_sub(state.pos()) as f64 / rate;
+            let _ = match state.pos() {
+                0 => write!(out, "{unit}"),
+                _ => write!(
+                    out,
+                    "{unit}, {rate:.1} a second, {}:{:02} left",
+                    left as u64 / 60,
+                    left as u64 % 60
+                ),
+            };
+        };
+        if let Ok(style) = ProgressStyle::with_template("{bar:32} {pos}/{len} {rate}") {
+            bar.set_style(style.with_key("rate", rate));
+        }
+        let result = work(&|progress| {
+            bar.update(|state| {
+                state.set_len(progress.total as u64);
+                state.set_pos(progress.done as u64);
+            });
+            if self.check_interrupt().is_err() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        bar.finish_and_clear();
+        result
+    }
+
+    pub fn finish(&self, outcome: Result<Value>) -> ExitCode {
+        let (summary, status) = match outcome {
+            Ok(summary) => (summary, 0),
+            Err(Failure { message, status }) => {
+                let _ = writeln!(stderr(), "error: {message}");
+                (json!({ "error": message }), status)
+            }
+        };
+        if self.json {
+            let _ = writeln!(stdout(), "{summary}");
+        }
+        ExitCode::from(status)
+    }
+}

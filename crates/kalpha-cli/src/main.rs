@@ -1,0 +1,47 @@
+//! The `kalpha` command. Each subcommand has a file, which turns its flags into calls of the library.
+
+mod bench;
+mod check;
+mod common;
+mod console;
+mod demo;
+mod failure;
+mod recon;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::common::Common;
+use crate::console::Console;
+
+/// Fast X-ray tomography on CPU, CUDA and OpenCL: raw detector frames in, reconstructed volume out.
+#[derive(Parser)]
+#[command(name = "kalpha", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Reconstruct a parallel-beam scan into slices
+    Recon(recon::Recon),
+    /// Simulate a scan, write it, reconstruct it and draw it
+    Demo(demo::Demo),
+    /// Time this machine on generated scans, after checking that the answers are right
+    Bench(bench::Bench),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, common } = Cli::parse();
+    let console = Console::new(&common);
+    console.finish(match command {
+        Command::Recon(recon) => recon.run(&common, &console),
+        Command::Demo(demo) => demo.run(&common, &console),
+        Command::Bench(bench) => bench.run(&common, &console),
+    })
+}

@@ -1,0 +1,195 @@
+//! The CUDA back end, on the driver API.
+//!
+//! `cudarc` panics on a library or symbol that is missing, so the library is looked for first, and only
+//! functions that drivers have had since CUDA 11 are called.
+
+mod context;
+mod nvrtc;
+
+use std::ffi::{CString, c_void};
+use std::ptr::{NonNull, null_mut};
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+
+pub use self::context::cuda_device_count;
+use self::context::{Context, check, cuda};
+pub use self::nvrtc::Nvrtc;
+use crate::driver::{Driver, Handle, Object};
+use crate::{Error, HostMemory, Properties, Result};
+
+pub(crate) struct Cuda {
+    context: Arc<Context>,
+    properties: Properties,
+    driver_version: i32,
+    architecture: i32,
+    nvrtc: Nvrtc,
+}
+
+impl Cuda {
+    pub fn open(ordinal: usize) -> Result<Self> {
+        let card = context::Card::get(ordinal)?;
+        let driver_version = context::driver_version()?;
+        let architecture = 10 * card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let nvrtc = Nvrtc::find(driver_version / 1000, architecture)?;
+        let properties = Properties {
+            name: card.name()?,
+            group_size: card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as usize,
+            local_memory: card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?
+                as usize,
+            largest_allocation: card.memory()?,
+            shares_host_memory: card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
+        };
+        Ok(Self {
+            context: Arc::new(Context::retain(card)?),
+            properties,
+            driver_version,
+            architecture,
+            nvrtc,
+        })
+    }
+}
+
+/// Host memory that is registered with the driver, until this is dropped.
+struct Registration {
+    context: Arc<Context>,
+    memory: HostMemory,
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        if let Ok(_current) = self.context.enter() {
+            // SAFETY: this memory was registered, and no copy is in flight since all copies wait.
+            let _ = unsafe { sys::cuMemHostUnregister(self.memory.as_mut_ptr().cast()) };
+        }
+    }
+}
+
+impl Driver for Cuda {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        let _current = self.context.enter()?;
+        let (mut free, mut total) = (0, 0);
+        cuda!(cuMemGetInfo_v2(&mut free, &mut total))?;
+        Ok(free)
+    }
+
+    fn compiler_identity(&self) -> String {
+        format!("CUDA {} sm_{} {}", self.driver_version, self.architecture, self.nvrtc.identity())
+    }
+
+    fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        self.nvrtc.compile(source, self.architecture)
+    }
+
+    fn load(&self, binary: &[u8]) -> Result<Handle> {
+        let _current = self.context.enter()?;
+        let mut module = null_mut();
+        cuda!(cuModuleLoadData(&mut module, binary.as_ptr().cast()))?;
+        Ok(Handle::of(module))
+    }
+
+    unsafe fn function(&self, module: Handle, name: &str) -> Result<Handle> {
+        let _current = self.context.enter()?;
+        let name = CString::new(name).unwrap_or_default();
+        let mut function = null_mut();
+        cuda!(cuModuleGetFunction(&mut function, module.pointer(), name.as_ptr()))?;
+        Ok(Handle::of(function))
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Handle> {
+        let _current = self.context.enter()?;
+        let mut address = 0;
+        // SAFETY: the result goes to a local.
+        match unsafe { sys::cuMemAlloc_v2(&mut address, bytes) } {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory { place: "device", bytes }),
+            status => check("cuMemAlloc", status).map(|()| Handle(address as usize)),
+        }
+    }
+
+    /// Registers huge pages of our own, which takes a sixth of the time that `cuMemHostAlloc` does.
+    fn allocate_pinned(&self, bytes: usize) -> Result<HostMemory> {
+        let mut memory = HostMemory::new(bytes)?;
+        memory.touch();
+        let start = NonNull::from(&mut memory[..]).cast::<u8>();
+        let _current = self.context.enter()?;
+        if cuda!(cuMemHostRegister_v2(start.as_ptr().cast(), bytes, 0)).is_err() {
+            // Copies from memory that cannot be pinned are slower, but right.
+            return Ok(memory);
+        }
+        // SAFETY: the registration owns the pages, and never reads or writes them.
+        Ok(unsafe {
+            HostMemory::owned_by(Registration { context: self.context.clone(), memory }, start, bytes)
+        })
+    }
+
+    fn create_stream(&self) -> Result<Handle> {
+        let _current = self.context.enter()?;
+        let mut stream = null_mut();
+        cuda!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
+        Ok(Handle::of(stream))
+    }
+
+    unsafe fn release(&self, object: Object, handle: Handle) {
+        let Ok(_current) = self.context.enter() else { return };
+        let _ = match object {
+            Object::Buffer => cuda!(cuMemFree_v2(handle.0 as u64)),
+            Object::Stream => cuda!(cuStreamDestroy_v2(handle.pointer())),
+            Object::Module => cuda!(cuModuleUnload(handle.pointer())),
+            Object::Function => Ok(()),
+        };
+    }
+
+    unsafe fn zero(&self, stream: Handle, buffer: Handle, bytes: usize) -> Result<()> {
+        let _current = self.context.enter()?;
+        cuda!(cuMemsetD8Async(buffer.0 as u64, 0, bytes, stream.pointer()))
+    }
+
+    unsafe fn upload(&self, stream: Handle, from: &[u8], to: Handle) -> Result<()> {
+        let _current = self.context.enter()?;
+        cuda!(cuMemcpyHtoDAsync_v2(to.0 as u64, from.as_ptr().cast(), from.len(), stream.pointer()))?;
+        wait(stream)
+    }
+
+    unsafe fn download(&self, stream: Handle, from: Handle, to: &mut [u8]) -> Result<()> {
+        let _current = self.context.enter()?;
+        cuda!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from.0 as u64, to.len(), stream.pointer()))?;
+        wait(stream)
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: Handle,
+        function: Handle,
+        groups: [usize; 3],
+        threads: [usize; 3],
+        arguments: &[&[u8]],
+    ) -> Result<()> {
+        let _current = self.context.enter()?;
+        let mut values: Vec<*mut c_void> =
+            arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+        let ([gx, gy, gz], [tx, ty, tz]) =
+            (groups.map(|count| count as u32), threads.map(|count| count as u32));
+        let (function, stream) = (function.pointer(), stream.pointer());
+        cuda!(cuLaunchKernel(function, gx, gy, gz, tx, ty, tz, 0, stream, values.as_mut_ptr(), null_mut()))
+    }
+
+    unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
+        let _current = self.context.enter()?;
+        wait(stream)
+    }
+}
+
+/// Sleeps until a stream is idle. `cuStreamSynchronize` would spin, on a core that reading and writing need.
+fn wait(stream: Handle) -> Result<()> {
+    use sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
+    let mut event = null_mut();
+    cuda!(cuEventCreate(&mut event, CU_EVENT_BLOCKING_SYNC as u32 | CU_EVENT_DISABLE_TIMING as u32))?;
+    let waited =
+        cuda!(cuEventRecord(event, stream.pointer())).and_then(|()| cuda!(cuEventSynchronize(event)));
+    waited.and(cuda!(cuEventDestroy_v2(event)))
+}

@@ -1,0 +1,87 @@
+//! An open device and its memory.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::cache::Cache;
+use crate::driver::{Driver, Object, Owned};
+use crate::{Address, HostMemory, Program, Properties, Result, Stream, cuda, opencl};
+
+/// An open CUDA or OpenCL device.
+pub struct Gpu {
+    driver: Arc<dyn Driver>,
+    cache: Option<Cache>,
+    programs: Mutex<HashMap<String, Program>>,
+}
+
+/// Bytes on a device.
+pub struct Buffer {
+    pub(crate) memory: Owned,
+    pub(crate) bytes: usize,
+}
+
+impl Gpu {
+    /// Opens a device, or says why it cannot be used.
+    pub fn open(address: Address) -> Result<Self> {
+        let driver: Arc<dyn Driver> = match address {
+            Address::Cuda(ordinal) => Arc::new(cuda::Cuda::open(ordinal)?),
+            Address::OpenCl { platform, device } => Arc::new(opencl::OpenCl::open(platform, device)?),
+        };
+        Ok(Self { driver, cache: Cache::for_user(), programs: Mutex::default() })
+    }
+
+    /// The device's name and limits.
+    pub fn properties(&self) -> &Properties {
+        self.driver.properties()
+    }
+
+    /// Bytes of device memory that are free. OpenCL cannot tell, and gives the total.
+    pub fn free_memory(&self) -> Result<usize> {
+        self.driver.free_memory()
+    }
+
+    /// Creates a queue of work that runs beside the others.
+    pub fn stream(&self) -> Result<Stream> {
+        Ok(Stream(Owned::new(&self.driver, Object::Stream, self.driver.create_stream()?)))
+    }
+
+    /// Allocates device memory, with undefined contents.
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        // Neither API allocates nothing.
+        let handle = self.driver.allocate(bytes.max(1))?;
+        Ok(Buffer { memory: Owned::new(&self.driver, Object::Buffer, handle), bytes })
+    }
+
+    /// Allocates host memory that the device copies at the full speed of the bus.
+    pub fn allocate_pinned(&self, bytes: usize) -> Result<HostMemory> {
+        self.driver.allocate_pinned(bytes)
+    }
+
+    /// Compiles `source`, unless this process or an earlier one has done so.
+    pub fn build(&self, source: &str) -> Result<Program> {
+        let programs = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = programs().get(source) {
+            return Ok(program.clone());
+        }
+        let key = Cache::key(&self.driver.compiler_identity(), source);
+        let cached = self.cache.as_ref().and_then(|cache| cache.read(key));
+        let module = match cached.and_then(|binary| self.driver.load(&binary).ok()) {
+            Some(module) => module,
+            None => {
+                let binary = self.driver.compile(source)?;
+                if let Some(cache) = &self.cache {
+                    cache.write(key, &binary);
+                }
+                self.driver.load(&binary)?
+            }
+        };
+        let program = Program::new(Owned::new(&self.driver, Object::Module, module), source);
+        programs().insert(source.to_owned(), program.clone());
+        Ok(program)
+    }
+
+    /// The source of every program built so far.
+    pub fn sources(&self) -> Vec<String> {
+        self.programs.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect()
+    }
+}

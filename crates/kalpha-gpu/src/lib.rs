@@ -1,0 +1,31 @@
+//! CUDA and OpenCL behind one small interface. Internal to `kalpha`: nothing here is stable.
+//!
+//! A [`Gpu`] is an open device. It allocates [`Buffer`]s and [`HostMemory`], builds [`Program`]s and
+//! creates [`Stream`]s. A stream launches [`Kernel`]s in order and without waiting. Its copies do wait,
+//! so no borrowed memory is ever in flight; threads with a stream each overlap copies with kernels.
+//!
+//! Kernels are OpenCL C, which `cuda/prelude.cu` makes valid CUDA. Both drivers and NVRTC are loaded at
+//! run time, so their absence is an [`Error`] and not a failure to start.
+
+#![allow(unsafe_code)]
+
+mod cache;
+mod cuda;
+mod driver;
+mod error;
+mod gpu;
+mod host;
+mod opencl;
+mod program;
+mod signature;
+mod stream;
+
+pub use cuda::{Nvrtc, cuda_device_count};
+pub use driver::{Address, Properties};
+pub use error::{Error, Result};
+pub use gpu::{Buffer, Gpu};
+pub use host::HostMemory;
+pub use opencl::opencl_devices;
+pub use program::{Kernel, Program};
+pub use signature::{Argument, Scalar};
+pub use stream::Stream;

@@ -1,0 +1,140 @@
+//! A kernel's parameters, read from its source, and the check of arguments against them.
+//!
+//! CUDA takes arguments as untyped pointers and cannot list a kernel's parameters, so a mistake would
+//! corrupt memory unless it is caught here.
+
+use crate::{Buffer, Error, Result};
+
+/// A number that kernels can take, alone or in a buffer.
+pub trait Scalar: bytemuck::Pod + Send + Sync {
+    /// The type's name in OpenCL C.
+    const NAME: &'static str;
+}
+
+macro_rules! scalars {
+    ($($rust:ty => $name:literal),*) => { $(impl Scalar for $rust { const NAME: &'static str = $name; })* };
+}
+scalars!(u8 => "uchar", i8 => "char", u16 => "ushort", i16 => "short", u32 => "uint", i32 => "int",
+    u64 => "ulong", i64 => "long", f32 => "float", f64 => "double");
+
+/// A value for one parameter of a kernel.
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
+    /// For a `__global` pointer.
+    Buffer(&'a Buffer),
+    /// For a parameter that is passed by value. Made by [`Argument::number`].
+    Number {
+        /// The type's name in OpenCL C.
+        name: &'static str,
+        /// The value's bytes, in the first `size` of these.
+        bytes: [u8; 8],
+        /// The type's size.
+        size: usize,
+    },
+}
+
+impl Argument<'_> {
+    /// Wraps a number.
+    pub fn number<T: Scalar>(value: T) -> Self {
+        let mut bytes = [0; 8];
+        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        Self::Number { name: T::NAME, bytes, size: size_of::<T>() }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Parameter {
+    name: String,
+    /// The type of a number, or `None` for a pointer.
+    number: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Signature {
+    kernel: String,
+    parameters: Vec<Parameter>,
+}
+
+impl Signature {
+    pub fn find(source: &str, kernel: &str) -> Result<Self> {
+        let code = without_comments(source).replace('(', " ( ").replace(')', " ) ");
+        let code = code.replace(',', " , ").replace('*', " * ");
+        let words: Vec<&str> = code.split_whitespace().collect();
+        let start = words
+            .windows(3)
+            .position(|three| three == ["void", kernel, "("])
+            .ok_or_else(|| Error::Misuse(format!("the source has no kernel named `{kernel}`")))?;
+        let list: Vec<&str> = words[start + 3..].iter().copied().take_while(|&word| word != ")").collect();
+        let parameters = list.split(|&word| word == ",").filter_map(Parameter::parse).collect();
+        Ok(Self { kernel: kernel.to_owned(), parameters })
+    }
+
+    pub fn check(&self, arguments: &[Argument]) -> Result<()> {
+        let kernel = &self.kernel;
+        if arguments.len() != self.parameters.len() {
+            let (expected, given) = (self.parameters.len(), arguments.len());
+            return Err(Error::Misuse(format!("kernel `{kernel}` takes {expected} arguments, not {given}")));
+        }
+        for (parameter, argument) in self.parameters.iter().zip(arguments) {
+            let expected = parameter.number.as_deref().unwrap_or("array");
+            let given = match argument {
+                Argument::Buffer(_) => "array",
+                Argument::Number { name, .. } => name,
+            };
+            if expected != given {
+                let name = &parameter.name;
+                return Err(Error::Misuse(format!(
+                    "parameter `{name}` of kernel `{kernel}` is of type {expected}, but the argument is of type {given}"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Parameter {
+    fn parse(words: &[&str]) -> Option<Self> {
+        let (name, kind) = words.split_last().filter(|(_, kind)| !kind.is_empty())?;
+        let number = kind.iter().filter(|&&word| word != "const").copied().collect::<Vec<_>>().join(" ");
+        Some(Self { name: (*name).to_owned(), number: (!kind.contains(&"*")).then_some(number) })
+    }
+}
+
+fn without_comments(source: &str) -> String {
+    let mut code = String::new();
+    let mut rest = source;
+    while let Some(start) = ["//", "/*"].iter().filter_map(|opening| rest.find(opening)).min() {
+        let closing = if rest[start..].starts_with("//") { "\n" } else { "*/" };
+        code += &rest[..start];
+        code.push(' ');
+        rest = rest[start + 2..].split_once(closing).map_or("", |(_, after)| after);
+    }
+    code + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOURCE: &str = "// void scale(int wrong)\n__kernel GROUP_SIZE(64) void scale(\n\
+        const uint count, /* a, b */ float factor) {}\n__kernel void idle(void) {}\n\
+        __kernel void fill(__global float*restrict values) {}";
+
+    #[test]
+    fn matching_arguments_pass() {
+        let arguments = [Argument::number(3u32), Argument::number(0.5f32)];
+        Signature::find(SOURCE, "scale").unwrap().check(&arguments).unwrap();
+        Signature::find(SOURCE, "idle").unwrap().check(&[]).unwrap();
+    }
+
+    #[test]
+    fn a_mismatch_names_the_parameter() {
+        let check = |kernel, arguments: &[Argument]| {
+            Signature::find(SOURCE, kernel).and_then(|found| found.check(arguments)).unwrap_err().to_string()
+        };
+        assert!(check("scale", &[Argument::number(3u32)]).contains("takes 2 arguments, not 1"));
+        assert!(check("scale", &[Argument::number(3u32), Argument::number(0.5f64)]).contains("`factor`"));
+        assert!(check("fill", &[Argument::number(0u64)]).contains("of type array"));
+        assert!(check("absent", &[]).contains("no kernel named `absent`"));
+    }
+}

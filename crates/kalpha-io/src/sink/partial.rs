@@ -1,0 +1,58 @@
+//! A file under a temporary name, held by one process.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+pub(super) const SUFFIX: &str = ".partial";
+
+pub(super) fn name_for(path: &Path) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(SUFFIX);
+    name.into()
+}
+
+/// Removed when dropped, unless it has been published.
+pub(crate) struct PartialFile {
+    path: PathBuf,
+    target: PathBuf,
+    published: bool,
+    _lock: File,
+}
+
+impl PartialFile {
+    /// Claims the temporary name of `target`, taking it over from a process that died.
+    pub fn create(target: &Path) -> Result<Self> {
+        let path = name_for(target);
+        let failed = |cause| Error::writing(target, &cause);
+        fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).map_err(failed)?;
+        let lock = File::options().create(true).truncate(false).write(true).open(&path).map_err(failed)?;
+        // Other failures mean a file system without locks, which must still be usable.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Error::output(
+                &path,
+                "is being written by another process. Wait for it, or choose another name",
+            ));
+        }
+        Ok(Self { path, target: target.to_owned(), published: false, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn publish(mut self) -> Result<()> {
+        fs::rename(&self.path, &self.target).map_err(|cause| Error::writing(&self.target, &cause))?;
+        self.published = true;
+        Ok(())
+    }
+}
+
+impl Drop for PartialFile {
+    fn drop(&mut self) {
+        if !self.published {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}

@@ -1,0 +1,145 @@
+use std::ops::Range;
+
+use fearless_simd::dispatch;
+use kalpha_io::with_dtype;
+use rayon::prelude::*;
+
+use super::{FURTHEST_VIEW, OPAQUE_PIXELS, OPAQUE_TRANSMISSION, RawRows, Repairs, Settings};
+use crate::device::Cpu;
+use crate::{Array, Result};
+
+struct Slab<'a> {
+    settings: &'a Settings,
+    counts: &'a [u8],
+    reference: &'a [f32],
+    rows: usize,
+}
+
+pub(super) fn run(
+    cpu: &Cpu,
+    settings: &Settings,
+    raw: &RawRows,
+    attenuation: &mut Array<f32>,
+) -> Result<Vec<Repairs>> {
+    let slab =
+        Slab { settings, counts: raw.counts.host()?, reference: raw.reference.host()?, rows: raw.rows };
+    let (columns, frame) = (settings.columns, attenuation.shape()[1] * settings.columns);
+    let attenuation = attenuation.host_mut()?;
+    let convert = |(view, frame): (usize, &mut [f32])| {
+        let unsound = frame.chunks_mut(columns).take(raw.rows).enumerate().filter_map(|(row, line)| {
+            let all_sound = dispatch!(cpu.level, _ => {
+                slab.transmission(view, row, 0..columns, line);
+                take_logarithms(line)
+            });
+            (!all_sound).then(|| (view, row, slab.repair(view, row, line)))
+        });
+        unsound.collect::<Vec<_>>()
+    };
+    let unsound: Vec<_> =
+        cpu.pool.install(|| attenuation.par_chunks_mut(frame).enumerate().flat_map_iter(convert).collect());
+
+    let mut repairs = vec![Repairs::default(); raw.rows];
+    let is_blank = |view: usize, row: usize| {
+        let found = unsound.binary_search_by_key(&(view, row), |&(view, row, _)| (view, row));
+        found.is_ok_and(|place| unsound[place].2.is_none())
+    };
+    for &(view, row, repaired) in &unsound {
+        let line = |view: usize| view * frame + row * columns;
+        if let Some(Repairs { interpolated, opaque, .. }) = repaired {
+            repairs[row].interpolated += interpolated;
+            repairs[row].opaque += opaque;
+        } else if let Some(source) = slab.neighbours(view, FURTHEST_VIEW).find(|&other| !is_blank(other, row))
+        {
+            attenuation.copy_within(line(source)..line(source) + columns, line(view));
+            repairs[row].copied_lines += 1;
+        } else {
+            repairs[row].lost_lines += 1;
+        }
+    }
+    Ok(repairs)
+}
+
+impl Slab<'_> {
+    #[inline(always)]
+    #[allow(clippy::unnecessary_cast)]
+    fn transmission(&self, view: usize, row: usize, range: Range<usize>, out: &mut [f32]) {
+        let columns = self.settings.columns;
+        let (dark, gain) = self.reference[2 * row * columns..].split_at(columns);
+        with_dtype!(self.settings.dtype, T => {
+            let line = &self.counts[(view * self.rows + row) * columns * size_of::<T>()..][..columns * size_of::<T>()];
+            let counts = &bytemuck::cast_slice::<u8, T>(line)[range.clone()];
+            for (((out, &count), dark), gain) in out.iter_mut().zip(counts).zip(&dark[range.clone()]).zip(&gain[range]) {
+                *out = (count as f32 - dark) * gain;
+            }
+        })
+    }
+
+    /// The views up to `furthest` places away in angle, the nearest first.
+    fn neighbours(&self, view: usize, furthest: usize) -> impl Iterator<Item = usize> {
+        let rank = self.settings.ranks[view] as usize;
+        let ranks = (1..=furthest).flat_map(move |away| [rank.wrapping_sub(away), rank + away]);
+        ranks.filter_map(|rank| self.settings.order.get(rank).map(|&view| view as usize))
+    }
+
+    fn starved(&self, view: usize, row: usize, range: Range<usize>) -> usize {
+        let mut transmission = vec![0.0; range.len()];
+        self.transmission(view, row, range, &mut transmission);
+        transmission.into_iter().filter(|&value| value < f32::MIN_POSITIVE && value.is_finite()).count()
+    }
+
+    fn is_opaque(&self, view: usize, row: usize, run: Range<usize>) -> bool {
+        let Settings { drift, columns, .. } = *self.settings;
+        let near = run.start.saturating_sub(drift)..columns.min(run.end + drift);
+        run.len() >= OPAQUE_PIXELS
+            && self.starved(view, row, run) >= OPAQUE_PIXELS
+            && self.neighbours(view, 1).any(|other| self.starved(other, row, near.clone()) > 0)
+    }
+
+    /// Fills the runs of NaN in a line, unless it has nothing else.
+    fn repair(&self, view: usize, row: usize, line: &mut [f32]) -> Option<Repairs> {
+        let columns = line.len();
+        let gains = &self.reference[(2 * row + 1) * columns..];
+        let (mut repairs, mut end) = (Repairs::default(), 0);
+        while let Some(start) = (end..columns).find(|&column| line[column].is_nan()) {
+            end = (start..columns).find(|&column| !line[column].is_nan()).unwrap_or(columns);
+            let (before, after) = (start.checked_sub(1).map(|column| line[column]), line.get(end).copied());
+            let (before, after) = (before.or(after)?, after.or(before)?);
+            let opaque = self.is_opaque(view, row, start..end);
+            for column in start..end {
+                line[column] =
+                    before + (after - before) * (column + 1 - start) as f32 / (end + 1 - start) as f32;
+                if opaque {
+                    let [least, most] = OPAQUE_TRANSMISSION;
+                    line[column] = line[column].max(-(0.5 * gains[column]).min(most).max(least).ln());
+                }
+            }
+            *(if opaque { &mut repairs.opaque } else { &mut repairs.interpolated }) += (end - start) as u32;
+        }
+        Some(repairs)
+    }
+}
+
+/// Turns transmission into attenuation, or into NaN where there is none. Says whether all was sound.
+#[inline(always)]
+fn take_logarithms(line: &mut [f32]) -> bool {
+    let mut all_sound = true;
+    for value in line {
+        let sound = (*value >= f32::MIN_POSITIVE) & (*value < f32::INFINITY);
+        *value = if sound { -logarithm(*value) } else { f32::NAN };
+        all_sound &= sound;
+    }
+    all_sound
+}
+
+/// The library's logarithm is a call, which would keep the loop from being vectorised.
+#[inline(always)]
+fn logarithm(value: f32) -> f32 {
+    // The value is 2^power times a number m between the roots of 1/2 and 2, and ln m = 2 atanh((m - 1) / (m + 1)).
+    let power = (value.to_bits() as i32).wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let m = f32::from_bits(value.to_bits().wrapping_sub((power << 23) as u32));
+    let ratio = (m - 1.0) / (m + 1.0);
+    let square = ratio * ratio;
+    let series =
+        2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0 + square * (2.0 / 9.0))));
+    power as f32 * std::f32::consts::LN_2 + ratio * series
+}

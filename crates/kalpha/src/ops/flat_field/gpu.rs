@@ -1,0 +1,62 @@
+use kalpha_gpu::{Buffer, Kernel, Scalar};
+use kalpha_io::with_dtype;
+
+use super::{FURTHEST_VIEW, OPAQUE_PIXELS, OPAQUE_TRANSMISSION, RawRows, Repairs, Settings};
+use crate::device::{Gpu, arguments, defines, index};
+use crate::{Array, Result};
+
+const THREADS: usize = 128;
+
+pub(super) struct FlatField {
+    convert: Kernel,
+    copy_blank_lines: Kernel,
+    order: Buffer,
+    ranks: Buffer,
+    blank: Buffer,
+    repairs: Buffer,
+}
+
+impl FlatField {
+    pub fn new(gpu: &Gpu, settings: &Settings, rows: usize) -> Result<Self> {
+        let [least, most] = OPAQUE_TRANSMISSION.map(|value| format!("{value:e}f"));
+        let names = defines!(
+            COUNT = with_dtype!(settings.dtype, T => T::NAME),
+            THREADS = THREADS,
+            OPAQUE_PIXELS = OPAQUE_PIXELS,
+            FURTHEST_VIEW = FURTHEST_VIEW,
+            LEAST_OPAQUE = least,
+            MOST_OPAQUE = most,
+        );
+        let program = gpu.build(&(names + include_str!("kernel.cl")))?;
+        Ok(Self {
+            convert: program.kernel("convert")?,
+            copy_blank_lines: program.kernel("copy_blank_lines")?,
+            order: gpu.table(&settings.order)?,
+            ranks: gpu.table(&settings.ranks)?,
+            blank: gpu.zeroed(settings.order.len() * rows)?,
+            repairs: gpu.zeroed(rows * size_of::<Repairs>())?,
+        })
+    }
+
+    pub fn run(
+        &self,
+        gpu: &Gpu,
+        settings: &Settings,
+        raw: &RawRows,
+        attenuation: &mut Array<f32>,
+    ) -> Result<Vec<Repairs>> {
+        let Self { order, ranks, blank, repairs, .. } = self;
+        let lines = settings.order.len() * raw.rows;
+        let (views, rows, columns) =
+            (index(settings.order.len())?, index(raw.rows)?, index(settings.columns)?);
+        let (output, height) = (attenuation.buffer()?, index(attenuation.shape()[1])?);
+        let shared = arguments![output, blank, repairs, order, ranks, views, rows, height, columns];
+        let inputs = arguments![raw.counts.buffer()?, raw.reference.buffer()?, index(settings.drift)?];
+        gpu.stream.zero(repairs)?;
+        gpu.launch(&self.convert, lines, THREADS, &[&shared[..], &inputs].concat())?;
+        gpu.launch(&self.copy_blank_lines, lines, THREADS, &shared)?;
+        let mut counted = vec![Repairs::default(); raw.rows];
+        gpu.stream.download(repairs, bytemuck::cast_slice_mut(&mut counted))?;
+        Ok(counted)
+    }
+}

@@ -1,0 +1,97 @@
+//! From counts to attenuation, -ln((count - dark) / (flat - dark)), with repair of what cannot be logged.
+//!
+//! A pixel is *starved* if it is at or below the dark, and *unknown* if it is not finite or its flat is at or
+//! below the dark. Each run of such pixels in a *line*, one row of one view, is repaired thus:
+//!
+//! - It is interpolated between its neighbours in the line, as befits dead pixels and gaps.
+//! - But if it has [`OPAQUE_PIXELS`] starved pixels, and a neighbouring view is starved near the same place,
+//!   the sample is opaque there. The run then gets at least the attenuation of half a count.
+//! - A line with no sound pixel, such as a dropped frame's, is copied from the nearest view that has one. If
+//!   none is within [`FURTHEST_VIEW`], the line is *lost*, and the caller must not use the row.
+//!
+//! No repair looks at another row, so the result does not depend on how rows are grouped.
+
+mod cpu;
+mod gpu;
+#[cfg(test)]
+mod tests;
+
+use std::f64::consts::{PI, TAU};
+
+use super::OnDevice;
+use crate::device::{Backend, Device};
+use crate::{Array, Result};
+pub(crate) use kalpha_io::Dtype;
+
+const OPAQUE_PIXELS: usize = 3;
+pub(crate) const FURTHEST_VIEW: usize = 8;
+/// The transmission of an opaque ray stays within these, since floats need not be counts.
+const OPAQUE_TRANSMISSION: [f32; 2] = [1e-6, 1e-3];
+
+/// What was repaired in one row.
+#[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Repairs {
+    pub interpolated: u32,
+    pub opaque: u32,
+    pub copied_lines: u32,
+    pub lost_lines: u32,
+}
+
+/// One over flat minus dark, or NaN where the flat shows no beam.
+pub(crate) fn gain(flat: f32, dark: f32) -> f32 {
+    let gain = 1.0 / (flat - dark);
+    if gain > 0.0 && gain.is_finite() { gain } else { f32::NAN }
+}
+
+/// Some rows of a scan, on the device.
+pub(crate) struct RawRows<'a> {
+    /// `[view, row, column]`, of the plan's type.
+    pub counts: &'a Array<u8>,
+    /// `[row, dark or gain, column]`.
+    pub reference: &'a Array<f32>,
+    pub rows: usize,
+}
+
+struct Settings {
+    dtype: Dtype,
+    columns: usize,
+    /// The views in the order of their angles, and each view's place in that order.
+    order: Vec<u32>,
+    ranks: Vec<u32>,
+    /// Columns that a feature may move from one view to the next.
+    drift: usize,
+}
+
+pub(crate) struct FlatField {
+    device: Device,
+    settings: Settings,
+    state: OnDevice<(), gpu::FlatField>,
+}
+
+impl FlatField {
+    /// Plans for up to `rows` rows at once. `dtype` has at most 32 bits.
+    pub fn new(device: &Device, dtype: Dtype, angles: &[f64], [rows, columns]: [usize; 2]) -> Result<Self> {
+        let mut order: Vec<u32> = (0..angles.len() as u32).collect();
+        order.sort_by(|&a, &b| {
+            angles[a as usize].rem_euclid(TAU).total_cmp(&angles[b as usize].rem_euclid(TAU))
+        });
+        let mut ranks = vec![0; order.len()];
+        (0..).zip(&order).for_each(|(rank, &view)| ranks[view as usize] = rank);
+        let drift = (PI * columns as f64 / angles.len() as f64).ceil() as usize;
+        let settings = Settings { dtype, columns, order, ranks, drift };
+        let state = match device.backend() {
+            Backend::Cpu(_) => OnDevice::Cpu(()),
+            Backend::Gpu(gpu) => OnDevice::Gpu(gpu::FlatField::new(gpu, &settings, rows)?),
+        };
+        Ok(Self { device: device.clone(), settings, state })
+    }
+
+    /// Fills the first rows of `attenuation`, `[view, row, column]`, and counts the repairs in each.
+    pub fn run(&self, raw: &RawRows, attenuation: &mut Array<f32>) -> Result<Vec<Repairs>> {
+        match &self.state {
+            OnDevice::Cpu(()) => cpu::run(self.device.cpu(), &self.settings, raw, attenuation),
+            OnDevice::Gpu(state) => state.run(self.device.gpu()?, &self.settings, raw, attenuation),
+        }
+    }
+}

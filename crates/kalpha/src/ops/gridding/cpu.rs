@@ -1,0 +1,194 @@
+//! A task spreads samples onto a *strip* of the grid's columns and transforms those at once, so the grid as
+//! a whole is never in memory. A *cell* is a value for each slice.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
+use rayon::prelude::*;
+use rustfft::{Fft, FftPlanner};
+
+use super::Grid;
+use super::window::{self, RADIUS, WIDTH};
+use crate::device::{Cpu, Device, Footprint, with_lanes};
+use crate::fft::cpu::Lines;
+use crate::ops::{Dimensions, bands};
+use crate::{Array, Result};
+
+const STRIP: usize = 16;
+/// Cells beyond each end of a column, which are folded back afterwards.
+const APRON: usize = WIDTH / 2 + 1;
+/// The window is interpolated linearly between this many positions in a cell, to within 3e-6.
+const POSITIONS: usize = 256;
+const ROWS_A_TASK: usize = 8;
+
+/// For one position: the weights of the cells, and their change up to the next position.
+type Weights = [[f32; 8]; 2];
+
+pub(super) struct Gridder {
+    fft: Arc<dyn Fft<f32>>,
+    weights: Box<[Weights; POSITIONS]>,
+    /// The transformed columns, `[strip, i, column]`.
+    half_way: Array<f32>,
+    /// One for each thread, `[column, y]`. They are zero between tasks.
+    strips: Vec<Array<f32>>,
+}
+
+/// It is odd, so that the columns fall into different cache sets.
+fn column_cells(side: usize) -> usize {
+    side + 2 * APRON + 1
+}
+
+pub(super) fn footprint(cpu: &Cpu, Dimensions { size, batch, .. }: Dimensions, side: usize) -> Footprint {
+    Footprint::on_device(&[side, size, batch, 4])
+        + Footprint::on_host(&[cpu.threads().min(side / STRIP), STRIP + 2, column_cells(side), batch, 4])
+}
+
+impl Gridder {
+    pub fn new(device: &Device, grid: &Grid) -> Result<Self> {
+        let Dimensions { size, batch, .. } = grid.dimensions;
+        let weight = |position: usize, cell: usize| {
+            window::weight(cell as f64 + position as f64 / POSITIONS as f64 - RADIUS)
+        };
+        let weights = Box::new(std::array::from_fn(|at| {
+            [
+                std::array::from_fn(|cell| weight(at, cell) as f32),
+                std::array::from_fn(|cell| (weight(at + 1, cell) - weight(at, cell)) as f32),
+            ]
+        }));
+        let strip = |_| Array::zeros(device, &[STRIP, column_cells(grid.side), batch]);
+        Ok(Self {
+            fft: FftPlanner::new().plan_fft_inverse(grid.side),
+            weights,
+            half_way: Array::zeros(device, &[grid.side, size, batch])?,
+            strips: (0..device.cpu().threads().min(grid.side / STRIP)).map(strip).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn run(&mut self, cpu: &Cpu, grid: &Grid, spectra: &[f32], images: &mut [f32]) -> Result<()> {
+        let Dimensions { size, batch, .. } = grid.dimensions;
+        let (side, pairs) = (grid.side, (images.len() / (size * size)).div_ceil(2));
+        let half_way = self.half_way.host_mut()?;
+
+        // The strips around frequency zero, at both ends, have the most samples, so they go first.
+        let mut tasks: Vec<_> = half_way.chunks_mut(size * STRIP * batch).enumerate().collect();
+        tasks.sort_by_key(|&(strip, _)| strip.min(side / STRIP - 1 - strip));
+        let tasks = Mutex::new(tasks.into_iter());
+        let next_task = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work = |cells: &mut Array<f32>| -> Result<()> {
+            let cells = cells.host_mut()?;
+            let mut lines = Lines::new(batch / 2, side);
+            while let Some((strip, output)) = next_task() {
+                // The strips at the grid's edge also get the samples that wrap around it.
+                for left in [strip * STRIP, (strip * STRIP).wrapping_sub(side)].map(|left| left as isize) {
+                    if (left + STRIP as isize / 2).unsigned_abs() < side / 2 + STRIP {
+                        with_lanes!(cpu.level, batch, spread(grid, &self.weights, spectra, left, cells));
+                    }
+                }
+                for (column, cells) in cells.chunks_mut(column_cells(side) * batch).enumerate() {
+                    take_column(cells, side, batch, &mut lines);
+                    (0..pairs).for_each(|pair| _ = lines.transform(&*self.fft, pair));
+                    let (above, below) = output.split_at_mut(size / 2 * STRIP * batch);
+                    lines.store(side - size / 2, above.get_mut(column * batch..).unwrap_or_default(), STRIP);
+                    lines.store(0, &mut below[column * batch..], STRIP);
+                }
+            }
+            Ok(())
+        };
+        cpu.pool.install(|| self.strips.par_iter_mut().with_max_len(1).try_for_each(work))?;
+
+        let transform_rows = |lines: &mut Lines, (band, mut parts): (usize, Vec<&mut [f32]>)| {
+            for (row, i) in (band * ROWS_A_TASK..size).take(ROWS_A_TASK).enumerate() {
+                for (strip, cells) in half_way.chunks(size * STRIP * batch).enumerate() {
+                    lines.load(strip * STRIP, &cells[i * STRIP * batch..][..STRIP * batch]);
+                }
+                for (pair, parts) in parts.chunks_mut(2).enumerate() {
+                    let line = bytemuck::cast_slice(lines.transform(&*self.fft, pair));
+                    for (which, part) in parts.iter_mut().enumerate() {
+                        crop(&line[which..], grid, grid.correction[i], &mut part[row * size..][..size]);
+                    }
+                }
+            }
+        };
+        let bands = bands(images, size, ROWS_A_TASK).into_par_iter().enumerate();
+        cpu.pool.install(|| bands.for_each_init(|| Lines::new(batch / 2, side), transform_rows));
+        Ok(())
+    }
+}
+
+/// Moves a column, whose middle is frequency zero, into the lines, and leaves it zero.
+fn take_column(cells: &mut [f32], side: usize, batch: usize, lines: &mut Lines) {
+    let (before, rest) = cells.split_at_mut(APRON * batch);
+    let (column, after) = rest.split_at_mut(side * batch);
+    column.iter_mut().zip(&*after).for_each(|(value, wrapped)| *value += wrapped);
+    column.iter_mut().rev().zip(before.iter().rev()).for_each(|(value, wrapped)| *value += wrapped);
+    let (negative, positive) = column.split_at(side / 2 * batch);
+    lines.load(0, positive);
+    lines.load(side / 2, negative);
+    cells.fill(0.0);
+}
+
+/// `line` has every second value of a transformed row.
+fn crop(line: &[f32], grid: &Grid, row_correction: f32, voxels: &mut [f32]) {
+    let middle = voxels.len() / 2;
+    let (left, right) = voxels.split_at_mut(middle);
+    for (voxels, start, first) in [(left, grid.side - middle, 0), (right, 0, middle)] {
+        let (values, corrections) = (line.get(2 * start..).unwrap_or_default(), &grid.correction[first..][..voxels.len()]);
+        for (j, (voxel, correction)) in voxels.iter_mut().zip(corrections).enumerate() {
+            *voxel = values[2 * j] * correction * row_correction;
+        }
+    }
+}
+
+/// The samples of a view whose window reaches the strip that starts at `left`.
+fn reaching(step: f64, left: isize, padded: usize) -> Range<isize> {
+    let step = if step.abs() < 1e-12 { 1e-12 } else { step };
+    let [one, other] =
+        [left as f64 - RADIUS, (left + STRIP as isize - 1) as f64 + RADIUS].map(|edge| edge / step);
+    let highest = (padded / 2 - 1) as f64;
+    one.min(other).max(-highest).ceil() as isize..one.max(other).min(highest).floor() as isize + 1
+}
+
+#[inline(always)]
+fn spread<S: Simd, V: SimdFloat<S, Element = f32>>(
+    simd: S,
+    grid: &Grid,
+    weights: &[Weights; POSITIONS],
+    spectra: &[f32],
+    left: isize,
+    cells: &mut [f32],
+) {
+    // Positions are in fixed point, where a cell, a place in the table and the rest are just bits.
+    const ONE: i64 = 1 << 40;
+    const REST: i64 = ONE / POSITIONS as i64;
+    let window = |before: i64| {
+        let [level, rise] = &weights[(before / REST) as usize % POSITIONS];
+        let rest = (before & (REST - 1)) as f32 / REST as f32;
+        f32x8::load_array_ref(simd, rise).mul_add(rest, f32x8::load_array_ref(simd, level)).to_array()
+    };
+    let (padded, pitch) = (grid.dimensions.padded, column_cells(grid.side) * V::LEN);
+    let radius = (RADIUS * ONE as f64) as i64;
+    for (&[step_x, step_y], spectrum) in grid.steps.iter().zip(spectra.chunks_exact(padded * V::LEN)) {
+        let samples = reaching(step_x, left, padded);
+        let [step_x, step_y] = [step_x, step_y].map(|step| (step * ONE as f64) as i64);
+        for k in samples {
+            // The negative of where the window starts: its floor is minus the first cell.
+            let [x, y] = [step_x, step_y].map(|step| radius - k as i64 * step);
+            let (across, down) = (window(x & (ONE - 1)), window(y & (ONE - 1)));
+            let first_column = -(x >> ONE.ilog2()) as isize - left;
+            let first_row = ((grid.side / 2 + APRON) as i64 - (y >> ONE.ilog2())) as usize;
+            let at = if k < 0 { k + padded as isize } else { k } as usize;
+            let value = V::from_slice(simd, &spectrum[at * V::LEN..][..V::LEN]);
+            let values: [V; WIDTH] = std::array::from_fn(|row| value * V::splat(simd, down[row]));
+            for (column, &weight) in (first_column..).zip(&across[..WIDTH]) {
+                if (0..STRIP as isize).contains(&column) {
+                    let cells = &mut cells[column as usize * pitch + first_row * V::LEN..][..WIDTH * V::LEN];
+                    for (cell, value) in cells.chunks_exact_mut(V::LEN).zip(values) {
+                        value.mul_add(V::splat(simd, weight), V::from_slice(simd, cell)).store_slice(cell);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The primitives. Each is written twice, in `cpu.rs` and in `kernel.cl`; its `mod.rs` has the formula and
+//! the tables that both use.
+//!
+//! They work on a *batch* of slices at once, and keep the slices innermost in what they pass to one another,
+//! so that one computation of geometry serves them all. Two neighbouring slices ride as one complex slice.
+
+pub(crate) mod backproject;
+pub(crate) mod flat_field;
+pub(crate) mod gridding;
+pub(crate) mod row_filter;
+
+use crate::device::{Backend, Device};
+
+/// A primitive's state on one kind of device.
+enum OnDevice<C, G> {
+    Cpu(C),
+    Gpu(G),
+}
+
+/// The sizes of a batch's way from projections to slices.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Dimensions {
+    pub views: usize,
+    pub columns: usize,
+    /// The length of a padded detector row: a multiple of 16, and at least [`SHORTEST_ROW`].
+    pub padded: usize,
+    /// The side of a slice.
+    pub size: usize,
+    /// Slices in a full batch: one of [`batch_sizes`].
+    pub batch: usize,
+}
+
+/// A backprojection tile's window must wrap around a row no more than once.
+pub(crate) const SHORTEST_ROW: usize = 128;
+
+/// The batches that a device's primitives take, the fastest first.
+pub(crate) fn batch_sizes(device: &Device) -> &'static [usize] {
+    match device.backend() {
+        Backend::Cpu(_) => &[16, 8, 4],
+        Backend::Gpu(_) => &[64, 32, 16, 8, 4],
+    }
+}
+
+/// Cuts `images` of `size` x `size` into bands of `height` rows, and gives each band's part of every image.
+fn bands(images: &mut [f32], size: usize, height: usize) -> Vec<Vec<&mut [f32]>> {
+    let mut bands: Vec<Vec<_>> = (0..size.div_ceil(height)).map(|_| Vec::new()).collect();
+    for image in images.chunks_exact_mut(size * size) {
+        bands.iter_mut().zip(image.chunks_mut(height * size)).for_each(|(band, part)| band.push(part));
+    }
+    bands
+}
+
+pub(crate) fn tune(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}

@@ -1,0 +1,120 @@
+//! What the caller is told.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use crate::error::{Result, error};
+use crate::ops::flat_field::{FURTHEST_VIEW, Repairs};
+
+/// How far some work has come.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Slices that have been written.
+    pub done: usize,
+    /// Slices in all.
+    pub total: usize,
+}
+
+/// What a reconstruction did.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Report {
+    /// The volume's shape, `[z, y, x]`.
+    pub shape: [usize; 3],
+    /// The detector rows of the slices.
+    pub rows: Range<usize>,
+    /// The detector column of the rotation axis.
+    pub center: f64,
+    /// Rows that were reconstructed at once.
+    pub slab_rows: usize,
+    /// Pixels of the projections that could not be logged, and were repaired.
+    pub repaired_pixels: u64,
+    /// All that makes the slices less than right. Show these to the user.
+    pub warnings: Vec<String>,
+    /// The time from planning to the end.
+    pub elapsed: Duration,
+    /// The name of each stage, and how long it was busy. The stages overlap, so the longest is the bottleneck.
+    pub stages: Vec<(&'static str, Duration)>,
+}
+
+/// What the stages count.
+#[derive(Default)]
+pub(super) struct Tally {
+    interpolated: u64,
+    opaque: u64,
+    copied_lines: u64,
+    /// Rows without beam, for which another row stood in.
+    pub dead_rows: Vec<usize>,
+    pub stages: Vec<(&'static str, Duration)>,
+}
+
+impl Tally {
+    /// Counts the repairs in one row, unless it is beyond repair.
+    pub fn add(&mut self, row: usize, repairs: Repairs) -> Result<()> {
+        if repairs.lost_lines > 0 {
+            return Err(error!(
+                Input,
+                "in row {row}, {} views have no pixel above the dark, and nor have the {FURTHEST_VIEW} views on either \
+                 side of them. The scan may have been aborted, or the file may lack frames. Remove those views, or \
+                 choose other --rows",
+                repairs.lost_lines
+            ));
+        }
+        if self.dead_rows.binary_search(&row).is_err() {
+            self.interpolated += u64::from(repairs.interpolated);
+            self.opaque += u64::from(repairs.opaque);
+            self.copied_lines += u64::from(repairs.copied_lines);
+        }
+        Ok(())
+    }
+
+    pub fn repaired_pixels(&self, [views, columns]: [usize; 2]) -> u64 {
+        self.interpolated
+            + self.opaque
+            + (self.copied_lines + (self.dead_rows.len() * views) as u64) * columns as u64
+    }
+
+    pub fn warnings(&self, pixels: usize) -> Vec<String> {
+        let share = |count: u64| {
+            let percent = 100.0 * count as f64 / pixels as f64;
+            if percent < 0.01 {
+                format!("{count} pixel(s)")
+            } else {
+                format!("{count} pixels ({percent:.2}%)")
+            }
+        };
+        let mut warnings = Vec::new();
+        if self.interpolated > 0 {
+            warnings.push(format!(
+                "{} could not be logged (at or below the dark, no beam in the flat, or not finite), and were repaired \
+                 from their neighbours",
+                share(self.interpolated)
+            ));
+        }
+        if self.opaque > 0 {
+            warnings.push(format!(
+                "{} got no beam through the sample, and were repaired as opaque. Values along those rays are too low",
+                share(self.opaque)
+            ));
+        }
+        if self.copied_lines > 0 {
+            warnings.push(format!(
+                "{} time(s), a whole row of a view could not be logged, as in a dropped frame, and was repaired from \
+                 the nearest view",
+                self.copied_lines
+            ));
+        }
+        if !self.dead_rows.is_empty() {
+            let runs = self
+                .dead_rows
+                .chunk_by(|a, b| a + 1 == *b)
+                .map(|run| format!("{}:{}", run[0], run[0] + run.len()));
+            warnings.push(format!(
+                "the flats show no beam in rows {}, so their slices were repaired with copies of the nearest rows",
+                runs.collect::<Vec<_>>().join(", ")
+            ));
+        }
+        warnings
+    }
+}

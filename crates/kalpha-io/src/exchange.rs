@@ -112,7 +112,7 @@ pub fn write_data_exchange(
 ) -> Result<()> {
     let partial = PartialFile::create(path)?;
     let mut write = || {
-        let file = Writer::create(partial.path())?;
+        let mut file = Writer::create(partial.path())?;
         file.root().text("implements", "exchange")?;
         let exchange = file.root().group("exchange")?;
         let stack = |name, frames| {

@@ -29,6 +29,7 @@ pub(super) fn measure(
     let program = std::env::current_exe()
         .map_err(|cause| Failure::new(format!("cannot find this program: {cause}")))?;
     let mut command = Command::new(&program);
+    command.envs(setup.environment.iter().cloned());
     command.arg("recon").arg(&scan).arg("--output").arg(&slices).arg("--verbose");
     command
         .arg(format!("--center={}", (columns - 1) as f64 / 2.0))
@@ -51,7 +52,12 @@ pub(super) fn measure(
     run()?;
     let mut error = 0f64;
     for row in checked_rows(rows) {
-        error = error.max(check::compare(simulation, row, &check::read_slice(&slices, row)?, check::Projections::Noisy)?);
+        error = error.max(check::compare(
+            simulation,
+            row,
+            &check::read_slice(&slices, row)?,
+            check::Projections::Noisy,
+        )?);
     }
     let clear = || std::fs::remove_dir_all(&slices).map_err(Failure::at(&slices));
     Ok(Measurement { seconds: setup.time(clear, run)?, error })

@@ -16,7 +16,12 @@ pub(super) fn reconstruction(setup: &Setup, simulation: &Simulation, method: Met
     let ([rows, size, _], voxels) = (beam.volume_shape(), volume.to_vec()?);
     let mut error = 0f64;
     for row in checked_rows(rows) {
-        error = error.max(check::compare(simulation, row, &voxels[row * size * size..][..size * size], check::Projections::Exact)?);
+        error = error.max(check::compare(
+            simulation,
+            row,
+            &voxels[row * size * size..][..size * size],
+            check::Projections::Exact,
+        )?);
     }
     let run = || Ok(plan.run(&projections, &mut volume).and_then(|()| device.synchronize())?);
     Ok(Measurement { seconds: setup.time(|| Ok(()), run)?, error })

@@ -3,6 +3,7 @@
 mod command;
 mod kernels;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -51,6 +52,8 @@ struct Setup<'a> {
     device: Device,
     console: &'a Console,
     repeats: u32,
+    /// From before the device was opened: one OpenCL loader cuts its list of drivers short as it reads it.
+    environment: Vec<(OsString, OsString)>,
 }
 
 struct Measurement {
@@ -100,7 +103,8 @@ impl Bench {
                 "--memory, --device-memory and --scratch apply only to the workload `command`",
             ));
         }
-        let setup = Setup { device: common.open_device()?, console, repeats: self.repeats };
+        let environment = std::env::vars_os().collect();
+        let setup = Setup { device: common.open_device()?, console, repeats: self.repeats, environment };
         console.warn(setup.device.warnings());
         console.print(format_args!("{views} views of {columns} columns on {:?}", setup.device));
         console.print(format_args!(

@@ -7,7 +7,10 @@ use rust_hdf5::{FillTime, H5Dataset, H5File, H5Group, Hdf5Error, VarLenUnicode};
 
 use crate::{Dtype, with_dtype};
 
-pub(crate) struct Writer(H5File);
+pub(crate) struct Writer {
+    file: Option<H5File>,
+    root: Group,
+}
 
 pub(crate) struct Group(H5Group);
 
@@ -29,15 +32,23 @@ fn to_io(error: Hdf5Error) -> io::Error {
 impl Writer {
     /// The caller holds the lock on the file.
     pub fn create(path: &Path) -> io::Result<Self> {
-        H5File::options().no_locking().create(path).map(Self).map_err(to_io)
+        let file = H5File::options().no_locking().create(path).map_err(to_io)?;
+        Ok(Self { root: Group(file.root_group()), file: Some(file) })
     }
 
-    pub fn root(&self) -> Group {
-        Group(self.0.root_group())
+    pub fn root(&self) -> &Group {
+        &self.root
     }
 
-    pub fn close(self) -> io::Result<()> {
-        self.0.close_no_sync().map_err(to_io)
+    pub fn close(&mut self) -> io::Result<()> {
+        self.file.take().map_or(Ok(()), H5File::close_no_sync).map_err(to_io)
+    }
+}
+
+/// Left to itself, the library would wait for the disk and print its own errors, for a file that is abandoned.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        let _ = self.close();
     }
 }
 
@@ -46,9 +57,12 @@ impl Group {
         self.0.create_group(name).map(Self).map_err(to_io)
     }
 
+    pub fn set(&self, attribute: &str, text: &str) -> io::Result<()> {
+        self.0.set_attr_string(attribute, text).map_err(to_io)
+    }
+
     pub fn with(self, attribute: &str, text: &str) -> io::Result<Self> {
-        self.0.set_attr_string(attribute, text).map_err(to_io)?;
-        Ok(self)
+        self.set(attribute, text).map(|()| self)
     }
 
     pub fn text(&self, name: &str, text: &str) -> io::Result<()> {

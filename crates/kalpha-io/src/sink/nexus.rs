@@ -17,8 +17,8 @@ pub(super) struct Nexus {
 impl Nexus {
     pub fn create(path: &Path, contents: &Contents) -> io::Result<Self> {
         let writer = Writer::create(path)?;
-        let root = writer.root().with("default", "entry")?;
-        let entry = root.group("entry")?.with("NX_class", "NXentry")?.with("default", "data")?;
+        writer.root().set("default", "entry")?;
+        let entry = writer.root().group("entry")?.with("NX_class", "NXentry")?.with("default", "data")?;
         let process = entry.group("process")?.with("NX_class", "NXprocess")?;
         process.text("program", "kalpha")?;
         process.text("version", env!("CARGO_PKG_VERSION"))?;
@@ -36,7 +36,7 @@ impl Encoder for Nexus {
         self.data.append(bytes)
     }
 
-    fn finish(self: Box<Self>) -> io::Result<()> {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
         drop(self.data);
         self.writer.close()?;
         disk::close(self.file)

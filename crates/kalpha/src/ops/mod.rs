@@ -33,6 +33,9 @@ pub(crate) struct Dimensions {
 /// A backprojection tile's window must wrap around a row no more than once.
 pub(crate) const SHORTEST_ROW: usize = 128;
 
+/// Complex values in a memory sector. On a GPU, transposed arrays keep this many of a line together.
+const RUN: usize = 4;
+
 /// The batches that a device's primitives take, the fastest first.
 pub(crate) fn batch_sizes(device: &Device) -> &'static [usize] {
     match device.backend() {
@@ -48,8 +51,4 @@ fn bands(images: &mut [f32], size: usize, height: usize) -> Vec<Vec<&mut [f32]>>
         bands.iter_mut().zip(image.chunks_mut(height * size)).for_each(|(band, part)| band.push(part));
     }
     bands
-}
-
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
 }

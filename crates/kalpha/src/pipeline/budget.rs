@@ -4,12 +4,10 @@ use super::ReconOptions;
 use super::staged::Staged;
 use crate::device::{Backend, Footprint, available_host_memory};
 use crate::error::{Result, error};
-use crate::{Device, ParallelBeam, ReconPlan, Scan};
+use crate::{Device, Method, ParallelBeam, ReconPlan, Scan};
 
 /// Larger slabs compute hardly faster, and take longer to fill and drain the pipeline.
 const MOST_ROWS: usize = 16;
-/// One to fill, one to work on and one in between.
-const MOST_BUFFERS: usize = 3;
 /// The share of the free memory that is taken unasked.
 const DEFAULT_SHARE: f64 = 0.85;
 
@@ -94,10 +92,14 @@ impl Slabs {
             let rows = batch.min(beam.rows);
             Self { rows, batch, buffers: buffers.min(beam.rows.div_ceil(rows)) }
         };
-        let batches = ReconPlan::batches(device, beam.rows.min(crate::ops::tune("T_ROWS", MOST_ROWS)));
-        let overlapped = batches.clone().flat_map(|batch| {
-            [crate::ops::tune("T_BUFFERS", MOST_BUFFERS), 2].map(|buffers| slabs(batch, buffers))
-        });
+        // Touching fresh memory takes as long as the Fourier method's pass through it, so a short scan takes less.
+        let is_short = options.algorithm.method == Method::Fourier && beam.rows < 4 * MOST_ROWS;
+        let batches =
+            ReconPlan::batches(device, beam.rows.min(if is_short { MOST_ROWS / 2 } else { MOST_ROWS }));
+        // One buffer to fill, one to work on, and one to copy if there is a bus to cross.
+        let buffers = if shares_host { 2..=2 } else { 2..=3 };
+        let overlapped =
+            batches.clone().flat_map(|batch| buffers.clone().rev().map(move |count| slabs(batch, count)));
         let least = slabs(batches.last().unwrap_or_default(), 1);
         overlapped.filter_map(|slabs| check(slabs).ok()).next().map_or_else(|| check(least), Ok)
     }

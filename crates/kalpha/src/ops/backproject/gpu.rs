@@ -4,7 +4,7 @@ use kalpha_gpu::{Buffer, Kernel};
 
 use crate::Result;
 use crate::device::{Gpu, arguments, defines, index};
-use crate::ops::{Dimensions, tune};
+use crate::ops::Dimensions;
 
 const TILE: usize = 32;
 /// A thread sums 2 x 2 voxels.
@@ -21,13 +21,7 @@ pub(super) struct Backprojector {
 impl Backprojector {
     pub fn new(gpu: &Gpu, dimensions: Dimensions, slopes: &[[f32; 2]], center: f64) -> Result<Self> {
         let batch = dimensions.batch;
-        let names = defines!(
-            TILE = TILE,
-            THREADS = THREADS,
-            BATCH = batch,
-            SLICES = batch.min(MOST_SLICES),
-            UNROLL = tune("T_BP_UNROLL", 1)
-        );
+        let names = defines!(TILE = TILE, THREADS = THREADS, BATCH = batch, SLICES = batch.min(MOST_SLICES));
         let kernel = gpu.build(&(names + include_str!("kernel.cl")))?.kernel("backproject")?;
         Ok(Self { kernel, slopes: gpu.table(slopes)?, center: center as f32 })
     }

@@ -8,15 +8,15 @@
 
 // `offset` is a voxel's distance above the second bin. A voxel above the thread's middle cannot reach the first
 // bin, nor one below it the last.
-#define ADD_VOXELS(upper, lower, offset)                                                                     \
-    {                                                                                                        \
-        const float up = fraction + (offset), down = fraction - (offset);                                    \
-        const float up1 = unit_clamp(1.0f - up), up3 = unit_clamp(up - 1.0f), up2 = 1.0f - up1 - up3;        \
-        const float down0 = unit_clamp(-down), down2 = unit_clamp(down), down1 = 1.0f - down0 - down2;       \
-        _Pragma("unroll") for (int z = 0; z < FOURS; z++) {                                                  \
-            sums[upper][z] = sums[upper][z] + up1 * bins[1][z] + up2 * bins[2][z] + up3 * bins[3][z];        \
-            sums[lower][z] = sums[lower][z] + down0 * bins[0][z] + down1 * bins[1][z] + down2 * bins[2][z];  \
-        }                                                                                                    \
+#define ADD_VOXELS(upper, lower, offset)                                                                    \
+    {                                                                                                       \
+        const float up = fraction + (offset), down = fraction - (offset);                                   \
+        const float up1 = unit_clamp(1.0f - up), up3 = unit_clamp(up - 1.0f), up2 = 1.0f - up1 - up3;       \
+        const float down0 = unit_clamp(-down), down2 = unit_clamp(down), down1 = 1.0f - down0 - down2;      \
+        _Pragma("unroll") for (int z = 0; z < FOURS; z++) {                                                 \
+            sums[upper][z] = sums[upper][z] + up1 * bins[1][z] + up2 * bins[2][z] + up3 * bins[3][z];       \
+            sums[lower][z] = sums[lower][z] + down0 * bins[0][z] + down1 * bins[1][z] + down2 * bins[2][z]; \
+        }                                                                                                   \
     }
 
 __kernel RESIDENT_GROUPS(THREADS, 2) void backproject(
@@ -54,7 +54,7 @@ __kernel RESIDENT_GROUPS(THREADS, 2) void backproject(
         barrier(CLK_LOCAL_MEM_FENCE);
 
         const uint count = min((uint)VIEWS, views - first_view);
-#pragma unroll UNROLL
+#pragma unroll 1
         for (uint k = 0; k < count; k++) {
             const float4 ray = rays[k];
             const float column = own_j * ray.x + (own_i * ray.y + ray.z), whole = floor(column);

@@ -134,7 +134,8 @@ fn crop(line: &[f32], grid: &Grid, row_correction: f32, voxels: &mut [f32]) {
     let middle = voxels.len() / 2;
     let (left, right) = voxels.split_at_mut(middle);
     for (voxels, start, first) in [(left, grid.side - middle, 0), (right, 0, middle)] {
-        let (values, corrections) = (line.get(2 * start..).unwrap_or_default(), &grid.correction[first..][..voxels.len()]);
+        let (values, corrections) =
+            (line.get(2 * start..).unwrap_or_default(), &grid.correction[first..][..voxels.len()]);
         for (j, (voxel, correction)) in voxels.iter_mut().zip(corrections).enumerate() {
             *voxel = values[2 * j] * correction * row_correction;
         }

@@ -1,12 +1,12 @@
 // A group sums one piece: the samples of some views onto a tile of 4 x 4 cells, for the whole batch.
 // Its threads first take a view each to find the samples, then a sample each to compute the window, and then
 // form teams. A team takes one sample at a time, and each of its threads two pairs of slices.
-// The grid is stored as [x, y / GRID_RUN, pair, y % GRID_RUN], and a slot as [x, pair, y].
+// The grid is stored as [x, y / RUN, pair, y % RUN], and a slot as [x, pair, y].
 
 #define TEAM (PAIRS / 2)
 #define TEAMS (THREADS / TEAM)
 // Samples that a team loads before it uses the first, to hide the time that they take.
-#define AHEAD (TEAM < UNROLL ? TEAM : UNROLL)
+#define AHEAD (TEAM < 4 ? TEAM : 4)
 
 typedef struct __attribute__((aligned(16))) {
     short x, y;
@@ -30,17 +30,17 @@ INLINE float4 windows(float from_first) {
 // The place in the grid of two cells of a tile, the `two`th of its column `x` in the order of a slot.
 INLINE ulong grid_place(int tile_x, int tile_y, uint x, uint two, uint side) {
     const uint column = 4 * tile_x + (tile_x < 0 ? side : 0) + x, row = 4 * tile_y + (tile_y < 0 ? side : 0) + two % 2 * 2;
-    return (ulong)column * side * (PAIRS / 2) + ((row / GRID_RUN * PAIRS + two / 2) * GRID_RUN + row % GRID_RUN) / 2;
+    return (ulong)column * side * (PAIRS / 2) + ((row / RUN * PAIRS + two / 2) * RUN + row % RUN) / 2;
 }
 
-#define ADD_COLUMN(at, weight)                                                  \
-    {                                                                           \
-        const float4 weighted = values[n] * (weight);                           \
-        sums[at][0] += weighted * down.x, sums[at][1] += weighted * down.y;     \
-        sums[at][2] += weighted * down.z, sums[at][3] += weighted * down.w;     \
+#define ADD_COLUMN(at, weight)                                              \
+    {                                                                       \
+        const float4 weighted = values[n] * (weight);                       \
+        sums[at][0] += weighted * down.x, sums[at][1] += weighted * down.y; \
+        sums[at][2] += weighted * down.z, sums[at][3] += weighted * down.w; \
     }
 
-__kernel RESIDENT_GROUPS(THREADS, RESIDENT) void gather(
+__kernel RESIDENT_GROUPS(THREADS, 16) void gather(
     __global const float2* restrict spectra, __global float4* restrict grid, __global float4* restrict slots,
     __global const Piece* restrict pieces, __global const float4* restrict steps, uint views, uint padded, uint side) {
     __local int first_samples[THREADS], sample_counts[THREADS];
@@ -50,7 +50,7 @@ __kernel RESIDENT_GROUPS(THREADS, RESIDENT) void gather(
     const uint id = get_local_id(0), team = id / TEAM, member = id % TEAM;
     const Piece piece = pieces[get_group_id(0)];
     const float left = 4 * piece.x, top = 4 * piece.y, highest = padded / 2 - 1;
-    __global const float2* own_pairs = spectra + member * SPECTRUM_RUN;
+    __global const float2* own_pairs = spectra + member * RUN;
 
     float4 sums[4][4];
 #pragma unroll
@@ -83,7 +83,7 @@ __kernel RESIDENT_GROUPS(THREADS, RESIDENT) void gather(
             const float4 step = steps[view];
             weights_across[id] = windows(fma((float)k, step.x, -left)) * (first + (int)id < total ? 1.0f : 0.0f);
             weights_down[id] = windows(fma((float)k, step.y, -top));
-            places[id] = ((ulong)view * padded + at / SPECTRUM_RUN * SPECTRUM_RUN) * PAIRS + at % SPECTRUM_RUN;
+            places[id] = ((ulong)view * padded + at / RUN * RUN) * PAIRS + at % RUN;
             barrier(CLK_LOCAL_MEM_FENCE);
 
             for (int taken = 0; taken < min(THREADS, total - first); taken += AHEAD * TEAMS) {
@@ -91,7 +91,7 @@ __kernel RESIDENT_GROUPS(THREADS, RESIDENT) void gather(
 #pragma unroll
                 for (int n = 0; n < AHEAD; n++) {
                     __global const float2* from = own_pairs + places[taken + n * TEAMS + team];
-                    const float2 one = from[0], other = from[TEAM * SPECTRUM_RUN];
+                    const float2 one = from[0], other = from[TEAM * RUN];
                     values[n] = make_float4(one.x, one.y, other.x, other.y);
                 }
 #pragma unroll

@@ -8,7 +8,7 @@ use super::{Grid, window};
 use crate::Result;
 use crate::device::{Footprint, Gpu, arguments, defines, index};
 use crate::fft::gpu::{Course, LineFft, Transform};
-use crate::ops::{Dimensions, tune};
+use crate::ops::{Dimensions, RUN};
 
 /// One warp, so that its barriers cost nothing.
 const THREADS: usize = 32;
@@ -29,7 +29,7 @@ pub(super) struct Gridder {
 
 /// The grid after its columns have been transformed and cropped.
 pub(super) fn half_way_shape(dimensions: Dimensions, side: usize) -> [usize; 3] {
-    [dimensions.size.next_multiple_of(tune("T_HALF_RUN", 4)), side, dimensions.batch]
+    [dimensions.size.next_multiple_of(RUN), side, dimensions.batch]
 }
 
 pub(super) fn footprint(Dimensions { views, batch, .. }: Dimensions, side: usize) -> Footprint {
@@ -45,18 +45,10 @@ impl Gridder {
     pub fn new(gpu: &Gpu, grid: &Grid, tiles: &Tiles) -> Result<Self> {
         let (side, batch) = (grid.side, grid.dimensions.batch);
         let float = |value: f64| format!("{:e}f", value as f32);
-        let layout = defines!(
-            PAIRS = batch / 2,
-            SPECTRUM_RUN = tune("T_SPECTRUM_RUN", 4),
-            GRID_RUN = tune("T_GRID_RUN", 4),
-            HALF_RUN = tune("T_HALF_RUN", 4),
-            MARGIN = float(tiles::MARGIN),
-        );
+        let layout = defines!(PAIRS = batch / 2, RUN = RUN, MARGIN = float(tiles::MARGIN),);
         let gather = defines!(
             THREADS = THREADS,
             MERGE_THREADS = MERGE_THREADS,
-            UNROLL = tune("T_UNROLL", 4),
-            RESIDENT = tune("T_RESIDENT", 16),
             WHOLE = format!("{}u", tiles::WHOLE),
             REACH = float(tiles::REACH),
             RADIUS = float(window::RADIUS),
@@ -75,8 +67,8 @@ impl Gridder {
         Ok(Self {
             gather: program.kernel("gather")?,
             merge: program.kernel("merge")?,
-            columns: transform(tune("T_COL_ABREAST", 1), include_str!("columns.cl"))?,
-            rows: transform(tune("T_LAST_ABREAST", 2), include_str!("rows.cl"))?,
+            columns: transform(1, include_str!("columns.cl"))?,
+            rows: transform(2, include_str!("rows.cl"))?,
             pieces: (gpu.table(&tiles.pieces)?, tiles.pieces.len()),
             merges: (gpu.table(&tiles.merges)?, tiles.merges.len()),
             steps: gpu.table(&steps)?,

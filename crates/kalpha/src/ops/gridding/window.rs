@@ -2,11 +2,13 @@
 
 use std::f64::consts::{PI, TAU};
 
-/// In cells. On a grid 1.5 times the slice, this keeps the error against the exact sum near 1e-4.
+/// In cells. On a grid 1.5 times the slice, this leaves an error against the exact sum of about 1e-4
+/// in the middle of the slice, and 1e-3 at its corners.
 pub(super) const WIDTH: usize = 5;
 pub(super) const RADIUS: f64 = WIDTH as f64 / 2.0;
-/// Puts the edge of the window's transform just short of the slice's nearest periodic image.
-pub(super) const SHARPNESS: f64 = 0.97 * PI * WIDTH as f64 * (2.0 / 3.0);
+/// Puts the edge of the window's transform just short of the slice's nearest periodic image. The factor 0.94
+/// makes the largest error least.
+pub(super) const SHARPNESS: f64 = 0.94 * PI * WIDTH as f64 * (2.0 / 3.0);
 
 pub(super) fn weight(distance: f64) -> f64 {
     let semicircle = (1.0 - (distance / RADIUS).powi(2)).max(0.0).sqrt();

@@ -5,7 +5,7 @@ use kalpha_gpu::Buffer;
 use super::{Domain, Settings};
 use crate::device::{Gpu, arguments, defines, index};
 use crate::fft::gpu::{Course, LineFft, Transform};
-use crate::ops::{Dimensions, tune};
+use crate::ops::{Dimensions, RUN};
 use crate::{Padding, Result};
 
 pub(super) struct Filter {
@@ -16,14 +16,14 @@ pub(super) struct Filter {
 
 pub(super) fn transform(dimensions: Dimensions, domain: Domain) -> Transform {
     let course = if domain == Domain::Rows { Course::RoundTrip } else { Course::Forward };
-    Transform { abreast: tune("T_ROW_ABREAST", 1), ..Transform::single(dimensions.padded, course) }
+    Transform::single(dimensions.padded, course)
 }
 
 impl Filter {
     pub fn new(gpu: &Gpu, settings: &Settings) -> Result<Self> {
         let template = defines!(
             PAIRS = settings.dimensions.batch / 2,
-            SPECTRUM_RUN = tune("T_SPECTRUM_RUN", 4),
+            RUN = RUN,
             SPECTRA = u8::from(settings.domain == Domain::Spectra)
         ) + include_str!("kernel.cl");
         let fft = LineFft::new(gpu, transform(settings.dimensions, settings.domain), &template)?;

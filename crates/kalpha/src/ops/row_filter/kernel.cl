@@ -1,5 +1,5 @@
 // A line is one view of one pair of slices.
-// Spectra are stored as [view, k / SPECTRUM_RUN, pair, k % SPECTRUM_RUN], so that the pairs are close together
+// Spectra are stored as [view, k / RUN, pair, k % RUN], so that the pairs are close together
 // and a line still writes whole memory sectors. Rows are stored as [view, pair / 2, column, pair % 2].
 
 typedef struct {
@@ -33,7 +33,7 @@ FFT_KERNEL void transform(FFT_PARAMETERS, __global const float* restrict project
 #define BETWEEN(i, value) times(value, response[i] * view.weight)
 #if SPECTRA
 #define STORE(i, value) \
-    to[(i / SPECTRUM_RUN * PAIRS + pair) * SPECTRUM_RUN + i % SPECTRUM_RUN] = shifted(BETWEEN(i, value), view, i)
+    to[(i / RUN * PAIRS + pair) * RUN + i % RUN] = shifted(BETWEEN(i, value), view, i)
 #else
 #define STORE(i, value) to[(pair / 2 * FFT_LENGTH + i) * 2 + pair % 2] = value
 #endif

@@ -1,0 +1,8 @@
+//! Tests of the real binary.
+
+mod bad_input;
+mod commands;
+mod interop;
+mod real_data;
+mod recon;
+mod support;

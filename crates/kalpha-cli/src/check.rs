@@ -1,11 +1,8 @@
 //! Comparing slices with the phantom that they should show.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 
-use kalpha::Simulation;
-use tiff::decoder::{Decoder, DecodingResult, Limits};
+use kalpha::{ArrayFile, Simulation};
 
 use crate::failure::{Failure, Result};
 
@@ -17,13 +14,10 @@ pub enum Projections {
 }
 
 pub fn read_slice(folder: &Path, row: usize) -> Result<Vec<f32>> {
-    let path = folder.join(format!("slice_{row:05}.tif"));
-    let file = BufReader::new(File::open(&path).map_err(Failure::at(&path))?);
-    match Decoder::new(file).and_then(|decoder| decoder.with_limits(Limits::unlimited()).read_image()) {
-        Ok(DecodingResult::F32(slice)) => Ok(slice),
-        Ok(_) => Err(Failure::at(&path)("does not hold floats")),
-        Err(cause) => Err(Failure::at(&path)(cause)),
-    }
+    let file = ArrayFile::open(folder.join(format!("slice_{row:05}.tif")))?;
+    let mut slice = vec![0.0; file.shape().iter().product()];
+    file.read(0..file.shape()[0], &mut slice)?;
+    Ok(slice)
 }
 
 /// The relative L2 distance between the block means of a slice and of the phantom, if it is small enough.

@@ -1,7 +1,7 @@
 //! The flags that every command takes.
 
 use clap::Args;
-use kalpha::{Device, DeviceId, DeviceOptions, ReconOptions};
+use kalpha::{Device, DeviceId, DeviceOptions};
 
 use crate::failure::Result;
 use crate::values::parse_bytes;
@@ -27,7 +27,7 @@ pub struct Common {
     /// Show only warnings and errors
     #[arg(long, short, global = true, conflicts_with = "verbose")]
     pub quiet: bool,
-    /// Also show what was read and how long each stage took
+    /// Show more: what was read, how long each stage took, or all about each device
     #[arg(long, short, global = true)]
     pub verbose: bool,
 }
@@ -35,12 +35,8 @@ pub struct Common {
 impl Common {
     pub fn open_device(&self) -> Result<Device> {
         let options = self.threads.into_iter().fold(DeviceOptions::default(), DeviceOptions::threads);
+        let options = self.memory.into_iter().fold(options, DeviceOptions::memory);
+        let options = self.device_memory.into_iter().fold(options, DeviceOptions::device_memory);
         Ok(Device::open_with(self.device, &options)?)
-    }
-
-    /// Options that hold the budgets.
-    pub fn recon_options(&self) -> ReconOptions {
-        let options = self.memory.into_iter().fold(ReconOptions::default(), ReconOptions::memory);
-        self.device_memory.into_iter().fold(options, ReconOptions::device_memory)
     }
 }

@@ -1,19 +1,16 @@
-//! What the user sees, and Ctrl-C. Messages go to standard error, and results to standard output.
+//! What the user sees. Messages go to standard error, and results to standard output.
 
 use std::fmt::Display;
 use std::io::{Write, stderr, stdout};
 use std::ops::ControlFlow;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use kalpha::Progress;
 use serde_json::{Value, json};
 
 use crate::common::Common;
-use crate::failure::{Failure, INTERRUPTED, Result};
-
-static STOP: AtomicBool = AtomicBool::new(false);
+use crate::failure::{Failure, Result};
 
 /// Writing to a closed pipe must not panic, so this ignores the errors of its writes.
 pub struct Console {
@@ -24,19 +21,12 @@ pub struct Console {
 
 impl Console {
     pub fn new(common: &Common) -> Self {
-        // Without a handler a signal still stops the process, only without the tidying up.
-        let _ = ctrlc::set_handler(|| {
-            if STOP.swap(true, Ordering::Relaxed) {
-                std::process::exit(INTERRUPTED.into());
-            }
-            let _ =
-                writeln!(stderr(), "\nStopping. Press Ctrl-C again to stop at once and leave partial files.");
-        });
+        crate::signals::catch();
         Self { json: common.json, quiet: common.quiet, verbose: common.verbose }
     }
 
     pub fn check_interrupt(&self) -> Result<()> {
-        if STOP.load(Ordering::Relaxed) { Err(Failure::interrupted()) } else { Ok(()) }
+        if crate::signals::stop_was_asked() { Err(Failure::interrupted()) } else { Ok(()) }
     }
 
     pub fn say(&self, message: impl Display) {
@@ -99,16 +89,22 @@ impl Console {
     }
 
     pub fn finish(&self, outcome: Result<Value>) -> ExitCode {
-        let (summary, status) = match outcome {
-            Ok(summary) => (summary, 0),
+        match outcome {
+            Ok(summary) if self.json => _ = writeln!(stdout(), "{summary}"),
+            Ok(_) => {}
             Err(Failure { message, status }) => {
                 let _ = writeln!(stderr(), "error: {message}");
-                (json!({ "error": message }), status)
+                if self.json {
+                    print_error(&message);
+                }
+                return ExitCode::from(status);
             }
-        };
-        if self.json {
-            let _ = writeln!(stdout(), "{summary}");
         }
-        ExitCode::from(status)
+        ExitCode::SUCCESS
     }
+}
+
+/// What `--json` prints in place of a result.
+pub fn print_error(message: &str) {
+    let _ = writeln!(stdout(), "{}", json!({ "error": message }));
 }

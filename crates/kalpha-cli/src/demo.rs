@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
-use kalpha::{Output, Scan, Simulation};
+use kalpha::{Output, ReconOptions, Scan, Simulation};
 use serde_json::Value;
 
 use crate::common::Common;
@@ -49,7 +49,7 @@ impl Demo {
         ));
 
         let started = Instant::now();
-        let (scan, options) = (Scan::open(&scan_path)?, common.recon_options().center(CENTER));
+        let (scan, options) = (Scan::open(&scan_path)?, ReconOptions::default().center(CENTER));
         let output = Output::new(&folder).force(self.force);
         let report = console
             .with_progress("slices", |bar| kalpha::reconstruct_to(&scan, &options, &device, &output, bar))?;

@@ -5,8 +5,11 @@ mod check;
 mod common;
 mod console;
 mod demo;
+mod devices;
 mod failure;
+mod fft;
 mod recon;
+mod signals;
 mod values;
 
 use std::process::ExitCode;
@@ -30,6 +33,10 @@ struct Cli {
 enum Command {
     /// Reconstruct a parallel-beam scan into slices
     Recon(recon::Recon),
+    /// Fourier transform an array, or each frame of a stack
+    Fft(fft::Fft),
+    /// List the devices, and say why any cannot be used
+    Devices,
     /// Simulate a scan, write it, reconstruct it and draw it
     Demo(demo::Demo),
     /// Time this machine on generated scans, after checking that the answers are right
@@ -37,10 +44,17 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, common } = Cli::parse();
+    let Cli { command, common } = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            console::print_error(error.render().to_string().trim_start_matches("error: ").trim_end());
+        }
+        error.exit()
+    });
     let console = Console::new(&common);
     console.finish(match command {
         Command::Recon(recon) => recon.run(&common, &console),
+        Command::Fft(fft) => fft.run(&common, &console),
+        Command::Devices => devices::run(&common, &console),
         Command::Demo(demo) => demo.run(&common, &console),
         Command::Bench(bench) => bench.run(&common, &console),
     })

@@ -3,23 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use kalpha::{Algorithm, AngleUnit, Device, Filter, Method, Output, Padding, Report, Scan, ScanOptions};
+use kalpha::{
+    Algorithm, AngleUnit, Device, Filter, Method, Output, Padding, ReconOptions, Report, Scan, ScanOptions,
+};
 use serde_json::{Value, json};
 
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
-use crate::values::{Span, Sweep};
-
-/// A parser that lists the library's names for a choice in the help and in its errors.
-macro_rules! one_of {
-    ($choice:ty) => {
-        PossibleValuesParser::new(<$choice>::ALL.iter().map(|choice| choice.name()))
-            .try_map(|name| name.parse::<$choice>())
-    };
-}
+use crate::values::{Span, Sweep, one_of, parse_center};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  kalpha recon scan.h5 --center 1023.5 -o slices")]
@@ -33,7 +26,7 @@ pub struct Recon {
     #[arg(long)]
     force: bool,
     /// The detector column of the rotation axis, counted from 0 (required)
-    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true, alias = "centre")]
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true, alias = "centre", value_parser = parse_center)]
     center: Option<f64>,
     /// The detector rows to reconstruct, without STOP [default: all]
     #[arg(long, value_name = "START:STOP", allow_hyphen_values = true, value_parser = Span::parse)]
@@ -75,7 +68,7 @@ impl Recon {
         ));
 
         let algorithm = Algorithm::default().method(self.method).filter(self.filter).padding(self.pad);
-        let mut options = common.recon_options().algorithm(algorithm);
+        let mut options = ReconOptions::default().algorithm(algorithm);
         if let Some(center) = self.center {
             options = options.center(center);
         }

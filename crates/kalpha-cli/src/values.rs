@@ -4,6 +4,21 @@ use std::ops::Range;
 
 type Parsed<T> = Result<T, String>;
 
+/// A parser that lists the library's names for a choice in the help and in its errors.
+macro_rules! one_of {
+    ($choice:ty) => {{
+        use clap::builder::{PossibleValuesParser, TypedValueParser};
+        PossibleValuesParser::new(<$choice>::ALL.iter().map(|choice| choice.name()))
+            .try_map(|name| name.parse::<$choice>())
+    }};
+}
+pub(crate) use one_of;
+
+pub fn parse_center(text: &str) -> Parsed<f64> {
+    text.parse()
+        .map_err(|_| "give the detector column of the rotation axis as a number, such as 1023.5".into())
+}
+
 /// A size with its unit, such as `8GiB` or `1.5 GB`.
 pub fn parse_bytes(text: &str) -> Parsed<u64> {
     let lower = text.trim().to_ascii_lowercase();

@@ -1,6 +1,6 @@
 //! What a back end must provide. It deals in raw handles; ownership and checks are added once, above it.
 
-use crate::{HostMemory, Result};
+use crate::{HostMemory, Properties, Result};
 
 /// Which device to open.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,21 +14,6 @@ pub enum Address {
         /// The device's place in the platform's list.
         device: usize,
     },
-}
-
-/// What plans need to know of a device.
-#[derive(Debug, Clone)]
-pub struct Properties {
-    /// The device's own name.
-    pub name: String,
-    /// The most threads in one work-group.
-    pub group_size: usize,
-    /// Bytes of local memory that a kernel may declare.
-    pub local_memory: usize,
-    /// Bytes in the largest single buffer.
-    pub largest_allocation: usize,
-    /// Whether buffers take the host's memory, as on a CPU or an integrated GPU.
-    pub shares_host_memory: bool,
 }
 
 /// A driver's pointer or address.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::cache::Cache;
 use crate::driver::{Driver, Object, Owned};
+use crate::program::Saved;
 use crate::{Address, HostMemory, Program, Properties, Result, Stream, cuda, opencl};
 
 /// An open CUDA or OpenCL device.
@@ -65,19 +66,30 @@ impl Gpu {
         }
         let key = Cache::key(&self.driver.compiler_identity(), source);
         let cached = self.cache.as_ref().and_then(|cache| cache.read(key));
-        let module = match cached.and_then(|binary| self.driver.load(&binary).ok()) {
-            Some(module) => module,
+        let program = match cached.and_then(|binary| self.load(source, binary).ok()) {
+            Some(program) => program,
             None => {
                 let binary = self.driver.compile(source)?;
                 if let Some(cache) = &self.cache {
                     cache.write(key, &binary);
                 }
-                self.driver.load(&binary)?
+                self.load(source, binary)?
             }
         };
-        let program = Program::new(Owned::new(&self.driver, Object::Module, module), source);
         programs().insert(source.to_owned(), program.clone());
         Ok(program)
+    }
+
+    /// Loads what [`Program::save`] gave. A binary from another device or compiler is compiled again.
+    pub fn restore(&self, saved: &[u8]) -> Result<Program> {
+        let Saved { compiler, source, binary } = Saved::parse(saved)?;
+        let fits = compiler == self.driver.compiler_identity();
+        fits.then(|| self.load(source, binary.to_vec()).ok()).flatten().map_or_else(|| self.build(source), Ok)
+    }
+
+    fn load(&self, source: &str, binary: Vec<u8>) -> Result<Program> {
+        let module = Owned::new(&self.driver, Object::Module, self.driver.load(&binary)?);
+        Ok(Program::new(module, source, binary))
     }
 
     /// The source of every program built so far.

@@ -12,7 +12,10 @@ pub trait Scalar: bytemuck::Pod + Send + Sync {
 }
 
 macro_rules! scalars {
-    ($($rust:ty => $name:literal),*) => { $(impl Scalar for $rust { const NAME: &'static str = $name; })* };
+    ($($rust:ty => $name:literal),*) => {
+        $(impl Scalar for $rust { const NAME: &'static str = $name; })*
+        const NAMES: &[&str] = &[$($name),*];
+    };
 }
 scalars!(u8 => "uchar", i8 => "char", u16 => "ushort", i16 => "short", u32 => "uint", i32 => "int",
     u64 => "ulong", i64 => "long", f32 => "float", f64 => "double");
@@ -20,8 +23,17 @@ scalars!(u8 => "uchar", i8 => "char", u16 => "ushort", i16 => "short", u32 => "u
 /// A value for one parameter of a kernel.
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
-    /// For a `__global` pointer.
+    /// For a `__global` pointer to anything.
     Buffer(&'a Buffer),
+    /// For a `__global` pointer, with more to check.
+    Array {
+        /// The memory.
+        buffer: &'a Buffer,
+        /// The name in OpenCL C of the numbers in it.
+        holds: &'static str,
+        /// Whether a parameter that is not `const` may take it.
+        writable: bool,
+    },
     /// For a parameter that is passed by value. Made by [`Argument::number`].
     Number {
         /// The type's name in OpenCL C.
@@ -45,8 +57,11 @@ impl Argument<'_> {
 #[derive(Debug, PartialEq)]
 struct Parameter {
     name: String,
-    /// The type of a number, or `None` for a pointer.
-    number: Option<String>,
+    /// The type without qualifiers, in OpenCL C's spelling.
+    kind: String,
+    is_pointer: bool,
+    is_const: bool,
+    is_local: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -75,28 +90,65 @@ impl Signature {
             let (expected, given) = (self.parameters.len(), arguments.len());
             return Err(Error::Misuse(format!("kernel `{kernel}` takes {expected} arguments, not {given}")));
         }
-        for (parameter, argument) in self.parameters.iter().zip(arguments) {
-            let expected = parameter.number.as_deref().unwrap_or("array");
-            let given = match argument {
-                Argument::Buffer(_) => "array",
-                Argument::Number { name, .. } => name,
-            };
-            if expected != given {
-                let name = &parameter.name;
-                return Err(Error::Misuse(format!(
-                    "parameter `{name}` of kernel `{kernel}` is of type {expected}, but the argument is of type {given}"
-                )));
-            }
-        }
-        Ok(())
+        let mut mismatches = self.parameters.iter().zip(arguments).filter_map(|(parameter, argument)| {
+            Some(format!(
+                "parameter `{}` of kernel `{kernel}` {}",
+                parameter.name,
+                parameter.mismatch(argument)?
+            ))
+        });
+        mismatches.next().map_or(Ok(()), |problem| Err(Error::Misuse(problem)))
     }
 }
 
 impl Parameter {
     fn parse(words: &[&str]) -> Option<Self> {
-        let (name, kind) = words.split_last().filter(|(_, kind)| !kind.is_empty())?;
-        let number = kind.iter().filter(|&&word| word != "const").copied().collect::<Vec<_>>().join(" ");
-        Some(Self { name: (*name).to_owned(), number: (!kind.contains(&"*")).then_some(number) })
+        const QUALIFIERS: [&str; 10] = [
+            "const", "volatile", "restrict", "global", "constant", "local", "private", "signed", "unsigned",
+            "*",
+        ];
+        let (name, words) = words.split_last().filter(|(_, words)| !words.is_empty())?;
+        let words: Vec<_> = words.iter().map(|word| word.trim_matches('_')).collect();
+        let before_star =
+            |qualifier: &str| words.iter().take_while(|&&word| word != "*").any(|&word| word == qualifier);
+        // The first word decides among `long`, `long long` and `long int`.
+        let kind = words.iter().copied().find(|word| !QUALIFIERS.contains(word)).unwrap_or("int");
+        Some(Self {
+            name: (*name).to_owned(),
+            kind: format!("{}{kind}", if before_star("unsigned") { "u" } else { "" }),
+            is_pointer: words.contains(&"*"),
+            is_const: before_star("const") || before_star("constant"),
+            is_local: before_star("local"),
+        })
+    }
+
+    fn mismatch(&self, argument: &Argument) -> Option<String> {
+        let kind = self.kind.as_str();
+        // A vector's parts are checked. A struct or typedef cannot be.
+        let part = Some(kind.trim_end_matches(|letter: char| letter.is_ascii_digit()))
+            .filter(|part| NAMES.contains(part));
+        Some(match *argument {
+            _ if self.is_local => "is local memory. Declare that inside the kernel".into(),
+            Argument::Number { name, .. } if self.is_pointer => {
+                format!("is an array, but the argument is a {name}")
+            }
+            _ if !self.is_pointer && !NAMES.contains(&kind) => {
+                format!("is a {kind}, which cannot be passed. Use one of {}", NAMES.join(", "))
+            }
+            Argument::Number { name, .. } if name != kind => {
+                format!("is a {kind}, but the argument is a {name}")
+            }
+            Argument::Buffer(_) | Argument::Array { .. } if !self.is_pointer => {
+                format!("is a {kind}, but the argument is an array")
+            }
+            Argument::Array { holds, .. } if part.is_some_and(|part| part != holds) => {
+                format!("is an array of {kind}, but the argument holds {holds}")
+            }
+            Argument::Array { writable: false, .. } if !self.is_const => {
+                "may be written. Pass the array as `&mut`, or make the parameter `const`".into()
+            }
+            _ => return None,
+        })
     }
 }
 
@@ -117,7 +169,7 @@ mod tests {
     use super::*;
 
     const SOURCE: &str = "// void scale(int wrong)\n__kernel GROUP_SIZE(64) void scale(\n\
-        const uint count, /* a, b */ float factor) {}\n__kernel void idle(void) {}\n\
+        const unsigned int count, /* a, b */ float factor) {}\n__kernel void idle(void) {}\n\
         __kernel void fill(__global float*restrict values) {}";
 
     #[test]
@@ -134,7 +186,7 @@ mod tests {
         };
         assert!(check("scale", &[Argument::number(3u32)]).contains("takes 2 arguments, not 1"));
         assert!(check("scale", &[Argument::number(3u32), Argument::number(0.5f64)]).contains("`factor`"));
-        assert!(check("fill", &[Argument::number(0u64)]).contains("of type array"));
+        assert!(check("fill", &[Argument::number(0u64)]).contains("is an array"));
         assert!(check("absent", &[]).contains("no kernel named `absent`"));
     }
 }

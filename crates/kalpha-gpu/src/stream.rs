@@ -52,7 +52,7 @@ impl Stream {
         let mut values = Vec::with_capacity(arguments.len());
         for argument in arguments {
             values.push(match argument {
-                Argument::Buffer(buffer) => {
+                Argument::Buffer(buffer) | Argument::Array { buffer, .. } => {
                     self.check_buffer(buffer, 0)?;
                     bytemuck::bytes_of(&buffer.memory.handle.0)
                 }
@@ -61,6 +61,17 @@ impl Stream {
         }
         if groups.iter().chain(&threads).any(|&count| i32::try_from(count).is_err()) {
             return Err(Error::Misuse(format!("{groups:?} groups of {threads:?} threads are too many")));
+        }
+        let properties = self.0.driver.properties();
+        let (most, along) =
+            (properties.max_work_group_size.unwrap_or(0), properties.max_work_item_sizes.unwrap_or_default());
+        if (0..3).any(|axis| !(1..=along[axis]).contains(&threads[axis]))
+            || threads.iter().product::<usize>() > most
+        {
+            return Err(Error::Misuse(format!(
+                "a work-group of {threads:?} threads does not fit this device, which allows 1 to {most} in all and \
+                 {along:?} along the axes"
+            )));
         }
         if groups.contains(&0) {
             return Ok(());

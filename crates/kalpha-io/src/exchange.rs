@@ -35,15 +35,9 @@ impl DataExchange {
     pub fn open(path: &Path) -> Result<Self> {
         let file = Reader::open(path)?;
         let Some(projections) = file.dataset(PROJECTIONS)? else {
-            let mut names = file.dataset_names();
-            let more = if names.len() > 5 { ", ..." } else { "" };
-            names.truncate(5);
             return Err(Error::input(
                 path,
-                format_args!(
-                    "has no {PROJECTIONS}, so it is not a Data Exchange scan. Its datasets are [{}{more}]",
-                    names.join(", ")
-                ),
+                format_args!("has no {PROJECTIONS}, so it is not a Data Exchange scan. {}", file.listing()),
             ));
         };
         if projections.shape.len() != 3 || projections.shape.contains(&0) {

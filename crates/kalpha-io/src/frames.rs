@@ -7,9 +7,6 @@ use rayon::prelude::*;
 use crate::hdf5::Dataset;
 use crate::{Dtype, Result};
 
-/// Enough for a read to cost more than its set-up, and little enough to share among threads.
-const BYTES_A_TASK: usize = 1 << 20;
-
 /// Frames of one shape, `[frame, row, column]`. Reads run on the current thread pool.
 pub struct Frames {
     dataset: Dataset,
@@ -57,15 +54,7 @@ impl Frames {
         let step = self.frames_a_task(rows.len());
         out.par_chunks_mut(step * frame_bytes).enumerate().try_for_each(|(task, out)| {
             let (start, count) = self.block(task * step..task * step + out.len() / frame_bytes, &rows);
-            if self.dtype() == self.dataset.dtype {
-                return self.dataset.read(&start, &count, out);
-            }
-            let wide = self.dataset.read_f64(&start, &count)?;
-            bytemuck::cast_slice_mut::<u8, f32>(out)
-                .iter_mut()
-                .zip(wide)
-                .for_each(|(to, from)| *to = from as f32);
-            Ok(())
+            self.dataset.read_box(&start, &count, self.dtype(), out)
         })
     }
 
@@ -91,11 +80,8 @@ impl Frames {
         Ok(totals.into_iter().map(|(sum, count)| (sum / count) as f32).collect())
     }
 
-    /// Whole chunks, so that no two tasks decode the same one.
     fn frames_a_task(&self, rows: usize) -> usize {
-        let chunk = self.dataset.chunk().and_then(|chunk| chunk.first().copied()).unwrap_or(1);
-        let frames = BYTES_A_TASK / (rows * self.shape[2] * self.dtype().size()).max(1);
-        frames.max(1).next_multiple_of(chunk.clamp(1, self.shape[0].max(1))).min(self.shape[0].max(1))
+        self.dataset.steps_a_task(rows * self.shape[2] * self.dtype().size())
     }
 
     fn block(&self, frames: Range<usize>, rows: &Range<usize>) -> (Vec<usize>, Vec<usize>) {

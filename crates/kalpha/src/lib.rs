@@ -18,27 +18,43 @@
 //! ```
 //!
 //! [`reconstruct_to`] streams a [`Scan`] of any height to files. A [`ReconPlan`] reconstructs [`Array`]s
-//! that are already on a [`Device`].
+//! that are already on a [`Device`]. The same runtime offers the [`fft`], and runs a
+//! [`Program`] of your own.
 //!
 //! Projections are `[view, row, column]` and volumes `[z, y, x]`. Angles are in radians. Pixel centres lie
 //! on integers, and [`ParallelBeam`] says where each voxel is seen. Values are attenuation per voxel.
 
 mod array;
+mod choices;
 mod device;
 mod error;
-mod fft;
+pub mod fft;
+mod fft_lines;
+mod files;
 mod ops;
 mod pipeline;
+mod program;
 mod scan;
 mod simulation;
+mod stream;
 #[cfg(test)]
 mod testing;
 mod tomo;
 
-pub use array::{Array, Element};
-pub use device::{Device, DeviceId, DeviceOptions};
+pub use array::{Array, Element, Float, Layout, Real};
+pub use device::{Device, DeviceId, DeviceInfo, DeviceList, DeviceOptions, devices};
 pub use error::{Error, ErrorKind, Result};
-pub use pipeline::{Output, Progress, ReconOptions, Report, reconstruct, reconstruct_to};
+pub use files::{ArrayFile, Output};
+pub use kalpha_gpu::{DeviceKind, Properties, VectorWidths};
+pub use num_complex::Complex;
+pub use ops::sample::Border;
+pub use pipeline::{ReconOptions, Report, reconstruct, reconstruct_to};
+pub use program::{Argument, Kernel, Program};
 pub use scan::{AngleUnit, Scan, ScanOptions};
 pub use simulation::Simulation;
+pub use stream::Progress;
 pub use tomo::{Algorithm, Filter, Method, Padding, ParallelBeam, ReconPlan};
+
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}

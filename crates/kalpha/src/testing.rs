@@ -32,9 +32,8 @@ pub fn gpus() -> Vec<Device> {
 
 /// The CPU with each of its instruction sets, and the GPUs.
 pub fn devices() -> Vec<Device> {
-    let cpus = Cpu::levels()
-        .into_iter()
-        .map(|level| Device::new(Cpu::with_level(Some(3), level).unwrap(), None, Vec::new()));
+    let cpus =
+        Cpu::levels().into_iter().map(|level| Device::of_cpu(Cpu::with_level(Some(3), level).unwrap()));
     cpus.chain(gpus()).collect()
 }
 

@@ -1,6 +1,7 @@
 //! `kalpha bench`. Each workload's answer is checked before it is timed.
 
 mod command;
+mod fft;
 mod kernels;
 
 use std::ffi::OsString;
@@ -8,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum, value_parser};
-use kalpha::{Device, DeviceId, Method, Simulation};
+use kalpha::{Device, DeviceKind, Method, Simulation};
 use serde_json::{Value, json};
 
 use crate::common::Common;
@@ -20,9 +21,9 @@ pub struct Bench {
     /// [default: all]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<Workload>,
-    /// The detector's width, and the side of a slice
-    #[arg(long, value_name = "N", default_value_t = 2048, value_parser = value_parser!(u32).range(128..))]
-    columns: u32,
+    /// The detector's width, and the side of a slice [default: 2048]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(128..))]
+    columns: Option<u32>,
     /// Views over 180 degrees, at least a third of the columns [default: as many as the columns]
     #[arg(long, value_name = "N")]
     views: Option<u32>,
@@ -45,6 +46,8 @@ enum Workload {
     Fourier,
     /// Direct backprojection with its filter, likewise
     Fbp,
+    /// Complex transforms of fixed shapes: twelve on a GPU, and one on the CPU
+    Fft,
 }
 
 /// What the workloads share.
@@ -61,6 +64,16 @@ struct Measurement {
     seconds: Vec<f64>,
     /// From the right answer, in relative L2.
     error: f64,
+}
+
+impl Measurement {
+    fn median(&self) -> f64 {
+        (self.seconds[(self.seconds.len() - 1) / 2] + self.seconds[self.seconds.len() / 2]) / 2.0
+    }
+
+    fn to_json(&self, workload: &str, shape: &[usize]) -> Value {
+        json!({ "workload": workload, "shape": shape, "seconds": self.median(), "all_seconds": self.seconds, "error": self.error })
+    }
 }
 
 impl Setup<'_> {
@@ -90,63 +103,68 @@ fn checked_rows(rows: usize) -> [usize; 4] {
 
 impl Bench {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
-        let (views, columns) = (self.views.unwrap_or(self.columns) as usize, self.columns as usize);
+        let chosen = |workload| self.workloads.is_empty() || self.workloads.contains(&workload);
+        let scans: Vec<_> = [Workload::Command, Workload::Fourier, Workload::Fbp]
+            .into_iter()
+            .filter(|&w| chosen(w))
+            .collect();
+        if scans.is_empty() && [self.columns, self.views, self.slices].iter().any(Option::is_some) {
+            return Err(Failure::usage("--columns, --views and --slices do not apply to the workload `fft`"));
+        }
+        if scans.is_empty() && (common.memory.is_some() || common.device_memory.is_some()) {
+            return Err(Failure::usage("--memory and --device-memory do not apply to the workload `fft`"));
+        }
+        if self.scratch.is_some() && !chosen(Workload::Command) {
+            return Err(Failure::usage("--scratch applies only to the workload `command`"));
+        }
+        let environment = std::env::vars_os().collect();
+        let setup = Setup { device: common.open_device()?, console, repeats: self.repeats, environment };
+        let device = &setup.device;
+        console.warn(device.warnings());
+        console.print(format_args!("{device:?}"));
+        let mut results = if scans.is_empty() { Vec::new() } else { self.run_scans(&setup, common, &scans)? };
+        if chosen(Workload::Fft) {
+            results.extend(fft::run(&setup)?);
+        }
+        Ok(
+            json!({ "device": device.id().to_string(), "device_name": device.name(), "results": results, "warnings": device.warnings() }),
+        )
+    }
+
+    fn run_scans(&self, setup: &Setup, common: &Common, workloads: &[Workload]) -> Result<Vec<Value>> {
+        let columns = self.columns.unwrap_or(2048) as usize;
+        let views = self.views.map_or(columns, |views| views as usize);
         if 3 * views < columns {
             return Err(Failure::usage(
                 "--views must be at least a third of --columns, or the answer cannot be checked",
             ));
         }
-        let workloads = if self.workloads.is_empty() { Workload::value_variants() } else { &self.workloads };
-        let has_budget = common.memory.is_some() || common.device_memory.is_some();
-        if (has_budget || self.scratch.is_some()) && !workloads.contains(&Workload::Command) {
-            return Err(Failure::usage(
-                "--memory, --device-memory and --scratch apply only to the workload `command`",
-            ));
-        }
-        let environment = std::env::vars_os().collect();
-        let setup = Setup { device: common.open_device()?, console, repeats: self.repeats, environment };
-        console.warn(setup.device.warnings());
-        console.print(format_args!("{views} views of {columns} columns on {:?}", setup.device));
-        console.print(format_args!(
-            "{:10}{:>8}{:>12}{:>20}{:>14}{:>9}",
-            "workload", "slices", "median s", "range s", "ms a slice", "error"
+        let title = format!("{views} views of {columns} columns");
+        setup.console.print(format_args!(
+            "\n{title:32}{:>12}{:>9}{:>9}{:>12}",
+            "median ms", "slices", "error", "ms a slice"
         ));
-
-        let mut results = Vec::new();
-        for &workload in workloads {
-            let usual = match (workload, setup.device.id()) {
-                (Workload::Command, DeviceId::Cpu) => 32,
-                (Workload::Command, _) => 512,
-                (_, DeviceId::Cpu) => 16,
-                _ => 64,
-            };
+        let is_gpu = setup.device.properties().kind == DeviceKind::Gpu;
+        let measure = |&workload: &Workload| {
+            let usual = if workload == Workload::Command { [32, 512] } else { [16, 64] }[usize::from(is_gpu)];
             let slices = self.slices.unwrap_or(usual) as usize;
             let simulation = Simulation::new([views, slices, columns])?;
-            let (name, Measurement { seconds, error }) = match workload {
+            let (name, measurement) = match workload {
                 Workload::Command => {
-                    ("command", command::measure(&setup, common, &simulation, self.scratch.as_deref())?)
+                    ("command", command::measure(setup, common, &simulation, self.scratch.as_deref())?)
                 }
-                Workload::Fourier => {
-                    ("fourier", kernels::reconstruction(&setup, &simulation, Method::Fourier)?)
-                }
-                Workload::Fbp => ("fbp", kernels::reconstruction(&setup, &simulation, Method::Fbp)?),
+                Workload::Fbp => ("fbp", kernels::reconstruction(setup, &simulation, Method::Fbp)?),
+                _ => ("fourier", kernels::reconstruction(setup, &simulation, Method::Fourier)?),
             };
-            let median = (seconds[(seconds.len() - 1) / 2] + seconds[seconds.len() / 2]) / 2.0;
-            let (range, each) = (
-                format!("{:.4} to {:.4}", seconds[0], seconds[seconds.len() - 1]),
-                1e3 * median / slices as f64,
-            );
-            console.print(format_args!(
-                "{name:10}{slices:>8}{median:>12.4}{range:>20}{each:>14.3}{error:>9.1e}"
+            let (ms, error) = (1e3 * measurement.median(), measurement.error);
+            setup.console.print(format_args!(
+                "{name:32}{ms:>12.1}{slices:>9}{error:>9.1e}{:>12.3}",
+                ms / slices as f64
             ));
-            results.push(json!({
-                "workload": name, "shape": [views, slices, columns], "seconds": median, "all_seconds": seconds,
-                "ms_per_slice": each, "error": error,
-            }));
-        }
-        let device = &setup.device;
-        Ok(
-            json!({ "device": device.id().to_string(), "device_name": device.name(), "results": results, "warnings": device.warnings() }),
-        )
+            let mut result = measurement.to_json(name, &[views, slices, columns]);
+            result["ms_per_slice"] = (ms / slices as f64).into();
+            Ok(result)
+        };
+        workloads.iter().map(measure).collect()
     }
 }

@@ -17,7 +17,7 @@ fn the_demo_draws_the_phantom() {
 #[test]
 fn the_bench_checks_each_workload_and_tidies_up() {
     let place = Place::new();
-    let summary = place.succeed("bench --columns 128 --slices 3 --repeats 2 --scratch .");
+    let summary = place.succeed("bench command fourier fbp --columns 128 --slices 3 --repeats 2 --scratch .");
     let results = summary["results"].as_array().unwrap();
     assert_eq!(results.len(), 3);
     for result in results {
@@ -25,5 +25,5 @@ fn the_bench_checks_each_workload_and_tidies_up() {
         assert_eq!(result["all_seconds"].as_array().unwrap().len(), 2);
     }
     assert_eq!(place.names(""), [""; 0]);
-    place.fail("bench fbp --memory 1GiB", 2, "only to the workload");
+    place.fail("bench fft --slices 3", 2, "do not apply");
 }

@@ -3,6 +3,7 @@
 //! `cudarc` panics on a library or symbol that is missing, so the library is looked for first, and only
 //! functions that drivers have had since CUDA 11 are called.
 
+mod cards;
 mod context;
 mod nvrtc;
 
@@ -10,9 +11,9 @@ use std::ffi::{CString, c_void};
 use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::sys::{self, CUresult};
 
-pub use self::context::cuda_device_count;
+pub use self::cards::{cuda_device_count, has_nvidia_driver, list_cuda};
 use self::context::{Context, check, cuda};
 pub use self::nvrtc::Nvrtc;
 use crate::driver::{Driver, Handle, Object};
@@ -28,19 +29,9 @@ pub(crate) struct Cuda {
 
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self> {
-        let card = context::Card::get(ordinal)?;
-        let driver_version = context::driver_version()?;
-        let architecture = 10 * card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-            + card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let nvrtc = Nvrtc::find(driver_version / 1000, architecture)?;
-        let properties = Properties {
-            name: card.name()?,
-            group_size: card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as usize,
-            local_memory: card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?
-                as usize,
-            largest_allocation: card.memory()?,
-            shares_host_memory: card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
-        };
+        let card = cards::Card::get(ordinal)?;
+        let (driver_version, architecture) = (cards::driver_version()?, card.architecture()?);
+        let (properties, nvrtc) = (card.properties()?, card.compiler()?);
         Ok(Self {
             context: Arc::new(Context::retain(card)?),
             properties,

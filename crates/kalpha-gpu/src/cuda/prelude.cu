@@ -7,6 +7,12 @@ typedef unsigned long long ulong;
 #define __kernel extern "C" __global__
 #define __global
 #define __local __shared__
+#define __constant const
+#define __private
+#define kernel __kernel
+#define global __global
+#define local __local
+#define constant __constant
 #define restrict __restrict__
 #define GROUP_SIZE(threads) __launch_bounds__(threads)
 // Caps the registers so that this many groups fit on one compute unit.
@@ -27,6 +33,14 @@ INLINE size_t get_global_id(uint axis) {
 #define CLK_GLOBAL_MEM_FENCE 2
 #define barrier(fence) __syncthreads()
 #define atomic_add atomicAdd
+#define atomic_min atomicMin
+#define atomic_max atomicMax
+#define atomic_inc(place) atomicAdd(place, 1)
+#define mad fma
+template <class T> INLINE T clamp(T value, T low, T high) { return min(max(value, low), high); }
+template <class T, class S> INLINE T mix(T from, T to, S part) { return from + (to - from) * part; }
+#define M_PI 3.141592653589793
+#define M_PI_F 3.1415927f
 
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)

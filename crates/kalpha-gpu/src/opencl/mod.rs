@@ -1,17 +1,18 @@
 //! The OpenCL back end. It needs OpenCL 1.2, and no images.
 
+mod describe;
 mod platforms;
 
 use std::ffi::{CStr, CString};
 use std::ptr::{NonNull, null, null_mut};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use cl3::types::{CL_BLOCKING, cl_event, cl_int, cl_program};
-use cl3::{command_queue as queue, context, device, error_codes, kernel, memory, program};
+use cl3::{command_queue as queue, context, error_codes, kernel, memory, program};
 
-pub use self::platforms::opencl_devices;
-use self::platforms::{device_at, failed, query};
-use crate::driver::{Driver, Handle, Object};
+pub use self::platforms::list_opencl;
+use self::platforms::{device_at, failed};
+use crate::driver::{Driver, Handle, Object, Owned};
 use crate::{Error, HostMemory, Properties, Result};
 
 const PRELUDE: &str = include_str!("prelude.cl");
@@ -21,8 +22,6 @@ pub(crate) struct OpenCl {
     device: Handle,
     context: Handle,
     properties: Properties,
-    memory: usize,
-    versions: String,
     /// A kernel holds its arguments, so setting them and launching must not interleave.
     launching: Mutex<()>,
 }
@@ -30,21 +29,26 @@ pub(crate) struct OpenCl {
 impl OpenCl {
     pub fn open(platform: usize, device: usize) -> Result<Self> {
         let id = device_at(platform, device)?;
-        let properties = Properties {
-            name: query::<String>(id, device::CL_DEVICE_NAME)?.trim().to_owned(),
-            group_size: query(id, device::CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
-            local_memory: query::<u64>(id, device::CL_DEVICE_LOCAL_MEM_SIZE)? as usize,
-            largest_allocation: query::<u64>(id, device::CL_DEVICE_MAX_MEM_ALLOC_SIZE)? as usize,
-            shares_host_memory: query::<u32>(id, device::CL_DEVICE_HOST_UNIFIED_MEMORY)
-                .is_ok_and(|yes| yes != 0),
-        };
-        let memory = query::<u64>(id, device::CL_DEVICE_GLOBAL_MEM_SIZE)? as usize;
-        let versions = query::<String>(id, device::CL_DEVICE_VERSION)?
-            + &query::<String>(id, device::CL_DRIVER_VERSION)?;
+        describe::check(id)?;
+        let properties = describe::properties(id)?;
         let context =
             context::create_context(&[id], null(), None, null_mut()).map_err(failed("clCreateContext"))?;
         let (device, context) = (Handle::of(id), Handle::of(context));
-        Ok(Self { device, context, properties, memory, versions, launching: Mutex::default() })
+        Ok(Self { device, context, properties, launching: Mutex::default() })
+    }
+
+    /// Before OpenCL 3.0, most devices tell this only as a property of a kernel.
+    fn warp_width(self) -> Result<usize> {
+        let device = self.device;
+        let driver: Arc<dyn Driver> = Arc::new(self);
+        let module = driver.load(&driver.compile("__kernel void probe(__global int* out) { *out = 0; }")?)?;
+        let module = Owned::new(&driver, Object::Module, module);
+        // SAFETY: the module is alive.
+        let probe =
+            Owned::new(&driver, Object::Function, unsafe { driver.function(module.handle, "probe") }?);
+        let what = kernel::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE;
+        let width = kernel::get_kernel_work_group_info(probe.handle.pointer(), device.pointer(), what);
+        width.map(usize::from).map_err(failed("clGetKernelWorkGroupInfo"))
     }
 
     /// Builds a program, and releases it if that fails.
@@ -123,11 +127,12 @@ impl Driver for OpenCl {
     }
 
     fn free_memory(&self) -> Result<usize> {
-        Ok(self.memory)
+        Ok(self.properties.global_memory.unwrap_or(0))
     }
 
     fn compiler_identity(&self) -> String {
-        format!("{} {} {OPTIONS:?} {PRELUDE}", self.properties.name, self.versions)
+        let Properties { name, version, driver, platform, .. } = &self.properties;
+        format!("{platform:?} {name} {version} {driver:?} {OPTIONS:?} {PRELUDE}")
     }
 
     fn compile(&self, source: &str) -> Result<Vec<u8>> {

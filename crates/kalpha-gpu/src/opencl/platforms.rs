@@ -1,9 +1,18 @@
 //! Finding OpenCL platforms and devices.
 
-use cl3::device::{self, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU};
-use cl3::types::{cl_device_id, cl_device_info, cl_int, cl_platform_id};
+use std::ffi::{c_char, c_void};
+use std::ptr::null_mut;
+use std::sync::{Mutex, OnceLock};
 
-use crate::{Address, Error, Result};
+use cl3::device::{self, CL_DEVICE_TYPE_ALL};
+use cl3::types::{cl_device_id, cl_int, cl_platform_id, cl_uint};
+
+use super::describe;
+use crate::driver::Handle;
+use crate::{Address, Error, Listed, Result};
+
+/// It comes with NVIDIA's driver, but containers and clusters often lack the file that registers it.
+const NVIDIA_DRIVER: &str = if cfg!(windows) { "nvopencl64.dll" } else { "libnvidia-opencl.so.1" };
 
 /// Turns a status into an error that names the call.
 pub(super) fn failed(operation: &'static str) -> impl Fn(cl_int) -> Error {
@@ -13,7 +22,8 @@ pub(super) fn failed(operation: &'static str) -> impl Fn(cl_int) -> Error {
     }
 }
 
-fn platforms() -> Result<Vec<cl_platform_id>> {
+fn platforms() -> Result<&'static [Handle]> {
+    static FOUND: OnceLock<Vec<Handle>> = OnceLock::new();
     if !cl3::is_opencl_runtime_available() {
         return Err(Error::Unavailable(
             "no OpenCL loader (libOpenCL) is installed. Install it (Debian: ocl-icd-libopencl1) and your \
@@ -21,19 +31,43 @@ fn platforms() -> Result<Vec<cl_platform_id>> {
                 .into(),
         ));
     }
-    cl3::platform::get_platform_ids().ok().filter(|found| !found.is_empty()).ok_or_else(|| {
-        Error::Unavailable(
-            "no OpenCL platform is registered in /etc/OpenCL/vendors. Install your GPU's OpenCL driver"
+    let found = FOUND.get_or_init(|| {
+        let mut found = cl3::platform::get_platform_ids().unwrap_or_default();
+        found.extend(platform_in(NVIDIA_DRIVER).filter(|platform| !found.contains(platform)));
+        found.into_iter().map(Handle::of).collect()
+    });
+    if found.is_empty() {
+        return Err(Error::Unavailable(
+            "no OpenCL platform is registered in /etc/OpenCL/vendors. Install your GPU's OpenCL driver, or PoCL \
+             for the CPU (Debian: pocl-opencl-icd)"
                 .into(),
-        )
-    })
+        ));
+    }
+    Ok(found)
 }
 
-fn devices(platform: cl_platform_id) -> Result<Vec<cl_device_id>> {
+/// Asks a driver for its platform as a loader would. Any loader can then call it, since each OpenCL object
+/// starts with its driver's table of functions.
+fn platform_in(driver: &str) -> Option<cl_platform_id> {
+    type Find = unsafe extern "system" fn(*const c_char) -> *mut c_void;
+    type List = unsafe extern "system" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
+    let (mut platform, mut count) = (null_mut(), 0);
+    // SAFETY: the types are those of the cl_khr_icd extension, and the library is never unloaded.
+    let status = unsafe {
+        let library = Box::leak(Box::new(libloading::Library::new(driver).ok()?));
+        let find = library.get::<Find>("clGetExtensionFunctionAddress").ok()?;
+        let list =
+            std::mem::transmute::<*mut c_void, Option<List>>(find(c"clIcdGetPlatformIDsKHR".as_ptr()))?;
+        list(1, &mut platform, &mut count)
+    };
+    (status == 0 && count > 0).then_some(platform)
+}
+
+fn devices(platform: Handle) -> Result<Vec<cl_device_id>> {
     // PoCL crashes when two threads are the first to ask.
-    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
-    device::get_device_ids(platform, CL_DEVICE_TYPE_ALL).map_err(failed("clGetDeviceIDs"))
+    device::get_device_ids(platform.pointer(), CL_DEVICE_TYPE_ALL).map_err(failed("clGetDeviceIDs"))
 }
 
 pub(super) fn device_at(platform: usize, device: usize) -> Result<cl_device_id> {
@@ -49,22 +83,34 @@ pub(super) fn device_at(platform: usize, device: usize) -> Result<cl_device_id> 
     })
 }
 
-pub(super) fn query<T: From<cl3::info_type::InfoType>>(
-    device: cl_device_id,
-    what: cl_device_info,
-) -> Result<T> {
-    device::get_device_info(device, what).map(T::from).map_err(failed("clGetDeviceInfo"))
-}
-
-/// Every OpenCL device, and whether it is a GPU. A platform that fails is passed over.
-pub fn opencl_devices() -> Result<Vec<(Address, bool)>> {
-    let mut found = Vec::new();
-    for (platform, id) in platforms()?.into_iter().enumerate() {
-        for (device, id) in devices(id).unwrap_or_default().into_iter().enumerate() {
-            let is_gpu =
-                query::<u64>(id, device::CL_DEVICE_TYPE).is_ok_and(|kind| kind & CL_DEVICE_TYPE_GPU != 0);
-            found.push((Address::OpenCl { platform, device }, is_gpu));
+/// Every OpenCL device, and an error for each platform or device that fails, which hides no other.
+///
+/// If `thorough`, a device that tells its warp width only for a kernel has one compiled.
+pub fn list_opencl(thorough: bool) -> Vec<Result<Listed>> {
+    let on_platform = |(platform, &id): (usize, &Handle)| {
+        let name = describe::platform_name(id.pointer()).unwrap_or_default();
+        let broken = |problem: String| {
+            Error::Unavailable(format!("platform {platform} ({name}) {problem}. Check its driver"))
+        };
+        let describe = |(device, id)| {
+            let mut properties = describe::properties(id)
+                .map_err(|error| broken(format!("cannot describe device {device}: {error}")))?;
+            if thorough && properties.warp_width.is_none() {
+                properties.warp_width =
+                    super::OpenCl::open(platform, device).and_then(|open| open.warp_width()).ok();
+            }
+            Ok(Listed {
+                address: Address::OpenCl { platform, device },
+                properties,
+                problem: describe::check(id).err(),
+            })
+        };
+        match devices(id) {
+            Ok(devices) if devices.is_empty() => vec![Err(broken("has no device".into()))],
+            Ok(devices) => devices.into_iter().enumerate().map(describe).collect(),
+            Err(error) => vec![Err(broken(format!("cannot list its devices: {error}")))],
         }
-    }
-    Ok(found)
+    };
+    platforms()
+        .map_or_else(|error| vec![Err(error)], |all| all.iter().enumerate().flat_map(on_platform).collect())
 }

@@ -3,5 +3,5 @@
 mod read;
 mod write;
 
-pub(crate) use read::{Dataset, Reader};
+pub(crate) use read::{Dataset, Reader, is_hdf5};
 pub(crate) use write::{GrowingDataset, Writer};

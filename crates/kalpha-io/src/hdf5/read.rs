@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, Hdf5Error, StorageLayout};
 
+use crate::dtype::with_aligned;
+use crate::source::is_possible;
 use crate::{Dtype, Error, Result, with_dtype};
 
 const SIGNATURE: &[u8; 8] = b"\x89HDF\r\n\x1a\n";
@@ -55,10 +57,36 @@ fn has_signature(path: &Path) -> std::io::Result<bool> {
     Ok(false)
 }
 
+pub(crate) fn is_hdf5(path: &Path) -> Result<bool> {
+    let check = || Ok(std::fs::metadata(path)?.is_file() && has_signature(path)?);
+    check().map_err(|cause| Error::reading(path, &cause))
+}
+
+/// Complex numbers are compounds of two floats, as h5py writes them.
+fn dtype_of(datatype: &DatatypeMessage) -> Option<Dtype> {
+    match datatype {
+        DatatypeMessage::FixedPoint { size, signed, .. } => {
+            Dtype::of(if *signed { 'i' } else { 'u' }, *size as usize)
+        }
+        DatatypeMessage::FloatingPoint { size, .. } => Dtype::of('f', *size as usize),
+        DatatypeMessage::Compound { size, members } => {
+            let [re, im] = &members[..] else { return None };
+            let names = [re, im].map(|member| member.name.to_lowercase());
+            let is_named = [["r", "i"], ["re", "im"], ["real", "imag"]].iter().any(|known| names == *known);
+            let half = |part| {
+                dtype_of(part).filter(|part| part.family() == 'f' && 2 * part.size() == *size as usize)
+            };
+            let is_packed = (re.offset, im.offset) == (0, size / 2)
+                && half(&re.datatype).and(half(&im.datatype)).is_some();
+            Dtype::of('c', *size as usize).filter(|_| is_named && is_packed)
+        }
+        _ => None,
+    }
+}
+
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
-        let is_file = std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?.is_file();
-        if !is_file || !has_signature(path).map_err(|cause| Error::reading(path, &cause))? {
+        if !is_hdf5(path)? {
             return Err(Error::input(path, "not an HDF5 file. Give a scan in Data Exchange HDF5"));
         }
         // Facilities' file systems often have no locks.
@@ -67,7 +95,30 @@ impl Reader {
     }
 
     pub fn dataset_names(&self) -> Vec<String> {
-        guarded(&self.path, "the file", || self.file.dataset_names()).unwrap_or_default()
+        let names = guarded(&self.path, "the file", || self.file.dataset_names()).unwrap_or_default();
+        names.iter().map(|name| format!("/{}", name.trim_start_matches('/'))).collect()
+    }
+
+    /// A sentence with the first few datasets.
+    pub fn listing(&self) -> String {
+        let names = self.dataset_names();
+        format!(
+            "Its datasets are [{}{}]",
+            names[..names.len().min(8)].join(", "),
+            if names.len() > 8 { ", ..." } else { "" }
+        )
+    }
+
+    /// False only for what is known to be text or a single number.
+    pub fn may_be_array(&self, name: &str) -> bool {
+        let is_array = || {
+            let dataset = self.file.dataset(name)?;
+            Ok(dataset.ndims()? > 0
+                && dataset
+                    .read_strings_slice(&vec![0; dataset.ndims()?], &vec![1; dataset.ndims()?])
+                    .is_err())
+        };
+        guarded(&self.path, name, is_array).unwrap_or(true)
     }
 
     /// Opens a numeric dataset, if there is one of that name.
@@ -77,18 +128,11 @@ impl Reader {
             found => found.and_then(|inner| Ok(Some((inner.shape()?, inner.datatype()?, inner)))),
         })?;
         let Some((shape, datatype, inner)) = found else { return Ok(None) };
-        let dtype = match datatype {
-            DatatypeMessage::FixedPoint { size, signed, .. } => {
-                Dtype::of(if signed { 'i' } else { 'u' }, size as usize)
-            }
-            DatatypeMessage::FloatingPoint { size, .. } => Dtype::of('f', size as usize),
-            _ => None,
-        };
         let refuse = |problem: &str| Error::input(&self.path, format_args!("{name} {problem}"));
-        let dtype =
-            dtype.ok_or_else(|| refuse("holds neither integers nor 32- or 64-bit floats. Convert it"))?;
-        let bytes = shape.iter().try_fold(8, |bytes: u64, &length| bytes.checked_mul(length.max(1)));
-        if bytes.is_none_or(|bytes| isize::try_from(bytes).is_err()) {
+        let dtype = dtype_of(&datatype).ok_or_else(|| {
+            refuse("holds neither integers nor 32- or 64-bit real or complex floats. Convert it")
+        })?;
+        if !is_possible(shape.iter().copied()) {
             return Err(refuse(&format!("claims the impossible shape {shape:?}. The file is damaged")));
         }
         let shape = shape.into_iter().map(|length| length as usize).collect();
@@ -113,22 +157,51 @@ impl Dataset {
         Some(self.inner.chunk_dims()?.into_iter().map(|length| length as usize).collect())
     }
 
-    /// Reads a box into `out`, which must be aligned for the type and of the box's size.
-    pub fn read(&self, start: &[usize], count: &[usize], out: &mut [u8]) -> Result<()> {
+    /// Steps along the first axis for one thread to read: whole chunks, so that no two decode the same one.
+    pub fn steps_a_task(&self, step_bytes: usize) -> usize {
+        // Enough for a read to cost more than its set-up, and little enough to share among threads.
+        const BYTES_A_TASK: usize = 1 << 20;
+        let (length, chunk) =
+            (self.shape[0].max(1), self.chunk().and_then(|chunk| chunk.first().copied()).unwrap_or(1));
+        (BYTES_A_TASK / step_bytes.max(1)).max(1).next_multiple_of(chunk.clamp(1, length)).min(length)
+    }
+
+    /// Reads a box as `dtype` into `out`, which must be aligned and of the box's size.
+    pub fn read_box(&self, start: &[usize], count: &[usize], dtype: Dtype, out: &mut [u8]) -> Result<()> {
+        if !self.dtype.converts_to(dtype) {
+            return Err(self.error(format_args!("holds {}, but must be real", self.dtype.name())));
+        }
+        if dtype != self.dtype {
+            return with_aligned(out.len() / dtype.size() * self.dtype.size(), |stored| {
+                self.read_box(start, count, self.dtype, stored)?;
+                self.dtype.convert(stored, dtype, out);
+                Ok(())
+            });
+        }
         let [start, count] = [start, count].map(|list| list.iter().map(|&n| n as u64).collect::<Vec<_>>());
-        guarded(
-            &self.path,
-            &self.name,
-            || with_dtype!(self.dtype, T => self.inner.read_slice_into::<T>(bytemuck::cast_slice_mut(out), &start, &count)),
-        )
+        macro_rules! read_complex {
+            ($T:ty) => {{
+                let values = self.inner.read_slice::<$T>(&start, &count)?;
+                bytemuck::cast_slice_mut(out)
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(to, from)| *to = [from.re, from.im]);
+                Ok(())
+            }};
+        }
+        guarded(&self.path, &self.name, || match dtype {
+            Dtype::C64 => read_complex!(rust_hdf5::Complex32),
+            Dtype::C128 => read_complex!(rust_hdf5::Complex64),
+            _ => {
+                with_dtype!(dtype, T => self.inner.read_slice_into::<T>(bytemuck::cast_slice_mut(out), &start, &count))
+            }
+        })
     }
 
     pub fn read_f64(&self, start: &[usize], count: &[usize]) -> Result<Vec<f64>> {
-        let length: usize = count.iter().product();
-        let mut aligned = vec![0u64; (length * self.dtype.size()).div_ceil(8)];
-        let bytes = &mut bytemuck::cast_slice_mut(&mut aligned)[..length * self.dtype.size()];
-        self.read(start, count, bytes)?;
-        Ok(self.dtype.widen(bytes))
+        let mut values = vec![0.0; count.iter().product()];
+        self.read_box(start, count, Dtype::F64, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
     }
 
     /// A source that is missing would read as zeros, with no error.

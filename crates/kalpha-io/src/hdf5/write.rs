@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use rust_hdf5::{FillTime, H5Dataset, H5File, H5Group, Hdf5Error, VarLenUnicode};
+use rust_hdf5::{Complex32, Complex64, FillTime, H5Dataset, H5File, H5Group, Hdf5Error, VarLenUnicode};
 
 use crate::{Dtype, with_dtype};
 
@@ -71,7 +71,16 @@ impl Group {
 
     pub fn dataset(&self, name: &str, shape: &[usize], dtype: Dtype) -> io::Result<GrowingDataset> {
         let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
-        let inner = with_dtype!(dtype, T => self.0.new_dataset::<T>().shape(&shape).fill_time(FillTime::Never).create(name));
+        macro_rules! create {
+            ($T:ty) => {
+                self.0.new_dataset::<$T>().shape(&shape).fill_time(FillTime::Never).create(name)
+            };
+        }
+        let inner = match dtype {
+            Dtype::C64 => create!(Complex32),
+            Dtype::C128 => create!(Complex64),
+            _ => with_dtype!(dtype, T => create!(T)),
+        };
         Ok(GrowingDataset { inner: inner.map_err(to_io)?, dtype, shape, written: 0 })
     }
 }
@@ -89,7 +98,18 @@ impl GrowingDataset {
         start[0] = self.written;
         count[0] = (bytes.len() / self.dtype.size()) as u64 / self.shape[1..].iter().product::<u64>().max(1);
         self.written += count[0];
-        with_dtype!(self.dtype, T => self.inner.write_slice::<T>(&start, &count, bytemuck::cast_slice(bytes)))
-            .map_err(to_io)
+        macro_rules! write_complex {
+            ($T:ident) => {{
+                let values: Vec<_> =
+                    bytemuck::cast_slice(bytes).iter().map(|&[re, im]: &[_; 2]| $T { re, im }).collect();
+                self.inner.write_slice(&start, &count, &values)
+            }};
+        }
+        match self.dtype {
+            Dtype::C64 => write_complex!(Complex32),
+            Dtype::C128 => write_complex!(Complex64),
+            _ => with_dtype!(self.dtype, T => self.inner.write_slice::<T>(&start, &count, bytemuck::cast_slice(bytes))),
+        }
+        .map_err(to_io)
     }
 }

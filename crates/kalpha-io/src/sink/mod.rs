@@ -85,9 +85,21 @@ impl Destination {
         Ok(Self { path: path.to_owned(), format })
     }
 
+    /// Whether this is TIFF, which takes an array only in whole real images.
+    pub fn takes_whole_images(&self) -> bool {
+        matches!(self.format, Format::TiffFolder | Format::TiffStack)
+    }
+
     /// Starts writing, unless the disk is too small or another process is writing here.
     pub fn create(&self, contents: Contents) -> Result<Sink> {
         let path = &self.path;
+        if self.takes_whole_images() && !(2..=3).contains(&contents.shape.len()) {
+            let shape = &contents.shape;
+            return Err(Error::Name(format!(
+                "{}: TIFF holds two or three axes, not {shape:?}. Write .npy or .h5",
+                path.display()
+            )));
+        }
         disk::check_space(path, contents.bytes())?;
         let remaining = contents.bytes();
         let failed = |cause| Error::writing(path, &cause);

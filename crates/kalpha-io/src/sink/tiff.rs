@@ -64,6 +64,9 @@ fn write_any_type<W: Write + Seek, K: TiffKind>(
         Dtype::I32 => write_image::<color::GrayI32, W, K>,
         Dtype::U64 => write_image::<color::Gray64, W, K>,
         Dtype::I64 => write_image::<color::GrayI64, W, K>,
+        Dtype::C64 | Dtype::C128 => {
+            return Err(TiffError::IoError(io::Error::other("TIFF cannot hold complex values")));
+        }
         Dtype::F32 => write_image::<color::Gray32Float, W, K>,
         Dtype::F64 => write_image::<color::Gray64Float, W, K>,
     };

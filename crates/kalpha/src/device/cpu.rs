@@ -1,7 +1,9 @@
 //! The host's threads and vector instructions.
 
 use fearless_simd::Level;
+use kalpha_gpu::{Properties, VectorWidths};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::error::{Result, error};
 
@@ -60,6 +62,32 @@ impl Cpu {
 
     pub fn threads(&self) -> usize {
         self.pool.current_num_threads()
+    }
+
+    pub fn properties(&self) -> Properties {
+        let wanted = RefreshKind::nothing()
+            .with_cpu(CpuRefreshKind::nothing())
+            .with_memory(MemoryRefreshKind::nothing().with_ram());
+        let system = System::new_with_specifics(wanted);
+        let bytes = match self.level_name {
+            "avx512" => 64,
+            "avx2" => 32,
+            _ => 16,
+        };
+        let [char, short, int, long] = [bytes, bytes / 2, bytes / 4, bytes / 8];
+        let mut properties = Properties::default();
+        properties.name = system.cpus().first().map_or("CPU", |core| core.brand().trim()).to_owned();
+        properties.vendor = system.cpus().first().map_or("", |core| core.vendor_id()).to_owned();
+        properties.version = format!("{}, {}", std::env::consts::ARCH, self.level_name);
+        (properties.address_bits, properties.little_endian) = (usize::BITS, cfg!(target_endian = "little"));
+        (properties.compute_units, properties.warp_width) = (self.threads(), Some(int));
+        properties.global_memory = Some(system.total_memory() as usize);
+        properties.max_allocation = properties.global_memory;
+        (properties.shares_host_memory, properties.double_support) = (true, true);
+        properties.vector_widths =
+            Some(VectorWidths { char, short, int, long, half: 0, float: int, double: long });
+        properties.extensions = Self::levels().into_iter().map(|(name, _)| name.to_owned()).collect();
+        properties
     }
 
     pub fn name(&self) -> String {

@@ -1,15 +1,23 @@
 //! A GPU with the stream that all computing goes through.
 
+use std::collections::HashMap;
 use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use kalpha_gpu::{Address, Argument, Buffer, Kernel, Stream};
+use kalpha_gpu::{Address, Argument, Buffer, Kernel, Properties, Stream};
 
 use crate::error::{Result, error};
+
+/// Room for the results of a reduction, or the counts and edges of a histogram.
+const SCRATCH_BYTES: usize = 1 << 20;
 
 pub(crate) struct Gpu {
     pub stream: Stream,
     pub address: Address,
     device: kalpha_gpu::Gpu,
+    kernels: Mutex<HashMap<[&'static str; 2], Arc<Kernel>>>,
+    scratch: Mutex<Option<Buffer>>,
+    host_scratch: Mutex<Vec<f64>>,
 }
 
 impl Deref for Gpu {
@@ -23,7 +31,47 @@ impl Deref for Gpu {
 impl Gpu {
     pub fn open(address: Address) -> Result<Self> {
         let device = kalpha_gpu::Gpu::open(address)?;
-        Ok(Self { stream: device.stream()?, address, device })
+        let (kernels, scratch, host_scratch) = Default::default();
+        Ok(Self { stream: device.stream()?, address, device, kernels, scratch, host_scratch })
+    }
+
+    /// A kernel that belongs to no plan. `source` is called only for the first use of a `variant` of it.
+    pub fn kernel(
+        &self,
+        name: &'static str,
+        variant: &'static str,
+        source: impl FnOnce() -> String,
+    ) -> Result<Arc<Kernel>> {
+        let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kernel) = kernels.get(&[name, variant]) {
+            return Ok(kernel.clone());
+        }
+        let kernel = Arc::new(self.build(&source())?.kernel(name)?);
+        kernels.insert([name, variant], kernel.clone());
+        Ok(kernel)
+    }
+
+    /// Lends a small buffer that is allocated once. `work` must wait for its own use of it.
+    pub fn with_scratch<R>(&self, work: impl FnOnce(&Buffer) -> Result<R>) -> Result<R> {
+        match &mut *self.scratch.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(buffer) => work(buffer),
+            empty => work(empty.insert(self.zeroed(SCRATCH_BYTES)?)),
+        }
+    }
+
+    /// Its counterpart on the host.
+    pub fn host_scratch(&self) -> MutexGuard<'_, Vec<f64>> {
+        self.host_scratch.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The name of a kernel's floating type, if the device has it.
+    pub fn real(&self, double: bool) -> Result<&'static str> {
+        real_type(self.properties(), double)
+    }
+
+    /// A number for a parameter of that type.
+    pub fn real_argument(double: bool, value: f64) -> Argument<'static> {
+        if double { Argument::number(value) } else { Argument::number(value as f32) }
     }
 
     /// Zeroing also makes a driver that allocates lazily fail now, and not in the middle of the work.
@@ -52,6 +100,18 @@ impl Gpu {
     }
 }
 
+fn real_type(device: &Properties, double: bool) -> Result<&'static str> {
+    if double && !device.double_support {
+        return Err(error!(
+            Device,
+            "{} has no double precision, which f64 and integers of 32 or more bits need. Convert the values to f32, \
+             or use --device cpu",
+            device.name
+        ));
+    }
+    Ok(if double { "double" } else { "float" })
+}
+
 /// A count or position as kernels take it. Offsets into buffers are computed from these in 64 bits.
 pub(crate) fn index(value: usize) -> Result<u32> {
     let fitting = i32::try_from(value).map(|value| value as u32);
@@ -68,6 +128,12 @@ impl<'a> IntoArgument<'a> for &'a Buffer {
     }
 }
 
+impl<'a> IntoArgument<'a> for Argument<'a> {
+    fn into_argument(self) -> Self {
+        self
+    }
+}
+
 macro_rules! number_arguments {
     ($($T:ty),*) => { $(
         impl<'a> IntoArgument<'a> for $T {
@@ -77,7 +143,7 @@ macro_rules! number_arguments {
         }
     )* };
 }
-number_arguments!(u32, u64, f32, f64);
+number_arguments!(u32, u64, i64, f32, f64);
 
 /// An array of kernel arguments, from buffers and numbers.
 macro_rules! arguments {
@@ -90,3 +156,15 @@ macro_rules! defines {
     ($($name:ident = $value:expr),* $(,)?) => { [$(format!("#define {} {}\n", stringify!($name), $value)),*].concat() };
 }
 pub(crate) use defines;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_without_doubles_refuses_them_with_the_remedy() {
+        let device = Properties::default();
+        assert_eq!(real_type(&device, false).unwrap(), "float");
+        assert!(real_type(&device, true).unwrap_err().to_string().contains("no double precision"));
+    }
+}

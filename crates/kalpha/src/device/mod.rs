@@ -3,19 +3,23 @@
 //! Algorithms hold a [`Device`] and never ask which it is. Only the primitives in `ops` and `fft` look at
 //! its [`Backend`].
 
+mod budget;
 mod cpu;
 mod gpu;
 mod id;
+mod list;
 mod memory;
 
 use std::fmt;
 use std::sync::Arc;
 
-use kalpha_gpu::Address;
+use kalpha_gpu::{Address, DeviceKind, Listed, Properties};
 
+use self::budget::Budget;
 pub(crate) use self::cpu::{Cpu, thread_pool, with_lanes};
 pub(crate) use self::gpu::{Gpu, IntoArgument, arguments, defines, index};
 pub use self::id::DeviceId;
+pub use self::list::{DeviceInfo, DeviceList, devices};
 pub(crate) use self::memory::{Footprint, available_host_memory};
 use crate::error::{Result, error};
 
@@ -27,6 +31,7 @@ struct Inner {
     id: DeviceId,
     cpu: Cpu,
     gpu: Option<Gpu>,
+    budget: Budget,
     warnings: Vec<String>,
 }
 
@@ -39,6 +44,7 @@ pub(crate) enum Backend<'a> {
 #[derive(Debug, Clone, Default)]
 pub struct DeviceOptions {
     threads: Option<usize>,
+    budget: Budget,
 }
 
 impl DeviceOptions {
@@ -46,6 +52,18 @@ impl DeviceOptions {
     /// that this process may use.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = Some(threads);
+        self
+    }
+
+    /// The most bytes of host memory for work that streams a file. The default is most of what is free.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.budget.host = Some(bytes);
+        self
+    }
+
+    /// The most bytes of the device's memory for such work, or for a plan's scratch. The default is likewise.
+    pub fn device_memory(mut self, bytes: u64) -> Self {
+        self.budget.device = Some(bytes);
         self
     }
 }
@@ -75,12 +93,19 @@ impl Device {
         .map_err(|cause| {
             error!(Device, "device {id} cannot be used: {cause}. Or choose another --device, such as cpu")
         })?;
-        Ok(Self::new(cpu, gpu, warnings))
+        let id = gpu.as_ref().map_or(DeviceId::Cpu, |gpu| DeviceId::at(gpu.address));
+        Ok(Self(Arc::new(Inner { id, cpu, gpu, budget: options.budget, warnings })))
     }
 
-    pub(crate) fn new(cpu: Cpu, gpu: Option<Gpu>, warnings: Vec<String>) -> Self {
-        let id = gpu.as_ref().map_or(DeviceId::Cpu, |gpu| DeviceId::at(gpu.address));
-        Self(Arc::new(Inner { id, cpu, gpu, warnings }))
+    #[cfg(test)]
+    pub(crate) fn of_cpu(cpu: Cpu) -> Self {
+        Self(Arc::new(Inner {
+            id: DeviceId::Cpu,
+            cpu,
+            gpu: None,
+            budget: Budget::default(),
+            warnings: Vec::new(),
+        }))
     }
 
     /// The device that was opened, which is never `Auto` or `AnyOpenCl`.
@@ -94,6 +119,11 @@ impl Device {
             Backend::Cpu(cpu) => cpu.name(),
             Backend::Gpu(gpu) => gpu.properties().name.clone(),
         }
+    }
+
+    /// Its description and limits.
+    pub fn properties(&self) -> Properties {
+        self.0.gpu.as_ref().map_or_else(|| self.0.cpu.properties(), |gpu| gpu.properties().clone())
     }
 
     /// Why `auto` passed over a GPU that is present, if it did.
@@ -116,7 +146,7 @@ impl Device {
     }
 
     pub(crate) fn gpu(&self) -> Result<&Gpu> {
-        self.0.gpu.as_ref().ok_or_else(|| error!(Argument, "this needs a GPU, but the device is the CPU"))
+        self.0.gpu.as_ref().ok_or_else(|| error!(Argument, "kernels need a CUDA or OpenCL device, and this is the CPU. Open `cuda` or `opencl`, which PoCL provides without a GPU"))
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
@@ -131,20 +161,39 @@ impl fmt::Debug for Device {
 }
 
 fn first_opencl_device() -> Result<Address> {
-    let devices = kalpha_gpu::opencl_devices()?;
-    let first = devices.iter().find(|(_, is_gpu)| *is_gpu).or(devices.first());
-    first.map(|(address, _)| *address).ok_or_else(|| error!(Device, "no OpenCL platform has a device"))
+    let rank = |entry: &kalpha_gpu::Result<Listed>| {
+        entry.as_ref().map_or((2, true), |device| {
+            (u8::from(device.problem.is_some()), device.properties.kind != DeviceKind::Gpu)
+        })
+    };
+    let best = kalpha_gpu::list_opencl(false).into_iter().min_by_key(rank);
+    Ok(best.ok_or_else(|| error!(Device, "no OpenCL platform has a device"))??.address)
 }
 
-/// A GPU that is present but cannot be opened costs much speed, so it is warned of.
+/// A GPU that is present but cannot be opened may cost much speed, so it is warned of.
 fn best_gpu(warnings: &mut Vec<String>) -> Option<Gpu> {
-    let cuda = (0..kalpha_gpu::cuda_device_count().unwrap_or(0)).map(Address::Cuda);
-    let opencl = std::iter::once_with(|| kalpha_gpu::opencl_devices().unwrap_or_default())
-        .flatten()
-        .filter_map(|(address, is_gpu)| is_gpu.then_some(address));
-    cuda.chain(opencl).find_map(|address| {
+    let cards = kalpha_gpu::cuda_device_count().unwrap_or_else(|cause| {
+        // Hiding all cards is the usual way to ask for none.
+        let is_hidden =
+            std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|cards| cards.is_empty() || cards == "-1");
+        warnings.extend(
+            (kalpha_gpu::has_nvidia_driver() && !is_hidden).then(|| format!("CUDA is not used: {cause}")),
+        );
+        0
+    });
+    let opencl = std::iter::once_with(|| kalpha_gpu::list_opencl(false)).flatten().flatten();
+    let opencl =
+        opencl.filter(|device| device.properties.kind == DeviceKind::Gpu).map(|device| device.address);
+    let gpu = (0..cards).map(Address::Cuda).chain(opencl).find_map(|address| {
         let passed_over =
             |cause: &_| warnings.push(format!("{} is not used: {cause}", DeviceId::at(address)));
         Gpu::open(address).inspect_err(passed_over).ok()
-    })
+    });
+    if let Some(last) = warnings.last_mut() {
+        *last += &match &gpu {
+            Some(gpu) => format!(". Using {} ({}) instead", DeviceId::at(gpu.address), gpu.properties().name),
+            None => ". Using the CPU instead".to_owned(),
+        };
+    }
+    gpu
 }

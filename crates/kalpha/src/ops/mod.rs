@@ -1,13 +1,19 @@
 //! The primitives. Each is written twice, in `cpu.rs` and in `kernel.cl`; its `mod.rs` has the formula and
 //! the tables that both use.
 //!
-//! They work on a *batch* of slices at once, and keep the slices innermost in what they pass to one another,
+//! Those of tomography work on a *batch* of slices at once, and keep the slices innermost in what they pass to one another,
 //! so that one computation of geometry serves them all. Two neighbouring slices ride as one complex slice.
 
 pub(crate) mod backproject;
+mod copy;
+pub(crate) mod fft_axis;
 pub(crate) mod flat_field;
 pub(crate) mod gridding;
+mod histogram;
+pub(crate) mod power;
+mod reduce;
 pub(crate) mod row_filter;
+pub(crate) mod sample;
 
 use crate::device::{Backend, Device};
 
@@ -44,11 +50,13 @@ pub(crate) fn batch_sizes(device: &Device) -> &'static [usize] {
     }
 }
 
-/// Cuts `images` of `size` x `size` into bands of `height` rows, and gives each band's part of every image.
-fn bands(images: &mut [f32], size: usize, height: usize) -> Vec<Vec<&mut [f32]>> {
-    let mut bands: Vec<Vec<_>> = (0..size.div_ceil(height)).map(|_| Vec::new()).collect();
-    for image in images.chunks_exact_mut(size * size) {
-        bands.iter_mut().zip(image.chunks_mut(height * size)).for_each(|(band, part)| band.push(part));
+/// Cuts each of `wholes` into parts of `length`, and gives all the first parts, then all the second, and so on.
+/// That lets threads own bands that cross many images or rows.
+fn parts<'a, T>(wholes: impl Iterator<Item = &'a mut [T]>, length: usize) -> Vec<Vec<&'a mut [T]>> {
+    let mut bands: Vec<Vec<_>> = Vec::new();
+    for whole in wholes {
+        bands.resize_with(whole.len().div_ceil(length), Vec::new);
+        bands.iter_mut().zip(whole.chunks_mut(length)).for_each(|(band, part)| band.push(part));
     }
     bands
 }

@@ -1,30 +1,25 @@
 //! From a scan on disk to slices, one slab of rows at a time.
-//!
-//! `budget` chooses how large and how many the slabs' buffers are. `stages` passes them around threads that
-//! read, upload, compute, download and write, all at once. `source` does the reading.
 
-mod budget;
 mod options;
 mod report;
+mod slabs;
 mod source;
-mod staged;
-mod stages;
 
 use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
-use kalpha_io::{Contents, Destination, Dtype};
+use kalpha_io::{Contents, Dtype};
 
-use self::budget::Slabs;
-pub use self::options::{Output, ReconOptions};
+pub use self::options::ReconOptions;
+pub use self::report::Report;
 use self::report::Tally;
-pub use self::report::{Progress, Report};
+use self::slabs::Slabs;
+use self::source::RawSlab;
 use crate::array::zeroed_vec;
 use crate::error::{Result, error};
-use crate::{Algorithm, Device, ParallelBeam, Scan};
-
-/// The version of the settings that are stored with a volume.
-const PROVENANCE_FORMAT: u32 = 1;
+use crate::ops::flat_field::FlatField;
+use crate::stream::Flow;
+use crate::{Algorithm, Array, Device, Output, ParallelBeam, Progress, ReconPlan, Scan};
 
 /// Reconstructs a scan into memory, as `[z, y, x]`. The volume does not count towards the memory budget.
 pub fn reconstruct(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<(Vec<f32>, Report)> {
@@ -36,8 +31,8 @@ pub fn reconstruct(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
         filled += slices.len();
         Ok(())
     };
-    let tally = stages::run(&job, append, |_| ControlFlow::Continue(()))?;
-    Ok((volume, job.report(&tally)))
+    let report = job.run(append, |_| ControlFlow::Continue(()))?;
+    Ok((volume, report))
 }
 
 /// Reconstructs a scan into files, in memory that does not grow with its rows.
@@ -51,7 +46,7 @@ pub fn reconstruct_to(
     output: &Output,
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Report> {
-    let destination = Destination::new(&output.path, output.replace, &[scan.path()])?;
+    let destination = output.check(&[scan.path()])?;
     let job = Job::new(scan, options, device)?;
     let (shape, first_index) = (job.shape().to_vec(), job.rows.start);
     let mut sink = destination.create(Contents {
@@ -60,9 +55,9 @@ pub fn reconstruct_to(
         first_index,
         provenance: job.provenance(),
     })?;
-    let tally = stages::run(&job, |slices| Ok(sink.append(bytemuck::cast_slice(slices))?), progress)?;
+    let report = job.run(|slices| Ok(sink.append(bytemuck::cast_slice(slices))?), progress)?;
     device.cpu().pool.install(|| sink.finish())?;
-    Ok(job.report(&tally))
+    Ok(Report { elapsed: job.started.elapsed(), ..report })
 }
 
 /// A reconstruction that has been checked, and fits its budgets.
@@ -101,7 +96,7 @@ impl<'a> Job<'a> {
             .center(center)
             .size(options.size.unwrap_or(columns));
         beam.check()?;
-        let slabs = Slabs::choose(scan, &beam, options, device)?;
+        let slabs = Slabs::choose(scan, &beam, options.algorithm.method, device)?;
         Ok(Self { scan, device, algorithm: options.algorithm, rows, beam, slabs, started })
     }
 
@@ -111,22 +106,51 @@ impl<'a> Job<'a> {
 
     fn provenance(&self) -> String {
         let Algorithm { method, filter, padding } = self.algorithm;
-        let settings = serde_json::json!({
-            "kalpha_format": PROVENANCE_FORMAT,
+        crate::files::provenance(serde_json::json!({
+            "command": "recon",
             "center": self.beam.center,
             "rows": [self.rows.start, self.rows.end],
             "method": method.name(),
             "filter": filter.name(),
             "pad": padding.name(),
             "units": "per-voxel",
-        });
-        settings.to_string()
+        }))
     }
 
-    fn report(&self, tally: &Tally) -> Report {
-        let [views, rows, columns] = self.beam.projections_shape();
+    /// Reconstructs the rows, and gives their slices to `write` in order.
+    fn run(
+        &self,
+        write: impl FnMut(&[f32]) -> Result<()> + Send,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Report> {
+        let Self { scan, device, slabs, .. } = *self;
+        let ([views, rows, columns], size) = (self.beam.projections_shape(), self.beam.size);
+        let mut attenuation = Array::zeros(device, &[views, slabs.rows, columns])?;
+        let flat_field =
+            FlatField::new(device, scan.file.projections.dtype(), scan.angles(), [slabs.rows, columns])?;
+        let mut plan = ReconPlan::with_batch(device, &self.beam, self.algorithm, slabs.batch)?;
+        let planned = ("plan", self.started.elapsed());
+
+        let mut tally = Tally::default();
+        let compute = |slab: &mut RawSlab, slices: &mut Array<f32>| {
+            let repairs = flat_field.run(&slab.on_device(), &mut attenuation)?;
+            tally.dead_rows.extend(&slab.dead_rows);
+            slab.rows.clone().zip(repairs).try_for_each(|(row, repairs)| tally.add(row, repairs))?;
+            plan.run_rows(&attenuation, slices, 0..slab.rows.len())
+        };
+        let output_shape = &[slabs.rows, size, size];
+        let flow = Flow {
+            device,
+            steps: self.rows.clone(),
+            batch: slabs.rows,
+            buffers: slabs.buffers,
+            output_shape,
+        };
+        let new_slab = || RawSlab::new(scan, device, slabs.rows);
+        let stages = flow.run(new_slab, |slab, rows| slab.read(scan, rows), compute, write, progress)?;
+
         let about_pixels = tally.warnings(views * rows * columns);
-        Report {
+        Ok(Report {
             shape: self.shape(),
             rows: self.rows.clone(),
             center: self.beam.center,
@@ -135,7 +159,7 @@ impl<'a> Job<'a> {
             warnings: [self.device.warnings(), &self.scan.warnings, &self.beam.warnings(), &about_pixels]
                 .concat(),
             elapsed: self.started.elapsed(),
-            stages: tally.stages.clone(),
-        }
+            stages: [vec![planned], stages].concat(),
+        })
     }
 }

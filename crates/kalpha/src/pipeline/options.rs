@@ -1,7 +1,6 @@
 //! What the caller can choose.
 
 use std::ops::Range;
-use std::path::PathBuf;
 
 use crate::Algorithm;
 
@@ -12,8 +11,6 @@ pub struct ReconOptions {
     pub(super) rows: Option<Range<usize>>,
     pub(super) size: Option<usize>,
     pub(super) algorithm: Algorithm,
-    pub(super) memory: Option<u64>,
-    pub(super) device_memory: Option<u64>,
 }
 
 impl ReconOptions {
@@ -35,41 +32,5 @@ impl ReconOptions {
     /// The method, filter and padding.
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm, ..self }
-    }
-
-    /// The most bytes of host memory to use. The default is most of what is free.
-    pub fn memory(self, bytes: u64) -> Self {
-        Self { memory: Some(bytes), ..self }
-    }
-
-    /// The most bytes of the device's memory to use. The default is most of what is free.
-    pub fn device_memory(self, bytes: u64) -> Self {
-        Self { device_memory: Some(bytes), ..self }
-    }
-}
-
-/// Where to write an array. The name decides the format, in any letter case:
-///
-/// | Name | Format |
-/// |---|---|
-/// | no extension, or ending in `/` | a folder of TIFF slices, `slice_00000.tif` and on, numbered by detector row |
-/// | `.h5`, `.hdf5`, `.hdf`, `.nx`, `.nxs` | NeXus HDF5, at `/entry/data/data` |
-/// | `.npy` | NumPy |
-/// | `.tif`, `.tiff` | one TIFF stack |
-#[derive(Debug, Clone)]
-pub struct Output {
-    pub(crate) path: PathBuf,
-    pub(crate) replace: bool,
-}
-
-impl Output {
-    /// An output that must not exist yet.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), replace: false }
-    }
-
-    /// Whether a finished output of this name may be replaced. An input never is.
-    pub fn force(self, replace: bool) -> Self {
-        Self { replace, ..self }
     }
 }

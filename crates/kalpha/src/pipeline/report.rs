@@ -6,16 +6,6 @@ use std::time::Duration;
 use crate::error::{Result, error};
 use crate::ops::flat_field::{FURTHEST_VIEW, Repairs};
 
-/// How far some work has come.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Progress {
-    /// Slices that have been written.
-    pub done: usize,
-    /// Slices in all.
-    pub total: usize,
-}
-
 /// What a reconstruction did.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -46,7 +36,6 @@ pub(super) struct Tally {
     copied_lines: u64,
     /// Rows without beam, for which another row stood in.
     pub dead_rows: Vec<usize>,
-    pub stages: Vec<(&'static str, Duration)>,
 }
 
 impl Tally {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::staged::{Copier, Staged};
 use crate::error::{Result, error};
 use crate::ops::flat_field::{RawRows, gain};
+use crate::stream::{Copier, Incoming, Staged};
 use crate::{Device, Scan};
 
 /// The buffers of one slab on its way in.
@@ -52,14 +52,15 @@ impl RawSlab {
         Ok(())
     }
 
-    pub fn upload(&mut self, copier: &Copier) -> Result<()> {
-        let reference_values = self.reference.array.count();
-        copier.upload(&mut self.reference, reference_values)?;
-        copier.upload(&mut self.counts, self.views * self.rows.len() * self.line_bytes)
-    }
-
     pub fn on_device(&self) -> RawRows<'_> {
         RawRows { counts: &self.counts.array, reference: &self.reference.array, rows: self.rows.len() }
+    }
+}
+
+impl Incoming for RawSlab {
+    fn upload(&mut self, copier: &Copier) -> Result<()> {
+        self.reference.upload(copier)?;
+        copier.upload(&mut self.counts, self.views * self.rows.len() * self.line_bytes)
     }
 }
 

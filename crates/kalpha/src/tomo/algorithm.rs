@@ -1,48 +1,6 @@
 //! The choices that make up a reconstruction method.
 
-use std::fmt;
-use std::str::FromStr;
-
-use crate::error::{Error, error};
-
-/// Defines an enum whose variants have names on the command line.
-macro_rules! named_choices {
-    ($(#[$about:meta])* $name:ident, $what:literal { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
-        $(#[$about])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$doc])* $variant,)*
-        }
-
-        impl $name {
-            /// Every choice.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The name that [`str::parse`] and the command line take.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $text,)*
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.pad(self.name())
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = Error;
-
-            fn from_str(text: &str) -> Result<Self, Error> {
-                let found = Self::ALL.iter().find(|choice| text.eq_ignore_ascii_case(choice.name()));
-                found.copied().ok_or_else(|| error!(Argument, "`{text}` is not a {}. Use {}", $what, [$($text),*].join(", ")))
-            }
-        }
-    };
-}
+use crate::choices::named_choices;
 
 named_choices! {
     /// How filtered views become slices. Both give the same values, sharpness and noise.

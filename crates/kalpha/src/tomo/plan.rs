@@ -9,12 +9,12 @@ use super::coverage::Coverage;
 use super::filter::{self, sinc};
 use super::{Algorithm, Method, ParallelBeam};
 use crate::device::{Device, Footprint};
-use crate::fft::fast_length;
+use crate::fft_lines::fast_length;
 use crate::ops::backproject::Backprojector;
 use crate::ops::gridding::{Gridding, line_direction};
 use crate::ops::row_filter::{self, Domain, RowFilter, View};
 use crate::ops::{Dimensions, SHORTEST_ROW, batch_sizes};
-use crate::{Array, ErrorKind, Result};
+use crate::{Array, Result};
 
 /// A reconstruction of arrays on a device. It holds its kernels, tables and scratch, so a run allocates none.
 pub struct ReconPlan {
@@ -35,13 +35,10 @@ impl ReconPlan {
     /// Checks the geometry, and compiles and allocates all that a run needs.
     pub fn new(device: &Device, beam: &ParallelBeam, algorithm: Algorithm) -> Result<Self> {
         beam.check()?;
-        let mut batches = Self::batches(device, beam.rows).peekable();
-        loop {
-            match Self::with_batch(device, beam, algorithm, batches.next().unwrap_or_default()) {
-                Err(error) if error.kind() == ErrorKind::Memory && batches.peek().is_some() => {}
-                result => return result,
-            }
-        }
+        let footprint = |&batch: &usize| Self::footprint(device, beam, algorithm.method, batch);
+        let batch =
+            device.first_that_fits(Self::batches(device, beam.rows), footprint, "set a smaller size")?;
+        Self::with_batch(device, beam, algorithm, batch)
     }
 
     /// The batches that are worth trying for `rows` rows, the fastest first.

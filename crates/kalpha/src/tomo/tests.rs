@@ -35,7 +35,7 @@ fn each_method(mut check: impl FnMut(&Device, Algorithm, String)) {
 /// Some voxels of every slice, by the definition of the method, for evenly spaced views and the ramp.
 fn exact(beam: &ParallelBeam, algorithm: Algorithm, projections: &[f32], voxels: &[usize]) -> Vec<f64> {
     let ParallelBeam { rows, columns, size, center, .. } = *beam;
-    let length = crate::fft::fast_length((2 * columns.max(size)).max(128));
+    let length = crate::fft_lines::fast_length((2 * columns.max(size)).max(128));
     let ramp = |n: usize| if n == 0 { 0.25 } else { -((n % 2) as f64) / (PI * n as f64).powi(2) };
     let mut planner = rustfft::FftPlanner::new();
     let (forward, inverse) = (planner.plan_fft_forward(length), planner.plan_fft_inverse(length));

@@ -8,7 +8,7 @@ use fearless_simd::{f32x16, u32x16};
 use rayon::prelude::*;
 
 use crate::device::{Cpu, with_lanes};
-use crate::ops::{Dimensions, SHORTEST_ROW, bands};
+use crate::ops::{Dimensions, SHORTEST_ROW, parts};
 
 const BLOCK: usize = 64;
 const TILE: usize = 16;
@@ -42,7 +42,8 @@ struct CacheLine([f32; 16]);
 impl Backprojector {
     pub fn run(&self, cpu: &Cpu, dimensions: Dimensions, filtered: &[f32], images: &mut [f32]) {
         let Dimensions { size, batch, .. } = dimensions;
-        let bands: Vec<_> = bands(images, size, BLOCK).into_iter().map(Mutex::new).collect();
+        let bands: Vec<_> =
+            parts(images.chunks_mut(size * size), BLOCK * size).into_iter().map(Mutex::new).collect();
         let sum_block = |scratch: &mut Vec<CacheLine>, block: usize| {
             let (top, left) = (block / bands.len() * BLOCK, block % bands.len() * BLOCK);
             let (sums, window) =

@@ -12,8 +12,8 @@ use rustfft::{Fft, FftPlanner};
 use super::Grid;
 use super::window::{self, RADIUS, WIDTH};
 use crate::device::{Cpu, Device, Footprint, with_lanes};
-use crate::fft::cpu::Lines;
-use crate::ops::{Dimensions, bands};
+use crate::fft_lines::cpu::Lines;
+use crate::ops::{Dimensions, parts};
 use crate::{Array, Result};
 
 const STRIP: usize = 16;
@@ -111,7 +111,7 @@ impl Gridder {
                 }
             }
         };
-        let bands = bands(images, size, ROWS_A_TASK).into_par_iter().enumerate();
+        let bands = parts(images.chunks_mut(size * size), ROWS_A_TASK * size).into_par_iter().enumerate();
         cpu.pool.install(|| bands.for_each_init(|| Lines::new(batch / 2, side), transform_rows));
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::tiles::{self, TILE, Tiles};
 use super::{Grid, window};
 use crate::Result;
 use crate::device::{Footprint, Gpu, arguments, defines, index};
-use crate::fft::gpu::{Course, LineFft, Transform};
+use crate::fft_lines::gpu::{Course, LineFft, Transform};
 use crate::ops::{Dimensions, RUN};
 
 /// One warp, so that its barriers cost nothing.

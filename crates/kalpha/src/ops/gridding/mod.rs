@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use super::{Dimensions, OnDevice};
 use crate::device::{Backend, Device, Footprint};
-use crate::fft::fast_length;
+use crate::fft_lines::fast_length;
 use crate::{Array, Result};
 
 /// What both devices need.

@@ -12,7 +12,7 @@ use rustfft::{Fft, FftPlanner};
 use super::{Domain, Settings, View};
 use crate::Padding;
 use crate::device::Cpu;
-use crate::fft::cpu::Lines;
+use crate::fft_lines::cpu::Lines;
 use crate::ops::Dimensions;
 
 pub(super) struct Filter {

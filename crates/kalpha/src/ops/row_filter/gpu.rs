@@ -4,7 +4,7 @@ use kalpha_gpu::Buffer;
 
 use super::{Domain, Settings};
 use crate::device::{Gpu, arguments, defines, index};
-use crate::fft::gpu::{Course, LineFft, Transform};
+use crate::fft_lines::gpu::{Course, LineFft, Transform};
 use crate::ops::{Dimensions, RUN};
 use crate::{Padding, Result};
 

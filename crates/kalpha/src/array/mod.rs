@@ -1,26 +1,23 @@
 //! Arrays in a device's memory.
 
+mod element;
+mod layout;
+
 use std::fmt;
 use std::marker::PhantomData;
 
 use kalpha_gpu::{Buffer, HostMemory};
 
+pub use self::element::{Element, Float, Real};
+pub use self::layout::Layout;
+pub(crate) use self::layout::check_axes;
 use crate::device::{Backend, Device};
 use crate::error::{Error, Result, error};
 
-mod sealed {
-    pub trait Sealed: bytemuck::Pod + Send + Sync {}
-}
-
-/// A type that an [`Array`] can hold: an integer of up to 64 bits, `f32` or `f64`.
-pub trait Element: sealed::Sealed {}
-
-macro_rules! elements {
-    ($($T:ty),*) => { $(impl sealed::Sealed for $T {} impl Element for $T {})* };
-}
-elements!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
-
 /// An array on a [`Device`], contiguous, with its last axis varying fastest.
+///
+/// Work on one device runs in the order of the calls. A call may return before its work on a GPU has ended,
+/// but whatever gives values to the host waits.
 pub struct Array<T: Element> {
     storage: Storage,
     shape: Vec<usize>,
@@ -36,9 +33,8 @@ enum Storage {
 impl<T: Element> Array<T> {
     /// Allocates an array of zeros.
     pub fn zeros(device: &Device, shape: &[usize]) -> Result<Self> {
-        let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &length| bytes.checked_mul(length));
-        let bytes =
-            bytes.ok_or_else(|| error!(Memory, "an array of shape {shape:?} is larger than any memory"))?;
+        check_size(shape, size_of::<T>())?;
+        let bytes = shape.iter().product::<usize>() * size_of::<T>();
         let storage = match device.backend() {
             Backend::Cpu(_) => Storage::Host(HostMemory::new(bytes)?),
             Backend::Gpu(gpu) => Storage::Gpu(gpu.zeroed(bytes)?),
@@ -61,6 +57,20 @@ impl<T: Element> Array<T> {
     /// The device that holds the values.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Where all values lie, to be narrowed for copying a part.
+    pub fn layout(&self) -> Layout {
+        Layout::contiguous(&self.shape)
+    }
+
+    /// Sets all values to zero.
+    pub fn zero(&mut self) -> Result<()> {
+        match &mut self.storage {
+            Storage::Host(memory) => memory.fill(0),
+            Storage::Gpu(buffer) => self.device.gpu()?.stream.zero(buffer)?,
+        }
+        Ok(())
     }
 
     /// Replaces all values.
@@ -103,21 +113,22 @@ impl<T: Element> Array<T> {
         Err(error!(Argument, "an array of shape {:?} holds {} values, not {given}", self.shape, self.count()))
     }
 
-    /// Checks that this is the array that a plan was made for. `name` is the caller's word for it.
+    /// `name` is the caller's word for this array.
+    pub(crate) fn check_device(&self, name: &str, device: &Device) -> Result<()> {
+        if self.device.is(device) {
+            return Ok(());
+        }
+        Err(error!(
+            Argument,
+            "`{name}` is on another Device than the rest. Make all with clones of one Device"
+        ))
+    }
+
     pub(crate) fn check(&self, name: &str, device: &Device, shape: &[usize]) -> Result<()> {
-        if !self.device.is(device) {
-            return Err(error!(
-                Argument,
-                "`{name}` is on another Device than the plan. Make both with one Device"
-            ));
-        }
         if self.shape != shape {
-            return Err(error!(
-                Argument,
-                "`{name}` has the shape {:?}, but the plan needs {shape:?}", self.shape
-            ));
+            return Err(error!(Argument, "`{name}` has the shape {:?}, but needs {shape:?}", self.shape));
         }
-        Ok(())
+        self.check_device(name, device)
     }
 
     pub(crate) fn host(&self) -> Result<&[T]> {
@@ -139,6 +150,14 @@ impl<T: Element> Array<T> {
             Storage::Gpu(buffer) => Ok(buffer),
             Storage::Host(_) => Err(misplaced()),
         }
+    }
+}
+
+/// Empty axes count as one, so that the product of any of the axes is known to fit.
+pub(crate) fn check_size(shape: &[usize], value_bytes: usize) -> Result<()> {
+    match shape.iter().try_fold(value_bytes, |bytes, &length| bytes.checked_mul(length.max(1))) {
+        Some(bytes) if bytes <= isize::MAX as usize => Ok(()),
+        _ => Err(error!(Memory, "an array of shape {shape:?} is larger than any memory")),
     }
 }
 

@@ -6,13 +6,13 @@ use crate::device::{Backend, Footprint};
 use crate::{Array, Device, Element, Result};
 
 /// An array, with pinned memory beside it if it is on a GPU. On the CPU nothing is copied.
-pub(super) struct Staged<T: Element> {
+pub(crate) struct Staged<T: Element> {
     pub array: Array<T>,
     pinned: Option<HostMemory>,
 }
 
 /// Copies that run beside the device's computing. Each returns once it is done.
-pub(super) struct Copier(Option<Stream>);
+pub(crate) struct Copier(Option<Stream>);
 
 impl<T: Element> Staged<T> {
     pub fn new(device: &Device, shape: &[usize]) -> Result<Self> {
@@ -34,6 +34,17 @@ impl<T: Element> Staged<T> {
             Some(memory) => Ok(bytemuck::cast_slice_mut(memory)),
             None => self.array.host_mut(),
         }
+    }
+}
+
+/// What a reader fills on the host, for the device.
+pub(crate) trait Incoming: Send {
+    fn upload(&mut self, copier: &Copier) -> Result<()>;
+}
+
+impl<T: Element> Incoming for Staged<T> {
+    fn upload(&mut self, copier: &Copier) -> Result<()> {
+        copier.upload(self, self.array.count())
     }
 }
 

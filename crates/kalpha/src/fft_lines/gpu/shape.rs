@@ -4,7 +4,7 @@ use super::{Course, Transform};
 
 /// Larger butterflies need so many registers that too few threads run.
 const LARGEST_RADIX: usize = 20;
-pub(super) const LARGEST_PRIME: usize = 31;
+const LARGEST_PRIME: usize = 31;
 /// Fewer threads than this in a group leave a GPU idle, so short lines share a group.
 const SMALL_GROUP: usize = 128;
 /// The pieces of a long line that a group takes together, so that it moves whole memory sectors.
@@ -21,8 +21,8 @@ impl Limits {
     pub fn of(device: &kalpha_gpu::Properties) -> Self {
         // NVIDIA's OpenCL keeps a few bytes of local memory for itself.
         Self {
-            threads: device.group_size.min(1024),
-            local_bytes: device.local_memory.min(48 << 10).saturating_sub(64),
+            threads: device.max_work_group_size.unwrap_or(0).min(1024),
+            local_bytes: device.local_memory.unwrap_or(0).min(48 << 10).saturating_sub(64),
         }
     }
 }
@@ -96,8 +96,9 @@ impl Group {
             .filter_map(|threads| held(threads).map(|held| (threads * held, held, threads)))
             .filter(|&(_, held, threads)| held <= most_held && threads * abreast <= limits.threads)
             .min()?;
-        let lines = abreast * (SMALL_GROUP.min(limits.threads) / (threads_a_line * abreast)).max(1);
-        [false, true].into_iter().find_map(|halves| {
+        let lines = abreast
+            * (crate::tune("T_GROUP", SMALL_GROUP).min(limits.threads) / (threads_a_line * abreast)).max(1);
+        [crate::tune("T_HALVES", 0) == 1, true].into_iter().find_map(|halves| {
             let bytes = if halves { value_bytes / 2 } else { value_bytes };
             let radices = radices.clone();
             let group = Self {
@@ -132,7 +133,15 @@ fn factors(length: usize, largest: usize) -> Option<Vec<usize>> {
 }
 
 fn radices(length: usize) -> Option<Vec<usize>> {
-    if length == 1 { Some(vec![1]) } else { factors(length, LARGEST_RADIX) }
+    if length == 1 { Some(vec![1]) } else { factors(length, crate::tune("T_RADIX", LARGEST_RADIX)) }
+}
+
+/// Whether a length is a product of radices.
+pub(super) fn is_smooth(length: usize) -> bool {
+    let without = |rest: usize, factor| {
+        std::iter::successors(Some(rest), |rest| rest.is_multiple_of(factor).then(|| rest / factor)).last()
+    };
+    (2..=LARGEST_PRIME).try_fold(length, without) == Some(1)
 }
 
 /// Plans the kernels, unless the length has a large prime factor or the device is too small.
@@ -144,7 +153,6 @@ pub(super) fn stages(transform: &Transform, limits: Limits) -> Option<Vec<Stage>
     let groups = whole.map(|group| vec![group]).or_else(|| {
         [1024, 512, 256, 128, 64, 32].into_iter().find_map(|longest| {
             let lengths = factors(length, longest)?;
-            radices(lengths[0])?;
             lengths.into_iter().map(|length| group(length, PIECES_ABREAST)).collect()
         })
     })?;

@@ -94,6 +94,6 @@ fn every_fast_length_can_be_planned_on_the_smallest_devices() {
             );
             assert!(stages.len() == 1 || transform.footprint().device > 0.0);
         }
-        length = crate::fft::fast_length(length + 1);
+        length = crate::fft_lines::fast_length(length + 1);
     }
 }

@@ -13,18 +13,36 @@ use super::shape::{Group, Stage};
 use super::{Course, Transform};
 use crate::device::defines;
 
-const PARAMETERS: &str = "__global const cplx* restrict fft_twiddles, __global const cplx* fft_from, \
-    __global cplx* fft_to, uint fft_first_line, uint fft_pieces";
+const PARAMETERS: &str = "__global const cplx* restrict fft_twiddles, __global const cplx* restrict fft_chirps, \
+    __global const cplx* fft_from, __global cplx* fft_to, uint fft_length, uint fft_first_line, uint fft_pieces";
+/// What the passes call, for a plain transform and for one by Bluestein's method. That takes the line's own
+/// length as an argument, so that all lengths with the same round trip share a kernel.
+const PLAIN: &str = "#define FFT_LENGTH FFT_SPAN
+#define FFT_LOAD(i) LOAD(i)
+#define FFT_BETWEEN(i, value) BETWEEN(i, value)
+#define FFT_STORE(i, value) STORE(i, value)
+";
+const CHIRPED: &str = "#define FFT_LENGTH fft_length
+#define FFT_LOAD(i) (i < fft_length ? times(LOAD(i), fft_chirps[FFT_SPAN + i]) : make_cplx(0, 0))
+#define FFT_BETWEEN(i, value) times(value, fft_chirps[i])
+#define FFT_STORE(i, value) if (i < fft_length) { value = times(value, fft_chirps[FFT_SPAN + i]); STORE(i, value); }
+";
 /// A turn between stages is the product of a coarse and a fine one, from two short tables.
 const FINE_TURNS: usize = 1024;
 
 /// The kernel's source and its table of twiddle factors.
-pub(super) fn generate(transform: &Transform, stage: &Stage, template: &str) -> (String, Vec<Complex64>) {
+pub(super) fn generate(
+    transform: &Transform,
+    stage: &Stage,
+    is_chirped: bool,
+    template: &str,
+) -> (String, Vec<Complex64>) {
     let mut writer =
         Writer { code: Code::new(transform.double), twiddles: Vec::new(), stage, group: &stage.group };
     writer.body();
     let real = if transform.double { "double" } else { "float" };
-    let names = defines!(FFT_LENGTH = transform.length, make_cplx = format!("make_{real}2"));
+    let names = defines!(FFT_SPAN = format!("{}u", transform.length), make_cplx = format!("make_{real}2"))
+        + if is_chirped { CHIRPED } else { PLAIN };
     let kernel = template
         .replace("FFT_KERNEL", &format!("__kernel GROUP_SIZE({})", stage.group.size()))
         .replace("FFT_PARAMETERS", PARAMETERS)
@@ -47,7 +65,7 @@ fn beginning(Stage { group, pieces, .. }: &Stage) -> String {
     const uint fft_slot = (uint)get_local_id(0) {slot}, fft_thread = (uint)get_local_id(0) {thread};
     const uint fft_start = fft_slot * {start}, fft_wanted = (uint)get_group_id(0) * {lines} + fft_slot;
     const uint fft_taken = min(fft_wanted, fft_pieces - 1), fft_piece = fft_taken % {pieces};
-    const ulong fft_scratch = (ulong)(fft_taken / {pieces}) * FFT_LENGTH;
+    const ulong fft_scratch = (ulong)(fft_taken / {pieces}) * FFT_SPAN;
     const uint line = fft_first_line + fft_taken / {pieces};"
     )
 }
@@ -83,7 +101,7 @@ impl Writer<'_> {
                 let (held, last) = self.passes(radices, -1.0, None);
                 let pieces = self.stage.pieces;
                 self.each_value(&held, last, "", |name, i| {
-                    format!("{{ const uint fft_at = fft_piece + ({i}) * {pieces}; {name} = BETWEEN(fft_at, {name}); }}")
+                    format!("{{ const uint fft_at = fft_piece + ({i}) * {pieces}; {name} = FFT_BETWEEN(fft_at, {name}); }}")
                 });
                 self.passes(&radices.iter().rev().copied().collect::<Vec<_>>(), 1.0, Some(held))
             }
@@ -93,7 +111,7 @@ impl Writer<'_> {
         let is_last = self.stage.is_last;
         self.each_value(&held, last, "fft_wanted < fft_pieces", |name, i| {
             let store = if is_last {
-                format!("STORE(fft_at, {name})")
+                format!("FFT_STORE(fft_at, {name})")
             } else {
                 format!("fft_to[fft_scratch + fft_at] = {name}")
             };
@@ -164,7 +182,7 @@ impl Writer<'_> {
     fn load(&mut self, pass: Pass) -> Held {
         let held = self.declare(pass);
         let Stage { pieces, done_before_load: done, is_first, .. } = *self.stage;
-        let source = if is_first { "LOAD(fft_at)" } else { "fft_from[fft_scratch + fft_at]" };
+        let source = if is_first { "FFT_LOAD(fft_at)" } else { "fft_from[fft_scratch + fft_at]" };
         self.each_value(&held, pass, "", |name, i| {
             format!("{{ const uint fft_at = fft_piece + ({i}) * {pieces}; {name} = {source}; }}")
         });

@@ -2,7 +2,8 @@
 //!
 //! The method is Stockham's. A *pass* does butterflies of one radix in registers; passes exchange values
 //! through local memory. A line that fits one work-group is one *stage*, which is one kernel. A longer line
-//! is split by the same rule once more, into stages that exchange values through scratch buffers.
+//! is split by the same rule once more, into stages that exchange values through scratch buffers. A length
+//! with a prime factor above 31 becomes a round trip of a longer one, by `bluestein`.
 //!
 //! The caller writes the kernel around the transform, as a template:
 //!
@@ -19,6 +20,7 @@
 //!
 //! All of a line is loaded before any of it is stored. Nothing is scaled. `complex.cl` has the helpers.
 
+mod bluestein;
 mod butterfly;
 mod shape;
 mod source;
@@ -26,6 +28,7 @@ mod source;
 mod tests;
 
 use kalpha_gpu::{Argument, Buffer, Kernel};
+use num_complex::Complex64;
 
 use self::shape::{Limits, Stage};
 use crate::device::{Footprint, Gpu, arguments, index};
@@ -45,7 +48,7 @@ pub(crate) enum Course {
 /// What to transform.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Transform {
-    /// It must have no prime factor above 31.
+    /// For a round trip, it must have no prime factor above 31.
     pub length: usize,
     pub course: Course,
     pub double: bool,
@@ -82,6 +85,9 @@ struct BuiltStage {
 
 /// A planned transform with its fused work.
 pub(crate) struct LineFft {
+    length: u32,
+    /// The tables of Bluestein's method, if it is used.
+    chirps: Buffer,
     stages: Vec<BuiltStage>,
     scratch: [Buffer; 2],
     chunk_lines: usize,
@@ -93,8 +99,19 @@ impl LineFft {
     }
 
     fn within(gpu: &Gpu, limits: Limits, transform: Transform, template: &str) -> Result<Self> {
+        gpu.real(transform.double)?;
+        let table = |values: &[Complex64]| match transform.double {
+            true => gpu.table(values),
+            false => {
+                gpu.table(&values.iter().map(|value| [value.re as f32, value.im as f32]).collect::<Vec<_>>())
+            }
+        };
+        let length = transform.length;
+        let is_chirped = !shape::is_smooth(length) && transform.course != Course::RoundTrip;
+        let chirps = table(&if is_chirped { bluestein::table(transform) } else { Vec::new() })?;
+        let transform = if is_chirped { bluestein::round_trip(transform) } else { transform };
         let stages = shape::stages(&transform, limits).ok_or_else(|| {
-            error!(Device, "this device cannot transform lines of length {}", transform.length)
+            error!(Device, "this device cannot transform lines of length {length}. Use --device cpu")
         })?;
         let chunk_lines = if stages.len() > 1 { transform.chunk_lines() } else { usize::MAX };
         let scratch = |needed: bool| match needed {
@@ -103,16 +120,17 @@ impl LineFft {
         };
         let scratch = [scratch(stages.len() > 1)?, scratch(stages.len() > 2)?];
         let build = |stage: Stage| {
-            let (source, twiddles) = source::generate(&transform, &stage, template);
-            let twiddles = match transform.double {
-                true => gpu.table(&twiddles)?,
-                false => {
-                    gpu.table(&twiddles.iter().map(|w| [w.re as f32, w.im as f32]).collect::<Vec<_>>())?
-                }
-            };
+            let (source, twiddles) = source::generate(&transform, &stage, is_chirped, template);
+            let twiddles = table(&twiddles)?;
             Ok(BuiltStage { kernel: gpu.build(&source)?.kernel("transform")?, twiddles, stage })
         };
-        Ok(Self { stages: stages.into_iter().map(build).collect::<Result<_>>()?, scratch, chunk_lines })
+        Ok(Self {
+            length: index(length)?,
+            chirps,
+            stages: stages.into_iter().map(build).collect::<Result<_>>()?,
+            scratch,
+            chunk_lines,
+        })
     }
 
     /// Transforms lines `0..lines`. `own` are the arguments of the template's own parameters.
@@ -123,7 +141,11 @@ impl LineFft {
             for (number, BuiltStage { kernel, twiddles, stage }) in self.stages.iter().enumerate() {
                 let (from, to) = (&self.scratch[(number + 1) % 2], &self.scratch[number % 2]);
                 let pieces = count * stage.pieces;
-                let all = [&arguments![twiddles, from, to, index(first)?, index(pieces)?], own].concat();
+                let all = [
+                    &arguments![twiddles, &self.chirps, from, to, self.length, index(first)?, index(pieces)?],
+                    own,
+                ]
+                .concat();
                 gpu.launch(kernel, pieces.div_ceil(stage.group.lines), stage.group.size(), &all)?;
             }
         }

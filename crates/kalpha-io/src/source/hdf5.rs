@@ -1,0 +1,56 @@
+//! A dataset of an HDF5 file.
+
+use std::ops::Range;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::{Decoder, Found};
+use crate::hdf5::{Dataset, Reader};
+use crate::{Error, Result};
+
+/// Where Data Exchange and NeXus keep their main array.
+const USUAL_PLACES: [&str; 2] = ["/exchange/data", "/entry/data/data"];
+
+pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Found> {
+    let file = Reader::open(path)?;
+    let dataset = match name {
+        Some(name) => file
+            .dataset(name)?
+            .ok_or_else(|| Error::input(path, format_args!("has no dataset {name}. {}", file.listing()))),
+        None => main_dataset(&file, path),
+    }?;
+    Ok(Found {
+        shape: dataset.shape.clone(),
+        dtype: dataset.dtype,
+        dataset: Some(dataset.name.clone()),
+        decoder: Box::new(dataset),
+    })
+}
+
+fn main_dataset(file: &Reader, path: &Path) -> Result<Dataset> {
+    if let Some(usual) = USUAL_PLACES.iter().find_map(|name| file.dataset(name).transpose()) {
+        return usual;
+    }
+    let arrays: Vec<_> = file.dataset_names().into_iter().filter(|name| file.may_be_array(name)).collect();
+    let only = if let [name] = &arrays[..] { file.dataset(name)? } else { None };
+    only.ok_or_else(|| {
+        let (count, listing) = (arrays.len(), file.listing());
+        Error::input(
+            path,
+            format_args!("has {count} arrays. Name one, as {}::/DATASET. {listing}", path.display()),
+        )
+    })
+}
+
+impl Decoder for Dataset {
+    fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let step_bytes = out.len() / steps.len();
+        let share = self.steps_a_task(step_bytes);
+        out.par_chunks_mut(share * step_bytes).enumerate().try_for_each(|(task, out)| {
+            let (mut start, mut count) = (vec![0; self.shape.len()], self.shape.clone());
+            (start[0], count[0]) = (steps.start + task * share, out.len() / step_bytes);
+            self.read_box(&start, &count, self.dtype, out)
+        })
+    }
+}

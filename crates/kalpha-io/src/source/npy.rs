@@ -1,0 +1,213 @@
+//! NumPy's .npy format, versions 1 to 3.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::{Decoder, Found, is_possible};
+use crate::dtype::with_aligned;
+use crate::{Dtype, Error, Result};
+
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+const LONGEST_HEADER: u64 = 1 << 16;
+const BYTES_A_TASK: usize = 4 << 20;
+/// Reading over a gap shorter than this is quicker than seeking past it.
+const SHORT_GAP: usize = 8192;
+
+#[derive(Debug, PartialEq)]
+struct Header {
+    shape: Vec<usize>,
+    dtype: Dtype,
+    is_big_endian: bool,
+    is_fortran: bool,
+    /// Where the values start.
+    length: usize,
+}
+
+struct Npy {
+    path: PathBuf,
+    header: Header,
+}
+
+pub(super) fn open(path: &Path) -> Result<Found> {
+    let mut start = Vec::new();
+    let read = File::open(path)
+        .and_then(|file| (&file).take(LONGEST_HEADER).read_to_end(&mut start).and(file.metadata()));
+    let stored = read.map_err(|cause| Error::reading(path, &cause))?.len();
+    let header = Header::parse(&start).map_err(|problem| Error::input(path, problem))?;
+    let needed = (header.length + header.shape.iter().product::<usize>() * header.dtype.size()) as u64;
+    if stored < needed {
+        return Err(Error::input(
+            path,
+            format_args!("has {stored} bytes of the {needed} that its header promises. Copy it again"),
+        ));
+    }
+    Ok(Found {
+        shape: header.shape.clone(),
+        dtype: header.dtype,
+        dataset: None,
+        decoder: Box::new(Npy { path: path.to_owned(), header }),
+    })
+}
+
+impl Header {
+    fn parse(bytes: &[u8]) -> std::result::Result<Self, String> {
+        let damaged = || "its .npy header is damaged. Save the array again".to_owned();
+        let (start, text_length) = match bytes[MAGIC.len()..] {
+            [1, _, a, b, ..] => (10, u16::from_le_bytes([a, b]) as usize),
+            [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+            _ => return Err(damaged()),
+        };
+        let text = String::from_utf8_lossy(bytes[start..].get(..text_length).ok_or_else(damaged)?);
+        let text = text.replace('"', "'").replace(char::is_whitespace, "");
+        let after =
+            |key: &str| text.split_once(&format!("'{key}':")).map(|(_, rest)| rest).ok_or_else(damaged);
+        let between = |rest: &str, open: char, close: char| {
+            Some(rest.strip_prefix(open)?.split_once(close)?.0.to_owned())
+        };
+
+        let descr = between(after("descr")?, '\'', '\'').unwrap_or_else(|| "records".into());
+        let mut letters = descr.trim_start_matches(['<', '>', '|', '=']).chars();
+        let dtype = match (letters.next(), letters.as_str().parse()) {
+            (Some('b'), Ok(1)) => Some(Dtype::U8),
+            (Some(family), Ok(size)) => Dtype::of(family, size),
+            _ => None,
+        };
+        let dtype = dtype.ok_or(format!(
+            "holds `{descr}`, not integers or 32- or 64-bit real or complex floats. Convert it"
+        ))?;
+        let lengths = between(after("shape")?, '(', ')').ok_or_else(damaged)?;
+        // Python 2 wrote an L after long integers.
+        let shape = lengths
+            .split_terminator(',')
+            .map(|length| length.trim_end_matches('L').parse().ok())
+            .collect::<Option<Vec<usize>>>();
+        let shape = shape
+            .filter(|shape| is_possible(shape.iter().map(|&length| length as u64)))
+            .ok_or_else(damaged)?;
+        let order = after("fortran_order")?;
+        if !order.starts_with("True") && !order.starts_with("False") {
+            return Err(damaged());
+        }
+        let is_fortran = order.starts_with("True") && shape.len() > 1;
+        Ok(Self {
+            shape,
+            dtype,
+            is_big_endian: descr.starts_with('>'),
+            is_fortran,
+            length: start + text_length,
+        })
+    }
+}
+
+impl Npy {
+    /// Fills `out` with runs of `run` bytes that start `apart` bytes from one another, the first at `first`.
+    fn read_runs(&self, first: usize, run: usize, apart: usize, out: &mut [u8]) -> Result<()> {
+        let share = (BYTES_A_TASK / apart).max(1);
+        let read_share = |(task, out): (usize, &mut [u8])| -> io::Result<()> {
+            let mut file = File::open(&self.path)?;
+            file.seek(SeekFrom::Start((self.header.length + first + task * share * apart) as u64))?;
+            if run == apart {
+                return file.read_exact(out);
+            }
+            let mut file =
+                io::BufReader::with_capacity(if apart - run < SHORT_GAP { 1 << 18 } else { 0 }, file);
+            out.chunks_mut(run).try_for_each(|run| {
+                file.read_exact(run).and_then(|()| file.seek_relative((apart - run.len()) as i64))
+            })
+        };
+        out.par_chunks_mut(share * run)
+            .enumerate()
+            .try_for_each(read_share)
+            .map_err(|cause| Error::reading(&self.path, &cause))
+    }
+
+    /// The first axis is the fastest in the file, so each position of the others holds a run of the steps.
+    fn read_fortran(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let Header { shape, dtype, .. } = &self.header;
+        let (size, run) = (dtype.size(), steps.len() * dtype.size());
+        with_aligned(out.len(), |runs| {
+            self.read_runs(steps.start * size, run, shape[0] * size, runs)?;
+            let (width, positions) = (shape[shape.len() - 1], runs.len() / run);
+            out.par_chunks_mut(width * size).enumerate().for_each(|(line, out)| {
+                let (mut rest, mut stride, mut first) = (line, positions / width, 0);
+                for length in shape[1..shape.len() - 1].iter().rev() {
+                    stride /= length;
+                    (first, rest) = (first + rest % length * stride, rest / length);
+                }
+                let values = runs[first * run + rest * size..].chunks(positions / width * run);
+                out.chunks_mut(size).zip(values).for_each(|(to, from)| to.copy_from_slice(&from[..size]));
+            });
+            Ok(())
+        })
+    }
+}
+
+impl Decoder for Npy {
+    fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
+        match self.header.is_fortran {
+            true => self.read_fortran(steps, out)?,
+            false => self.read_runs(steps.start * (out.len() / steps.len()), 1, 1, out)?,
+        }
+        if self.header.is_big_endian {
+            out.par_chunks_mut(self.header.dtype.part_size()).with_min_len(1 << 14).for_each(<[u8]>::reverse);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(text: &str) -> Vec<u8> {
+        [MAGIC, &[1, 0], &(text.len() as u16).to_le_bytes(), text.as_bytes()].concat()
+    }
+
+    #[test]
+    fn headers_are_read_however_they_are_spelt() {
+        let header =
+            Header::parse(&file("{\"shape\":( 3L , 4L ), 'fortran_order' : True, 'descr': '>c16'}\n"))
+                .unwrap();
+        assert_eq!(
+            header,
+            Header {
+                shape: vec![3, 4],
+                dtype: Dtype::C128,
+                is_big_endian: true,
+                is_fortran: true,
+                length: 73
+            }
+        );
+        let refusal = |descr, shape| {
+            Header::parse(&file(&format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}")))
+                .unwrap_err()
+        };
+        assert!(
+            refusal("'<f2'", "(1,)").contains("`<f2`")
+                && refusal("[('a', '<f4')]", "(1,)").contains("records")
+        );
+        assert!(
+            refusal("'<f4'", "(-1,)").contains("damaged")
+                && refusal("'<f4'", "(4294967296, 4294967296)").contains("damaged")
+        );
+    }
+
+    #[test]
+    fn no_change_of_one_byte_and_no_cut_causes_a_panic() {
+        let whole = file("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }");
+        for at in MAGIC.len()..whole.len() {
+            assert!(Header::parse(&whole[..at]).is_err());
+            for byte in 0..=255 {
+                let changed = [&whole[..at], &[byte], &whole[at + 1..]].concat();
+                assert!(
+                    Header::parse(&changed).is_err()
+                        || Header::parse(&changed).unwrap().length <= whole.len()
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Arrays in files, as every command reads and writes them.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use kalpha_io::{Destination, Source};
+use serde_json::Value;
+
+use crate::Element;
+use crate::error::{Result, error};
+
+/// The version of the settings that are stored with an output.
+const PROVENANCE_FORMAT: u32 = 1;
+
+/// An array in an HDF5, .npy or TIFF file. Values are read only when they are asked for.
+pub struct ArrayFile(pub(crate) Source);
+
+impl ArrayFile {
+    /// Opens a .npy file, a TIFF image or stack, or `file.h5::/dataset`. The dataset may be left out if it is
+    /// `/exchange/data`, `/entry/data/data`, or the file's only array.
+    pub fn open(name: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(Source::open(name.as_ref())?))
+    }
+
+    /// The file and, in HDF5, the dataset that was taken.
+    pub fn name(&self) -> String {
+        self.0.name()
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    /// NumPy's name for the type that is stored, such as `uint16`.
+    pub fn dtype(&self) -> String {
+        self.0.dtype().name()
+    }
+
+    /// Reads `steps` along the first axis, with the last axis fastest. `T` is the stored type, or a floating or
+    /// complex type to convert to.
+    pub fn read<T: Element>(&self, steps: Range<usize>, values: &mut [T]) -> Result<()> {
+        let fits = self.shape().split_first().is_some_and(|(&length, rest)| {
+            steps.start <= steps.end
+                && steps.end <= length
+                && values.len() == steps.len() * rest.iter().product::<usize>()
+        });
+        if !fits {
+            return Err(error!(
+                Argument,
+                "steps {steps:?} of the shape {:?} are not {} values",
+                self.shape(),
+                values.len()
+            ));
+        }
+        Ok(self.0.read(steps, T::DTYPE, bytemuck::cast_slice_mut(values))?)
+    }
+}
+
+impl fmt::Debug for ArrayFile {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} of shape {:?} in {}", self.dtype(), self.shape(), self.name())
+    }
+}
+
+/// The text that is stored with an output, from an object of settings.
+pub(crate) fn provenance(mut settings: Value) -> String {
+    settings["kalpha_format"] = PROVENANCE_FORMAT.into();
+    settings.to_string()
+}
+
+/// Where to write an array. The name decides the format, in any letter case:
+///
+/// | Name | Format |
+/// |---|---|
+/// | no extension, or ending in `/` | a folder of TIFF slices, `slice_00000.tif` and on, numbered by detector row |
+/// | `.h5`, `.hdf5`, `.hdf`, `.nx`, `.nxs` | NeXus HDF5, at `/entry/data/data` |
+/// | `.npy` | NumPy |
+/// | `.tif`, `.tiff` | one TIFF stack |
+#[derive(Debug, Clone)]
+pub struct Output {
+    path: PathBuf,
+    replace: bool,
+}
+
+impl Output {
+    /// An output that must not exist yet.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), replace: false }
+    }
+
+    /// Whether a finished output of this name may be replaced. An input never is.
+    pub fn force(self, replace: bool) -> Self {
+        Self { replace, ..self }
+    }
+
+    pub(crate) fn check(&self, inputs: &[&Path]) -> Result<Destination> {
+        Ok(Destination::new(&self.path, self.replace, inputs)?)
+    }
+}

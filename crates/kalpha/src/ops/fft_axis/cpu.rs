@@ -1,0 +1,135 @@
+//! RustFFT and RealFFT transform one contiguous line. Lines along another axis than the last are gathered a few
+//! abreast, so that whole cache lines move.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use num_complex::Complex;
+use rayon::prelude::*;
+use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use rustfft::FftPlanner;
+
+use super::{Kind, Lines, Pass};
+use crate::Float;
+use crate::device::Cpu;
+
+const ABREAST: usize = 16;
+/// Keeps gathered lines from all falling into the same cache sets.
+const GAP: usize = 8;
+const VALUES_A_TASK: usize = 1 << 15;
+
+pub(super) enum Fft<T: Float> {
+    /// Forward and inverse.
+    Complex([Arc<dyn rustfft::Fft<T>>; 2]),
+    FromReal(Arc<dyn RealToComplex<T>>),
+    ToReal(Arc<dyn ComplexToReal<T>>),
+}
+
+impl<T: Float> Fft<T> {
+    pub fn new(Lines { kind, length, .. }: Lines) -> Self {
+        match kind {
+            Kind::Complex => {
+                let mut planner = FftPlanner::new();
+                Self::Complex([planner.plan_fft_forward(length), planner.plan_fft_inverse(length)])
+            }
+            Kind::FromReal => Self::FromReal(RealFftPlanner::new().plan_fft_forward(length)),
+            Kind::ToReal => Self::ToReal(RealFftPlanner::new().plan_fft_inverse(length)),
+        }
+    }
+
+    pub fn run(&self, cpu: &Cpu, lines: Lines, source: Option<&[T]>, target: &mut [T], pass: Pass) {
+        let (length, scale) = (lines.length, T::narrow(pass.scale));
+        let rescale = |values: &mut [T]| {
+            if pass.scale != 1.0 {
+                values.iter_mut().for_each(|value| *value = *value * scale);
+            }
+        };
+        // RealFFT fails only for wrong lengths, or for imaginary parts that no real line has, which it ignores.
+        cpu.pool.install(|| match self {
+            Self::Complex(both) => {
+                let fft = &both[usize::from(pass.inverse)];
+                map_lines(lines, source, target, fft.get_outofplace_scratch_len(), |from, to, scratch| {
+                    fft.process_outofplace_with_scratch(from, to, scratch);
+                    rescale(cast_slice_mut(to));
+                });
+            }
+            Self::FromReal(fft) => {
+                map_lines(lines, source, target, fft.get_scratch_len(), |from: &mut [T], to, scratch| {
+                    let _ = fft.process_with_scratch(&mut from[..length], to, scratch);
+                    rescale(cast_slice_mut(to));
+                })
+            }
+            Self::ToReal(fft) => {
+                map_lines(lines, source, target, fft.get_scratch_len(), |from, to: &mut [T], scratch| {
+                    let _ = fft.process_with_scratch(from, &mut to[..length], scratch);
+                    rescale(&mut to[..length]);
+                })
+            }
+        });
+    }
+}
+
+/// Calls `work` with a copy of each line of the source, which it may spoil, and the line to be made of it.
+fn map_lines<T: Float, A: Pod + Sync + Send, B: Pod + Sync + Send>(
+    lines: Lines,
+    source: Option<&[T]>,
+    target: &mut [T],
+    scratch_length: usize,
+    work: impl Fn(&mut [A], &mut [B], &mut [Complex<T>]) + Sync,
+) {
+    let ([from_length, to_length], inner) = (lines.pitches(source.is_none()), lines.inner);
+    let (source, target): (Option<&[A]>, &mut [B]) = (source.map(cast_slice), cast_slice_mut(target));
+    let lines_a_task = VALUES_A_TASK.div_ceil(lines.length);
+    if inner == 1 {
+        let buffers = || (bytemuck::zeroed_vec(from_length), bytemuck::zeroed_vec(scratch_length));
+        let all = target.par_chunks_mut(to_length).enumerate().with_min_len(lines_a_task);
+        return all.for_each_init(buffers, |(from, scratch), (line, to)| {
+            from.copy_from_slice(
+                source.map_or_else(|| cast_slice(to), |source| &source[line * from_length..][..from_length]),
+            );
+            work(from, to, scratch);
+        });
+    }
+
+    // A task takes a band of columns of one block. Few blocks are cut into more bands, to keep all threads busy.
+    let bands = (4 * rayon::current_num_threads()).div_ceil(lines.outer);
+    let width = inner.div_ceil(bands).next_multiple_of(ABREAST).min(inner);
+    let blocks =
+        target.par_chunks_mut(to_length * inner).enumerate().with_min_len(lines_a_task.div_ceil(inner));
+    let tasks = blocks.flat_map(|(block, values)| {
+        let bands = crate::ops::parts(values.chunks_mut(inner), width).into_par_iter().enumerate();
+        bands.map(move |(band, rows)| (block * from_length * inner + band * width, rows))
+    });
+    let (from_pitch, to_pitch, abreast) = (from_length + GAP, to_length + GAP, ABREAST.min(inner));
+    let buffers = || {
+        (
+            bytemuck::zeroed_vec::<A>(abreast * from_pitch),
+            bytemuck::zeroed_vec::<B>(abreast * to_pitch),
+            bytemuck::zeroed_vec(scratch_length),
+        )
+    };
+    tasks.for_each_init(buffers, |(from, to, scratch), (start, mut rows)| {
+        for first in (0..rows[0].len()).step_by(ABREAST) {
+            let count = ABREAST.min(rows[0].len() - first);
+            for at in 0..from_length {
+                let values = source.map_or_else(
+                    || cast_slice(&rows[at][first..]),
+                    |source| &source[start + at * inner + first..],
+                );
+                values[..count]
+                    .iter()
+                    .enumerate()
+                    .for_each(|(line, &value)| from[line * from_pitch + at] = value);
+            }
+            for (from, to) in from.chunks_mut(from_pitch).zip(to.chunks_mut(to_pitch)).take(count) {
+                work(&mut from[..from_length], &mut to[..to_length], scratch);
+            }
+            for (at, row) in rows.iter_mut().enumerate() {
+                row[first..first + count]
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(line, value)| *value = to[line * to_pitch + at]);
+            }
+        }
+    });
+}

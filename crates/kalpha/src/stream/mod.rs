@@ -1,0 +1,192 @@
+//! Five threads that pass batches along, in two rings of buffers that are allocated once.
+//!
+//! ```text
+//! read -> upload -> compute -> download -> write
+//!   ^---------------'     ^-----------------'
+//! ```
+//!
+//! A stage ends when nothing more can reach it. So when one fails and drops its channels, all others follow.
+
+mod staged;
+
+use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread::{Builder, Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+pub(crate) use self::staged::{Copier, Incoming, Staged};
+use crate::device::thread_pool;
+use crate::error::{Result, error};
+use crate::{Array, Device, Element};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How far some work has come.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Slices or frames that have been written.
+    pub done: usize,
+    /// All that there are.
+    pub total: usize,
+}
+
+/// Work that goes through `steps`, such as rows or frames, a `batch` at a time.
+pub(crate) struct Flow<'a> {
+    pub device: &'a Device,
+    pub steps: Range<usize>,
+    pub batch: usize,
+    /// Batches that can be on their way in, and as many on their way out.
+    pub buffers: usize,
+    /// The result of a full batch. Of a shorter one, the same share of it is written.
+    pub output_shape: &'a [usize],
+}
+
+impl Flow<'_> {
+    /// Gives the name of each stage and the time that it was busy. `read` and `write` run on a thread pool.
+    pub fn run<I: Incoming, T: Element>(
+        &self,
+        new_input: impl Fn() -> Result<I>,
+        mut read: impl FnMut(&mut I, Range<usize>) -> Result<()> + Send,
+        mut compute: impl FnMut(&mut I, &mut Array<T>) -> Result<()> + Send,
+        mut write: impl FnMut(&[T]) -> Result<()> + Send,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Vec<(&'static str, Duration)>> {
+        let Self { device, batch, .. } = *self;
+        let allocating = Instant::now();
+        let (to_read, empty_inputs) = filled(self.buffers, new_input)?;
+        let (to_reuse, empty_outputs) = filled(self.buffers, || Staged::<T>::new(device, self.output_shape))?;
+        let (uploader, downloader) = (Copier::new(device)?, Copier::new(device)?);
+        // Threads that wait for a disk must not hold up those that compute.
+        let files = &thread_pool(device.cpu().threads())?;
+        let allocated = ("allocate", allocating.elapsed());
+
+        let (to_upload, read_inputs) = channel();
+        let (to_compute, uploaded_inputs) = channel();
+        let (to_download, computed_outputs) = channel();
+        let (to_write, downloaded_outputs) = channel();
+        let (to_report, written_counts) = channel();
+        let full_count: usize = self.output_shape.iter().product();
+        let values = move |steps: usize| if steps == batch { full_count } else { full_count / batch * steps };
+        let batches = self.steps.clone().step_by(batch).map(|first| first..self.steps.end.min(first + batch));
+        let stop = &AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            let stages = [
+                start(
+                    scope,
+                    "read",
+                    stop,
+                    batches.zip(empty_inputs),
+                    move |(steps, mut input): (Range<usize>, I)| {
+                        files.install(|| read(&mut input, steps.clone()))?;
+                        pass(&to_upload, (input, steps.len()))
+                    },
+                ),
+                start(scope, "upload", stop, read_inputs, move |(mut input, steps): (I, usize)| {
+                    input.upload(&uploader)?;
+                    pass(&to_compute, (input, steps))
+                }),
+                start(scope, "compute", stop, uploaded_inputs.into_iter().zip(empty_outputs), move |pair| {
+                    let ((mut input, steps), mut output): ((I, usize), Staged<T>) = pair;
+                    compute(&mut input, &mut output.array)?;
+                    device.synchronize()?;
+                    pass(&to_read, input)?;
+                    pass(&to_download, (output, steps))
+                }),
+                start(
+                    scope,
+                    "download",
+                    stop,
+                    computed_outputs,
+                    move |(mut output, steps): (Staged<T>, usize)| {
+                        downloader.download(&mut output, values(steps))?;
+                        pass(&to_write, (output, steps))
+                    },
+                ),
+                start(
+                    scope,
+                    "write",
+                    stop,
+                    downloaded_outputs,
+                    move |(mut output, steps): (Staged<T>, usize)| {
+                        let results = &output.host()?[..values(steps)];
+                        files.install(|| write(results))?;
+                        pass(&to_report, steps)?;
+                        pass(&to_reuse, output)
+                    },
+                ),
+            ];
+            let done = watch(written_counts, self.steps.len(), stop, progress);
+            let times = [Ok(allocated)].into_iter().chain(stages.map(finish)).collect::<Result<_>>()?;
+            match stop.load(Ordering::Relaxed) {
+                true => Err(error!(
+                    Interrupted,
+                    "interrupted after {done} of {}; no output was kept",
+                    self.steps.len()
+                )),
+                false => Ok(times),
+            }
+        })
+    }
+}
+
+fn filled<T>(count: usize, make: impl Fn() -> Result<T>) -> Result<(Sender<T>, Receiver<T>)> {
+    let (sender, receiver) = channel();
+    (0..count).try_for_each(|_| pass(&sender, make()?))?;
+    Ok((sender, receiver))
+}
+
+/// That the next stage has ended is not this one's failure.
+fn pass<T>(next: &Sender<T>, item: T) -> Result<()> {
+    let _ = next.send(item);
+    Ok(())
+}
+
+type Stage<'scope> = (&'static str, std::io::Result<ScopedJoinHandle<'scope, Result<Duration>>>);
+
+/// Starts a thread that works on each item until there are no more, and gives the time that it was busy.
+fn start<'scope, T>(
+    scope: &'scope Scope<'scope, '_>,
+    name: &'static str,
+    stop: &'scope AtomicBool,
+    items: impl IntoIterator<Item = T> + Send + 'scope,
+    mut work: impl FnMut(T) -> Result<()> + Send + 'scope,
+) -> Stage<'scope> {
+    let run = move || {
+        let mut busy = Duration::ZERO;
+        for item in items.into_iter().take_while(|_| !stop.load(Ordering::Relaxed)) {
+            let started = Instant::now();
+            work(item).inspect_err(|_| stop.store(true, Ordering::Relaxed))?;
+            busy += started.elapsed();
+        }
+        Ok(busy)
+    };
+    (name, Builder::new().name(name.to_owned()).spawn_scoped(scope, run))
+}
+
+fn finish((name, thread): Stage) -> Result<(&'static str, Duration)> {
+    let thread =
+        thread.map_err(|cause| error!(Device, "cannot start a thread: {cause}. Set a lower --threads"))?;
+    Ok((name, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+}
+
+/// Reports progress until the writer has ended, and gives the number of slices that it wrote.
+fn watch(
+    written: Receiver<usize>,
+    total: usize,
+    stop: &AtomicBool,
+    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> usize {
+    let mut done = 0;
+    loop {
+        if !stop.load(Ordering::Relaxed) && progress(Progress { done, total }).is_break() {
+            stop.store(true, Ordering::Relaxed);
+        }
+        match written.recv_timeout(PROGRESS_INTERVAL) {
+            Ok(count) => done += count,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return done,
+        }
+    }
+}

@@ -73,13 +73,14 @@ pub(crate) struct Signature {
 impl Signature {
     pub fn find(source: &str, kernel: &str) -> Result<Self> {
         let code = without_comments(source).replace('(', " ( ").replace(')', " ) ");
-        let code = code.replace(',', " , ").replace('*', " * ");
+        let code = code.replace(',', " , ").replace('*', " * ").replace(';', " ; ");
         let words: Vec<&str> = code.split_whitespace().collect();
         let start = words
             .windows(3)
             .position(|three| three == ["void", kernel, "("])
             .ok_or_else(|| Error::Misuse(format!("the source has no kernel named `{kernel}`")))?;
-        let list: Vec<&str> = words[start + 3..].iter().copied().take_while(|&word| word != ")").collect();
+        let list = words[start + 3..].iter().take_while(|&&word| word != ")");
+        let list: Vec<&str> = list.map(|word| meaning(word, &words[..start])).collect();
         let parameters = list.split(|&word| word == ",").filter_map(Parameter::parse).collect();
         Ok(Self { kernel: kernel.to_owned(), parameters })
     }
@@ -152,6 +153,18 @@ impl Parameter {
     }
 }
 
+/// The type behind a name that one `#define` or `typedef` gave it. With several, which holds is not known.
+fn meaning<'a>(word: &'a str, code: &[&'a str]) -> &'a str {
+    let meanings = code.windows(4).filter_map(|four| match *four {
+        ["#define", name, kind, _] | ["typedef", kind, name, ";"] if name == word => Some(kind),
+        _ => None,
+    });
+    match meanings.collect::<Vec<_>>()[..] {
+        [kind] if NAMES.contains(&kind.trim_end_matches(|letter: char| letter.is_ascii_digit())) => kind,
+        _ => word,
+    }
+}
+
 fn without_comments(source: &str) -> String {
     let mut code = String::new();
     let mut rest = source;
@@ -168,8 +181,8 @@ fn without_comments(source: &str) -> String {
 mod tests {
     use super::*;
 
-    const SOURCE: &str = "// void scale(int wrong)\n__kernel GROUP_SIZE(64) void scale(\n\
-        const unsigned int count, /* a, b */ float factor) {}\n__kernel void idle(void) {}\n\
+    const SOURCE: &str = "typedef float real; // void scale(int wrong)\n__kernel GROUP_SIZE(64) void scale(\n\
+        const unsigned int count, /* a, b */ real factor) {}\n__kernel void idle(void) {}\n\
         __kernel void fill(__global float*restrict values) {}";
 
     #[test]

@@ -1,6 +1,6 @@
 //! The Data Exchange layout of the Advanced Photon Source.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::hdf5::{Dataset, Reader, Writer};
 use crate::sink::PartialFile;
@@ -52,6 +52,17 @@ impl DataExchange {
             Error::input(path, format_args!("has no flat fields. Add frames of the bare beam as {FLATS}"))
         })?;
         Ok(Self { darks: reference(DARKS)?, flats, projections, file })
+    }
+
+    /// Every file that the scan's parts lie in.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let stacks = [&self.projections, &self.flats]
+            .into_iter()
+            .chain(&self.darks)
+            .flat_map(|frames| frames.files().to_vec());
+        stacks
+            .chain(self.file.dataset(ANGLES).into_iter().flatten().flat_map(|angles| angles.files))
+            .collect()
     }
 
     /// Reads the angles, if the file has any.

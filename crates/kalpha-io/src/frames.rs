@@ -1,16 +1,18 @@
 //! A stack of detector frames, read in slabs of rows.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 
 use crate::hdf5::Dataset;
-use crate::{Dtype, Result};
+use crate::{Dtype, Result, with_dtype};
 
 /// Frames of one shape, `[frame, row, column]`. Reads run on the current thread pool.
 pub struct Frames {
     dataset: Dataset,
     shape: [usize; 3],
+    fill: Option<f64>,
 }
 
 impl Frames {
@@ -24,7 +26,10 @@ impl Frames {
                 return Err(dataset.error(format_args!("has the shape {shape:?}, not [frame, row, column]")));
             }
         };
-        Ok(Self { dataset, shape })
+        if dataset.dtype.is_complex() {
+            return Err(dataset.error("holds complex numbers, not counts"));
+        }
+        Ok(Self { fill: dataset.fill_value().filter(|&fill| fill != 0.0), dataset, shape })
     }
 
     /// The numbers of frames, rows and columns.
@@ -37,50 +42,59 @@ impl Frames {
         if self.dataset.dtype.size() > 4 { Dtype::F32 } else { self.dataset.dtype }
     }
 
-    /// About the most memory that one thread takes for itself while it reads `rows` rows.
-    pub fn bytes_a_reader(&self, rows: usize) -> usize {
-        let chunk = self.dataset.chunk().map_or(0, |chunk| chunk.into_iter().fold(1, usize::saturating_mul));
-        let converted = if self.dtype() == self.dataset.dtype {
-            0
-        } else {
-            self.frames_a_task(rows) * rows * self.shape[2]
-        };
-        chunk.saturating_mul(2 * self.dataset.dtype.size()).saturating_add(converted.saturating_mul(16))
+    /// About the most memory that `threads` threads take for themselves while they read `rows` rows.
+    pub fn reading_bytes(&self, rows: usize, threads: usize) -> f64 {
+        let chunk =
+            self.dataset.chunk().map_or(0.0, |chunk| chunk.iter().map(|&length| length as f64).product());
+        let frames = self.frames_a_task(rows);
+        let values = 2.0 * chunk + (frames * rows * self.shape[2]) as f64;
+        values * (self.dataset.dtype.size() * threads.min(self.shape[0].div_ceil(frames))) as f64
     }
 
     /// Reads `rows` of every frame into `out`, as `[frame, row, column]`. `out` must be aligned for the type.
+    ///
+    /// What was never written reads as zero, whatever the file fills it with.
     pub fn read_rows(&self, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let frame_bytes = rows.len() * self.shape[2] * self.dtype().size();
-        let step = self.frames_a_task(rows.len());
+        self.read_as(self.dtype(), rows, out)
+    }
+
+    /// The same as floats. The greatest 32-bit count, with which detectors mark a masked pixel, becomes NaN.
+    pub fn read_rows_as_f32(&self, rows: Range<usize>, out: &mut [f32]) -> Result<()> {
+        self.read_as(Dtype::F32, rows, bytemuck::cast_slice_mut(out))?;
+        if self.dataset.dtype == Dtype::U32 {
+            out.iter_mut().filter(|value| **value == u32::MAX as f32).for_each(|value| *value = f32::NAN);
+        }
+        Ok(())
+    }
+
+    #[allow(clippy::unnecessary_cast)]
+    fn read_as(&self, dtype: Dtype, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let (columns, step) = (self.shape[2], self.frames_a_task(rows.len()));
+        let frame_bytes = rows.len() * columns * dtype.size();
+        // A run of a few pixels could hold the fill value by chance.
+        let chunk_width = self.dataset.chunk().and_then(|chunk| chunk.last().copied());
+        let width = chunk_width.filter(|&width| width >= 16).unwrap_or(columns);
         out.par_chunks_mut(step * frame_bytes).enumerate().try_for_each(|(task, out)| {
             let (start, count) = self.block(task * step..task * step + out.len() / frame_bytes, &rows);
-            self.dataset.read_box(&start, &count, self.dtype(), out)
+            self.dataset.read_box(&start, &count, dtype, out)?;
+            if let Some(fill) = self.fill {
+                with_dtype!(dtype, T => {
+                    let runs = bytemuck::cast_slice_mut::<u8, T>(out).chunks_mut(columns).flat_map(|line| line.chunks_mut(width));
+                    runs.filter(|run| run.iter().all(|&value| value == fill as T)).for_each(|run| run.fill(0 as T));
+                });
+            }
+            Ok(())
         })
     }
 
-    /// The mean over all frames of each pixel in `rows`, leaving out values that are not finite.
-    /// It is NaN where no value is left.
-    pub fn mean_rows(&self, rows: Range<usize>) -> Result<Vec<f32>> {
-        const FRAMES_AT_ONCE: usize = 8;
-        let mut totals = vec![(0.0, 0.0); rows.len() * self.shape[2]];
-        for first in (0..self.shape[0]).step_by(FRAMES_AT_ONCE) {
-            let frames = (first..self.shape[0].min(first + FRAMES_AT_ONCE)).into_par_iter().map(|frame| {
-                let (start, count) = self.block(frame..frame + 1, &rows);
-                self.dataset.read_f64(&start, &count)
-            });
-            for frame in frames.collect::<Result<Vec<_>>>()? {
-                for ((sum, count), value) in
-                    totals.iter_mut().zip(frame).filter(|(_, value)| value.is_finite())
-                {
-                    *sum += value;
-                    *count += 1.0;
-                }
-            }
-        }
-        Ok(totals.into_iter().map(|(sum, count)| (sum / count) as f32).collect())
+    pub(crate) fn files(&self) -> &[PathBuf] {
+        &self.dataset.files
     }
 
     fn frames_a_task(&self, rows: usize) -> usize {
+        if self.dataset.shape.len() < 3 {
+            return 1;
+        }
         self.dataset.steps_a_task(rows * self.shape[2] * self.dtype().size())
     }
 

@@ -95,7 +95,7 @@ impl Output {
         Self { replace, ..self }
     }
 
-    pub(crate) fn check(&self, inputs: &[&Path]) -> Result<Destination> {
+    pub(crate) fn check(&self, inputs: &[PathBuf]) -> Result<Destination> {
         Ok(Destination::new(&self.path, self.replace, inputs)?)
     }
 }

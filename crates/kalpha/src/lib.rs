@@ -26,6 +26,8 @@
 
 mod array;
 mod choices;
+#[cfg(test)]
+mod cuda_tests;
 mod device;
 mod error;
 pub mod fft;

@@ -63,7 +63,7 @@ impl Scan {
                 path.display()
             ));
         }
-        let angles = match (options.angle_range, options.angle_unit) {
+        let angles: Vec<f64> = match (options.angle_range, options.angle_unit) {
             (Some(_), Some(_)) => {
                 return Err(error!(
                     Argument,
@@ -81,7 +81,16 @@ impl Scan {
             .darks
             .is_none()
             .then(|| "the scan has no dark fields, so the dark is taken to be 0".to_owned());
-        Ok(Self { file, warnings: Vec::from_iter(no_darks), path: path.to_owned(), angles })
+        let zeros = angles.iter().rev().take_while(|&&angle| angle == 0.0).count();
+        let unwritten = (zeros > 1 && zeros < views).then(|| {
+            format!("the last {zeros} angles are all 0, as if they were never written. If so, give --angles")
+        });
+        Ok(Self {
+            file,
+            warnings: no_darks.into_iter().chain(unwritten).collect(),
+            path: path.to_owned(),
+            angles,
+        })
     }
 
     /// The numbers of views, rows and columns.
@@ -127,6 +136,13 @@ fn file_angles(
             ));
         }
         (None, None | Some("deg" | "degree" | "degrees" | "°")) => AngleUnit::Degrees,
+        (None, Some("rad" | "radian" | "radians"))
+            if (90.0..730.0).contains(&span) && span < 1.5 * values.len() as f64 =>
+        {
+            return Err(format!(
+                "its angles span {span:.1}, so they may be degrees though they are called radians. {choose}"
+            ));
+        }
         (None, Some("rad" | "radian" | "radians")) => AngleUnit::Radians,
         (None, Some(other)) => {
             return Err(format!("its angles are in `{other}`, not in degrees or radians. {choose}"));

@@ -45,7 +45,7 @@ fn random_damage_never_crashes() {
 #[test]
 fn parts_that_disagree_are_refused() {
     type Spoil = fn(&mut ScanFile);
-    let cases: [(Spoil, &str); 12] = [
+    let cases: [(Spoil, &str); 13] = [
         (
             |scan| scan.flats.as_mut().unwrap().shape = vec![1, 4, COLUMNS],
             "data_white has the shape [1, 4, 64]",
@@ -64,6 +64,7 @@ fn parts_that_disagree_are_refused() {
             "has 101 angles, but /exchange/data has 100 views",
         ),
         (|scan| scan.angles.as_mut().unwrap()[4] = f32::NAN, "view 4 is NaN"),
+        (|scan| scan.unit = Some("rad"), "may be degrees"),
         (|scan| scan.angles.as_mut().unwrap().fill(0.0), "same direction"),
         (|scan| scan.unit = Some("mm"), "angles are in `mm`"),
         (|scan| scan.data.values[70 * 2 * COLUMNS..].fill(0.0), "aborted"),

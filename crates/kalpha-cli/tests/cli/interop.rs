@@ -1,15 +1,29 @@
-//! Runs `interop.py`, in which h5py, NumPy and tifffile write our inputs and read our outputs.
+//! Runs the scripts in `python`, in which h5py, NumPy and tifffile write our inputs and check our outputs.
 
 use crate::support::*;
 
-#[test]
-fn other_libraries_agree_with_our_files() {
+fn run_script(script: &str, device: &str) {
     let place = Place::new();
     let imports = place.command("python3").args(["-c", "import h5py, numpy, tifffile"]).output();
     if !imports.is_ok_and(|output| output.status.success()) {
         return skipped("python3 lacks h5py, numpy or tifffile");
     }
-    std::fs::write(place.path("interop.py"), include_str!("interop.py")).unwrap();
-    let ended = Ended::of(place.command("python3").args(["interop.py", PROGRAM]));
-    assert_eq!(ended.status, Some(0), "{}", ended.stderr);
+    std::fs::write(place.path("script.py"), script).unwrap();
+    let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
+    assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
+}
+
+#[test]
+fn scans_and_volumes_agree_with_other_libraries() {
+    run_script(include_str!("python/scans.py"), "cpu");
+}
+
+#[test]
+fn array_files_agree_with_other_libraries() {
+    run_script(include_str!("python/arrays.py"), "cpu");
+}
+
+#[test]
+fn transforms_of_files_agree_with_numpy_on_every_device() {
+    devices().iter().for_each(|device| run_script(include_str!("python/transforms.py"), device));
 }

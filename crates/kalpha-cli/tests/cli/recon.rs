@@ -144,6 +144,38 @@ fn a_row_without_beam_takes_its_neighbour_and_is_named() {
 }
 
 #[test]
+fn blank_flats_and_dead_pixels_with_read_noise_do_no_harm() {
+    let (clean, _) = ScanFile::new(1).place().recon("");
+    let noise = |frame: usize| DARK + [2.0, -3.0, 1.0, 4.0, -2.0][frame % 5];
+    let spoiled = ScanFile::new(1).changed(|scan| {
+        for (stack, first) in [(scan.flats.as_mut().unwrap(), 0), (scan.darks.as_mut().unwrap(), 1)] {
+            (stack.shape[0], stack.values) = (4, stack.values.repeat(2));
+            stack.values.chunks_mut(COLUMNS).zip(first..).for_each(|(line, frame)| line[2] = noise(frame));
+        }
+        scan.data.values.chunks_mut(COLUMNS).zip(0..).for_each(|(line, frame)| line[2] = noise(frame));
+        let flats = &mut scan.flats.as_mut().unwrap().values;
+        flats[COLUMNS..2 * COLUMNS].fill(DARK);
+        flats[4 * COLUMNS - 20..].fill(0.0);
+    });
+    let (volume, summary) = spoiled.place().recon("");
+    assert!(distance(&volume, &clean) < 1e-4);
+    assert_eq!(summary["repaired_pixels"], VIEWS);
+    assert!(summary["warnings"][1].as_str().unwrap().contains("were left out"));
+}
+
+#[test]
+fn rows_outside_the_beam_are_refused_with_those_inside() {
+    let margins = |scan: &mut ScanFile| {
+        let rows = scan.flats.as_mut().unwrap().values.chunks_mut(COLUMNS).zip((0..30).cycle());
+        rows.filter(|(_, row)| !(6..20).contains(row)).for_each(|(line, _)| line.fill(DARK));
+    };
+    let place = ScanFile::new(30).changed(margins).place();
+    place.fail("recon scan.h5 --center 32 -o out", 1, "The beam covers --rows 6:20");
+    place.fail("recon scan.h5 --center 32 -o out --rows :10", 1, "The beam covers --rows 6:20");
+    assert_eq!(place.recon("--rows 6:20").1["warnings"], serde_json::json!([]));
+}
+
+#[test]
 fn missing_darks_are_warned_of_even_when_quiet() {
     let ended = ScanFile::new(1)
         .changed(|scan| scan.darks = None)

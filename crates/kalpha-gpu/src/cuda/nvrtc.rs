@@ -12,7 +12,7 @@ use libloading::Library;
 use crate::{Error, Result};
 
 const PRELUDE: &str = include_str!("prelude.cu");
-const OPTIONS: [&CStr; 2] = [c"--std=c++17", c"--device-as-default-execution-space"];
+const OPTIONS: [&CStr; 3] = [c"--std=c++17", c"-w", c"--device-as-default-execution-space"];
 const SETTING: &str = "KALPHA_NVRTC";
 const FILE: &str = if cfg!(windows) { "nvrtc64_*_0.dll" } else { "libnvrtc.so.[0-9]*" };
 const BUILTINS: &str = if cfg!(windows) { "nvrtc-builtins64_*.dll" } else { "libnvrtc-builtins.so.[0-9]*" };
@@ -125,7 +125,8 @@ impl Nvrtc {
         })?;
         let text =
             |text: String| CString::new(text).map_err(|_| Error::Misuse("a kernel holds a NUL byte".into()));
-        let (source, target_option) = (text(format!("{PRELUDE}{source}"))?, text(format!("-arch={target}"))?);
+        let (source, target_option) =
+            (text(format!("{PRELUDE}{}", with_long_qualifiers(source)))?, text(format!("-arch={target}"))?);
         let options: Vec<_> =
             OPTIONS.iter().map(|option| option.as_ptr()).chain([target_option.as_ptr()]).collect();
         let mut job = null_mut();
@@ -181,6 +182,18 @@ impl Nvrtc {
             })
         }
     }
+}
+
+/// OpenCL's `global` and its like cannot be macros, since CUDA's own qualifiers expand to those words.
+fn with_long_qualifiers(source: &str) -> String {
+    let is_boundary = |letter: char| !letter.is_alphanumeric() && letter != '_';
+    let is_short = |word: &str| {
+        ["kernel", "global", "local", "constant", "private"].contains(&word.trim_end_matches(is_boundary))
+    };
+    source
+        .split_inclusive(is_boundary)
+        .flat_map(|word| [if is_short(word) { "__" } else { "" }, word])
+        .collect()
 }
 
 /// The library path, then toolkits, then the wheels of every Python in reach. Searched only as far as needed.

@@ -9,10 +9,6 @@ typedef unsigned long long ulong;
 #define __local __shared__
 #define __constant const
 #define __private
-#define kernel __kernel
-#define global __global
-#define local __local
-#define constant __constant
 #define restrict __restrict__
 #define GROUP_SIZE(threads) __launch_bounds__(threads)
 // Caps the registers so that this many groups fit on one compute unit.

@@ -1,5 +1,6 @@
 //! All use of the HDF5 library.
 
+mod links;
 mod read;
 mod write;
 

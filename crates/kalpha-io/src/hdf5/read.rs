@@ -3,8 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
-use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, Hdf5Error, StorageLayout};
+use rust_hdf5::{ByteOrder, DatatypeMessage, FillValue, H5Dataset, H5File, Hdf5Error, StorageLayout};
 
+use super::links::Trail;
 use crate::dtype::with_aligned;
 use crate::source::is_possible;
 use crate::{Dtype, Error, Result, with_dtype};
@@ -22,6 +23,8 @@ pub(crate) struct Dataset {
     pub name: String,
     pub shape: Vec<usize>,
     pub dtype: Dtype,
+    /// Every file that its values come from.
+    pub files: Vec<PathBuf>,
 }
 
 /// Runs a library call on a file that may be damaged in any way.
@@ -136,9 +139,22 @@ impl Reader {
             return Err(refuse(&format!("claims the impossible shape {shape:?}. The file is damaged")));
         }
         let shape = shape.into_iter().map(|length| length as usize).collect();
-        let dataset = Dataset { inner, path: self.path.clone(), name: name.to_owned(), shape, dtype };
-        dataset.check_virtual_sources()?;
-        Ok(Some(dataset))
+        let mut trail = Trail::default();
+        guarded(&self.path, name, || Ok(trail.follow(&self.file, &self.path, name, 0)))?.map_err(
+            |source| {
+                refuse(&format!(
+                    "takes values from {source}, which cannot be read. Put that file beside this one"
+                ))
+            },
+        )?;
+        Ok(Some(Dataset {
+            inner,
+            path: self.path.clone(),
+            name: name.to_owned(),
+            shape,
+            dtype,
+            files: trail.files,
+        }))
     }
 }
 
@@ -204,31 +220,26 @@ impl Dataset {
         Ok(values)
     }
 
-    /// A source that is missing would read as zeros, with no error.
-    fn check_virtual_sources(&self) -> Result<()> {
-        let mappings = guarded(&self.path, &self.name, || match self.inner.storage_layout()? {
-            StorageLayout::Virtual => self.inner.virtual_mappings(),
-            _ => Ok(Vec::new()),
-        })?;
-        let folder = self.path.parent().unwrap_or(Path::new(""));
-        for mapping in mappings {
-            let (file, name) = (Path::new(&mapping.source_file_name), &mapping.source_dset_name);
-            let places = match file.to_str() {
-                Some(".") => vec![self.path.clone()],
-                _ => vec![folder.join(file), folder.join(file.file_name().unwrap_or_default())],
-            };
-            let holds_it = |place: &PathBuf| {
-                Reader::open(place)
-                    .and_then(|source| guarded(place, name, || source.file.dataset(name)))
-                    .is_ok()
-            };
-            if !places.iter().any(holds_it) {
-                return Err(self.error(format_args!(
-                    "is a virtual dataset, and its source {name} in {} cannot be read. Put that file beside this one",
-                    file.display()
-                )));
-            }
+    /// What a part that was never written reads as, if the file chose a value and can have such parts.
+    pub fn fill_value(&self) -> Option<f64> {
+        let has_holes =
+            matches!(self.inner.storage_layout().ok()?, StorageLayout::Chunked | StorageLayout::Virtual);
+        let FillValue::UserDefined(bytes) = self.inner.fill_value().ok().filter(|_| has_holes)? else {
+            return None;
+        };
+        let (mut aligned, mut value) = (0u64, 0f64);
+        let stored = bytemuck::bytes_of_mut(&mut aligned)
+            .get_mut(..bytes.len())
+            .filter(|_| bytes.len() == self.dtype.size())?;
+        stored.copy_from_slice(&bytes);
+        if let Ok(
+            DatatypeMessage::FixedPoint { byte_order: ByteOrder::BigEndian, .. }
+            | DatatypeMessage::FloatingPoint { byte_order: ByteOrder::BigEndian, .. },
+        ) = self.inner.datatype()
+        {
+            stored.reverse();
         }
-        Ok(())
+        self.dtype.convert(stored, Dtype::F64, bytemuck::bytes_of_mut(&mut value));
+        Some(value)
     }
 }

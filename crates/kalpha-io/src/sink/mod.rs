@@ -10,6 +10,7 @@ mod npy;
 mod partial;
 mod tiff;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::partial::PartialFile;
@@ -51,7 +52,7 @@ pub struct Destination {
 
 impl Destination {
     /// Checks `path`. A finished output is refused unless `replace` is set, and one of the `inputs` always.
-    pub fn new(path: &Path, replace: bool, inputs: &[&Path]) -> Result<Self> {
+    pub fn new(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<Self> {
         let format = format_of(path)?;
         let doomed = match format {
             Format::TiffFolder if path.exists() && !path.is_dir() => {
@@ -68,7 +69,7 @@ impl Destination {
             }
             _ => Vec::from_iter(path.exists().then(|| path.to_owned())),
         };
-        let inputs: Vec<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
+        let inputs: HashSet<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
         let is_input = |file: &&PathBuf| file.canonicalize().is_ok_and(|file| inputs.contains(&file));
         if let Some(input) = doomed.iter().chain([&partial::name_for(path)]).find(is_input) {
             return Err(Error::output(input, "is an input, and is never replaced. Choose another output"));
@@ -123,7 +124,8 @@ fn format_of(path: &Path) -> Result<Format> {
     if path.to_string_lossy().ends_with(std::path::is_separator) {
         return Ok(Format::TiffFolder);
     }
-    match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    match name.rsplit_once('.').map(|(_, extension)| extension) {
         None => Ok(Format::TiffFolder),
         Some("tif" | "tiff") => Ok(Format::TiffStack),
         Some("npy") => Ok(Format::Npy),

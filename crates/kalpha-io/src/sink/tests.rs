@@ -89,7 +89,7 @@ fn an_input_is_never_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let input = folder.path().join("scan.h5");
     fs::write(&input, "frames").unwrap();
-    let error = Destination::new(&folder.path().join("./scan.h5"), true, &[&input]).unwrap_err();
+    let error = Destination::new(&folder.path().join("./scan.h5"), true, &[input]).unwrap_err();
     assert!(error.to_string().contains("is an input"));
 }
 

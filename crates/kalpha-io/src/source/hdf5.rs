@@ -24,6 +24,7 @@ pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Found> {
         shape: dataset.shape.clone(),
         dtype: dataset.dtype,
         dataset: Some(dataset.name.clone()),
+        linked: dataset.files.clone(),
         decoder: Box::new(dataset),
     })
 }

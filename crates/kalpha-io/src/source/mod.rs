@@ -23,6 +23,8 @@ struct Found {
     dtype: Dtype,
     /// Its name within the file.
     dataset: Option<String>,
+    /// Other files that hold its values.
+    linked: Vec<PathBuf>,
     decoder: Box<dyn Decoder>,
 }
 
@@ -64,9 +66,9 @@ impl Source {
         Ok(Self { path: path.to_owned(), found })
     }
 
-    /// The file.
-    pub fn path(&self) -> &Path {
-        &self.path
+    /// Every file that is read.
+    pub fn files(&self) -> Vec<PathBuf> {
+        [&self.path].into_iter().chain(&self.found.linked).cloned().collect()
     }
 
     /// The file and, in HDF5, the dataset that was taken.

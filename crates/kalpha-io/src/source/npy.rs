@@ -49,6 +49,7 @@ pub(super) fn open(path: &Path) -> Result<Found> {
         shape: header.shape.clone(),
         dtype: header.dtype,
         dataset: None,
+        linked: Vec::new(),
         decoder: Box::new(Npy { path: path.to_owned(), header }),
     })
 }

@@ -100,7 +100,7 @@ pub(super) fn open(path: &Path) -> Result<Found> {
     }
     let shape: Vec<_> = shape.iter().skip(usize::from(count == 1)).map(|&length| length as usize).collect();
     let stack = Stack { path: path.to_owned(), pages: Mutex::new(pages), shape: shape.clone(), dtype };
-    Ok(Found { shape, dtype, dataset: None, decoder: Box::new(stack) })
+    Ok(Found { shape, dtype, dataset: None, linked: Vec::new(), decoder: Box::new(stack) })
 }
 
 /// ImageJ and tifffile can store a large stack under one directory, with its count in the description.

@@ -81,7 +81,7 @@ pub fn transform_file(
     output: &Output,
     mut progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<FileReport> {
-    let destination = output.check(&[input.0.path()])?;
+    let destination = output.check(&input.0.files())?;
     let job = Job::new(input, options, device, destination)?;
     match input.0.dtype() {
         Dtype::U8 | Dtype::I8 | Dtype::U16 | Dtype::I16 | Dtype::F32 | Dtype::C64 => {

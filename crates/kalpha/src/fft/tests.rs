@@ -1,11 +1,11 @@
 //! Transforms against direct sums in f64, which share no code with them.
 
 use std::f64::consts::TAU;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use num_complex::{Complex, Complex64};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use rayon::prelude::*;
 
 use super::*;
 use crate::testing::{devices, distance, gpus, noise};
@@ -100,10 +100,20 @@ fn check_length<T: Float>(device: &Device, length: usize, lines: usize) -> f64 {
 }
 
 fn check_every_length(device: &Device) {
-    let errors = (1..=4096)
-        .into_par_iter()
-        .map(|length| [check_length::<f32>(device, length, 2), check_length::<f64>(device, length, 2)]);
-    let [single, double] = errors.reduce(|| [0.0; 2], |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let worse = |a: [f64; 2], b: [f64; 2]| [a[0].max(b[0]), a[1].max(b[1])];
+    let next = AtomicUsize::new(1);
+    let share = || {
+        let lengths = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|&length| length <= 4096);
+        lengths
+            .map(|length| [check_length::<f32>(device, length, 2), check_length::<f64>(device, length, 2)])
+            .fold([0.0; 2], worse)
+    };
+    let [single, double] = std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|_| scope.spawn(share)).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).fold([0.0; 2], worse)
+    });
     println!("{device:?}: the largest errors are {single:.1e} and {double:.1e}");
 }
 

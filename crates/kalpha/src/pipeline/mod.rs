@@ -1,6 +1,7 @@
 //! From a scan on disk to slices, one slab of rows at a time.
 
 mod options;
+mod reference;
 mod report;
 mod slabs;
 mod source;
@@ -46,7 +47,7 @@ pub fn reconstruct_to(
     output: &Output,
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Report> {
-    let destination = output.check(&[scan.path()])?;
+    let destination = output.check(&scan.file.files())?;
     let job = Job::new(scan, options, device)?;
     let (shape, first_index) = (job.shape().to_vec(), job.rows.start);
     let mut sink = destination.create(Contents {
@@ -97,6 +98,7 @@ impl<'a> Job<'a> {
             .size(options.size.unwrap_or(columns));
         beam.check()?;
         let slabs = Slabs::choose(scan, &beam, options.algorithm.method, device)?;
+        device.cpu().pool.install(|| source::check_last_row(scan, rows.end - 1, slabs.rows))?;
         Ok(Self { scan, device, algorithm: options.algorithm, rows, beam, slabs, started })
     }
 
@@ -126,8 +128,12 @@ impl<'a> Job<'a> {
         let Self { scan, device, slabs, .. } = *self;
         let ([views, rows, columns], size) = (self.beam.projections_shape(), self.beam.size);
         let mut attenuation = Array::zeros(device, &[views, slabs.rows, columns])?;
-        let flat_field =
-            FlatField::new(device, scan.file.projections.dtype(), scan.angles(), [slabs.rows, columns])?;
+        let flat_field = FlatField::new(
+            device,
+            scan.file.projections.dtype(),
+            (scan.angles(), self.beam.center),
+            [slabs.rows, columns],
+        )?;
         let mut plan = ReconPlan::with_batch(device, &self.beam, self.algorithm, slabs.batch)?;
         let planned = ("plan", self.started.elapsed());
 
@@ -135,6 +141,7 @@ impl<'a> Job<'a> {
         let compute = |slab: &mut RawSlab, slices: &mut Array<f32>| {
             let repairs = flat_field.run(&slab.on_device(), &mut attenuation)?;
             tally.dead_rows.extend(&slab.dead_rows);
+            tally.rows_with_blanks += slab.rows_with_blanks;
             slab.rows.clone().zip(repairs).try_for_each(|(row, repairs)| tally.add(row, repairs))?;
             plan.run_rows(&attenuation, slices, 0..slab.rows.len())
         };

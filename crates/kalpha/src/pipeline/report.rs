@@ -36,6 +36,7 @@ pub(super) struct Tally {
     copied_lines: u64,
     /// Rows without beam, for which another row stood in.
     pub dead_rows: Vec<usize>,
+    pub rows_with_blanks: usize,
 }
 
 impl Tally {
@@ -44,9 +45,9 @@ impl Tally {
         if repairs.lost_lines > 0 {
             return Err(error!(
                 Input,
-                "in row {row}, {} views have no pixel above the dark, and nor have the {FURTHEST_VIEW} views on either \
-                 side of them. The scan may have been aborted, or the file may lack frames. Remove those views, or \
-                 choose other --rows",
+                "in row {row}, a long run of views is blank (not above the dark, not finite, or never written), and {} of \
+                 them have no usable view within {FURTHEST_VIEW}. The scan may have been aborted. Copy it again, cut \
+                 those views from the file, or choose other --rows",
                 repairs.lost_lines
             ));
         }
@@ -83,15 +84,21 @@ impl Tally {
         }
         if self.opaque > 0 {
             warnings.push(format!(
-                "{} got no beam through the sample, and were repaired as opaque. Values along those rays are too low",
+                "{} got no beam through the sample, and were repaired as opaque. Expect streaks along those rays",
                 share(self.opaque)
             ));
         }
         if self.copied_lines > 0 {
             warnings.push(format!(
-                "{} time(s), a whole row of a view could not be logged, as in a dropped frame, and was repaired from \
+                "{} time(s), a row of a view was blank, as in a dropped frame, and was repaired from \
                  the nearest view",
                 self.copied_lines
+            ));
+        }
+        if self.rows_with_blanks > 0 {
+            warnings.push(format!(
+                "in {} row(s), some flat or dark frames were blank or far dimmer than the rest, and were left out",
+                self.rows_with_blanks
             ));
         }
         if !self.dead_rows.is_empty() {

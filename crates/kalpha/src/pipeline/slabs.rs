@@ -1,5 +1,7 @@
 //! How large and how many the buffers of slabs are.
 
+use kalpha_io::Frames;
+
 use crate::device::Footprint;
 use crate::stream::Staged;
 use crate::{Device, Method, ParallelBeam, ReconPlan, Result, Scan};
@@ -40,10 +42,18 @@ impl Slabs {
     fn footprint(self, scan: &Scan, beam: &ParallelBeam, method: Method, device: &Device) -> Footprint {
         let ([views, _, columns], frames) = (scan.shape(), &scan.file.projections);
         let staged = |factors: &[usize]| Staged::<u8>::footprint(device, factors).times(self.buffers);
+        let reading = |frames: &Frames| Footprint {
+            host: frames.reading_bytes(self.rows, device.cpu().threads()),
+            ..Footprint::default()
+        };
+        let references = [&scan.file.flats].into_iter().chain(&scan.file.darks);
+        let references = references
+            .map(|frames| reading(frames) + Footprint::on_host(&[frames.shape()[0], self.rows, columns, 4]));
         staged(&[views, self.rows, columns, frames.dtype().size()])
             + staged(&[self.rows, 2, columns, 4])
             + staged(&[self.rows, beam.size, beam.size, 4])
-            + Footprint::on_host(&[device.cpu().threads().min(views), frames.bytes_a_reader(self.rows)])
+            + reading(frames)
+            + references.fold(Footprint::default(), |all, one| all + one)
             + Footprint::on_device(&[views, self.rows, columns, 4])
             + ReconPlan::footprint(device, beam, method, self.batch)
     }

@@ -2,16 +2,24 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, error};
-use crate::ops::flat_field::{RawRows, gain};
+use super::reference::Reference;
+use crate::array::zeroed_vec;
+use crate::error::{Error, Result, error};
+use crate::ops::flat_field::RawRows;
 use crate::stream::{Copier, Incoming, Staged};
 use crate::{Device, Scan};
+
+/// A row without beam takes the nearest with some: across a gap between a detector's modules, or from close by.
+const WIDEST_GAP: usize = 64;
+const CLOSE_BY: usize = 4;
 
 /// The buffers of one slab on its way in.
 pub(super) struct RawSlab {
     pub rows: Range<usize>,
-    /// Rows whose flats show no beam, such as a gap between modules. They hold the nearest row that has some.
+    /// Rows whose flats show no beam, and that hold a copy of another.
     pub dead_rows: Vec<usize>,
+    /// Rows in which blank flats or darks were left out.
+    pub rows_with_blanks: usize,
     counts: Staged<u8>,
     reference: Staged<f32>,
     line_bytes: usize,
@@ -24,30 +32,47 @@ impl RawSlab {
         let line_bytes = columns * scan.file.projections.dtype().size();
         let (counts, reference) =
             (Staged::new(device, &[views, rows, line_bytes])?, Staged::new(device, &[rows, 2, columns])?);
-        Ok(Self { rows: 0..0, dead_rows: Vec::new(), counts, reference, line_bytes, views })
+        Ok(Self {
+            rows: 0..0,
+            dead_rows: Vec::new(),
+            rows_with_blanks: 0,
+            counts,
+            reference,
+            line_bytes,
+            views,
+        })
     }
 
     pub fn read(&mut self, scan: &Scan, rows: Range<usize>) -> Result<()> {
         let (frames, line_bytes) = (&scan.file.projections, self.line_bytes);
         let counts = &mut self.counts.host()?[..self.views * rows.len() * line_bytes];
-        frames.read_rows(rows.clone(), counts)?;
-        self.dead_rows.clear();
-        let references = self.reference.host()?.chunks_mut(2 * scan.shape()[2]);
-        for ((row, mut reference), to) in
-            rows.clone().zip(read_references(scan, rows.clone())?).zip(references)
-        {
-            if !has_beam(&reference) {
-                let stand_in;
-                (stand_in, reference) = nearest_row_with_beam(scan, row)?;
-                let mut aligned = vec![0u32; (self.views * line_bytes).div_ceil(4)];
-                let lines = &mut bytemuck::cast_slice_mut(&mut aligned)[..self.views * line_bytes];
-                frames.read_rows(stand_in..stand_in + 1, lines)?;
+        let (read, references) =
+            rayon::join(|| frames.read_rows(rows.clone(), counts), || Reference::read(scan, rows.clone()));
+        read?;
+        let mut references = references?;
+        self.dead_rows = rows.clone().filter(|row| !references[row - rows.start].has_beam()).collect();
+        for run in self.dead_rows.chunk_by(|a, b| a + 1 == *b) {
+            let lit = LitRows::around(scan, run[0]..run[0] + run.len(), rows.len())?;
+            let mut aligned = zeroed_vec::<u32>((self.views * line_bytes).div_ceil(4))?;
+            let lines = &mut bytemuck::cast_slice_mut(&mut aligned)[..self.views * line_bytes];
+            let mut held = None;
+            for &row in run {
+                let (stand_in, reference) =
+                    lit.stand_in(row).ok_or_else(|| outside_beam(scan, row, rows.len()))?;
+                if held.replace(*stand_in) != Some(*stand_in) {
+                    frames.read_rows(*stand_in..stand_in + 1, lines)?;
+                }
                 let places = counts.chunks_mut(line_bytes).skip(row - rows.start).step_by(rows.len());
                 places.zip(lines.chunks(line_bytes)).for_each(|(place, line)| place.copy_from_slice(line));
-                self.dead_rows.push(row);
+                references[row - rows.start] = reference.clone();
             }
-            to.copy_from_slice(&reference);
         }
+        for (to, Reference { dark, gain, .. }) in
+            self.reference.host()?.chunks_mut(2 * scan.shape()[2]).zip(&references)
+        {
+            to.copy_from_slice(&[&dark[..], gain].concat());
+        }
+        self.rows_with_blanks = references.iter().filter(|reference| reference.had_blanks).count();
         self.rows = rows;
         Ok(())
     }
@@ -64,35 +89,67 @@ impl Incoming for RawSlab {
     }
 }
 
-/// For each row, its dark followed by its gain.
-fn read_references(scan: &Scan, rows: Range<usize>) -> Result<Vec<Vec<f32>>> {
-    let (flat, dark) = rayon::join(
-        || scan.file.flats.mean_rows(rows.clone()),
-        || scan.file.darks.as_ref().map(|darks| darks.mean_rows(rows.clone())).transpose(),
-    );
-    let flat = flat?;
-    let (dark, columns) = (dark?.unwrap_or_else(|| vec![0.0; flat.len()]), scan.shape()[2]);
-    let reference = |(flat, dark): (&[f32], &[f32])| {
-        dark.iter().copied().chain(flat.iter().zip(dark).map(|(&flat, &dark)| gain(flat, dark))).collect()
+/// The nearest rows with beam before and after some that have none.
+struct LitRows([Option<(usize, Reference)>; 2]);
+
+impl LitRows {
+    fn around(scan: &Scan, dead: Range<usize>, at_once: usize) -> Result<Self> {
+        let before = first_lit(scan, dead.start.saturating_sub(WIDEST_GAP)..dead.start, true, at_once)?;
+        let after = first_lit(scan, dead.end..scan.shape()[1].min(dead.end + WIDEST_GAP), false, at_once)?;
+        Ok(Self([before, after]))
+    }
+
+    fn stand_in(&self, row: usize) -> Option<&(usize, Reference)> {
+        let is_gap =
+            matches!(&self.0, [Some((before, _)), Some((after, _))] if after - before <= WIDEST_GAP + 1);
+        let nearest = self.0.iter().flatten().min_by_key(|(other, _)| other.abs_diff(row));
+        nearest.filter(|(other, _)| is_gap || other.abs_diff(row) <= CLOSE_BY)
+    }
+}
+
+/// Searches `rows`, from their end if `backwards`, reading `at_once` at a time.
+fn first_lit(
+    scan: &Scan,
+    rows: Range<usize>,
+    backwards: bool,
+    at_once: usize,
+) -> Result<Option<(usize, Reference)>> {
+    let mut starts: Vec<_> = rows.clone().step_by(at_once).collect();
+    if backwards {
+        starts.reverse();
+    }
+    for start in starts {
+        let block = start..rows.end.min(start + at_once);
+        let mut lit =
+            block.clone().zip(Reference::read(scan, block)?).filter(|(_, reference)| reference.has_beam());
+        if let Some(found) = if backwards { lit.next_back() } else { lit.next() } {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+/// A beam's margin is refused before the work starts, and not when the last slab reaches it.
+pub(super) fn check_last_row(scan: &Scan, row: usize, at_once: usize) -> Result<()> {
+    let is_lit = Reference::read(scan, row..row + 1)?[0].has_beam();
+    if is_lit || LitRows::around(scan, row..row + 1, at_once)?.stand_in(row).is_some() {
+        return Ok(());
+    }
+    Err(outside_beam(scan, row, at_once))
+}
+
+fn outside_beam(scan: &Scan, row: usize, at_once: usize) -> Error {
+    let remedy = match [false, true].map(|backwards| first_lit(scan, 0..scan.shape()[1], backwards, at_once))
+    {
+        [Ok(Some((first, _))), Ok(Some((last, _)))] if (first..last).contains(&row) => {
+            "Choose --rows on one side of that band".into()
+        }
+        [Ok(Some((first, _))), Ok(Some((last, _)))] => format!("The beam covers --rows {first}:{}", last + 1),
+        _ => "Nor are they in any other. Check that they are not empty or swapped".into(),
     };
-    Ok(flat.chunks(columns).zip(dark.chunks(columns)).map(reference).collect())
-}
-
-fn has_beam(reference: &[f32]) -> bool {
-    reference[reference.len() / 2..].iter().any(|gain| !gain.is_nan())
-}
-
-fn nearest_row_with_beam(scan: &Scan, row: usize) -> Result<(usize, Vec<f32>)> {
-    // Wider than the gaps of detectors that are made of modules.
-    const FURTHEST: usize = 64;
-    let near = row.saturating_sub(FURTHEST)..scan.shape()[1].min(row + FURTHEST + 1);
-    let lit = near.clone().zip(read_references(scan, near)?).filter(|(_, reference)| has_beam(reference));
-    lit.min_by_key(|(other, _)| other.abs_diff(row)).ok_or_else(|| {
-        error!(
-            Input,
-            "{}: the flat fields are no brighter than the dark fields in row {row}, or in any row within {FURTHEST} \
-             of it. Check that they are not empty or swapped, or choose other --rows",
-            scan.path().display()
-        )
-    })
+    error!(
+        Input,
+        "{}: the flat fields are no brighter than the dark fields in row {row}. {remedy}",
+        scan.path().display()
+    )
 }

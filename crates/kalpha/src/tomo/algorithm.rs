@@ -3,7 +3,7 @@
 use crate::choices::named_choices;
 
 named_choices! {
-    /// How filtered views become slices. Both give the same values, sharpness and noise.
+    /// How filtered views become slices. Both give the same values and sharpness, and within 10% the same noise.
     Method, "method" {
         /// Gridding in Fourier space: by far the faster.
         #[default]

@@ -7,9 +7,10 @@ use std::f64::consts::PI;
 
 /// Views that are closer than this part of the mean step repeat one direction.
 const REPEAT: f64 = 0.05;
-/// A gap is a missing wedge if it is both this wide and this many times the mean of the other gaps.
+/// A gap is a missing wedge if it is both this wide and this many times each of the nearest gaps.
 const WEDGE_DEGREES: f64 = 10.0;
 const WEDGE_STEPS: f64 = 5.0;
+const NEIGHBOURS: usize = 4;
 
 pub(super) struct Coverage {
     /// In radians, for each view.
@@ -33,21 +34,33 @@ impl Coverage {
 
         let least_gap = REPEAT * (PI - steps[count - 1].1) / count as f64 + 1e-12;
         let directions: Vec<_> = steps.split_inclusive(|&(_, gap)| gap > least_gap).collect();
-        let bridged = |direction: &[(usize, f64)]| {
-            let gap = direction[direction.len() - 1].1;
-            let usual = if directions.len() > 1 { (PI - gap) / (directions.len() - 1) as f64 } else { PI };
-            if gap > WEDGE_DEGREES.to_radians() && gap > WEDGE_STEPS * usual { usual } else { gap }
-        };
+        let gaps: Vec<_> = directions.iter().map(|direction| direction[direction.len() - 1].1).collect();
+        let bridged: Vec<_> = (0..gaps.len()).map(|place| bridged(&gaps, place)).collect();
         let mut weights = vec![0.0; count];
-        for (direction, before) in directions.iter().zip(directions.iter().cycle().skip(directions.len() - 1))
-        {
+        for (place, direction) in directions.iter().enumerate() {
             let within: f64 = direction[..direction.len() - 1].iter().map(|(_, gap)| gap).sum();
-            let share = (within + (bridged(before) + bridged(direction)) / 2.0) / direction.len() as f64;
-            direction.iter().for_each(|&(view, _)| weights[view] = share);
+            let beside = bridged[(place + gaps.len() - 1) % gaps.len()] + bridged[place];
+            direction
+                .iter()
+                .for_each(|&(view, _)| weights[view] = (within + beside / 2.0) / direction.len() as f64);
         }
-        let missing =
-            directions.iter().map(|direction| direction[direction.len() - 1].1 - bridged(direction)).sum();
-        Self { weights, missing, directions: directions.len() }
+        Self {
+            weights,
+            missing: gaps.iter().zip(&bridged).map(|(gap, bridged)| gap - bridged).sum(),
+            directions: gaps.len(),
+        }
+    }
+}
+
+/// The part of a gap that the views at its ends cover.
+fn bridged(gaps: &[f64], place: usize) -> f64 {
+    let near =
+        (1..=NEIGHBOURS.min(gaps.len() - 1)).flat_map(|away| [place + away, place + gaps.len() - away]);
+    let usual = near.map(|other| gaps[other % gaps.len()]).reduce(f64::max).unwrap_or(PI);
+    if gaps[place] > WEDGE_DEGREES.to_radians() && gaps[place] > WEDGE_STEPS * usual {
+        usual
+    } else {
+        gaps[place]
     }
 }
 
@@ -79,6 +92,16 @@ mod tests {
     #[test]
     fn uneven_views_cover_half_of_each_gap() {
         check([100, 0, 40], |view| [70.0, 60.0, 50.0][view], 0.0);
+    }
+
+    #[test]
+    fn a_coarse_part_beside_a_fine_one_is_no_wedge() {
+        let expected = |view| match view {
+            0 | 90 => 8.0,
+            1..90 => 1.0,
+            _ => 15.0,
+        };
+        check((0..90).chain((90..180).step_by(15)), expected, 0.0);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use num_complex::Complex64;
 
 use super::*;
-use crate::testing::{devices, distance, gpus, noise, skipped};
+use crate::testing::{devices, distance, noise};
 use crate::{Array, Device};
 
 fn reconstruct(device: &Device, beam: &ParallelBeam, algorithm: Algorithm, projections: &[f32]) -> Vec<f32> {
@@ -248,7 +248,7 @@ fn both_methods_have_the_same_noise() {
         volume.iter().map(|value| value * value).sum::<f32>().sqrt()
     });
     // Linear interpolation also aliases, which adds a little noise.
-    assert!((0.88..1.0).contains(&(fourier / direct)), "{}", fourier / direct);
+    assert!((0.9..1.0).contains(&(fourier / direct)), "{}", fourier / direct);
 }
 
 #[test]
@@ -281,24 +281,4 @@ fn a_missing_wedge_and_an_offset_axis_are_warned_of() {
     assert!(wedge.warnings()[0].contains("60.0 of 180 degrees"));
     let full_turn: Vec<_> = half_turn(100).iter().map(|angle| 2.0 * angle).collect();
     assert!(ParallelBeam::new(&full_turn, [1, 100]).center(9.5).warnings()[0].contains("within 10 pixels"));
-}
-
-/// Plans of each kind are made on OpenCL, and their sources are then given to NVRTC, which needs no GPU.
-#[test]
-fn every_kernel_compiles_for_cuda() {
-    let (Some(device), nvrtc) = (gpus().pop(), kalpha_gpu::Nvrtc::find(i32::MAX, 90)) else { return };
-    let Ok(nvrtc) = nvrtc.inspect_err(|error| skipped(error)) else { return };
-    let device = Device::open(device.id()).unwrap();
-    for (rows, columns, size) in [(3, 64, 64), (67, 50, 50), (2, 8193, 40)] {
-        let beam = ParallelBeam::new(&half_turn(5), [rows, columns]).size(size);
-        for &method in Method::ALL {
-            ReconPlan::new(&device, &beam, Algorithm::default().method(method)).unwrap();
-        }
-    }
-    crate::ops::flat_field::FlatField::new(&device, kalpha_io::Dtype::U16, &[0.0], [1, 1]).unwrap();
-    let sources = device.gpu().unwrap().sources();
-    assert!(sources.len() >= 15);
-    for source in sources {
-        assert!(!nvrtc.compile(&source, 90).unwrap_or_else(|error| panic!("{error}")).is_empty());
-    }
 }

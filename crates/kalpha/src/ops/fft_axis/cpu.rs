@@ -14,8 +14,9 @@ use crate::Float;
 use crate::device::Cpu;
 
 const ABREAST: usize = 16;
-/// Keeps gathered lines from all falling into the same cache sets.
-const GAP: usize = 8;
+const TILE_ROWS: usize = 64;
+/// Bytes that keep gathered lines from all falling into the same cache sets.
+const GAP: usize = 64;
 const VALUES_A_TASK: usize = 1 << 15;
 
 pub(super) enum Fft<T: Float> {
@@ -100,36 +101,65 @@ fn map_lines<T: Float, A: Pod + Sync + Send, B: Pod + Sync + Send>(
         let bands = crate::ops::parts(values.chunks_mut(inner), width).into_par_iter().enumerate();
         bands.map(move |(band, rows)| (block * from_length * inner + band * width, rows))
     });
-    let (from_pitch, to_pitch, abreast) = (from_length + GAP, to_length + GAP, ABREAST.min(inner));
-    let buffers = || {
-        (
-            bytemuck::zeroed_vec::<A>(abreast * from_pitch),
-            bytemuck::zeroed_vec::<B>(abreast * to_pitch),
-            bytemuck::zeroed_vec(scratch_length),
-        )
-    };
-    tasks.for_each_init(buffers, |(from, to, scratch), (start, mut rows)| {
+    // Line l is gathered into slot l + 1 and transformed into slot l, so that one set of lines fills the cache.
+    let slot_bytes =
+        (from_length * size_of::<A>()).max(to_length * size_of::<B>()).next_multiple_of(128) + GAP;
+    let (from_pitch, to_pitch) = (slot_bytes / size_of::<A>(), slot_bytes / size_of::<B>());
+    let slots = (ABREAST.min(inner) + 1) * slot_bytes / size_of::<T>();
+    let buffers = || (bytemuck::zeroed_vec::<T>(slots), bytemuck::zeroed_vec(scratch_length));
+    tasks.for_each_init(buffers, |(slots, scratch), (start, mut rows)| {
         for first in (0..rows[0].len()).step_by(ABREAST) {
             let count = ABREAST.min(rows[0].len() - first);
-            for at in 0..from_length {
-                let values = source.map_or_else(
+            let row = |at: usize| {
+                source.map_or_else(
                     || cast_slice(&rows[at][first..]),
                     |source| &source[start + at * inner + first..],
-                );
-                values[..count]
-                    .iter()
-                    .enumerate()
-                    .for_each(|(line, &value)| from[line * from_pitch + at] = value);
+                )
+            };
+            gather(row, from_length, count, &mut cast_slice_mut(slots)[from_pitch..], from_pitch);
+            for line in 0..count {
+                let (to, from) =
+                    slots[line * slot_bytes / size_of::<T>()..].split_at_mut(slot_bytes / size_of::<T>());
+                work(&mut cast_slice_mut(from)[..from_length], &mut cast_slice_mut(to)[..to_length], scratch);
             }
-            for (from, to) in from.chunks_mut(from_pitch).zip(to.chunks_mut(to_pitch)).take(count) {
-                work(&mut from[..from_length], &mut to[..to_length], scratch);
-            }
-            for (at, row) in rows.iter_mut().enumerate() {
-                row[first..first + count]
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(line, value)| *value = to[line * to_pitch + at]);
-            }
+            scatter(cast_slice(slots), to_pitch, &mut rows, first, count);
         }
     });
+}
+
+/// Rows are first copied whole into a tile, so that many of their cache misses are under way at once.
+fn gather<'a, A: Pod>(
+    row: impl Fn(usize) -> &'a [A],
+    length: usize,
+    count: usize,
+    lines: &mut [A],
+    pitch: usize,
+) {
+    let mut tile = [[A::zeroed(); ABREAST]; TILE_ROWS];
+    for first in (0..length).step_by(TILE_ROWS) {
+        let tile = &mut tile[..TILE_ROWS.min(length - first)];
+        (first..).zip(tile.iter_mut()).for_each(|(at, values)| copy_abreast(row(at), values, count));
+        for line in 0..count.min(ABREAST) {
+            lines[line * pitch + first..].iter_mut().zip(&*tile).for_each(|(value, row)| *value = row[line]);
+        }
+    }
+}
+
+fn scatter<B: Pod>(lines: &[B], pitch: usize, rows: &mut [&mut [B]], column: usize, count: usize) {
+    let mut tile = [[B::zeroed(); ABREAST]; TILE_ROWS];
+    for (first, rows) in (0..).step_by(TILE_ROWS).zip(rows.chunks_mut(TILE_ROWS)) {
+        for line in 0..count.min(ABREAST) {
+            tile.iter_mut().zip(&lines[line * pitch + first..]).for_each(|(row, value)| row[line] = *value);
+        }
+        rows.iter_mut().zip(&tile).for_each(|(row, values)| copy_abreast(values, &mut row[column..], count));
+    }
+}
+
+/// A copy of a known length is a few instructions, and any other a call.
+#[inline(always)]
+fn copy_abreast<A: Copy>(from: &[A], to: &mut [A], count: usize) {
+    match count {
+        ABREAST => to[..ABREAST].copy_from_slice(&from[..ABREAST]),
+        _ => to[..count].copy_from_slice(&from[..count]),
+    }
 }

@@ -4,7 +4,7 @@ use fearless_simd::dispatch;
 use kalpha_io::with_dtype;
 use rayon::prelude::*;
 
-use super::{FURTHEST_VIEW, OPAQUE_PIXELS, OPAQUE_TRANSMISSION, RawRows, Repairs, Settings};
+use super::{BRIGHT, Dtype, FURTHEST_VIEW, OPAQUE_PIXELS, OPAQUE_TRANSMISSION, RawRows, Repairs, Settings};
 use crate::device::Cpu;
 use crate::{Array, Result};
 
@@ -69,7 +69,8 @@ impl Slab<'_> {
             let line = &self.counts[(view * self.rows + row) * columns * size_of::<T>()..][..columns * size_of::<T>()];
             let counts = &bytemuck::cast_slice::<u8, T>(line)[range.clone()];
             for (((out, &count), dark), gain) in out.iter_mut().zip(counts).zip(&dark[range.clone()]).zip(&gain[range]) {
-                *out = (count as f32 - dark) * gain;
+                let is_masked = self.settings.dtype == Dtype::U32 && count == T::MAX;
+                *out = if is_masked { f32::NAN } else { (count as f32 - dark) * gain };
             }
         })
     }
@@ -81,22 +82,54 @@ impl Slab<'_> {
         ranks.filter_map(|rank| self.settings.order.get(rank).map(|&view| view as usize))
     }
 
-    fn starved(&self, view: usize, row: usize, range: Range<usize>) -> usize {
-        let mut transmission = vec![0.0; range.len()];
-        self.transmission(view, row, range, &mut transmission);
-        transmission.into_iter().filter(|&value| value < f32::MIN_POSITIVE && value.is_finite()).count()
+    fn transmissions(&self, view: usize, row: usize, range: Range<usize>) -> Vec<f32> {
+        let mut values = vec![0.0; range.len()];
+        self.transmission(view, row, range, &mut values);
+        values
     }
 
     fn is_opaque(&self, view: usize, row: usize, run: Range<usize>) -> bool {
-        let Settings { drift, columns, .. } = *self.settings;
-        let near = run.start.saturating_sub(drift)..columns.min(run.end + drift);
-        run.len() >= OPAQUE_PIXELS
-            && self.starved(view, row, run) >= OPAQUE_PIXELS
-            && self.neighbours(view, 1).any(|other| self.starved(other, row, near.clone()) > 0)
+        let Settings { drift, columns, axis, ref order, ref ranks, .. } = *self.settings;
+        let starved = |view, range| {
+            self.transmissions(view, row, range).into_iter().map(is_starved).collect::<Vec<_>>()
+        };
+        let has_run = |view, range| {
+            starved(view, range).windows(OPAQUE_PIXELS).any(|pixels| pixels.iter().all(|&starved| starved))
+        };
+        let widened = |by: usize| run.start.saturating_sub(by)..columns.min(run.end + by);
+        if run.len() < OPAQUE_PIXELS
+            || !has_run(view, run.clone())
+            || !self.neighbours(view, 1).any(|other| has_run(other, widened(drift)))
+        {
+            return false;
+        }
+        let far = [1, 2]
+            .map(|thirds| order[(ranks[view] as usize + thirds * order.len() / 3) % order.len()] as usize);
+        let is_fixed = far.iter().all(|&other| starved(other, widened(1)) == starved(view, widened(1)));
+        let [dark, gain] = [0, 1].map(|which| self.reference[(2 * row + which) * columns + run.start]);
+        let reads_zero =
+            dark > 0.0 && self.transmissions(view, row, run.start..run.start + 1)[0] <= -dark * gain;
+        (!is_fixed || run.contains(&axis))
+            && (!reads_zero || far.iter().all(|&other| has_run(other, 0..columns)))
     }
 
-    /// Fills the runs of NaN in a line, unless it has nothing else.
+    fn is_blank(&self, view: usize, row: usize) -> bool {
+        let columns = self.settings.columns;
+        let (values, gains) = (
+            self.transmissions(view, row, 0..columns),
+            &self.reference[(2 * row + 1) * columns..][..columns],
+        );
+        let count = |test: fn(f32) -> bool| values.iter().filter(|&&value| test(value)).count();
+        let (lit, known) = (gains.iter().filter(|gain| !gain.is_nan()).count(), count(f32::is_finite));
+        4 * known < lit
+            || (8 * count(is_starved) > lit && count(|value| value > BRIGHT && value.is_finite()) == 0)
+    }
+
+    /// Fills the runs of NaN in a line, unless it is blank.
     fn repair(&self, view: usize, row: usize, line: &mut [f32]) -> Option<Repairs> {
+        if self.is_blank(view, row) {
+            return None;
+        }
         let columns = line.len();
         let gains = &self.reference[(2 * row + 1) * columns..];
         let (mut repairs, mut end) = (Repairs::default(), 0);
@@ -117,6 +150,10 @@ impl Slab<'_> {
         }
         Some(repairs)
     }
+}
+
+fn is_starved(transmission: f32) -> bool {
+    transmission < f32::MIN_POSITIVE && transmission.is_finite()
 }
 
 /// Turns transmission into attenuation, or into NaN where there is none. Says whether all was sound.

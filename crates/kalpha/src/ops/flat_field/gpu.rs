@@ -1,7 +1,7 @@
 use kalpha_gpu::{Buffer, Kernel, Scalar};
 use kalpha_io::with_dtype;
 
-use super::{FURTHEST_VIEW, OPAQUE_PIXELS, OPAQUE_TRANSMISSION, RawRows, Repairs, Settings};
+use super::{BRIGHT, Dtype, FURTHEST_VIEW, OPAQUE_PIXELS, OPAQUE_TRANSMISSION, RawRows, Repairs, Settings};
 use crate::device::{Gpu, arguments, defines, index};
 use crate::{Array, Result};
 
@@ -21,6 +21,8 @@ impl FlatField {
         let [least, most] = OPAQUE_TRANSMISSION.map(|value| format!("{value:e}f"));
         let names = defines!(
             COUNT = with_dtype!(settings.dtype, T => T::NAME),
+            MASKED = u8::from(settings.dtype == Dtype::U32),
+            BRIGHT = format!("{BRIGHT:e}f"),
             THREADS = THREADS,
             OPAQUE_PIXELS = OPAQUE_PIXELS,
             FURTHEST_VIEW = FURTHEST_VIEW,
@@ -51,7 +53,12 @@ impl FlatField {
             (index(settings.order.len())?, index(raw.rows)?, index(settings.columns)?);
         let (output, height) = (attenuation.buffer()?, index(attenuation.shape()[1])?);
         let shared = arguments![output, blank, repairs, order, ranks, views, rows, height, columns];
-        let inputs = arguments![raw.counts.buffer()?, raw.reference.buffer()?, index(settings.drift)?];
+        let inputs = arguments![
+            raw.counts.buffer()?,
+            raw.reference.buffer()?,
+            index(settings.drift)?,
+            index(settings.axis)?
+        ];
         gpu.stream.zero(repairs)?;
         gpu.launch(&self.convert, lines, THREADS, &[&shared[..], &inputs].concat())?;
         gpu.launch(&self.copy_blank_lines, lines, THREADS, &shared)?;

@@ -1,8 +1,9 @@
 // A group takes one line. The thread at the start of a run of unsound pixels repairs all of it, from the counts
-// alone, so no thread waits for another.
+// alone, so no thread waits for another's repair.
 
 #define SMALLEST 1.17549435e-38f
 enum { INTERPOLATED, OPAQUE, COPIED_LINES, LOST_LINES, KINDS };
+enum { UNLIT, UNKNOWN, STARVED, BRIGHT_ONES, TALLIES };
 
 typedef struct {
     __global const COUNT* counts;
@@ -10,53 +11,88 @@ typedef struct {
     __global const float* gain;
 } Line;
 
+// A row's lines in all views.
+typedef struct {
+    Line first;
+    __global const uint* order;
+    ulong pitch;
+    uint views, columns;
+} Sinogram;
+
+INLINE Line line_at(Sinogram sinogram, uint rank) {
+    sinogram.first.counts += sinogram.order[rank] * sinogram.pitch;
+    return sinogram.first;
+}
+
 INLINE float transmission(Line line, uint column) {
-    return ((float)line.counts[column] - line.dark[column]) * line.gain[column];
+    const COUNT count = line.counts[column];
+    return MASKED && count == (COUNT)-1 ? NAN : ((float)count - line.dark[column]) * line.gain[column];
 }
 
 INLINE bool is_sound(float value) { return value >= SMALLEST && value < INFINITY; }
+INLINE bool is_starved(float value) { return value < SMALLEST && value > -INFINITY; }
 
-INLINE uint starved(Line line, uint start, uint end) {
-    uint count = 0;
-    for (uint column = start; column < end; column++) {
-        const float value = transmission(line, column);
-        count += value < SMALLEST && value > -INFINITY;
+INLINE bool has_run(Line line, uint start, uint end) {
+    uint length = 0;
+    for (uint column = start; column < end && length < OPAQUE_PIXELS; column++)
+        length = is_starved(transmission(line, column)) ? length + 1 : 0;
+    return length == OPAQUE_PIXELS;
+}
+
+INLINE bool is_opaque(Sinogram sinogram, uint rank, uint start, uint end, uint drift, uint axis) {
+    const Line line = line_at(sinogram, rank);
+    if (!has_run(line, start, end)) return false;
+    const uint from = start - min(start, drift), to = min(end + drift, sinogram.columns);
+    if (!(rank > 0 && has_run(line_at(sinogram, rank - 1), from, to)) &&
+        !(rank + 1 < sinogram.views && has_run(line_at(sinogram, rank + 1), from, to)))
+        return false;
+    const bool reads_zero = line.dark[start] > 0.0f && transmission(line, start) <= -line.dark[start] * line.gain[start];
+    bool is_fixed = true;
+    for (uint thirds = 1; thirds <= 2; thirds++) {
+        const Line other = line_at(sinogram, (rank + thirds * sinogram.views / 3) % sinogram.views);
+        if (reads_zero && !has_run(other, 0, sinogram.columns)) return false;
+        for (uint column = start - min(start, 1u); column < min(end + 1, sinogram.columns); column++)
+            is_fixed &= is_starved(transmission(other, column)) == is_starved(transmission(line, column));
     }
-    return count;
+    return !is_fixed || (start <= axis && axis < end);
 }
 
 __kernel GROUP_SIZE(THREADS) void convert(
     __global float* restrict attenuation, __global uchar* restrict blank, __global uint* repairs,
     __global const uint* restrict order, __global const uint* restrict ranks, uint views, uint rows, uint height,
-    uint columns, __global const COUNT* restrict counts, __global const float* restrict reference, uint drift) {
-    const uint number = get_group_id(0), view = number / rows, row = number % rows;
-    const Line line = {counts + (ulong)number * columns, reference + 2 * row * columns, reference + (2 * row + 1) * columns};
+    uint columns, __global const COUNT* restrict counts, __global const float* restrict reference, uint drift, uint axis) {
+    __local uint tallies[TALLIES];
+    const uint id = get_local_id(0), number = get_group_id(0), view = number / rows, row = number % rows;
+    const Line first = {counts + (ulong)row * columns, reference + 2 * row * columns, reference + (2 * row + 1) * columns};
+    const Sinogram sinogram = {first, order, (ulong)rows * columns, views, columns};
+    const Line line = {counts + (ulong)number * columns, first.dark, first.gain};
     __global float* to = attenuation + ((ulong)view * height + row) * columns;
+    if (id < TALLIES) tallies[id] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
 
-    bool all_sound = true, is_blank = false;
+    bool all_sound = true, any_bright = false;
 #pragma unroll 4
-    for (uint column = get_local_id(0); column < columns; column += THREADS) {
+    for (uint column = id; column < columns; column += THREADS) {
         const float value = transmission(line, column);
-        if (is_sound(value)) to[column] = -log(value);
-        else all_sound = false;
+        if (is_sound(value)) {
+            to[column] = -log(value);
+            any_bright |= value > BRIGHT;
+        } else {
+            all_sound = false;
+            atomic_add(tallies + (is_starved(value) ? STARVED : line.gain[column] > 0.0f ? UNKNOWN : UNLIT), 1u);
+        }
     }
+    if (any_bright) atomic_max(tallies + BRIGHT_ONES, 1u);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const uint lit = columns - tallies[UNLIT], known = lit - tallies[UNKNOWN];
+    const bool is_blank = known == tallies[STARVED] || 4 * known < lit || (8 * tallies[STARVED] > lit && !tallies[BRIGHT_ONES]);
+    if (id == 0) blank[number] = is_blank;
 
-    for (uint start = get_local_id(0); !all_sound && start < columns; start += THREADS) {
+    for (uint start = id; !all_sound && !is_blank && start < columns; start += THREADS) {
         if (is_sound(transmission(line, start)) || (start > 0 && !is_sound(transmission(line, start - 1)))) continue;
         uint end = start + 1;
         while (end < columns && !is_sound(transmission(line, end))) end++;
-        is_blank = end - start == columns;
-        if (is_blank) break;
-
-        bool opaque = false;
-        if (starved(line, start, end) >= OPAQUE_PIXELS) {
-            for (int away = -1; away <= 1; away += 2) {
-                const uint rank = ranks[view] + away;
-                if (rank >= views) continue;
-                const Line other = {counts + ((ulong)order[rank] * rows + row) * columns, line.dark, line.gain};
-                opaque |= starved(other, start - min(start, drift), min(end + drift, columns)) > 0;
-            }
-        }
+        const bool opaque = is_opaque(sinogram, ranks[view], start, end, drift, axis);
         const float before = -log(transmission(line, start > 0 ? start - 1 : end));
         const float after = end < columns ? -log(transmission(line, end)) : before;
         for (uint column = start; column < end; column++) {
@@ -66,7 +102,6 @@ __kernel GROUP_SIZE(THREADS) void convert(
         }
         atomic_add(repairs + KINDS * row + (opaque ? OPAQUE : INTERPOLATED), end - start);
     }
-    if (get_local_id(0) == 0) blank[number] = is_blank;
 }
 
 __kernel GROUP_SIZE(THREADS) void copy_blank_lines(

@@ -1,13 +1,17 @@
 //! From counts to attenuation, -ln((count - dark) / (flat - dark)), with repair of what cannot be logged.
 //!
-//! A pixel is *starved* if it is at or below the dark, and *unknown* if it is not finite or its flat is at or
-//! below the dark. Each run of such pixels in a *line*, one row of one view, is repaired thus:
+//! A pixel is *starved* if it is at or below the dark, and *unknown* if it is not finite, is masked, or has no
+//! beam in its flat. Each run of such pixels in a *line*, one row of one view, is interpolated between its
+//! neighbours, as befits dead pixels, gaps and glitches. There are two exceptions.
 //!
-//! - It is interpolated between its neighbours in the line, as befits dead pixels and gaps.
-//! - But if it has [`OPAQUE_PIXELS`] starved pixels, and a neighbouring view is starved near the same place,
-//!   the sample is opaque there. The run then gets at least the attenuation of half a count.
-//! - A line with no sound pixel, such as a dropped frame's, is copied from the nearest view that has one. If
-//!   none is within [`FURTHEST_VIEW`], the line is *lost*, and the caller must not use the row.
+//! The sample is *opaque*, and the run gets at least the attenuation of half a count, if all of this holds:
+//! - It has [`OPAQUE_PIXELS`] starved pixels, and a neighbouring view has as many in a row near it.
+//! - It moves. Only on the axis can an object cover the same columns in two far views, a third of the scan apart.
+//! - If it reads zero under a dark that does not, as lost data does, both far views are starved somewhere too.
+//!
+//! A line is *blank*, like a dropped frame's, if it has no sound pixel, is mostly unknown, or is dark noise:
+//! starved in many places and bright in none. It is copied from the nearest view that is not. If none is within
+//! [`FURTHEST_VIEW`], the line is *lost*, and the caller must not use the row.
 //!
 //! No repair looks at another row, so the result does not depend on how rows are grouped.
 
@@ -28,6 +32,9 @@ pub(crate) const FURTHEST_VIEW: usize = 8;
 /// The transmission of an opaque ray stays within these, since floats need not be counts.
 const OPAQUE_TRANSMISSION: [f32; 2] = [1e-6, 1e-3];
 
+/// Dark noise does not reach this transmission.
+const BRIGHT: f32 = 0.02;
+
 /// What was repaired in one row.
 #[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -38,17 +45,11 @@ pub(crate) struct Repairs {
     pub lost_lines: u32,
 }
 
-/// One over flat minus dark, or NaN where the flat shows no beam.
-pub(crate) fn gain(flat: f32, dark: f32) -> f32 {
-    let gain = 1.0 / (flat - dark);
-    if gain > 0.0 && gain.is_finite() { gain } else { f32::NAN }
-}
-
 /// Some rows of a scan, on the device.
 pub(crate) struct RawRows<'a> {
     /// `[view, row, column]`, of the plan's type.
     pub counts: &'a Array<u8>,
-    /// `[row, dark or gain, column]`.
+    /// `[row, dark or gain, column]`. The gain is one over flat minus dark, or NaN where there is no beam.
     pub reference: &'a Array<f32>,
     pub rows: usize,
 }
@@ -61,6 +62,8 @@ struct Settings {
     ranks: Vec<u32>,
     /// Columns that a feature may move from one view to the next.
     drift: usize,
+    /// The column of the rotation axis.
+    axis: usize,
 }
 
 pub(crate) struct FlatField {
@@ -71,7 +74,12 @@ pub(crate) struct FlatField {
 
 impl FlatField {
     /// Plans for up to `rows` rows at once. `dtype` has at most 32 bits.
-    pub fn new(device: &Device, dtype: Dtype, angles: &[f64], [rows, columns]: [usize; 2]) -> Result<Self> {
+    pub fn new(
+        device: &Device,
+        dtype: Dtype,
+        (angles, center): (&[f64], f64),
+        [rows, columns]: [usize; 2],
+    ) -> Result<Self> {
         let mut order: Vec<u32> = (0..angles.len() as u32).collect();
         order.sort_by(|&a, &b| {
             angles[a as usize].rem_euclid(TAU).total_cmp(&angles[b as usize].rem_euclid(TAU))
@@ -79,7 +87,7 @@ impl FlatField {
         let mut ranks = vec![0; order.len()];
         (0..).zip(&order).for_each(|(rank, &view)| ranks[view as usize] = rank);
         let drift = (PI * columns as f64 / angles.len() as f64).ceil() as usize;
-        let settings = Settings { dtype, columns, order, ranks, drift };
+        let settings = Settings { dtype, columns, order, ranks, drift, axis: center.round() as usize };
         let state = match device.backend() {
             Backend::Cpu(_) => OnDevice::Cpu(()),
             Backend::Gpu(gpu) => OnDevice::Gpu(gpu::FlatField::new(gpu, &settings, rows)?),

@@ -11,12 +11,14 @@ const FLAT: f32 = 2010.0;
 /// Converts one row into an array with room for two. The even views come first in angle, then the odd ones.
 fn convert(device: &Device, dtype: Dtype, counts: &[u8], flats: &[f32]) -> (Vec<Vec<f32>>, Repairs) {
     let angles: Vec<_> = (0..VIEWS).map(|view| (view / 2 + view % 2 * VIEWS) as f64 * 0.04).collect();
-    let reference: Vec<_> =
-        [DARK; COLUMNS].into_iter().chain(flats.iter().map(|&flat| gain(flat, DARK))).collect();
+    let reference: Vec<_> = [DARK; COLUMNS]
+        .into_iter()
+        .chain(flats.iter().map(|&flat| if flat > DARK { 1.0 / (flat - DARK) } else { f32::NAN }))
+        .collect();
     let counts = Array::from_slice(device, &[counts.len()], counts).unwrap();
     let reference = Array::from_slice(device, &[2, COLUMNS], &reference).unwrap();
     let mut attenuation = Array::zeros(device, &[VIEWS, 2, COLUMNS]).unwrap();
-    let plan = FlatField::new(device, dtype, &angles, [2, COLUMNS]).unwrap();
+    let plan = FlatField::new(device, dtype, (&angles, 74.5), [2, COLUMNS]).unwrap();
     let repairs =
         plan.run(&RawRows { counts: &counts, reference: &reference, rows: 1 }, &mut attenuation).unwrap();
     let lines =
@@ -69,10 +71,11 @@ fn dead_pixels_gaps_and_glitches_are_interpolated() {
             counts.iter_mut().for_each(|line| line[127] = 0.0);
             counts[5][60..66].fill(DARK);
             counts[7][90..93].copy_from_slice(&[f32::NAN, f32::INFINITY, f32::NEG_INFINITY]);
+            counts.iter_mut().for_each(|line| line[100..104].fill(DARK));
             counts[9][0] = -1.0;
             counts[9][COLUMNS - 1] = f32::NAN;
         });
-        assert_eq!(repairs, Repairs { interpolated: 12 * VIEWS as u32 + 11, ..Repairs::default() });
+        assert_eq!(repairs, Repairs { interpolated: 16 * VIEWS as u32 + 11, ..Repairs::default() });
         for (view, line) in lines.iter().enumerate() {
             for (column, &value) in line.iter().enumerate() {
                 let nearest = if view == 9 { column.clamp(1, COLUMNS - 2) } else { column };
@@ -105,5 +108,45 @@ fn a_dropped_frame_takes_the_nearest_angle_and_a_long_dropout_is_lost() {
             counts.iter_mut().skip(1).step_by(2).for_each(|line| line.fill(0.0))
         });
         assert_eq!(repairs, Repairs { copied_lines: 8, lost_lines: 12, ..Repairs::default() });
+    }
+}
+
+#[test]
+fn zeros_are_opaque_only_if_they_last_and_fixed_columns_only_on_the_axis() {
+    for device in devices() {
+        let (lines, repairs) = damaged(&device, |counts, _| {
+            [12, 14].into_iter().for_each(|view| counts[view][45..55].fill(0.0))
+        });
+        assert_eq!(repairs, Repairs { interpolated: 20, ..Repairs::default() });
+        assert_near(lines[12][50], truth(12, 50), &device);
+        let (_, repairs) =
+            damaged(&device, |counts, _| counts.iter_mut().for_each(|line| line[70..80].fill(0.0)));
+        assert_eq!(repairs, Repairs { opaque: 10 * VIEWS as u32, ..Repairs::default() });
+    }
+}
+
+#[test]
+fn dark_noise_and_a_mostly_unknown_line_are_blank() {
+    for device in devices() {
+        let (lines, repairs) = damaged(&device, |counts, _| {
+            counts[2]
+                .iter_mut()
+                .zip(noise(COLUMNS, 1))
+                .for_each(|(count, noise)| *count = DARK + 3.0 * noise);
+            counts[11][20..].fill(f32::NAN);
+        });
+        assert_eq!(repairs, Repairs { copied_lines: 2, ..Repairs::default() });
+        assert_eq!((&lines[2], &lines[11]), (&lines[0], &lines[9]));
+    }
+}
+
+#[test]
+fn a_masked_count_is_unknown() {
+    let counts: Vec<_> =
+        (0..VIEWS * COLUMNS).map(|at| if at % COLUMNS == 5 { u32::MAX } else { 1010 }).collect();
+    for device in devices() {
+        let (lines, repairs) = convert(&device, Dtype::U32, bytemuck::cast_slice(&counts), &[FLAT; COLUMNS]);
+        assert_eq!(repairs.interpolated, VIEWS as u32);
+        assert_near(lines[3][5], 2f32.ln(), &device);
     }
 }

@@ -1,4 +1,4 @@
-"""Checks kalpha's files against h5py, NumPy and tifffile. Usage: interop.py KALPHA."""
+"""Checks kalpha's files against h5py, NumPy and tifffile. Usage: scans.py KALPHA."""
 
 import json
 import subprocess
@@ -77,7 +77,26 @@ class Files(unittest.TestCase):
             file.create_virtual_dataset("exchange/data", layout)
         np.testing.assert_array_equal(self.reconstruct(), self.expected)
         Path("frames.h5").unlink()
-        self.assertIn("frames.h5 cannot be read", run("out.npy").stderr)
+        self.assertIn("frames.h5, which cannot be read", run("out.npy").stderr)
+
+    def test_files_behind_links_are_inputs_too(self):
+        Path("scan.h5").replace("frames.h5")
+        with h5py.File("scan.h5", "w") as file:
+            file["raw"] = h5py.ExternalLink("frames.h5", "/")
+            file["exchange"] = h5py.SoftLink("/raw/exchange")
+        self.assertIn("is an input", run("frames.h5").stderr)
+        np.testing.assert_array_equal(self.reconstruct(), self.expected)
+
+    def test_frames_that_were_never_written_are_noticed_whatever_fills_them(self):
+        for dtype, fill in [("u2", 0), ("u2", 65535), (">u2", 77), ("f8", 0.1), ("f4", np.nan)]:
+            for written, expected in [(29, "warning: 21 time(s)"), (15, "aborted")]:
+                with h5py.File("scan.h5", "a") as file:
+                    del file["exchange/data"]
+                    data = file.create_dataset(
+                        "exchange/data", SHAPE, dtype, chunks=(1, 21, 25), fillvalue=fill
+                    )
+                    data[:written] = COUNTS[:written]
+                self.assertIn(expected, run("out.npy").stderr, (dtype, fill))
 
     def test_a_file_cut_short_in_its_frames_is_refused(self):
         with h5py.File("scan.h5", "a") as file:

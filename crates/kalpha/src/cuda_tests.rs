@@ -1,0 +1,64 @@
+//! Every kernel is used on OpenCL, and its source then given to NVRTC, which needs no GPU.
+
+use crate::fft::{FftOptions, FftPlan, RealFftPlan, power};
+use crate::ops::flat_field::{Dtype, FlatField};
+use crate::testing::{gpus, skipped};
+use crate::{
+    Algorithm, Array, Border, Complex, Device, Float, Method, ParallelBeam, Program, ReconPlan, Result,
+};
+
+fn use_arrays<T: Float>(device: &Device) -> Result<()> {
+    let (mut values, spectrum) =
+        (Array::<T>::zeros(device, &[9, 9])?, Array::<Complex<T>>::zeros(device, &[9, 9])?);
+    power(&spectrum, &mut values)?;
+    spectrum.transpose(&[1, 0], &mut Array::zeros(device, &[9, 9])?)?;
+    values.sum()?;
+    values.histogram(0.0..=1.0, &mut [0]).map(drop)
+}
+
+fn use_every_kernel(device: &Device) -> Result<()> {
+    for (rows, columns, size) in [(3, 64, 64), (67, 50, 50), (2, 8193, 40)] {
+        let beam = ParallelBeam::new(&[0.0, 1.0], [rows, columns]).size(size);
+        for &method in Method::ALL {
+            ReconPlan::new(device, &beam, Algorithm::default().method(method))?;
+        }
+    }
+    FlatField::new(device, Dtype::U32, (&[0.0], 0.0), [1, 1])?;
+    Program::from_source(
+        device,
+        "kernel void f(global float* a, constant int* b) { local float c[1]; *a = *c = *b; }",
+    )?;
+    use_arrays::<f32>(device)?;
+    use_arrays::<f64>(device)?;
+    RealFftPlan::<f32>::new(device, &[10, 37], &FftOptions::default())?;
+    FftPlan::<f64>::new(device, &[65_537], &FftOptions::default())?;
+    let (image, points) = (Array::zeros(device, &[2, 2])?, Array::zeros(device, &[1, 2])?);
+    image.sample(&points, Border::Zero, &mut Array::zeros(device, &[1])?)
+}
+
+#[test]
+fn every_kernel_compiles_for_cuda() {
+    let (Some(device), nvrtc) = (gpus().pop(), kalpha_gpu::Nvrtc::find(i32::MAX, 90)) else { return };
+    let Ok(nvrtc) = nvrtc.inspect_err(|error| skipped(error)) else { return };
+    let device = Device::open(device.id()).unwrap();
+    use_every_kernel(&device).unwrap();
+    let sources = device.gpu().unwrap().sources();
+    for source in &sources {
+        assert!(!nvrtc.compile(source, 90).unwrap_or_else(|error| panic!("{error}")).is_empty());
+    }
+
+    // Where the source tree is at hand, no kernel file may have been left out above.
+    let primitives =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/ops")).into_iter().flatten().flatten();
+    let files = primitives
+        .flat_map(|folder| std::fs::read_dir(folder.path()))
+        .flatten()
+        .flatten()
+        .map(|file| file.path());
+    for path in files.filter(|path| path.extension() == Some("cl".as_ref())) {
+        let text = std::fs::read_to_string(&path).unwrap();
+        let longest =
+            text.lines().filter(|line| !line.contains("FFT_")).max_by_key(|line| line.len()).unwrap();
+        assert!(sources.iter().any(|source| source.contains(longest)), "{} was not compiled", path.display());
+    }
+}

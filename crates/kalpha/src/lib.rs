@@ -56,7 +56,3 @@ pub use scan::{AngleUnit, Scan, ScanOptions};
 pub use simulation::Simulation;
 pub use stream::Progress;
 pub use tomo::{Algorithm, Filter, Method, Padding, ParallelBeam, ReconPlan};
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}

@@ -136,9 +136,7 @@ fn file_angles(
             ));
         }
         (None, None | Some("deg" | "degree" | "degrees" | "°")) => AngleUnit::Degrees,
-        (None, Some("rad" | "radian" | "radians"))
-            if (90.0..730.0).contains(&span) && span < 1.5 * values.len() as f64 =>
-        {
+        (None, Some("rad" | "radian" | "radians")) if (90.0..730.0).contains(&span) => {
             return Err(format!(
                 "its angles span {span:.1}, so they may be degrees though they are called radians. {choose}"
             ));

@@ -143,13 +143,13 @@ impl Driver for Cuda {
     unsafe fn upload(&self, stream: Handle, from: &[u8], to: Handle) -> Result<()> {
         let _current = self.context.enter()?;
         cuda!(cuMemcpyHtoDAsync_v2(to.0 as u64, from.as_ptr().cast(), from.len(), stream.pointer()))?;
-        wait(stream)
+        wait_for_copy(stream, from.len())
     }
 
     unsafe fn download(&self, stream: Handle, from: Handle, to: &mut [u8]) -> Result<()> {
         let _current = self.context.enter()?;
         cuda!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from.0 as u64, to.len(), stream.pointer()))?;
-        wait(stream)
+        wait_for_copy(stream, to.len())
     }
 
     unsafe fn launch(
@@ -171,12 +171,16 @@ impl Driver for Cuda {
 
     unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
         let _current = self.context.enter()?;
-        wait(stream)
+        cuda!(cuStreamSynchronize(stream.pointer()))
     }
 }
 
-/// Sleeps until a stream is idle. `cuStreamSynchronize` would spin, on a core that reading and writing need.
-fn wait(stream: Handle) -> Result<()> {
+/// Sleeps through a long copy, since spinning takes a core that reading and writing need. Waking up can take
+/// 0.1 ms, so everything else spins.
+fn wait_for_copy(stream: Handle, bytes: usize) -> Result<()> {
+    if bytes < 16 << 20 {
+        return cuda!(cuStreamSynchronize(stream.pointer()));
+    }
     use sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
     let mut event = null_mut();
     cuda!(cuEventCreate(&mut event, CU_EVENT_BLOCKING_SYNC as u32 | CU_EVENT_DISABLE_TIMING as u32))?;

@@ -60,7 +60,7 @@ impl OpenCl {
         let log = program::get_program_build_info(unbuilt, device, program::CL_PROGRAM_BUILD_LOG);
         // SAFETY: the program is ours, and is not used again.
         unsafe { self.release(Object::Module, Handle::of(unbuilt)) };
-        let log = log.map(String::from).unwrap_or_default();
+        let log = with_own_lines(&log.map(String::from).unwrap_or_default());
         Err(Error::Build { log: format!("{}\n{}", log.trim_end(), failed("clBuildProgram")(status)) })
     }
 
@@ -90,6 +90,15 @@ fn failed_to_allocate(
         error_codes::CL_OUT_OF_HOST_MEMORY => Error::OutOfMemory { place: "host", bytes },
         _ => failed(operation)(status),
     }
+}
+
+/// NVIDIA's compiler ignores the prelude's `#line`, and so counts the prelude's lines too.
+fn with_own_lines(log: &str) -> String {
+    let renumber = |line: &str| {
+        let (number, rest) = line.strip_prefix("<kernel>:")?.split_once(':')?;
+        Some(format!("kernel:{}:{rest}", number.parse::<usize>().ok()?.checked_sub(PRELUDE.lines().count())?))
+    };
+    log.lines().map(|line| renumber(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
 }
 
 /// Drops the event of a command: streams are waited for as a whole.

@@ -25,4 +25,4 @@ INLINE float unit_clamp(float x) { asm("cvt.sat.f32.f32 %0, %0;" : "+f"(x)); ret
 #define quick_exp2 exp2
 #define quick_sqrt sqrt
 #endif
-#line 1
+#line 1 "kernel"

@@ -96,9 +96,8 @@ impl Group {
             .filter_map(|threads| held(threads).map(|held| (threads * held, held, threads)))
             .filter(|&(_, held, threads)| held <= most_held && threads * abreast <= limits.threads)
             .min()?;
-        let lines = abreast
-            * (crate::tune("T_GROUP", SMALL_GROUP).min(limits.threads) / (threads_a_line * abreast)).max(1);
-        [crate::tune("T_HALVES", 0) == 1, true].into_iter().find_map(|halves| {
+        let lines = abreast * (SMALL_GROUP.min(limits.threads) / (threads_a_line * abreast)).max(1);
+        [false, true].into_iter().find_map(|halves| {
             let bytes = if halves { value_bytes / 2 } else { value_bytes };
             let radices = radices.clone();
             let group = Self {
@@ -133,7 +132,7 @@ fn factors(length: usize, largest: usize) -> Option<Vec<usize>> {
 }
 
 fn radices(length: usize) -> Option<Vec<usize>> {
-    if length == 1 { Some(vec![1]) } else { factors(length, crate::tune("T_RADIX", LARGEST_RADIX)) }
+    if length == 1 { Some(vec![1]) } else { factors(length, LARGEST_RADIX) }
 }
 
 /// Whether a length is a product of radices.

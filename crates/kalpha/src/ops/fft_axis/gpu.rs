@@ -28,8 +28,7 @@ impl Fft {
             TO_REAL = u8::from(lines.kind == Kind::ToReal),
             INNER = if lines.inner > 1 { "inner" } else { "1" },
         ) + include_str!("kernel.cl");
-        let abreast = (crate::tune("T_LINE", CACHE_LINE) / if double { 16 } else { 8 })
-            .min(lines.inner.next_power_of_two());
+        let abreast = (CACHE_LINE / if double { 16 } else { 8 }).min(lines.inner.next_power_of_two());
         let transform = Transform { length: lines.length, course: Course::Forward, double, abreast };
         Ok(Self { fft: LineFft::new(gpu, transform, &template)?, double })
     }

@@ -12,7 +12,8 @@ use crate::failure::{Failure, Result};
 /// A batch of transforms over all axes but the first.
 struct Case {
     shape: &'static [usize],
-    /// cuFFT's milliseconds on an H100 80GB HBM3, in single and double precision, by `bench/fft_peers.py`.
+    /// cuFFT's milliseconds on an H100 80GB HBM3, in single and double precision, as recorded.
+    /// `bench/fft_peers.py` measures it afresh.
     cufft_on_h100: [f64; 2],
 }
 

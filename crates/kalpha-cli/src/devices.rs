@@ -8,9 +8,16 @@ use crate::console::Console;
 use crate::failure::Result;
 
 pub fn run(common: &Common, console: &Console) -> Result<Value> {
-    let list = kalpha::devices()?;
-    // A name that is not one of the list's is settled by opening it, as any other command would.
-    let default = if common.device == DeviceId::Auto { list.default } else { common.open_device()?.id() };
+    let mut list = kalpha::devices()?;
+    // A named device is settled by opening it, as any other command would. If that fails, the list is wanted most.
+    let default = match (common.device != DeviceId::Auto).then(|| common.open_device()) {
+        Some(Ok(device)) => device.id(),
+        Some(Err(failure)) => {
+            list.problems.push(failure.message);
+            list.default
+        }
+        None => list.default,
+    };
     let described: Vec<_> = list.devices.iter().map(|device| describe(device, default)).collect();
 
     let width = list.devices.iter().map(|device| device.properties.name.chars().count()).max().unwrap_or(0);

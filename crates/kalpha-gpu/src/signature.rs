@@ -75,13 +75,23 @@ impl Signature {
         let code = without_comments(source).replace('(', " ( ").replace(')', " ) ");
         let code = code.replace(',', " , ").replace('*', " * ").replace(';', " ; ");
         let words: Vec<&str> = code.split_whitespace().collect();
-        let start = words
-            .windows(3)
-            .position(|three| three == ["void", kernel, "("])
+        // An attribute may stand between `void` and the name.
+        let is_named =
+            |at: &usize| words[*at..].starts_with(&[kernel, "("]) && ["void", ")"].contains(&words[at - 1]);
+        let declared = |at: usize| {
+            let list = words[at + 2..].iter().take_while(|&&word| word != ")");
+            let list: Vec<&str> = list.map(|word| meaning(word, &words[..at])).collect();
+            list.split(|&word| word == ",").filter_map(Parameter::parse).collect::<Vec<_>>()
+        };
+        let mut declarations = (1..words.len()).filter(is_named).map(declared);
+        let parameters = declarations
+            .next()
             .ok_or_else(|| Error::Misuse(format!("the source has no kernel named `{kernel}`")))?;
-        let list = words[start + 3..].iter().take_while(|&&word| word != ")");
-        let list: Vec<&str> = list.map(|word| meaning(word, &words[..start])).collect();
-        let parameters = list.split(|&word| word == ",").filter_map(Parameter::parse).collect();
+        if declarations.any(|other| other != parameters) {
+            return Err(Error::Misuse(format!(
+                "kernel `{kernel}` is declared with different parameters. Declare it once"
+            )));
+        }
         Ok(Self { kernel: kernel.to_owned(), parameters })
     }
 
@@ -200,6 +210,7 @@ mod tests {
         assert!(check("scale", &[Argument::number(3u32)]).contains("takes 2 arguments, not 1"));
         assert!(check("scale", &[Argument::number(3u32), Argument::number(0.5f64)]).contains("`factor`"));
         assert!(check("fill", &[Argument::number(0u64)]).contains("is an array"));
+        assert!(Signature::find("void f(int a) {} void __attribute__((x)) f(long a) {}", "f").is_err());
         assert!(check("absent", &[]).contains("no kernel named `absent`"));
     }
 }

@@ -39,8 +39,11 @@ impl Stream {
 
     /// Queues a kernel on `groups` work-groups of `threads` threads each.
     ///
-    /// The number and types of the arguments are checked. Staying inside its buffers is the kernel's duty.
-    pub fn launch(
+    /// The number and types of the arguments are checked.
+    ///
+    /// # Safety
+    /// The kernel must stay within its buffers, which may be in this process's memory.
+    pub unsafe fn launch(
         &self,
         kernel: &Kernel,
         groups: [usize; 3],

@@ -97,7 +97,8 @@ impl Kernel {
         let [groups, threads] =
             [groups, threads].map(|counts| std::array::from_fn(|axis| *counts.get(axis).unwrap_or(&1)));
         let arguments = arguments.iter().map(|argument| argument.0.clone()).collect::<Result<Vec<_>>>()?;
-        Ok(self.device.gpu()?.stream.launch(&self.inner, groups, threads, &arguments)?)
+        // SAFETY: the caller vouches for the kernel.
+        Ok(unsafe { self.device.gpu()?.stream.launch(&self.inner, groups, threads, &arguments) }?)
     }
 }
 

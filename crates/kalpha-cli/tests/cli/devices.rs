@@ -16,6 +16,9 @@ fn the_list_marks_a_default_that_auto_then_takes() {
     assert_eq!(list["default"], place.recon("--device auto").1["device"]);
     let table = place.run("devices --device auto").stdout;
     assert!(table.contains(&format!("* {}", list["default"].as_str().unwrap())), "{table}");
+    assert!(
+        place.succeed("devices --device cuda:99")["problems"].to_string().contains("cuda:99 cannot be used")
+    );
     assert!(place.run("devices --verbose").stdout.contains("address bits"));
     assert!(devices().contains(&"cuda") || list["problems"][0].as_str().unwrap().starts_with("CUDA: "));
 }

@@ -45,13 +45,14 @@ template <class T, class S> INLINE T mix(T from, T to, S part) { return from + (
     INLINE T operator op(T a, T b) { return make_##T(a.x op b.x, a.y op b.y); } \
     INLINE T operator op(T a, S b) { return make_##T(a.x op b, a.y op b); } \
     INLINE T operator op(S a, T b) { return make_##T(a op b.x, a op b.y); } \
-    INLINE void operator op##=(T& a, T b) { a = a op b; }
+    template <class B> INLINE void operator op##=(T& a, B b) { a = a op b; }
 #define KALPHA_QUAD_OPERATOR(T, S, op) \
     INLINE T operator op(T a, T b) { return make_##T(a.x op b.x, a.y op b.y, a.z op b.z, a.w op b.w); } \
     INLINE T operator op(T a, S b) { return make_##T(a.x op b, a.y op b, a.z op b, a.w op b); } \
     INLINE T operator op(S a, T b) { return make_##T(a op b.x, a op b.y, a op b.z, a op b.w); } \
-    INLINE void operator op##=(T& a, T b) { a = a op b; }
-#define KALPHA_ARITHMETIC(define, T, S) define(T, S, +) define(T, S, -) define(T, S, *) define(T, S, /)
+    template <class B> INLINE void operator op##=(T& a, B b) { a = a op b; }
+#define KALPHA_ARITHMETIC(define, T, S) define(T, S, +) define(T, S, -) define(T, S, *) define(T, S, /) \
+    INLINE T operator-(T a) { return a * (S)-1; }
 KALPHA_ARITHMETIC(KALPHA_PAIR_OPERATOR, float2, float)
 KALPHA_ARITHMETIC(KALPHA_PAIR_OPERATOR, double2, double)
 KALPHA_ARITHMETIC(KALPHA_QUAD_OPERATOR, float4, float)

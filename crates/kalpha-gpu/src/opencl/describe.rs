@@ -56,6 +56,10 @@ pub(super) fn check(device: cl_device_id) -> Result<()> {
         "its driver has no compiler. Install the full driver"
     } else if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
         "its driver is older than OpenCL 1.2. Update it"
+    } else if asked.number(CL_DEVICE_MAX_WORK_GROUP_SIZE)? < 256
+        || asked.number(CL_DEVICE_LOCAL_MEM_SIZE)? < 32 << 10
+    {
+        "its work-groups have fewer than 256 threads or less than 32 KiB of local memory"
     } else if asked.number(CL_DEVICE_ENDIAN_LITTLE)? == 0 {
         "it is big-endian, unlike the host"
     } else {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use rust_hdf5::{H5File, LinkClass, StorageLayout};
+use rust_hdf5::{H5File, H5Group, LinkClass, StorageLayout};
 
 /// Follows links and virtual datasets from one dataset.
 #[derive(Default)]
@@ -14,9 +14,11 @@ pub(super) struct Trail {
 
 /// HDF5's own limit on links in a row.
 const DEEPEST: usize = 16;
+/// Groups can hold themselves.
+const DEEPEST_GROUP: usize = 8;
 
 impl Trail {
-    /// Fails with the dataset and file of a virtual source that is missing, which would read as zeros.
+    /// Fails with the name of a source that is missing or short, which would read as zeros.
     pub fn follow(&mut self, file: &H5File, path: &Path, name: &str, depth: usize) -> Result<(), String> {
         if depth > DEEPEST || !self.visited.insert((path.to_owned(), name.to_owned())) {
             return Ok(());
@@ -39,8 +41,17 @@ impl Trail {
             }
         }
         let Ok(dataset) = file.dataset(name) else { return Ok(()) };
-        let raw_files = dataset.external_files().unwrap_or_default();
-        self.files.extend(raw_files.iter().flat_map(|raw| places(path, &raw.name)));
+        let mut unplaced =
+            dataset.total_elements().unwrap_or(0).saturating_mul(dataset.element_size() as u64);
+        for raw in dataset.external_files().unwrap_or_default() {
+            // The library looks for these from the working folder, and pads a short one with zeros.
+            let (place, share) = (PathBuf::from(&raw.name), raw.size.min(unplaced));
+            if share > 0 && place.metadata().map_or(0, |file| file.len()) < raw.offset.saturating_add(share) {
+                return Err(format!("the raw file {}", raw.name));
+            }
+            unplaced -= share;
+            self.files.push(place);
+        }
         if dataset.storage_layout().is_ok_and(|layout| layout == StorageLayout::Virtual) {
             for mapping in dataset.virtual_mappings().map_err(|error| error.to_string())? {
                 self.cross(path, &mapping.source_file_name, &mapping.source_dset_name, depth)?;
@@ -57,6 +68,18 @@ impl Trail {
             _ => Err(format!("{name} in {file_name}")),
         }
     }
+}
+
+/// The paths of the links to other files under `group`, whose own path is `prefix`.
+pub(super) fn external_links(group: &H5Group, prefix: &str, depth: usize) -> Vec<String> {
+    let under = |name: String| match group.link_class(&name) {
+        Ok(LinkClass::External { .. }) => vec![format!("{prefix}/{name}")],
+        Ok(LinkClass::Hard) if depth < DEEPEST_GROUP => group
+            .group(&name)
+            .map_or(Vec::new(), |inner| external_links(&inner, &format!("{prefix}/{name}"), depth + 1)),
+        _ => Vec::new(),
+    };
+    group.link_names().unwrap_or_default().into_iter().flat_map(under).collect()
 }
 
 /// Where a file that `holder` names may be, in the order that the library tries.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rust_hdf5::{ByteOrder, DatatypeMessage, FillValue, H5Dataset, H5File, Hdf5Error, StorageLayout};
 
-use super::links::Trail;
+use super::links::{Trail, external_links};
 use crate::dtype::with_aligned;
 use crate::source::is_possible;
 use crate::{Dtype, Error, Result, with_dtype};
@@ -97,8 +97,11 @@ impl Reader {
         Ok(Self { file, path: path.to_owned() })
     }
 
+    /// With links to other files, whatever those lead to.
     pub fn dataset_names(&self) -> Vec<String> {
-        let names = guarded(&self.path, "the file", || self.file.dataset_names()).unwrap_or_default();
+        let all =
+            || Ok([self.file.dataset_names()?, external_links(&self.file.root_group(), "", 0)].concat());
+        let names = guarded(&self.path, "the file", all).unwrap_or_default();
         names.iter().map(|name| format!("/{}", name.trim_start_matches('/'))).collect()
     }
 
@@ -142,9 +145,7 @@ impl Reader {
         let mut trail = Trail::default();
         guarded(&self.path, name, || Ok(trail.follow(&self.file, &self.path, name, 0)))?.map_err(
             |source| {
-                refuse(&format!(
-                    "takes values from {source}, which cannot be read. Put that file beside this one"
-                ))
+                refuse(&format!("takes values from {source}, which cannot be read whole. Restore that file"))
             },
         )?;
         Ok(Some(Dataset {

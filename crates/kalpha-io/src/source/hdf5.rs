@@ -45,6 +45,10 @@ fn main_dataset(file: &Reader, path: &Path) -> Result<Dataset> {
 }
 
 impl Decoder for Dataset {
+    fn chunk(&self) -> Option<Vec<usize>> {
+        Dataset::chunk(self)
+    }
+
     fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
         let step_bytes = out.len() / steps.len();
         let share = self.steps_a_task(step_bytes);

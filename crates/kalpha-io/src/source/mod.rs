@@ -15,6 +15,10 @@ use crate::{Dtype, Error, Result};
 /// One format's way to give steps along the first axis, in C order and this machine's byte order.
 trait Decoder: Send + Sync {
     fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()>;
+
+    fn chunk(&self) -> Option<Vec<usize>> {
+        None
+    }
 }
 
 /// What a format finds in a file.
@@ -39,6 +43,7 @@ impl Source {
     pub fn open(name: &Path) -> Result<Self> {
         let (path, dataset) =
             match name.to_str().and_then(|name| name.rsplit_once("::")).filter(|_| !name.exists()) {
+                Some((path, "")) => (Path::new(path), None),
                 Some((path, dataset)) => (Path::new(path), Some(dataset)),
                 None => (name, None),
             };
@@ -85,6 +90,11 @@ impl Source {
     /// The type that is stored.
     pub fn dtype(&self) -> Dtype {
         self.found.dtype
+    }
+
+    /// The shape of the pieces that are decoded whole, if there are such.
+    pub fn chunk(&self) -> Option<Vec<usize>> {
+        self.found.decoder.chunk()
     }
 
     /// Reads `steps` along the first axis as `dtype`, on the current thread pool. They must exist, and `out`

@@ -21,10 +21,12 @@ struct Stack {
     pages: Mutex<Pages>,
     shape: Vec<usize>,
     dtype: Dtype,
+    /// ImageJ stores signed 16-bit values as unsigned ones, 32768 higher.
+    is_offset: bool,
 }
 
 /// What a page's directory says.
-#[derive(Debug, PartialEq)]
+#[derive(PartialEq)]
 struct Page {
     size: (u32, u32),
     samples: u16,
@@ -65,7 +67,7 @@ pub(super) fn open(path: &Path) -> Result<Found> {
     (limits.decoding_buffer_size, limits.intermediate_buffer_size) = (1 << 30, usize::MAX);
     let mut pages = guarded(path, || Ok(Pages::new(file)?.with_limits(limits)))?;
     let first = guarded(path, || describe(&mut pages))?;
-    let description = guarded(path, || pages.get_tag_ascii_string(Tag::ImageDescription)).unwrap_or_default();
+    let description = pages.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
     if first.samples != 1 || first.photometric != 1 {
         return refuse("has colour, a palette or an inverted scale. Save it as grey (in tifffile, photometric='minisblack')".into());
     }
@@ -79,39 +81,89 @@ pub(super) fn open(path: &Path) -> Result<Found> {
         ));
     };
 
-    let mut count = 1;
-    while pages.more_images() {
-        let page = guarded(path, || pages.next_image().and_then(|()| describe(&mut pages)))?;
-        if page != first {
+    let (mut count, mut claimed) = (0, 0u64);
+    loop {
+        if guarded(path, || describe(&mut pages))? != first {
             return refuse(format!(
-                "page {count} is {page:?}, unlike the first, {first:?}. Keep only pages of one kind"
+                "page {count} is unlike the first in size or type. Keep only pages of one kind"
             ));
         }
+        if let Some(feature) = guarded(path, || unreadable_feature(&mut pages))? {
+            return refuse(format!("page {count} has {feature}. Save the file again as a plain stack"));
+        }
+        let stated =
+            stated_axes(&pages.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default(), first.size);
+        claimed = claimed.max(
+            stated.iter().fold(1u64, |images, &length| images.saturating_mul(length)).saturating_add(count),
+        );
         count += 1;
+        if !pages.more_images() {
+            break;
+        }
+        guarded(path, || pages.next_image())?;
     }
-    if let Some(claimed) = claimed_images(&description, first.size).filter(|&claimed| claimed > count) {
+    // Some programs repeat an ImageJ description on every page.
+    let stated = stated_axes(&description, first.size);
+    let is_stated = stated.iter().try_fold(1u64, |images, &length| images.checked_mul(length)) == Some(count);
+    if claimed > count && !(is_stated && description.starts_with("ImageJ=")) {
         return refuse(format!(
             "says that it has {claimed} images, but lists only {count}. Save it as BigTIFF, with a page for each"
         ));
     }
-    let shape = [count, u64::from(first.size.1), u64::from(first.size.0)];
-    if !is_possible(shape) {
+    let shape =
+        [if is_stated { stated } else { vec![count] }, vec![first.size.1.into(), first.size.0.into()]]
+            .concat();
+    if !is_possible(shape.iter().copied()) {
         return refuse(format!("claims the impossible shape {shape:?}. The file is damaged"));
     }
-    let shape: Vec<_> = shape.iter().skip(usize::from(count == 1)).map(|&length| length as usize).collect();
-    let stack = Stack { path: path.to_owned(), pages: Mutex::new(pages), shape: shape.clone(), dtype };
+    let shape: Vec<_> = shape.into_iter().map(|length| length as usize).collect();
+    let calibration = ["cf", "c0", "c1"].map(|key| imagej_value::<f64>(&description, key));
+    let is_offset = dtype == Dtype::U16 && calibration == [0.0, -32768.0, 1.0].map(Some);
+    let dtype = if is_offset { Dtype::I16 } else { dtype };
+    let stack =
+        Stack { path: path.to_owned(), pages: Mutex::new(pages), shape: shape.clone(), dtype, is_offset };
     Ok(Found { shape, dtype, dataset: None, linked: Vec::new(), decoder: Box::new(stack) })
 }
 
-/// ImageJ and tifffile can store a large stack under one directory, with its count in the description.
-fn claimed_images(description: &str, (width, height): (u32, u32)) -> Option<u64> {
-    if description.starts_with("ImageJ=") {
-        return description.lines().find_map(|line| line.strip_prefix("images=")?.trim().parse().ok());
+/// What the decoder would pass over in silence.
+fn unreadable_feature(pages: &mut Pages) -> TiffResult<Option<&'static str>> {
+    const IMAGE_DEPTH: u16 = 32997;
+    let mut values = |tag| pages.find_tag_unsigned_vec::<u64>(tag).map(Option::unwrap_or_default);
+    Ok(if values(Tag::Unknown(IMAGE_DEPTH))?.iter().any(|&depth| depth > 1) {
+        Some("several planes (ImageDepth)")
+    } else if values(Tag::FillOrder)?.iter().any(|&order| order != 1) {
+        Some("its bits in reverse order (FillOrder)")
+    } else if values(Tag::StripByteCounts)?.contains(&0) || values(Tag::TileByteCounts)?.contains(&0) {
+        Some("empty strips or tiles")
+    } else {
+        None
+    })
+}
+
+fn imagej_value<T: std::str::FromStr>(description: &str, key: &str) -> Option<T> {
+    description
+        .strip_prefix("ImageJ=")?
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.strip_prefix('=')?.trim().parse().ok())
+}
+
+/// The axes before those of an image, as ImageJ or tifffile state them. With these, both can also store a
+/// large stack under one directory.
+fn stated_axes(description: &str, (width, height): (u32, u32)) -> Vec<u64> {
+    if let Some(images) = imagej_value::<u64>(description, "images").filter(|&images| images > 1) {
+        let named =
+            ["frames", "slices", "channels"].into_iter().filter_map(|axis| imagej_value(description, axis));
+        let axes: Vec<u64> = named.filter(|&length| length > 1).collect();
+        let is_complete = axes.iter().try_fold(1u64, |all, &length| all.checked_mul(length)) == Some(images);
+        return if is_complete { axes } else { vec![images] };
     }
-    let shape = description.strip_prefix("{\"shape\": [")?.split_once(']')?.0;
-    let values =
-        shape.split(',').try_fold(1u64, |values, length| values.checked_mul(length.trim().parse().ok()?))?;
-    values.checked_div(u64::from(width) * u64::from(height))
+    let from_tifffile = || {
+        let lengths = description.strip_prefix("{\"shape\": [")?.split_once(']')?.0.split(',');
+        let shape = lengths.map(|length| length.trim().parse().ok()).collect::<Option<Vec<u64>>>()?;
+        let image = [height.into(), width.into()];
+        Some(shape.strip_suffix(&image).or(shape.strip_suffix(&[image[0], image[1], 1]))?.to_vec())
+    };
+    from_tifffile().unwrap_or_default()
 }
 
 impl Decoder for Stack {
@@ -128,7 +180,15 @@ impl Decoder for Stack {
                 out.copy_from_slice(&image[steps.start * step_bytes..steps.end * step_bytes]);
                 Ok(())
             }),
-            _ => steps.zip(out.chunks_mut(step_bytes)).try_for_each(|(page, out)| read_page(page, out)),
+            _ => {
+                let page_bytes = self.shape.iter().rev().take(2).product::<usize>() * self.dtype.size();
+                let first = steps.start * (step_bytes / page_bytes);
+                (first..).zip(out.chunks_mut(page_bytes)).try_for_each(|(page, out)| read_page(page, out))
+            }
+        }?;
+        if self.is_offset {
+            bytemuck::cast_slice_mut::<u8, u16>(out).iter_mut().for_each(|value| *value ^= 0x8000);
         }
+        Ok(())
     }
 }

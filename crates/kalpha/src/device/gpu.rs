@@ -89,6 +89,7 @@ impl Gpu {
     }
 
     /// Launches along one axis, the only one on which CUDA allows more than 65,535 groups.
+    #[allow(unsafe_code)]
     pub fn launch(
         &self,
         kernel: &Kernel,
@@ -96,7 +97,8 @@ impl Gpu {
         threads: usize,
         arguments: &[Argument],
     ) -> Result<()> {
-        Ok(self.stream.launch(kernel, [groups, 1, 1], [threads, 1, 1], arguments)?)
+        // SAFETY: only our own kernels come here, and their primitives size the buffers for them.
+        Ok(unsafe { self.stream.launch(kernel, [groups, 1, 1], [threads, 1, 1], arguments) }?)
     }
 }
 

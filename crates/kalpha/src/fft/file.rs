@@ -224,18 +224,44 @@ impl<'a> Job<'a> {
         [&[if self.is_streamed() { batches.steps } else { shape[0] }], &shape[1..]].concat()
     }
 
+    /// Steps that are decoded together, however few of them are read.
+    fn chunk_steps(&self) -> usize {
+        self.input
+            .0
+            .chunk()
+            .and_then(|chunk| chunk.first().copied())
+            .unwrap_or(1)
+            .clamp(1, self.input.shape()[0])
+    }
+
+    /// What the options and the batches leave to be desired.
+    fn warnings(&self, batches: Batches) -> Vec<String> {
+        let FileOptions { real, inverse, length, .. } = *self.options;
+        let (deep, assumed) = (self.chunk_steps(), self.shapes[0][self.axes[self.axes.len() - 1]]);
+        let slow = (batches.steps < deep).then(|| {
+            format!("the input's chunks are {deep} frames deep, but only {} fit at once, so each was decoded many times. More --memory is faster", batches.steps)
+        });
+        let even = (real && inverse && length.is_none() && assumed > 1).then(|| {
+            format!(
+                "the halved axis is taken to have been {assumed} long. If it was odd, add --length {}",
+                assumed + 1
+            )
+        });
+        self.device.warnings().iter().cloned().chain(slow).chain(even).collect()
+    }
+
     /// The largest batches that fit the budgets. Every array is counted as complex.
     fn batches(&self, value_bytes: usize) -> Result<Batches> {
         let (shape, length) = (&self.shapes[0], self.input.shape()[0]);
         let step_values: usize = shape[1..].iter().product();
-        let most = if self.is_streamed() {
-            (BATCH_BYTES / (step_values * value_bytes)).clamp(1, length)
-        } else {
-            length
+        let chunk = self.input.0.chunk().unwrap_or_default();
+        let deep = self.chunk_steps();
+        let most = (BATCH_BYTES / (step_values * value_bytes)).max(1).next_multiple_of(deep).min(length);
+        let halve = |&steps: &usize| {
+            let half = if steps > deep { (steps / 2 / deep).max(1) * deep } else { steps / 2 };
+            (self.is_streamed() && half > 0).then_some(half)
         };
-        let halved = std::iter::successors(Some(most), |&steps| {
-            (self.is_streamed() && steps > 1).then_some(steps / 2)
-        });
+        let halved = std::iter::successors(Some(if self.is_streamed() { most } else { length }), halve);
         let choices = halved.flat_map(|steps| {
             [3, 2].map(|buffers| Batches { steps, buffers: buffers.min(length.div_ceil(steps)) })
         });
@@ -245,12 +271,22 @@ impl<'a> Job<'a> {
                 (self.batch_shape(shape, *batches), self.options);
             let (values, spares) =
                 (shape.iter().product(), usize::from(*shift) + usize::from(*real && (*inverse || *power)));
+            let decoders = self.device.cpu().threads().min(batches.steps.div_ceil(deep) + 1);
             Staged::<u8>::footprint(self.device, &[values, value_bytes]).times(2 * batches.buffers)
                 + Footprint::on_device(&[values, value_bytes]).times(spares)
                 + Footprint::on_host(&[2, values, self.input.0.dtype().size()])
-                + plan::footprint(self.device, &shape, &self.axes, value_bytes)
+                + Footprint::on_host(
+                    &[
+                        &chunk[..],
+                        &[2 * decoders * usize::from(!chunk.is_empty()), self.input.0.dtype().size()],
+                    ]
+                    .concat(),
+                )
+                + plan::footprint(self.device, &shape, &self.axes, value_bytes == 16, *real)
         };
-        let remedy = if self.axes.contains(&0) {
+        let remedy = if self.axes == [0] && shape.len() == 1 {
+            "use a shorter array"
+        } else if self.axes.contains(&0) {
             "leave axis 0 out of --axes, so that the file is streamed"
         } else {
             "use smaller frames"
@@ -315,14 +351,14 @@ impl<'a> Job<'a> {
                 "{count} input value(s) are NaN or infinite, and each spoils its whole transform"
             )),
         };
-        let warnings = self.device.warnings().iter().cloned().chain(warning).collect();
+        let warnings = self.warnings(batches).into_iter().chain(warning).collect();
         Ok(FileReport { shape: shape.clone(), dtype: B::DTYPE.name(), axes: self.axes.clone(), warnings })
     }
 
     fn provenance(&self) -> String {
         let FileOptions { inverse, real, shift, power, .. } = *self.options;
         crate::files::provenance(serde_json::json!({
-            "command": "fft", "axes": self.axes, "norm": self.options.fft.norm.name(),
+            "command": "fft", "input_shape": self.input.shape(), "axes": self.axes, "norm": self.options.fft.norm.name(),
             "inverse": inverse, "real": real, "shift": shift, "power": power,
         }))
     }

@@ -6,7 +6,7 @@ use num_complex::Complex;
 
 use crate::array::{check_axes, check_size};
 use crate::choices::named_choices;
-use crate::device::{Footprint, available_host_memory};
+use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::ops::fft_axis::{AxisFft, Kind, Lines, Pass};
 use crate::{Array, Device, Element, Float};
@@ -74,29 +74,26 @@ impl FftOptions {
     }
 }
 
-/// About the most that the tables and scratch of a plan take, which Bluestein's method sets.
-pub(super) fn footprint(device: &Device, shape: &[usize], axes: &[usize], value_bytes: usize) -> Footprint {
-    let of_axis = |&axis: &usize| {
-        let lines: usize = shape.iter().product::<usize>() / shape[axis];
-        let abreast = if axis + 1 < shape.len() { 16 } else { 1 };
-        let gathered = lines.min(abreast * device.cpu().threads());
-        Footprint::on_host(&[2 * gathered + 16, shape[axis], value_bytes])
-            + Footprint::on_device(&[8, shape[axis], value_bytes])
-    };
-    axes.iter().map(of_axis).fold(Footprint::default(), |all, one| all + one)
+/// What the tables and scratch of a plan take. A real one has two transforms along its last axis.
+pub(super) fn footprint(
+    device: &Device,
+    shape: &[usize],
+    axes: &[usize],
+    double: bool,
+    real: bool,
+) -> Footprint {
+    let transforms = axes.iter().chain(axes.last().filter(|_| real));
+    let each = transforms.map(|&axis| Lines::along(axis, shape, Kind::Complex).footprint(device, double));
+    each.fold(Footprint::default(), |all, one| all + one)
 }
 
 /// The tables are plain vectors, whose allocation would abort the process if it failed.
-fn check_tables<T: Float>(device: &Device, shape: &[usize], axes: &[usize]) -> Result<()> {
-    let needed = footprint(device, shape, axes, size_of::<Complex<T>>()).host;
-    if needed > 1e8 && available_host_memory().is_some_and(|free| needed > free as f64) {
-        return Err(error!(
-            Memory,
-            "a transform of {shape:?} may need {:.1} GB for its tables, which is not free",
-            needed / 1e9
-        ));
-    }
-    Ok(())
+fn check_memory<T: Float>(device: &Device, shape: &[usize], axes: &[usize], real: bool) -> Result<()> {
+    device.first_that_fits(
+        [()],
+        |()| footprint(device, shape, axes, T::NEEDS_DOUBLE, real),
+        "use shorter axes",
+    )
 }
 
 /// Complex transforms along some axes, from the last to the first, so that the first pass reads in order.
@@ -136,7 +133,7 @@ impl<T: Float> FftPlan<T> {
     /// Checks the axes, and compiles and allocates all that a run needs.
     pub fn new(device: &Device, shape: &[usize], options: &FftOptions) -> Result<Self> {
         let axes = options.axes_of(shape)?;
-        check_tables::<T>(device, shape, &axes)?;
+        check_memory::<T>(device, shape, &axes, false)?;
         let passes = options.scaled(shape, &axes);
         Ok(Self {
             device: device.clone(),
@@ -196,7 +193,7 @@ impl<T: Float> RealFftPlan<T> {
     /// Plans for real arrays of `shape`.
     pub fn new(device: &Device, shape: &[usize], options: &FftOptions) -> Result<Self> {
         let axes = options.axes_of(shape)?;
-        check_tables::<T>(device, shape, &axes)?;
+        check_memory::<T>(device, shape, &axes, true)?;
         let (others, halved_axis) = (&axes[..axes.len() - 1], axes[axes.len() - 1]);
         let mut spectrum_shape = shape.to_vec();
         spectrum_shape[halved_axis] = shape[halved_axis] / 2 + 1;

@@ -64,6 +64,12 @@ class Files(unittest.TestCase):
         for options in [*layouts, {"compression": "zlib", "predictor": True}]:
             tifffile.imwrite("in.tif", values, **options)
             self.check("in.tif", values, "--memory", "300KiB")
+        for options in [{}, {"imagej": True, "metadata": {"axes": "TZYX"}}]:
+            tifffile.imwrite("in.tif", values[:6].reshape(3, 2, 33, 40), **options)
+            self.check("in.tif", values[:6].reshape(3, 2, 33, 40), "--memory", "300KiB")
+        signed = "ImageJ=1.54\ncf=0\nc0=-32768.0\nc1=1.0\n"
+        tifffile.imwrite("in.tif", values[0] + 32700, description=signed, metadata=None)
+        self.check("in.tif", values[0] - 68.0)
         tifffile.imwrite("in.tif", values[0])
         self.check("in.tif", values[0], "--memory", "20KiB")
 
@@ -72,6 +78,7 @@ class Files(unittest.TestCase):
         for options, expected in [
             ({"imagej": True, "truncate": True}, "7 images, but lists only 1"),
             ({"truncate": True}, "7 images, but lists only 1"),
+            ({"volumetric": True, "tile": (16, 48, 48), "metadata": None}, "ImageDepth"),
             ({"photometric": "miniswhite"}, "inverted"),
         ]:
             tifffile.imwrite("in.tif", values, **options)
@@ -79,6 +86,22 @@ class Files(unittest.TestCase):
         tifffile.imwrite("in.tif", values[0])
         tifffile.imwrite("in.tif", values[0, :5], append=True)
         self.refuse("in.tif", "unlike the first")
+        tiles = iter([values[0, :16, :16], None])
+        tifffile.imwrite("in.tif", tiles, shape=(16, 32), dtype="u2", tile=(16, 16))
+        self.refuse("in.tif", "empty strips or tiles")
+
+    def test_values_in_other_files_are_not_overlooked(self):
+        sample("f4").tofile("raw")
+        with h5py.File("frames.h5", "w") as file:
+            file.create_dataset("frames", VALUES.shape, "f4", external=[("raw", 0, h5py.h5f.UNLIMITED)])
+        with h5py.File("in.h5", "w") as file:
+            file["entry/frames"] = h5py.ExternalLink("frames.h5", "/frames")
+        self.check("in.h5", sample("f4"))
+        with h5py.File("in.h5", "a") as file:
+            file["mask"] = VALUES[0]
+        self.refuse("in.h5", "has 2 arrays")
+        sample("f4")[:4].tofile("raw")
+        self.refuse("in.h5::/entry/frames", "raw file raw, which cannot be read whole")
 
     def test_hdf5_datasets_are_named_where_there_is_doubt(self):
         with h5py.File("in.h5", "w") as file:

@@ -71,9 +71,20 @@ impl Transform {
 
     /// The most memory that a plan takes.
     pub fn footprint(&self) -> Footprint {
+        if self.is_chirped() {
+            let trip = bluestein::round_trip(*self);
+            let chirps = trip.length + self.length;
+            return trip.footprint()
+                + Footprint::on_device(&[chirps, self.value_bytes()])
+                + Footprint::on_host(&[4, chirps, 16]);
+        }
         let may_need_scratch = self.length > 2048;
         Footprint::on_device(&[self.chunk_lines(), self.length, self.value_bytes()])
             .times(2 * usize::from(may_need_scratch))
+    }
+
+    fn is_chirped(&self) -> bool {
+        !shape::is_smooth(self.length) && self.course != Course::RoundTrip
     }
 }
 
@@ -107,7 +118,7 @@ impl LineFft {
             }
         };
         let length = transform.length;
-        let is_chirped = !shape::is_smooth(length) && transform.course != Course::RoundTrip;
+        let is_chirped = transform.is_chirped();
         let chirps = table(&if is_chirped { bluestein::table(transform) } else { Vec::new() })?;
         let transform = if is_chirped { bluestein::round_trip(transform) } else { transform };
         let stages = shape::stages(&transform, limits).ok_or_else(|| {

@@ -11,7 +11,8 @@ use rustfft::FftPlanner;
 
 use super::{Kind, Lines, Pass};
 use crate::Float;
-use crate::device::Cpu;
+use crate::device::{Cpu, Footprint};
+use crate::fft_lines::smooth_length;
 
 const ABREAST: usize = 16;
 const TILE_ROWS: usize = 64;
@@ -24,6 +25,15 @@ pub(super) enum Fft<T: Float> {
     Complex([Arc<dyn rustfft::Fft<T>>; 2]),
     FromReal(Arc<dyn RealToComplex<T>>),
     ToReal(Arc<dyn ComplexToReal<T>>),
+}
+
+pub(super) fn footprint(cpu: &Cpu, Lines { outer, length, inner, .. }: Lines, double: bool) -> Footprint {
+    // In lines. For a large prime factor, RustFFT's tables and scratch are those of a longer convolution.
+    let (tables, scratch) =
+        if smooth_length(length, &[11, 7, 5, 3]) == Some(length) { (2, 1) } else { (14, 5) };
+    let gathered = if inner > 1 { ABREAST.min(inner) + 3 } else { 1 };
+    let threads = cpu.threads().min(outer * inner.div_ceil(ABREAST));
+    Footprint::on_host(&[tables + threads * (scratch + gathered), length, if double { 16 } else { 8 }])
 }
 
 impl<T: Float> Fft<T> {

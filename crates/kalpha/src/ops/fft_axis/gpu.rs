@@ -13,6 +13,11 @@ pub(super) struct Fft {
     double: bool,
 }
 
+pub(super) fn transform(lines: Lines, double: bool) -> Transform {
+    let abreast = (CACHE_LINE / if double { 16 } else { 8 }).min(lines.inner.next_power_of_two());
+    Transform { length: lines.length, course: Course::Forward, double, abreast }
+}
+
 impl Fft {
     pub fn new(gpu: &Gpu, lines: Lines, double: bool) -> Result<Self> {
         index(lines.outer * lines.inner)?;
@@ -28,9 +33,7 @@ impl Fft {
             TO_REAL = u8::from(lines.kind == Kind::ToReal),
             INNER = if lines.inner > 1 { "inner" } else { "1" },
         ) + include_str!("kernel.cl");
-        let abreast = (CACHE_LINE / if double { 16 } else { 8 }).min(lines.inner.next_power_of_two());
-        let transform = Transform { length: lines.length, course: Course::Forward, double, abreast };
-        Ok(Self { fft: LineFft::new(gpu, transform, &template)?, double })
+        Ok(Self { fft: LineFft::new(gpu, transform(lines, double), &template)?, double })
     }
 
     pub fn run(

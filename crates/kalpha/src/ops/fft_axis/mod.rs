@@ -4,7 +4,7 @@ mod cpu;
 mod gpu;
 
 use super::OnDevice;
-use crate::device::{Backend, Device};
+use crate::device::{Backend, Device, Footprint};
 use crate::{Array, Element, Float, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -32,6 +32,14 @@ impl Lines {
             outer: shape[..axis].iter().product(),
             length: shape[axis],
             inner: shape[axis + 1..].iter().product(),
+        }
+    }
+
+    /// About the most that a plan for these lines takes.
+    pub fn footprint(self, device: &Device, double: bool) -> Footprint {
+        match device.backend() {
+            Backend::Cpu(threads) => cpu::footprint(threads, self, double),
+            Backend::Gpu(_) => gpu::transform(self, double).footprint(),
         }
     }
 

@@ -73,11 +73,10 @@ impl<T: Real> Array<T> {
         let scale = |array: &Self| -> Result<f64> {
             let [least, greatest] = array.extremes()?;
             let (largest, limit) = (greatest.max(-least), if T::NEEDS_DOUBLE { 1000.0 } else { 120.0 });
-            Ok(if largest > 0.0 && largest.is_finite() {
-                (-largest.log2().round()).clamp(-limit, limit).exp2()
-            } else {
-                1.0
-            })
+            // Scaling down for a small sum would lose the very terms that it is made of.
+            let lowest = if sum.abs() < TRUSTED.start { 0.0 } else { -limit };
+            let is_usable = largest > 0.0 && largest.is_finite();
+            Ok(if is_usable { (-largest.log2().round()).clamp(lowest, limit).exp2() } else { 1.0 })
         };
         let scales = [scale(self)?, other.map_or(Ok(1.0), scale)?];
         Ok((if scales == [1.0; 2] { sum } else { scaled_sum(scales)? }, scales))

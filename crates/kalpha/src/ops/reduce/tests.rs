@@ -51,6 +51,12 @@ fn extreme_magnitudes_and_special_values_are_honest() {
             assert_near(sides.dot(&sides).unwrap(), 25.0 * f64::from(unit).powi(2), 1e-6, &device);
         }
         assert_near(array(&device, &[3e300, 4e300]).norm().unwrap(), 5e300, 1e-15, &device);
+        assert_near(
+            array(&device, &[1e30f32, 1e-20]).dot(&array(&device, &[0.0, 1e-5])).unwrap(),
+            1e-25,
+            1e-6,
+            &device,
+        );
         assert_near(array(&device, &[3e38f32; 4]).sum().unwrap(), 12e38, 1e-6, &device);
         assert_eq!(array(&device, &[1.0, f32::INFINITY, 2.0]).sum().unwrap(), f64::INFINITY);
         let mut spoiled = noise(100_000, 3);

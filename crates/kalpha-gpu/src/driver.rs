@@ -16,6 +16,9 @@ pub enum Address {
     },
 }
 
+/// One item for each argument of a launch, off the heap for any usual kernel.
+pub(crate) type PerArgument<T> = smallvec::SmallVec<[T; 32]>;
+
 /// A driver's pointer or address.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Handle(pub usize);

@@ -1,6 +1,6 @@
 //! Ordered work on a device.
 
-use crate::driver::Owned;
+use crate::driver::{Owned, PerArgument};
 use crate::{Argument, Buffer, Error, Kernel, Result};
 
 /// A queue whose work runs in order, and beside that of other streams.
@@ -52,7 +52,7 @@ impl Stream {
     ) -> Result<()> {
         kernel.signature.check(arguments)?;
         self.check_device(&kernel.function)?;
-        let mut values = Vec::with_capacity(arguments.len());
+        let mut values = PerArgument::new();
         for argument in arguments {
             values.push(match argument {
                 Argument::Buffer(buffer) | Argument::Array { buffer, .. } => {

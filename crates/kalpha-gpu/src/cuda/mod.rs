@@ -16,7 +16,7 @@ use cudarc::driver::sys::{self, CUresult};
 pub use self::cards::{cuda_device_count, has_nvidia_driver, list_cuda};
 use self::context::{Context, check, cuda};
 pub use self::nvrtc::Nvrtc;
-use crate::driver::{Driver, Handle, Object};
+use crate::driver::{Driver, Handle, Object, PerArgument};
 use crate::{Error, HostMemory, Properties, Result};
 
 pub(crate) struct Cuda {
@@ -161,7 +161,7 @@ impl Driver for Cuda {
         arguments: &[&[u8]],
     ) -> Result<()> {
         let _current = self.context.enter()?;
-        let mut values: Vec<*mut c_void> =
+        let mut values: PerArgument<*mut c_void> =
             arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
         let ([gx, gy, gz], [tx, ty, tz]) =
             (groups.map(|count| count as u32), threads.map(|count| count as u32));

@@ -246,7 +246,8 @@ impl Writer<'_> {
                         code.line(copy(name, &format!("fft_exchange[fft_at + {}]", i * apart * step)));
                     }
                 });
-                self.code.line("barrier(CLK_LOCAL_MEM_FENCE);");
+                // In place, a thread also overwrites values in global memory that another has loaded.
+                self.code.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
             };
         let written = format!("fft_j / {done} * {} + fft_j % {done}", block + padding);
         let read = format!("fft_j + fft_j / {block} * {padding}");

@@ -15,7 +15,7 @@ use crate::{Array, Real};
 /// Where a sum of products may have overflowed or lost its terms, it is done again on scaled values.
 const TRUSTED: std::ops::Range<f64> = 1e-20..1e36;
 
-/// These wait for the device. After their first use on a device they allocate no memory there. A NaN in the
+/// These wait for the device. After their first use on a device they allocate nothing. A NaN in the
 /// array makes the result NaN.
 impl<T: Real> Array<T> {
     /// The sum of all values.

@@ -1,8 +1,9 @@
 //! The primitives. Each is written twice, in `cpu.rs` and in `kernel.cl`; its `mod.rs` has the formula and
 //! the tables that both use.
 //!
-//! Those of tomography work on a *batch* of slices at once, and keep the slices innermost in what they pass to one another,
-//! so that one computation of geometry serves them all. Two neighbouring slices ride as one complex slice.
+//! Those of tomography work on a *batch* of slices at once, and keep the slices innermost in what they pass to
+//! one another, so that one computation of geometry serves them all. Two neighbouring slices ride as one
+//! complex slice.
 
 pub(crate) mod backproject;
 mod copy;

@@ -91,6 +91,23 @@ impl Dtype {
         self == target || target.is_complex() || (target.family() == 'f' && !self.is_complex())
     }
 
+    /// Fills `out` with values of `target`, from a `read` that gives this type.
+    pub(crate) fn read_as(
+        self,
+        target: Self,
+        out: &mut [u8],
+        read: impl FnOnce(&mut [u8]) -> crate::Result<()>,
+    ) -> crate::Result<()> {
+        if self == target {
+            return read(out);
+        }
+        with_aligned(out.len() / target.size() * self.size(), |stored| {
+            read(stored)?;
+            self.convert(stored, target, out);
+            Ok(())
+        })
+    }
+
     /// Converts `from` into `to`, of a floating or complex `target`. Both must be aligned for their types.
     #[allow(clippy::unnecessary_cast)]
     pub(crate) fn convert(self, from: &[u8], target: Self, to: &mut [u8]) {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use rust_hdf5::{ByteOrder, DatatypeMessage, FillValue, H5Dataset, H5File, Hdf5Error, StorageLayout};
 
 use super::links::{Trail, external_links};
-use crate::dtype::with_aligned;
 use crate::source::is_possible;
 use crate::{Dtype, Error, Result, with_dtype};
 
@@ -188,13 +187,10 @@ impl Dataset {
         if !self.dtype.converts_to(dtype) {
             return Err(self.error(format_args!("holds {}, but must be real", self.dtype.name())));
         }
-        if dtype != self.dtype {
-            return with_aligned(out.len() / dtype.size() * self.dtype.size(), |stored| {
-                self.read_box(start, count, self.dtype, stored)?;
-                self.dtype.convert(stored, dtype, out);
-                Ok(())
-            });
-        }
+        self.dtype.read_as(dtype, out, |stored| self.read_stored(start, count, stored))
+    }
+
+    fn read_stored(&self, start: &[usize], count: &[usize], out: &mut [u8]) -> Result<()> {
         let [start, count] = [start, count].map(|list| list.iter().map(|&n| n as u64).collect::<Vec<_>>());
         macro_rules! read_complex {
             ($T:ty) => {{
@@ -206,11 +202,11 @@ impl Dataset {
                 Ok(())
             }};
         }
-        guarded(&self.path, &self.name, || match dtype {
+        guarded(&self.path, &self.name, || match self.dtype {
             Dtype::C64 => read_complex!(rust_hdf5::Complex32),
             Dtype::C128 => read_complex!(rust_hdf5::Complex64),
             _ => {
-                with_dtype!(dtype, T => self.inner.read_slice_into::<T>(bytemuck::cast_slice_mut(out), &start, &count))
+                with_dtype!(self.dtype, T => self.inner.read_slice_into::<T>(bytemuck::cast_slice_mut(out), &start, &count))
             }
         })
     }

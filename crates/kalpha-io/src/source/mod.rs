@@ -9,7 +9,6 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::dtype::with_aligned;
 use crate::{Dtype, Error, Result};
 
 /// One format's way to give steps along the first axis, in C order and this machine's byte order.
@@ -110,14 +109,7 @@ impl Source {
         if out.is_empty() {
             return Ok(());
         }
-        if *stored == dtype {
-            return decoder.read(steps, out);
-        }
-        with_aligned(out.len() / dtype.size() * stored.size(), |bytes| {
-            decoder.read(steps, bytes)?;
-            stored.convert(bytes, dtype, out);
-            Ok(())
-        })
+        stored.read_as(dtype, out, |bytes| decoder.read(steps, bytes))
     }
 }
 

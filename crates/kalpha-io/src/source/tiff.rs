@@ -93,9 +93,7 @@ pub(super) fn open(path: &Path) -> Result<Found> {
         }
         let stated =
             stated_axes(&pages.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default(), first.size);
-        claimed = claimed.max(
-            stated.iter().fold(1u64, |images, &length| images.saturating_mul(length)).saturating_add(count),
-        );
+        claimed = claimed.max(image_count(&stated).saturating_add(count));
         count += 1;
         if !pages.more_images() {
             break;
@@ -104,7 +102,7 @@ pub(super) fn open(path: &Path) -> Result<Found> {
     }
     // Some programs repeat an ImageJ description on every page.
     let stated = stated_axes(&description, first.size);
-    let is_stated = stated.iter().try_fold(1u64, |images, &length| images.checked_mul(length)) == Some(count);
+    let is_stated = image_count(&stated) == count;
     if claimed > count && !(is_stated && description.starts_with("ImageJ=")) {
         return refuse(format!(
             "says that it has {claimed} images, but lists only {count}. Save it as BigTIFF, with a page for each"
@@ -140,6 +138,10 @@ fn unreadable_feature(pages: &mut Pages) -> TiffResult<Option<&'static str>> {
     })
 }
 
+fn image_count(axes: &[u64]) -> u64 {
+    axes.iter().fold(1, |images, &length| images.saturating_mul(length))
+}
+
 fn imagej_value<T: std::str::FromStr>(description: &str, key: &str) -> Option<T> {
     description
         .strip_prefix("ImageJ=")?
@@ -154,8 +156,7 @@ fn stated_axes(description: &str, (width, height): (u32, u32)) -> Vec<u64> {
         let named =
             ["frames", "slices", "channels"].into_iter().filter_map(|axis| imagej_value(description, axis));
         let axes: Vec<u64> = named.filter(|&length| length > 1).collect();
-        let is_complete = axes.iter().try_fold(1u64, |all, &length| all.checked_mul(length)) == Some(images);
-        return if is_complete { axes } else { vec![images] };
+        return if image_count(&axes) == images { axes } else { vec![images] };
     }
     let from_tifffile = || {
         let lengths = description.strip_prefix("{\"shape\": [")?.split_once(']')?.0.split(',');

@@ -1,6 +1,7 @@
 //! How much memory work needs, and how much the host has.
 
 use std::fs;
+use std::iter::Sum;
 use std::ops::Add;
 use std::path::Path;
 
@@ -40,6 +41,12 @@ impl Add for Footprint {
             host: self.host + other.host,
             largest: self.largest.max(other.largest),
         }
+    }
+}
+
+impl Sum for Footprint {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Add::add)
     }
 }
 

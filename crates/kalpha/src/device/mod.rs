@@ -28,7 +28,6 @@ use crate::error::{Result, error};
 pub struct Device(Arc<Inner>);
 
 struct Inner {
-    id: DeviceId,
     cpu: Cpu,
     gpu: Option<Gpu>,
     budget: Budget,
@@ -93,24 +92,17 @@ impl Device {
         .map_err(|cause| {
             error!(Device, "device {id} cannot be used: {cause}. Or choose another --device, such as cpu")
         })?;
-        let id = gpu.as_ref().map_or(DeviceId::Cpu, |gpu| DeviceId::at(gpu.address));
-        Ok(Self(Arc::new(Inner { id, cpu, gpu, budget: options.budget, warnings })))
+        Ok(Self(Arc::new(Inner { cpu, gpu, budget: options.budget, warnings })))
     }
 
     #[cfg(test)]
     pub(crate) fn of_cpu(cpu: Cpu) -> Self {
-        Self(Arc::new(Inner {
-            id: DeviceId::Cpu,
-            cpu,
-            gpu: None,
-            budget: Budget::default(),
-            warnings: Vec::new(),
-        }))
+        Self(Arc::new(Inner { cpu, gpu: None, budget: Budget::default(), warnings: Vec::new() }))
     }
 
     /// The device that was opened, which is never `Auto` or `AnyOpenCl`.
     pub fn id(&self) -> DeviceId {
-        self.0.id
+        self.0.gpu.as_ref().map_or(DeviceId::Cpu, |gpu| DeviceId::at(gpu.address))
     }
 
     /// A GPU's own name, or the CPU's threads and instruction set.

@@ -294,7 +294,7 @@ impl<'a> Job<'a> {
         self.device.first_that_fits(choices.chain([least]), footprint, remedy)
     }
 
-    /// Runs `transform` on each batch. A short last batch is filled up with the one before.
+    /// Runs `transform` on each batch. What a short last batch leaves over is transformed too, but not written.
     fn stream<T: Float, A: Element, B: Element>(
         &self,
         batches: Batches,

@@ -9,7 +9,7 @@ use crate::choices::named_choices;
 use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::ops::fft_axis::{AxisFft, Kind, Lines, Pass};
-use crate::{Array, Device, Element, Float};
+use crate::{Array, Device, Float};
 
 const LONGEST: usize = 1 << 28;
 
@@ -84,7 +84,7 @@ pub(super) fn footprint(
 ) -> Footprint {
     let transforms = axes.iter().chain(axes.last().filter(|_| real));
     let each = transforms.map(|&axis| Lines::along(axis, shape, Kind::Complex).footprint(device, double));
-    each.fold(Footprint::default(), |all, one| all + one)
+    each.sum()
 }
 
 /// The tables are plain vectors, whose allocation would abort the process if it failed.
@@ -240,7 +240,7 @@ impl<T: Float> RealFftPlan<T> {
     /// row, two values to a complex number. The halved axis must be the array's last.
     pub fn forward_in_place(&mut self, padded: &mut Array<Complex<T>>) -> Result<()> {
         self.check_in_place()?;
-        self.run_forward(None::<&Array<T>>, padded)
+        self.run_forward(None, padded)
     }
 
     /// Undoes [`RealFftPlan::forward_in_place`]. What follows each real row is not defined.
@@ -251,11 +251,7 @@ impl<T: Float> RealFftPlan<T> {
         self.to_real.run(None::<&Array<T>>, padded, self.passes[1])
     }
 
-    fn run_forward<A: Element>(
-        &mut self,
-        values: Option<&Array<A>>,
-        spectrum: &mut Array<Complex<T>>,
-    ) -> Result<()> {
+    fn run_forward(&mut self, values: Option<&Array<T>>, spectrum: &mut Array<Complex<T>>) -> Result<()> {
         spectrum.check("spectrum", &self.device, &self.spectrum_shape)?;
         self.from_real.run(values, spectrum, self.passes[0])?;
         self.others.run(None, spectrum, Pass { inverse: false, scale: 1.0 })

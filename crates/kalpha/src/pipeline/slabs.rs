@@ -53,7 +53,7 @@ impl Slabs {
             + staged(&[self.rows, 2, columns, 4])
             + staged(&[self.rows, beam.size, beam.size, 4])
             + reading(frames)
-            + references.fold(Footprint::default(), |all, one| all + one)
+            + references.sum::<Footprint>()
             + Footprint::on_device(&[views, self.rows, columns, 4])
             + ReconPlan::footprint(device, beam, method, self.batch)
     }

@@ -113,21 +113,24 @@ impl Slab<'_> {
             && (!reads_zero || far.iter().all(|&other| has_run(other, 0..columns)))
     }
 
-    fn is_blank(&self, view: usize, row: usize) -> bool {
-        let columns = self.settings.columns;
-        let (values, gains) = (
-            self.transmissions(view, row, 0..columns),
-            &self.reference[(2 * row + 1) * columns..][..columns],
-        );
+    /// `line` is NaN where it is not sound.
+    fn is_blank(&self, view: usize, row: usize, line: &[f32]) -> bool {
+        let columns = line.len();
+        let numbers = |values: &[f32]| values.iter().filter(|value| !value.is_nan()).count();
+        let lit = numbers(&self.reference[(2 * row + 1) * columns..][..columns]);
+        // Both kinds of blank line have more unsound pixels than this. A dead column brings every line here.
+        if 8 * (lit - numbers(line)) <= lit {
+            return false;
+        }
+        let values = self.transmissions(view, row, 0..columns);
         let count = |test: fn(f32) -> bool| values.iter().filter(|&&value| test(value)).count();
-        let (lit, known) = (gains.iter().filter(|gain| !gain.is_nan()).count(), count(f32::is_finite));
-        4 * known < lit
+        4 * count(f32::is_finite) < lit
             || (8 * count(is_starved) > lit && count(|value| value > BRIGHT && value.is_finite()) == 0)
     }
 
     /// Fills the runs of NaN in a line, unless it is blank.
     fn repair(&self, view: usize, row: usize, line: &mut [f32]) -> Option<Repairs> {
-        if self.is_blank(view, row) {
+        if self.is_blank(view, row, line) {
             return None;
         }
         let columns = line.len();

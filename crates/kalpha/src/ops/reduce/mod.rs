@@ -78,7 +78,12 @@ impl<T: Real> Array<T> {
             let is_usable = largest > 0.0 && largest.is_finite();
             Ok(if is_usable { (-largest.log2().round()).clamp(lowest, limit).exp2() } else { 1.0 })
         };
-        let scales = [scale(self)?, other.map_or(Ok(1.0), scale)?];
+        let own = scale(self)?;
+        let scales = match other {
+            None => [own, 1.0],
+            Some(other) if std::ptr::eq(self, other) => [own; 2],
+            Some(other) => [own, scale(other)?],
+        };
         Ok((if scales == [1.0; 2] { sum } else { scaled_sum(scales)? }, scales))
     }
 }

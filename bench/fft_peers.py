@@ -8,22 +8,9 @@ import os
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 
 import numpy as np
-
-REPEATS = 11
-
-
-def median_ms(run: Callable[[], object]) -> float:
-    run()
-    seconds = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - started)
-    return 1e3 * statistics.median(seconds)
+from timing import REPEATS, median_ms
 
 
 def cufft_ms(shape: list[int], dtype: str) -> float:

@@ -1,6 +1,7 @@
 //! The `kalpha` command. Each subcommand has a file, which turns its flags into calls of the library.
 
 mod bench;
+mod calc;
 mod check;
 mod common;
 mod console;
@@ -33,6 +34,8 @@ struct Cli {
 enum Command {
     /// Reconstruct a parallel-beam scan into slices
     Recon(recon::Recon),
+    /// Run a line of per-pixel code on any number of image streams
+    Calc(calc::Calc),
     /// Fourier transform an array, or each frame of a stack
     Fft(fft::Fft),
     /// List the devices, and say why any cannot be used
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
     let console = Console::new(&common);
     console.finish(match command {
         Command::Recon(recon) => recon.run(&common, &console),
+        Command::Calc(calc) => calc.run(&common, &console),
         Command::Fft(fft) => fft.run(&common, &console),
         Command::Devices => devices::run(&common, &console),
         Command::Demo(demo) => demo.run(&common, &console),

@@ -9,6 +9,7 @@ use kalpha::{
 };
 use serde_json::{Value, json};
 
+use crate::calc::LineFlags;
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
@@ -49,6 +50,14 @@ pub struct Recon {
     /// The unit of the angles, whatever the file says
     #[arg(long, value_name = "UNIT")]
     angle_unit: Option<Unit>,
+    /// A line, as for `kalpha calc`, to run on the transmission of each view before its logarithm
+    #[arg(long, value_name = "LINE", allow_hyphen_values = true)]
+    pre: Option<String>,
+    /// A line to run on each slice
+    #[arg(long, value_name = "LINE", allow_hyphen_values = true)]
+    post: Option<String>,
+    #[command(flatten)]
+    lines: LineFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -68,7 +77,9 @@ impl Recon {
         ));
 
         let algorithm = Algorithm::default().method(self.method).filter(self.filter).padding(self.pad);
-        let mut options = ReconOptions::default().algorithm(algorithm);
+        let mut options = ReconOptions::default().algorithm(algorithm).lines(self.lines.options());
+        options = self.pre.iter().fold(options, ReconOptions::pre);
+        options = self.post.iter().fold(options, ReconOptions::post);
         if let Some(center) = self.center {
             options = options.center(center);
         }
@@ -93,6 +104,7 @@ impl Recon {
         summary["method"] = self.method.name().into();
         summary["filter"] = self.filter.name().into();
         summary["pad"] = self.pad.name().into();
+        (summary["pre"], summary["post"]) = (self.pre.into(), self.post.into());
         Ok(summary)
     }
 

@@ -19,6 +19,17 @@ pub fn parse_center(text: &str) -> Parsed<f64> {
         .map_err(|_| "give the detector column of the rotation axis as a number, such as 1023.5".into())
 }
 
+/// `NAME=VALUE`, with a number as C or Python would write it.
+pub fn parse_define(text: &str) -> Parsed<(String, f64)> {
+    let (name, value) = text.split_once('=').ok_or("give NAME=VALUE, such as gain=2.5")?;
+    let value = value.trim().to_ascii_lowercase().replace('−', "-");
+    let number = match value.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok().map(|number| number as f64),
+        None => value.parse().ok().or_else(|| value.strip_suffix('f')?.parse().ok()),
+    };
+    Ok((name.trim().to_owned(), number.ok_or("the value must be one number, such as 3, 2.5, 1e-6 or 0xFF")?))
+}
+
 /// A size with its unit, such as `8GiB` or `1.5 GB`.
 pub fn parse_bytes(text: &str) -> Parsed<u64> {
     let lower = text.trim().to_ascii_lowercase();

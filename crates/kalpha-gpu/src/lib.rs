@@ -31,3 +31,7 @@ pub use program::{Kernel, Program};
 pub use properties::{DeviceKind, Listed, Properties, VectorWidths};
 pub use signature::{Argument, Scalar};
 pub use stream::Stream;
+
+/// Source that holds this line rounds each operation by itself, as the CPU does, and also its divisions and
+/// roots where the device can.
+pub const EXACT_ARITHMETIC: &str = "#pragma OPENCL FP_CONTRACT OFF";

@@ -1,7 +1,8 @@
 //! Every kernel is used on OpenCL, and its source then given to NVRTC, which needs no GPU.
 
+use crate::calc::{Line, LinePlan};
 use crate::fft::{FftOptions, FftPlan, RealFftPlan, power};
-use crate::ops::flat_field::{Dtype, FlatField};
+use crate::ops::flat_field::{Dtype, FlatField, Values};
 use crate::testing::{gpus, skipped};
 use crate::{
     Algorithm, Array, Border, Complex, Device, Float, Method, ParallelBeam, Program, ReconPlan, Result,
@@ -23,11 +24,14 @@ fn use_every_kernel(device: &Device) -> Result<()> {
             ReconPlan::new(device, &beam, Algorithm::default().method(method))?;
         }
     }
-    FlatField::new(device, Dtype::U32, (&[0.0], 0.0), [1, 1])?;
+    FlatField::new(device, Values::Counts(Dtype::U32), (&[0.0], 0.0), [1, 1])?;
     Program::from_source(
         device,
         "kernel void f(global float* a, constant int* b) { local float c[1]; *c = *b; float2 v = make_float2(*c, 1); v *= 2.0f; *a = (-v).x; }",
     )?;
+    let pixels = Array::<u16>::zeros(device, &[2, 2])?;
+    LinePlan::new(device, &Line::new("in_0[x] + v")?)
+        .run(&[(&pixels).into()], &mut Array::zeros(device, &[2, 2])?)?;
     use_arrays::<f32>(device)?;
     use_arrays::<f64>(device)?;
     RealFftPlan::<f32>::new(device, &[10, 37], &FftOptions::default())?;
@@ -57,8 +61,11 @@ fn every_kernel_compiles_for_cuda() {
         .map(|file| file.path());
     for path in files.filter(|path| path.extension() == Some("cl".as_ref())) {
         let text = std::fs::read_to_string(&path).unwrap();
-        let longest =
-            text.lines().filter(|line| !line.contains("FFT_")).max_by_key(|line| line.len()).unwrap();
+        let longest = text
+            .lines()
+            .filter(|line| !line.contains("FFT_") && !line.contains('$'))
+            .max_by_key(|line| line.len())
+            .unwrap();
         assert!(sources.iter().any(|source| source.contains(longest)), "{} was not compiled", path.display());
     }
 }

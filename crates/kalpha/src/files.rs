@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use kalpha_io::{Destination, Source};
 use serde_json::Value;
 
-use crate::Element;
+use crate::device::Footprint;
 use crate::error::{Result, error};
+use crate::{Device, Element};
 
 /// The version of the settings that are stored with an output.
 const PROVENANCE_FORMAT: u32 = 1;
@@ -55,6 +56,21 @@ impl ArrayFile {
             ));
         }
         Ok(self.0.read(steps, T::DTYPE, bytemuck::cast_slice_mut(values))?)
+    }
+
+    /// Steps that are decoded together, however few of them are read. The array is not empty.
+    pub(crate) fn chunk_steps(&self) -> usize {
+        self.0.chunk().and_then(|chunk| chunk.first().copied()).unwrap_or(1).clamp(1, self.shape()[0])
+    }
+
+    /// What reading `steps` at once takes, besides the room for their values.
+    pub(crate) fn reading_footprint(&self, steps: usize, device: &Device) -> Footprint {
+        let size = self.0.dtype().size();
+        let decoders =
+            device.cpu().threads().min(steps.div_ceil(self.chunk_steps()) + 1) * usize::from(steps > 0);
+        let chunks =
+            self.0.chunk().map(|chunk| Footprint::on_host(&[&chunk[..], &[2 * decoders, size]].concat()));
+        Footprint::on_host(&[&self.shape()[1..], &[2 * steps, size]].concat()) + chunks.unwrap_or_default()
     }
 }
 

@@ -18,13 +18,14 @@
 //! ```
 //!
 //! [`reconstruct_to`] streams a [`Scan`] of any height to files. A [`ReconPlan`] reconstructs [`Array`]s
-//! that are already on a [`Device`]. The same runtime offers the [`fft`], and runs a
-//! [`Program`] of your own.
+//! that are already on a [`Device`]. The same runtime offers the [`fft`] and the one-liners of [`calc`], and
+//! runs a [`Program`] of your own.
 //!
 //! Projections are `[view, row, column]` and volumes `[z, y, x]`. Angles are in radians. Pixel centres lie
 //! on integers, and [`ParallelBeam`] says where each voxel is seen. Values are attenuation per voxel.
 
 mod array;
+pub mod calc;
 mod choices;
 #[cfg(test)]
 mod cuda_tests;

@@ -6,6 +6,7 @@ use kalpha::fft::{FftOptions, FftPlan};
 use kalpha::{Array, Complex, DeviceKind, Float, Layout};
 use serde_json::{Value, json};
 
+use super::inputs::{PERIOD, periodic, random_values};
 use super::{Measurement, Setup};
 use crate::failure::{Failure, Result};
 
@@ -26,8 +27,6 @@ const GPU_CASES: [Case; 6] = [
     Case { shape: &[1, 512, 512, 512], cufft_on_h100: [2.435, 4.442] },
 ];
 const CPU_SHAPE: &[usize] = &[8, 2048, 2048];
-/// The input repeats this many random values. It is prime, so no two lines of a case are the same.
-const PERIOD: usize = 1_000_003;
 
 pub(super) fn run(setup: &Setup) -> Result<Vec<Value>> {
     let properties = setup.device.properties();
@@ -64,22 +63,9 @@ fn measure<T: Float + Into<f64>>(
     peer_ms: Option<f64>,
 ) -> Result<Value> {
     let (device, count) = (&setup.device, shape.iter().product::<usize>());
-    let mut state = 1u64;
-    let mut random = || {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        narrow(f64::from((state >> 40) as u32) / f64::from(1 << 23) - 1.0)
-    };
-    let period: Vec<_> = (0..PERIOD).map(|_| Complex::new(random(), random())).collect();
-    let (mut input, mut output) = (Array::zeros(device, shape)?, Array::zeros(device, shape)?);
-    let on_device = Array::from_slice(device, &[PERIOD], &period)?;
-    for first in (0..count).step_by(PERIOD) {
-        let length = PERIOD.min(count - first);
-        input.copy_part(
-            &Layout::strided(first, &[length], &[1])?,
-            &on_device,
-            &Layout::contiguous(&[length]),
-        )?;
-    }
+    let parts: Vec<_> = random_values().take(2 * PERIOD).map(narrow).collect();
+    let period: Vec<_> = parts.chunks(2).map(|pair| Complex::new(pair[0], pair[1])).collect();
+    let (input, mut output) = (periodic(device, shape, &period)?, Array::zeros(device, shape)?);
     let axes: Vec<_> = (1..shape.len()).collect();
     let mut plan = FftPlan::<T>::new(device, shape, &FftOptions::default().axes(&axes))?;
     plan.forward(&input, &mut output)?;

@@ -1,7 +1,9 @@
 //! `kalpha bench`. Each workload's answer is checked before it is timed.
 
+mod calc;
 mod command;
 mod fft;
+mod inputs;
 mod kernels;
 
 use std::ffi::OsString;
@@ -48,6 +50,8 @@ enum Workload {
     Fbp,
     /// Complex transforms of fixed shapes: twelve on a GPU, and one on the CPU
     Fft,
+    /// Flat field and logarithm as a one-liner, on frames of 2048 x 2048: 64 on a GPU, and 16 on the CPU
+    Calc,
 }
 
 /// What the workloads share.
@@ -109,10 +113,14 @@ impl Bench {
             .filter(|&w| chosen(w))
             .collect();
         if scans.is_empty() && [self.columns, self.views, self.slices].iter().any(Option::is_some) {
-            return Err(Failure::usage("--columns, --views and --slices do not apply to the workload `fft`"));
+            return Err(Failure::usage(
+                "--columns, --views and --slices do not apply to the workloads `fft` and `calc`",
+            ));
         }
         if scans.is_empty() && (common.memory.is_some() || common.device_memory.is_some()) {
-            return Err(Failure::usage("--memory and --device-memory do not apply to the workload `fft`"));
+            return Err(Failure::usage(
+                "--memory and --device-memory do not apply to the workloads `fft` and `calc`",
+            ));
         }
         if self.scratch.is_some() && !chosen(Workload::Command) {
             return Err(Failure::usage("--scratch applies only to the workload `command`"));
@@ -125,6 +133,9 @@ impl Bench {
         let mut results = if scans.is_empty() { Vec::new() } else { self.run_scans(&setup, common, &scans)? };
         if chosen(Workload::Fft) {
             results.extend(fft::run(&setup)?);
+        }
+        if chosen(Workload::Calc) {
+            results.push(calc::run(&setup)?);
         }
         Ok(
             json!({ "device": device.id().to_string(), "device_name": device.name(), "results": results, "warnings": device.warnings() }),

@@ -9,6 +9,7 @@ fn run_script(script: &str, device: &str) {
         return skipped("python3 lacks h5py, numpy or tifffile");
     }
     std::fs::write(place.path("script.py"), script).unwrap();
+    std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
     let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
     assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
 }
@@ -26,4 +27,14 @@ fn array_files_agree_with_other_libraries() {
 #[test]
 fn transforms_of_files_agree_with_numpy_on_every_device() {
     devices().iter().for_each(|device| run_script(include_str!("python/transforms.py"), device));
+}
+
+#[test]
+fn each_recipe_of_the_manual_agrees_with_numpy_on_every_device() {
+    devices().iter().for_each(|device| run_script(include_str!("python/recipes.py"), device));
+}
+
+#[test]
+fn lines_stream_files_of_every_kind_on_every_device() {
+    devices().iter().for_each(|device| run_script(include_str!("python/streams.py"), device));
 }

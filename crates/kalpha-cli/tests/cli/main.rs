@@ -1,6 +1,7 @@
 //! Tests of the real binary.
 
 mod bad_input;
+mod calc;
 mod commands;
 mod devices;
 mod interop;

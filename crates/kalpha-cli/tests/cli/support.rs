@@ -79,8 +79,12 @@ impl Place {
         command
     }
 
-    pub fn run(&self, arguments: &str) -> Ended {
-        Ended::of(self.command(PROGRAM).args(arguments.split_whitespace()))
+    /// Single quotes keep words together.
+    pub fn run<'a>(&self, arguments: &'a str) -> Ended {
+        let words = |(number, part): (usize, &'a str)| {
+            if number % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+        };
+        Ended::of(self.command(PROGRAM).args(arguments.split('\'').enumerate().flat_map(words)))
     }
 
     pub fn succeed(&self, arguments: &str) -> Value {

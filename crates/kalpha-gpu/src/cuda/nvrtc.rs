@@ -125,10 +125,15 @@ impl Nvrtc {
         })?;
         let text =
             |text: String| CString::new(text).map_err(|_| Error::Misuse("a kernel holds a NUL byte".into()));
+        let unfused = source.contains(crate::EXACT_ARITHMETIC).then_some(c"--fmad=false");
         let (source, target_option) =
             (text(format!("{PRELUDE}{}", with_long_qualifiers(source)))?, text(format!("-arch={target}"))?);
-        let options: Vec<_> =
-            OPTIONS.iter().map(|option| option.as_ptr()).chain([target_option.as_ptr()]).collect();
+        let options: Vec<_> = OPTIONS
+            .iter()
+            .chain(&unfused)
+            .map(|option| option.as_ptr())
+            .chain([target_option.as_ptr()])
+            .collect();
         let mut job = null_mut();
         // SAFETY: the types are those of nvrtc.h, the strings outlive the calls, and the job is destroyed last.
         unsafe {

@@ -38,6 +38,10 @@ template <class T, class S> INLINE T mix(T from, T to, S part) { return from + (
 #define M_PI 3.141592653589793
 #define M_PI_F 3.1415927f
 
+#define as_float __int_as_float
+#define as_int __float_as_int
+#define as_double __longlong_as_double
+#define as_long __double_as_longlong
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)
 

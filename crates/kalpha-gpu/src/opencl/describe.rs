@@ -46,6 +46,13 @@ pub(super) fn platform_name(platform: cl_platform_id) -> Option<String> {
         .map(|bytes| text_of(&bytes))
 }
 
+/// Whether the device can round divisions and roots of floats correctly, which it does only if asked.
+pub(super) fn can_round_division(device: cl_device_id) -> bool {
+    Asked(device)
+        .number(CL_DEVICE_SINGLE_FP_CONFIG)
+        .is_ok_and(|flags| flags as u64 & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0)
+}
+
 /// Whether kernels can be built and run on the device.
 pub(super) fn check(device: cl_device_id) -> Result<()> {
     let asked = Asked(device);

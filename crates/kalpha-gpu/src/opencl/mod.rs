@@ -17,6 +17,7 @@ use crate::{Error, HostMemory, Properties, Result};
 
 const PRELUDE: &str = include_str!("prelude.cl");
 const OPTIONS: &CStr = c"-cl-std=CL1.2 -w";
+const EXACT_OPTIONS: &CStr = c"-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt";
 
 pub(crate) struct OpenCl {
     device: Handle,
@@ -52,9 +53,9 @@ impl OpenCl {
     }
 
     /// Builds a program, and releases it if that fails.
-    fn build(&self, unbuilt: cl_program) -> Result<Handle> {
+    fn build(&self, unbuilt: cl_program, options: &CStr) -> Result<Handle> {
         let device = self.device.pointer();
-        let Err(status) = program::build_program(unbuilt, &[device], OPTIONS, None, null_mut()) else {
+        let Err(status) = program::build_program(unbuilt, &[device], options, None, null_mut()) else {
             return Ok(Handle::of(unbuilt));
         };
         let log = program::get_program_build_info(unbuilt, device, program::CL_PROGRAM_BUILD_LOG);
@@ -145,9 +146,12 @@ impl Driver for OpenCl {
     }
 
     fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        let is_exact =
+            source.contains(crate::EXACT_ARITHMETIC) && describe::can_round_division(self.device.pointer());
+        let options = if is_exact { EXACT_OPTIONS } else { OPTIONS };
         let unbuilt =
             program::create_program_with_source(self.context.pointer(), &[&format!("{PRELUDE}{source}")]);
-        let built = self.build(unbuilt.map_err(failed("clCreateProgramWithSource"))?)?;
+        let built = self.build(unbuilt.map_err(failed("clCreateProgramWithSource"))?, options)?;
         let binaries = program::get_program_info(built.pointer(), program::CL_PROGRAM_BINARIES);
         // SAFETY: the program is ours, and is not used again.
         unsafe { self.release(Object::Module, built) };
@@ -159,7 +163,7 @@ impl Driver for OpenCl {
         let unbuilt = unsafe {
             program::create_program_with_binary(self.context.pointer(), &[self.device.pointer()], &[binary])
         };
-        self.build(unbuilt.map_err(failed("clCreateProgramWithBinary"))?)
+        self.build(unbuilt.map_err(failed("clCreateProgramWithBinary"))?, OPTIONS)
     }
 
     unsafe fn function(&self, module: Handle, name: &str) -> Result<Handle> {

@@ -30,6 +30,26 @@ enum Storage {
     Gpu(Buffer),
 }
 
+/// An array's memory, whatever type it holds.
+#[derive(Clone, Copy)]
+pub(crate) struct Bytes<'a>(&'a Storage);
+
+impl<'a> Bytes<'a> {
+    pub fn host(self) -> Result<&'a [u8]> {
+        match self.0 {
+            Storage::Host(memory) => Ok(memory),
+            Storage::Gpu(_) => Err(misplaced()),
+        }
+    }
+
+    pub fn buffer(self) -> Result<&'a Buffer> {
+        match self.0 {
+            Storage::Gpu(buffer) => Ok(buffer),
+            Storage::Host(_) => Err(misplaced()),
+        }
+    }
+}
+
 impl<T: Element> Array<T> {
     /// Allocates an array of zeros.
     pub fn zeros(device: &Device, shape: &[usize]) -> Result<Self> {
@@ -131,11 +151,12 @@ impl<T: Element> Array<T> {
         self.check_device(name, device)
     }
 
+    pub(crate) fn bytes(&self) -> Bytes<'_> {
+        Bytes(&self.storage)
+    }
+
     pub(crate) fn host(&self) -> Result<&[T]> {
-        match &self.storage {
-            Storage::Host(memory) => Ok(bytemuck::cast_slice(memory)),
-            Storage::Gpu(_) => Err(misplaced()),
-        }
+        self.bytes().host().map(bytemuck::cast_slice)
     }
 
     pub(crate) fn host_mut(&mut self) -> Result<&mut [T]> {
@@ -146,10 +167,7 @@ impl<T: Element> Array<T> {
     }
 
     pub(crate) fn buffer(&self) -> Result<&Buffer> {
-        match &self.storage {
-            Storage::Gpu(buffer) => Ok(buffer),
-            Storage::Host(_) => Err(misplaced()),
-        }
+        self.bytes().buffer()
     }
 }
 

@@ -8,11 +8,8 @@ use num_complex::Complex;
 use super::{FftOptions, FftPlan, RealFftPlan, plan, power, shift, unshift};
 use crate::device::Footprint;
 use crate::error::{Result, error};
-use crate::stream::{Flow, Staged};
+use crate::stream::{Batches, Flow, Staged, count};
 use crate::{Array, ArrayFile, Device, Element, Float, Output, Progress};
-
-/// Enough for a GPU to run at full speed, and little enough for reading and writing to overlap early.
-const BATCH_BYTES: usize = 64 << 20;
 
 /// How to transform a file. The default is a complex forward transform of each frame: the last two axes.
 #[derive(Debug, Clone, Default)]
@@ -99,13 +96,6 @@ struct Job<'a> {
     axes: Vec<usize>,
     /// The shapes of the values and of their spectrum.
     shapes: [Vec<usize>; 2],
-}
-
-/// How the first axis is cut.
-#[derive(Clone, Copy)]
-struct Batches {
-    steps: usize,
-    buffers: usize,
 }
 
 impl<'a> Job<'a> {
@@ -224,23 +214,10 @@ impl<'a> Job<'a> {
         [&[if self.is_streamed() { batches.steps } else { shape[0] }], &shape[1..]].concat()
     }
 
-    /// Steps that are decoded together, however few of them are read.
-    fn chunk_steps(&self) -> usize {
-        self.input
-            .0
-            .chunk()
-            .and_then(|chunk| chunk.first().copied())
-            .unwrap_or(1)
-            .clamp(1, self.input.shape()[0])
-    }
-
     /// What the options and the batches leave to be desired.
     fn warnings(&self, batches: Batches) -> Vec<String> {
         let FileOptions { real, inverse, length, .. } = *self.options;
-        let (deep, assumed) = (self.chunk_steps(), self.shapes[0][self.axes[self.axes.len() - 1]]);
-        let slow = (batches.steps < deep).then(|| {
-            format!("the input's chunks are {deep} frames deep, but only {} fit at once, so each was decoded many times. More --memory is faster", batches.steps)
-        });
+        let (slow, assumed) = (batches.warning(self.input), self.shapes[0][self.axes[self.axes.len() - 1]]);
         let even = (real && inverse && length.is_none() && assumed > 1).then(|| {
             format!(
                 "the halved axis is taken to have been {assumed} long. If it was odd, add --length {}",
@@ -254,34 +231,18 @@ impl<'a> Job<'a> {
     fn batches(&self, value_bytes: usize) -> Result<Batches> {
         let (shape, length) = (&self.shapes[0], self.input.shape()[0]);
         let step_values: usize = shape[1..].iter().product();
-        let chunk = self.input.0.chunk().unwrap_or_default();
-        let deep = self.chunk_steps();
-        let most = (BATCH_BYTES / (step_values * value_bytes)).max(1).next_multiple_of(deep).min(length);
-        let halve = |&steps: &usize| {
-            let half = if steps > deep { (steps / 2 / deep).max(1) * deep } else { steps / 2 };
-            (self.is_streamed() && half > 0).then_some(half)
+        let choices: Vec<_> = match self.is_streamed() {
+            true => Batches::choices(length, step_values * value_bytes, self.input.chunk_steps()).collect(),
+            false => vec![Batches { steps: length, buffers: 1 }],
         };
-        let halved = std::iter::successors(Some(if self.is_streamed() { most } else { length }), halve);
-        let choices = halved.flat_map(|steps| {
-            [3, 2].map(|buffers| Batches { steps, buffers: buffers.min(length.div_ceil(steps)) })
-        });
-        let least = Batches { steps: if self.is_streamed() { 1 } else { length }, buffers: 1 };
         let footprint = |batches: &Batches| {
             let (shape, FileOptions { real, inverse, shift, power, .. }) =
                 (self.batch_shape(shape, *batches), self.options);
             let (values, spares) =
                 (shape.iter().product(), usize::from(*shift) + usize::from(*real && (*inverse || *power)));
-            let decoders = self.device.cpu().threads().min(batches.steps.div_ceil(deep) + 1);
             Staged::<u8>::footprint(self.device, &[values, value_bytes]).times(2 * batches.buffers)
                 + Footprint::on_device(&[values, value_bytes]).times(spares)
-                + Footprint::on_host(&[2, values, self.input.0.dtype().size()])
-                + Footprint::on_host(
-                    &[
-                        &chunk[..],
-                        &[2 * decoders * usize::from(!chunk.is_empty()), self.input.0.dtype().size()],
-                    ]
-                    .concat(),
-                )
+                + self.input.reading_footprint(batches.steps, self.device)
                 + plan::footprint(self.device, &shape, &self.axes, value_bytes == 16, *real)
         };
         let remedy = if self.axes == [0] && shape.len() == 1 {
@@ -291,7 +252,7 @@ impl<'a> Job<'a> {
         } else {
             "use smaller frames"
         };
-        self.device.first_that_fits(choices.chain([least]), footprint, remedy)
+        self.device.first_that_fits(choices, footprint, remedy)
     }
 
     /// Runs `transform` on each batch. What a short last batch leaves over is transformed too, but not written.
@@ -312,8 +273,7 @@ impl<'a> Job<'a> {
             Contents { shape: shape.clone(), dtype: B::DTYPE, first_index: 0, provenance: self.provenance() };
         let mut sink = self.destination.create(contents)?;
         let (mut not_finite, mut not_finite_results) = (0, 0);
-        let count_not_finite =
-            |values: &[T]| values.iter().filter(|value| !value.widen().is_finite()).count();
+        let count_not_finite = |values: &[T]| count(values, |value| !value.widen().is_finite());
         let [from_batch, batch] = [from_shape, shape].map(|shape| self.batch_shape(shape, batches));
         let flow = Flow {
             device: self.device,

@@ -11,6 +11,7 @@ pub(crate) mod fft_axis;
 pub(crate) mod flat_field;
 pub(crate) mod gridding;
 mod histogram;
+pub(crate) mod one_liner;
 pub(crate) mod power;
 mod reduce;
 pub(crate) mod row_filter;

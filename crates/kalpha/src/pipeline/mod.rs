@@ -1,5 +1,6 @@
 //! From a scan on disk to slices, one slab of rows at a time.
 
+mod lines;
 mod options;
 mod reference;
 mod report;
@@ -11,15 +12,17 @@ use std::time::Instant;
 
 use kalpha_io::{Contents, Dtype};
 
+use self::lines::{Lines, Post, Pre};
 pub use self::options::ReconOptions;
 pub use self::report::Report;
 use self::report::Tally;
 use self::slabs::Slabs;
 use self::source::RawSlab;
 use crate::array::zeroed_vec;
+use crate::calc::Line;
 use crate::error::{Result, error};
-use crate::ops::flat_field::FlatField;
-use crate::stream::Flow;
+use crate::ops::flat_field::{FlatField, Values};
+use crate::stream::{Flow, count};
 use crate::{Algorithm, Array, Device, Output, ParallelBeam, Progress, ReconPlan, Scan};
 
 /// Reconstructs a scan into memory, as `[z, y, x]`. The volume does not count towards the memory budget.
@@ -69,6 +72,7 @@ struct Job<'a> {
     rows: Range<usize>,
     /// The geometry of all of `rows`.
     beam: ParallelBeam,
+    lines: Lines,
     slabs: Slabs,
     started: Instant,
 }
@@ -97,9 +101,10 @@ impl<'a> Job<'a> {
             .center(center)
             .size(options.size.unwrap_or(columns));
         beam.check()?;
-        let slabs = Slabs::choose(scan, &beam, options.algorithm.method, device)?;
+        let lines = Lines::new(options, scan, &beam)?;
+        let slabs = Slabs::choose(scan, &beam, options.algorithm.method, &lines, device)?;
         device.cpu().pool.install(|| source::check_last_row(scan, rows.end - 1, slabs.rows))?;
-        Ok(Self { scan, device, algorithm: options.algorithm, rows, beam, slabs, started })
+        Ok(Self { scan, device, algorithm: options.algorithm, rows, beam, lines, slabs, started })
     }
 
     fn shape(&self) -> [usize; 3] {
@@ -115,6 +120,8 @@ impl<'a> Job<'a> {
             "method": method.name(),
             "filter": filter.name(),
             "pad": padding.name(),
+            "pre": self.lines.pre.as_ref().map(Line::provenance),
+            "post": self.lines.post.as_ref().map(Line::provenance),
             "units": "per-voxel",
         }))
     }
@@ -122,7 +129,7 @@ impl<'a> Job<'a> {
     /// Reconstructs the rows, and gives their slices to `write` in order.
     fn run(
         &self,
-        write: impl FnMut(&[f32]) -> Result<()> + Send,
+        mut write: impl FnMut(&[f32]) -> Result<()> + Send,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Report> {
         let Self { scan, device, slabs, .. } = *self;
@@ -130,20 +137,28 @@ impl<'a> Job<'a> {
         let mut attenuation = Array::zeros(device, &[views, slabs.rows, columns])?;
         let flat_field = FlatField::new(
             device,
-            scan.file.projections.dtype(),
+            Values::Counts(scan.file.projections.dtype()),
             (scan.angles(), self.beam.center),
             [slabs.rows, columns],
         )?;
         let mut plan = ReconPlan::with_batch(device, &self.beam, self.algorithm, slabs.batch)?;
+        let (mut pre, mut post) = (
+            Pre::new(device, &self.lines, &self.beam, slabs.rows)?,
+            Post::new(device, &self.lines, slabs.rows)?,
+        );
         let planned = ("plan", self.started.elapsed());
 
-        let mut tally = Tally::default();
+        let mut tally = Tally::new(pre.is_some());
         let compute = |slab: &mut RawSlab, slices: &mut Array<f32>| {
-            let repairs = flat_field.run(&slab.on_device(), &mut attenuation)?;
+            let repairs = match &mut pre {
+                Some(pre) => pre.run(&flat_field, slab, &mut attenuation),
+                None => flat_field.run(&slab.on_device(), &mut attenuation),
+            }?;
             tally.dead_rows.extend(&slab.dead_rows);
             tally.rows_with_blanks += slab.rows_with_blanks;
             slab.rows.clone().zip(repairs).try_for_each(|(row, repairs)| tally.add(row, repairs))?;
-            plan.run_rows(&attenuation, slices, 0..slab.rows.len())
+            plan.run_rows(&attenuation, slices, 0..slab.rows.len())?;
+            post.iter_mut().try_for_each(|post| post.run(slices, slab.rows.clone()))
         };
         let output_shape = &[slabs.rows, size, size];
         let flow = Flow {
@@ -153,18 +168,34 @@ impl<'a> Job<'a> {
             buffers: slabs.buffers,
             output_shape,
         };
-        let new_slab = || RawSlab::new(scan, device, slabs.rows);
-        let stages = flow.run(new_slab, |slab, rows| slab.read(scan, rows), compute, write, progress)?;
+        let new_slab = || RawSlab::new(scan, device, self.lines.held_rows(slabs.rows));
+        let (margin, mut not_finite) = (self.lines.margin(), 0);
+        let write = |slices: &[f32]| {
+            if self.lines.post.is_some() {
+                not_finite += count(slices, |value| !value.is_finite());
+            }
+            write(slices)
+        };
+        let stages =
+            flow.run(new_slab, |slab, rows| slab.read(scan, rows, margin), compute, write, progress)?;
 
-        let about_pixels = tally.warnings(views * rows * columns);
+        let mut about_pixels = tally.warnings(views * rows * columns);
+        about_pixels
+            .extend((not_finite > 0).then(|| format!("--post: {not_finite} result(s) are NaN or infinite")));
         Ok(Report {
             shape: self.shape(),
             rows: self.rows.clone(),
             center: self.beam.center,
             slab_rows: self.slabs.rows,
             repaired_pixels: tally.repaired_pixels([views, columns]),
-            warnings: [self.device.warnings(), &self.scan.warnings, &self.beam.warnings(), &about_pixels]
-                .concat(),
+            warnings: [
+                self.device.warnings(),
+                &self.scan.warnings,
+                &self.beam.warnings(),
+                &self.lines.warnings(),
+                &about_pixels,
+            ]
+            .concat(),
             elapsed: self.started.elapsed(),
             stages: [vec![planned], stages].concat(),
         })

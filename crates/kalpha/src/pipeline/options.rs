@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Algorithm;
+use crate::calc::LineOptions;
 
 /// How to reconstruct a scan. Only the centre must be set.
 #[derive(Debug, Clone, Default)]
@@ -11,6 +12,9 @@ pub struct ReconOptions {
     pub(super) rows: Option<Range<usize>>,
     pub(super) size: Option<usize>,
     pub(super) algorithm: Algorithm,
+    pub(super) pre: Option<String>,
+    pub(super) post: Option<String>,
+    pub(super) lines: LineOptions,
 }
 
 impl ReconOptions {
@@ -32,5 +36,21 @@ impl ReconOptions {
     /// The method, filter and padding.
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm, ..self }
+    }
+
+    /// A [one-liner](crate::calc) to run on the transmission, before its logarithm and the repair of what cannot be
+    /// logged. `frame` is the view, and `y` the detector row. It may read up to 8 rows from its own.
+    pub fn pre(self, line: impl Into<String>) -> Self {
+        Self { pre: Some(line.into()), ..self }
+    }
+
+    /// A one-liner to run on each slice. `frame` is the slice's detector row.
+    pub fn post(self, line: impl Into<String>) -> Self {
+        Self { post: Some(line.into()), ..self }
+    }
+
+    /// The defines and the border of those two lines.
+    pub fn lines(self, lines: LineOptions) -> Self {
+        Self { lines, ..self }
     }
 }

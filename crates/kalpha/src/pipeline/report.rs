@@ -31,6 +31,8 @@ pub struct Report {
 /// What the stages count.
 #[derive(Default)]
 pub(super) struct Tally {
+    /// The user's line has had its way with the pixels first.
+    is_edited: bool,
     interpolated: u64,
     opaque: u64,
     copied_lines: u64,
@@ -40,9 +42,19 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    pub fn new(is_edited: bool) -> Self {
+        Self { is_edited, ..Self::default() }
+    }
+
     /// Counts the repairs in one row, unless it is beyond repair.
     pub fn add(&mut self, row: usize, repairs: Repairs) -> Result<()> {
-        if repairs.lost_lines > 0 {
+        if repairs.lost_lines > 0 && self.is_edited {
+            return Err(error!(
+                Input,
+                "after --pre, row {row} of a long run of views has no logarithm. The line must give a transmission, which is \
+                 above 0. If it does, check the scan by leaving it out"
+            ));
+        } else if repairs.lost_lines > 0 {
             return Err(error!(
                 Input,
                 "in row {row}, a long run of views is blank (not above the dark, not finite, or never written), and {} of \
@@ -94,6 +106,9 @@ impl Tally {
                  the nearest view",
                 self.copied_lines
             ));
+        }
+        if self.is_edited {
+            warnings.iter_mut().for_each(|warning| warning.insert_str(0, "after --pre, "));
         }
         if self.rows_with_blanks > 0 {
             warnings.push(format!(

@@ -2,6 +2,7 @@
 
 use kalpha_io::Frames;
 
+use super::lines::Lines;
 use crate::device::Footprint;
 use crate::stream::Staged;
 use crate::{Device, Method, ParallelBeam, ReconPlan, Result, Scan};
@@ -21,7 +22,13 @@ pub(super) struct Slabs {
 
 impl Slabs {
     /// The fastest slabs that fit, or an error with the least memory that would do.
-    pub fn choose(scan: &Scan, beam: &ParallelBeam, method: Method, device: &Device) -> Result<Self> {
+    pub fn choose(
+        scan: &Scan,
+        beam: &ParallelBeam,
+        method: Method,
+        lines: &Lines,
+        device: &Device,
+    ) -> Result<Self> {
         let slabs = |batch: usize, buffers: usize| {
             let rows = batch.min(beam.rows);
             Self { rows, batch, buffers: buffers.min(beam.rows.div_ceil(rows)) }
@@ -35,26 +42,35 @@ impl Slabs {
         let overlapped =
             batches.clone().flat_map(|batch| buffers.clone().rev().map(move |count| slabs(batch, count)));
         let least = slabs(batches.last().unwrap_or_default(), 1);
-        let footprint = |slabs: &Self| slabs.footprint(scan, beam, method, device);
+        let footprint = |slabs: &Self| slabs.footprint(scan, beam, method, lines, device);
         device.first_that_fits(overlapped.chain([least]), footprint, "set a smaller --size")
     }
 
-    fn footprint(self, scan: &Scan, beam: &ParallelBeam, method: Method, device: &Device) -> Footprint {
+    fn footprint(
+        self,
+        scan: &Scan,
+        beam: &ParallelBeam,
+        method: Method,
+        lines: &Lines,
+        device: &Device,
+    ) -> Footprint {
+        let held = lines.held_rows(self.rows);
         let ([views, _, columns], frames) = (scan.shape(), &scan.file.projections);
         let staged = |factors: &[usize]| Staged::<u8>::footprint(device, factors).times(self.buffers);
         let reading = |frames: &Frames| Footprint {
-            host: frames.reading_bytes(self.rows, device.cpu().threads()),
+            host: frames.reading_bytes(held, device.cpu().threads()),
             ..Footprint::default()
         };
         let references = [&scan.file.flats].into_iter().chain(&scan.file.darks);
         let references = references
-            .map(|frames| reading(frames) + Footprint::on_host(&[frames.shape()[0], self.rows, columns, 4]));
-        staged(&[views, self.rows, columns, frames.dtype().size()])
-            + staged(&[self.rows, 2, columns, 4])
+            .map(|frames| reading(frames) + Footprint::on_host(&[frames.shape()[0], held, columns, 4]));
+        staged(&[views, held, columns, frames.dtype().size()])
+            + staged(&[held, 2, columns, 4])
             + staged(&[self.rows, beam.size, beam.size, 4])
             + reading(frames)
             + references.sum::<Footprint>()
             + Footprint::on_device(&[views, self.rows, columns, 4])
+            + lines.footprint(views, self.rows)
             + ReconPlan::footprint(device, beam, method, self.batch)
     }
 }

@@ -16,6 +16,8 @@ const CLOSE_BY: usize = 4;
 /// The buffers of one slab on its way in.
 pub(super) struct RawSlab {
     pub rows: Range<usize>,
+    /// Those with their margins, which is what the buffers hold.
+    pub held: Range<usize>,
     /// Rows whose flats show no beam, and that hold a copy of another.
     pub dead_rows: Vec<usize>,
     /// Rows in which blank flats or darks were left out.
@@ -34,6 +36,7 @@ impl RawSlab {
             (Staged::new(device, &[views, rows, line_bytes])?, Staged::new(device, &[rows, 2, columns])?);
         Ok(Self {
             rows: 0..0,
+            held: 0..0,
             dead_rows: Vec::new(),
             rows_with_blanks: 0,
             counts,
@@ -43,7 +46,8 @@ impl RawSlab {
         })
     }
 
-    pub fn read(&mut self, scan: &Scan, rows: Range<usize>) -> Result<()> {
+    pub fn read(&mut self, scan: &Scan, own: Range<usize>, margin: usize) -> Result<()> {
+        let rows = own.start.saturating_sub(margin)..scan.shape()[1].min(own.end + margin);
         let (frames, line_bytes) = (&scan.file.projections, self.line_bytes);
         let counts = &mut self.counts.host()?[..self.views * rows.len() * line_bytes];
         let (read, references) =
@@ -57,8 +61,11 @@ impl RawSlab {
             let lines = &mut bytemuck::cast_slice_mut(&mut aligned)[..self.views * line_bytes];
             let mut held = None;
             for &row in run {
-                let (stand_in, reference) =
-                    lit.stand_in(row).ok_or_else(|| outside_beam(scan, row, rows.len()))?;
+                let (stand_in, reference) = match lit.stand_in(row) {
+                    Some(found) => found,
+                    None if own.contains(&row) => return Err(outside_beam(scan, row, rows.len())),
+                    None => continue,
+                };
                 if held.replace(*stand_in) != Some(*stand_in) {
                     frames.read_rows(*stand_in..stand_in + 1, lines)?;
                 }
@@ -72,20 +79,26 @@ impl RawSlab {
         {
             to.copy_from_slice(&[&dark[..], gain].concat());
         }
-        self.rows_with_blanks = references.iter().filter(|reference| reference.had_blanks).count();
-        self.rows = rows;
+        self.dead_rows.retain(|row| own.contains(row));
+        self.rows_with_blanks = own.clone().filter(|row| references[row - rows.start].had_blanks).count();
+        (self.rows, self.held) = (own, rows);
         Ok(())
     }
 
     pub fn on_device(&self) -> RawRows<'_> {
-        RawRows { counts: &self.counts.array, reference: &self.reference.array, rows: self.rows.len() }
+        RawRows {
+            values: self.counts.array.bytes(),
+            reference: &self.reference.array,
+            skipped: 0,
+            rows: self.held.len(),
+        }
     }
 }
 
 impl Incoming for RawSlab {
     fn upload(&mut self, copier: &Copier) -> Result<()> {
         self.reference.upload(copier)?;
-        copier.upload(&mut self.counts, self.views * self.rows.len() * self.line_bytes)
+        copier.upload(&mut self.counts, self.views * self.held.len() * self.line_bytes)
     }
 }
 

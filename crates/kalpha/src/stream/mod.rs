@@ -7,6 +7,7 @@
 //!
 //! A stage ends when nothing more can reach it. So when one fails and drops its channels, all others follow.
 
+mod batches;
 mod staged;
 
 use std::ops::{ControlFlow, Range};
@@ -15,6 +16,9 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::{Builder, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
+
+pub(crate) use self::batches::Batches;
 pub(crate) use self::staged::{Copier, Incoming, Staged};
 use crate::device::thread_pool;
 use crate::error::{Result, error};
@@ -129,6 +133,12 @@ impl Flow<'_> {
             }
         })
     }
+}
+
+/// How many of a batch's values pass a test, found on the current thread pool.
+pub(crate) fn count<T: Copy + Sync>(values: &[T], test: impl Fn(T) -> bool + Sync) -> u64 {
+    let of_part = |part: &[T]| part.iter().map(|&value| u32::from(test(value))).sum::<u32>();
+    values.par_chunks(1 << 18).map(|part| u64::from(of_part(part))).sum()
 }
 
 fn filled<T>(count: usize, make: impl Fn() -> Result<T>) -> Result<(Sender<T>, Receiver<T>)> {

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use fearless_simd::dispatch;
+use kalpha_expr::log_of_normal;
 use kalpha_io::with_dtype;
 use rayon::prelude::*;
 
@@ -15,14 +16,22 @@ struct Slab<'a> {
     rows: usize,
 }
 
+pub(super) fn divide(cpu: &Cpu, settings: &Settings, raw: &RawRows, transmission: &mut [f32]) -> Result<()> {
+    let (slab, columns) = (Slab::new(settings, raw)?, settings.columns);
+    let lines = transmission.par_chunks_mut(columns).take(settings.order.len() * raw.rows).enumerate();
+    cpu.pool.install(|| {
+        lines.for_each(|(number, line)| dispatch!(cpu.level, _ => slab.transmission(number / raw.rows, number % raw.rows, 0..columns, line)))
+    });
+    Ok(())
+}
+
 pub(super) fn run(
     cpu: &Cpu,
     settings: &Settings,
     raw: &RawRows,
     attenuation: &mut Array<f32>,
 ) -> Result<Vec<Repairs>> {
-    let slab =
-        Slab { settings, counts: raw.counts.host()?, reference: raw.reference.host()?, rows: raw.rows };
+    let slab = Slab::new(settings, raw)?;
     let (columns, frame) = (settings.columns, attenuation.shape()[1] * settings.columns);
     let attenuation = attenuation.host_mut()?;
     let convert = |(view, frame): (usize, &mut [f32])| {
@@ -59,7 +68,12 @@ pub(super) fn run(
     Ok(repairs)
 }
 
-impl Slab<'_> {
+impl<'a> Slab<'a> {
+    fn new(settings: &'a Settings, raw: &RawRows<'a>) -> Result<Self> {
+        let reference = &raw.reference.host()?[2 * raw.skipped * settings.columns..];
+        Ok(Self { settings, counts: raw.values.host()?, reference, rows: raw.rows })
+    }
+
     #[inline(always)]
     #[allow(clippy::unnecessary_cast)]
     fn transmission(&self, view: usize, row: usize, range: Range<usize>, out: &mut [f32]) {
@@ -70,7 +84,8 @@ impl Slab<'_> {
             let counts = &bytemuck::cast_slice::<u8, T>(line)[range.clone()];
             for (((out, &count), dark), gain) in out.iter_mut().zip(counts).zip(&dark[range.clone()]).zip(&gain[range]) {
                 let is_masked = self.settings.dtype == Dtype::U32 && count == T::MAX;
-                *out = if is_masked { f32::NAN } else { (count as f32 - dark) * gain };
+                let divided = if self.settings.is_divided { count as f32 } else { (count as f32 - dark) * gain };
+                *out = if is_masked { f32::NAN } else { divided };
             }
         })
     }
@@ -116,10 +131,11 @@ impl Slab<'_> {
     /// `line` is NaN where it is not sound.
     fn is_blank(&self, view: usize, row: usize, line: &[f32]) -> bool {
         let columns = line.len();
-        let numbers = |values: &[f32]| values.iter().filter(|value| !value.is_nan()).count();
-        let lit = numbers(&self.reference[(2 * row + 1) * columns..][..columns]);
+        let gains = &self.reference[(2 * row + 1) * columns..];
+        let sound = line.iter().filter(|value| !value.is_nan()).count();
+        let lit = line.iter().zip(gains).filter(|(value, gain)| !value.is_nan() || !gain.is_nan()).count();
         // Both kinds of blank line have more unsound pixels than this. A dead column brings every line here.
-        if 8 * (lit - numbers(line)) <= lit {
+        if 8 * (lit - sound) <= lit {
             return false;
         }
         let values = self.transmissions(view, row, 0..columns);
@@ -165,21 +181,8 @@ fn take_logarithms(line: &mut [f32]) -> bool {
     let mut all_sound = true;
     for value in line {
         let sound = (*value >= f32::MIN_POSITIVE) & (*value < f32::INFINITY);
-        *value = if sound { -logarithm(*value) } else { f32::NAN };
+        *value = if sound { -log_of_normal(*value) } else { f32::NAN };
         all_sound &= sound;
     }
     all_sound
-}
-
-/// The library's logarithm is a call, which would keep the loop from being vectorised.
-#[inline(always)]
-fn logarithm(value: f32) -> f32 {
-    // The value is 2^power times a number m between the roots of 1/2 and 2, and ln m = 2 atanh((m - 1) / (m + 1)).
-    let power = (value.to_bits() as i32).wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
-    let m = f32::from_bits(value.to_bits().wrapping_sub((power << 23) as u32));
-    let ratio = (m - 1.0) / (m + 1.0);
-    let square = ratio * ratio;
-    let series =
-        2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0 + square * (2.0 / 9.0))));
-    power as f32 * std::f32::consts::LN_2 + ratio * series
 }

@@ -8,6 +8,7 @@ use crate::{Array, Result};
 const THREADS: usize = 128;
 
 pub(super) struct FlatField {
+    divide: Kernel,
     convert: Kernel,
     copy_blank_lines: Kernel,
     order: Buffer,
@@ -22,6 +23,7 @@ impl FlatField {
         let names = defines!(
             COUNT = with_dtype!(settings.dtype, T => T::NAME),
             MASKED = u8::from(settings.dtype == Dtype::U32),
+            IS_DIVIDED = u8::from(settings.is_divided),
             BRIGHT = format!("{BRIGHT:e}f"),
             THREADS = THREADS,
             OPAQUE_PIXELS = OPAQUE_PIXELS,
@@ -31,6 +33,7 @@ impl FlatField {
         );
         let program = gpu.build(&(names + include_str!("kernel.cl")))?;
         Ok(Self {
+            divide: program.kernel("divide")?,
             convert: program.kernel("convert")?,
             copy_blank_lines: program.kernel("copy_blank_lines")?,
             order: gpu.table(&settings.order)?,
@@ -38,6 +41,12 @@ impl FlatField {
             blank: gpu.zeroed(settings.order.len() * rows)?,
             repairs: gpu.zeroed(rows * size_of::<Repairs>())?,
         })
+    }
+
+    pub fn divide(&self, gpu: &Gpu, settings: &Settings, raw: &RawRows, out: &Buffer) -> Result<()> {
+        let (skipped, rows, columns) = (index(raw.skipped)?, index(raw.rows)?, index(settings.columns)?);
+        let all = arguments![out, raw.values.buffer()?, raw.reference.buffer()?, skipped, rows, columns];
+        gpu.launch(&self.divide, settings.order.len() * raw.rows, THREADS, &all)
     }
 
     pub fn run(
@@ -54,8 +63,9 @@ impl FlatField {
         let (output, height) = (attenuation.buffer()?, index(attenuation.shape()[1])?);
         let shared = arguments![output, blank, repairs, order, ranks, views, rows, height, columns];
         let inputs = arguments![
-            raw.counts.buffer()?,
+            raw.values.buffer()?,
             raw.reference.buffer()?,
+            index(raw.skipped)?,
             index(settings.drift)?,
             index(settings.axis)?
         ];

@@ -19,6 +19,11 @@ typedef struct {
     uint views, columns;
 } Sinogram;
 
+INLINE Line line_of(__global const COUNT* counts, __global const float* reference, uint number, uint row, uint columns) {
+    const Line line = {counts + (ulong)number * columns, reference + 2 * row * columns, reference + (2 * row + 1) * columns};
+    return line;
+}
+
 INLINE Line line_at(Sinogram sinogram, uint rank) {
     sinogram.first.counts += sinogram.order[rank] * sinogram.pitch;
     return sinogram.first;
@@ -26,6 +31,7 @@ INLINE Line line_at(Sinogram sinogram, uint rank) {
 
 INLINE float transmission(Line line, uint column) {
     const COUNT count = line.counts[column];
+    if (IS_DIVIDED) return count;
     return MASKED && count == (COUNT)-1 ? NAN : ((float)count - line.dark[column]) * line.gain[column];
 }
 
@@ -57,13 +63,23 @@ INLINE bool is_opaque(Sinogram sinogram, uint rank, uint start, uint end, uint d
     return !is_fixed || (start <= axis && axis < end);
 }
 
+__kernel GROUP_SIZE(THREADS) void divide(
+    __global float* restrict out, __global const COUNT* restrict counts, __global const float* restrict reference,
+    uint skipped, uint rows, uint columns) {
+    const uint number = get_group_id(0);
+    const Line line = line_of(counts, reference, number, skipped + number % rows, columns);
+    for (uint column = get_local_id(0); column < columns; column += THREADS)
+        out[(ulong)number * columns + column] = transmission(line, column);
+}
+
 __kernel GROUP_SIZE(THREADS) void convert(
     __global float* restrict attenuation, __global uchar* restrict blank, __global uint* repairs,
     __global const uint* restrict order, __global const uint* restrict ranks, uint views, uint rows, uint height,
-    uint columns, __global const COUNT* restrict counts, __global const float* restrict reference, uint drift, uint axis) {
+    uint columns, __global const COUNT* restrict counts, __global const float* restrict reference, uint skipped,
+    uint drift, uint axis) {
     __local uint tallies[TALLIES];
     const uint id = get_local_id(0), number = get_group_id(0), view = number / rows, row = number % rows;
-    const Line first = {counts + (ulong)row * columns, reference + 2 * row * columns, reference + (2 * row + 1) * columns};
+    const Line first = line_of(counts, reference, row, skipped + row, columns);
     const Sinogram sinogram = {first, order, (ulong)rows * columns, views, columns};
     const Line line = {counts + (ulong)number * columns, first.dark, first.gain};
     __global float* to = attenuation + ((ulong)view * height + row) * columns;
@@ -79,7 +95,7 @@ __kernel GROUP_SIZE(THREADS) void convert(
             any_bright |= value > BRIGHT;
         } else {
             all_sound = false;
-            atomic_add(tallies + (is_starved(value) ? STARVED : line.gain[column] > 0.0f ? UNKNOWN : UNLIT), 1u);
+            atomic_add(tallies + (!(line.gain[column] > 0.0f) ? UNLIT : is_starved(value) ? STARVED : UNKNOWN), 1u);
         }
     }
     if (any_bright) atomic_max(tallies + BRIGHT_ONES, 1u);

@@ -23,6 +23,7 @@ mod tests;
 use std::f64::consts::{PI, TAU};
 
 use super::OnDevice;
+use crate::array::Bytes;
 use crate::device::{Backend, Device};
 use crate::{Array, Result};
 pub(crate) use kalpha_io::Dtype;
@@ -48,14 +49,26 @@ pub(crate) struct Repairs {
 /// Some rows of a scan, on the device.
 pub(crate) struct RawRows<'a> {
     /// `[view, row, column]`, of the plan's type.
-    pub counts: &'a Array<u8>,
+    pub values: Bytes<'a>,
     /// `[row, dark or gain, column]`. The gain is one over flat minus dark, or NaN where there is no beam.
     pub reference: &'a Array<f32>,
+    /// The rows of `reference` before the first of these.
+    pub skipped: usize,
     pub rows: usize,
+}
+
+/// What a plan starts from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Values {
+    /// Of a type with at most 32 bits.
+    Counts(Dtype),
+    /// Floats that have been divided already.
+    Transmission,
 }
 
 struct Settings {
     dtype: Dtype,
+    is_divided: bool,
     columns: usize,
     /// The views in the order of their angles, and each view's place in that order.
     order: Vec<u32>,
@@ -73,10 +86,10 @@ pub(crate) struct FlatField {
 }
 
 impl FlatField {
-    /// Plans for up to `rows` rows at once. `dtype` has at most 32 bits.
+    /// Plans for up to `rows` rows at once.
     pub fn new(
         device: &Device,
-        dtype: Dtype,
+        values: Values,
         (angles, center): (&[f64], f64),
         [rows, columns]: [usize; 2],
     ) -> Result<Self> {
@@ -87,12 +100,27 @@ impl FlatField {
         let mut ranks = vec![0; order.len()];
         (0..).zip(&order).for_each(|(rank, &view)| ranks[view as usize] = rank);
         let drift = (PI * columns as f64 / angles.len() as f64).ceil() as usize;
-        let settings = Settings { dtype, columns, order, ranks, drift, axis: center.round() as usize };
+        let (dtype, is_divided) =
+            if let Values::Counts(dtype) = values { (dtype, false) } else { (Dtype::F32, true) };
+        let settings =
+            Settings { dtype, is_divided, columns, order, ranks, drift, axis: center.round() as usize };
         let state = match device.backend() {
             Backend::Cpu(_) => OnDevice::Cpu(()),
             Backend::Gpu(gpu) => OnDevice::Gpu(gpu::FlatField::new(gpu, &settings, rows)?),
         };
         Ok(Self { device: device.clone(), settings, state })
+    }
+
+    /// Fills the start of `transmission` with `[view, row, column]`, and repairs nothing.
+    pub fn divide(&self, raw: &RawRows, transmission: &mut Array<f32>) -> Result<()> {
+        match &self.state {
+            OnDevice::Cpu(()) => {
+                cpu::divide(self.device.cpu(), &self.settings, raw, transmission.host_mut()?)
+            }
+            OnDevice::Gpu(state) => {
+                state.divide(self.device.gpu()?, &self.settings, raw, transmission.buffer()?)
+            }
+        }
     }
 
     /// Fills the first rows of `attenuation`, `[view, row, column]`, and counts the repairs in each.

@@ -1,0 +1,122 @@
+//! `kalpha calc`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use kalpha::calc::{Border, Line, LineOptions};
+use kalpha::{ArrayFile, Output};
+use serde_json::{Value, json};
+
+use crate::common::Common;
+use crate::console::Console;
+use crate::failure::{Failure, Result};
+use crate::values::{one_of, parse_define};
+
+const AFTER_HELP: &str = "\
+A line is OpenCL C for one pixel. It assigns to out_px, or ends with the result.
+  v, in_0_px, in_1_px ...        this pixel of each input, as a float
+  IMG_VAL(column, row, in_0)     any other pixel
+  x, y, sizeX, sizeY, px_index   unsigned; write (int)x - 1 for a difference
+  frame                          counted from 0
+
+Examples:
+  kalpha calc '-log((v - in_2_px) / (in_1_px - in_2_px))' scan.h5 flat.tif dark.tif -o out.h5
+  kalpha calc 'v > level' slices.tif --define level=0.002 -o mask.tif
+  kalpha calc 'IMG_VAL(x + 1, y, in_0) - v' frames.npy --border clamp -o slope.npy";
+
+#[derive(Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Calc {
+    /// The code for one pixel, in single quotes
+    #[arg(allow_hyphen_values = true)]
+    line: String,
+    /// in_0, in_1 and on: .npy files, TIFFs, or file.h5[::/dataset]. A single frame serves all frames
+    #[arg(value_name = "INPUT", required_unless_present = "show_source")]
+    inputs: Vec<PathBuf>,
+    /// A .npy, .h5, .nx or .tif file, or a folder of TIFFs (no extension)
+    #[arg(long, short, value_name = "PATH", required_unless_present = "show_source")]
+    output: Option<PathBuf>,
+    /// Replace a finished output
+    #[arg(long, requires = "output")]
+    force: bool,
+    #[command(flatten)]
+    flags: LineFlags,
+    /// Print the kernel that a GPU runs. Without -o, nothing else is done
+    #[arg(long)]
+    show_source: bool,
+}
+
+/// The flags that go with a line, in any command.
+#[derive(Args)]
+pub struct LineFlags {
+    /// Name a number for the line. Another value needs no compiling
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_define)]
+    define: Vec<(String, f64)>,
+    /// What a line reads beyond each edge [default: past a side the neighbouring row, else an error]
+    #[arg(long, value_parser = one_of!(Border))]
+    border: Option<Border>,
+}
+
+impl LineFlags {
+    pub fn options(&self) -> LineOptions {
+        let options = self.border.into_iter().fold(LineOptions::default(), LineOptions::border);
+        self.define.iter().fold(options, |options, (name, value)| options.define(name, *value))
+    }
+}
+
+impl Calc {
+    pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
+        let started = Instant::now();
+        let line = Line::with(&self.line, &self.flags.options()).map_err(|error| self.explain(error))?;
+        let inputs = self.inputs.iter().map(ArrayFile::open).collect::<kalpha::Result<Vec<_>>>()?;
+        inputs
+            .iter()
+            .enumerate()
+            .for_each(|(number, input)| console.detail(format_args!("in_{number}: {input:?}")));
+        let mut summary =
+            json!({ "line": self.line, "inputs": inputs.iter().map(ArrayFile::name).collect::<Vec<_>>() });
+        if self.show_source {
+            let source = line.source(&inputs);
+            console.print(source.trim_end());
+            summary["source"] = source.into();
+        }
+        let Some(path) = &self.output else { return Ok(summary) };
+
+        let opening = Instant::now();
+        let (device, output) = (common.open_device()?, Output::new(path).force(self.force));
+        console.detail(format_args!("opened {device:?} in {:.3} s", opening.elapsed().as_secs_f64()));
+        let report = console.with_progress("frames", |bar| {
+            kalpha::calc::apply_to_files(&line, &inputs, &device, &output, bar)
+        })?;
+        let seconds = started.elapsed().as_secs_f64();
+        console.warn(&report.warnings);
+        console.say(format_args!(
+            "Wrote float32 of shape {:?} to {} in {seconds:.2} s on {device:?}",
+            report.shape,
+            path.display()
+        ));
+        let results = [
+            ("output", json!(path.to_string_lossy())),
+            ("shape", json!(report.shape)),
+            ("not_finite", json!(report.not_finite)),
+            ("device", json!(device.id().to_string())),
+            ("device_name", json!(device.name())),
+            ("warnings", json!(report.warnings)),
+            ("seconds", json!(seconds)),
+        ];
+        results.into_iter().for_each(|(key, value)| summary[key] = value);
+        Ok(summary)
+    }
+
+    /// A file's name makes a baffling line.
+    fn explain(&self, error: kalpha::Error) -> Failure {
+        match std::path::Path::new(&self.line).is_file() {
+            true => Failure::usage(format!(
+                "{} is a file, where the line belongs. Write kalpha calc 'LINE' INPUT... -o PATH",
+                self.line
+            )),
+            false => error.into(),
+        }
+    }
+}

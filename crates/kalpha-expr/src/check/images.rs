@@ -1,0 +1,184 @@
+//! Reading and writing pixels, safely.
+
+use std::fmt;
+
+use super::form::Form;
+use super::places::Place;
+use super::value::Value;
+use super::{Border, Checker};
+use crate::diagnostic::{Result, Span, problem};
+use crate::program::{Given, Op, RESULT, Register, Site, Source, Step};
+use crate::syntax::{Binary, Expr};
+use crate::types::Scalar;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Image {
+    Input(usize),
+    Output,
+}
+
+impl fmt::Display for Image {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Input(number) => write!(out, "in_{number}"),
+            Self::Output => out.write_str("out"),
+        }
+    }
+}
+
+/// A pixel's place, in `long`s that may be anything.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    flat: Register,
+    /// The column and row, if the line gave those.
+    axes: Option<[Register; 2]>,
+}
+
+impl Address {
+    pub fn flat(flat: Register) -> Self {
+        Self { flat, axes: None }
+    }
+}
+
+impl Checker<'_> {
+    /// `IMG_VAL(column, row, image)`, which is `image[column + row * sizeX]`.
+    pub fn image_value(&mut self, arguments: &[Expr], span: Span) -> Result<Place> {
+        let [column, row, image] = arguments else {
+            return Err(problem!(span, "IMG_VAL takes a column, a row and an image, as IMG_VAL(x, y, in_0)"));
+        };
+        let (column, row, whole) = (self.operand(column)?, self.operand(row)?, self.place(image)?);
+        let axes = [self.index(&column)?, self.index(&row)?];
+        let width = self.look_up("sizeX", span).and_then(|width| self.load(&width, span))?;
+        let row_start = self.binary(Binary::Mul, &row, &width)?;
+        let index = self.binary(Binary::Add, &column, &row_start)?;
+        let is_plain = self.code.form(width.parts[0]) == Some(Form::WIDTH)
+            && matches!(&whole, Place::Value(pointer) if self.code.known(pointer.parts[0]) == Some(0));
+        Ok(match self.element(whole, image.span, &Value { span, ..index })? {
+            Place::Pixel(image, address) if is_plain => {
+                Place::Pixel(image, Address { axes: Some(axes), ..address })
+            }
+            other => other,
+        })
+    }
+
+    /// `&pixel`
+    pub fn address(&mut self, operand: &Expr, span: Span) -> Result<Value> {
+        match self.place(operand)? {
+            Place::Pixel(image, address) => {
+                Ok(Value { image: Some(image), ..Value::new(span, Scalar::Long, vec![address.flat]) })
+            }
+            _ => Err(problem!(span, "a pointer can only lead into an image. Use the local itself")),
+        }
+    }
+
+    fn is_own(&self, address: Address) -> bool {
+        self.code.form(address.flat) == Some(Form::INDEX)
+    }
+
+    pub fn write(&mut self, image: Image, address: Address, span: Span, value: &Value) -> Result<Value> {
+        if image != Image::Output {
+            return Err(problem!(
+                span,
+                "inputs are read-only. Assign to out_px, or to a local such as `float a`"
+            ));
+        }
+        self.check_own_output(address, span, "write")?;
+        self.store_result(value.clone())
+    }
+
+    fn check_own_output(&self, address: Address, span: Span, verb: &str) -> Result<()> {
+        if self.is_own(address) {
+            return Ok(());
+        }
+        Err(problem!(
+            span,
+            "a line may {verb} only its own output pixel, which is out_px, and this may be another. To move pixels, read them from elsewhere, as in \
+             `out_px = IMG_VAL(sizeX - 1 - x, y, in_0)`"
+        ))
+    }
+
+    pub fn store_result(&mut self, value: Value) -> Result<Value> {
+        let (value, index) = (self.convert(&value, Scalar::Float.into())?, self.code.number(Scalar::Int, 0));
+        self.code.push(Step::Store { variable: RESULT, index, value: value.parts[0] });
+        self.writes_output = true;
+        Ok(value)
+    }
+
+    pub fn read(&mut self, image: Image, address: Address, span: Span) -> Result<Register> {
+        let Image::Input(input) = image else {
+            self.check_own_output(address, span, "read")?;
+            let index = self.code.number(Scalar::Int, 0);
+            return Ok(self.code.define(Scalar::Float, Source::Load(RESULT, index)));
+        };
+        let is_per_axis = self.settings.border.is_some();
+        let is_in_own_row = address.axes.is_none_or(|[_, row]| self.code.form(row) == Some(Form::ROW));
+        if self.is_own(address) && (is_in_own_row || !is_per_axis) {
+            return Ok(self.code.given(Scalar::Float, Given::Pixel(input)));
+        }
+        let (index, is_inside) = self.locate(input, address, span)?;
+        if let Some(reach) = self.settings.reach {
+            let is_near = format!(
+                "(index >= (own_row - {reach}) * (long)width) & (index < (own_row + {reach} + 1) * (long)width)"
+            );
+            let is_near = self.with_frame(&is_near, &[("index", index)], span)?;
+            let problem = format!(
+                "this reads more than {reach} rows away, which is further than a slab reaches. Run such a line with `kalpha calc`"
+            );
+            self.code.check(is_near, Site { span, problem, input: Some(input) });
+        }
+        let (pixel, zero) =
+            (self.code.define(Scalar::Float, Source::Read(input, index)), self.code.number(Scalar::Float, 0));
+        Ok(is_inside.map_or(pixel, |is_inside| self.code.apply(Op::Select, &[pixel, zero, is_inside])))
+    }
+
+    /// An `int` that is inside the frame, and whether its pixel counts, if that is in doubt.
+    fn locate(&mut self, input: usize, address: Address, span: Span) -> Result<(Register, Option<Register>)> {
+        let outside = |remedy: &str| Site {
+            span,
+            problem: format!("this reads outside INPUT. Keep it inside, or {remedy}"),
+            input: Some(input),
+        };
+        let flat = [("flat", address.flat)];
+        let Some(border) = self.settings.border else {
+            let is_inside = self.with_frame("(ulong)flat < (ulong)(width * height)", &flat, span)?;
+            self.code.check(is_inside, outside("add --border zero, clamp or wrap"));
+            return Ok((self.code.convert(address.flat, Scalar::Int), None));
+        };
+        let [column, row] = match address.axes {
+            Some(axes) => axes,
+            None => {
+                let row = self.with_frame("flat / width - (flat % width < 0)", &flat, span)?;
+                [self.with_frame("flat - row * width", &[flat[0], ("row", row)], span)?, row]
+            }
+        };
+        let axes = [("column", column), ("row", row)];
+        let is_inside =
+            self.with_frame("((ulong)column < (ulong)width) & ((ulong)row < (ulong)height)", &axes, span)?;
+        let index = match border {
+            Border::Error => {
+                self.code.check(is_inside, outside("choose --border zero, clamp or wrap"));
+                "(int)row * width + (int)column"
+            }
+            Border::Zero => "is_inside ? (int)row * width + (int)column : own_index",
+            Border::Clamp => "(int)clamp(row, 0, height - 1) * width + (int)clamp(column, 0, width - 1)",
+            Border::Wrap => {
+                "int across = column % width, down = row % height; \
+                 (down < 0 ? down + height : down) * width + (across < 0 ? across + width : across)"
+            }
+        };
+        let index = self.with_frame(index, &[axes[0], axes[1], ("is_inside", is_inside)], span)?;
+        Ok((index, (border == Border::Zero).then_some(is_inside)))
+    }
+
+    /// Runs code of our own that can see the frame's size and the pixel's place, whatever the line has declared.
+    fn with_frame(&mut self, text: &str, more: &[(&str, Register)], span: Span) -> Result<Register> {
+        let frame = [
+            ("width", Given::Width),
+            ("height", Given::Height),
+            ("own_row", Given::Row),
+            ("own_index", Given::Index),
+        ];
+        let frame = frame.map(|(name, given)| (name, self.code.given(Scalar::Int, given)));
+        self.with_registers(text, &[&frame, more].concat(), span)
+    }
+}

@@ -1,0 +1,158 @@
+//! A line that has been checked, with the values of its defines.
+
+use std::fmt;
+use std::sync::Arc;
+
+use kalpha_expr::{Program, Settings};
+use serde_json::Value;
+
+use crate::choices::named_choices;
+use crate::error::{Error, ErrorKind, Result, error};
+
+named_choices! {
+    /// What a line finds beyond the edges of an image, along each axis.
+    Border, "border" {
+        /// Nothing: to read there is an error.
+        #[default]
+        Error = "error",
+        /// Zeros.
+        Zero = "zero",
+        /// The nearest pixel.
+        Clamp = "clamp",
+        /// The image again.
+        Wrap = "wrap",
+    }
+}
+
+/// What a line depends on besides its text.
+#[derive(Debug, Clone, Default)]
+pub struct LineOptions {
+    names: Vec<String>,
+    values: Vec<f64>,
+    border: Option<Border>,
+}
+
+impl LineOptions {
+    /// Names a number. Its value is no part of the compiled code.
+    ///
+    /// It is real, unless the line uses it where only an integer can stand, as in an index or with `%`.
+    pub fn define(mut self, name: impl Into<String>, value: f64) -> Self {
+        self.names.push(name.into());
+        self.values.push(value);
+        self
+    }
+
+    /// A rule for each axis. Without one, a column past the edge reads the neighbouring row, and a read outside the
+    /// whole frame is an error.
+    pub fn border(self, border: Border) -> Self {
+        Self { border: Some(border), ..self }
+    }
+
+    /// Refuses an option that none of `lines` has a use for.
+    pub(crate) fn check_used(&self, lines: &[&Line]) -> Result<()> {
+        let named = lines.iter().fold(0, |named, line| named | line.program.named_defines);
+        let is_named =
+            |number: usize| u32::try_from(number).is_ok_and(|number| named.unbounded_shr(number) & 1 == 1);
+        if let Some((_, name)) = self.names.iter().enumerate().find(|(number, _)| !is_named(*number)) {
+            return Err(error!(
+                Argument,
+                "--define: no line uses `{name}`. Check its spelling, or leave it out"
+            ));
+        }
+        if self.border.is_some() && !lines.iter().any(|line| line.program.reads_other_pixels()) {
+            return Err(error!(
+                Argument,
+                "--border does nothing, since no line reads any pixel but its own. Leave it out"
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Code for one pixel, parsed and type-checked. It belongs to no device.
+#[derive(Clone)]
+pub struct Line {
+    pub(crate) program: Arc<Program>,
+    options: LineOptions,
+}
+
+impl Line {
+    /// Checks a line. An error points into `text`.
+    pub fn new(text: &str) -> Result<Self> {
+        Self::with(text, &LineOptions::default())
+    }
+
+    /// Checks a line with options, all of which it must have a use for.
+    pub fn with(text: &str, options: &LineOptions) -> Result<Self> {
+        let line = Self::reaching(text, options, None)?;
+        options.check_used(&[&line]).map(|()| line)
+    }
+
+    /// A line that may read up to `reach` rows from its own, and may leave options to other lines.
+    pub(crate) fn reaching(text: &str, options: &LineOptions, reach: Option<usize>) -> Result<Self> {
+        let border = options.border.map(|border| match border {
+            Border::Error => kalpha_expr::Border::Error,
+            Border::Zero => kalpha_expr::Border::Zero,
+            Border::Clamp => kalpha_expr::Border::Clamp,
+            Border::Wrap => kalpha_expr::Border::Wrap,
+        });
+        let program = kalpha_expr::compile(text, Settings { defines: &options.names, border, reach });
+        let program = Arc::new(program.map_err(|message| Error::new(ErrorKind::Argument, message))?);
+        let mut line = Self { program, options: options.clone() };
+        options.names.iter().zip(&options.values).try_for_each(|(name, &value)| line.define(name, value))?;
+        Ok(line)
+    }
+
+    /// How many inputs it needs: one more than the highest that it names.
+    pub fn inputs(&self) -> usize {
+        (u64::BITS - self.program.named_inputs.leading_zeros()) as usize
+    }
+
+    /// What is likely to be a mistake in it, for frames of `[rows, columns]`. Show these to the user.
+    pub fn warnings(&self, shape: [usize; 2]) -> Vec<String> {
+        self.program.warnings(shape.map(|length| length.min(i32::MAX as usize)), self.values())
+    }
+
+    pub(crate) fn names_input(&self, input: usize) -> bool {
+        input < kalpha_expr::MOST_INPUTS && self.program.named_inputs >> input & 1 == 1
+    }
+
+    pub(crate) fn values(&self) -> &[f64] {
+        &self.options.values
+    }
+
+    pub(super) fn define(&mut self, name: &str, value: f64) -> Result<()> {
+        const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+        let number = self.options.names.iter().position(|known| known == name);
+        let number = number
+            .ok_or_else(|| error!(Argument, "the line has no define `{name}`. Name it in its LineOptions"))?;
+        if self.program.integer_defines >> number & 1 == 1
+            && !(value.fract() == 0.0 && value.abs() < EXACT_INTEGERS)
+        {
+            return Err(error!(
+                Argument,
+                "--define: the line uses `{name}` where an integer is needed, as in an index or with %, so it cannot be \
+                 {value}. Give a whole number below 2^53, or cast that use with (int)"
+            ));
+        }
+        self.options.values[number] = value;
+        Ok(())
+    }
+
+    /// What is stored with an output.
+    pub(crate) fn provenance(&self) -> Value {
+        let LineOptions { names, values, border } = &self.options;
+        // JSON has no number for NaN or infinity.
+        let values = values
+            .iter()
+            .map(|&value| if value.is_finite() { value.into() } else { Value::from(value.to_string()) });
+        let defines = Value::from_iter(names.iter().cloned().zip(values));
+        serde_json::json!({ "text": self.program.text(), "define": defines, "border": border.map(Border::name) })
+    }
+}
+
+impl fmt::Debug for Line {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Line({:?})", self.program.text())
+    }
+}

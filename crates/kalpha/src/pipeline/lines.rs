@@ -1,0 +1,171 @@
+//! The user's lines, on the transmission and on the slices.
+
+use std::ops::Range;
+
+use kalpha_io::Dtype;
+
+use super::ReconOptions;
+use super::source::RawSlab;
+use crate::calc::{Line, LinePlan};
+use crate::device::Footprint;
+use crate::error::{Error, Result, error};
+use crate::ops::flat_field::{FlatField, RawRows, Repairs, Values};
+use crate::ops::one_liner::{Frames, MOST_PIXELS, Window};
+use crate::{Array, Device, ParallelBeam, Scan};
+
+/// The rows above and below its own that `--pre` may read. Slabs then overlap by as many.
+const REACH: usize = 8;
+
+pub(super) struct Lines {
+    pub pre: Option<Line>,
+    pub post: Option<Line>,
+    /// The rows and columns of a frame that each sees.
+    shapes: [[usize; 2]; 2],
+}
+
+fn under(flag: &'static str) -> impl Fn(Error) -> Error {
+    move |error| Error::new(error.kind(), format!("{flag}: {error}"))
+}
+
+impl Lines {
+    pub fn new(options: &ReconOptions, scan: &Scan, beam: &ParallelBeam) -> Result<Self> {
+        let shapes = [[scan.shape()[1], beam.columns], [beam.size; 2]];
+        let check = |text: &String, reach, [rows, columns]: [usize; 2]| match Line::reaching(
+            text,
+            &options.lines,
+            reach,
+        )? {
+            line if line.inputs() > 1 => {
+                Err(error!(Argument, "there is only one input here, in_0, whose pixel is v"))
+            }
+            _ if rows.saturating_mul(columns) > MOST_PIXELS => {
+                Err(error!(Argument, "a frame may have 2^31 - 1 pixels"))
+            }
+            line => Ok(line),
+        };
+        let pre = options
+            .pre
+            .as_ref()
+            .map(|text| check(text, Some(REACH), shapes[0]))
+            .transpose()
+            .map_err(under("--pre"))?;
+        let post = options
+            .post
+            .as_ref()
+            .map(|text| check(text, None, shapes[1]))
+            .transpose()
+            .map_err(under("--post"))?;
+        options.lines.check_used(&pre.iter().chain(&post).collect::<Vec<_>>())?;
+        Ok(Self { pre, post, shapes })
+    }
+
+    /// The rows that are read on each side of a slab.
+    pub fn margin(&self) -> usize {
+        if self.pre.as_ref().is_some_and(|line| line.program.reads_other_pixels()) { REACH } else { 0 }
+    }
+
+    /// The rows that a slab of `rows` may hold with its margins.
+    pub fn held_rows(&self, rows: usize) -> usize {
+        (rows + 2 * self.margin()).min(self.shapes[0][0])
+    }
+
+    pub fn footprint(&self, views: usize, rows: usize) -> Footprint {
+        let [[_, columns], [size, _]] = self.shapes;
+        let frames = |rows: usize| Footprint::on_device(&[views, rows, columns, 4]);
+        let pre = self.pre.iter().map(|_| frames(self.held_rows(rows)) + frames(rows));
+        pre.chain(self.post.iter().map(|_| Footprint::on_device(&[rows, size, size, 4]))).sum()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let lines = [("--pre", &self.pre), ("--post", &self.post)].into_iter().zip(self.shapes);
+        let of_line = |((flag, line), shape): ((&'static str, &Option<Line>), _)| {
+            line.iter()
+                .flat_map(|line| line.warnings(shape))
+                .map(|warning| format!("{flag}: {warning}"))
+                .collect::<Vec<_>>()
+        };
+        lines.flat_map(of_line).collect()
+    }
+}
+
+fn plan(device: &Device, line: &Line) -> Result<LinePlan> {
+    let mut plan = LinePlan::new(device, line);
+    plan.compile(&[Dtype::F32]).map(|()| plan)
+}
+
+/// Runs `--pre` between the division by the flat and the logarithm, so that what it spoils is repaired too.
+pub(super) struct Pre {
+    plan: LinePlan,
+    shape: [usize; 2],
+    transmission: Array<f32>,
+    edited: Array<f32>,
+    logarithm: FlatField,
+}
+
+impl Pre {
+    pub fn new(device: &Device, lines: &Lines, beam: &ParallelBeam, rows: usize) -> Result<Option<Self>> {
+        let Some(line) = &lines.pre else { return Ok(None) };
+        let frames = |rows: usize| Array::zeros(device, &[beam.angles.len(), rows, beam.columns]);
+        Ok(Some(Self {
+            plan: plan(device, line).map_err(under("--pre"))?,
+            shape: lines.shapes[0],
+            transmission: frames(lines.held_rows(rows))?,
+            edited: frames(rows)?,
+            logarithm: FlatField::new(
+                device,
+                Values::Transmission,
+                (&beam.angles, beam.center),
+                [rows, beam.columns],
+            )?,
+        }))
+    }
+
+    /// Takes the place of [`FlatField::run`].
+    pub fn run(
+        &mut self,
+        flat_field: &FlatField,
+        slab: &RawSlab,
+        attenuation: &mut Array<f32>,
+    ) -> Result<Vec<Repairs>> {
+        let (raw, views) = (slab.on_device(), self.edited.shape()[0]);
+        flat_field.divide(&raw, &mut self.transmission)?;
+        let window =
+            Window { frames: 0..views, shape: self.shape, held: slab.held.clone(), rows: slab.rows.clone() };
+        let frames = Frames { bytes: self.transmission.bytes(), is_single: false };
+        self.plan
+            .run_window(&[frames], &window, &mut self.edited, |_| "the projection".into())
+            .map_err(under("--pre"))?;
+        let edited = RawRows {
+            values: self.edited.bytes(),
+            rows: slab.rows.len(),
+            skipped: slab.rows.start - slab.held.start,
+            ..raw
+        };
+        self.logarithm.run(&edited, attenuation)
+    }
+}
+
+/// Runs `--post` on slices.
+pub(super) struct Post {
+    plan: LinePlan,
+    shape: [usize; 2],
+    spare: Array<f32>,
+}
+
+impl Post {
+    pub fn new(device: &Device, lines: &Lines, rows: usize) -> Result<Option<Self>> {
+        let (Some(line), [_, shape]) = (&lines.post, lines.shapes) else { return Ok(None) };
+        let spare = Array::zeros(device, &[rows, shape[0], shape[1]])?;
+        Ok(Some(Self { plan: plan(device, line).map_err(under("--post"))?, shape, spare }))
+    }
+
+    pub fn run(&mut self, slices: &mut Array<f32>, rows: Range<usize>) -> Result<()> {
+        let (frames, window) =
+            (Frames { bytes: slices.bytes(), is_single: false }, Window::whole(rows, self.shape));
+        self.plan
+            .run_window(&[frames], &window, &mut self.spare, |_| "the slice".into())
+            .map_err(under("--post"))?;
+        std::mem::swap(slices, &mut self.spare);
+        Ok(())
+    }
+}

@@ -149,6 +149,7 @@ impl<'a> Machine<'a> {
     /// Computes `out`, or gives its first pixel that fails.
     pub fn run(&mut self, stretch: &Stretch, out: &mut [f32]) -> Result<(), Fault> {
         for (number, out) in out.chunks_mut(self.lanes).enumerate() {
+            prefetch(self.level, out);
             let block = Stretch { first: stretch.first + number * self.lanes, ..*stretch };
             dispatch!(self.level, _ => self.run_block(&block, out.len()))?;
             out.copy_from_slice(&self.variables.row(RESULT.0)[..out.len()]);
@@ -261,6 +262,7 @@ impl<'a> Machine<'a> {
             }),
             Source::Given(Given::Pixel(input)) => with_pixels!(block.inputs[input].scalar, T => {
                 let values: &[T] = &cast_slice(block.inputs[input].bytes)[block.first - block.first_held..];
+                prefetch(self.level, values.chunks(self.lanes).nth(1).unwrap_or_default());
                 cast_slice_mut(out).iter_mut().zip(values).for_each(|(out, &value)| *out = value as f32);
             }),
             Source::Given(given) => coordinates(given, block.first, self.width, cast_slice_mut(out)),
@@ -286,6 +288,24 @@ impl<'a> Machine<'a> {
         for ((element, &value), &active) in elements.iter_mut().zip(values).zip(&self.active) {
             *element = if active { value } else { *element };
         }
+    }
+}
+
+/// Lets memory deliver while the steps compute. They pause too long for the processor to see a stream by itself.
+#[inline(always)]
+#[allow(unused_variables)]
+fn prefetch<T: Pod>(level: Level, values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        fearless_simd::kernel!(
+            fn request(sse2: Sse2, bytes: &[u8]) {
+                bytes
+                    .chunks(size_of::<CacheLine>())
+                    .for_each(|line| _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()));
+            }
+        );
+        level.as_sse2().into_iter().for_each(|sse2| request(sse2, cast_slice(values)));
     }
 }
 

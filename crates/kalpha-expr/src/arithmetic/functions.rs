@@ -4,6 +4,22 @@ use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use super::Rows;
 
+/// A function that is passed by its name is not inlined, and then not vectorised.
+macro_rules! call {
+    ($rows:ident.one, $function:path) => {
+        $rows.one(
+            #[inline(always)]
+            |a| $function(a),
+        )
+    };
+    ($rows:ident.two, $function:path) => {
+        $rows.two(
+            #[inline(always)]
+            |a, b| $function(a, b),
+        )
+    };
+}
+
 macro_rules! functions {
     ($($rows:ident $count:literal { $($name:ident: $on_float:path, $on_double:path;)* })*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,14 +46,15 @@ macro_rules! functions {
             #[inline(always)]
             pub(super) fn on_floats(self, rows: Rows) {
                 match self {
-                    $($(Self::$name => rows.$rows($on_float),)*)*
+                    Self::log if are_positive_and_normal(rows.operands[0]) => call!(rows.one, log_of_normal),
+                    $($(Self::$name => call!(rows.$rows, $on_float),)*)*
                 }
             }
 
             #[inline(always)]
             pub(super) fn on_doubles(self, rows: Rows) {
                 match self {
-                    $($(Self::$name => rows.$rows($on_double),)*)*
+                    $($(Self::$name => call!(rows.$rows, $on_double),)*)*
                 }
             }
         }
@@ -120,6 +137,13 @@ fn length(a: f32, b: f32) -> f32 {
     if a.is_infinite() | b.is_infinite() { f32::INFINITY } else { squares.sqrt() as f32 }
 }
 
+#[inline(always)]
+fn are_positive_and_normal(floats: &[u8]) -> bool {
+    let (lowest, beyond) = (f32::MIN_POSITIVE.to_bits(), f32::INFINITY.to_bits());
+    bytemuck::cast_slice(floats).iter().fold(0, |most, bits: &u32| bits.wrapping_sub(lowest).max(most))
+        < beyond - lowest
+}
+
 /// The natural logarithm of a positive, normal and finite number, within 3 units in the last place.
 #[inline(always)]
 pub fn log_of_normal(value: f32) -> f32 {
@@ -134,8 +158,10 @@ fn log_with_power(value: f32, extra: i32) -> f32 {
     let m = f32::from_bits(value.to_bits().wrapping_sub((power << 23) as u32));
     let ratio = (m - 1.0) / (m + 1.0);
     let square = ratio * ratio;
+    let fourth = square * square;
+    // In this order, few steps wait for one another.
     let series =
-        2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0 + square * (2.0 / 9.0))));
+        2.0 + (square * (2.0 / 3.0) + fourth * (2.0 / 5.0 + square * (2.0 / 7.0) + fourth * (2.0 / 9.0)));
     (power + extra) as f32 * LN_2 + ratio * series
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Line, run};
 use crate::testing::{devices, gpus, noise, skipped};
-use crate::{Array, Device, DeviceId, Program};
+use crate::{Array, Device, DeviceId, DeviceKind, Program};
 
 const SHAPE: [usize; 2] = [24, 24];
 const EDGES: [f32; 19] = [
@@ -74,7 +74,8 @@ pub fn check(snippets: &[String], is_standard: bool, tolerance: f32) {
             .unwrap_or_else(|error| panic!("{error}"))
     };
     let mut results: Vec<_> = devices().iter().map(|device| (format!("{device:?}"), on(device))).collect();
-    for device in gpus().iter().filter(|device| is_standard && matches!(device.id(), DeviceId::OpenCl(..))) {
+    // UFO's answers are PoCL's. NVIDIA's built-ins depart from the standard in places, such as the sign of `lgamma_r`.
+    for device in gpus().iter().filter(|device| is_standard && device.properties().kind != DeviceKind::Gpu) {
         results.push(("OpenCL's own compiler".into(), as_opencl_runs_it(device, &text, snippets.len())));
     }
     if gpus().iter().all(|device| !matches!(device.id(), DeviceId::Cuda(_))) {

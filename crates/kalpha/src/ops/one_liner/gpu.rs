@@ -22,7 +22,7 @@ pub(super) struct OneLiner {
 
 /// The pixels of each thread.
 fn turns(program: &Program) -> usize {
-    if program.has_loops() || program.length() > SHORT_LINE { 1 } else { 4 }
+    if program.has_loops() || program.length() > SHORT_LINE { 1 } else { 2 }
 }
 
 /// The kernel for inputs of `dtypes`.

@@ -28,7 +28,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Calc {
-    /// The code for one pixel, in single quotes
+    /// The code for one pixel, in single quotes. -v alone is a flag: write '-(v)'
     #[arg(allow_hyphen_values = true)]
     line: String,
     /// in_0, in_1 and on: .npy files, TIFFs, or file.h5[::/dataset]. A single frame serves all frames
@@ -53,14 +53,14 @@ pub struct LineFlags {
     /// Name a number for the line. Another value needs no compiling
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_define)]
     define: Vec<(String, f64)>,
-    /// What a line reads beyond each edge [default: past a side the neighbouring row, else an error]
-    #[arg(long, value_parser = one_of!(Border))]
-    border: Option<Border>,
+    /// What a line reads beyond each edge. flat: past a side the neighbouring row, and else an error
+    #[arg(long, default_value_t, value_parser = one_of!(Border))]
+    border: Border,
 }
 
 impl LineFlags {
     pub fn options(&self) -> LineOptions {
-        let options = self.border.into_iter().fold(LineOptions::default(), LineOptions::border);
+        let options = LineOptions::default().border(self.border);
         self.define.iter().fold(options, |options, (name, value)| options.define(name, *value))
     }
 }
@@ -81,6 +81,8 @@ impl Calc {
             console.print(source.trim_end());
             summary["source"] = source.into();
         }
+        let largest = inputs.iter().map(ArrayFile::shape).max_by_key(|shape| shape.iter().product::<usize>());
+        console.warn(&line.warnings(largest.unwrap_or(&[1024, 1024])));
         let Some(path) = &self.output else { return Ok(summary) };
 
         let opening = Instant::now();

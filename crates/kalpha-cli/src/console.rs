@@ -1,5 +1,7 @@
 //! What the user sees. Messages go to standard error, and results to standard output.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{Write, stderr, stdout};
 use std::ops::ControlFlow;
@@ -17,12 +19,13 @@ pub struct Console {
     json: bool,
     quiet: bool,
     verbose: bool,
+    warned: RefCell<HashSet<String>>,
 }
 
 impl Console {
     pub fn new(common: &Common) -> Self {
         crate::signals::catch();
-        Self { json: common.json, quiet: common.quiet, verbose: common.verbose }
+        Self { json: common.json, quiet: common.quiet, verbose: common.verbose, warned: RefCell::default() }
     }
 
     pub fn check_interrupt(&self) -> Result<()> {
@@ -41,8 +44,9 @@ impl Console {
         }
     }
 
+    /// What was shown before the work is not shown again after it.
     pub fn warn(&self, warnings: &[String]) {
-        for warning in warnings {
+        for warning in warnings.iter().filter(|&warning| self.warned.borrow_mut().insert(warning.clone())) {
             let _ = writeln!(stderr(), "warning: {warning}");
         }
     }

@@ -13,8 +13,10 @@ mod recon;
 mod signals;
 mod values;
 
+use std::io::Write;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
 use crate::common::Common;
@@ -50,6 +52,13 @@ fn main() -> ExitCode {
     let Cli { command, common } = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
             console::print_error(error.render().to_string().trim_start_matches("error: ").trim_end());
+        }
+        let given = |word: &str| std::env::args_os().any(|argument| argument == word);
+        if error.kind() == ErrorKind::MissingRequiredArgument && given("calc") && given("-v") {
+            let _ = writeln!(
+                std::io::stderr(),
+                "note: -v is the flag --verbose. To negate the pixels, write '-(v)'"
+            );
         }
         error.exit()
     });

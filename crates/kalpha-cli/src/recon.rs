@@ -77,7 +77,7 @@ impl Recon {
         ));
 
         let algorithm = Algorithm::default().method(self.method).filter(self.filter).padding(self.pad);
-        let mut options = ReconOptions::default().algorithm(algorithm).lines(self.lines.options());
+        let mut options = ReconOptions::default().algorithm(algorithm).line_options(self.lines.options());
         options = self.pre.iter().fold(options, ReconOptions::pre);
         options = self.post.iter().fold(options, ReconOptions::post);
         if let Some(center) = self.center {

@@ -14,8 +14,8 @@ pub(crate) struct Span {
 pub(crate) struct Diagnostic {
     pub span: Span,
     pub message: String,
-    /// A bit for each define that would mend this by being an integer.
-    pub wanted_integers: u32,
+    /// A bit for each use of a define that would mend this by being an integer.
+    pub wanted_integers: u128,
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Diagnostic>;

@@ -3,32 +3,46 @@
 //! To find wrapped coordinates, the line is run at the corners, edges and middle of a frame, with the images
 //! unknown. So a guard such as `x > 0 ? x - 1 : 0` raises no false alarm.
 
+use std::ops::Range;
+
 use crate::diagnostic::Span;
-use crate::program::{Given, Program, RESULT, Source, Step};
+use crate::program::{Given, Op, Program, RESULT, Source, Step};
 use crate::types::Scalar;
 
 /// Loops are followed for this many steps from each pixel.
-const MOST_STEPS: usize = 10_000;
+const PATIENCE: usize = 10_000;
 
 /// Each element of each variable, where it is known.
 type Variables = Vec<Vec<Option<u64>>>;
 
 impl Program {
-    /// What the user should know before this runs on frames of `[height, width]`.
-    pub fn warnings(&self, shape: [usize; 2], defines: &[f64]) -> Vec<String> {
-        let [rows, columns] = shape.map(|length| [0, length / 2, length.saturating_sub(1)]);
-        let mut pixels = rows.into_iter().flat_map(|row| columns.map(|column| [row, column]));
-        let wrap = pixels.find_map(|[row, column]| {
-            let (span, meant, value) = self.first_wrap(shape, defines, [row, column])?;
+    /// What the user should know before this runs on some `rows` of some `frames`, each of `[height, width]`.
+    pub fn warnings(
+        &self,
+        shape: [usize; 2],
+        [frames, rows]: [Range<usize>; 2],
+        defines: &[f64],
+    ) -> Vec<String> {
+        let probes = |Range { start, end }: Range<usize>| {
+            [start, start.midpoint(end), end.saturating_sub(1).max(start)]
+        };
+        let ([first, _, last], rows, columns) = (probes(frames), probes(rows), probes(0..shape[1]));
+        let mut pixels = [first, last]
+            .into_iter()
+            .flat_map(|frame| rows.map(|row| columns.map(|column| [frame, row, column])))
+            .flatten();
+        let wrap = pixels.find_map(|[frame, row, column]| {
+            let (span, meant, value) = self.first_wrap(shape, defines, [frame, row, column])?;
             let message = format!(
-                "this is unsigned, so at x={column}, y={row} it wraps to {value} and is not {meant}. If that is not meant, \
+                "this is unsigned, so in frame {frame} at x={column}, y={row} it wraps to {value} and is not {meant}. If that is not meant, \
                  compute with (int)x, (int)y and (int)sizeX"
             );
             Some(span.show(&self.text, &message))
         });
         let unwritten = "the line may end without assigning out_px, and such pixels are 0. To keep their values, \
             start it with `out_px = v;`";
-        wrap.into_iter().chain(self.may_leave_unwritten.then(|| unwritten.to_owned())).collect()
+        let doubts = self.doubts.iter().map(|(span, message)| span.show(&self.text, message));
+        wrap.into_iter().chain(doubts).chain(self.may_leave_unwritten.then(|| unwritten.to_owned())).collect()
     }
 
     /// Where a small negative number is taken for a huge one, and the two.
@@ -36,7 +50,7 @@ impl Program {
         &self,
         shape: [usize; 2],
         defines: &[f64],
-        [row, column]: [usize; 2],
+        [frame, row, column]: [usize; 3],
     ) -> Option<(Span, i128, u64)> {
         let mut values = self.fixed_values(shape, defines);
         let mut state: Option<Variables> =
@@ -47,7 +61,7 @@ impl Program {
             (next, spent) = (next + 1, spent + 1);
             if let Step::Label(label) = step {
                 places[label.0] = next;
-                merge(&mut state, waiting[label.0].take());
+                self.merge(&mut state, waiting[label.0].take());
             }
             let Some(variables) = &mut state else { continue };
             match step {
@@ -56,10 +70,14 @@ impl Program {
                         Source::Given(Given::Column) => Some(column as u64),
                         Source::Given(Given::Row) => Some(row as u64),
                         Source::Given(Given::Index) => Some((row * shape[1] + column) as u64),
-                        Source::Given(Given::Frame) => Some(0),
+                        Source::Given(Given::Frame) => Some(frame as u64),
                         Source::Load(variable, index) => {
                             values[index.0].and_then(|index| *variables[variable.0].get(index as usize)?)
                         }
+                        Source::Apply(Op::Select, [a, b, condition]) => match values[condition.0] {
+                            Some(holds) => values[if holds != 0 { a.0 } else { b.0 }],
+                            None => either(self.registers[register.0], values[a.0], values[b.0]),
+                        },
                         _ => self.folded(register, source, &values),
                     }
                 }
@@ -70,39 +88,47 @@ impl Program {
                     }
                 }
                 Step::Watch(register, span) => {
-                    // A hash is as likely to be any number, so only those just below zero count.
                     let scalar = self.registers[register.0];
-                    let suspect = if scalar == Scalar::ULong { -1 << 32..0 } else { -1 << 14..0 };
-                    if let Some(bits) =
-                        values[register.0].filter(|&bits| suspect.contains(&scalar.signed().decode(bits)))
-                    {
+                    if let Some(bits) = suspect(scalar, values[register.0]) {
                         return Some((span, scalar.signed().decode(bits), bits));
                     }
                 }
                 Step::Check(condition, _) if values[condition.0] == Some(0) => state = None,
-                Step::Jump(label) => merge(&mut waiting[label.0], state.take()),
+                Step::Jump(label) => self.merge(&mut waiting[label.0], state.take()),
                 Step::JumpUnless(condition, label) => match values[condition.0] {
-                    Some(0) => merge(&mut waiting[label.0], state.take()),
-                    None => merge(&mut waiting[label.0], state.clone()),
+                    Some(0) => self.merge(&mut waiting[label.0], state.take()),
+                    None => self.merge(&mut waiting[label.0], state.clone()),
                     Some(_) => {}
                 },
-                Step::Repeat(label) if spent < MOST_STEPS => next = places[label.0],
+                Step::Repeat(label) if spent < PATIENCE => next = places[label.0],
                 Step::Repeat(_) => state = None,
                 Step::Check(..) | Step::Label(_) => {}
             }
         }
         None
     }
+
+    /// Joins two ways to one place.
+    fn merge(&self, state: &mut Option<Variables>, other: Option<Variables>) {
+        let (Some(known), Some(other)) = (&mut *state, &other) else {
+            *state = state.take().or(other);
+            return;
+        };
+        for ((known, other), (scalar, _)) in known.iter_mut().zip(other).zip(&self.variables) {
+            known.iter_mut().zip(other).for_each(|(known, &other)| *known = either(*scalar, *known, other));
+        }
+    }
 }
 
-/// Keeps what is known on both of two ways to one place.
-fn merge(state: &mut Option<Variables>, other: Option<Variables>) {
-    let (Some(known), Some(other)) = (&mut *state, &other) else {
-        *state = state.take().or(other);
-        return;
-    };
-    let pairs = known.iter_mut().flatten().zip(other.iter().flatten());
-    pairs.filter(|(known, other)| **known != **other).for_each(|(known, _)| *known = None);
+/// An unsigned value, if it has wrapped. A hash is as likely to be any number, so only those just below zero count.
+fn suspect(scalar: Scalar, value: Option<u64>) -> Option<u64> {
+    let least = if scalar == Scalar::ULong { -1 << 32 } else { -1 << 14 };
+    value.filter(|&bits| !scalar.is_signed() && (least..0).contains(&scalar.signed().decode(bits)))
+}
+
+/// What is known of a value that may be either of two. One that has wrapped is followed further.
+fn either(scalar: Scalar, one: Option<u64>, other: Option<u64>) -> Option<u64> {
+    if one == other { one } else { suspect(scalar, one).or(suspect(scalar, other)) }
 }
 
 /// Whether there is a way through `steps` that stores no result.

@@ -126,11 +126,12 @@ pub struct Program {
     pub(crate) labels: usize,
     pub(crate) sites: Vec<Site>,
     pub(crate) may_leave_unwritten: bool,
+    pub(crate) doubts: Vec<(Span, &'static str)>,
     /// A bit for each input that the text names.
     pub named_inputs: u64,
     /// A bit for each define that it names.
     pub named_defines: u32,
-    /// A bit for each define that it needs to be an integer.
+    /// A bit for each define that it needs to be an integer somewhere.
     pub integer_defines: u32,
 }
 
@@ -199,23 +200,7 @@ impl Program {
         let problem = problem.replace("INPUT", &input.map(name).unwrap_or_default());
         span.show(&self.text, &format!("{place}, {problem}"))
     }
-}
 
-impl Given {
-    /// Its bits as `scalar`, if it is the same for all pixels and frames.
-    pub fn fixed_bits(self, scalar: Scalar, [height, width]: [usize; 2], defines: &[f64]) -> Option<u64> {
-        Some(match (self, scalar) {
-            (Self::Width, _) => width as u64,
-            (Self::Height, _) => height as u64,
-            (Self::Define(number), Scalar::Float) => (defines[number] as f32).to_bits().into(),
-            (Self::Define(number), Scalar::Double) => defines[number].to_bits(),
-            (Self::Define(number), _) => defines[number] as i64 as u64,
-            _ => return None,
-        })
-    }
-}
-
-impl Program {
     /// The bits of each register that is the same for all pixels and frames.
     pub(crate) fn fixed_values(&self, shape: [usize; 2], defines: &[f64]) -> Vec<Option<u64>> {
         let mut values = vec![None; self.registers.len()];
@@ -237,5 +222,19 @@ impl Program {
             [self.registers[a.0], self.registers[register.0]],
             [values[a.0]?, values[b.0]?, values[c.0]?],
         ))
+    }
+}
+
+impl Given {
+    /// Its bits as `scalar`, if it is the same for all pixels and frames.
+    pub fn fixed_bits(self, scalar: Scalar, [height, width]: [usize; 2], defines: &[f64]) -> Option<u64> {
+        Some(match (self, scalar) {
+            (Self::Width, _) => width as u64,
+            (Self::Height, _) => height as u64,
+            (Self::Define(number), Scalar::Float) => (defines[number] as f32).to_bits().into(),
+            (Self::Define(number), Scalar::Double) => defines[number].to_bits(),
+            (Self::Define(number), _) => defines[number] as i64 as u64,
+            _ => return None,
+        })
     }
 }

@@ -50,7 +50,16 @@ fn what_opencl_refuses_or_leaves_open_has_a_meaning() {
         ),
         ("px_index = 0; IMG_VAL(x, y, out) = in_0_px + v", 7.0),
         ("1 / k + x / 4 + y / k + sizeof(v * k) + sizeof(x * k)", 13.0),
-        ("in_0[5 / k] + n / 2 + 7 % k", 5.0),
+        ("in_0[5 / k] + n / 2 + 7 % k + 1 / k + 3 % k / k", 6.0),
+        (
+            "size_t i; i = y * sizeX + x; for (int x = 0; x < 2; x++) out[i] += x + 1; IMG_VAL(x, y, out) *= 2",
+            6.0,
+        ),
+        (
+            "float s = 0; for (global float *p = x < 2 ? in_0 : in_0 + 1; p < in_0 + 3; p++) s += *p + (p - in_0); s",
+            7.0,
+        ),
+        ("normalize((float2)(-v * INFINITY, v)).x", -1.0),
         ("ctz(x * 4) + ctz((uchar)0) + ilogb(v * 0) / INT_MIN + isnan(nan(1u))", 13.0),
         ("int rounds = 0; while (rounds < 100000) rounds++; rounds", 1e5),
     ] {
@@ -82,9 +91,8 @@ fn an_error_points_at_its_cause() {
         ("in_64_px", "in_64_px", "64 inputs"),
         ("v = 0; out_px = 1", "v", "read-only"),
         ("out[px_index + 1] = v", "out[px_index + 1]", "only its own"),
-        ("IMG_VAL(y, x, out) = v", "IMG_VAL(y, x, out)", "only its own"),
-        ("px_index++; out_px = v", "out_px", "only its own"),
-        ("out[(ushort)px_index] = v", "out[(ushort)px_index]", "only its own"),
+        ("IMG_VAL(x, y - 1, out) = v", "IMG_VAL(x, y - 1, out)", "only its own"),
+        ("float out_px = 1; v", "out_px", "needs no declaration"),
         ("out_px = out[0]", "out[0]", "read only its own"),
         ("out_px == v", "out_px == v", "never writes"),
         ("float a = v", "f", "never writes"),
@@ -117,11 +125,14 @@ fn an_error_points_at_its_cause() {
 
 #[test]
 fn a_wrap_is_warned_of_only_where_it_matters() {
-    let warnings = |text| checked(text).unwrap().warnings(SHAPE, &DEFINES);
+    let warnings = |text| checked(text).unwrap().warnings(SHAPE, [0..3, 0..3], &DEFINES);
     for text in [
         "x - 1",
         "v * (x - sizeX / 2)",
         "x - 1 < 0",
+        "v > 0 ? 1 : x - 1",
+        "size_t a = x; if (v > 1) a--; a",
+        "sizeY - 3 + 1 - frame",
         "x > -1",
         "in_0[(x - 1) % sizeX]",
         "in_0[max(x - 1, 0)]",
@@ -144,7 +155,24 @@ fn a_wrap_is_warned_of_only_where_it_matters() {
     ] {
         assert_eq!(warnings(text), [""; 0], "{text}");
     }
+    assert!(
+        warnings("v * 1,5")[0].contains("decimal point") && warnings("0 < v < 1")[0].contains("For a range")
+    );
     assert!(warnings("if (v < 0) out_px = 0")[0].contains("such pixels are 0"));
+}
+
+#[test]
+fn a_write_that_turns_out_to_be_elsewhere_fails() {
+    for (text, pixel) in
+        [("IMG_VAL(y, x, out) = v", 1), ("px_index += x / 3; out_px = v", 3), ("out[px_index & 7] = v", 8)]
+    {
+        let program = checked(text).unwrap();
+        let fault = results(&program).unwrap_err();
+        assert!(
+            fault.pixel == pixel && program.explain(fault.site, "", |_| "".into()).contains("only its own"),
+            "{text}"
+        );
+    }
 }
 
 #[test]
@@ -208,11 +236,15 @@ fn fuzz(rounds: usize) {
             }
         }
         let text = tokens.join(if random.random_ratio(1, 10) { "" } else { " " });
-        let border = *[None, Some(Border::Wrap), Some(Border::Zero)].choose(&mut random).unwrap();
+        let border = *[Border::Flat, Border::Wrap, Border::Zero].choose(&mut random).unwrap();
         match std::panic::catch_unwind(|| {
             let program =
                 compile(&text, Settings { defines: &["k".into(), "n".into()], border, reach: Some(1) })?;
-            Ok::<_, String>((results(&program), program.statements(), program.warnings(SHAPE, &DEFINES)))
+            Ok::<_, String>((
+                results(&program),
+                program.statements(),
+                program.warnings(SHAPE, [0..3, 0..3], &DEFINES),
+            ))
         }) {
             Ok(Ok(_)) => accepted += 1,
             Ok(Err(error)) => assert!(error.ends_with('^'), "{error}"),

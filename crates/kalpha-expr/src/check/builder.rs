@@ -100,7 +100,9 @@ impl Builder {
                     _ => false,
                 };
                 let form = match op {
-                    Op::Convert => a.form.filter(|form| form.is_small()),
+                    Op::Convert => a
+                        .form
+                        .filter(|form| form.is_small() || scalar.bits() <= self.type_of(operands[0]).bits()),
                     _ => a.form.zip(b.form).and_then(|(a, b)| Form::combine(op, a, b)),
                 };
                 (a.is_fixed && b.is_fixed && c.is_fixed, is_flag, form)
@@ -166,7 +168,7 @@ impl Builder {
             // The host does it, so that a device without doubles can take a define.
             Source::Given(define @ Given::Define(_)) if to.is_real() => self.given(to, define),
             // A coordinate converts faster from its 32 bits than from `size_t`.
-            Source::Apply(Op::Convert, [narrow, ..]) if self.form(register).is_some() => {
+            Source::Apply(Op::Convert, [narrow, ..]) if self.form(register).is_some_and(Form::is_small) => {
                 self.convert(narrow, to)
             }
             _ => self.operation(to, Op::Convert, &[register]),

@@ -36,6 +36,9 @@ impl Checker<'_> {
                 "`{name}` is already declared. Leave out the type, or choose another name"
             ));
         }
+        if name == "out_px" {
+            return Err(problem!(span, "out_px is the output, and needs no declaration. Leave out the type"));
+        }
         if may_be_passed {
             self.scope.assigned.insert(name.clone());
         }

@@ -92,10 +92,7 @@ impl Checker<'_> {
             ExprKind::Unary(operator, operand) => {
                 self.operand(operand).and_then(|operand| self.unary(*operator, &operand, span))
             }
-            ExprKind::Chain(first, rest) => {
-                let first = self.operand(first)?;
-                rest.iter().try_fold(first, |left, (operator, right)| self.link(&left, *operator, right))
-            }
+            ExprKind::Chain(first, rest) => self.chain(first, rest),
             ExprKind::Choice(parts) => self.choice(parts, span),
             ExprKind::Assign(operator, parts) => {
                 let (place, value) = (self.place(&parts[0])?, self.operand(&parts[1])?);
@@ -150,6 +147,31 @@ impl Checker<'_> {
         }
     }
 
+    fn chain(&mut self, first: &Expr, rest: &[(Binary, Expr)]) -> Result<Value> {
+        let is_order =
+            |operator| matches!(operator, Binary::Less | Binary::AtMost | Binary::Greater | Binary::AtLeast);
+        let (mut since, mut previous) = (self.code.steps.len(), None);
+        let mut left = self.operand(first)?;
+        for &(operator, ref right) in rest {
+            if operator == Binary::Comma {
+                if !self.code.steps[since..].iter().any(|step| matches!(step, Step::Store { .. })) {
+                    self.doubt(
+                        left.span,
+                        "the comma after this discards it. For a fraction, write a decimal point",
+                    );
+                }
+                since = self.code.steps.len();
+            } else if is_order(operator) && previous.is_some_and(is_order) {
+                self.doubt(
+                    left.span.to(right.span),
+                    "this compares the 0 or 1 of the first test. For a range, write a < b && b < c",
+                );
+            }
+            (left, previous) = (self.link(&left, operator, right)?, Some(operator));
+        }
+        Ok(left)
+    }
+
     fn link(&mut self, left: &Value, operator: Binary, right: &Expr) -> Result<Value> {
         if !matches!(operator, Binary::And | Binary::Or) {
             let right = self.operand(right)?;
@@ -187,6 +209,10 @@ impl Checker<'_> {
 
     /// The first branch where `condition` holds, and else the second. What the other would do is not done.
     fn branch(&mut self, condition: Register, mut branches: [Branch; 2], span: Span) -> Result<Value> {
+        let image = branches[0].1.image.filter(|&image| branches[1].1.image == Some(image));
+        if image.is_some() {
+            branches.iter_mut().for_each(|(_, pointer)| pointer.image = None);
+        }
         let (common, defines) = common_type(&[&branches[0].1, &branches[1].1])?;
         let common = promoted(common);
         for (steps, value) in &mut branches {
@@ -221,6 +247,6 @@ impl Checker<'_> {
             }
             self.load(&Place::Local(result), span)?.parts
         };
-        Ok(Value { defines, ..Value::new(span, common.scalar, parts) })
+        Ok(Value { defines, image, ..Value::new(span, common.scalar, parts) })
     }
 }

@@ -3,7 +3,7 @@
 use crate::program::Op;
 
 /// The factors of 1, x, y, the width, and y times the width.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Form([i64; 5]);
 
 impl Form {

@@ -51,14 +51,21 @@ impl Checker<'_> {
         let width = self.look_up("sizeX", span).and_then(|width| self.load(&width, span))?;
         let row_start = self.binary(Binary::Mul, &row, &width)?;
         let index = self.binary(Binary::Add, &column, &row_start)?;
-        let is_plain = self.code.form(width.parts[0]) == Some(Form::WIDTH)
-            && matches!(&whole, Place::Value(pointer) if self.code.known(pointer.parts[0]) == Some(0));
-        Ok(match self.element(whole, image.span, &Value { span, ..index })? {
-            Place::Pixel(image, address) if is_plain => {
-                Place::Pixel(image, Address { axes: Some(axes), ..address })
-            }
-            other => other,
-        })
+        let element = self.element(whole.clone(), image.span, &Value { span, ..index })?;
+        let (&Place::Pixel(image, address), Some(Form::WIDTH)) = (&element, self.code.form(width.parts[0]))
+        else {
+            return Ok(element);
+        };
+        let offset = self.load(&whole, span)?.parts[0];
+        let start = if self.code.known(offset) == Some(0) { [offset; 2] } else { self.split(offset, span)? };
+        let axes = Some([0, 1].map(|axis| self.code.apply(Op::Add, &[start[axis], axes[axis]])));
+        Ok(Place::Pixel(image, Address { axes, ..address }))
+    }
+
+    /// The column and row of a flat index.
+    fn split(&mut self, flat: Register, span: Span) -> Result<[Register; 2]> {
+        let row = self.with_frame("flat / width - (flat % width < 0)", &[("flat", flat)], span)?;
+        Ok([self.with_frame("flat - row * width", &[("flat", flat), ("row", row)], span)?, row])
     }
 
     /// `&pixel`
@@ -86,15 +93,21 @@ impl Checker<'_> {
         self.store_result(value.clone())
     }
 
-    fn check_own_output(&self, address: Address, span: Span, verb: &str) -> Result<()> {
-        if self.is_own(address) {
-            return Ok(());
+    /// What cannot be told from the text is checked as the line runs.
+    fn check_own_output(&mut self, address: Address, span: Span, verb: &str) -> Result<()> {
+        let problem = format!(
+            "a line may {verb} only its own output pixel, and this is another. To move pixels, read them from \
+             elsewhere, as in `out_px = IMG_VAL(sizeX - 1 - x, y, in_0)`"
+        );
+        match self.code.form(address.flat) {
+            Some(Form::INDEX) => {}
+            Some(_) => return Err(problem!(span, "{problem}")),
+            None => {
+                let is_own = self.with_frame("flat == own_index", &[("flat", address.flat)], span)?;
+                self.code.check(is_own, Site { span, problem, input: None });
+            }
         }
-        Err(problem!(
-            span,
-            "a line may {verb} only its own output pixel, which is out_px, and this may be another. To move pixels, read them from elsewhere, as in \
-             `out_px = IMG_VAL(sizeX - 1 - x, y, in_0)`"
-        ))
+        Ok(())
     }
 
     pub fn store_result(&mut self, value: Value) -> Result<Value> {
@@ -110,7 +123,7 @@ impl Checker<'_> {
             let index = self.code.number(Scalar::Int, 0);
             return Ok(self.code.define(Scalar::Float, Source::Load(RESULT, index)));
         };
-        let is_per_axis = self.settings.border.is_some();
+        let is_per_axis = self.settings.border != Border::Flat;
         let is_in_own_row = address.axes.is_none_or(|[_, row]| self.code.form(row) == Some(Form::ROW));
         if self.is_own(address) && (is_in_own_row || !is_per_axis) {
             return Ok(self.code.given(Scalar::Float, Given::Pixel(input)));
@@ -138,24 +151,18 @@ impl Checker<'_> {
             problem: format!("this reads outside INPUT. Keep it inside, or {remedy}"),
             input: Some(input),
         };
-        let flat = [("flat", address.flat)];
-        let Some(border) = self.settings.border else {
+        let (flat, border) = ([("flat", address.flat)], self.settings.border);
+        if border == Border::Flat {
             let is_inside = self.with_frame("(ulong)flat < (ulong)(width * height)", &flat, span)?;
             self.code.check(is_inside, outside("add --border zero, clamp or wrap"));
             return Ok((self.code.convert(address.flat, Scalar::Int), None));
-        };
-        let [column, row] = match address.axes {
-            Some(axes) => axes,
-            None => {
-                let row = self.with_frame("flat / width - (flat % width < 0)", &flat, span)?;
-                [self.with_frame("flat - row * width", &[flat[0], ("row", row)], span)?, row]
-            }
-        };
+        }
+        let [column, row] = address.axes.map_or_else(|| self.split(address.flat, span), Ok)?;
         let axes = [("column", column), ("row", row)];
         let is_inside =
             self.with_frame("((ulong)column < (ulong)width) & ((ulong)row < (ulong)height)", &axes, span)?;
         let index = match border {
-            Border::Error => {
+            Border::Flat | Border::Error => {
                 self.code.check(is_inside, outside("choose --border zero, clamp or wrap"));
                 "(int)row * width + (int)column"
             }

@@ -153,6 +153,9 @@ impl Checker<'_> {
             return Err(problem!(span, "{name}() cannot take a {of}"));
         }
         for (value, (kind, _)) in values.iter_mut().zip(&builtin.parameters) {
+            if *kind == "int" && value.defines != 0 {
+                value.check_integer("this argument")?;
+            }
             *value = self.convert(value, declared(kind, of))?;
             if ["min", "max", "clamp", "abs", "abs_diff"].contains(&name) {
                 self.watch(value);

@@ -23,10 +23,12 @@ use crate::lint::may_leave_unwritten;
 use crate::program::{Label, Program, Step, Variable};
 use crate::syntax::{ExprKind, Statement, Tree, parse};
 
-/// What lies beyond the edges of an image, along each axis.
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// What lies beyond the edges of an image. All but `Flat` are rules for each axis.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
 #[allow(missing_docs)]
 pub enum Border {
+    #[default]
+    Flat,
     Error,
     Zero,
     Clamp,
@@ -38,8 +40,8 @@ pub enum Border {
 pub struct Settings<'a> {
     /// The names of numbers that are given when it runs.
     pub defines: &'a [String],
-    /// Without one, an image is a flat buffer, and only a read outside all of it fails.
-    pub border: Option<Border>,
+    /// What it finds outside an image.
+    pub border: Border,
     /// How many rows above and below its own a pixel may read, where not all are at hand.
     pub reach: Option<usize>,
 }
@@ -48,7 +50,7 @@ pub struct Settings<'a> {
 pub fn compile(text: &str, settings: Settings) -> std::result::Result<Program, String> {
     names::check_defines(settings.defines)?;
     let checked = parse(text).and_then(|tree| {
-        // A define is real until the line shows that it must be an integer, so its value never changes the meaning.
+        // A use of a define is real until the line shows that it must be an integer. Its value has no say.
         let mut integers = 0;
         loop {
             match Checker::new(&tree, settings, integers).line(&tree.statements) {
@@ -91,14 +93,16 @@ struct Checker<'a> {
     /// Counts the rounds of all loops.
     rounds: Option<Variable>,
     array_elements: usize,
+    /// How often defines have been named, and a bit for each of those uses that is an integer.
+    define_uses: u32,
+    integer_uses: u128,
     names_output: bool,
     writes_output: bool,
 }
 
 impl<'a> Checker<'a> {
-    fn new(tree: &Tree, settings: Settings<'a>, integer_defines: u32) -> Self {
+    fn new(tree: &Tree, settings: Settings<'a>, integer_uses: u128) -> Self {
         let mut code = Builder::new();
-        code.program.integer_defines = integer_defines;
         let exits = Exits { on_return: code.label(), on_break: None, on_continue: None };
         let scope = Scope { assigned: tree.assigned.clone(), ..Scope::default() };
         Self {
@@ -108,6 +112,8 @@ impl<'a> Checker<'a> {
             exits,
             rounds: None,
             array_elements: 0,
+            define_uses: 0,
+            integer_uses,
             names_output: false,
             writes_output: false,
         }
@@ -147,6 +153,13 @@ impl<'a> Checker<'a> {
         self.code.program.may_leave_unwritten =
             may_leave_unwritten(&self.code.steps, self.code.program.labels);
         Ok(self.code.finish())
+    }
+
+    /// Notes what is valid, but is unlikely to be meant.
+    fn doubt(&mut self, span: Span, message: &'static str) {
+        if !self.scope.is_library {
+            self.code.program.doubts.push((span, message));
+        }
     }
 
     /// Checks some code, and gives its steps to the caller to place.

@@ -181,13 +181,16 @@ impl Checker<'_> {
         }
         let (scalar, source, defines) =
             if let Some(number) = self.settings.defines.iter().position(|known| known == name) {
+                let bit = 1u128.checked_shl(self.define_uses);
+                let bit = bit.ok_or_else(|| {
+                    problem!(span, "a line may name defines {} times. Keep this in a local", u128::BITS)
+                })?;
+                let is_integer = self.integer_uses & bit != 0;
+                self.define_uses += 1;
                 self.code.program.named_defines |= 1 << number;
-                let is_integer = self.code.program.integer_defines & 1 << number != 0;
-                (
-                    if is_integer { Long } else { Double },
-                    Source::Given(Given::Define(number)),
-                    u32::from(!is_integer) << number,
-                )
+                self.code.program.integer_defines |= u32::from(is_integer) << number;
+                let source = Source::Given(Given::Define(number));
+                if is_integer { (Long, source, 0) } else { (Double, source, bit) }
             } else if let Some((scalar, bits)) = constant(name) {
                 (scalar, Source::Constant(bits), 0)
             } else if name == "frame" {

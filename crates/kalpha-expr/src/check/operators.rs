@@ -52,6 +52,12 @@ impl Checker<'_> {
         match (operator, left.image, right.image) {
             (Add | Sub, Some(_), None) => return self.move_pointer(left, operator, right, span),
             (Add, None, Some(_)) => return self.move_pointer(right, operator, left, span),
+            (Sub | Less | AtMost | Greater | AtLeast | Equal | Unequal, Some(one), Some(other))
+                if one == other =>
+            {
+                let [left, right] = [left, right].map(|pointer| Value { image: None, ..pointer.clone() });
+                return self.binary(operator, &left, &right);
+            }
             (Shl | Shr, None, None) => return self.shift(operator, left, right, span),
             _ => {}
         }

@@ -12,8 +12,8 @@ pub(super) struct Value {
     pub scalar: Scalar,
     /// One for a scalar, and one for each component of a vector.
     pub parts: Vec<Register>,
-    /// A bit for each define without which this would be an integer. Such a `double` gives way to a `float`.
-    pub defines: u32,
+    /// A bit for each use of a define without which this would be an integer. Such a `double` gives way to a `float`.
+    pub defines: u128,
     /// It is a pointer into this image, and its part is the offset.
     pub image: Option<Image>,
 }
@@ -68,7 +68,7 @@ impl Value {
 }
 
 /// The type that operands are brought to, and the defines that it comes from. Narrow integers stay so if all agree.
-pub(super) fn common_type(values: &[&Value]) -> Result<(Type, u32)> {
+pub(super) fn common_type(values: &[&Value]) -> Result<(Type, u128)> {
     values.iter().try_for_each(|value| value.check_number())?;
     if let Some(vector) = values.iter().find(|value| value.is_vector()) {
         for value in values {

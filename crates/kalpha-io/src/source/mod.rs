@@ -47,7 +47,13 @@ impl Source {
                 None => (name, None),
             };
         let foreign = || Error::input(path, "not an HDF5, .npy or TIFF file. Give one of those");
-        if !std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?.is_file() {
+        let metadata = std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?;
+        if metadata.is_dir() {
+            return Err(Error::input(
+                path,
+                "is a folder, which cannot be read. Give one HDF5, .npy or TIFF file",
+            ));
+        } else if !metadata.is_file() {
             return Err(foreign());
         }
         let mut start = Vec::new();

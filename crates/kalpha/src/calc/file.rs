@@ -5,7 +5,8 @@ use std::ops::{ControlFlow, Range};
 use kalpha_io::{Contents, Dtype};
 use rayon::prelude::*;
 
-use super::plan::{Stack, check_count};
+use super::plan::check_count;
+use super::stack::Stack;
 use super::{Line, LinePlan};
 use crate::device::Footprint;
 use crate::error::{Error, ErrorKind, Result, error};
@@ -14,7 +15,7 @@ use crate::stream::{Batches, Copier, Flow, Incoming, Staged};
 use crate::{Array, ArrayFile, Device, Output, Progress};
 
 /// From here on, a `float` cannot hold every integer.
-const EXACT_INTEGERS: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
+const EXACT_IN_FLOAT: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
 
 /// What a line did to files.
 #[derive(Debug, Clone)]
@@ -38,7 +39,7 @@ impl Line {
     ///
     /// The text is for reading, and changes between releases.
     pub fn source(&self, inputs: &[ArrayFile]) -> String {
-        let dtypes = (0..self.inputs()).map(|input| inputs.get(input).map_or(Dtype::F32, device_dtype));
+        let dtypes = (0..self.input_count()).map(|input| inputs.get(input).map_or(Dtype::F32, device_dtype));
         one_liner::source(&self.program, &dtypes.collect::<Vec<_>>())
     }
 }
@@ -101,7 +102,7 @@ pub fn apply_to_files(
         .warnings()
         .iter()
         .cloned()
-        .chain(line.warnings(job.whole.frame))
+        .chain(line.warnings(&shape))
         .chain(about_inputs)
         .chain(about_results);
     Ok(FileReport { shape, not_finite, warnings: warnings.collect() })
@@ -119,7 +120,7 @@ fn read_steps(file: &ArrayFile, steps: Range<usize>, staged: &mut Staged<u8>) ->
     file.0.read(steps, dtype, bytes)?;
     let is_converted = stored != dtype && stored != Dtype::F64;
     Ok(is_converted
-        && crate::stream::count(bytemuck::cast_slice(bytes), |value: f32| value.abs() >= EXACT_INTEGERS) > 0)
+        && crate::stream::count(bytemuck::cast_slice(bytes), |value: f32| value.abs() >= EXACT_IN_FLOAT) > 0)
 }
 
 /// Some steps of each input. Those that are not streamed are empty.
@@ -210,7 +211,11 @@ impl<'a> Job<'a> {
         device.first_that_fits(
             Batches::choices(self.steps, step_bytes, deep),
             footprint,
-            "use smaller frames",
+            if self.step_frames > 1 {
+                "store the frames along one axis"
+            } else {
+                "store the values as more and smaller frames"
+            },
         )
     }
 

@@ -6,14 +6,18 @@ use std::sync::Arc;
 use kalpha_expr::{Program, Settings};
 use serde_json::Value;
 
+use super::stack::Stack;
 use crate::choices::named_choices;
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::ops::one_liner::{MOST_PIXELS, Window};
 
 named_choices! {
-    /// What a line finds beyond the edges of an image, along each axis.
+    /// What a line finds beyond the edges of an image. All but `Flat` are rules for each axis.
     Border, "border" {
-        /// Nothing: to read there is an error.
+        /// Past a side, the neighbouring row. Outside the whole frame, an error.
         #[default]
+        Flat = "flat",
+        /// Nothing: to read there is an error.
         Error = "error",
         /// Zeros.
         Zero = "zero",
@@ -29,23 +33,22 @@ named_choices! {
 pub struct LineOptions {
     names: Vec<String>,
     values: Vec<f64>,
-    border: Option<Border>,
+    border: Border,
 }
 
 impl LineOptions {
     /// Names a number. Its value is no part of the compiled code.
     ///
-    /// It is real, unless the line uses it where only an integer can stand, as in an index or with `%`.
+    /// It is real, except where only an integer can stand, as in an index or with `%`.
     pub fn define(mut self, name: impl Into<String>, value: f64) -> Self {
         self.names.push(name.into());
         self.values.push(value);
         self
     }
 
-    /// A rule for each axis. Without one, a column past the edge reads the neighbouring row, and a read outside the
-    /// whole frame is an error.
+    /// What lies outside an image.
     pub fn border(self, border: Border) -> Self {
-        Self { border: Some(border), ..self }
+        Self { border, ..self }
     }
 
     /// Refuses an option that none of `lines` has a use for.
@@ -59,7 +62,7 @@ impl LineOptions {
                 "--define: no line uses `{name}`. Check its spelling, or leave it out"
             ));
         }
-        if self.border.is_some() && !lines.iter().any(|line| line.program.reads_other_pixels()) {
+        if self.border != Border::Flat && !lines.iter().any(|line| line.program.reads_other_pixels()) {
             return Err(error!(
                 Argument,
                 "--border does nothing, since no line reads any pixel but its own. Leave it out"
@@ -90,12 +93,13 @@ impl Line {
 
     /// A line that may read up to `reach` rows from its own, and may leave options to other lines.
     pub(crate) fn reaching(text: &str, options: &LineOptions, reach: Option<usize>) -> Result<Self> {
-        let border = options.border.map(|border| match border {
+        let border = match options.border {
+            Border::Flat => kalpha_expr::Border::Flat,
             Border::Error => kalpha_expr::Border::Error,
             Border::Zero => kalpha_expr::Border::Zero,
             Border::Clamp => kalpha_expr::Border::Clamp,
             Border::Wrap => kalpha_expr::Border::Wrap,
-        });
+        };
         let program = kalpha_expr::compile(text, Settings { defines: &options.names, border, reach });
         let program = Arc::new(program.map_err(|message| Error::new(ErrorKind::Argument, message))?);
         let mut line = Self { program, options: options.clone() };
@@ -104,13 +108,21 @@ impl Line {
     }
 
     /// How many inputs it needs: one more than the highest that it names.
-    pub fn inputs(&self) -> usize {
+    pub fn input_count(&self) -> usize {
         (u64::BITS - self.program.named_inputs.leading_zeros()) as usize
     }
 
-    /// What is likely to be a mistake in it, for frames of `[rows, columns]`. Show these to the user.
-    pub fn warnings(&self, shape: [usize; 2]) -> Vec<String> {
-        self.program.warnings(shape.map(|length| length.min(i32::MAX as usize)), self.values())
+    /// What is likely to be a mistake in it, for an output of this shape. Show these to the user.
+    pub fn warnings(&self, shape: &[usize]) -> Vec<String> {
+        let stack = Stack::of(shape);
+        self.warnings_within(&Window::whole(
+            0..stack.frames(),
+            stack.frame.map(|length| length.min(MOST_PIXELS)),
+        ))
+    }
+
+    pub(crate) fn warnings_within(&self, window: &Window) -> Vec<String> {
+        self.program.warnings(window.shape, [window.frames.clone(), window.rows.clone()], self.values())
     }
 
     pub(crate) fn names_input(&self, input: usize) -> bool {
@@ -122,12 +134,12 @@ impl Line {
     }
 
     pub(super) fn define(&mut self, name: &str, value: f64) -> Result<()> {
-        const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+        const EXACT_IN_DOUBLE: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
         let number = self.options.names.iter().position(|known| known == name);
         let number = number
             .ok_or_else(|| error!(Argument, "the line has no define `{name}`. Name it in its LineOptions"))?;
         if self.program.integer_defines >> number & 1 == 1
-            && !(value.fract() == 0.0 && value.abs() < EXACT_INTEGERS)
+            && !(value.fract() == 0.0 && value.abs() < EXACT_IN_DOUBLE)
         {
             return Err(error!(
                 Argument,
@@ -147,7 +159,7 @@ impl Line {
             .iter()
             .map(|&value| if value.is_finite() { value.into() } else { Value::from(value.to_string()) });
         let defines = Value::from_iter(names.iter().cloned().zip(values));
-        serde_json::json!({ "text": self.program.text(), "define": defines, "border": border.map(Border::name) })
+        serde_json::json!({ "text": self.program.text(), "define": defines, "border": border.name() })
     }
 }
 

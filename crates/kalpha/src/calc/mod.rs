@@ -24,6 +24,7 @@
 mod file;
 mod line;
 mod plan;
+mod stack;
 #[cfg(test)]
 mod tests;
 

@@ -6,9 +6,10 @@ use kalpha_expr::MOST_INPUTS;
 use kalpha_io::Dtype;
 
 use super::Line;
+use super::stack::Stack;
 use crate::array::Bytes;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::ops::one_liner::{Frames, MOST_PIXELS, OneLiner, Window};
+use crate::ops::one_liner::{Frames, OneLiner, Window};
 use crate::{Array, Device, Real};
 
 /// An array of any real type, as an input of a line: `(&array).into()`.
@@ -36,18 +37,24 @@ impl fmt::Debug for Input<'_> {
 pub struct LinePlan {
     device: Device,
     line: Line,
+    first_frame: usize,
     compiled: Option<OneLiner>,
 }
 
 impl LinePlan {
     /// Pairs a line with a device.
     pub fn new(device: &Device, line: &Line) -> Self {
-        Self { device: device.clone(), line: line.clone(), compiled: None }
+        Self { device: device.clone(), line: line.clone(), first_frame: 0, compiled: None }
     }
 
     /// Gives a define another value.
     pub fn define(&mut self, name: &str, value: f64) -> Result<()> {
         self.line.define(name, value)
+    }
+
+    /// Sets where `frame` starts in the next runs, for a stream that comes in parts.
+    pub fn first_frame(&mut self, frame: u32) {
+        self.first_frame = frame as usize;
     }
 
     /// Computes `out`. Each input has its shape, or is one frame of it.
@@ -70,7 +77,7 @@ impl LinePlan {
         if Stack::of(out.shape()).frames() != whole.frames() {
             out.check("out", &self.device, whole.shape)?;
         }
-        let window = Window::whole(0..whole.frames(), whole.frame);
+        let window = Window::whole(self.first_frame..self.first_frame + whole.frames(), whole.frame);
         let frames = inputs
             .iter()
             .map(|input| Frames { bytes: input.bytes, is_single: Stack::of(input.shape).frames() == 1 });
@@ -114,7 +121,7 @@ impl fmt::Debug for LinePlan {
 }
 
 pub(super) fn check_count(line: &Line, given: usize) -> Result<()> {
-    match line.inputs() {
+    match line.input_count() {
         _ if given > MOST_INPUTS => Err(error!(
             Argument,
             "there may be {MOST_INPUTS} inputs, not {given}. Put the frames of one stream in one file"
@@ -125,72 +132,5 @@ pub(super) fn check_count(line: &Line, given: usize) -> Result<()> {
             needed - 1
         )),
         _ => Ok(()),
-    }
-}
-
-/// A shape, seen as frames.
-#[derive(Clone, Copy)]
-pub(super) struct Stack<'a> {
-    pub shape: &'a [usize],
-    /// The rows and columns.
-    pub frame: [usize; 2],
-    /// The axes before those.
-    pub leading: &'a [usize],
-}
-
-impl<'a> Stack<'a> {
-    pub fn of(shape: &'a [usize]) -> Self {
-        match *shape {
-            [] => Self { shape, frame: [1, 1], leading: &[] },
-            [columns] => Self { shape, frame: [1, columns], leading: &[] },
-            [ref leading @ .., rows, columns] => Self { shape, frame: [rows, columns], leading },
-        }
-    }
-
-    pub fn frames(&self) -> usize {
-        self.leading.iter().product()
-    }
-
-    /// The one of `shapes`, which are not none, that all others equal or are a single frame of.
-    pub fn common(
-        shapes: &[&'a [usize]],
-        name: impl Fn(usize) -> String,
-    ) -> std::result::Result<Self, String> {
-        let stacks = || shapes.iter().map(|shape| Self::of(shape)).enumerate();
-        let rank =
-            |(_, stack): &(usize, Self)| if stack.frames() == 1 { stack.shape.len() } else { usize::MAX };
-        let (first, whole) = stacks().rev().max_by_key(rank).unwrap_or((0, Self::of(&[])));
-        for (other, stack) in stacks() {
-            let ([height, width], [rows, columns]) = (whole.frame, stack.frame);
-            let (difference, remedy) = if stack.frame != whole.frame {
-                (
-                    [format!("frames of {rows} rows x {columns} columns"), format!("{height} x {width}")],
-                    "All must have one size",
-                )
-            } else if stack.leading != whole.leading && stack.frames() != 1 {
-                let counts = [stack, whole]
-                    .map(|stack| stack.leading.iter().map(usize::to_string).collect::<Vec<_>>().join(" x "));
-                (
-                    counts.map(|count| format!("{count} frames")),
-                    "Give as many, or a single frame to serve them all",
-                )
-            } else {
-                continue;
-            };
-            return Err(format!(
-                "{} has {}, but {} has {}. {remedy}",
-                name(other),
-                difference[0],
-                name(first),
-                difference[1]
-            ));
-        }
-        if whole.frame[0] * whole.frame[1] > MOST_PIXELS {
-            return Err(format!(
-                "{}: a frame may have 2^31 - 1 pixels. Store it as a stack of smaller ones",
-                name(first)
-            ));
-        }
-        Ok(whole)
     }
 }

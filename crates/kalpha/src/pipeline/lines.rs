@@ -19,8 +19,9 @@ const REACH: usize = 8;
 pub(super) struct Lines {
     pub pre: Option<Line>,
     pub post: Option<Line>,
-    /// The rows and columns of a frame that each sees.
-    shapes: [[usize; 2]; 2],
+    /// The rows and columns of the frames that they see.
+    view: [usize; 2],
+    slice: [usize; 2],
 }
 
 fn under(flag: &'static str) -> impl Fn(Error) -> Error {
@@ -29,13 +30,13 @@ fn under(flag: &'static str) -> impl Fn(Error) -> Error {
 
 impl Lines {
     pub fn new(options: &ReconOptions, scan: &Scan, beam: &ParallelBeam) -> Result<Self> {
-        let shapes = [[scan.shape()[1], beam.columns], [beam.size; 2]];
+        let (view, slice) = ([scan.shape()[1], beam.columns], [beam.size; 2]);
         let check = |text: &String, reach, [rows, columns]: [usize; 2]| match Line::reaching(
             text,
-            &options.lines,
+            &options.line_options,
             reach,
         )? {
-            line if line.inputs() > 1 => {
+            line if line.input_count() > 1 => {
                 Err(error!(Argument, "there is only one input here, in_0, whose pixel is v"))
             }
             _ if rows.saturating_mul(columns) > MOST_PIXELS => {
@@ -46,17 +47,17 @@ impl Lines {
         let pre = options
             .pre
             .as_ref()
-            .map(|text| check(text, Some(REACH), shapes[0]))
+            .map(|text| check(text, Some(REACH), view))
             .transpose()
             .map_err(under("--pre"))?;
         let post = options
             .post
             .as_ref()
-            .map(|text| check(text, None, shapes[1]))
+            .map(|text| check(text, None, slice))
             .transpose()
             .map_err(under("--post"))?;
-        options.lines.check_used(&pre.iter().chain(&post).collect::<Vec<_>>())?;
-        Ok(Self { pre, post, shapes })
+        options.line_options.check_used(&pre.iter().chain(&post).collect::<Vec<_>>())?;
+        Ok(Self { pre, post, view, slice })
     }
 
     /// The rows that are read on each side of a slab.
@@ -66,25 +67,29 @@ impl Lines {
 
     /// The rows that a slab of `rows` may hold with its margins.
     pub fn held_rows(&self, rows: usize) -> usize {
-        (rows + 2 * self.margin()).min(self.shapes[0][0])
+        (rows + 2 * self.margin()).min(self.view[0])
     }
 
     pub fn footprint(&self, views: usize, rows: usize) -> Footprint {
-        let [[_, columns], [size, _]] = self.shapes;
+        let ([_, columns], [size, _]) = (self.view, self.slice);
         let frames = |rows: usize| Footprint::on_device(&[views, rows, columns, 4]);
         let pre = self.pre.iter().map(|_| frames(self.held_rows(rows)) + frames(rows));
         pre.chain(self.post.iter().map(|_| Footprint::on_device(&[rows, size, size, 4]))).sum()
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        let lines = [("--pre", &self.pre), ("--post", &self.post)].into_iter().zip(self.shapes);
-        let of_line = |((flag, line), shape): ((&'static str, &Option<Line>), _)| {
-            line.iter()
-                .flat_map(|line| line.warnings(shape))
-                .map(|warning| format!("{flag}: {warning}"))
-                .collect::<Vec<_>>()
-        };
-        lines.flat_map(of_line).collect()
+    pub fn warnings(&self, views: usize, rows: &Range<usize>) -> Vec<String> {
+        let before = Window { rows: rows.clone(), ..Window::whole(0..views, self.view) };
+        let mut warnings = Vec::new();
+        for (flag, line, window) in
+            [("--pre", &self.pre, before), ("--post", &self.post, Window::whole(rows.clone(), self.slice))]
+        {
+            warnings.extend(
+                line.iter()
+                    .flat_map(|line| line.warnings_within(&window))
+                    .map(|warning| format!("{flag}: {warning}")),
+            );
+        }
+        warnings
     }
 }
 
@@ -108,7 +113,7 @@ impl Pre {
         let frames = |rows: usize| Array::zeros(device, &[beam.angles.len(), rows, beam.columns]);
         Ok(Some(Self {
             plan: plan(device, line).map_err(under("--pre"))?,
-            shape: lines.shapes[0],
+            shape: lines.view,
             transmission: frames(lines.held_rows(rows))?,
             edited: frames(rows)?,
             logarithm: FlatField::new(
@@ -154,7 +159,7 @@ pub(super) struct Post {
 
 impl Post {
     pub fn new(device: &Device, lines: &Lines, rows: usize) -> Result<Option<Self>> {
-        let (Some(line), [_, shape]) = (&lines.post, lines.shapes) else { return Ok(None) };
+        let (Some(line), shape) = (&lines.post, lines.slice) else { return Ok(None) };
         let spare = Array::zeros(device, &[rows, shape[0], shape[1]])?;
         Ok(Some(Self { plan: plan(device, line).map_err(under("--post"))?, shape, spare }))
     }

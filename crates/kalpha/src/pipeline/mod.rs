@@ -192,7 +192,7 @@ impl<'a> Job<'a> {
                 self.device.warnings(),
                 &self.scan.warnings,
                 &self.beam.warnings(),
-                &self.lines.warnings(),
+                &self.lines.warnings(views, &self.rows),
                 &about_pixels,
             ]
             .concat(),

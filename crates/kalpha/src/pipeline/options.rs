@@ -14,7 +14,7 @@ pub struct ReconOptions {
     pub(super) algorithm: Algorithm,
     pub(super) pre: Option<String>,
     pub(super) post: Option<String>,
-    pub(super) lines: LineOptions,
+    pub(super) line_options: LineOptions,
 }
 
 impl ReconOptions {
@@ -50,7 +50,7 @@ impl ReconOptions {
     }
 
     /// The defines and the border of those two lines.
-    pub fn lines(self, lines: LineOptions) -> Self {
-        Self { lines, ..self }
+    pub fn line_options(self, line_options: LineOptions) -> Self {
+        Self { line_options, ..self }
     }
 }

@@ -53,7 +53,7 @@ fn lines_give_what_ufo_gave() {
             }
         }
         let wraps = case["name"].as_str().unwrap().starts_with("unsigned_");
-        assert_eq!(line.warnings([23, 37]).len(), usize::from(wraps), "{line:?}");
+        assert_eq!(line.warnings(&shape).len(), usize::from(wraps), "{line:?}");
     }
 }
 
@@ -126,8 +126,7 @@ fn borders_follow_their_rule_along_each_axis() {
     let ([rows, columns], image) = ([3i64, 5], noise(15, 1));
     for device in devices() {
         for border in [Border::Zero, Border::Clamp, Border::Wrap] {
-            let text =
-                "IMG_VAL(x + frame % 13 - 6, y + frame / 13 - 4, in_0) + 10 * in_0[px_index + frame - 50]";
+            let text = "IMG_VAL(x + frame % 13 - 7, y + frame / 13 - 5, in_0 + sizeX + 1) + 10 * in_0[px_index + frame - 50]";
             let line = Line::with(text, &LineOptions::default().border(border)).unwrap();
             let along = |at: i64, length: i64| match border {
                 Border::Zero => Some(at).filter(|at| (0..length).contains(at)),
@@ -200,6 +199,14 @@ fn a_define_changes_without_compiling_and_a_fault_is_forgotten() {
         assert!(with(4.0, 2.0).unwrap_err().to_string().contains("x=2, y=0"));
         assert_eq!(with(3.0, 0.5).unwrap(), [2.0, 2.0, 8.0, 8.0]);
         assert!(with(1.5, 1.0).unwrap_err().to_string().contains("cannot be 1.5"));
+        plan.first_frame(5);
+        assert!(
+            plan.define("step", 4.0)
+                .and_then(|()| plan.run(&[(&image).into()], &mut out))
+                .unwrap_err()
+                .to_string()
+                .contains("frame 5")
+        );
         assert!(device.gpu().map_or(1, |gpu| gpu.sources().len()) == 1);
     }
 }

@@ -22,7 +22,7 @@ pub fn read_slice(folder: &Path, row: usize) -> Result<Vec<f32>> {
 
 /// The relative L2 distance between the block means of a slice and of the phantom, if it is small enough.
 pub fn compare(simulation: &Simulation, row: usize, slice: &[f32], projections: Projections) -> Result<f64> {
-    let size = simulation.beam().volume_shape()[1];
+    let size = simulation.geometry().volume_shape()[1];
     // Averaging over blocks takes out the blur of edges that any sampling has, and over larger ones the noise.
     let block = if projections == Projections::Noisy { (size / 24).max(16) } else { 16 };
     let blocks = |slice: &[f32]| {

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use kalpha::Progress;
+use kalpha::{Iteration, Progress};
 use serde_json::{Value, json};
 
 use crate::common::Common;
@@ -78,10 +78,13 @@ impl Console {
                 ),
             };
         };
-        if let Ok(style) = ProgressStyle::with_template("{bar:32} {pos}/{len} {rate}") {
+        if let Ok(style) = ProgressStyle::with_template("{bar:32} {pos}/{len} {rate}{msg}") {
             bar.set_style(style.with_key("rate", rate));
         }
         let result = work(&|progress| {
+            if let Some(Iteration { number, total, residual, .. }) = progress.iteration {
+                bar.set_message(format!("; iteration {number}/{total}, residual {:.3}%", 100.0 * residual));
+            }
             bar.update(|state| {
                 state.set_len(progress.total as u64);
                 state.set_pos(progress.done as u64);

@@ -1,5 +1,6 @@
 //! The `kalpha` command. Each subcommand has a file, which turns its flags into calls of the library.
 
+mod beam;
 mod bench;
 mod calc;
 mod check;
@@ -9,6 +10,8 @@ mod demo;
 mod devices;
 mod failure;
 mod fft;
+mod method;
+mod project;
 mod recon;
 mod signals;
 mod values;
@@ -34,8 +37,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Reconstruct a parallel-beam scan into slices
-    Recon(recon::Recon),
+    /// Reconstruct a scan into slices
+    Recon(Box<recon::Recon>),
+    /// Compute the line integrals of a volume
+    Project(project::Project),
     /// Run a line of per-pixel code on any number of image streams
     Calc(calc::Calc),
     /// Fourier transform an array, or each frame of a stack
@@ -65,6 +70,7 @@ fn main() -> ExitCode {
     let console = Console::new(&common);
     console.finish(match command {
         Command::Recon(recon) => recon.run(&common, &console),
+        Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),
         Command::Fft(fft) => fft.run(&common, &console),
         Command::Devices => devices::run(&common, &console),

@@ -3,22 +3,26 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use clap::{Args, ValueEnum};
-use kalpha::{
-    Algorithm, AngleUnit, Device, Filter, Method, Output, Padding, ReconOptions, Report, Scan, ScanOptions,
-};
+use clap::Args;
+use kalpha::{Data, Device, Method, Output, ReconOptions, Report, Scan, ScanOptions, Start};
 use serde_json::{Value, json};
 
+use crate::beam::{BeamFlags, Radians};
 use crate::calc::LineFlags;
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
+use crate::method::MethodFlags;
 use crate::values::{Span, Sweep, one_of, parse_center};
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  kalpha recon scan.h5 --center 1023.5 -o slices")]
+#[command(after_help = "Examples:
+  kalpha recon scan.h5 --center 1023.5 -o slices
+  kalpha recon scan.h5 --center 1023.5 --method tv --projector fourier --start fbp -o slices
+  kalpha recon fan.npy --data attenuation --sinograms --angles 0:360 --center 279.5 \\
+    --beam fan --source-axis 410mm --source-detector 550mm --pixel-size 200um -o slice.tif")]
 pub struct Recon {
-    /// A scan in Data Exchange HDF5
+    /// A scan in Data Exchange HDF5; or, with --data, a .npy file, a TIFF or file.h5[::/dataset]
     input: PathBuf,
     /// A folder of TIFF slices (no extension), or a .h5, .nx, .npy or .tif file
     #[arg(long, short, value_name = "PATH")]
@@ -32,24 +36,15 @@ pub struct Recon {
     /// The detector rows to reconstruct, without STOP [default: all]
     #[arg(long, value_name = "START:STOP", allow_hyphen_values = true, value_parser = Span::parse)]
     rows: Option<Span>,
-    /// The side of a slice, which crops or widens the field [default: the detector's width]
+    /// The side of a slice, which crops or widens the field [default: as wide as the detector]
     #[arg(long, value_name = "N")]
     size: Option<usize>,
-    /// Gridding in Fourier space, or direct backprojection, which is much slower
-    #[arg(long, default_value_t, value_parser = one_of!(Method))]
-    method: Method,
-    /// From the sharpest to the least noisy
-    #[arg(long, default_value_t, value_parser = one_of!(Filter))]
-    filter: Filter,
-    /// What lies beyond the ends of a detector row
-    #[arg(long, default_value_t, value_parser = one_of!(Padding))]
-    pad: Padding,
-    /// Even angles in degrees, in place of the file's. Add :inclusive if the last view is at STOP
-    #[arg(long, value_name = "START:STOP", allow_hyphen_values = true, value_parser = Sweep::parse)]
-    angles: Option<Sweep>,
-    /// The unit of the angles, whatever the file says
-    #[arg(long, value_name = "UNIT")]
-    angle_unit: Option<Unit>,
+    /// What the values are. Counts need the flat fields of a Data Exchange file
+    #[arg(long, default_value_t, value_parser = one_of!(Data))]
+    data: Data,
+    /// The array is [row, view, column], or one [view, column]
+    #[arg(long)]
+    sinograms: bool,
     /// A line, as for `kalpha calc`, to run on the transmission of each view before its logarithm
     #[arg(long, value_name = "LINE", allow_hyphen_values = true)]
     pre: Option<String>,
@@ -58,26 +53,26 @@ pub struct Recon {
     post: Option<String>,
     #[command(flatten)]
     lines: LineFlags,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Unit {
-    Deg,
-    Rad,
+    #[command(flatten)]
+    beam: BeamFlags,
+    #[command(flatten)]
+    method: MethodFlags,
 }
 
 impl Recon {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let started = Instant::now();
-        let scan = Scan::open_with(&self.input, &self.scan_options())?;
+        let scan = Scan::open_with(&self.input, &self.scan_options()?)?;
         let [views, height, columns] = scan.shape();
         console.detail(format_args!(
             "{}: {views} views of {height} rows x {columns} columns",
             self.input.display()
         ));
 
-        let algorithm = Algorithm::default().method(self.method).filter(self.filter).padding(self.pad);
-        let mut options = ReconOptions::default().algorithm(algorithm).line_options(self.lines.options());
+        let mut options = ReconOptions::default()
+            .algorithm(self.method.algorithm(&self.output)?)
+            .beam(self.beam.options())
+            .line_options(self.lines.options());
         options = self.pre.iter().fold(options, ReconOptions::pre);
         options = self.post.iter().fold(options, ReconOptions::post);
         if let Some(center) = self.center {
@@ -92,6 +87,8 @@ impl Recon {
             options = options.rows(span.within(height).ok_or_else(too_far)?);
         }
 
+        console.warn(&options.check(&scan)?);
+
         let device = common.open_device()?;
         console.detail(format_args!(
             "opened the scan and {device:?} in {:.3} s",
@@ -101,26 +98,31 @@ impl Recon {
         let report = console
             .with_progress("slices", |bar| kalpha::reconstruct_to(&scan, &options, &device, &output, bar))?;
         let mut summary = conclude(console, &scan, &device, &self.output, &report, started);
-        summary["method"] = self.method.name().into();
-        summary["filter"] = self.filter.name().into();
-        summary["pad"] = self.pad.name().into();
+        let is_solver = !matches!(report.method, Method::Fourier | Method::Fbp);
+        if !is_solver || self.method.start == Some(Start::Fbp) {
+            summary["filter"] = self.method.filter.unwrap_or_default().name().into();
+            summary["pad"] = self.method.pad.unwrap_or_default().name().into();
+        }
+        if is_solver {
+            summary["projector"] = self.method.projector.unwrap_or_default().name().into();
+            (summary["iterations"], summary["residuals"]) =
+                (report.residuals.len().into(), report.residuals.into());
+            summary["tv_weight"] = report.tv_weight.into();
+        }
+        (summary["data"], summary["beam"]) = (self.data.name().into(), self.beam.beam.name().into());
         (summary["pre"], summary["post"]) = (self.pre.into(), self.post.into());
         Ok(summary)
     }
 
-    fn scan_options(&self) -> ScanOptions {
-        let options = ScanOptions::default();
-        match (self.angles, self.angle_unit) {
-            (Some(Sweep { start, stop, inclusive }), Some(Unit::Rad)) => {
+    fn scan_options(&self) -> Result<ScanOptions> {
+        let options = ScanOptions::default().data(self.data).sinograms(self.sinograms);
+        Ok(match self.beam.angles(&self.output)? {
+            Some(Radians::Sweep(Sweep { start, stop, inclusive })) => {
                 options.angle_range(start, stop, inclusive)
             }
-            (Some(Sweep { start, stop, inclusive }), _) => {
-                options.angle_range(start.to_radians(), stop.to_radians(), inclusive)
-            }
-            (None, Some(Unit::Deg)) => options.angle_unit(AngleUnit::Degrees),
-            (None, Some(Unit::Rad)) => options.angle_unit(AngleUnit::Radians),
-            (None, None) => options,
-        }
+            Some(Radians::List(angles)) => options.angles(&angles),
+            None => self.beam.unit().into_iter().fold(options, ScanOptions::angle_unit),
+        })
     }
 }
 
@@ -138,13 +140,26 @@ pub fn conclude(
     let stages: Vec<_> = report.stages.iter().map(|(name, busy)| (*name, busy.as_secs_f64())).collect();
     let busy: Vec<_> = stages.iter().map(|(name, seconds)| format!("{name} {seconds:.3} s")).collect();
     console.detail(format_args!("slabs of {} rows; stages overlap: {}", report.slab_rows, busy.join(", ")));
+    let percent = |residual: &f64| format!("{:.3}%", 100.0 * residual);
+    if !report.residuals.is_empty() {
+        console.detail(format_args!(
+            "residuals: {}",
+            report.residuals.iter().map(percent).collect::<Vec<_>>().join(" ")
+        ));
+    }
+    let solved = report
+        .residuals
+        .last()
+        .map(|last| format!(", residual {} after {} iteration(s)", percent(last), report.residuals.len()));
+    let weighted = report.tv_weight.map(|weight| format!(", --tv-weight {weight:.3e}"));
     console.warn(&report.warnings);
     console.say(format_args!(
-        "Wrote {slices} slice{} of {size} x {size} to {} in {seconds:.2} s ({:.1} a second) on {device:?}, centre {}",
+        "Wrote {slices} slice{} of {size} x {size} to {} in {seconds:.2} s ({:.1} a second) on {device:?}, centre {}{}",
         if slices == 1 { "" } else { "s" },
         output.display(),
         slices as f64 / seconds,
         report.center,
+ solved.into_iter().chain(weighted).collect::<String>()
     ));
     json!({
         "input": scan.path().to_string_lossy(),
@@ -153,6 +168,7 @@ pub fn conclude(
         "shape": report.shape,
         "rows": [report.rows.start, report.rows.end],
         "center": report.center,
+        "method": report.method.name(),
         "device": device.id().to_string(),
         "device_name": device.name(),
         "slab_rows": report.slab_rows,

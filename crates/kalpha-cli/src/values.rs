@@ -1,6 +1,7 @@
 //! The values of flags.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 type Parsed<T> = Result<T, String>;
 
@@ -53,6 +54,27 @@ pub fn parse_bytes(text: &str) -> Parsed<u64> {
         .ok_or("give a size with its unit, such as 8GiB or 500MB".into())
 }
 
+/// A length with its unit, such as `50mm` or `0.65 um`, in metres.
+pub fn parse_length(text: &str) -> Parsed<f64> {
+    let units = [("nm", 1e9), ("um", 1e6), ("µm", 1e6), ("μm", 1e6), ("mm", 1e3), ("cm", 1e2), ("m", 1.0)];
+    let in_metres = |&(unit, in_a_metre): &(&str, f64)| {
+        Some(text.trim().strip_suffix(unit)?.trim().parse::<f64>().ok()? / in_a_metre)
+    };
+    let length = units.iter().find_map(in_metres).filter(|length| length.is_normal() && *length > 0.0);
+    length.ok_or("give a length above 0 with its unit: nm, um, mm, cm or m, as in 0.2mm".into())
+}
+
+/// `LOW:HIGH`, of which one may be left out.
+pub fn parse_bounds(text: &str) -> Parsed<[f64; 2]> {
+    let end =
+        |text: &str, open: f64| if text.trim().is_empty() { Some(open) } else { text.trim().parse().ok() };
+    let ends = text
+        .split_once(':')
+        .and_then(|(low, high)| Some([end(low, f64::NEG_INFINITY)?, end(high, f64::INFINITY)?]));
+    ends.filter(|ends| ends.iter().any(|end| end.is_finite()))
+        .ok_or("give LOW:HIGH in attenuation per voxel, or 0: for all that is positive".into())
+}
+
 /// A range as in Python: either end may be left out, or be counted back from the end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span(Option<i64>, Option<i64>);
@@ -91,6 +113,21 @@ impl Sweep {
     }
 }
 
+/// The value of `--angles`.
+#[derive(Clone, Debug)]
+pub enum Angles {
+    Sweep(Sweep),
+    File(PathBuf),
+}
+
+impl Angles {
+    pub fn parse(text: &str) -> Parsed<Self> {
+        let is_like_sweep = (text.contains(':') && !text.contains("::") || text.parse::<f64>().is_ok())
+            && !Path::new(text).exists();
+        if is_like_sweep { Sweep::parse(text).map(Self::Sweep) } else { Ok(Self::File(text.into())) }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,6 +140,18 @@ mod tests {
         for text in ["8", "", "GiB", "-1GiB", "8ib", "8 bits", "nanGB", "8µB"] {
             assert!(parse_bytes(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn lengths_need_their_unit() {
+        for (text, metres) in [("50mm", 0.05), (" 0.5 µm", 5e-7), ("2m", 2.0), ("1e3nm", 1e-6)] {
+            assert_eq!(parse_length(text), Ok(metres));
+        }
+        assert!(
+            ["50", "mm", "-1mm", "0mm", "infm", "0,2mm", "3km"]
+                .iter()
+                .all(|text| parse_length(text).is_err())
+        );
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::hdf5::{Dataset, Reader, Writer};
 use crate::sink::PartialFile;
-use crate::{Dtype, Error, Frames, Result};
+use crate::{Dtype, Error, Frames, Result, StoredAngles};
 
 const PROJECTIONS: &str = "/exchange/data";
 const FLATS: &str = "/exchange/data_white";
@@ -20,14 +20,6 @@ pub struct DataExchange {
     /// Frames without the beam.
     pub darks: Option<Frames>,
     file: Reader,
-}
-
-/// One angle for each view, as the file has them.
-pub struct StoredAngles {
-    /// The numbers.
-    pub values: Vec<f64>,
-    /// The `units` attribute.
-    pub unit: Option<String>,
 }
 
 impl DataExchange {
@@ -49,7 +41,7 @@ impl DataExchange {
         let projections = views_first(projections)?;
         let reference = |name| reference_frames(&file, name, &projections);
         let flats = reference(FLATS)?.ok_or_else(|| {
-            Error::input(path, format_args!("has no flat fields. Add frames of the bare beam as {FLATS}"))
+            Error::input(path, format_args!("has no flat fields. Add frames of the bare beam as {FLATS}, or, if the views are corrected already, say --data transmission or --data attenuation"))
         })?;
         Ok(Self { darks: reference(DARKS)?, flats, projections, file })
     }

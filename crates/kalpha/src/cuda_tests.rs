@@ -5,7 +5,8 @@ use crate::fft::{FftOptions, FftPlan, RealFftPlan, power};
 use crate::ops::flat_field::{Dtype, FlatField, Values};
 use crate::testing::{gpus, skipped};
 use crate::{
-    Algorithm, Array, Border, Complex, Device, Float, Method, ParallelBeam, Program, ReconPlan, Result,
+    Algorithm, Array, Border, Complex, Device, Float, Geometry, Method, Program, ProjectorKind, ReconPlan,
+    Result,
 };
 
 fn use_arrays<T: Float>(device: &Device) -> Result<()> {
@@ -19,10 +20,22 @@ fn use_arrays<T: Float>(device: &Device) -> Result<()> {
 
 fn use_every_kernel(device: &Device) -> Result<()> {
     for (rows, columns, size) in [(3, 64, 64), (67, 50, 50), (2, 8193, 40)] {
-        let beam = ParallelBeam::new(&[0.0, 1.0], [rows, columns]).size(size);
-        for &method in Method::ALL {
-            ReconPlan::new(device, &beam, Algorithm::default().method(method))?;
+        let beam = Geometry::parallel(&[0.0, 1.0], [rows, columns]).size(size);
+        for method in [Method::Fourier, Method::Fbp] {
+            ReconPlan::new(device, &beam, &Algorithm::default().method(method))?;
         }
+    }
+    let (plain, fan) =
+        (Geometry::parallel(&[0.0, 1.0], [67, 16]), Geometry::fan(&[0.0, 1.0], [1, 16], 99.0, 99.0));
+    let solver = Algorithm::default().method(Method::Tv).iterations(1).start(crate::Start::Fbp);
+    for (geometry, algorithm) in
+        [(&plain, solver.clone()), (&plain, solver.clone().projector(ProjectorKind::Fourier)), (&fan, solver)]
+    {
+        let (data, mut volume) = (
+            Array::zeros(device, &geometry.projections_shape())?,
+            Array::zeros(device, &geometry.volume_shape())?,
+        );
+        ReconPlan::new(device, geometry, &algorithm)?.run(&data, &mut volume)?;
     }
     FlatField::new(device, Values::Counts(Dtype::U32), (&[0.0], 0.0), [1, 1])?;
     Program::from_source(

@@ -18,11 +18,12 @@
 //! ```
 //!
 //! [`reconstruct_to`] streams a [`Scan`] of any height to files. A [`ReconPlan`] reconstructs [`Array`]s
-//! that are already on a [`Device`]. The same runtime offers the [`fft`] and the one-liners of [`calc`], and
+//! that are already on a [`Device`], and a [`Projector`] is the operator for solvers of your own.
+//! The same runtime offers the [`fft`] and the one-liners of [`calc`], and
 //! runs a [`Program`] of your own.
 //!
 //! Projections are `[view, row, column]` and volumes `[z, y, x]`. Angles are in radians. Pixel centres lie
-//! on integers, and [`ParallelBeam`] says where each voxel is seen. Values are attenuation per voxel.
+//! on integers, and [`Geometry`] says where each voxel is seen. Values are attenuation per voxel.
 
 mod array;
 pub mod calc;
@@ -37,6 +38,7 @@ mod files;
 mod ops;
 mod pipeline;
 mod program;
+mod project;
 mod scan;
 mod simulation;
 mod stream;
@@ -53,7 +55,11 @@ pub use num_complex::Complex;
 pub use ops::sample::Border;
 pub use pipeline::{ReconOptions, Report, reconstruct, reconstruct_to};
 pub use program::{Argument, Kernel, Program};
-pub use scan::{AngleUnit, Scan, ScanOptions};
+pub use project::{ProjectOptions, ProjectReport, project_file};
+pub use scan::{AngleUnit, Data, Scan, ScanOptions, read_angles};
 pub use simulation::Simulation;
 pub use stream::Progress;
-pub use tomo::{Algorithm, Filter, Method, Padding, ParallelBeam, ReconPlan};
+pub use tomo::{
+    Algorithm, Beam, BeamOptions, Filter, Geometry, Iteration, Mask, Method, Padding, Projector,
+    ProjectorKind, ReconPlan, Solution, Start,
+};

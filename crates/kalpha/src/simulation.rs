@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::array::zeroed_vec;
 use crate::error::{Result, error};
-use crate::tomo::ParallelBeam;
+use crate::tomo::Geometry;
 
 const DARK: f32 = 100.0;
 const BEAM: f32 = 30_000.0;
@@ -52,7 +52,7 @@ struct Ellipse {
 /// A simulated parallel-beam scan over 180 degrees, of a phantom that is not symmetric in any direction.
 #[derive(Debug, Clone)]
 pub struct Simulation {
-    beam: ParallelBeam,
+    geometry: Geometry,
 }
 
 impl Simulation {
@@ -60,27 +60,27 @@ impl Simulation {
     pub fn new([views, rows, columns]: [usize; 3]) -> Result<Self> {
         let mut angles = zeroed_vec::<f64>(views.min(crate::tomo::MOST_VIEWS + 1))?;
         angles.iter_mut().enumerate().for_each(|(view, angle)| *angle = PI * view as f64 / views as f64);
-        let beam = ParallelBeam::new(&angles, [rows, columns]);
-        beam.check()?;
+        let geometry = Geometry::parallel(&angles, [rows, columns]);
+        geometry.check()?;
         if rows.checked_mul(columns * views.max(REFERENCE_FRAMES)).is_none() {
             return Err(error!(Argument, "a scan of {rows} rows is larger than any disk"));
         }
-        Ok(Self { beam })
+        Ok(Self { geometry })
     }
 
     /// Sets the detector column of the rotation axis. The default is the middle.
     pub fn center(self, center: f64) -> Self {
-        Self { beam: self.beam.center(center) }
+        Self { geometry: self.geometry.center(center) }
     }
 
     /// The scan's geometry.
-    pub fn beam(&self) -> &ParallelBeam {
-        &self.beam
+    pub fn geometry(&self) -> &Geometry {
+        &self.geometry
     }
 
     /// The exact line integrals, `[view, row, column]`.
     pub fn line_integrals(&self) -> Result<Vec<f32>> {
-        let [views, rows, columns] = self.beam.projections_shape();
+        let [views, rows, columns] = self.geometry.projections_shape();
         let mut values = zeroed_vec(views * rows * columns)?;
         values
             .par_chunks_mut(columns)
@@ -91,7 +91,7 @@ impl Simulation {
 
     /// The true attenuation at the middle of each voxel of one slice.
     pub fn slice(&self, row: usize) -> Result<Vec<f32>> {
-        let size = self.beam.size;
+        let size = self.geometry.shape()[1];
         let middle = (size - 1) as f64 / 2.0;
         let mut slice = zeroed_vec::<f32>(size * size)?;
         for ellipse in self.ellipses(row) {
@@ -112,7 +112,7 @@ impl Simulation {
     /// Writes 16-bit counts with photon noise, an uneven beam, flats and darks, as Data Exchange HDF5. Any file
     /// of that name is replaced.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        let [views, rows, columns] = self.beam.projections_shape();
+        let [views, rows, columns] = self.geometry.projections_shape();
         let profile: Vec<f32> =
             (0..columns).map(|at| BEAM * (1.0 - 0.6 * (at as f32 / columns as f32 - 0.4).powi(2))).collect();
         // Frames past the views are flats. With this many photons, Poisson's distribution is Gauss's.
@@ -133,7 +133,7 @@ impl Simulation {
         let mut flats = zeroed_vec(REFERENCE_FRAMES * rows * columns)?;
         flats.chunks_mut(rows * columns).zip(views..).for_each(|(counts, frame)| expose(frame, counts));
         let darks = vec![DARK as u16; flats.len()];
-        let degrees: Vec<_> = self.beam.angles.iter().map(|angle| angle.to_degrees()).collect();
+        let degrees: Vec<_> = self.geometry.angles.iter().map(|angle| angle.to_degrees()).collect();
         Ok(kalpha_io::write_data_exchange(
             path.as_ref(),
             [rows, columns],
@@ -144,8 +144,8 @@ impl Simulation {
     }
 
     fn ellipses(&self, row: usize) -> impl Iterator<Item = Ellipse> {
-        let half_width = self.beam.columns as f64 / 2.0;
-        let z = (2.0 * row as f64 + 1.0) / self.beam.rows as f64 - 1.0;
+        let half_width = self.geometry.columns as f64 / 2.0;
+        let z = (2.0 * row as f64 + 1.0) / self.geometry.rows as f64 - 1.0;
         PHANTOM.iter().filter_map(move |Ellipsoid { value, middle, radii, degrees }| {
             let shrink = (1.0 - ((z - middle[2]) / radii[2]).powi(2)).sqrt();
             (shrink > 0.0).then(|| Ellipse {
@@ -159,10 +159,10 @@ impl Simulation {
 
     /// Adds the line integrals through the middle of each pixel.
     fn project(&self, view: usize, row: usize, integrals: &mut [f32]) {
-        let angle = self.beam.angles[view];
+        let angle = self.geometry.angles[view];
         for Ellipse { value, middle: [x, y], radii: [a, b], turn } in self.ellipses(row) {
             let reach = (a * (angle - turn).cos()).hypot(b * (angle - turn).sin());
-            let column = self.beam.center + x * angle.cos() + y * angle.sin();
+            let column = self.geometry.axis_column() + x * angle.cos() + y * angle.sin();
             let (first, height) =
                 ((column - reach).max(0.0) as usize, (2.0 * value * a * b / (reach * reach)) as f32);
             let (reach, start) = (reach as f32, (first as f64 - column) as f32);

@@ -25,7 +25,7 @@ pub(super) fn measure(
         .write(&scan)
         .map_err(|error| Failure::new(format!("{error}. --scratch chooses the folder")))?;
 
-    let [_, rows, columns] = simulation.beam().projections_shape();
+    let [_, rows, columns] = simulation.geometry().projections_shape();
     let program = std::env::current_exe()
         .map_err(|cause| Failure::new(format!("cannot find this program: {cause}")))?;
     let mut command = Command::new(&program);

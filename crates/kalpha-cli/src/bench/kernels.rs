@@ -1,28 +1,76 @@
 //! Workloads on arrays in the device's memory, with the plan made.
 
-use kalpha::{Algorithm, Array, Method, ReconPlan, Simulation};
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use kalpha::{Algorithm, Array, Method, ProjectorKind, ReconPlan, Simulation, Start};
 
 use super::{Measurement, Setup, checked_rows};
 use crate::check;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
-pub(super) fn reconstruction(setup: &Setup, simulation: &Simulation, method: Method) -> Result<Measurement> {
-    let (device, beam) = (&setup.device, simulation.beam());
-    let projections = Array::from_slice(device, &beam.projections_shape(), &simulation.line_integrals()?)?;
-    let mut volume = Array::zeros(device, &beam.volume_shape())?;
-    let mut plan = ReconPlan::new(device, beam, Algorithm::default().method(method))?;
-    plan.run(&projections, &mut volume)?;
+/// The projections, and room for the volume.
+fn arrays(setup: &Setup, simulation: &Simulation) -> Result<(Array<f32>, Array<f32>)> {
+    let (device, geometry) = (&setup.device, simulation.geometry());
+    let projections =
+        Array::from_slice(device, &geometry.projections_shape(), &simulation.line_integrals()?)?;
+    Ok((projections, Array::zeros(device, &geometry.volume_shape())?))
+}
 
-    let ([rows, size, _], voxels) = (beam.volume_shape(), volume.to_vec()?);
-    let mut error = 0f64;
-    for row in checked_rows(rows) {
-        error = error.max(check::compare(
+fn error_of(simulation: &Simulation, volume: &Array<f32>) -> Result<f64> {
+    let ([rows, size, _], voxels) = (simulation.geometry().volume_shape(), volume.to_vec()?);
+    checked_rows(rows).into_iter().try_fold(0f64, |error, row| {
+        Ok(error.max(check::compare(
             simulation,
             row,
             &voxels[row * size * size..][..size * size],
             check::Projections::Exact,
-        )?);
-    }
-    let run = || Ok(plan.run(&projections, &mut volume).and_then(|()| device.synchronize())?);
+        )?))
+    })
+}
+
+pub(super) fn reconstruction(setup: &Setup, simulation: &Simulation, method: Method) -> Result<Measurement> {
+    let (projections, mut volume) = arrays(setup, simulation)?;
+    let mut plan =
+        ReconPlan::new(&setup.device, simulation.geometry(), &Algorithm::default().method(method))?;
+    plan.run(&projections, &mut volume)?;
+    let error = error_of(simulation, &volume)?;
+    let run = || Ok(plan.run(&projections, &mut volume).and_then(|()| setup.device.synchronize())?);
     Ok(Measurement { seconds: setup.time(|| Ok(()), run)?, error })
+}
+
+/// Times whole iterations of CGLS. It starts from FBP, so that few of them give an answer that can be checked.
+pub(super) fn iterations(
+    setup: &Setup,
+    simulation: &Simulation,
+    projector: ProjectorKind,
+) -> Result<Measurement> {
+    let (projections, mut volume) = arrays(setup, simulation)?;
+    let algorithm = Algorithm::default()
+        .method(Method::Cgls)
+        .projector(projector)
+        .start(Start::Fbp)
+        .iterations(setup.repeats as usize + 1);
+    let mut ends = Vec::new();
+    let solution = ReconPlan::new(&setup.device, simulation.geometry(), &algorithm)?.solve(
+        &projections,
+        &mut volume,
+        |_| {
+            ends.push(Instant::now());
+            if setup.console.check_interrupt().is_ok() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        },
+    )?;
+    if ends.len() < 2 || !solution.residuals.is_sorted_by(|before, after| after < before) {
+        return Err(Failure::new(format!(
+            "the residual does not fall on {:?}. Use another --device",
+            setup.device
+        )));
+    }
+    let mut seconds: Vec<_> = ends.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect();
+    seconds.sort_by(f64::total_cmp);
+    Ok(Measurement { seconds, error: error_of(simulation, &volume)? })
 }

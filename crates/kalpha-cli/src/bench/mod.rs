@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum, value_parser};
-use kalpha::{Device, DeviceKind, Method, Simulation};
+use kalpha::{Device, DeviceKind, Method, ProjectorKind, Simulation};
 use serde_json::{Value, json};
 
 use crate::common::Common;
@@ -48,6 +48,10 @@ enum Workload {
     Fourier,
     /// Direct backprojection with its filter, likewise
     Fbp,
+    /// One iteration of CGLS with the direct projector, likewise
+    Cgls,
+    /// The same with the Fourier projector
+    CglsFourier,
     /// Complex transforms of fixed shapes: twelve on a GPU, and one on the CPU
     Fft,
     /// Flat field and logarithm as a one-liner, on frames of 2048 x 2048: 64 on a GPU, and 16 on the CPU
@@ -108,10 +112,11 @@ fn checked_rows(rows: usize) -> [usize; 4] {
 impl Bench {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let chosen = |workload| self.workloads.is_empty() || self.workloads.contains(&workload);
-        let scans: Vec<_> = [Workload::Command, Workload::Fourier, Workload::Fbp]
-            .into_iter()
-            .filter(|&w| chosen(w))
-            .collect();
+        let scans: Vec<_> =
+            [Workload::Command, Workload::Fourier, Workload::Fbp, Workload::Cgls, Workload::CglsFourier]
+                .into_iter()
+                .filter(|&w| chosen(w))
+                .collect();
         if scans.is_empty() && [self.columns, self.views, self.slices].iter().any(Option::is_some) {
             return Err(Failure::usage(
                 "--columns, --views and --slices do not apply to the workloads `fft` and `calc`",
@@ -165,6 +170,10 @@ impl Bench {
                     ("command", command::measure(setup, common, &simulation, self.scratch.as_deref())?)
                 }
                 Workload::Fbp => ("fbp", kernels::reconstruction(setup, &simulation, Method::Fbp)?),
+                Workload::Cgls => ("cgls", kernels::iterations(setup, &simulation, ProjectorKind::Direct)?),
+                Workload::CglsFourier => {
+                    ("cgls-fourier", kernels::iterations(setup, &simulation, ProjectorKind::Fourier)?)
+                }
                 _ => ("fourier", kernels::reconstruction(setup, &simulation, Method::Fourier)?),
             };
             let (ms, error) = (1e3 * measurement.median(), measurement.error);

@@ -10,7 +10,8 @@ fn run_script(script: &str, device: &str) {
     }
     std::fs::write(place.path("script.py"), script).unwrap();
     std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
-    let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
+    let ended =
+        Ended::of(place.command("python3").args(["script.py", PROGRAM, device]).env("KALPHA_DEVICE", device));
     assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
 }
 
@@ -37,4 +38,9 @@ fn each_recipe_of_the_manual_agrees_with_numpy_on_every_device() {
 #[test]
 fn lines_stream_files_of_every_kind_on_every_device() {
     devices().iter().for_each(|device| run_script(include_str!("python/streams.py"), device));
+}
+
+#[test]
+fn projections_come_back_as_their_volume_however_they_are_stored() {
+    devices().iter().for_each(|device| run_script(include_str!("python/projections.py"), device));
 }

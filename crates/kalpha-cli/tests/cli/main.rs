@@ -7,4 +7,5 @@ mod devices;
 mod interop;
 mod real_data;
 mod recon;
+mod solvers;
 mod support;

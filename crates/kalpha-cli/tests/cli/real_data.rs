@@ -1,4 +1,4 @@
-//! A synchrotron scan of a tooth, against reconstructions by other programs. No gain or shift is fitted.
+//! Real scans, against reconstructions by other programs. No gain or shift is fitted.
 
 use crate::support::*;
 
@@ -55,5 +55,59 @@ fn the_tooth_matches_the_references_on_every_device() {
                 "{method} on {device}"
             );
         }
+    }
+}
+
+#[test]
+fn solvers_fit_the_tooth_as_well_as_astras_do() {
+    let Some(folder) = test_data("tomography") else { return };
+    let place = Place::new();
+    std::fs::copy(folder.join("tooth.h5"), place.path("tooth.h5")).unwrap();
+    for (method, astras_residual) in [("cgls20", 0.0059), ("sirt100", 0.0252)] {
+        let astra = read_npy(&folder.join(format!("expected/tooth_{method}_astra_slice0.npy")));
+        for (device, projector) in
+            devices().iter().flat_map(|device| ["direct", "fourier"].map(|projector| (device, projector)))
+        {
+            let flags = format!(
+                "--method {} --iterations {} --projector {projector} --device {device}",
+                &method[..4],
+                &method[4..]
+            );
+            // Without a real GPU, OpenCL would take minutes over this one.
+            if (*device, projector, method) == ("opencl", "direct", "sirt100") && !devices().contains(&"cuda")
+            {
+                continue;
+            }
+            let summary =
+                place.succeed(&format!("recon tooth.h5 --center 296 --rows 0:1 {flags} -o out.npy --force"));
+            let residual = summary["residuals"].as_array().unwrap().last().unwrap().as_f64().unwrap();
+            let difference = distance(
+                &inside_circle(&blurred(&read_npy(&place.path("out.npy")))),
+                &inside_circle(&blurred(&astra)),
+            );
+            assert!(
+                residual <= 1.1 * astras_residual && difference < 0.01,
+                "{flags}: {residual}, {difference}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_helsinki_fan_scan_matches_its_publishers_slice() {
+    let Some(folder) = test_data("tomography") else { return };
+    let (place, published) = (Place::new(), read_npy(&folder.join("expected/htc2022_published_fbp.npy")));
+    std::fs::copy(folder.join("htc2022_sinogram.npy"), place.path("fan.npy")).unwrap();
+    let inside = |slice: &[f32], scale: f32| {
+        let is_inside = |at: &usize| ((at % 512) as f64 - 255.5).hypot((at / 512) as f64 - 255.5) < 250.0;
+        (0..512 * 512).filter(is_inside).map(|at| slice[at] * scale).collect::<Vec<_>>()
+    };
+    for device in devices() {
+        place.succeed(&format!(
+            "recon fan.npy --data attenuation --sinograms --angles 0:360:inclusive --beam fan --source-axis 410.66mm \
+             --source-detector 553.74mm --pixel-size 0.2mm --center 279.5 --size 512 --pad zero --device {device} -o out.npy --force"
+        ));
+        let error = distance(&inside(&read_npy(&place.path("out.npy")), 1.0), &inside(&published, 1.0));
+        assert!(error < 0.01, "{device}: {error}");
     }
 }

@@ -14,7 +14,7 @@ fn many_slabs_give_the_slices_of_one_plan_on_every_device() {
     let projections =
         Array::from_slice(&cpu, &[VIEWS, ROWS, COLUMNS], &simulation.line_integrals().unwrap()).unwrap();
     let mut expected = Array::zeros(&cpu, &[ROWS, COLUMNS, COLUMNS]).unwrap();
-    ReconPlan::new(&cpu, simulation.beam(), Algorithm::default())
+    ReconPlan::new(&cpu, simulation.geometry(), &Algorithm::default())
         .unwrap()
         .run(&projections, &mut expected)
         .unwrap();

@@ -49,13 +49,33 @@ impl Decoder for Dataset {
         Dataset::chunk(self)
     }
 
-    fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let step_bytes = out.len() / steps.len();
-        let share = self.steps_a_task(step_bytes);
-        out.par_chunks_mut(share * step_bytes).enumerate().try_for_each(|(task, out)| {
-            let (mut start, mut count) = (vec![0; self.shape.len()], self.shape.clone());
-            (start[0], count[0]) = (steps.start + task * share, out.len() / step_bytes);
-            self.read_box(&start, &count, self.dtype, out)
-        })
+    fn unit(&self) -> Option<String> {
+        self.text_attribute("units").filter(|unit| !unit.is_empty())
     }
+
+    fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
+        read_part(self, steps, None, out)
+    }
+
+    fn read_rows(&self, shape: &[usize], rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        read_part(self, 0..shape[0], Some(rows), out)
+    }
+}
+
+fn read_part(
+    dataset: &Dataset,
+    steps: Range<usize>,
+    rows: Option<Range<usize>>,
+    out: &mut [u8],
+) -> Result<()> {
+    let step_bytes = out.len() / steps.len();
+    let share = dataset.steps_a_task(step_bytes);
+    out.par_chunks_mut(share * step_bytes).enumerate().try_for_each(|(task, out)| {
+        let (mut start, mut count) = (vec![0; dataset.shape.len()], dataset.shape.clone());
+        (start[0], count[0]) = (steps.start + task * share, out.len() / step_bytes);
+        if let Some(rows) = &rows {
+            (start[1], count[1]) = (rows.start, rows.len());
+        }
+        dataset.read_box(&start, &count, dataset.dtype, out)
+    })
 }

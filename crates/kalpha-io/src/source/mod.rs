@@ -9,15 +9,53 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use crate::dtype::with_aligned;
 use crate::{Dtype, Error, Result};
 
 /// One format's way to give steps along the first axis, in C order and this machine's byte order.
 trait Decoder: Send + Sync {
     fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()>;
 
+    /// Gives `rows` along the second axis of every step. Most formats can only decode whole steps.
+    fn read_rows(&self, shape: &[usize], rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        read_rows_of_steps(self, shape, rows, out)
+    }
+
     fn chunk(&self) -> Option<Vec<usize>> {
         None
     }
+
+    fn unit(&self) -> Option<String> {
+        None
+    }
+}
+
+fn read_rows_of_steps(
+    decoder: &(impl Decoder + ?Sized),
+    shape: &[usize],
+    rows: Range<usize>,
+    out: &mut [u8],
+) -> Result<()> {
+    let row_bytes = out.len() / shape[0] / rows.len();
+    with_aligned(shape[1] * row_bytes, |whole| {
+        out.chunks_mut(rows.len() * row_bytes).enumerate().try_for_each(|(step, out)| {
+            decoder
+                .read(step..step + 1, whole)
+                .map(|()| out.copy_from_slice(&whole[rows.start * row_bytes..rows.end * row_bytes]))
+        })
+    })
+}
+
+fn starts_as_tiff(start: &[u8]) -> bool {
+    [b"II*\0", b"II+\0", b"MM\0*", b"MM\0+"].iter().any(|magic| start.starts_with(*magic))
+}
+
+fn first_bytes(path: &Path) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(8).read_to_end(&mut start))
+        .map_err(|cause| Error::reading(path, &cause))?;
+    Ok(start)
 }
 
 /// What a format finds in a file.
@@ -56,14 +94,10 @@ impl Source {
         } else if !metadata.is_file() {
             return Err(foreign());
         }
-        let mut start = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(8).read_to_end(&mut start))
-            .map_err(|cause| Error::reading(path, &cause))?;
-        let is_tiff = [b"II*\0", b"II+\0", b"MM\0*", b"MM\0+"].iter().any(|magic| start.starts_with(*magic));
+        let start = first_bytes(path)?;
         let found = match dataset {
             None if start.starts_with(npy::MAGIC) => npy::open(path)?,
-            None if is_tiff => tiff::open(path)?,
+            None if starts_as_tiff(&start) => tiff::open(path)?,
             _ if crate::hdf5::is_hdf5(path)? => hdf5::open(path, dataset)?,
             Some(dataset) => {
                 return Err(Error::input(
@@ -74,6 +108,21 @@ impl Source {
             None => return Err(foreign()),
         };
         Ok(Self { path: path.to_owned(), found })
+    }
+
+    /// Whether a file has one of the formats.
+    pub(crate) fn knows(path: &Path) -> Result<bool> {
+        let start = first_bytes(path)?;
+        Ok(start.starts_with(npy::MAGIC) || starts_as_tiff(&start) || crate::hdf5::is_hdf5(path)?)
+    }
+
+    pub(crate) fn unit(&self) -> Option<String> {
+        self.found.decoder.unit()
+    }
+
+    /// Reads `rows` along the second axis of every step, as a real `dtype`. Neither is empty, and the array is real.
+    pub(crate) fn read_rows(&self, rows: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
+        self.dtype().read_as(dtype, out, |bytes| self.found.decoder.read_rows(self.shape(), rows, bytes))
     }
 
     /// Every file that is read.

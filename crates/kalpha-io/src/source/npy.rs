@@ -126,6 +126,15 @@ impl Npy {
             .map_err(|cause| Error::reading(&self.path, &cause))
     }
 
+    fn to_native(&self, values: &mut [u8]) {
+        if self.header.is_big_endian {
+            values
+                .par_chunks_mut(self.header.dtype.part_size())
+                .with_min_len(1 << 14)
+                .for_each(<[u8]>::reverse);
+        }
+    }
+
     /// The first axis is the fastest in the file, so each position of the others holds a run of the steps.
     fn read_fortran(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
         let Header { shape, dtype, .. } = &self.header;
@@ -153,10 +162,17 @@ impl Decoder for Npy {
             true => self.read_fortran(steps, out)?,
             false => self.read_runs(steps.start * (out.len() / steps.len()), 1, 1, out)?,
         }
-        if self.header.is_big_endian {
-            out.par_chunks_mut(self.header.dtype.part_size()).with_min_len(1 << 14).for_each(<[u8]>::reverse);
-        }
+        self.to_native(out);
         Ok(())
+    }
+
+    fn read_rows(&self, shape: &[usize], rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let row_bytes = out.len() / shape[0] / rows.len();
+        if self.header.is_fortran {
+            return super::read_rows_of_steps(self, shape, rows, out);
+        }
+        self.read_runs(rows.start * row_bytes, rows.len() * row_bytes, shape[1] * row_bytes, out)
+            .map(|()| self.to_native(out))
     }
 }
 

@@ -11,11 +11,14 @@ pub(crate) mod fft_axis;
 pub(crate) mod flat_field;
 pub(crate) mod gridding;
 mod histogram;
+pub(crate) mod joseph;
 pub(crate) mod one_liner;
 pub(crate) mod power;
 mod reduce;
 pub(crate) mod row_filter;
 pub(crate) mod sample;
+pub(crate) mod slicewise;
+pub(crate) mod variation;
 
 use crate::device::{Backend, Device};
 
@@ -38,6 +41,25 @@ pub(crate) struct Dimensions {
     pub batch: usize,
 }
 
+/// Every `stride`th view from `first` on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Subset {
+    pub first: usize,
+    pub stride: usize,
+}
+
+impl Subset {
+    pub const ALL: Self = Self { first: 0, stride: 1 };
+
+    fn of(self, views: usize) -> impl ExactSizeIterator<Item = usize> {
+        (self.first..views).step_by(self.stride)
+    }
+
+    fn contains(self, view: usize) -> bool {
+        view % self.stride == self.first
+    }
+}
+
 /// A backprojection tile's window must wrap around a row no more than once.
 pub(crate) const SHORTEST_ROW: usize = 128;
 
@@ -45,11 +67,17 @@ pub(crate) const SHORTEST_ROW: usize = 128;
 const RUN: usize = 4;
 
 /// The batches that a device's primitives take, the fastest first.
-pub(crate) fn batch_sizes(device: &Device) -> &'static [usize] {
+fn batch_sizes(device: &Device) -> &'static [usize] {
     match device.backend() {
         Backend::Cpu(_) => &[16, 8, 4],
         Backend::Gpu(_) => &[64, 32, 16, 8, 4],
     }
+}
+
+/// Those that are worth trying for `rows` rows.
+pub(crate) fn batches_for(device: &Device, rows: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+    let sizes = batch_sizes(device);
+    sizes.iter().copied().filter(move |&batch| batch / 2 < rows || Some(&batch) == sizes.last())
 }
 
 /// Cuts each of `wholes` into parts of `length`, and gives all the first parts, then all the second, and so on.

@@ -11,7 +11,7 @@ use crate::device::Footprint;
 use crate::error::{Error, Result, error};
 use crate::ops::flat_field::{FlatField, RawRows, Repairs, Values};
 use crate::ops::one_liner::{Frames, MOST_PIXELS, Window};
-use crate::{Array, Device, ParallelBeam, Scan};
+use crate::{Array, Data, Device, Geometry, Scan};
 
 /// The rows above and below its own that `--pre` may read. Slabs then overlap by as many.
 const REACH: usize = 8;
@@ -29,8 +29,14 @@ fn under(flag: &'static str) -> impl Fn(Error) -> Error {
 }
 
 impl Lines {
-    pub fn new(options: &ReconOptions, scan: &Scan, beam: &ParallelBeam) -> Result<Self> {
-        let (view, slice) = ([scan.shape()[1], beam.columns], [beam.size; 2]);
+    pub fn new(options: &ReconOptions, scan: &Scan, geometry: &Geometry) -> Result<Self> {
+        let (view, slice) = ([scan.shape()[1], geometry.columns], geometry.shape());
+        if options.pre.is_some() && scan.data == Data::Attenuation {
+            return Err(error!(
+                Argument,
+                "--pre acts on the transmission, and this is attenuation. Run the line with `kalpha calc` first"
+            ));
+        }
         let check = |text: &String, reach, [rows, columns]: [usize; 2]| match Line::reaching(
             text,
             &options.line_options,
@@ -71,10 +77,10 @@ impl Lines {
     }
 
     pub fn footprint(&self, views: usize, rows: usize) -> Footprint {
-        let ([_, columns], [size, _]) = (self.view, self.slice);
+        let ([_, columns], [height, width]) = (self.view, self.slice);
         let frames = |rows: usize| Footprint::on_device(&[views, rows, columns, 4]);
         let pre = self.pre.iter().map(|_| frames(self.held_rows(rows)) + frames(rows));
-        pre.chain(self.post.iter().map(|_| Footprint::on_device(&[rows, size, size, 4]))).sum()
+        pre.chain(self.post.iter().map(|_| Footprint::on_device(&[rows, height, width, 4]))).sum()
     }
 
     pub fn warnings(&self, views: usize, rows: &Range<usize>) -> Vec<String> {
@@ -108,9 +114,9 @@ pub(super) struct Pre {
 }
 
 impl Pre {
-    pub fn new(device: &Device, lines: &Lines, beam: &ParallelBeam, rows: usize) -> Result<Option<Self>> {
+    pub fn new(device: &Device, lines: &Lines, geometry: &Geometry, rows: usize) -> Result<Option<Self>> {
         let Some(line) = &lines.pre else { return Ok(None) };
-        let frames = |rows: usize| Array::zeros(device, &[beam.angles.len(), rows, beam.columns]);
+        let frames = |rows: usize| Array::zeros(device, &[geometry.angles.len(), rows, geometry.columns]);
         Ok(Some(Self {
             plan: plan(device, line).map_err(under("--pre"))?,
             shape: lines.view,
@@ -119,8 +125,8 @@ impl Pre {
             logarithm: FlatField::new(
                 device,
                 Values::Transmission,
-                (&beam.angles, beam.center),
-                [rows, beam.columns],
+                (&geometry.angles, geometry.axis_column()),
+                [rows, geometry.columns],
             )?,
         }))
     }
@@ -133,7 +139,7 @@ impl Pre {
         attenuation: &mut Array<f32>,
     ) -> Result<Vec<Repairs>> {
         let (raw, views) = (slab.on_device(), self.edited.shape()[0]);
-        flat_field.divide(&raw, &mut self.transmission)?;
+        flat_field.divide(&raw, &mut self.transmission, raw.rows)?;
         let window =
             Window { frames: 0..views, shape: self.shape, held: slab.held.clone(), rows: slab.rows.clone() };
         let frames = Frames { bytes: self.transmission.bytes(), is_single: false };

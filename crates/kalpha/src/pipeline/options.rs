@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::Algorithm;
 use crate::calc::LineOptions;
+use crate::{Algorithm, BeamOptions};
 
 /// How to reconstruct a scan. Only the centre must be set.
 #[derive(Debug, Clone, Default)]
@@ -11,6 +11,7 @@ pub struct ReconOptions {
     pub(super) center: Option<f64>,
     pub(super) rows: Option<Range<usize>>,
     pub(super) size: Option<usize>,
+    pub(super) beam: BeamOptions,
     pub(super) algorithm: Algorithm,
     pub(super) pre: Option<String>,
     pub(super) post: Option<String>,
@@ -28,12 +29,17 @@ impl ReconOptions {
         Self { rows: Some(rows), ..self }
     }
 
-    /// The side of a slice, which crops or widens the field. The default is the detector's width.
+    /// The side of a slice, which crops or widens the field. The default covers the detector.
     pub fn size(self, size: usize) -> Self {
         Self { size: Some(size), ..self }
     }
 
-    /// The method, filter and padding.
+    /// The shape of the beam, and the sizes of pixels and voxels.
+    pub fn beam(self, beam: BeamOptions) -> Self {
+        Self { beam, ..self }
+    }
+
+    /// The method and its options.
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm, ..self }
     }

@@ -37,9 +37,15 @@ struct Averaged {
 
 impl Reference {
     pub fn read(scan: &Scan, rows: Range<usize>) -> Result<Vec<Self>> {
-        let flats = average(&scan.file.flats, rows.clone(), DIMMEST_FLAT)?;
         let zeros = || vec![0.0; scan.shape()[2]];
-        let darks = match &scan.file.darks {
+        let Some((flats, darks)) = scan.storage.references() else {
+            return Ok(vec![
+                Self { dark: zeros(), gain: vec![1.0; scan.shape()[2]], had_blanks: false };
+                rows.len()
+            ]);
+        };
+        let flats = average(flats, rows.clone(), DIMMEST_FLAT)?;
+        let darks = match darks {
             Some(darks) => average(darks, rows, f64::NAN)?,
             None => {
                 rows.map(|_| Averaged { means: zeros(), deviations: zeros(), had_blanks: false }).collect()

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use crate::Method;
 use crate::error::{Result, error};
 use crate::ops::flat_field::{FURTHEST_VIEW, Repairs};
 
@@ -16,6 +17,12 @@ pub struct Report {
     pub rows: Range<usize>,
     /// The detector column of the rotation axis.
     pub center: f64,
+    /// The method that was used.
+    pub method: Method,
+    /// A solver's |Ax - p| / |p| after each iteration, over all slices.
+    pub residuals: Vec<f64>,
+    /// The weight that TV used.
+    pub tv_weight: Option<f64>,
     /// Rows that were reconstructed at once.
     pub slab_rows: usize,
     /// Pixels of the projections that could not be logged, and were repaired.

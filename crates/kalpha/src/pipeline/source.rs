@@ -6,8 +6,8 @@ use super::reference::Reference;
 use crate::array::zeroed_vec;
 use crate::error::{Error, Result, error};
 use crate::ops::flat_field::RawRows;
-use crate::stream::{Copier, Incoming, Staged};
-use crate::{Device, Scan};
+use crate::stream::{Copier, Incoming, Staged, first_not_finite};
+use crate::{Data, Device, Scan};
 
 /// A row without beam takes the nearest with some: across a gap between a detector's modules, or from close by.
 const WIDEST_GAP: usize = 64;
@@ -31,7 +31,7 @@ pub(super) struct RawSlab {
 impl RawSlab {
     pub fn new(scan: &Scan, device: &Device, rows: usize) -> Result<Self> {
         let [views, _, columns] = scan.shape();
-        let line_bytes = columns * scan.file.projections.dtype().size();
+        let line_bytes = columns * scan.storage.dtype().size();
         let (counts, reference) =
             (Staged::new(device, &[views, rows, line_bytes])?, Staged::new(device, &[rows, 2, columns])?);
         Ok(Self {
@@ -48,11 +48,14 @@ impl RawSlab {
 
     pub fn read(&mut self, scan: &Scan, own: Range<usize>, margin: usize) -> Result<()> {
         let rows = own.start.saturating_sub(margin)..scan.shape()[1].min(own.end + margin);
-        let (frames, line_bytes) = (&scan.file.projections, self.line_bytes);
+        let (frames, line_bytes) = (&scan.storage, self.line_bytes);
         let counts = &mut self.counts.host()?[..self.views * rows.len() * line_bytes];
         let (read, references) =
             rayon::join(|| frames.read_rows(rows.clone(), counts), || Reference::read(scan, rows.clone()));
         read?;
+        if scan.data == Data::Attenuation {
+            check_finite(scan, bytemuck::cast_slice(counts), &rows)?;
+        }
         let mut references = references?;
         self.dead_rows = rows.clone().filter(|row| !references[row - rows.start].has_beam()).collect();
         for run in self.dead_rows.chunk_by(|a, b| a + 1 == *b) {
@@ -100,6 +103,17 @@ impl Incoming for RawSlab {
         self.reference.upload(copier)?;
         copier.upload(&mut self.counts, self.views * self.held.len() * self.line_bytes)
     }
+}
+
+fn check_finite(scan: &Scan, values: &[f32], rows: &Range<usize>) -> Result<()> {
+    let Some(at) = first_not_finite(values) else { return Ok(()) };
+    let (name, line, column) = (scan.path().display(), at / scan.shape()[2], at % scan.shape()[2]);
+    let (view, row, value) = (line / rows.len(), rows.start + line % rows.len(), values[at]);
+    Err(error!(
+        Input,
+        "{name}: the attenuation in view {view}, row {row}, column {column} is {value}. Replace such values, as with \
+         kalpha calc 'isfinite(v) ? v : 0', or give the transmission, which is repaired"
+    ))
 }
 
 /// The nearest rows with beam before and after some that have none.

@@ -22,7 +22,7 @@ pub(crate) use self::batches::Batches;
 pub(crate) use self::staged::{Copier, Incoming, Staged};
 use crate::device::thread_pool;
 use crate::error::{Result, error};
-use crate::{Array, Device, Element};
+use crate::{Array, Device, Element, Iteration};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -34,6 +34,8 @@ pub struct Progress {
     pub done: usize,
     /// All that there are.
     pub total: usize,
+    /// The latest of a solver, on the slices that are in hand.
+    pub iteration: Option<Iteration>,
 }
 
 /// Work that goes through `steps`, such as rows or frames, a `batch` at a time.
@@ -141,6 +143,11 @@ pub(crate) fn count<T: Copy + Sync>(values: &[T], test: impl Fn(T) -> bool + Syn
     values.par_chunks(1 << 18).map(|part| u64::from(of_part(part))).sum()
 }
 
+pub(crate) fn first_not_finite(values: &[f32]) -> Option<usize> {
+    (count(values, |value| !value.is_finite()) > 0)
+        .then(|| values.iter().take_while(|value| value.is_finite()).count())
+}
+
 fn filled<T>(count: usize, make: impl Fn() -> Result<T>) -> Result<(Sender<T>, Receiver<T>)> {
     let (sender, receiver) = channel();
     (0..count).try_for_each(|_| pass(&sender, make()?))?;
@@ -190,7 +197,7 @@ fn watch(
 ) -> usize {
     let mut done = 0;
     loop {
-        if !stop.load(Ordering::Relaxed) && progress(Progress { done, total }).is_break() {
+        if !stop.load(Ordering::Relaxed) && progress(Progress { done, total, iteration: None }).is_break() {
             stop.store(true, Ordering::Relaxed);
         }
         match written.recv_timeout(PROGRESS_INTERVAL) {

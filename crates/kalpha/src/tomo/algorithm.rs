@@ -1,14 +1,48 @@
 //! The choices that make up a reconstruction method.
 
+use serde_json::{Value, json};
+
+use super::coverage::Coverage;
+use super::direct::Filtering;
+use super::solvers::Solving;
+use super::{Geometry, Mask, ProjectorKind};
 use crate::choices::named_choices;
+use crate::error::{Result, error};
+
+pub(super) const ONLY_PLAIN: &str =
+    "needs parallel beam, and square slices about the axis whose voxels are as large as pixels";
+const MOST_ITERATIONS: usize = 1_000_000;
+const USUAL_SUBSETS: usize = 16;
 
 named_choices! {
-    /// How filtered views become slices. Both give the same values and sharpness, and within 10% the same noise.
+    /// How views become slices. All give the same values. The first two filter and backproject, and the others are
+    /// solvers, which improve a slice until its projections fit the data.
     Method, "method" {
-        /// Gridding in Fourier space: by far the faster.
+        /// Gridding in Fourier space: by far the fastest, for parallel beam.
         #[default]
         Fourier = "fourier",
-        /// Direct backprojection with linear interpolation.
+        /// Direct backprojection with linear interpolation. It has the same sharpness, and within 10% the same noise.
+        Fbp = "fbp",
+        /// Steps along the weighted residual of all views. Slow and smooth.
+        Sirt = "sirt",
+        /// The same, with one subset of the views at a time.
+        Sart = "sart",
+        /// Conjugate gradients for least squares. Quick, but it takes no bounds.
+        Cgls = "cgls",
+        /// Expectation maximisation, which stays positive.
+        Mlem = "mlem",
+        /// Least squares plus the total variation in 3D, for few or noisy views.
+        Tv = "tv",
+    }
+}
+
+named_choices! {
+    /// Where a solver starts.
+    Start, "start" {
+        /// From zero, or for MLEM from an even slice.
+        #[default]
+        Zero = "zero",
+        /// From filtered backprojection.
         Fbp = "fbp",
     }
 }
@@ -43,27 +77,232 @@ named_choices! {
     }
 }
 
-/// A method with its filter and padding. The default is Fourier, ramp and edge.
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
+/// A method with its options. One that the method has no use for is refused.
+#[derive(Debug, Clone, Default)]
 pub struct Algorithm {
-    pub(crate) method: Method,
-    pub(crate) filter: Filter,
-    pub(crate) padding: Padding,
+    method: Option<Method>,
+    filter: Option<Filter>,
+    padding: Option<Padding>,
+    projector: Option<ProjectorKind>,
+    iterations: Option<usize>,
+    subsets: Option<usize>,
+    bounds: Option<[f64; 2]>,
+    start: Option<Start>,
+    tolerance: Option<f64>,
+    tv_weight: Option<f64>,
+    mask: Option<Mask>,
+    ray_mask: Option<Mask>,
+}
+
+/// An algorithm that fits a geometry, with its defaults filled in.
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    pub method: Method,
+    /// The method itself, or the start of a solver.
+    pub filtering: Option<Filtering>,
+    pub solving: Option<Solving>,
 }
 
 impl Algorithm {
-    /// Sets the method.
+    /// Sets the method. The default is Fourier where the geometry allows it, and else FBP.
     pub fn method(self, method: Method) -> Self {
-        Self { method, ..self }
+        Self { method: Some(method), ..self }
     }
 
-    /// Sets the filter.
+    /// Sets the filter of a direct method, or of a solver's start from one.
     pub fn filter(self, filter: Filter) -> Self {
-        Self { filter, ..self }
+        Self { filter: Some(filter), ..self }
     }
 
-    /// Sets the padding.
+    /// Sets its padding.
     pub fn padding(self, padding: Padding) -> Self {
-        Self { padding, ..self }
+        Self { padding: Some(padding), ..self }
+    }
+
+    /// Sets a solver's projector.
+    pub fn projector(self, projector: ProjectorKind) -> Self {
+        Self { projector: Some(projector), ..self }
+    }
+
+    /// Sets the most iterations. The default is 100 for SIRT, 10 for SART, 20 for CGLS, 50 for MLEM and 200 for TV.
+    pub fn iterations(self, iterations: usize) -> Self {
+        Self { iterations: Some(iterations), ..self }
+    }
+
+    /// Sets the number of SART's subsets. The default is 16, or a view each if there are fewer.
+    pub fn subsets(self, subsets: usize) -> Self {
+        Self { subsets: Some(subsets), ..self }
+    }
+
+    /// Keeps voxels between two values, which may be infinite. For SIRT, SART and TV.
+    pub fn bounds(self, low: f64, high: f64) -> Self {
+        Self { bounds: Some([low, high]), ..self }
+    }
+
+    /// Sets where a solver starts.
+    pub fn start(self, start: Start) -> Self {
+        Self { start: Some(start), ..self }
+    }
+
+    /// Stops each slice once its relative residual is this or less. TV stops all of them together, one iteration after
+    /// their joint residual is.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// Sets λ in ½|Ax - p|² + λ TV(x). The default follows the noise and the scale of the data.
+    pub fn tv_weight(self, weight: f64) -> Self {
+        Self { tv_weight: Some(weight), ..self }
+    }
+
+    /// Solves only for these voxels. The others are 0.
+    pub fn mask(self, mask: Mask) -> Self {
+        Self { mask: Some(mask), ..self }
+    }
+
+    /// Fits only these rays.
+    pub fn ray_mask(self, mask: Mask) -> Self {
+        Self { ray_mask: Some(mask), ..self }
+    }
+
+    /// Checks the geometry too.
+    pub(crate) fn settings(&self, geometry: &Geometry) -> Result<Settings> {
+        geometry.check()?;
+        let views = geometry.views();
+        if geometry.angles.len() > 1 && Coverage::of(&geometry.angles).directions == 1 {
+            return Err(error!(
+                Input,
+                "all {views} views have the same direction. Give the right angles with --angles"
+            ));
+        }
+        let method = self.method.unwrap_or(if geometry.is_plain() { Method::Fourier } else { Method::Fbp });
+        let is_solver = !matches!(method, Method::Fourier | Method::Fbp);
+        let is_filtered = !is_solver || self.start == Some(Start::Fbp);
+        self.check_used(method, is_solver, is_filtered)?;
+        if is_filtered && !geometry.is_orbit() {
+            return Err(error!(
+                Argument,
+                "filtered backprojection needs angles, not vectors. Use a solver such as cgls, from zero"
+            ));
+        } else if method == Method::Fourier && !geometry.is_plain() {
+            return Err(error!(Argument, "--method fourier {ONLY_PLAIN}. Use --method fbp"));
+        }
+        let filtering = is_filtered.then(|| Filtering {
+            is_fourier: method != Method::Fbp && geometry.is_plain(),
+            filter: self.filter.unwrap_or_default(),
+            padding: self.padding.unwrap_or_default(),
+        });
+        Ok(Settings {
+            method,
+            filtering,
+            solving: is_solver.then(|| self.solving(method, geometry)).transpose()?,
+        })
+    }
+
+    fn check_used(&self, method: Method, is_solver: bool, is_filtered: bool) -> Result<()> {
+        let (solvers, filters) = ("sirt, sart, cgls, mlem and tv", "fourier and fbp, and for --start fbp");
+        let options = [
+            ("--filter", self.filter.is_some(), is_filtered, filters),
+            ("--pad", self.padding.is_some(), is_filtered, filters),
+            ("--projector", self.projector.is_some(), is_solver, solvers),
+            ("--iterations", self.iterations.is_some(), is_solver, solvers),
+            ("--start", self.start.is_some(), is_solver, solvers),
+            ("--tolerance", self.tolerance.is_some(), is_solver, solvers),
+            ("--mask", self.mask.is_some(), is_solver, solvers),
+            ("--ray-mask", self.ray_mask.is_some(), is_solver, solvers),
+            ("--subsets", self.subsets.is_some(), method == Method::Sart, "sart"),
+            (
+                "--bounds",
+                self.bounds.is_some(),
+                matches!(method, Method::Sirt | Method::Sart | Method::Tv),
+                "sirt, sart and tv",
+            ),
+            ("--tv-weight", self.tv_weight.is_some(), method == Method::Tv, "tv"),
+        ];
+        match options.iter().find(|(_, is_given, is_used, _)| *is_given && !is_used) {
+            Some((flag, _, _, users)) => {
+                Err(error!(Argument, "{flag} does nothing with --method {method}. It is for {users}"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn solving(&self, method: Method, geometry: &Geometry) -> Result<Solving> {
+        let (views, [low, high]) =
+            (geometry.views(), self.bounds.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]));
+        let usual_iterations = match method {
+            Method::Sirt => 100,
+            Method::Sart => 10,
+            Method::Cgls => 20,
+            Method::Mlem => 50,
+            _ => 200,
+        };
+        let solving = Solving {
+            method,
+            projector: self.projector.unwrap_or_default(),
+            iterations: self.iterations.unwrap_or(usual_iterations),
+            subsets: self.subsets.unwrap_or(if method == Method::Sart {
+                USUAL_SUBSETS.min(views)
+            } else {
+                1
+            }),
+            bounds: [low as f32, high as f32],
+            tolerance: self.tolerance.unwrap_or(0.0),
+            tv_weight: self.tv_weight,
+            mask: self.mask.clone(),
+            ray_mask: self.ray_mask.clone(),
+        };
+        let problems = [
+            (
+                !(1..=MOST_ITERATIONS).contains(&solving.iterations),
+                format!("--iterations must be from 1 to {MOST_ITERATIONS}"),
+            ),
+            (
+                !(1..=views).contains(&solving.subsets),
+                format!("--subsets must be from 1 to the {views} views"),
+            ),
+            (
+                solving.bounds[0].partial_cmp(&solving.bounds[1]) != Some(std::cmp::Ordering::Less),
+                format!("--bounds must have the lower first, not {low}:{high}"),
+            ),
+            (
+                self.tolerance.is_some_and(|tolerance| !(tolerance > 0.0 && tolerance < 1.0)),
+                "--tolerance is a relative residual, above 0 and below 1".into(),
+            ),
+            (
+                self.tv_weight.is_some_and(|weight| !(weight > 0.0 && (weight as f32).is_normal())),
+                "--tv-weight must be above 0, and finite".into(),
+            ),
+            (
+                self.ray_mask.as_ref().is_some_and(Mask::is_disc),
+                "--ray-mask cannot be a disc. Give an array of [view, column]".into(),
+            ),
+        ];
+        if let Some((_, problem)) = problems.into_iter().find(|(is_wrong, _)| *is_wrong) {
+            return Err(error!(Argument, "{problem}"));
+        }
+        self.mask.iter().try_for_each(|mask| mask.check("--mask", geometry.shape()))?;
+        self.ray_mask.iter().try_for_each(|mask| mask.check("--ray-mask", [views, geometry.columns]))?;
+        solving.projector.check(geometry).map(|()| solving)
+    }
+}
+
+impl Settings {
+    /// What is stored with an output. What the method does not use is left out.
+    pub fn provenance(&self) -> Value {
+        let mut all = json!({ "method": self.method.name() });
+        if let Some(Filtering { filter, padding, .. }) = self.filtering {
+            (all["filter"], all["pad"]) = (filter.name().into(), padding.name().into());
+        }
+        if let Some(solving) = &self.solving {
+            let describe = |mask: &Option<Mask>| mask.as_ref().map(|mask| format!("{mask:?}"));
+            all["solver"] = json!({
+                "projector": solving.projector.name(), "iterations": solving.iterations, "subsets": solving.subsets,
+                "bounds": solving.bounds, "tolerance": solving.tolerance, "tv_weight": solving.tv_weight,
+                "start": if self.filtering.is_some() { Start::Fbp } else { Start::Zero }.name(),
+                "mask": describe(&solving.mask), "ray_mask": describe(&solving.ray_mask),
+            });
+        }
+        all
     }
 }

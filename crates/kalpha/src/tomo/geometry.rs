@@ -1,57 +1,228 @@
-//! The geometry of a parallel-beam scan.
+//! Where the rays of a scan go.
 
-use std::f64::consts::TAU;
-
-use super::coverage::Coverage;
 use crate::error::{Result, error};
+use crate::ops::joseph::{Scene, Sight};
 
 /// Beyond this, a float no longer holds a position to a hundredth of a pixel.
 const WIDEST: usize = 1 << 16;
 pub(crate) const MOST_VIEWS: usize = 1 << 24;
+/// A voxel's shadow may be this many times as wide as a pixel, or as narrow.
+const MOST_RATIO: f64 = 256.0;
+/// Columns between the detector and the shadow of the slice's middle.
+const FURTHEST: f64 = 1e6;
 
-/// A parallel-beam scan and its slices. Slice z is detector row z.
+/// The views of a scan, its detector and its slices. Slice z is detector row z.
 ///
-/// In an N x N slice, voxel `[i, j]` is at x = j - (N - 1) / 2, y = (N - 1) / 2 - i. At the angle θ it is seen
-/// at column `center` + x cos θ + y sin θ.
+/// In a slice of H x W voxels, voxel `[i, j]` is at x = j - (W - 1) / 2, y = (H - 1) / 2 - i, times the voxel's
+/// size, plus the offset. At the angle θ the detector's columns run along (cos θ, sin θ), and the source of a fan is
+/// at (R sin θ, -R cos θ). So in parallel beam a voxel as large as a pixel is seen at column
+/// `center` + x cos θ + y sin θ.
+///
+/// All lengths have one unit, by convention the metre. Values are attenuation per width of a voxel.
 #[derive(Debug, Clone)]
-pub struct ParallelBeam {
+pub struct Geometry {
+    /// Either of these is empty.
     pub(crate) angles: Vec<f64>,
+    vectors: Vec<[f64; 6]>,
+    is_fan: bool,
+    /// From the source to the axis and to the detector, for a fan on a circle.
+    pub(crate) distances: Option<[f64; 2]>,
     pub(crate) rows: usize,
     pub(crate) columns: usize,
-    pub(crate) center: f64,
-    pub(crate) size: usize,
+    center: Option<f64>,
+    pixel_size: Option<f64>,
+    slice_shape: Option<[usize; 2]>,
+    voxel_sides: Option<[f64; 2]>,
+    offset: [f64; 2],
 }
 
-impl ParallelBeam {
-    /// `angles` are in radians, in any order and at any spacing. The axis is in the middle of the detector,
-    /// and slices are as wide as the detector.
-    pub fn new(angles: &[f64], [rows, columns]: [usize; 2]) -> Self {
-        Self { angles: angles.to_vec(), rows, columns, center: (columns as f64 - 1.0) / 2.0, size: columns }
+impl Geometry {
+    /// Parallel beam. `angles` are in radians, in any order and at any spacing.
+    pub fn parallel(angles: &[f64], [rows, columns]: [usize; 2]) -> Self {
+        let (center, pixel_size, slice_shape, voxel_sides, offset) = Default::default();
+        Self {
+            angles: angles.to_vec(),
+            vectors: Vec::new(),
+            is_fan: false,
+            distances: None,
+            rows,
+            columns,
+            center,
+            pixel_size,
+            slice_shape,
+            voxel_sides,
+            offset,
+        }
     }
 
-    /// Sets the detector column of the rotation axis.
+    /// A fan in the plane of each row, onto a flat detector. Both distances are from the source.
+    pub fn fan(angles: &[f64], detector: [usize; 2], source_axis: f64, source_detector: f64) -> Self {
+        Self {
+            is_fan: true,
+            distances: Some([source_axis, source_detector]),
+            ..Self::parallel(angles, detector)
+        }
+    }
+
+    /// Parallel beam, with the rows of ASTRA's `parallel_vec` as they are. Each view has the x and y of the rays'
+    /// direction, of the detector's middle, and of the step from one column to the next.
+    pub fn parallel_vectors(vectors: &[[f64; 6]], detector: [usize; 2]) -> Self {
+        Self { vectors: vectors.to_vec(), ..Self::parallel(&[], detector) }
+    }
+
+    /// The same for a fan, as ASTRA's `fanflat_vec`: the source takes the place of the direction.
+    pub fn fan_vectors(vectors: &[[f64; 6]], detector: [usize; 2]) -> Self {
+        Self { is_fan: true, ..Self::parallel_vectors(vectors, detector) }
+    }
+
+    /// Sets the detector column of the rotation axis. The default is the middle. Vectors take none.
     pub fn center(self, center: f64) -> Self {
-        Self { center, ..self }
+        Self { center: Some(center), ..self }
     }
 
-    /// Sets the side of a slice. A voxel stays as large as a pixel, so this crops or widens the field.
+    /// Sets the width of a pixel on the detector. The default is 1. Vectors take none.
+    pub fn pixel_size(self, size: f64) -> Self {
+        Self { pixel_size: Some(size), ..self }
+    }
+
+    /// Sets the side of a square slice, which crops or widens the field. The default covers the detector.
     pub fn size(self, size: usize) -> Self {
-        Self { size, ..self }
+        self.slice_shape([size; 2])
+    }
+
+    /// Sets the rows and columns of a slice.
+    pub fn slice_shape(self, shape: [usize; 2]) -> Self {
+        Self { slice_shape: Some(shape), ..self }
+    }
+
+    /// Sets the side of a square voxel. The default is a pixel over the magnification, and 1 for vectors.
+    pub fn voxel_size(self, size: f64) -> Self {
+        self.voxel_sides([size; 2])
+    }
+
+    /// Sets a voxel's sides along x and y.
+    pub fn voxel_sides(self, sides: [f64; 2]) -> Self {
+        Self { voxel_sides: Some(sides), ..self }
+    }
+
+    /// Sets the x and y of the middle of a slice. The default is the axis.
+    pub fn offset(self, offset: [f64; 2]) -> Self {
+        Self { offset, ..self }
     }
 
     /// `[view, row, column]`.
     pub fn projections_shape(&self) -> [usize; 3] {
-        [self.angles.len(), self.rows, self.columns]
+        [self.views(), self.rows, self.columns]
     }
 
     /// `[z, y, x]`.
     pub fn volume_shape(&self) -> [usize; 3] {
-        [self.rows, self.size, self.size]
+        let [height, width] = self.shape();
+        [self.rows, height, width]
+    }
+
+    pub(crate) fn views(&self) -> usize {
+        self.angles.len() + self.vectors.len()
+    }
+
+    pub(crate) fn shape(&self) -> [usize; 2] {
+        let [width, height] = self
+            .voxel()
+            .map(|side| ((self.columns as f64 * self.pixel_at_axis() / side).round() as usize).max(1));
+        self.slice_shape.unwrap_or([height, width])
+    }
+
+    pub(crate) fn axis_column(&self) -> f64 {
+        self.center.unwrap_or((self.columns as f64 - 1.0) / 2.0)
+    }
+
+    /// The width of a pixel, as the sample sees it.
+    pub(crate) fn pixel_at_axis(&self) -> f64 {
+        self.pixel_size.unwrap_or(1.0) * self.distances.map_or(1.0, |[axis, detector]| axis / detector)
+    }
+
+    /// Its sides along x and y.
+    pub(crate) fn voxel(&self) -> [f64; 2] {
+        self.voxel_sides.unwrap_or([self.pixel_at_axis(); 2])
+    }
+
+    /// How far beyond the axis the middle of a slice is, along the rays at an angle.
+    pub(crate) fn depth_of_middle(&self, angle: f64) -> f64 {
+        self.offset[1] * angle.cos() - self.offset[0] * angle.sin()
+    }
+
+    pub(crate) fn is_fan(&self) -> bool {
+        self.is_fan
+    }
+
+    /// Whether the views are at angles about an axis.
+    pub(crate) fn is_orbit(&self) -> bool {
+        self.vectors.is_empty()
+    }
+
+    /// Whether it is parallel beam about the middle of square slices, whose voxels are as large as pixels.
+    pub(crate) fn is_plain(&self) -> bool {
+        let ([height, width], is_like_pixel) =
+            (self.shape(), |side: &f64| (side / self.pixel_at_axis() - 1.0).abs() < 1e-9);
+        self.is_orbit()
+            && !self.is_fan
+            && height == width
+            && self.offset == [0.0; 2]
+            && self.voxel().iter().all(is_like_pixel)
+    }
+
+    /// The same with only some rows, or with only some views.
+    pub(crate) fn part(&self, views: std::ops::Range<usize>, rows: usize) -> Self {
+        let (angles, vectors) =
+            (self.angles.get(views.clone()).unwrap_or_default(), self.vectors.get(views).unwrap_or_default());
+        Self { angles: angles.to_vec(), vectors: vectors.to_vec(), rows, ..*self }
+    }
+
+    /// What is stored with an output. Lengths are left out where none was given.
+    pub(crate) fn provenance(&self) -> serde_json::Value {
+        serde_json::json!({
+            "beam": if self.is_fan { "fan" } else { "parallel" },
+            "source_axis": self.distances.map(|[axis, _]| axis),
+            "source_detector": self.distances.map(|[_, detector]| detector),
+            "pixel_size": self.pixel_size,
+            "voxel_sides": self.pixel_size.map(|_| self.voxel()),
+        })
+    }
+
+    fn vector(&self, view: usize) -> [f64; 6] {
+        let Some(angle) = self.angles.get(view) else { return self.vectors[view] };
+        // The detector is moved to the axis, which changes no ray.
+        let ((sin, cos), pixel) = (angle.sin_cos(), self.pixel_at_axis());
+        let (source, middle) = (
+            self.distances.map_or(1.0, |[axis, _]| axis),
+            ((self.columns - 1) as f64 / 2.0 - self.axis_column()) * pixel,
+        );
+        [source * sin, -source * cos, middle * cos, middle * sin, pixel * cos, pixel * sin]
+    }
+
+    pub(crate) fn scene(&self) -> Scene {
+        let ([width, height], half) = (self.voxel(), (self.columns - 1) as f64 / 2.0);
+        let step = |x: f64, y: f64| [x / width, -y / height];
+        let point = |x: f64, y: f64| step(x - self.offset[0], y - self.offset[1]);
+        let sight = |[x, y, middle_x, middle_y, step_x, step_y]: [f64; 6]| Sight {
+            source: if self.is_fan { point(x, y) } else { step(x, y) },
+            first_pixel: point(middle_x - half * step_x, middle_y - half * step_y),
+            step: step(step_x, step_y),
+        };
+        let sights = (0..self.views()).map(|view| sight(self.vector(view))).collect();
+        Scene {
+            is_fan: self.is_fan,
+            sights,
+            columns: self.columns,
+            shape: self.shape(),
+            aspect: height / width,
+        }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let Self { columns, center, size, .. } = *self;
-        let shape = self.projections_shape();
+        self.check_lengths()?;
+        let (shape, [height, width], columns, center) =
+            (self.projections_shape(), self.shape(), self.columns, self.axis_column());
         if shape.contains(&0)
             || columns > WIDEST
             || shape[0] > MOST_VIEWS
@@ -59,53 +230,103 @@ impl ParallelBeam {
         {
             return Err(error!(
                 Argument,
-                "projections of shape {shape:?} cannot be reconstructed. They need at least one view, row and column, \
-                 and at most {MOST_VIEWS} views, {WIDEST} columns and 2^32 pixels in a sinogram"
+                "projections of shape {shape:?} cannot be used. They need at least one view, row and column, and at most \
+                 {MOST_VIEWS} views, {WIDEST} columns and 2^32 pixels in a sinogram"
             ));
         }
-        if !(1..=WIDEST).contains(&size) {
-            return Err(error!(Argument, "--size must be from 1 to {WIDEST}, not {size}"));
+        if let Some(size) = [height, width].iter().find(|size| !(1..=WIDEST).contains(size)) {
+            return Err(error!(
+                Argument,
+                "a slice's side must be from 1 to {WIDEST} voxels, not {size}. Set --size"
+            ));
         }
         if !(-0.5..=columns as f64 - 0.5).contains(&center) {
             return Err(error!(
                 Argument,
-                "--center {center} is off the detector, whose columns run from 0 to {}. Give the column of the \
-                 rotation axis, in pixels from the left",
+                "--center {center} is off the detector, whose columns run from 0 to {}. Give the column of the rotation \
+                 axis, in pixels from the left",
                 columns - 1
             ));
         }
-        match self.angles.iter().position(|angle| !angle.is_finite()) {
-            Some(view) => Err(error!(
+        if let Some(view) = self.angles.iter().position(|angle| !angle.is_finite()) {
+            return Err(error!(
                 Input,
                 "the angle of view {view} is {}. Give the right ones with --angles", self.angles[view]
-            )),
-            None if shape[0] > 1 && Coverage::of(&self.angles).directions == 1 => Err(error!(
-                Input,
-                "all {} views have the same direction. Give the right angles with --angles", shape[0]
-            )),
-            None => Ok(()),
+            ));
         }
+        if self.is_plain() { Ok(()) } else { check_scene(&self.scene()) }
     }
 
-    /// What makes slices from this geometry less than right.
-    pub(crate) fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        let missing = Coverage::of(&self.angles).missing.to_degrees();
-        if missing > 0.0 {
-            warnings.push(format!(
-                "the views leave {missing:.1} of 180 degrees uncovered, so slices have streaks and their values are \
-                 too low. If the scan did cover 180 degrees, check --angles and --angle-unit"
-            ));
+    fn check_lengths(&self) -> Result<()> {
+        let named = [
+            ("--pixel-size", self.pixel_size.map(|size| [size; 2])),
+            ("--voxel-size", self.voxel_sides),
+            ("the source's distances", self.distances),
+        ];
+        for (name, lengths) in named {
+            if let Some(wrong) =
+                lengths.into_iter().flatten().find(|length| !(length.is_normal() && *length > 0.0))
+            {
+                return Err(error!(Argument, "{name} must be above 0 and finite, not {wrong}"));
+            }
         }
-        // Halved, the angles of a full turn cover a half turn.
-        let halved: Vec<_> = self.angles.iter().map(|angle| angle.rem_euclid(TAU) / 2.0).collect();
-        let radius = (self.center + 0.5).min(self.columns as f64 - 0.5 - self.center);
-        if radius < 0.4 * self.columns as f64 && halved.len() > 8 && Coverage::of(&halved).missing == 0.0 {
-            warnings.push(format!(
-                "this 360-degree scan has its axis far from the middle of the detector. Its halves are not joined \
-                 into a wider field, so slices are right only for a sample within {radius:.0} pixels of the axis"
+        if self.distances.is_some_and(|[axis, detector]| detector < axis) {
+            return Err(error!(
+                Argument,
+                "--source-detector is less than --source-axis. Both count from the source; they may be swapped"
             ));
+        } else if !self.is_orbit() && (self.center.is_some() || self.pixel_size.is_some()) {
+            return Err(error!(
+                Argument,
+                "vectors place the detector and its pixels themselves. Leave out the centre and the pixel size"
+            ));
+        } else if !(1.0 / MOST_RATIO..=MOST_RATIO).contains(&(self.voxel()[0] / self.voxel()[1])) {
+            return Err(error!(
+                Argument,
+                "a voxel's sides may differ by {MOST_RATIO} times. Check that both have one unit"
+            ));
+        } else if !self.offset.iter().all(|offset| offset.is_finite()) {
+            return Err(error!(Argument, "the slice's offset must be finite, not {:?}", self.offset));
         }
-        warnings
+        Ok(())
+    }
+}
+
+fn check_scene(scene: &Scene) -> Result<()> {
+    let ([height, width], corners, mut is_met) = (scene.shape, scene.corners(), false);
+    if (height + 2) * (width + 3) > u32::MAX as usize {
+        return Err(error!(
+            Argument,
+            "a slice of {height} x {width} voxels is too large for this geometry. Set a smaller --size"
+        ));
+    }
+    for (view, sight) in scene.sights.iter().enumerate() {
+        let (seen, [j, i]) = (scene.perspective(sight), sight.source);
+        let is_near =
+            scene.is_fan && corners.iter().any(|&corner| seen.distance(corner) < 4.0 * seen.nearness + 1e-3);
+        let problem = if scene.is_fan && j.abs() <= width as f64 / 2.0 && i.abs() <= height as f64 / 2.0
+            || is_near
+        {
+            "its source is inside the volume, or beside it. Check the distances and the pixel size, or set a smaller --size"
+        } else if !seen.numerator.iter().all(|term| term.is_finite()) || !seen.reach().is_normal() {
+            "it is degenerate: a vector is zero or not finite, or the rays run along the detector"
+        } else if seen.nearness < 0.0 {
+            "the volume is behind its source. Check the order and signs of the vectors"
+        } else if !(1.0 / MOST_RATIO..=MOST_RATIO).contains(&seen.reach()) {
+            "a voxel and a pixel differ in size by more than 256 times. Check that all lengths have one unit"
+        } else if seen.numerator[0].abs() > FURTHEST {
+            "the volume is far off the detector. Check that all lengths have one unit"
+        } else {
+            let columns = corners.map(|corner| seen.column(corner));
+            is_met |= columns.iter().any(|&column| column > -seen.reach())
+                && columns.iter().any(|&column| column < (scene.columns - 1) as f64 + seen.reach());
+            continue;
+        };
+        return Err(error!(Argument, "view {view} cannot be used: {problem}"));
+    }
+    if is_met {
+        Ok(())
+    } else {
+        Err(error!(Argument, "no ray meets the volume. Check its offset, and where the detector is"))
     }
 }

@@ -1,156 +1,153 @@
-//! Filtered backprojection, direct or through Fourier space.
+//! Any method, on arrays of a device.
 
-use std::f64::consts::TAU;
-use std::ops::Range;
+use std::fmt;
+use std::ops::ControlFlow;
 
-use num_complex::{Complex32, Complex64};
-
-use super::coverage::Coverage;
-use super::filter::{self, sinc};
-use super::{Algorithm, Method, ParallelBeam};
+use super::algorithm::Settings;
+use super::direct::Direct;
+use super::solvers::{Iteration, Solution, Solver, Tally};
+use super::{Algorithm, Geometry};
+use crate::Array;
 use crate::device::{Device, Footprint};
-use crate::fft_lines::fast_length;
-use crate::ops::backproject::Backprojector;
-use crate::ops::gridding::{Gridding, line_direction};
-use crate::ops::row_filter::{self, Domain, RowFilter, View};
-use crate::ops::{Dimensions, SHORTEST_ROW, batch_sizes};
-use crate::{Array, Result};
+use crate::error::{Result, error};
+use crate::ops::batches_for;
 
-/// A reconstruction of arrays on a device. It holds its kernels, tables and scratch, so a run allocates none.
+/// A reconstruction of arrays on a device. It holds its kernels, tables and scratch.
+///
+/// ```
+/// use std::ops::ControlFlow;
+///
+/// use kalpha::{Algorithm, Array, Device, Method, ReconPlan, Simulation};
+///
+/// # fn main() -> kalpha::Result<()> {
+/// let (device, scan) = (Device::auto()?, Simulation::new([60, 2, 64])?);
+/// let geometry = scan.geometry();
+/// let projections = Array::from_slice(&device, &geometry.projections_shape(), &scan.line_integrals()?)?;
+/// let mut volume = Array::zeros(&device, &geometry.volume_shape())?;
+///
+/// let mut plan = ReconPlan::new(&device, geometry, &Algorithm::default().method(Method::Cgls))?;
+/// let solution = plan.solve(&projections, &mut volume, |_| ControlFlow::Continue(()))?;
+/// assert!(solution.residuals[19] < 0.01);
+/// # Ok(())
+/// # }
+/// ```
 pub struct ReconPlan {
     device: Device,
-    beam: ParallelBeam,
-    batch: usize,
-    filter: RowFilter,
-    filtered: Array<f32>,
-    summation: Summation,
-}
-
-enum Summation {
-    Direct(Backprojector),
-    Fourier(Box<Gridding>),
+    /// Of a volume, and of projections.
+    shapes: [[usize; 3]; 2],
+    pub(super) direct: Option<Direct>,
+    pub(super) solver: Option<Solver>,
 }
 
 impl ReconPlan {
-    /// Checks the geometry, and compiles and allocates all that a run needs.
-    pub fn new(device: &Device, beam: &ParallelBeam, algorithm: Algorithm) -> Result<Self> {
-        beam.check()?;
-        let footprint = |&batch: &usize| Self::footprint(device, beam, algorithm.method, batch);
-        let batch =
-            device.first_that_fits(Self::batches(device, beam.rows), footprint, "set a smaller size")?;
-        Self::with_batch(device, beam, algorithm, batch)
+    /// Checks the geometry and the algorithm, and compiles and allocates all that a run needs.
+    pub fn new(device: &Device, geometry: &Geometry, algorithm: &Algorithm) -> Result<Self> {
+        let settings = algorithm.settings(geometry)?;
+        let footprint = |&batch: &usize| Self::footprint(device, geometry, &settings, batch);
+        let batch = device.first_that_fits(
+            batches_for(device, geometry.rows),
+            footprint,
+            "use fewer or smaller slices",
+        )?;
+        Self::with_batch(device, geometry, &settings, batch)
     }
 
-    /// The batches that are worth trying for `rows` rows, the fastest first.
-    pub(crate) fn batches(device: &Device, rows: usize) -> impl Iterator<Item = usize> + Clone {
-        let sizes = batch_sizes(device);
-        sizes.iter().copied().filter(move |&batch| batch / 2 < rows || Some(&batch) == sizes.last())
+    pub(crate) fn footprint(
+        device: &Device,
+        geometry: &Geometry,
+        settings: &Settings,
+        batch: usize,
+    ) -> Footprint {
+        let direct =
+            settings.filtering.map(|filtering| Direct::footprint(device, geometry, filtering, batch));
+        direct
+            .into_iter()
+            .chain(
+                settings.solving.as_ref().map(|solving| Solver::footprint(device, geometry, solving, batch)),
+            )
+            .sum()
     }
 
-    pub(crate) fn footprint(device: &Device, beam: &ParallelBeam, method: Method, batch: usize) -> Footprint {
-        let dimensions = dimensions(beam, batch);
-        let summation = match method {
-            Method::Fbp => Backprojector::footprint(device, dimensions),
-            Method::Fourier => Gridding::footprint(device, dimensions),
-        };
-        let filtered =
-            Footprint::on_device(&[filtered_shape(device, dimensions, method).iter().product(), 4]);
-        RowFilter::footprint(device, dimensions) + filtered + summation
-    }
-
-    /// `beam` must have been checked.
     pub(crate) fn with_batch(
         device: &Device,
-        beam: &ParallelBeam,
-        algorithm: Algorithm,
+        geometry: &Geometry,
+        settings: &Settings,
         batch: usize,
     ) -> Result<Self> {
-        let dimensions = dimensions(beam, batch);
-        let filtered = Array::zeros(device, &filtered_shape(device, dimensions, algorithm.method))?;
-        let settings = filter_settings(beam, algorithm, dimensions);
-        let angles: Vec<_> = settings.views.iter().map(|view| beam.angles[view.source as usize]).collect();
-        let summation = match algorithm.method {
-            Method::Fbp => Summation::Direct(Backprojector::new(device, dimensions, &angles, beam.center)?),
-            Method::Fourier => Summation::Fourier(Box::new(Gridding::new(device, dimensions, &angles)?)),
-        };
-        let filter = RowFilter::new(device, settings)?;
-        Ok(Self { device: device.clone(), beam: beam.clone(), batch, filter, filtered, summation })
+        Ok(Self {
+            device: device.clone(),
+            shapes: [geometry.volume_shape(), geometry.projections_shape()],
+            direct: settings
+                .filtering
+                .map(|filtering| Direct::new(device, geometry, filtering, batch))
+                .transpose()?,
+            solver: settings
+                .solving
+                .as_ref()
+                .map(|solving| Solver::new(device, geometry, solving, batch))
+                .transpose()?,
+        })
     }
 
     /// Reconstructs line integrals, `[view, row, column]`, into attenuation per voxel, `[z, y, x]`.
     ///
-    /// On a GPU this returns once the work has been started. A value that is not finite makes its slice NaN,
-    /// and the neighbour that is computed with it.
+    /// A solver refuses values that are not finite. A direct method does not wait for the device to look at them:
+    /// each makes its slice NaN, and the neighbour that is computed with it.
     pub fn run(&mut self, projections: &Array<f32>, volume: &mut Array<f32>) -> Result<()> {
-        projections.check("projections", &self.device, &self.beam.projections_shape())?;
-        volume.check("volume", &self.device, &self.beam.volume_shape())?;
-        self.run_rows(projections, volume, 0..self.beam.rows)
+        self.solve(projections, volume, |_| ControlFlow::Continue(())).map(drop)
     }
 
+    /// The same, with the course of a solver. `progress` hears of each iteration. If it stops the work, that is an
+    /// error, and `volume` holds that iteration or the next.
+    pub fn solve(
+        &mut self,
+        projections: &Array<f32>,
+        volume: &mut Array<f32>,
+        mut progress: impl FnMut(Iteration) -> ControlFlow<()>,
+    ) -> Result<Solution> {
+        self.check(projections, volume)?;
+        Ok(self.run_rows(projections, volume, self.shapes[0][0], &mut progress)?.into())
+    }
+
+    /// The same, but the solver starts from what `volume` holds.
+    pub fn refine(
+        &mut self,
+        projections: &Array<f32>,
+        volume: &mut Array<f32>,
+        mut progress: impl FnMut(Iteration) -> ControlFlow<()>,
+    ) -> Result<Solution> {
+        self.check(projections, volume)?;
+        match (&mut self.solver, &self.direct) {
+            (Some(solver), None) => {
+                Ok(solver.solve(projections, volume, (self.shapes[0][0], true), &mut progress)?.into())
+            }
+            _ => Err(error!(Argument, "only a solver can refine a volume, and it must have no other start")),
+        }
+    }
+
+    fn check(&self, projections: &Array<f32>, volume: &Array<f32>) -> Result<()> {
+        projections.check("projections", &self.device, &self.shapes[1])?;
+        volume.check("volume", &self.device, &self.shapes[0])
+    }
+
+    /// Reconstructs the first `rows`.
     pub(crate) fn run_rows(
         &mut self,
         projections: &Array<f32>,
         volume: &mut Array<f32>,
-        rows: Range<usize>,
-    ) -> Result<()> {
-        for first in rows.clone().step_by(self.batch) {
-            let batch = first..rows.end.min(first + self.batch);
-            self.filter.run(projections, batch.clone(), &mut self.filtered)?;
-            match &mut self.summation {
-                Summation::Direct(backprojector) => backprojector.run(&self.filtered, volume, batch)?,
-                Summation::Fourier(gridding) => gridding.run(&mut self.filtered, volume, batch)?,
-            }
-        }
-        Ok(())
+        rows: usize,
+        progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
+    ) -> Result<Tally> {
+        self.direct.iter_mut().try_for_each(|direct| direct.run(projections, volume, 0..rows))?;
+        let is_started = self.direct.is_some();
+        self.solver.as_mut().map_or(Ok(Tally::default()), |solver| {
+            solver.solve(projections, volume, (rows, is_started), progress)
+        })
     }
 }
 
-/// Twice the detector keeps the filter's convolution from wrapping onto it, and twice the slice keeps the
-/// periodic images of a row off the slice's corners, wherever the axis is.
-fn dimensions(beam: &ParallelBeam, batch: usize) -> Dimensions {
-    let padded = fast_length((2 * beam.columns.max(beam.size)).max(SHORTEST_ROW));
-    Dimensions { views: beam.angles.len(), columns: beam.columns, padded, size: beam.size, batch }
-}
-
-fn filtered_shape(device: &Device, dimensions: Dimensions, method: Method) -> [usize; 3] {
-    let scratch = (method == Method::Fourier).then(|| Gridding::scratch_shape(device, dimensions));
-    let output = RowFilter::output_shape(dimensions);
-    scratch.filter(|scratch| scratch.iter().product::<usize>() > output.iter().product()).unwrap_or(output)
-}
-
-fn filter_settings(
-    beam: &ParallelBeam,
-    algorithm: Algorithm,
-    dimensions: Dimensions,
-) -> row_filter::Settings {
-    let (length, is_fourier) = (dimensions.padded, algorithm.method == Method::Fourier);
-    let factor = |(k, response): (usize, f64)| {
-        let frequency = (k as f64 - if 2 * k < length { 0.0 } else { length as f64 }) / length as f64;
-        let factor = match algorithm.method {
-            Method::Fbp => Complex64::ONE,
-            // The Nyquist bin has no mirror image, so it would leak between paired slices.
-            Method::Fourier if 2 * k == length => Complex64::ZERO,
-            // The squared sinc is the response of the direct method's linear interpolation.
-            Method::Fourier => Complex64::from_polar(sinc(frequency).powi(2), TAU * frequency * beam.center),
-        } * (response / length as f64);
-        Complex32::new(factor.re as f32, factor.im as f32)
-    };
-    // Gridding counts from a whole voxel, which is half a voxel off the middle of an even slice.
-    let off_middle = if is_fourier && beam.size.is_multiple_of(2) { 0.5 } else { 0.0 };
-    let view = |(source, (angle, weight)): (u32, (&f64, f64))| View {
-        source,
-        weight: weight as f32,
-        shift: (off_middle * (angle.cos() - angle.sin())) as f32,
-    };
-    let mut views: Vec<_> =
-        (0..).zip(beam.angles.iter().zip(Coverage::of(&beam.angles).weights)).map(view).collect();
-    let direction = |view: &View| line_direction(beam.angles[view.source as usize]);
-    views.sort_by(|a, b| direction(a).total_cmp(&direction(b)));
-    row_filter::Settings {
-        dimensions,
-        domain: if is_fourier { Domain::Spectra } else { Domain::Rows },
-        padding: algorithm.padding,
-        response: filter::response(algorithm.filter, length).into_iter().enumerate().map(factor).collect(),
-        views,
+impl fmt::Debug for ReconPlan {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "ReconPlan from {:?} to {:?} on {}", self.shapes[1], self.shapes[0], self.device.id())
     }
 }

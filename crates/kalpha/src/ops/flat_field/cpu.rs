@@ -16,11 +16,21 @@ struct Slab<'a> {
     rows: usize,
 }
 
-pub(super) fn divide(cpu: &Cpu, settings: &Settings, raw: &RawRows, transmission: &mut [f32]) -> Result<()> {
+pub(super) fn divide(
+    cpu: &Cpu,
+    settings: &Settings,
+    raw: &RawRows,
+    transmission: &mut [f32],
+    height: usize,
+) -> Result<()> {
     let (slab, columns) = (Slab::new(settings, raw)?, settings.columns);
-    let lines = transmission.par_chunks_mut(columns).take(settings.order.len() * raw.rows).enumerate();
+    let lines = transmission
+        .par_chunks_mut(columns)
+        .take(settings.order.len() * height)
+        .enumerate()
+        .filter(|(number, _)| number % height < raw.rows);
     cpu.pool.install(|| {
-        lines.for_each(|(number, line)| dispatch!(cpu.level, _ => slab.transmission(number / raw.rows, number % raw.rows, 0..columns, line)))
+        lines.for_each(|(number, line)| dispatch!(cpu.level, _ => slab.transmission(number / height, number % height, 0..columns, line)))
     });
     Ok(())
 }

@@ -43,9 +43,24 @@ impl FlatField {
         })
     }
 
-    pub fn divide(&self, gpu: &Gpu, settings: &Settings, raw: &RawRows, out: &Buffer) -> Result<()> {
+    pub fn divide(
+        &self,
+        gpu: &Gpu,
+        settings: &Settings,
+        raw: &RawRows,
+        out: &Buffer,
+        height: usize,
+    ) -> Result<()> {
         let (skipped, rows, columns) = (index(raw.skipped)?, index(raw.rows)?, index(settings.columns)?);
-        let all = arguments![out, raw.values.buffer()?, raw.reference.buffer()?, skipped, rows, columns];
+        let all = arguments![
+            out,
+            raw.values.buffer()?,
+            raw.reference.buffer()?,
+            skipped,
+            rows,
+            index(height)?,
+            columns
+        ];
         gpu.launch(&self.divide, settings.order.len() * raw.rows, THREADS, &all)
     }
 

@@ -65,11 +65,11 @@ INLINE bool is_opaque(Sinogram sinogram, uint rank, uint start, uint end, uint d
 
 __kernel GROUP_SIZE(THREADS) void divide(
     __global float* restrict out, __global const COUNT* restrict counts, __global const float* restrict reference,
-    uint skipped, uint rows, uint columns) {
+    uint skipped, uint rows, uint height, uint columns) {
     const uint number = get_group_id(0);
     const Line line = line_of(counts, reference, number, skipped + number % rows, columns);
     for (uint column = get_local_id(0); column < columns; column += THREADS)
-        out[(ulong)number * columns + column] = transmission(line, column);
+        out[((ulong)(number / rows) * height + number % rows) * columns + column] = transmission(line, column);
 }
 
 __kernel GROUP_SIZE(THREADS) void convert(

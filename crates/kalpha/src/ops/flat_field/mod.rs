@@ -111,14 +111,14 @@ impl FlatField {
         Ok(Self { device: device.clone(), settings, state })
     }
 
-    /// Fills the start of `transmission` with `[view, row, column]`, and repairs nothing.
-    pub fn divide(&self, raw: &RawRows, transmission: &mut Array<f32>) -> Result<()> {
+    /// Fills the first rows of `transmission`, taken as views of `height` rows, and repairs nothing.
+    pub fn divide(&self, raw: &RawRows, transmission: &mut Array<f32>, height: usize) -> Result<()> {
         match &self.state {
             OnDevice::Cpu(()) => {
-                cpu::divide(self.device.cpu(), &self.settings, raw, transmission.host_mut()?)
+                cpu::divide(self.device.cpu(), &self.settings, raw, transmission.host_mut()?, height)
             }
             OnDevice::Gpu(state) => {
-                state.divide(self.device.gpu()?, &self.settings, raw, transmission.buffer()?)
+                state.divide(self.device.gpu()?, &self.settings, raw, transmission.buffer()?, height)
             }
         }
     }

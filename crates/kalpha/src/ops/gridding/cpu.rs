@@ -21,17 +21,49 @@ const STRIP: usize = 16;
 const APRON: usize = WIDTH / 2 + 1;
 /// The window is interpolated linearly between this many positions in a cell, to within 3e-6.
 const POSITIONS: usize = 256;
+/// All views pile up near frequency zero, where one long sum would lose their small parts. Further out they thin.
+const VIEWS_A_SUM: usize = 256;
 const ROWS_A_TASK: usize = 8;
 
-/// For one position: the weights of the cells, and their change up to the next position.
-type Weights = [[f32; 8]; 2];
+/// For each position: the weights of the cells, and their change up to the next position.
+pub(super) struct Windows(Box<[[[f32; 8]; 2]; POSITIONS]>);
+
+impl Windows {
+    fn new() -> Self {
+        let weight = |position: usize, cell: usize| {
+            window::weight(cell as f64 + position as f64 / POSITIONS as f64 - RADIUS)
+        };
+        Self(Box::new(std::array::from_fn(|at| {
+            [
+                std::array::from_fn(|cell| weight(at, cell) as f32),
+                std::array::from_fn(|cell| (weight(at + 1, cell) - weight(at, cell)) as f32),
+            ]
+        })))
+    }
+
+    /// Along one axis, the first cell under the window of sample `k`, and the weights from there on.
+    #[inline(always)]
+    pub fn at<S: Simd>(&self, simd: S, k: isize, step: f64) -> (isize, [f32; 8]) {
+        // Positions are in fixed point, where a cell, a place in the table and the rest are just bits.
+        const ONE: i64 = 1 << 40;
+        const REST: i64 = ONE / POSITIONS as i64;
+        // The negative of where the window starts: its floor is minus the first cell.
+        let before = (RADIUS * ONE as f64) as i64 - k as i64 * (step * ONE as f64) as i64;
+        let [level, rise] = &self.0[((before & (ONE - 1)) / REST) as usize];
+        let rest = (before & (REST - 1)) as f32 / REST as f32;
+        (
+            -(before >> ONE.ilog2()) as isize,
+            f32x8::load_array_ref(simd, rise).mul_add(rest, f32x8::load_array_ref(simd, level)).to_array(),
+        )
+    }
+}
 
 pub(super) struct Gridder {
     fft: Arc<dyn Fft<f32>>,
-    weights: Box<[Weights; POSITIONS]>,
+    pub windows: Windows,
     /// The transformed columns, `[strip, i, column]`.
-    half_way: Array<f32>,
-    /// One for each thread, `[column, y]`. They are zero between tasks.
+    pub half_way: Array<f32>,
+    /// For each thread a strip and a partial sum of it, `[column, y]`. They are zero between tasks.
     strips: Vec<Array<f32>>,
 }
 
@@ -42,32 +74,23 @@ fn column_cells(side: usize) -> usize {
 
 pub(super) fn footprint(cpu: &Cpu, Dimensions { size, batch, .. }: Dimensions, side: usize) -> Footprint {
     Footprint::on_device(&[side, size, batch, 4])
-        + Footprint::on_host(&[cpu.threads().min(side / STRIP), STRIP + 2, column_cells(side), batch, 4])
+        + Footprint::on_host(&[cpu.threads().min(side / STRIP), 2 * STRIP + 2, column_cells(side), batch, 4])
 }
 
 impl Gridder {
     pub fn new(device: &Device, grid: &Grid) -> Result<Self> {
         let Dimensions { size, batch, .. } = grid.dimensions;
-        let weight = |position: usize, cell: usize| {
-            window::weight(cell as f64 + position as f64 / POSITIONS as f64 - RADIUS)
-        };
-        let weights = Box::new(std::array::from_fn(|at| {
-            [
-                std::array::from_fn(|cell| weight(at, cell) as f32),
-                std::array::from_fn(|cell| (weight(at + 1, cell) - weight(at, cell)) as f32),
-            ]
-        }));
-        let strip = |_| Array::zeros(device, &[STRIP, column_cells(grid.side), batch]);
+        let strip = |_| Array::zeros(device, &[2, STRIP, column_cells(grid.side), batch]);
         Ok(Self {
             fft: FftPlanner::new().plan_fft_inverse(grid.side),
-            weights,
+            windows: Windows::new(),
             half_way: Array::zeros(device, &[grid.side, size, batch])?,
             strips: (0..device.cpu().threads().min(grid.side / STRIP)).map(strip).collect::<Result<_>>()?,
         })
     }
 
     pub fn run(&mut self, cpu: &Cpu, grid: &Grid, spectra: &[f32], images: &mut [f32]) -> Result<()> {
-        let Dimensions { size, batch, .. } = grid.dimensions;
+        let Dimensions { size, batch, padded, .. } = grid.dimensions;
         let (side, pairs) = (grid.side, (images.len() / (size * size)).div_ceil(2));
         let half_way = self.half_way.host_mut()?;
 
@@ -77,13 +100,29 @@ impl Gridder {
         let tasks = Mutex::new(tasks.into_iter());
         let next_task = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = |cells: &mut Array<f32>| -> Result<()> {
-            let cells = cells.host_mut()?;
+            let (cells, partial) = cells.host_mut()?.split_at_mut(STRIP * column_cells(side) * batch);
             let mut lines = Lines::new(batch / 2, side);
             while let Some((strip, output)) = next_task() {
                 // The strips at the grid's edge also get the samples that wrap around it.
                 for left in [strip * STRIP, (strip * STRIP).wrapping_sub(side)].map(|left| left as isize) {
                     if (left + STRIP as isize / 2).unsigned_abs() < side / 2 + STRIP {
-                        with_lanes!(cpu.level, batch, spread(grid, &self.weights, spectra, left, cells));
+                        let distance = if left < 0 { -left - STRIP as isize } else { left } as usize;
+                        let at_once = VIEWS_A_SUM * (1 + distance / 4);
+                        for (number, views) in grid
+                            .steps
+                            .chunks(at_once)
+                            .zip(spectra.chunks(at_once * padded * batch))
+                            .enumerate()
+                        {
+                            let sums = if number == 0 { &mut *cells } else { &mut *partial };
+                            with_lanes!(cpu.level, batch, spread(grid, &self.windows, views, left, sums));
+                            if number > 0 {
+                                cells
+                                    .iter_mut()
+                                    .zip(&mut *partial)
+                                    .for_each(|(cell, part)| *cell += std::mem::take(part));
+                            }
+                        }
                     }
                 }
                 for (column, cells) in cells.chunks_mut(column_cells(side) * batch).enumerate() {
@@ -155,30 +194,16 @@ fn reaching(step: f64, left: isize, padded: usize) -> Range<isize> {
 fn spread<S: Simd, V: SimdFloat<S, Element = f32>>(
     simd: S,
     grid: &Grid,
-    weights: &[Weights; POSITIONS],
-    spectra: &[f32],
+    windows: &Windows,
+    (steps, spectra): (&[[f64; 2]], &[f32]),
     left: isize,
     cells: &mut [f32],
 ) {
-    // Positions are in fixed point, where a cell, a place in the table and the rest are just bits.
-    const ONE: i64 = 1 << 40;
-    const REST: i64 = ONE / POSITIONS as i64;
-    let window = |before: i64| {
-        let [level, rise] = &weights[(before / REST) as usize % POSITIONS];
-        let rest = (before & (REST - 1)) as f32 / REST as f32;
-        f32x8::load_array_ref(simd, rise).mul_add(rest, f32x8::load_array_ref(simd, level)).to_array()
-    };
     let (padded, pitch) = (grid.dimensions.padded, column_cells(grid.side) * V::LEN);
-    let radius = (RADIUS * ONE as f64) as i64;
-    for (&[step_x, step_y], spectrum) in grid.steps.iter().zip(spectra.chunks_exact(padded * V::LEN)) {
-        let samples = reaching(step_x, left, padded);
-        let [step_x, step_y] = [step_x, step_y].map(|step| (step * ONE as f64) as i64);
-        for k in samples {
-            // The negative of where the window starts: its floor is minus the first cell.
-            let [x, y] = [step_x, step_y].map(|step| radius - k as i64 * step);
-            let (across, down) = (window(x & (ONE - 1)), window(y & (ONE - 1)));
-            let first_column = -(x >> ONE.ilog2()) as isize - left;
-            let first_row = ((grid.side / 2 + APRON) as i64 - (y >> ONE.ilog2())) as usize;
+    for (&[step_x, step_y], spectrum) in steps.iter().zip(spectra.chunks_exact(padded * V::LEN)) {
+        for k in reaching(step_x, left, padded) {
+            let ((x, across), (y, down)) = (windows.at(simd, k, step_x), windows.at(simd, k, step_y));
+            let (first_column, first_row) = (x - left, ((grid.side / 2 + APRON) as isize + y) as usize);
             let at = if k < 0 { k + padded as isize } else { k } as usize;
             let value = V::from_slice(simd, &spectrum[at * V::LEN..][..V::LEN]);
             let values: [V; WIDTH] = std::array::from_fn(|row| value * V::splat(simd, down[row]));

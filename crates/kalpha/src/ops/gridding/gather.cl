@@ -18,11 +18,6 @@ typedef struct {
     uint first_slot, slots;
 } Merge;
 
-INLINE float window(float distance) {
-    const float across = distance * (1.0f / RADIUS);
-    return quick_exp2(SHARPNESS * quick_sqrt(unit_clamp(1.0f - across * across)) - SHARPNESS) - PEDESTAL;
-}
-
 INLINE float4 windows(float from_first) {
     return make_float4(window(from_first), window(from_first - 1), window(from_first - 2), window(from_first - 3));
 }

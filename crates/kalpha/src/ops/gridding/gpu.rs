@@ -1,7 +1,7 @@
 use std::f64::consts::LOG2_E;
 use std::ops::Range;
 
-use kalpha_gpu::{Buffer, Kernel};
+use kalpha_gpu::{Buffer, Kernel, Program};
 
 use super::tiles::{self, TILE, Tiles};
 use super::{Grid, window};
@@ -13,6 +13,9 @@ use crate::ops::{Dimensions, RUN};
 /// One warp, so that its barriers cost nothing.
 const THREADS: usize = 32;
 const MERGE_THREADS: usize = 128;
+/// The threads of a group that interpolates, and the runs of samples that each takes. Those divide a padded row.
+const INTERPOLATING: usize = 256;
+const RUNS: usize = 4;
 
 pub(super) struct Gridder {
     gather: Kernel,
@@ -38,28 +41,46 @@ pub(super) fn footprint(Dimensions { views, batch, .. }: Dimensions, side: usize
     Footprint::on_device(&[side, side, batch, 4])
         + Footprint::on_device(&[slots, TILE * TILE, batch, 4])
         + Footprint::on_device(&pieces)
-        + Transform::single(side, Course::Inverse).footprint().times(2)
+        + transforms_footprint(side)
+}
+
+pub(super) fn transforms_footprint(side: usize) -> Footprint {
+    Transform::single(side, Course::Inverse).footprint().times(2)
+}
+
+fn float(value: f64) -> String {
+    format!("{:e}f", value as f32)
+}
+
+fn layout(batch: usize) -> String {
+    defines!(PAIRS = batch / 2, RUN = RUN, MARGIN = float(tiles::MARGIN))
+}
+
+fn program(gpu: &Gpu, batch: usize, kernels: &str) -> Result<Program> {
+    let names = defines!(
+        THREADS = THREADS,
+        MERGE_THREADS = MERGE_THREADS,
+        INTERPOLATING = INTERPOLATING,
+        RUNS = RUNS,
+        WHOLE = format!("{}u", tiles::WHOLE),
+        REACH = float(tiles::REACH),
+        RADIUS = float(window::RADIUS),
+        SHARPNESS = float(window::SHARPNESS * LOG2_E),
+        PEDESTAL = float((-window::SHARPNESS).exp()),
+    );
+    Ok(gpu.build(&[&layout(batch), &names, include_str!("window.cl"), kernels].concat())?)
+}
+
+fn transform(gpu: &Gpu, grid: &Grid, (course, abreast): (Course, usize), template: &str) -> Result<LineFft> {
+    let transform = Transform { abreast, ..Transform::single(grid.side, course) };
+    LineFft::new(gpu, transform, &(layout(grid.dimensions.batch) + template))
 }
 
 impl Gridder {
     pub fn new(gpu: &Gpu, grid: &Grid, tiles: &Tiles) -> Result<Self> {
         let (side, batch) = (grid.side, grid.dimensions.batch);
-        let float = |value: f64| format!("{:e}f", value as f32);
-        let layout = defines!(PAIRS = batch / 2, RUN = RUN, MARGIN = float(tiles::MARGIN),);
-        let gather = defines!(
-            THREADS = THREADS,
-            MERGE_THREADS = MERGE_THREADS,
-            WHOLE = format!("{}u", tiles::WHOLE),
-            REACH = float(tiles::REACH),
-            RADIUS = float(window::RADIUS),
-            SHARPNESS = float(window::SHARPNESS * LOG2_E),
-            PEDESTAL = float((-window::SHARPNESS).exp()),
-        );
-        let program = gpu.build(&format!("{layout}{gather}{}", include_str!("gather.cl")))?;
-        let transform = |abreast, template: &str| {
-            let transform = Transform { abreast, ..Transform::single(side, Course::Inverse) };
-            LineFft::new(gpu, transform, &format!("{layout}{template}"))
-        };
+        let program = program(gpu, batch, include_str!("gather.cl"))?;
+        let transform = |abreast, template| transform(gpu, grid, (Course::Inverse, abreast), template);
         // A step of zero would give no finite range of samples.
         let inverse = |step: f64| if step.abs() < 1e-12 { 1e12 } else { 1.0 / step };
         let steps: Vec<_> =
@@ -103,5 +124,46 @@ impl Gridder {
         self.columns.run(gpu, grid.side * batch / 2, &arguments![cells, half_way, size])?;
         let rows = arguments![half_way, volume, correction, size, index(slices.start)?, index(slices.end)?];
         self.rows.run(gpu, rows_of_a_pair * slices.len().div_ceil(2), &rows)
+    }
+}
+
+/// The transpose of a [`Gridder`], in whose buffers it works.
+pub(super) struct Sampler {
+    rows: LineFft,
+    columns: LineFft,
+    interpolate: Kernel,
+}
+
+impl Sampler {
+    pub fn new(gpu: &Gpu, grid: &Grid) -> Result<Self> {
+        Ok(Self {
+            rows: transform(gpu, grid, (Course::Forward, 2), include_str!("rows_transposed.cl"))?,
+            columns: transform(gpu, grid, (Course::Forward, 1), include_str!("columns_transposed.cl"))?,
+            interpolate: program(gpu, grid.dimensions.batch, include_str!("interpolate.cl"))?
+                .kernel("interpolate")?,
+        })
+    }
+
+    pub fn run(
+        &self,
+        gpu: &Gpu,
+        (grid, gridder): (&Grid, &Gridder),
+        volume: &Buffer,
+        slices: Range<usize>,
+        spectra: &Buffer,
+    ) -> Result<()> {
+        let Dimensions { views, padded, size, batch, .. } = grid.dimensions;
+        let ([rows_of_a_pair, ..], half_way) = (half_way_shape(grid.dimensions, grid.side), spectra);
+        let (Gridder { cells, correction, steps, .. }, size) = (gridder, index(size)?);
+        let rows = arguments![half_way, volume, correction, size, index(slices.start)?, index(slices.end)?];
+        self.rows.run(gpu, rows_of_a_pair * batch / 2, &rows)?;
+        self.columns.run(gpu, grid.side * batch / 2, &arguments![cells, half_way, size])?;
+        let groups = views.div_ceil(INTERPOLATING / (batch / 2)) * padded / (RUNS * RUN);
+        gpu.launch(
+            &self.interpolate,
+            groups,
+            INTERPOLATING,
+            &arguments![spectra, cells, steps, index(views)?, index(padded)?, index(grid.side)?],
+        )
     }
 }

@@ -7,8 +7,11 @@
 //!    as the slice. Each cell is summed by one thread in a fixed order, so results repeat to the bit.
 //! 2. The grid is transformed along its columns, and then along the rows that the slice keeps.
 //! 3. The slice is divided by the window's transform.
+//!
+//! The transpose takes the same steps backwards, with the same weights, and so gives the spectra of a slice's views.
 
 mod cpu;
+mod cpu_transposed;
 mod gpu;
 mod tiles;
 mod window;
@@ -18,6 +21,7 @@ use std::ops::Range;
 
 use super::{Dimensions, OnDevice};
 use crate::device::{Backend, Device, Footprint};
+use crate::error::error;
 use crate::fft_lines::fast_length;
 use crate::{Array, Result};
 
@@ -35,6 +39,7 @@ pub(crate) struct Gridding {
     device: Device,
     grid: Grid,
     state: OnDevice<cpu::Gridder, gpu::Gridder>,
+    transposed: Option<OnDevice<cpu_transposed::Sampler, gpu::Sampler>>,
 }
 
 /// The direction in [0, pi] of a view's line through the grid. Views must come sorted by it.
@@ -60,7 +65,56 @@ impl Gridding {
                 OnDevice::Gpu(gpu::Gridder::new(gpu, &grid, &tiles)?)
             }
         };
-        Ok(Self { device: device.clone(), grid, state })
+        Ok(Self { device: device.clone(), grid, state, transposed: None })
+    }
+
+    /// Prepares for [`Gridding::run_transposed`] too.
+    pub fn paired(self) -> Result<Self> {
+        let transposed = match self.device.backend() {
+            Backend::Cpu(_) => OnDevice::Cpu(cpu_transposed::Sampler::new(&self.device, &self.grid)?),
+            Backend::Gpu(gpu) => OnDevice::Gpu(gpu::Sampler::new(gpu, &self.grid)?),
+        };
+        Ok(Self { transposed: Some(transposed), ..self })
+    }
+
+    /// What that takes besides.
+    pub fn transposed_footprint(device: &Device, dimensions: Dimensions) -> Footprint {
+        let side = grid_side(dimensions.size);
+        match device.backend() {
+            Backend::Cpu(_) => cpu_transposed::footprint(dimensions, side),
+            Backend::Gpu(_) => gpu::transforms_footprint(side),
+        }
+    }
+
+    /// Makes spectra, as `row_filter` leaves them, from `slices` of `volume`.
+    pub fn run_transposed(
+        &mut self,
+        volume: &Array<f32>,
+        slices: Range<usize>,
+        spectra: &mut Array<f32>,
+    ) -> Result<()> {
+        match (&mut self.state, &mut self.transposed) {
+            (OnDevice::Cpu(gridder), Some(OnDevice::Cpu(sampler))) => {
+                let area = self.grid.dimensions.size.pow(2);
+                let (images, half_way) =
+                    (&volume.host()?[slices.start * area..slices.end * area], gridder.half_way.host_mut()?);
+                sampler.run(
+                    self.device.cpu(),
+                    (&self.grid, &gridder.windows),
+                    images,
+                    half_way,
+                    spectra.host_mut()?,
+                )
+            }
+            (OnDevice::Gpu(gridder), Some(OnDevice::Gpu(sampler))) => sampler.run(
+                self.device.gpu()?,
+                (&self.grid, gridder),
+                volume.buffer()?,
+                slices,
+                spectra.buffer()?,
+            ),
+            _ => Err(error!(Argument, "this plan has no transpose")),
+        }
     }
 
     /// The factors of the least size of the array of spectra, which serves as scratch once it has been read.

@@ -1,4 +1,4 @@
-//! The output is `[view, position, slice]` in both domains.
+//! The output is `[view, position, slice]` in every domain.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
@@ -10,10 +10,10 @@ use rayon::prelude::*;
 use rustfft::{Fft, FftPlanner};
 
 use super::{Domain, Settings, View};
-use crate::Padding;
 use crate::device::Cpu;
 use crate::fft_lines::cpu::Lines;
-use crate::ops::Dimensions;
+use crate::ops::{Dimensions, Subset};
+use crate::{Array, Padding, Result};
 
 pub(super) struct Filter {
     forward: Arc<dyn Fft<f32>>,
@@ -31,22 +31,26 @@ impl Filter {
         cpu: &Cpu,
         settings: &Settings,
         (projections, height): (&[f32], usize),
-        rows: Range<usize>,
+        (rows, subset): (Range<usize>, Subset),
         output: &mut [f32],
     ) {
         let Dimensions { columns, padded, batch, .. } = settings.dimensions;
         let filter_view = |(lines, factors): &mut (Lines, Vec<Complex32>),
                            (cells, view): (&mut [f32], &View)| {
+            if !subset.contains(view.source as usize) {
+                return cells.fill(0.0);
+            }
+            let weights = settings.ray_weights.get(view.source as usize * columns..).unwrap_or_default();
             let frame = &projections[view.source as usize * height * columns..];
             let pairs = frame[rows.start * columns..rows.end * columns].chunks(2 * columns);
             for (line, pair) in lines.iter_mut().zip(pairs.clone()) {
-                pad(line, pair.split_at(columns), settings.padding);
+                pad(line, pair.split_at(columns), weights, settings.padding);
             }
             fill_factors(factors, &settings.response, view);
             for line in 0..pairs.len() {
                 let spectrum = lines.transform(&*self.forward, line);
                 dispatch!(cpu.level, _ => multiply(spectrum, factors));
-                if settings.domain == Domain::Rows {
+                if settings.domain != Domain::Spectra {
                     lines.transform(&*self.inverse, line);
                 }
             }
@@ -56,10 +60,47 @@ impl Filter {
         let views = output.par_chunks_mut(padded * batch).zip(&settings.views);
         cpu.pool.install(|| views.with_min_len(8).for_each_init(scratch, filter_view));
     }
+
+    pub fn run_transposed(
+        &self,
+        cpu: &Cpu,
+        settings: &Settings,
+        spectra: &[f32],
+        rows: Range<usize>,
+        projections: &mut Array<f32>,
+    ) -> Result<()> {
+        let (Dimensions { columns, padded, batch, .. }, height) =
+            (settings.dimensions, projections.shape()[1]);
+        let mut views: Vec<_> = settings.views.iter().zip(spectra.chunks(padded * batch)).collect();
+        views.sort_by_key(|(view, _)| view.source);
+        let make_view = |(lines, factors): &mut (Lines, Vec<Complex32>),
+                         (frame, (view, cells)): (&mut [f32], (&View, &[f32]))| {
+            lines.load(0, cells);
+            fill_factors(factors, &settings.response, view);
+            factors.iter_mut().for_each(|factor| *factor = factor.conj());
+            lines
+                .iter_mut()
+                .take(rows.len().div_ceil(2))
+                .for_each(|spectrum| dispatch!(cpu.level, _ => multiply(spectrum, factors)));
+            for (line, pair) in
+                frame[rows.start * columns..rows.end * columns].chunks_mut(2 * columns).enumerate()
+            {
+                let (values, (first, second)) =
+                    (lines.transform(&*self.inverse, line), pair.split_at_mut(columns));
+                first.iter_mut().zip(&*values).for_each(|(to, value)| *to = value.re);
+                second.iter_mut().zip(&*values).for_each(|(to, value)| *to = value.im);
+            }
+        };
+        let frames = projections.host_mut()?.par_chunks_mut(height * columns).zip(views).with_min_len(8);
+        cpu.pool.install(|| {
+            frames.for_each_init(|| (Lines::new(batch / 2, padded), vec![Complex32::ZERO; padded]), make_view)
+        });
+        Ok(())
+    }
 }
 
 /// `second` is empty where an odd last row has no partner.
-fn pad(line: &mut [Complex32], (first, second): (&[f32], &[f32]), padding: Padding) {
+fn pad(line: &mut [Complex32], (first, second): (&[f32], &[f32]), weights: &[f32], padding: Padding) {
     let (row, rest) = line.split_at_mut(first.len());
     if second.is_empty() {
         row.iter_mut().zip(first).for_each(|(value, &re)| *value = re.into());
@@ -67,6 +108,7 @@ fn pad(line: &mut [Complex32], (first, second): (&[f32], &[f32]), padding: Paddi
     row.iter_mut()
         .zip(first.iter().zip(second))
         .for_each(|(value, (&re, &im))| *value = Complex32::new(re, im));
+    row.iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
     let (right, left) = rest.split_at_mut(rest.len() / 2);
     let edge = |value: Complex32| if padding == Padding::Edge { value } else { Complex32::ZERO };
     right.fill(edge(row[row.len() - 1]));

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use num_complex::Complex32;
 
-use super::{Dimensions, OnDevice};
+use super::{Dimensions, OnDevice, Subset};
 use crate::device::{Backend, Device, Footprint};
 use crate::{Array, Padding, Result};
 
@@ -20,6 +20,8 @@ use crate::{Array, Padding, Result};
 pub(crate) enum Domain {
     /// Padded rows, transformed back, for `backproject`.
     Rows,
+    /// The same with the slices innermost, for `joseph`.
+    Cells,
     /// Their spectra, for `gridding`.
     Spectra,
 }
@@ -31,7 +33,7 @@ pub(crate) struct View {
     /// Which view of the projections it comes from.
     pub source: u32,
     pub weight: f32,
-    /// At most one column, and zero for [`Domain::Rows`].
+    /// At most one column, and zero but for [`Domain::Spectra`].
     pub shift: f32,
 }
 
@@ -42,6 +44,10 @@ pub(crate) struct Settings {
     /// In the order of a transform's output. It must be that of a real kernel, or paired slices would mix.
     pub response: Vec<Complex32>,
     pub views: Vec<View>,
+    /// `[view, column]`, by which the projections are multiplied first. It may be empty.
+    pub ray_weights: Vec<f32>,
+    /// Whether [`RowFilter::run_transposed`] is needed too.
+    pub is_paired: bool,
 }
 
 pub(crate) struct RowFilter {
@@ -73,8 +79,36 @@ impl RowFilter {
         }
     }
 
-    /// Filters `rows` of `projections`, at most a batch of them. The rest of the batch becomes zero.
-    pub fn run(&self, projections: &Array<f32>, rows: Range<usize>, output: &mut Array<f32>) -> Result<()> {
+    /// The transpose of [`RowFilter::run`] for spectra, zero padding and all views.
+    pub fn run_transposed(
+        &self,
+        spectra: &Array<f32>,
+        rows: Range<usize>,
+        projections: &mut Array<f32>,
+    ) -> Result<()> {
+        match &self.state {
+            OnDevice::Cpu(filter) => {
+                filter.run_transposed(self.device.cpu(), &self.settings, spectra.host()?, rows, projections)
+            }
+            OnDevice::Gpu(filter) => filter.run_transposed(
+                self.device.gpu()?,
+                &self.settings,
+                spectra.buffer()?,
+                rows,
+                projections,
+            ),
+        }
+    }
+
+    /// Filters `rows` of `projections`, at most a batch of them. The rest of the batch becomes zero, and so
+    /// do the views outside `subset`.
+    pub fn run(
+        &self,
+        projections: &Array<f32>,
+        rows: Range<usize>,
+        subset: Subset,
+        output: &mut Array<f32>,
+    ) -> Result<()> {
         let height = projections.shape()[1];
         match &self.state {
             OnDevice::Cpu(filter) => {
@@ -82,7 +116,7 @@ impl RowFilter {
                     self.device.cpu(),
                     &self.settings,
                     (projections.host()?, height),
-                    rows,
+                    (rows, subset),
                     output.host_mut()?,
                 );
                 Ok(())
@@ -91,7 +125,7 @@ impl RowFilter {
                 self.device.gpu()?,
                 &self.settings,
                 (projections.buffer()?, height),
-                rows,
+                (rows, subset),
                 output.buffer()?,
             ),
         }

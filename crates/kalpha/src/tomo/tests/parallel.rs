@@ -1,40 +1,28 @@
-//! Reconstruction against mathematics: sums in f64, and discs whose projections are known.
+//! Direct methods in parallel beam, against sums in f64, and discs whose projections are known.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
 use num_complex::Complex64;
 
 use super::*;
 use crate::testing::{devices, distance, noise};
-use crate::{Array, Device};
-
-fn reconstruct(device: &Device, beam: &ParallelBeam, algorithm: Algorithm, projections: &[f32]) -> Vec<f32> {
-    let projections = Array::from_slice(device, &beam.projections_shape(), projections).unwrap();
-    let poison = vec![f32::NAN; beam.volume_shape().iter().product()];
-    let mut volume = Array::from_slice(device, &beam.volume_shape(), &poison).unwrap();
-    let mut plan = ReconPlan::new(device, beam, algorithm).unwrap();
-    plan.run(&projections, &mut volume).unwrap();
-    let first = volume.to_vec().unwrap();
-    plan.run(&projections, &mut volume).unwrap();
-    assert!(first == volume.to_vec().unwrap(), "{device:?} does not repeat to the bit");
-    first
-}
-
-fn half_turn(views: usize) -> Vec<f64> {
-    (0..views).map(|view| PI * view as f64 / views as f64).collect()
-}
 
 fn each_method(mut check: impl FnMut(&Device, Algorithm, String)) {
     for device in devices() {
-        for &method in Method::ALL {
+        for method in [Method::Fourier, Method::Fbp] {
             check(&device, Algorithm::default().method(method), format!("{method} on {device:?}"));
         }
     }
 }
 
 /// Some voxels of every slice, by the definition of the method, for evenly spaced views and the ramp.
-fn exact(beam: &ParallelBeam, algorithm: Algorithm, projections: &[f32], voxels: &[usize]) -> Vec<f64> {
-    let ParallelBeam { rows, columns, size, center, .. } = *beam;
+fn exact(
+    beam: &Geometry,
+    (method, padding): (Method, Padding),
+    projections: &[f32],
+    voxels: &[usize],
+) -> Vec<f64> {
+    let ([_, rows, columns], size, center) = (beam.projections_shape(), beam.shape()[0], beam.axis_column());
     let length = crate::fft_lines::fast_length((2 * columns.max(size)).max(128));
     let ramp = |n: usize| if n == 0 { 0.25 } else { -((n % 2) as f64) / (PI * n as f64).powi(2) };
     let mut planner = rustfft::FftPlanner::new();
@@ -43,7 +31,7 @@ fn exact(beam: &ParallelBeam, algorithm: Algorithm, projections: &[f32], voxels:
     forward.process(&mut kernel);
     let mut sums = vec![0.0; rows * voxels.len()];
     for (line, values) in projections.chunks(columns).enumerate() {
-        let padded = |n: usize| match algorithm.padding {
+        let padded = |n: usize| match padding {
             _ if n < columns => values[n],
             Padding::Zero => 0.0,
             Padding::Edge => values[if n - columns < (length - columns) / 2 { columns - 1 } else { 0 }],
@@ -65,9 +53,9 @@ fn exact(beam: &ParallelBeam, algorithm: Algorithm, projections: &[f32], voxels:
                 .re
             };
             let bin = |offset: f64| filtered[(column.floor() + offset).rem_euclid(length as f64) as usize].re;
-            let value = match algorithm.method {
+            let value = match method {
                 Method::Fourier => wave(0) + 2.0 * (1..length / 2).map(wave).sum::<f64>(),
-                Method::Fbp => bin(0.0) + (bin(1.0) - bin(0.0)) * (column - column.floor()),
+                _ => bin(0.0) + (bin(1.0) - bin(0.0)) * (column - column.floor()),
             };
             *sum += value * PI / beam.angles.len() as f64;
         }
@@ -75,17 +63,17 @@ fn exact(beam: &ParallelBeam, algorithm: Algorithm, projections: &[f32], voxels:
     sums
 }
 
-fn check_against_exact_sums(beam: &ParallelBeam, padding: Padding) {
-    let (area, projections) = (beam.size.pow(2), noise(beam.projections_shape().iter().product(), 7));
-    let corners = [0, beam.size - 1, area - beam.size, area - 1];
+fn check_against_exact_sums(beam: &Geometry, padding: Padding) {
+    let (area, projections) = (beam.shape()[0].pow(2), noise(beam.projections_shape().iter().product(), 7));
+    let corners = [0, beam.shape()[0] - 1, area - beam.shape()[0], area - 1];
     let voxels: Vec<_> = (0..40).map(|n| n * 7919 % area).chain(corners).collect();
     // The window's aliasing is 7.4e-4 along each axis at the corners, which are among the voxels.
     for (method, bound) in [(Method::Fourier, 1e-3), (Method::Fbp, 3e-5 + 3e-8 * beam.columns as f64)] {
         let algorithm = Algorithm::default().method(method).padding(padding);
-        let expected = exact(beam, algorithm, &projections, &voxels);
+        let expected = exact(beam, (method, padding), &projections, &voxels);
         let mut first = None;
         for device in devices() {
-            let volume = reconstruct(&device, beam, algorithm, &projections);
+            let volume = reconstruct(&device, beam, &algorithm, &projections);
             let picked: Vec<_> =
                 volume.chunks(area).flat_map(|slice| voxels.iter().map(|&at| slice[at])).collect();
             let error = distance(&picked, &expected);
@@ -110,7 +98,7 @@ fn noise_matches_exact_sums_for_any_size_and_centre() {
         (45, 64, 17, 63.5, Padding::Edge),
         (33, 40, 63, 25.7, Padding::Zero),
     ] {
-        let beam = ParallelBeam::new(&half_turn(views), [3, columns]).size(size).center(center);
+        let beam = Geometry::parallel(&half_turn(views), [3, columns]).size(size).center(center);
         check_against_exact_sums(&beam, padding);
     }
 }
@@ -118,14 +106,14 @@ fn noise_matches_exact_sums_for_any_size_and_centre() {
 #[test]
 fn noise_matches_exact_sums_in_full_and_partial_batches() {
     for rows in [7, 20, 67] {
-        check_against_exact_sums(&ParallelBeam::new(&half_turn(20), [rows, 50]).center(23.4), Padding::Edge);
+        check_against_exact_sums(&Geometry::parallel(&half_turn(20), [rows, 50]).center(23.4), Padding::Edge);
     }
 }
 
 #[test]
 fn rows_longer_than_local_memory_match_exact_sums() {
     check_against_exact_sums(
-        &ParallelBeam::new(&half_turn(5), [2, 8193]).size(40).center(4001.5),
+        &Geometry::parallel(&half_turn(5), [2, 8193]).size(40).center(4001.5),
         Padding::Edge,
     );
 }
@@ -178,19 +166,20 @@ impl Disc {
     }
 }
 
-fn project_discs(beam: &ParallelBeam) -> Vec<f32> {
+fn project_discs(beam: &Geometry) -> Vec<f32> {
     let line = |angle: f64, row: usize| {
-        (0..beam.columns)
-            .map(move |column| Disc::in_row(row, beam.columns).project(angle, column as f64 - beam.center))
+        (0..beam.columns).map(move |column| {
+            Disc::in_row(row, beam.columns).project(angle, column as f64 - beam.axis_column())
+        })
     };
     beam.angles.iter().flat_map(|&angle| (0..beam.rows).flat_map(move |row| line(angle, row))).collect()
 }
 
-fn check_discs(beam: &ParallelBeam, filter: Filter) {
+fn check_discs(beam: &Geometry, filter: Filter) {
     let projections = project_discs(beam);
     each_method(|device, algorithm, what| {
-        let volume = reconstruct(device, beam, algorithm.filter(filter), &projections);
-        for (row, slice) in volume.chunks(beam.size.pow(2)).enumerate() {
+        let volume = reconstruct(device, beam, &algorithm.filter(filter), &projections);
+        for (row, slice) in volume.chunks(beam.shape()[0].pow(2)).enumerate() {
             Disc::in_row(row, beam.columns).check(slice, &format!("{what}, {:?}", beam.projections_shape()));
         }
     });
@@ -199,14 +188,14 @@ fn check_discs(beam: &ParallelBeam, filter: Filter) {
 #[test]
 fn discs_have_their_value_and_place_at_odd_prime_and_power_of_two_widths() {
     for (columns, rows, center) in [(125, 1, 62.0), (127, 2, 70.3), (128, 3, 55.75), (64, 2, 31.5)] {
-        check_discs(&ParallelBeam::new(&half_turn(200), [rows, columns]).center(center), Filter::Ramp);
+        check_discs(&Geometry::parallel(&half_turn(200), [rows, columns]).center(center), Filter::Ramp);
     }
 }
 
 #[test]
 fn every_filter_keeps_the_value_and_the_place() {
     for &filter in Filter::ALL {
-        check_discs(&ParallelBeam::new(&half_turn(200), [1, 128]), filter);
+        check_discs(&Geometry::parallel(&half_turn(200), [1, 128]), filter);
     }
 }
 
@@ -218,19 +207,19 @@ fn uneven_repeated_shuffled_and_full_turn_angles_are_right() {
     let backwards_full_turn = (0..=400).map(|view| 1.0 - f64::from(view) * TAU / 400.0).collect();
     let three_quarters = (0..333).map(|view| f64::from(view) * 1.5 * PI / 333.0).collect();
     for angles in [uneven, repeated, golden, backwards_full_turn, three_quarters] as [Vec<f64>; 5] {
-        let beam = ParallelBeam::new(&angles, [1, 128]).center(61.2);
-        assert_eq!(beam.warnings(), [""; 0]);
+        let beam = Geometry::parallel(&angles, [1, 128]).center(61.2);
+        assert_eq!(beam.direct_warnings(), [""; 0]);
         check_discs(&beam, Filter::Ramp);
     }
 }
 
 #[test]
 fn an_empty_slice_beside_a_full_one_stays_empty() {
-    let beam = ParallelBeam::new(&half_turn(90), [4, 64]).center(30.3);
+    let beam = Geometry::parallel(&half_turn(90), [4, 64]).center(30.3);
     let mut projections = noise(90 * 4 * 64, 2);
     projections.chunks_mut(4 * 64).for_each(|frame| frame[64..3 * 64].fill(0.0));
     each_method(|device, algorithm, what| {
-        let volume = reconstruct(device, &beam, algorithm, &projections);
+        let volume = reconstruct(device, &beam, &algorithm, &projections);
         let peaks: Vec<_> = volume
             .chunks(64 * 64)
             .map(|slice| slice.iter().fold(0f32, |peak, v| peak.max(v.abs())))
@@ -241,10 +230,10 @@ fn an_empty_slice_beside_a_full_one_stays_empty() {
 
 #[test]
 fn both_methods_have_the_same_noise() {
-    let beam = ParallelBeam::new(&half_turn(200), [2, 128]).center(63.2);
+    let beam = Geometry::parallel(&half_turn(200), [2, 128]).center(63.2);
     let [fourier, direct] = [Method::Fourier, Method::Fbp].map(|method| {
         let algorithm = Algorithm::default().method(method).padding(Padding::Zero);
-        let volume = reconstruct(&devices()[0], &beam, algorithm, &noise(200 * 2 * 128, 5));
+        let volume = reconstruct(&devices()[0], &beam, &algorithm, &noise(200 * 2 * 128, 5));
         volume.iter().map(|value| value * value).sum::<f32>().sqrt()
     });
     // Linear interpolation also aliases, which adds a little noise.
@@ -254,20 +243,20 @@ fn both_methods_have_the_same_noise() {
 #[test]
 fn nonsense_is_refused_by_name() {
     let device = &devices()[0];
-    let good = ParallelBeam::new(&half_turn(9), [2, 20]);
+    let good = Geometry::parallel(&half_turn(9), [2, 20]);
     for (beam, expected) in [
         (good.clone().center(20.0), "off the detector"),
         (good.clone().center(f64::NAN), "off the detector"),
         (good.clone().size(0), "--size"),
         (good.clone().size(usize::MAX), "--size"),
-        (ParallelBeam::new(&[], [2, 20]), "at least one view"),
-        (ParallelBeam::new(&[0.0, f64::NAN], [2, 20]), "view 1 is NaN"),
-        (ParallelBeam::new(&[0.0; 9], [2, 20]), "same direction"),
+        (Geometry::parallel(&[], [2, 20]), "at least one view"),
+        (Geometry::parallel(&[0.0, f64::NAN], [2, 20]), "view 1 is NaN"),
+        (Geometry::parallel(&[0.0; 9], [2, 20]), "same direction"),
     ] {
-        let error = ReconPlan::new(device, &beam, Algorithm::default()).err().unwrap().to_string();
+        let error = ReconPlan::new(device, &beam, &Algorithm::default()).err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
     }
-    let mut plan = ReconPlan::new(device, &good, Algorithm::default()).unwrap();
+    let mut plan = ReconPlan::new(device, &good, &Algorithm::default()).unwrap();
     let mut volume = Array::zeros(device, &[2, 20, 20]).unwrap();
     let mut run =
         |device, shape| plan.run(&Array::zeros(device, shape).unwrap(), &mut volume).unwrap_err().to_string();
@@ -277,8 +266,11 @@ fn nonsense_is_refused_by_name() {
 
 #[test]
 fn a_missing_wedge_and_an_offset_axis_are_warned_of() {
-    let wedge = ParallelBeam::new(&half_turn(180)[..120], [1, 100]);
-    assert!(wedge.warnings()[0].contains("60.0 of 180 degrees"));
+    let wedge = Geometry::parallel(&half_turn(180)[..120], [1, 100]);
+    assert!(wedge.direct_warnings()[0].contains("60.0 of 180 degrees"));
     let full_turn: Vec<_> = half_turn(100).iter().map(|angle| 2.0 * angle).collect();
-    assert!(ParallelBeam::new(&full_turn, [1, 100]).center(9.5).warnings()[0].contains("within 10 pixels"));
+    assert!(
+        Geometry::parallel(&full_turn, [1, 100]).center(9.5).direct_warnings()[0]
+            .contains("within 10 pixels")
+    );
 }

@@ -1,0 +1,114 @@
+//! `kalpha project`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::{Args, value_parser};
+use kalpha::{ArrayFile, Geometry, Output, ProjectOptions, ProjectorKind};
+use serde_json::{Value, json};
+
+use crate::beam::{BeamFlags, Radians};
+use crate::common::Common;
+use crate::console::Console;
+use crate::failure::{Failure, Result};
+use crate::values::{Sweep, one_of, parse_center};
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  kalpha project volume.npy --angles 0:180 --views 60 -o views.npy")]
+pub struct Project {
+    /// Attenuation per voxel, [z, y, x] or one slice: a .npy file, a TIFF, or file.h5[::/dataset]
+    volume: PathBuf,
+    /// A .npy, .h5, .nx or .tif file, or a folder of TIFFs (no extension)
+    #[arg(long, short, value_name = "PATH")]
+    output: PathBuf,
+    /// Replace a finished output
+    #[arg(long)]
+    force: bool,
+    /// fourier is many times faster, in parallel beam
+    #[arg(long, default_value_t, value_parser = one_of!(ProjectorKind))]
+    projector: ProjectorKind,
+    /// Write [row, view, column], which needs only one pass over a large volume
+    #[arg(long)]
+    sinograms: bool,
+    #[command(flatten)]
+    beam: BeamFlags,
+    /// How many views a range of angles has [default: as many as the columns]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 24))]
+    views: Option<u32>,
+    /// The detector's width [default: as wide as a slice]
+    #[arg(long, value_name = "N")]
+    columns: Option<usize>,
+    /// The detector column of the rotation axis [default: the middle]
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true, alias = "centre", value_parser = parse_center)]
+    center: Option<f64>,
+}
+
+impl Project {
+    pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
+        let (started, volume) = (Instant::now(), ArrayFile::open(&self.volume)?);
+        console.detail(format_args!("{volume:?}"));
+        let geometry = self.geometry(&volume)?;
+        let options = ProjectOptions::default().projector(self.projector).sinograms(self.sinograms);
+        let (device, output) = (common.open_device()?, Output::new(&self.output).force(self.force));
+        let report = console.with_progress("slices", |bar| {
+            kalpha::project_file(&volume, &geometry, &options, &device, &output, bar)
+        })?;
+
+        let (seconds, [views, rows, columns]) =
+            (started.elapsed().as_secs_f64(), geometry.projections_shape());
+        let center = self.center.unwrap_or((columns - 1) as f64 / 2.0);
+        console.warn(&report.warnings);
+        console.say(format_args!(
+            "Wrote the attenuation of {views} views of {rows} x {columns} to {} in {seconds:.2} s on {device:?}, centre {center}",
+            self.output.display()
+        ));
+        Ok(json!({
+            "input": volume.name(),
+            "input_shape": volume.shape(),
+            "output": self.output.to_string_lossy(),
+            "shape": report.shape,
+            "center": center,
+            "beam": self.beam.beam.name(),
+            "projector": self.projector.name(),
+            "device": device.id().to_string(),
+            "device_name": device.name(),
+            "warnings": report.warnings,
+            "seconds": seconds,
+        }))
+    }
+
+    fn geometry(&self, volume: &ArrayFile) -> Result<Geometry> {
+        let (rows, height, width) = match *volume.shape() {
+            [height, width] => (1, height, width),
+            [rows, height, width] => (rows, height, width),
+            _ => {
+                return Err(Failure::at(&self.volume)(format!(
+                    "has the shape {:?}, not [z, y, x] or [y, x]",
+                    volume.shape()
+                )));
+            }
+        };
+        // Unasked, a slice covers the detector, whatever its voxels are. Here it is the other way round.
+        const TRIAL: usize = 1 << 16;
+        let covered = self.beam.options().geometry(&[], [rows, TRIAL])?.volume_shape()[2];
+        let columns = self.columns.unwrap_or(
+            (height.max(width) as f64 * TRIAL as f64 / covered as f64).round().clamp(1.0, 1e6) as usize,
+        );
+        let angles = match (self.beam.angles(&self.output)?, self.views) {
+            (None, _) => return Err(Failure::usage("the angles are needed: give --angles 0:180, or a file")),
+            (Some(Radians::List(_)), Some(_)) => {
+                return Err(Failure::usage(
+                    "--views is for a range of angles, and a file has its own number",
+                ));
+            }
+            (Some(Radians::List(angles)), None) => angles,
+            (Some(Radians::Sweep(Sweep { start, stop, inclusive })), views) => {
+                let views = views.map_or(columns.clamp(1, TRIAL), |views| views as usize);
+                let step = (stop - start) / (views - usize::from(inclusive)).max(1) as f64;
+                (0..views).map(|view| start + step * view as f64).collect()
+            }
+        };
+        let geometry = self.beam.options().geometry(&angles, [rows, columns])?.slice_shape([height, width]);
+        Ok(self.center.into_iter().fold(geometry, Geometry::center))
+    }
+}

@@ -1,0 +1,82 @@
+//! The two steps of total variation in 3D, on a slab of a volume.
+//!
+//! The *gradient* of a voxel is its three differences to the next voxel along z, y and x, each zero at the volume's
+//! end. A *field* has three such values for each voxel, as `[z, axis, y, x]`. One slice from each neighbouring slab
+//! makes the result that of the whole volume.
+
+mod cpu;
+
+use crate::device::{Backend, arguments, defines, index};
+use crate::{Array, Result};
+
+const THREADS: usize = 256;
+
+/// Adds `step` times the gradient of the first `slices` of `volume` to `field`, and then shortens each of its vectors
+/// to at most `radius`. `next` is the slice that follows them, if any does.
+pub(crate) fn ascend(
+    field: &mut Array<f32>,
+    (volume, slices): (&Array<f32>, usize),
+    next: Option<&Array<f32>>,
+    step: f32,
+    radius: f32,
+) -> Result<()> {
+    let shape = [slices, volume.shape()[1], volume.shape()[2]];
+    match volume.device().backend() {
+        Backend::Cpu(threads) => cpu::ascend(
+            threads,
+            shape,
+            field.host_mut()?,
+            volume.host()?,
+            next.map(Array::host).transpose()?,
+            [step, radius],
+        ),
+        Backend::Gpu(_) => launch("ascend", shape, [field, volume], next, [step, radius])?,
+    }
+    Ok(())
+}
+
+/// Adds `factor` times the gradient's transpose of `field` to the first `slices` of `volume`. `previous` is the field
+/// along z of the slice before them, if there is one.
+pub(crate) fn add_transposed(
+    (volume, slices): (&mut Array<f32>, usize),
+    field: &Array<f32>,
+    previous: Option<&Array<f32>>,
+    factor: f32,
+) -> Result<()> {
+    let shape = [slices, volume.shape()[1], volume.shape()[2]];
+    match field.device().backend() {
+        Backend::Cpu(threads) => cpu::add_transposed(
+            threads,
+            shape,
+            volume.host_mut()?,
+            field.host()?,
+            previous.map(Array::host).transpose()?,
+            factor,
+        ),
+        Backend::Gpu(_) => launch("add_transposed", shape, [volume, field], previous, [factor, 0.0])?,
+    }
+    Ok(())
+}
+
+fn launch(
+    name: &'static str,
+    shape: [usize; 3],
+    [to, from]: [&Array<f32>; 2],
+    beside: Option<&Array<f32>>,
+    [factor, radius]: [f32; 2],
+) -> Result<()> {
+    let (gpu, [slices, height, width]) = (from.device().gpu()?, shape.map(index));
+    let kernel = gpu.kernel(name, "", || defines!(THREADS = THREADS) + include_str!("kernel.cl"))?;
+    let all = arguments![
+        to.buffer()?,
+        from.buffer()?,
+        beside.unwrap_or(from).buffer()?,
+        u32::from(beside.is_some()),
+        slices?,
+        height?,
+        width?,
+        factor,
+        radius
+    ];
+    gpu.launch(&kernel, shape[0] * shape[1], THREADS, &all)
+}

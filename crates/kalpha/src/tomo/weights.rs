@@ -1,0 +1,98 @@
+//! How much each view and ray counts in filtered backprojection.
+
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
+
+use super::Geometry;
+use super::coverage::Coverage;
+use crate::Result;
+use crate::array::zeroed_vec;
+
+/// The arc that the source of a fan has travelled, where that is not the whole circle.
+struct Arc {
+    start: f64,
+    length: f64,
+}
+
+/// Halved, the angles of a full turn cover a half turn.
+fn coverage_of_turn(angles: &[f64]) -> Coverage {
+    Coverage::of(&angles.iter().map(|angle| angle.rem_euclid(TAU) / 2.0).collect::<Vec<_>>())
+}
+
+impl Geometry {
+    /// In radians, for each view. A full turn sees each line twice, and so weighs half.
+    pub(super) fn view_weights(&self) -> Vec<f64> {
+        let scale = self.voxel()[0] / self.pixel_at_axis() * if self.arc().is_some() { 2.0 } else { 1.0 };
+        let coverage =
+            if self.is_fan() { coverage_of_turn(&self.angles) } else { Coverage::of(&self.angles) };
+        coverage.weights.into_iter().map(|weight| weight * scale).collect()
+    }
+
+    fn arc(&self) -> Option<Arc> {
+        let weights =
+            Some(coverage_of_turn(&self.angles)).filter(|turn| self.is_fan() && turn.missing > 0.0)?.weights;
+        let mut views: Vec<_> = self.angles.iter().map(|angle| angle.rem_euclid(TAU)).zip(weights).collect();
+        views.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let neighbours = views.iter().zip(views.iter().cycle().skip(1));
+        let gap = |(last, first): &(&(f64, f64), &(f64, f64))| (first.0 - last.0).rem_euclid(TAU);
+        let widest = neighbours.max_by(|a, b| gap(a).total_cmp(&gap(b)))?;
+        // Each end reaches half a step further, and a halved weight is half a step.
+        let (last, first) = widest;
+        Some(Arc { start: first.0 - first.1, length: TAU - gap(&widest) + first.1 + last.1 })
+    }
+
+    /// The angle from the central ray to a column's.
+    fn fan_angle(&self, column: f64) -> f64 {
+        self.distances
+            .map_or(0.0, |[axis, _]| ((column - self.axis_column()) * self.pixel_at_axis() / axis).atan())
+    }
+
+    /// For a fan, `[view, column]`: the cosine of each ray, and in a short scan Parker's weight, with which the two
+    /// rays along one line sum to 1.
+    pub(super) fn ray_weights(&self) -> Result<Vec<f32>> {
+        let (mut weights, arc) =
+            (zeroed_vec(usize::from(self.is_fan()) * self.views() * self.columns)?, self.arc());
+        let fan_angles: Vec<_> = (0..self.columns)
+            .map(|column| self.fan_angle(column as f64))
+            .map(|angle| (angle, angle.cos()))
+            .collect();
+        let rise = |along: f64, length: f64| {
+            if along >= length { 1.0 } else { (FRAC_PI_2 * along / length).sin().powi(2) }
+        };
+        for (weights, angle) in weights.chunks_mut(self.columns).zip(&self.angles) {
+            for (weight, &(fan, cosine)) in weights.iter_mut().zip(&fan_angles) {
+                let parker = arc.as_ref().map_or(1.0, |Arc { start, length }| {
+                    let (along, excess) = ((angle - start).rem_euclid(TAU), length - PI);
+                    rise(along, excess + 2.0 * fan) * rise(length - along, excess - 2.0 * fan)
+                });
+                *weight = (cosine * parker) as f32;
+            }
+        }
+        Ok(weights)
+    }
+
+    /// What makes filtered backprojection less than right here.
+    pub(crate) fn direct_warnings(&self) -> Vec<String> {
+        let (mut warnings, turn, center) = (Vec::new(), coverage_of_turn(&self.angles), self.axis_column());
+        let radius = (center + 0.5).min(self.columns as f64 - 0.5 - center);
+        let needed = PI + 2.0 * self.fan_angle(center + radius);
+        let missing = match self.arc() {
+            Some(arc) => (needed - arc.length).max(0.0) + (2.0 * turn.missing - (TAU - arc.length)),
+            None if self.is_fan() => 0.0,
+            None => Coverage::of(&self.angles).missing,
+        };
+        if missing > 1e-3 {
+            let (missing, needed) = (missing.to_degrees(), (10.0 * needed.to_degrees()).round() / 10.0);
+            warnings.push(format!(
+                "the views leave {missing:.1} of {needed} degrees uncovered, so slices have streaks and their values are \
+                 too low. A solver such as --method tv does better. If the scan did cover them, check --angles and --angle-unit"
+            ));
+        }
+        if radius < 0.4 * self.columns as f64 && self.views() > 8 && turn.missing == 0.0 {
+            warnings.push(format!(
+                "this 360-degree scan has its axis far from the middle of the detector. Its halves are not joined into a \
+                 wider field, so slices are right only for a sample within {radius:.0} pixels of the axis"
+            ));
+        }
+        warnings
+    }
+}

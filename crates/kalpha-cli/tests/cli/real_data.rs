@@ -96,18 +96,22 @@ fn solvers_fit_the_tooth_as_well_as_astras_do() {
 #[test]
 fn the_helsinki_fan_scan_matches_its_publishers_slice() {
     let Some(folder) = test_data("tomography") else { return };
-    let (place, published) = (Place::new(), read_npy(&folder.join("expected/htc2022_published_fbp.npy")));
+    let (place, published) = (Place::new(), &mut vec![0f32; 512 * 512]);
+    kalpha::ArrayFile::open(folder.join("expected/htc2022_published_fbp.npy"))
+        .unwrap()
+        .read(0..512, published)
+        .unwrap();
     std::fs::copy(folder.join("htc2022_sinogram.npy"), place.path("fan.npy")).unwrap();
-    let inside = |slice: &[f32], scale: f32| {
+    let inside = |slice: &[f32]| {
         let is_inside = |at: &usize| ((at % 512) as f64 - 255.5).hypot((at / 512) as f64 - 255.5) < 250.0;
-        (0..512 * 512).filter(is_inside).map(|at| slice[at] * scale).collect::<Vec<_>>()
+        (0..512 * 512).filter(is_inside).map(|at| slice[at]).collect::<Vec<_>>()
     };
     for device in devices() {
         place.succeed(&format!(
             "recon fan.npy --data attenuation --sinograms --angles 0:360:inclusive --beam fan --source-axis 410.66mm \
              --source-detector 553.74mm --pixel-size 0.2mm --center 279.5 --size 512 --pad zero --device {device} -o out.npy --force"
         ));
-        let error = distance(&inside(&read_npy(&place.path("out.npy")), 1.0), &inside(&published, 1.0));
+        let error = distance(&inside(&read_npy(&place.path("out.npy"))), &inside(published));
         assert!(error < 0.01, "{device}: {error}");
     }
 }

@@ -1,5 +1,6 @@
 //! The flags that say where the rays go.
 
+use std::f64::consts::TAU;
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
@@ -65,6 +66,13 @@ impl BeamFlags {
         Ok(match &self.angles {
             None => None,
             Some(Angles::Sweep(sweep)) if self.angle_unit == Some(Unit::Rad) => Some(Radians::Sweep(*sweep)),
+            Some(Angles::Sweep(Sweep { start, stop, .. }))
+                if self.angle_unit.is_none() && start != stop && (stop - start).abs() < 2.0 * TAU + 0.1 =>
+            {
+                return Err(Failure::usage(format!(
+                    "--angles {start}:{stop} may be in radians. Say which with --angle-unit deg or --angle-unit rad"
+                )));
+            }
             Some(Angles::Sweep(sweep)) => Some(Radians::Sweep(Sweep {
                 start: sweep.start.to_radians(),
                 stop: sweep.stop.to_radians(),

@@ -35,7 +35,7 @@ pub struct Project {
     /// How many views a range of angles has [default: as many as the columns]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 24))]
     views: Option<u32>,
-    /// The detector's width [default: as wide as a slice]
+    /// The detector's width [default: as wide as a slice, whose corners are then cut off]
     #[arg(long, value_name = "N")]
     columns: Option<usize>,
     /// The detector column of the rotation axis [default: the middle]
@@ -59,7 +59,7 @@ impl Project {
         let center = self.center.unwrap_or((columns - 1) as f64 / 2.0);
         console.warn(&report.warnings);
         console.say(format_args!(
-            "Wrote the attenuation of {views} views of {rows} x {columns} to {} in {seconds:.2} s on {device:?}, centre {center}",
+            "Wrote the attenuation of {views} view(s) of {rows} x {columns} to {} in {seconds:.2} s on {device:?}, centre {center}",
             self.output.display()
         ));
         Ok(json!({

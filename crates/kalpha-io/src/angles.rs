@@ -49,8 +49,10 @@ impl StoredAngles {
         let lines = (1..)
             .zip(text.split(['\n', '\r']))
             .map(|(number, line)| (number, line.trim_matches(is_separator)));
-        let starts_as_number =
-            |line: &str| line.split(is_separator).next().is_some_and(|word| word.parse::<f64>().is_ok());
+        let starts_as_number = |line: &str| {
+            line.trim_start_matches(['-', '+', '.']).starts_with(char::is_numeric)
+                || line.parse::<f64>().is_ok()
+        };
         let (mut title, mut rows) = (String::new(), Vec::new());
         for (number, line) in lines.filter(|(_, line)| !line.is_empty()) {
             if line.starts_with('#') || (rows.is_empty() && !starts_as_number(line)) {
@@ -126,6 +128,7 @@ mod tests {
             ("0 0.0\n1 0.5", "line 1 has 2 entries"),
             ("0,0\n1,15\n2,30", "may be decimal"),
             ("0\n1\n2x\n3", "line 3 has `2x`"),
+            ("0.5x\n1", "line 1 has `0.5x`"),
             ("0\nnan", "line 2"),
             ("angle\n", "no angles"),
         ] {

@@ -9,6 +9,11 @@ fn each_option_changes_the_result() {
     place.succeed("project voxels.tif --angles 0:180 --views 100 --sinograms -o shadow.npy");
     place.succeed("calc 'x != 30' shadow.npy -o rays.npy");
     let mut seen = HashSet::new();
+    place.fail(
+        "recon scan.h5 --center 32 -o out --method sirt --ray-mask rays.npy --start fbp",
+        2,
+        "Start from zero",
+    );
     for flags in [
         "sirt",
         "sart",
@@ -36,6 +41,22 @@ fn each_option_changes_the_result() {
 }
 
 #[test]
+fn a_solver_that_has_not_done_its_job_says_so() {
+    let place = ScanFile::new(1).place();
+    for (flags, expected) in [
+        ("--bounds 1:2", "do not fit the data"),
+        ("--tolerance 1e-4", "above --tolerance"),
+        ("--angles 0:100", "80.0 of 180 degrees"),
+        ("--size 30", "wider than the slice"),
+    ] {
+        let warnings =
+            place.recon(&format!("--method sart --iterations 3 {flags}")).1["warnings"].to_string();
+        assert!(warnings.contains(expected), "{flags}: {warnings}");
+    }
+    assert_eq!(place.recon("--method sart --iterations 3").1["warnings"].to_string(), "[]");
+}
+
+#[test]
 fn options_without_a_use_and_missing_ones_are_refused() {
     let place = ScanFile::new(2).place();
     for (flags, expected) in [
@@ -44,7 +65,7 @@ fn options_without_a_use_and_missing_ones_are_refused() {
         ("--method cgls --bounds 0:", "It is for sirt, sart and tv"),
         ("--method sirt --filter hann", "--filter does nothing"),
         ("--method sirt --iterations 0", "must be from 1"),
-        ("--method sirt --bounds 1:0", "lower first"),
+        ("--method sirt --bounds 1:0", "LOW below HIGH"),
         ("--method sart --subsets 101", "the 100 views"),
         ("--method tv --tv-weight -1", "above 0"),
         ("--method tv --ray-mask disc", "cannot be a disc"),
@@ -57,6 +78,7 @@ fn options_without_a_use_and_missing_ones_are_refused() {
             "Use --method fbp",
         ),
         ("--data attenuation --pre v", "this is attenuation"),
+        ("--angles 0:3.14 --method sirt", "may be in radians"),
         ("--sinograms", "say --data"),
     ] {
         place.fail(&format!("recon scan.h5 --center 32 -o out {flags}"), 2, expected);

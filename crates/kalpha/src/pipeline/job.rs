@@ -160,9 +160,7 @@ impl<'a> Job<'a> {
             || all.clone().step_by(slabs.rows).map(|first| first..all.end.min(first + slabs.rows));
         let mut tell = |done: usize, iteration| match progress(Progress { done, total: all.len(), iteration })
         {
-            ControlFlow::Break(()) => {
-                Err(error!(Interrupted, "interrupted after {done} of {}; no output was kept", all.len()))
-            }
+            ControlFlow::Break(()) => Err(error!(Interrupted, "interrupted; no output was kept")),
             ControlFlow::Continue(()) => Ok(()),
         };
 

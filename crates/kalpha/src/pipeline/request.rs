@@ -52,8 +52,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let about_angles =
-            if self.settings.solving.is_none() { self.geometry.direct_warnings() } else { Vec::new() };
+        let about_angles = self.geometry.warnings(self.settings.solving.is_some());
         [self.scan.warnings.clone(), about_angles, self.lines.warnings(self.geometry.views(), &self.rows)]
             .concat()
     }

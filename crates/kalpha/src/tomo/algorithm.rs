@@ -1,81 +1,17 @@
-//! The choices that make up a reconstruction method.
+//! A method's options, and their check against a geometry.
 
 use serde_json::{Value, json};
 
 use super::coverage::Coverage;
 use super::direct::Filtering;
 use super::solvers::Solving;
-use super::{Geometry, Mask, ProjectorKind};
-use crate::choices::named_choices;
+use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, Start};
 use crate::error::{Result, error};
 
 pub(super) const ONLY_PLAIN: &str =
     "needs parallel beam, and square slices about the axis whose voxels are as large as pixels";
 const MOST_ITERATIONS: usize = 1_000_000;
 const USUAL_SUBSETS: usize = 16;
-
-named_choices! {
-    /// How views become slices. All give the same values. The first two filter and backproject, and the others are
-    /// solvers, which improve a slice until its projections fit the data.
-    Method, "method" {
-        /// Gridding in Fourier space: by far the fastest, for parallel beam.
-        #[default]
-        Fourier = "fourier",
-        /// Direct backprojection with linear interpolation. It has the same sharpness, and within 10% the same noise.
-        Fbp = "fbp",
-        /// Steps along the weighted residual of all views. Slow and smooth.
-        Sirt = "sirt",
-        /// The same, with one subset of the views at a time.
-        Sart = "sart",
-        /// Conjugate gradients for least squares. Quick, but it takes no bounds.
-        Cgls = "cgls",
-        /// Expectation maximisation, which stays positive.
-        Mlem = "mlem",
-        /// Least squares plus the total variation in 3D, for few or noisy views.
-        Tv = "tv",
-    }
-}
-
-named_choices! {
-    /// Where a solver starts.
-    Start, "start" {
-        /// From zero, or for MLEM from an even slice.
-        #[default]
-        Zero = "zero",
-        /// From filtered backprojection.
-        Fbp = "fbp",
-    }
-}
-
-named_choices! {
-    /// The ramp, times a window that trades sharpness for noise. `s` is the frequency over Nyquist's.
-    Filter, "filter" {
-        /// No window.
-        #[default]
-        Ramp = "ramp",
-        /// sin(πs/2) / (πs/2).
-        SheppLogan = "shepp-logan",
-        /// cos(πs/2).
-        Cosine = "cosine",
-        /// 0.54 + 0.46 cos(πs).
-        Hamming = "hamming",
-        /// (1 + cos(πs)) / 2.
-        Hann = "hann",
-        /// 1 - 6s²(1 - s) up to s = 1/2, and 2(1 - s)³ above.
-        Parzen = "parzen",
-    }
-}
-
-named_choices! {
-    /// What lies beyond the ends of a detector row.
-    Padding, "padding" {
-        /// Its end values, which suits a sample that is wider than the view.
-        #[default]
-        Edge = "edge",
-        /// Air.
-        Zero = "zero",
-    }
-}
 
 /// A method with its options. One that the method has no use for is refused.
 #[derive(Debug, Clone, Default)]
@@ -160,7 +96,7 @@ impl Algorithm {
         Self { mask: Some(mask), ..self }
     }
 
-    /// Fits only these rays.
+    /// Fits only these rays. The start cannot then be FBP.
     pub fn ray_mask(self, mask: Mask) -> Self {
         Self { ray_mask: Some(mask), ..self }
     }
@@ -176,7 +112,7 @@ impl Algorithm {
             ));
         }
         let method = self.method.unwrap_or(if geometry.is_plain() { Method::Fourier } else { Method::Fbp });
-        let is_solver = !matches!(method, Method::Fourier | Method::Fbp);
+        let is_solver = method.usual_iterations().is_some();
         let is_filtered = !is_solver || self.start == Some(Start::Fbp);
         self.check_used(method, is_solver, is_filtered)?;
         if is_filtered && !geometry.is_orbit() {
@@ -230,17 +166,10 @@ impl Algorithm {
     fn solving(&self, method: Method, geometry: &Geometry) -> Result<Solving> {
         let (views, [low, high]) =
             (geometry.views(), self.bounds.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]));
-        let usual_iterations = match method {
-            Method::Sirt => 100,
-            Method::Sart => 10,
-            Method::Cgls => 20,
-            Method::Mlem => 50,
-            _ => 200,
-        };
         let solving = Solving {
             method,
             projector: self.projector.unwrap_or_default(),
-            iterations: self.iterations.unwrap_or(usual_iterations),
+            iterations: self.iterations.or(method.usual_iterations()).unwrap_or(0),
             subsets: self.subsets.unwrap_or(if method == Method::Sart {
                 USUAL_SUBSETS.min(views)
             } else {
@@ -263,7 +192,7 @@ impl Algorithm {
             ),
             (
                 solving.bounds[0].partial_cmp(&solving.bounds[1]) != Some(std::cmp::Ordering::Less),
-                format!("--bounds must have the lower first, not {low}:{high}"),
+                format!("--bounds must have LOW below HIGH, not {low}:{high}"),
             ),
             (
                 self.tolerance.is_some_and(|tolerance| !(tolerance > 0.0 && tolerance < 1.0)),
@@ -276,6 +205,10 @@ impl Algorithm {
             (
                 self.ray_mask.as_ref().is_some_and(Mask::is_disc),
                 "--ray-mask cannot be a disc. Give an array of [view, column]".into(),
+            ),
+            (
+                self.ray_mask.is_some() && self.start == Some(Start::Fbp),
+                "--start fbp would take the rays that --ray-mask leaves out. Start from zero".into(),
             ),
         ];
         if let Some((_, problem)) = problems.into_iter().find(|(is_wrong, _)| *is_wrong) {

@@ -3,7 +3,7 @@
 //! In parallel beam a view and its opposite are the same, so directions lie on a circle of 180 degrees. Each
 //! gets half of the gap on either side, and views of one direction share that equally.
 
-use std::f64::consts::PI;
+use std::f64::consts::{PI, TAU};
 
 /// Views that are closer than this part of the mean step repeat one direction.
 const REPEAT: f64 = 0.05;
@@ -22,6 +22,18 @@ pub(super) struct Coverage {
 
 impl Coverage {
     pub fn of(angles: &[f64]) -> Self {
+        Self::with_wedge(angles, WEDGE_DEGREES)
+    }
+
+    /// Of a whole turn, on which a view and its opposite differ. All angles in the result are halved.
+    pub fn of_turn(angles: &[f64]) -> Self {
+        Self::with_wedge(
+            &angles.iter().map(|angle| angle.rem_euclid(TAU) / 2.0).collect::<Vec<_>>(),
+            WEDGE_DEGREES / 2.0,
+        )
+    }
+
+    fn with_wedge(angles: &[f64], degrees: f64) -> Self {
         let count = angles.len();
         let mut views: Vec<(f64, usize)> = angles.iter().map(|angle| angle.rem_euclid(PI)).zip(0..).collect();
         views.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -35,7 +47,7 @@ impl Coverage {
         let least_gap = REPEAT * (PI - steps[count - 1].1) / count as f64 + 1e-12;
         let directions: Vec<_> = steps.split_inclusive(|&(_, gap)| gap > least_gap).collect();
         let gaps: Vec<_> = directions.iter().map(|direction| direction[direction.len() - 1].1).collect();
-        let bridged: Vec<_> = (0..gaps.len()).map(|place| bridged(&gaps, place)).collect();
+        let bridged: Vec<_> = (0..gaps.len()).map(|place| bridged(&gaps, place, degrees)).collect();
         let mut weights = vec![0.0; count];
         for (place, direction) in directions.iter().enumerate() {
             let within: f64 = direction[..direction.len() - 1].iter().map(|(_, gap)| gap).sum();
@@ -53,15 +65,11 @@ impl Coverage {
 }
 
 /// The part of a gap that the views at its ends cover.
-fn bridged(gaps: &[f64], place: usize) -> f64 {
+fn bridged(gaps: &[f64], place: usize, degrees: f64) -> f64 {
     let near =
         (1..=NEIGHBOURS.min(gaps.len() - 1)).flat_map(|away| [place + away, place + gaps.len() - away]);
     let usual = near.map(|other| gaps[other % gaps.len()]).reduce(f64::max).unwrap_or(PI);
-    if gaps[place] > WEDGE_DEGREES.to_radians() && gaps[place] > WEDGE_STEPS * usual {
-        usual
-    } else {
-        gaps[place]
-    }
+    if gaps[place] > degrees.to_radians() && gaps[place] > WEDGE_STEPS * usual { usual } else { gaps[place] }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ const MOST_RATIO: f64 = 256.0;
 /// Columns between the detector and the shadow of the slice's middle.
 const FURTHEST: f64 = 1e6;
 
-/// The views of a scan, its detector and its slices. Slice z is detector row z.
+/// The views of a scan, its detector and its slices. In parallel and fan beam, slice z is detector row z.
 ///
 /// In a slice of H x W voxels, voxel `[i, j]` is at x = j - (W - 1) / 2, y = (H - 1) / 2 - i, times the voxel's
 /// size, plus the offset. At the angle θ the detector's columns run along (cos θ, sin θ), and the source of a fan is
@@ -97,17 +97,17 @@ impl Geometry {
 
     /// Sets the side of a square voxel. The default is a pixel over the magnification, and 1 for vectors.
     pub fn voxel_size(self, size: f64) -> Self {
-        self.voxel_sides([size; 2])
+        self.voxel_size_xy(size, size)
     }
 
     /// Sets a voxel's sides along x and y.
-    pub fn voxel_sides(self, sides: [f64; 2]) -> Self {
-        Self { voxel_sides: Some(sides), ..self }
+    pub fn voxel_size_xy(self, x: f64, y: f64) -> Self {
+        Self { voxel_sides: Some([x, y]), ..self }
     }
 
     /// Sets the x and y of the middle of a slice. The default is the axis.
-    pub fn offset(self, offset: [f64; 2]) -> Self {
-        Self { offset, ..self }
+    pub fn offset_xy(self, x: f64, y: f64) -> Self {
+        Self { offset: [x, y], ..self }
     }
 
     /// `[view, row, column]`.

@@ -35,7 +35,8 @@ pub struct ReconPlan {
     device: Device,
     /// Of a volume, and of projections.
     shapes: [[usize; 3]; 2],
-    pub(super) direct: Option<Direct>,
+    warnings: Vec<String>,
+    direct: Option<Direct>,
     pub(super) solver: Option<Solver>,
 }
 
@@ -77,6 +78,7 @@ impl ReconPlan {
         Ok(Self {
             device: device.clone(),
             shapes: [geometry.volume_shape(), geometry.projections_shape()],
+            warnings: geometry.warnings(settings.solving.is_some()),
             direct: settings
                 .filtering
                 .map(|filtering| Direct::new(device, geometry, filtering, batch))
@@ -106,7 +108,7 @@ impl ReconPlan {
         mut progress: impl FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Solution> {
         self.check(projections, volume)?;
-        Ok(self.run_rows(projections, volume, self.shapes[0][0], &mut progress)?.into())
+        self.run_rows(projections, volume, self.shapes[0][0], &mut progress).map(|tally| self.solution(tally))
     }
 
     /// The same, but the solver starts from what `volume` holds.
@@ -118,11 +120,29 @@ impl ReconPlan {
     ) -> Result<Solution> {
         self.check(projections, volume)?;
         match (&mut self.solver, &self.direct) {
-            (Some(solver), None) => {
-                Ok(solver.solve(projections, volume, (self.shapes[0][0], true), &mut progress)?.into())
-            }
+            (Some(solver), None) => solver
+                .solve(projections, volume, (self.shapes[0][0], true), &mut progress)
+                .map(|tally| self.solution(tally)),
             _ => Err(error!(Argument, "only a solver can refine a volume, and it must have no other start")),
         }
+    }
+
+    fn solution(&self, tally: Tally) -> Solution {
+        let mut solution = Solution::from(tally);
+        solution.warnings.extend_from_slice(&self.warnings);
+        solution
+    }
+
+    /// Runs the direct method, and says whether there is one.
+    pub(super) fn start(
+        &mut self,
+        projections: &Array<f32>,
+        volume: &mut Array<f32>,
+        rows: usize,
+    ) -> Result<bool> {
+        self.direct
+            .as_mut()
+            .map_or(Ok(false), |direct| direct.run(projections, volume, 0..rows).map(|()| true))
     }
 
     fn check(&self, projections: &Array<f32>, volume: &Array<f32>) -> Result<()> {
@@ -138,8 +158,7 @@ impl ReconPlan {
         rows: usize,
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Tally> {
-        self.direct.iter_mut().try_for_each(|direct| direct.run(projections, volume, 0..rows))?;
-        let is_started = self.direct.is_some();
+        let is_started = self.start(projections, volume, rows)?;
         self.solver.as_mut().map_or(Ok(Tally::default()), |solver| {
             solver.solve(projections, volume, (rows, is_started), progress)
         })

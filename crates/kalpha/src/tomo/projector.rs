@@ -125,6 +125,16 @@ impl Projector {
         })
     }
 
+    /// `[z, y, x]`.
+    pub fn volume_shape(&self) -> [usize; 3] {
+        self.shapes[0]
+    }
+
+    /// `[view, row, column]`.
+    pub fn projections_shape(&self) -> [usize; 3] {
+        self.shapes[1]
+    }
+
     /// Projects attenuation per voxel, `[z, y, x]`, into line integrals, `[view, row, column]`.
     ///
     /// On a GPU this returns once the work has been started. A value that is not finite spoils its slice, and with

@@ -8,14 +8,9 @@ use crate::Result;
 use crate::array::zeroed_vec;
 
 /// The arc that the source of a fan has travelled, where that is not the whole circle.
-struct Arc {
+struct Sweep {
     start: f64,
     length: f64,
-}
-
-/// Halved, the angles of a full turn cover a half turn.
-fn coverage_of_turn(angles: &[f64]) -> Coverage {
-    Coverage::of(&angles.iter().map(|angle| angle.rem_euclid(TAU) / 2.0).collect::<Vec<_>>())
 }
 
 impl Geometry {
@@ -23,13 +18,13 @@ impl Geometry {
     pub(super) fn view_weights(&self) -> Vec<f64> {
         let scale = self.voxel()[0] / self.pixel_at_axis() * if self.arc().is_some() { 2.0 } else { 1.0 };
         let coverage =
-            if self.is_fan() { coverage_of_turn(&self.angles) } else { Coverage::of(&self.angles) };
+            if self.is_fan() { Coverage::of_turn(&self.angles) } else { Coverage::of(&self.angles) };
         coverage.weights.into_iter().map(|weight| weight * scale).collect()
     }
 
-    fn arc(&self) -> Option<Arc> {
+    fn arc(&self) -> Option<Sweep> {
         let weights =
-            Some(coverage_of_turn(&self.angles)).filter(|turn| self.is_fan() && turn.missing > 0.0)?.weights;
+            Some(Coverage::of_turn(&self.angles)).filter(|turn| self.is_fan() && turn.missing > 0.0)?.weights;
         let mut views: Vec<_> = self.angles.iter().map(|angle| angle.rem_euclid(TAU)).zip(weights).collect();
         views.sort_by(|a, b| a.0.total_cmp(&b.0));
         let neighbours = views.iter().zip(views.iter().cycle().skip(1));
@@ -37,7 +32,7 @@ impl Geometry {
         let widest = neighbours.max_by(|a, b| gap(a).total_cmp(&gap(b)))?;
         // Each end reaches half a step further, and a halved weight is half a step.
         let (last, first) = widest;
-        Some(Arc { start: first.0 - first.1, length: TAU - gap(&widest) + first.1 + last.1 })
+        Some(Sweep { start: first.0 - first.1, length: TAU - gap(&widest) + first.1 + last.1 })
     }
 
     /// The angle from the central ray to a column's.
@@ -60,7 +55,7 @@ impl Geometry {
         };
         for (weights, angle) in weights.chunks_mut(self.columns).zip(&self.angles) {
             for (weight, &(fan, cosine)) in weights.iter_mut().zip(&fan_angles) {
-                let parker = arc.as_ref().map_or(1.0, |Arc { start, length }| {
+                let parker = arc.as_ref().map_or(1.0, |Sweep { start, length }| {
                     let (along, excess) = ((angle - start).rem_euclid(TAU), length - PI);
                     rise(along, excess + 2.0 * fan) * rise(length - along, excess - 2.0 * fan)
                 });
@@ -70,9 +65,12 @@ impl Geometry {
         Ok(weights)
     }
 
-    /// What makes filtered backprojection less than right here.
-    pub(crate) fn direct_warnings(&self) -> Vec<String> {
-        let (mut warnings, turn, center) = (Vec::new(), coverage_of_turn(&self.angles), self.axis_column());
+    /// What makes the slices of a solver, or else of filtered backprojection, less than right here.
+    pub(crate) fn warnings(&self, is_solved: bool) -> Vec<String> {
+        if !self.is_orbit() {
+            return Vec::new();
+        }
+        let (mut warnings, turn, center) = (Vec::new(), Coverage::of_turn(&self.angles), self.axis_column());
         let radius = (center + 0.5).min(self.columns as f64 - 0.5 - center);
         let needed = PI + 2.0 * self.fan_angle(center + radius);
         let missing = match self.arc() {
@@ -82,12 +80,16 @@ impl Geometry {
         };
         if missing > 1e-3 {
             let (missing, needed) = (missing.to_degrees(), (10.0 * needed.to_degrees()).round() / 10.0);
+            let harm = match is_solved {
+                true => "edges in those directions are a solver's guess",
+                false => "slices have streaks and their values are too low; --method tv does better",
+            };
             warnings.push(format!(
-                "the views leave {missing:.1} of {needed} degrees uncovered, so slices have streaks and their values are \
-                 too low. A solver such as --method tv does better. If the scan did cover them, check --angles and --angle-unit"
+                "the views leave {missing:.1} of {needed} degrees uncovered, so {harm}. If the scan did cover them, \
+                 check --angles and --angle-unit"
             ));
         }
-        if radius < 0.4 * self.columns as f64 && self.views() > 8 && turn.missing == 0.0 {
+        if !is_solved && radius < 0.4 * self.columns as f64 && self.views() > 8 && turn.missing == 0.0 {
             warnings.push(format!(
                 "this 360-degree scan has its axis far from the middle of the detector. Its halves are not joined into a \
                  wider field, so slices are right only for a sample within {radius:.0} pixels of the axis"

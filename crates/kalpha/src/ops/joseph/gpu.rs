@@ -11,8 +11,10 @@ use crate::{Array, Result};
 const THREADS: usize = 256;
 /// More rays in step share more of their voxels.
 const FORWARD_THREADS: usize = 512;
+/// As many as fit one compute unit with 80 registers each. OpenCL has no other way to ask for that.
+const BACKWARD_THREADS: usize = 768;
 /// Teams along a row of a tile of `backward`.
-const TEAMS_ABREAST: usize = 4;
+const TEAMS_ABREAST: usize = 8;
 
 pub(super) struct Joseph {
     pack: Kernel,
@@ -21,6 +23,7 @@ pub(super) struct Joseph {
     views: Buffer,
     table: Buffer,
     forward_threads: usize,
+    backward_threads: usize,
     /// The threads that take a cell together.
     team: usize,
 }
@@ -29,7 +32,10 @@ impl Joseph {
     pub fn new(gpu: &Gpu, sizes: Sizes, rays: &Rays, purpose: Purpose) -> Result<Self> {
         let team = (sizes.batch / 4).min(8);
         let most = gpu.properties().max_work_group_size.unwrap_or(THREADS);
-        let forward_threads = if most >= FORWARD_THREADS { FORWARD_THREADS } else { THREADS };
+        let allowed = |threads: usize| if threads <= most { threads } else { THREADS };
+        // The tile of a small batch would be larger than most slices.
+        let (forward_threads, backward_threads) =
+            (allowed(FORWARD_THREADS), allowed(if team == 8 { BACKWARD_THREADS } else { THREADS }));
         let names = defines!(
             THREADS = THREADS,
             BATCH = sizes.batch,
@@ -39,6 +45,8 @@ impl Joseph {
             FORWARD_THREADS = forward_threads,
             TEAMS_ABREAST = TEAMS_ABREAST,
             TEAM = team,
+            BACKWARD_THREADS = backward_threads,
+            BACKWARD_GROUPS = BACKWARD_THREADS / backward_threads,
         );
         let program = gpu.build(&(names + include_str!("kernel.cl")))?;
         Ok(Self {
@@ -48,6 +56,7 @@ impl Joseph {
             views: gpu.table(&rays.views)?,
             table: gpu.table(&rays.table)?,
             forward_threads,
+            backward_threads,
             team,
         })
     }
@@ -118,12 +127,12 @@ impl Joseph {
         (slices, subset): (Range<usize>, Subset),
         volume: &Array<f32>,
     ) -> Result<()> {
-        let groups = sizes.height.div_ceil(2 * THREADS / self.team / TEAMS_ABREAST)
+        let groups = sizes.height.div_ceil(2 * self.backward_threads / self.team / TEAMS_ABREAST)
             * sizes.width.div_ceil(2 * TEAMS_ABREAST);
         let length = if let Purpose::Filtered(padded) = purpose { padded } else { sizes.columns };
         self.launch(
             gpu,
-            (&self.backward, groups, THREADS),
+            (&self.backward, groups, self.backward_threads),
             [cells, volume],
             sizes,
             &[length, subset.first, subset.stride, slices.start, slices.len()],

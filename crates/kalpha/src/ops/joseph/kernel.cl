@@ -3,7 +3,7 @@
 
 #define FOURS (BATCH / 4)
 #define PARTS (FOURS / TEAM)
-#define TEAMS (THREADS / TEAM)
+#define TEAMS (BACKWARD_THREADS / TEAM)
 // Lines that a ray, and rays that a team of `backward`, loads before it uses the first.
 #define STEPS 4
 #define TAPS 4
@@ -122,7 +122,7 @@ INLINE void add_ray(float4 sums[4][PARTS], Ray ray, float scale, const float4* c
 }
 
 // A group takes a tile, and a team 2 x 2 voxels of it, which share most of their rays. A view has `length` cells.
-__kernel RESIDENT_GROUPS(THREADS, 3) void backward(
+__kernel RESIDENT_GROUPS(BACKWARD_THREADS, BACKWARD_GROUPS) void backward(
     __global const float4* restrict cells, __global float* restrict volume, __global const View* restrict all_views,
     __global const Ray* restrict table, uint views, uint columns, uint height, uint width, uint length, uint first_view,
     uint stride, uint first_slice, uint count) {

@@ -6,6 +6,7 @@
 //! there are no atomics, and results repeat to the bit.
 
 mod cpu;
+mod cpu_backward;
 mod gpu;
 mod rays;
 
@@ -187,9 +188,14 @@ impl Joseph {
         volume: &mut Array<f32>,
     ) -> Result<()> {
         match &self.state {
-            OnDevice::Cpu(rays) => {
-                cpu::backward(self.device.cpu(), self.sizes, rays, (cells.host()?, purpose), part, volume)
-            }
+            OnDevice::Cpu(rays) => cpu_backward::backward(
+                self.device.cpu(),
+                self.sizes,
+                rays,
+                (cells.host()?, purpose),
+                part,
+                volume,
+            ),
             OnDevice::Gpu(state) => {
                 state.backward(self.device.gpu()?, self.sizes, (cells, purpose), part, volume)
             }

@@ -45,7 +45,7 @@ impl Mlem {
                 .map(|squares| [(share * (squares / problem.rays.count() as f64).sqrt()) as f32, 1.0]);
             factors.collect::<Vec<_>>()
         };
-        self.backgrounds = scaled(BACKGROUND[usize::from(problem.rings)]);
+        self.backgrounds = scaled(BACKGROUND[usize::from(problem.has_negative_weights)]);
         let (volume, lifts) =
             (Part::Volume(slab.slices), scaled(if is_started { LIFT } else { 1.0 } / self.longest_ray));
         problem.arithmetic.update(

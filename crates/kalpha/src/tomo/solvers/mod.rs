@@ -92,7 +92,8 @@ impl Solver {
             Method::Cgls => Steps::Cgls(Cgls::new(&problem)?),
             Method::Mlem => Steps::Mlem(Mlem::new(&mut problem)?),
             Method::Tv => Steps::Tv(Box::new(Tv::new(&mut problem)?)),
-            _ => Steps::Sart(Sart::new(&mut problem, solving.subsets)?),
+            Method::Sirt | Method::Sart => Steps::Sart(Sart::new(&mut problem, solving.subsets)?),
+            Method::Fourier | Method::Fbp => return Err(error!(Argument, "{} is no solver", solving.method)),
         };
         Ok(Self { solving: solving.clone(), problem, steps })
     }
@@ -107,6 +108,7 @@ impl Solver {
     ) -> Result<Tally> {
         let (Self { solving, problem, steps }, slab) = (self, &mut Slab { data, volume, slices });
         let mut tally = Tally::default();
+        tally.tolerance = solving.tolerance;
         let data_squares = problem.begin(slab, is_started, &mut tally)?;
         let mut squares = match steps {
             Steps::Tv(tv) => return tv.solve(problem, solving, slab, tally, progress),
@@ -128,7 +130,7 @@ impl Solver {
                 Steps::Sart(sart) => sart.step(problem, slab, &is_active)?,
                 Steps::Cgls(cgls) => cgls.step(problem, slab, &is_active)?,
                 Steps::Mlem(mlem) => mlem.step(problem, slab, &is_active)?,
-                Steps::Tv(_) => break,
+                Steps::Tv(_) => unreachable!("it has a loop of its own, over all slices at once"),
             };
             tally.record(squares.iter().sum(), solving.iterations, progress)?;
         }

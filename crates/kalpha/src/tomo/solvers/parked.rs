@@ -51,9 +51,10 @@ impl Parked {
         volume: &mut Array<f32>,
         slices: usize,
     ) -> Result<()> {
-        let (first, is_started) = (self.states.iter().map(|state| state.slices).sum(), plan.direct.is_some());
-        plan.direct.iter_mut().try_for_each(|direct| direct.run(data, volume, 0..slices))?;
-        let (tv, problem, _) = parts_of(plan)?;
+        let (first, is_started) =
+            (self.states.iter().map(|state| state.slices).sum(), plan.start(data, volume, slices)?);
+        let (tv, problem, solving) = parts_of(plan)?;
+        self.tally.tolerance = solving.tolerance;
         problem.begin(&mut Slab { data, volume, slices }, is_started, &mut self.tally)?;
         tv.begin(problem, data, first..first + slices, self.all_rows)?;
         let (ray_duals, field) = (tv.ray_duals.to_vec()?, tv.field.to_vec()?);

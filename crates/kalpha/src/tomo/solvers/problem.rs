@@ -10,14 +10,13 @@ use crate::{Array, Device};
 pub(super) struct Problem {
     pub device: Device,
     pub projector: Projector,
-    /// Whether the projector has negative weights.
-    pub rings: bool,
+    pub has_negative_weights: bool,
     pub arithmetic: Slicewise,
     pub bounds: [f32; 2],
     /// 1 or 0, as one slice of a volume and as one row of projections.
     pub voxels: Array<f32>,
     pub rays: Array<f32>,
-    /// Weights that pick the rays which graze the slice's disc, or the outermost ones if they come close to that.
+    /// Weights that pick the rays at the slice's rim.
     edges: Array<f32>,
     pub residual: Array<f32>,
     pub gradient: Array<f32>,
@@ -33,20 +32,11 @@ impl Problem {
         )?;
         let mut weights = Mask::weights(solving.ray_mask.as_ref(), [views, columns])?;
         let rays = Array::from_slice(device, &[views, 1, columns], &weights)?;
-        let (center, radius) =
-            (geometry.axis_column(), width as f64 * geometry.voxel()[0] / geometry.pixel_at_axis() / 2.0);
-        let rim =
-            [center - radius, center + radius].map(|column| column.round().clamp(0.0, (columns - 1) as f64));
-        for (at, weight) in weights.iter_mut().enumerate() {
-            let column = (at % columns) as f64;
-            let is_at_rim =
-                geometry.is_orbit() && rim.contains(&column) && (column - center).abs() > 0.85 * radius;
-            *weight *= if is_at_rim { columns as f32 / 2.0 } else { 0.0 };
-        }
+        keep_rim(&mut weights, geometry);
         Ok(Self {
             device: device.clone(),
             projector: Projector::with_batch(device, geometry, solving.projector, batch)?,
-            rings: solving.projector == ProjectorKind::Fourier,
+            has_negative_weights: solving.projector == ProjectorKind::Fourier,
             arithmetic: Slicewise::new(device, rows)?,
             bounds: solving.bounds,
             voxels,
@@ -129,7 +119,7 @@ impl Problem {
     pub fn inverted(&self, mut sums: Vec<f32>, mask: &Array<f32>) -> Result<Array<f32>> {
         // Where weights of both signs cancel, a small sum says nothing of their sizes.
         let least = sums.iter().fold(f32::MIN_POSITIVE, |most, &sum| most.max(sum))
-            * if self.rings { 0.05 } else { 1e-6 };
+            * if self.has_negative_weights { 0.05 } else { 1e-6 };
         sums.iter_mut()
             .zip(mask.to_vec()?)
             .for_each(|(sum, mask)| *sum = mask / sum.max(least).max(f32::MIN_POSITIVE));
@@ -140,4 +130,19 @@ impl Problem {
 /// `[1, 1]` for the slices that go on, and `[0, 1]` for those that are done.
 pub(super) fn switches(is_active: &[bool]) -> Vec<[f32; 2]> {
     is_active.iter().map(|&is_active| [u8::from(is_active).into(), 1.0]).collect()
+}
+
+/// Keeps of the rays' weights those that graze the slice's disc, or else the detector's ends, scaled to stand for all.
+/// A slice that is much wider than the view has room for a sample that is too, and so has none.
+fn keep_rim(weights: &mut [f32], geometry: &Geometry) {
+    let (columns, center) = (geometry.columns, geometry.axis_column());
+    let radius = geometry.shape()[1] as f64 * geometry.voxel()[0] / geometry.pixel_at_axis() / 2.0;
+    let rim =
+        [center - radius, center + radius].map(|column| column.round().clamp(0.0, (columns - 1) as f64));
+    for (at, weight) in weights.iter_mut().enumerate() {
+        let column = (at % columns) as f64;
+        let is_at_rim =
+            geometry.is_orbit() && rim.contains(&column) && (column - center).abs() > radius / 1.9;
+        *weight *= if is_at_rim { columns as f32 / 2.0 } else { 0.0 };
+    }
 }

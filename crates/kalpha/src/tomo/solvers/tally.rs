@@ -7,6 +7,9 @@ use crate::error::{Result, error};
 /// Rays at the rim that are this strong, against all rays, have passed through the sample.
 const STRONG_EDGES: f64 = 0.3;
 
+/// Noise seldom leaves more.
+const POOR_FIT: f64 = 0.25;
+
 /// One iteration that has ended.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
@@ -19,7 +22,7 @@ pub struct Iteration {
     pub residual: f64,
 }
 
-/// How a solver has fared. It is empty for a direct method.
+/// How a solver has fared. A direct method has only warnings.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Solution {
@@ -38,6 +41,7 @@ pub(crate) struct Tally {
     /// Of the rays at the slice's rim, scaled as if all rays were such.
     pub(super) edges: f64,
     pub(super) tv_weight: Option<f64>,
+    pub(super) tolerance: f64,
     residuals: Vec<f64>,
 }
 
@@ -76,8 +80,8 @@ impl Tally {
         let numbers = 0..self.residuals.len().max(other.residuals.len());
         self.residuals =
             numbers.map(|number| at(&self.residuals, number) + at(&other.residuals, number)).collect();
-        (self.data, self.edges, self.tv_weight) =
-            (self.data + other.data, self.edges + other.edges, other.tv_weight);
+        (self.data, self.edges) = (self.data + other.data, self.edges + other.edges);
+        (self.tv_weight, self.tolerance) = (other.tv_weight, other.tolerance);
     }
 }
 
@@ -85,10 +89,28 @@ impl From<Tally> for Solution {
     fn from(tally: Tally) -> Self {
         let cut_off = (tally.relative(tally.edges) > STRONG_EDGES).then(|| {
             "the rays at the slice's edge are not in air, so the sample may be wider than the slice. A solver piles what lies \
-             outside onto the slice's rim, and its values come out too high. Set a larger --size"
+             outside onto the slice's rim, and its values come out too high. Set --size to the sample's width, or to twice the detector's"
                 .to_owned()
         });
-        let residuals = tally.residuals.iter().map(|&squares| tally.relative(squares)).collect();
-        Self { residuals, tv_weight: tally.tv_weight, warnings: Vec::from_iter(cut_off) }
+        let residuals: Vec<_> = tally.residuals.iter().map(|&squares| tally.relative(squares)).collect();
+        let (last, least) =
+            (residuals.last().copied().unwrap_or(0.0), residuals.iter().copied().fold(1.0, f64::min));
+        // That of TV dips below its final value on the way.
+        let doubt = if last > 2.0 * least && last > 0.01 && tally.tv_weight.is_none() {
+            Some("and has risen, so the solver is unstable here. Use another method, or --projector direct")
+        } else if last > POOR_FIT {
+            Some(
+                "so the slices do not fit the data. Unless that is noise, add --iterations, or check the centre, bounds and mask",
+            )
+        } else {
+            (tally.tolerance > 0.0 && last > tally.tolerance)
+                .then_some("which is above --tolerance. More --iterations may reach that")
+        };
+        let about_fit = doubt.map(|doubt| format!("the residual ends at {:.2}%, {doubt}", 100.0 * last));
+        Self {
+            residuals,
+            tv_weight: tally.tv_weight,
+            warnings: cut_off.into_iter().chain(about_fit).collect(),
+        }
     }
 }

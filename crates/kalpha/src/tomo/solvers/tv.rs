@@ -40,8 +40,9 @@ pub(super) struct Tv {
     steps: [f32; 3],
     /// A typical weight of all rays in one voxel.
     voxel_sum: f64,
-    /// The noise and the RMS of each sampled row.
-    samples: Vec<[f64; 2]>,
+    /// The noise of each sampled row that has any, and the number of rays of all rows.
+    noises: Vec<f64>,
+    rays: f64,
 }
 
 impl Tv {
@@ -79,7 +80,8 @@ impl Tv {
             seams: [[plane()?, plane()?], [plane()?, plane()?]],
             steps: [ray_step, field_step, step].map(|step| step as f32),
             voxel_sum,
-            samples: Vec::new(),
+            noises: Vec::new(),
+            rays: 0.0,
         })
     }
 
@@ -94,7 +96,7 @@ impl Tv {
         self.ray_duals.zero()?;
         self.field.zero()?;
         if rows.start == 0 {
-            self.samples.clear();
+            (self.noises, self.rays) = (Vec::new(), (all_rows * problem.rays.count()) as f64);
         }
         let (count, shape, is_used) =
             (SAMPLED_ROWS.min(all_rows), problem.rays.shape(), problem.rays.to_vec()?);
@@ -108,17 +110,20 @@ impl Tv {
                 &mut values,
                 &Layout::contiguous(shape),
             )?;
-            self.samples.push(noise_and_rms(&values, &is_used, shape[2]));
+            self.noises.extend(noise(&values, &is_used, shape[2]));
         }
         Ok(())
     }
 
     /// The backprojection of noise grows with the root of the number of views, and so does this.
-    fn default_weight(&self) -> f64 {
-        let [noise, rms] = [0, 1].map(|which| {
-            self.samples.iter().map(|sample| sample[which]).sum::<f64>() / self.samples.len() as f64
-        });
-        WEIGHT_PER_NOISE * noise.hypot(LEAST_NOISE * rms) * self.voxel_sum.sqrt()
+    fn default_weight(&self, data_squares: f64) -> f64 {
+        let (noise, rms) = (
+            self.noises.iter().sum::<f64>() / self.noises.len().max(1) as f64,
+            (data_squares / self.rays).sqrt(),
+        );
+        let weight = WEIGHT_PER_NOISE * noise.hypot(LEAST_NOISE * rms) * self.voxel_sum.sqrt();
+        // With few digits, the weight that is shown gives the same result.
+        format!("{weight:.3e}").parse().unwrap_or(weight)
     }
 
     /// One iteration of a slab whose residual has just been measured. `[has_previous, has_next]` say which neighbours
@@ -189,7 +194,7 @@ impl Tv {
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
         mut sweep: impl FnMut(&mut Self, Option<f64>) -> Result<f64>,
     ) -> Result<Tally> {
-        let weight = solving.tv_weight.unwrap_or_else(|| self.default_weight());
+        let weight = solving.tv_weight.unwrap_or_else(|| self.default_weight(tally.data));
         tally.tv_weight = Some(weight);
         let mut squares = sweep(self, Some(weight))?;
         for number in 1..=solving.iterations {
@@ -224,8 +229,9 @@ impl Tv {
     }
 }
 
-/// The noise comes from the median of the second differences along the rows, which edges do not move.
-fn noise_and_rms(values: &[f32], is_used: &[f32], columns: usize) -> [f64; 2] {
+/// The noise comes from the median of the second differences along the rows, which edges do not move. What has
+/// been padded, masked or clipped has no noise, and is left out.
+fn noise(values: &[f32], is_used: &[f32], columns: usize) -> Option<f64> {
     // That median, for Gaussian noise of deviation 1.
     const MEDIAN: f64 = 0.6745 * 2.4495;
     let triples = values
@@ -233,12 +239,9 @@ fn noise_and_rms(values: &[f32], is_used: &[f32], columns: usize) -> [f64; 2] {
         .zip(is_used.chunks(columns))
         .flat_map(|(values, is_used)| values.windows(3).zip(is_used.windows(3)));
     let mut bends: Vec<_> = triples
-        .filter(|(_, is_used)| !is_used.contains(&0.0))
+        .filter(|(three, is_used)| !is_used.contains(&0.0) && !three.contains(&0.0) && three[0] != three[1])
         .map(|(three, _)| (three[0] - 2.0 * three[1] + three[2]).abs())
         .collect();
     let middle = bends.len() / 2;
-    let median = if bends.is_empty() { 0.0 } else { *bends.select_nth_unstable_by(middle, f32::total_cmp).1 };
-    let squares: f64 =
-        values.iter().zip(is_used).map(|(&value, &is_used)| f64::from(value * is_used).powi(2)).sum();
-    [f64::from(median) / MEDIAN, (squares / values.len() as f64).sqrt()]
+    (!bends.is_empty()).then(|| f64::from(*bends.select_nth_unstable_by(middle, f32::total_cmp).1) / MEDIAN)
 }

@@ -21,7 +21,7 @@ fn full_and_short_scans_give_the_phantom() {
         Bench::new(half_turn(150), 128, None).skewed(),
     ] {
         let geometry = bench.geometry();
-        assert_eq!(geometry.direct_warnings(), [""; 0]);
+        assert_eq!(geometry.warnings(false), [""; 0]);
         for device in devices() {
             let volume = reconstruct(
                 &device,
@@ -42,7 +42,7 @@ fn full_and_short_scans_give_the_phantom() {
 
 #[test]
 fn a_scan_that_is_too_short_or_has_a_gap_is_warned_of() {
-    let warning = |angles| Bench::new(angles, 128, FAN).geometry().direct_warnings().concat();
+    let warning = |angles| Bench::new(angles, 128, FAN).geometry().warnings(false).concat();
     assert!(warning(arc(0.0, 180)).contains("35.9 of 215.9 degrees"), "{}", warning(arc(0.0, 180)));
     assert!(warning([arc(0.0, 100), arc(130.0, 140)].concat()).contains("30.0 of"));
 }

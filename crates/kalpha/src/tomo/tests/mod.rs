@@ -77,8 +77,8 @@ impl Bench {
             .center(self.center)
             .pixel_size(self.pixel)
             .slice_shape(self.shape)
-            .voxel_sides(self.voxel)
-            .offset(self.offset)
+            .voxel_size_xy(self.voxel[0], self.voxel[1])
+            .offset_xy(self.offset[0], self.offset[1])
     }
 
     fn volume(&self) -> Vec<f32> {

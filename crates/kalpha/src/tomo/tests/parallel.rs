@@ -208,7 +208,7 @@ fn uneven_repeated_shuffled_and_full_turn_angles_are_right() {
     let three_quarters = (0..333).map(|view| f64::from(view) * 1.5 * PI / 333.0).collect();
     for angles in [uneven, repeated, golden, backwards_full_turn, three_quarters] as [Vec<f64>; 5] {
         let beam = Geometry::parallel(&angles, [1, 128]).center(61.2);
-        assert_eq!(beam.direct_warnings(), [""; 0]);
+        assert_eq!(beam.warnings(false), [""; 0]);
         check_discs(&beam, Filter::Ramp);
     }
 }
@@ -267,10 +267,9 @@ fn nonsense_is_refused_by_name() {
 #[test]
 fn a_missing_wedge_and_an_offset_axis_are_warned_of() {
     let wedge = Geometry::parallel(&half_turn(180)[..120], [1, 100]);
-    assert!(wedge.direct_warnings()[0].contains("60.0 of 180 degrees"));
+    assert!(wedge.warnings(false)[0].contains("60.0 of 180 degrees"));
     let full_turn: Vec<_> = half_turn(100).iter().map(|angle| 2.0 * angle).collect();
     assert!(
-        Geometry::parallel(&full_turn, [1, 100]).center(9.5).direct_warnings()[0]
-            .contains("within 10 pixels")
+        Geometry::parallel(&full_turn, [1, 100]).center(9.5).warnings(false)[0].contains("within 10 pixels")
     );
 }

@@ -75,8 +75,8 @@ fn random_geometry(seed: u64, kind: ProjectorKind, largest: usize, rows: usize) 
     };
     geometry
         .slice_shape([height, width])
-        .voxel_sides([between(0.2, 3.0), between(0.2, 3.0)])
-        .offset([between(-2.0, 2.0), between(-2.0, 2.0)])
+        .voxel_size_xy(between(0.2, 3.0), between(0.2, 3.0))
+        .offset_xy(between(-2.0, 2.0), between(-2.0, 2.0))
 }
 
 fn dot(one: &[f32], other: &[f32]) -> f64 {
@@ -195,7 +195,7 @@ print(json.dumps(cases))";
     for ((vectors, image, expected), new) in
         cases.iter().zip([Geometry::parallel_vectors, Geometry::fan_vectors])
     {
-        let geometry = new(vectors, [1, 140]).slice_shape([70, 90]).voxel_size(1.5).offset([7.5, -4.0]);
+        let geometry = new(vectors, [1, 140]).slice_shape([70, 90]).voxel_size(1.5).offset_xy(7.5, -4.0);
         for device in devices() {
             // ASTRA's values are per unit of length.
             let got: Vec<_> = Pair::new(&device, &geometry, ProjectorKind::Direct)
@@ -222,7 +222,7 @@ fn impossible_geometries_are_refused_by_name() {
         (fan(f64::NAN, 50.0), "above 0 and finite"),
         (fan(90.0, 100.0).voxel_size(0.0), "--voxel-size"),
         (fan(90.0, 100.0).voxel_size(1e-4).size(9), "256 times"),
-        (Geometry::parallel(&[0.0], [1, 20]).offset([99.0, 0.0]), "no ray meets"),
+        (Geometry::parallel(&[0.0], [1, 20]).offset_xy(99.0, 0.0), "no ray meets"),
         (Geometry::parallel_vectors(&[[1.0, 0.0, 0.0, 0.0, 2.0, 0.0]], [1, 20]), "degenerate"),
         (view([0.0, -99.0, 0.0, 9.0, 0.0, 0.0]), "degenerate"),
         (view([0.0, -99.0, f64::INFINITY, 9.0, 1.0, 0.0]), "degenerate"),

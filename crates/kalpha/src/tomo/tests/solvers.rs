@@ -124,6 +124,21 @@ fn tv_halves_the_error_of_fbp_from_60_noisy_views_at_any_scale() {
 }
 
 #[test]
+fn padding_with_zeros_leaves_the_weight_of_tv_as_it_was() {
+    let (simulation, device) = (Simulation::new([40, 1, 64]).unwrap(), &devices()[0]);
+    let (data, once) = (noisy(&simulation, 0.05), with(Method::Tv).iterations(1));
+    let padded: Vec<_> =
+        data.chunks(64).flat_map(|line| [&[0.0; 48][..], line, &[0.0; 48]].concat()).collect();
+    let weight = |columns, data| {
+        solve(device, &Geometry::parallel(&half_turn(40), [1, columns]).size(64), &once, data)
+            .1
+            .tv_weight
+            .unwrap()
+    };
+    assert!((weight(160, &padded) / weight(64, &data) - 1.0).abs() < 0.02);
+}
+
+#[test]
 fn a_slice_is_the_same_alone_and_among_others_even_with_a_tolerance() {
     let simulation = Simulation::new([24, 21, 32]).unwrap();
     let (geometry, mut data) = (simulation.geometry(), noisy(&simulation, 0.01));

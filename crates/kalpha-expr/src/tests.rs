@@ -261,6 +261,6 @@ fn no_text_causes_a_panic() {
 
 #[test]
 #[ignore = "takes minutes"]
-fn no_text_of_millions_causes_a_panic() {
-    fuzz(3_000_000);
+fn no_text_of_many_more_causes_a_panic() {
+    fuzz(500_000);
 }

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 pub(crate) use self::batches::Batches;
-pub(crate) use self::staged::{Copier, Incoming, Staged};
+pub(crate) use self::staged::{Copier, HostCopy, Incoming, Staged};
 use crate::device::thread_pool;
 use crate::error::{Result, error};
 use crate::{Array, Device, Element, Iteration};

@@ -8,15 +8,16 @@ use super::tv::Tv;
 use super::{Iteration, Problem, Slab, Solver, Solving, Steps, Tally};
 use crate::device::Footprint;
 use crate::error::{Result, error};
+use crate::stream::HostCopy;
 use crate::{Array, Geometry, ReconPlan};
 
 /// One slab on the host.
 struct State {
     slices: usize,
-    data: Vec<f32>,
-    volume: Vec<f32>,
-    ray_duals: Vec<f32>,
-    field: Vec<f32>,
+    data: HostCopy,
+    volume: HostCopy,
+    ray_duals: HostCopy,
+    field: HostCopy,
 }
 
 pub(crate) struct Parked {
@@ -57,8 +58,14 @@ impl Parked {
         self.tally.tolerance = solving.tolerance;
         problem.begin(&mut Slab { data, volume, slices }, is_started, &mut self.tally)?;
         tv.begin(problem, data, first..first + slices, self.all_rows)?;
-        let (ray_duals, field) = (tv.ray_duals.to_vec()?, tv.field.to_vec()?);
-        self.states.push(State { slices, data: data.to_vec()?, volume: volume.to_vec()?, ray_duals, field });
+        let (ray_duals, field) = (HostCopy::of(&tv.ray_duals)?, HostCopy::of(&tv.field)?);
+        self.states.push(State {
+            slices,
+            data: HostCopy::of(data)?,
+            volume: HostCopy::of(volume)?,
+            ray_duals,
+            field,
+        });
         Ok(())
     }
 

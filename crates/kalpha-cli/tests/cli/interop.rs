@@ -10,8 +10,7 @@ fn run_script(script: &str, device: &str) {
     }
     std::fs::write(place.path("script.py"), script).unwrap();
     std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
-    let ended =
-        Ended::of(place.command("python3").args(["script.py", PROGRAM, device]).env("KALPHA_DEVICE", device));
+    let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
     assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
 }
 

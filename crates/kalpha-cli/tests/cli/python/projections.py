@@ -1,6 +1,7 @@
 """Projects a volume, stores its views in every way, and reconstructs each."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -34,7 +35,10 @@ assert kalpha("project volume.npy --angles 0:180 --views 90 --center 30.2 -o vie
 views = np.load("views.npy")
 assert distance(recon("views.npy --data attenuation --angles 0:180"), volume) < 0.01
 
-for flags in ["--threads 1 --memory 1400KiB" if sys.argv[2] == "cpu" else "", "--projector fourier"]:
+for flags in [
+    "--threads 1 --memory 1400KiB" if os.environ["KALPHA_DEVICE"] == "cpu" else "",
+    "--projector fourier",
+]:
     assert kalpha(f"project volume.npy --angles 0:180 --views 90 --center 30.2 -o again.npy {flags}") is None
     assert distance(np.load("again.npy"), views) < (0.003 if "fourier" in flags else 1e-6)
 assert (

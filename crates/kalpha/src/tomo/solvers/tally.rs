@@ -93,8 +93,10 @@ impl From<Tally> for Solution {
                 .to_owned()
         });
         let residuals: Vec<_> = tally.residuals.iter().map(|&squares| tally.relative(squares)).collect();
-        let (last, least) =
-            (residuals.last().copied().unwrap_or(0.0), residuals.iter().copied().fold(1.0, f64::min));
+        let (last, least) = (
+            residuals.last().copied().unwrap_or(0.0),
+            residuals.iter().copied().fold(f64::INFINITY, f64::min),
+        );
         // That of TV dips below its final value on the way.
         let doubt = if last > 2.0 * least && last > 0.01 && tally.tv_weight.is_none() {
             Some("and has risen, so the solver is unstable here. Use another method, or --projector direct")

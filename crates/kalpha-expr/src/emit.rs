@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `x`, `y`, `px_index`, `sizeX`, `sizeY` | `int` |
 //! | `frame` | `long` |
+//! | `all_ones` | The `long` -1, from an argument |
 //! | each [`Parameter`] | a number |
 //! | `OWN_PIXEL(N)`, `PIXEL(N, index)` | a `float` of input N |
 //! | `FAIL(site)` | a statement that leaves |
@@ -127,6 +128,12 @@ impl Emitter<'_> {
             Source::Given(Given::Define(define)) => Parameter { define, scalar: types[register.0] }.name(),
             Source::Load(variable, index) => self.element(variable, index),
             Source::Read(input, index) => format!("PIXEL({input}, {})", self.value(index)),
+            // The compiler of CUDA 13.0 can drop the NOT of a value that it has just compared with a constant.
+            Source::Apply(Op::Xor, [value, ones, _] | [ones, value, _])
+                if self.constants[ones.0] == Some(types[ones.0].encode(-1)) =>
+            {
+                format!("{} ^ ({})all_ones", self.value(value), types[register.0].name())
+            }
             Source::Apply(op, operands) => operation(
                 op,
                 [types[operands[0].0], types[register.0]],

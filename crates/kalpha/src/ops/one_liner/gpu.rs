@@ -105,7 +105,8 @@ impl OneLiner {
                 window.frames.start as i64,
                 before as u64,
                 index(frames)?,
-                singles
+                singles,
+                -1i64
             ];
             let groups = frames * wanted.len().div_ceil(THREADS * self.turns);
             gpu.launch(&self.kernel, groups, THREADS, &[&fixed[..], &varying].concat())?;

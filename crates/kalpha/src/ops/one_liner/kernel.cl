@@ -13,7 +13,8 @@
 
 __kernel GROUP_SIZE(THREADS) void one_liner(
     __global float* restrict out, __global uint* faults, int sizeX, int sizeY, uint first_pixel, uint pixels,
-    uint first_held, uint held, long first_frame, ulong frames_before, uint frames, ulong singles$PARAMETERS) {
+    uint first_held, uint held, long first_frame, ulong frames_before, uint frames, ulong singles,
+    long all_ones$PARAMETERS) {
     const uint frame_here = (uint)get_group_id(0) % frames;
     const uint first = (uint)get_group_id(0) / frames * (THREADS * TURNS) + get_local_id(0);
     const long frame = first_frame + frames_before + frame_here;

@@ -48,7 +48,7 @@ fn noisy(simulation: &Simulation, share: f32) -> Vec<f32> {
 #[test]
 fn every_solver_finds_the_phantom_and_reports_its_true_residual() {
     let (parallel, fan) =
-        (Bench::new(half_turn(100), 72, None), Bench::new(full_turn(140), 72, Some([3.0, 5.0])).skewed());
+        (Bench::new(half_turn(100), 72, None), Bench::new(full_turn(140), 72, Some([3.0, 5.0])));
     for (bench, kind) in [
         (&parallel, ProjectorKind::Direct),
         (&parallel, ProjectorKind::Fourier),

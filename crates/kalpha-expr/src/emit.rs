@@ -195,7 +195,8 @@ fn operation(op: Op, [from, to]: [Scalar; 2], [a, b, c]: [String; 3]) -> String 
             let [lowest, highest] = to.limits();
             let [below, beyond] = [lowest, highest + 1].map(|limit| literal(from, from.encode(limit)));
             let [lowest, highest] = [lowest, highest].map(|limit| literal(to, to.encode(limit)));
-            format!("{a} >= {beyond} ? {highest} : {a} > {below} ? ({name}){a} : {a} == {a} ? {lowest} : 0")
+            // NaN must be tested first: behind the other tests, NVIDIA's compiler can forget it.
+            format!("{a} != {a} ? 0 : {a} >= {beyond} ? {highest} : {a} > {below} ? ({name}){a} : {lowest}")
         }
         Op::Convert => format!("({name}){a}"),
         Op::Reinterpret => format!("as_{name}({a})"),

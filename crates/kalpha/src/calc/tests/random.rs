@@ -191,5 +191,7 @@ fn random_programs_agree() {
 #[test]
 #[ignore = "compiles for minutes"]
 fn many_more_random_programs_agree() {
-    check_seeds(4..64);
+    std::thread::scope(|scope| {
+        (1..=12).for_each(|part| _ = scope.spawn(move || check_seeds(8 * part - 4..8 * part + 4)))
+    });
 }

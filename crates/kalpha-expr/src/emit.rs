@@ -12,8 +12,12 @@
 //! | `FAIL(site)` | a statement that leaves |
 //! | `out_px` | a `float` for the result |
 
+use crate::arithmetic::Function;
 use crate::program::{Given, Op, Program, RESULT, Register, Source, Step, Variable};
 use crate::types::Scalar::{self, *};
+
+/// All bits of a float but its sign, in a form that a compiler cannot see through.
+const SIZE_BITS: &str = "(int)((uint)all_ones >> 1)";
 
 /// A define, in one of the types that the statements take it in.
 pub struct Parameter {
@@ -202,6 +206,11 @@ fn operation(op: Op, [from, to]: [Scalar; 2], [a, b, c]: [String; 3]) -> String 
         Op::Reinterpret => format!("as_{name}({a})"),
         Op::Fma => format!("fma({a}, {b}, {c})"),
         Op::Ldexp => format!("ldexp({a}, {b})"),
+        // Once NVIDIA's compiler knows the sign of a float, it can settle a comparison as if that were never NaN.
+        Op::Call(Function::fabs) if from == Float => format!("as_float(as_int({a}) & {SIZE_BITS})"),
+        Op::Call(Function::copysign) if from == Float => {
+            format!("as_float(as_int({a}) & {SIZE_BITS} | as_int({b}) & ~{SIZE_BITS})")
+        }
         Op::Call(function) => format!("{}({})", function.name(), [a, b][..function.operands()].join(", ")),
     }
 }

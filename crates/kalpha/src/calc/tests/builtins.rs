@@ -151,3 +151,13 @@ fn vectors_arrays_and_pointers_agree() {
     ];
     check(&snippets.map(|code| format!("{locals}; {code}")), true, 1e-5);
 }
+
+#[test]
+fn nan_stays_nan_where_its_sign_is_known() {
+    let snippets = [
+        "(double)(fabs(a) > -1.f) * b",
+        "(double)(copysign(a, -1.f) < 1.f) * b",
+        "(ushort)(fabs(a) + 1e19f)",
+    ];
+    check(&snippets.map(|code| format!("out_px = {code}")), false, 0.0);
+}

@@ -7,7 +7,7 @@ use kalpha_io::{Contents, Dtype};
 use crate::array::zeroed_vec;
 use crate::device::Footprint;
 use crate::error::{Result, error};
-use crate::ops::{Subset, batches_for};
+use crate::ops::{Subset, batches_for, cut};
 use crate::stream::{Flow, Staged, count};
 use crate::{Array, ArrayFile, Device, Geometry, Output, Progress, Projector, ProjectorKind};
 
@@ -81,8 +81,8 @@ pub fn project_file(
 
     let mut frames = zeroed_vec::<f32>(usize::from(!options.sinograms) * job.views * rows * columns)?;
     let (passes, mut overflowed) = (views.div_ceil(job.views), 0);
-    for pass in 0..passes {
-        let (part, mut row) = (pass * job.views..views.min((pass + 1) * job.views), 0);
+    for (pass, part) in cut(0..views, job.views).enumerate() {
+        let mut row = 0;
         let write = |sinograms: &[f32]| {
             overflowed += count(sinograms, |value| !value.is_finite());
             if options.sinograms {

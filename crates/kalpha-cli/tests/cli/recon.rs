@@ -190,19 +190,7 @@ fn missing_darks_are_warned_of_even_when_quiet() {
 fn an_interrupt_leaves_nothing() {
     let place = ScanFile::new(400).place();
     let arguments = "recon scan.h5 --center 32 -o out --method fbp --size 1000 --threads 1";
-    let mut running = place
-        .command(PROGRAM)
-        .args(arguments.split(' '))
-        .stderr(std::process::Stdio::null())
-        .spawn()
-        .unwrap();
-    while !place.path("out/slice_00000.tif.partial").exists() {
-        assert!(running.try_wait().unwrap().is_none());
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
-    assert!(
-        place.command("sh").args(["-c", &format!("kill -TERM {}", running.id())]).status().unwrap().success()
-    );
-    assert_eq!(running.wait().unwrap().code(), Some(130));
+    let status = place.interrupt(arguments, "out/slice_00000.tif.partial", "TERM");
+    assert_eq!(status, Some(130));
     assert_eq!(place.names(""), ["scan.h5"]);
 }

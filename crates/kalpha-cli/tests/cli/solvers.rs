@@ -119,15 +119,6 @@ fn the_budget_changes_the_slabs_but_not_the_slices_or_residuals() {
 fn an_interrupt_ends_a_long_solver_and_leaves_nothing() {
     let place = ScanFile::new(2).place();
     let arguments = "recon scan.h5 --center 32 --method sirt --iterations 1000000 -o out.npy";
-    let mut running = place
-        .command(PROGRAM)
-        .args(arguments.split(' '))
-        .stderr(std::process::Stdio::null())
-        .spawn()
-        .unwrap();
-    while place.names("").len() < 2 {
-        std::thread::yield_now();
-    }
-    assert!(place.command("kill").args(["-INT", &running.id().to_string()]).status().unwrap().success());
-    assert_eq!((running.wait().unwrap().code(), place.names("")), (Some(130), vec!["scan.h5".to_owned()]));
+    let status = place.interrupt(arguments, "out.npy.partial", "INT");
+    assert_eq!((status, place.names("")), (Some(130), vec!["scan.h5".to_owned()]));
 }

@@ -103,6 +103,24 @@ impl Place {
         ended.stderr
     }
 
+    /// Sends a signal to a command once the file `started` exists, and gives its exit status.
+    #[cfg(unix)]
+    pub fn interrupt(&self, arguments: &str, started: &str, signal: &str) -> Option<i32> {
+        let mut running = self
+            .command(PROGRAM)
+            .args(arguments.split(' '))
+            .stderr(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        while !self.path(started).exists() {
+            assert!(running.try_wait().unwrap().is_none());
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        let kill = format!("kill -{signal} {}", running.id());
+        assert!(self.command("sh").args(["-c", &kill]).status().unwrap().success());
+        running.wait().unwrap().code()
+    }
+
     /// Reconstructs `scan.h5`, which is a [`ScanFile`].
     pub fn recon(&self, flags: &str) -> (Vec<f32>, Value) {
         let summary = self.succeed(&format!("recon scan.h5 --center {CENTER} -o volume.npy --force {flags}"));

@@ -1,6 +1,7 @@
 //! Arrays in a device's memory.
 
 mod element;
+mod host_copy;
 mod layout;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use std::marker::PhantomData;
 use kalpha_gpu::{Buffer, HostMemory};
 
 pub use self::element::{Element, Float, Real};
+pub(crate) use self::host_copy::HostCopy;
 pub use self::layout::Layout;
 pub(crate) use self::layout::check_axes;
 use crate::device::{Backend, Device};

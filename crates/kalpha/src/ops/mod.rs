@@ -20,6 +20,8 @@ pub(crate) mod sample;
 pub(crate) mod slicewise;
 pub(crate) mod variation;
 
+use std::ops::Range;
+
 use crate::device::{Backend, Device};
 
 /// A primitive's state on one kind of device.
@@ -78,6 +80,11 @@ fn batch_sizes(device: &Device) -> &'static [usize] {
 pub(crate) fn batches_for(device: &Device, rows: usize) -> impl Iterator<Item = usize> + Clone + use<> {
     let sizes = batch_sizes(device);
     sizes.iter().copied().filter(move |&batch| batch / 2 < rows || Some(&batch) == sizes.last())
+}
+
+/// The parts of a range, each `length` long but the last.
+pub(crate) fn cut(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(length).map(move |first| first..range.end.min(first + length))
 }
 
 /// Cuts each of `wholes` into parts of `length`, and gives all the first parts, then all the second, and so on.

@@ -12,6 +12,7 @@ use super::slabs::Slabs;
 use super::source::{self, RawSlab};
 use super::{ReconOptions, Report};
 use crate::error::{Result, error};
+use crate::ops::cut;
 use crate::stream::{Copier, Flow, Incoming, Staged, count};
 use crate::tomo::{Parked, Tally};
 use crate::{Array, Device, Progress, ReconPlan, Scan, Solution};
@@ -156,8 +157,7 @@ impl<'a> Job<'a> {
         let (Self { device, slabs, .. }, all) = (self, &self.request.rows);
         let (copier, pool, mut raw) = (Copier::new(device)?, &device.cpu().pool, self.new_slab()?);
         let mut slices = Staged::<f32>::new(device, &self.slab_shape())?;
-        let each_slab =
-            || all.clone().step_by(slabs.rows).map(|first| first..all.end.min(first + slabs.rows));
+        let each_slab = || cut(all.clone(), slabs.rows);
         let mut tell = |done: usize, iteration| match progress(Progress { done, total: all.len(), iteration })
         {
             ControlFlow::Break(()) => Err(error!(Interrupted, "interrupted; no output was kept")),

@@ -19,9 +19,10 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 pub(crate) use self::batches::Batches;
-pub(crate) use self::staged::{Copier, HostCopy, Incoming, Staged};
+pub(crate) use self::staged::{Copier, Incoming, Staged};
 use crate::device::thread_pool;
 use crate::error::{Result, error};
+use crate::ops::cut;
 use crate::{Array, Device, Element, Iteration};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -75,7 +76,7 @@ impl Flow<'_> {
         let (to_report, written_counts) = channel();
         let full_count: usize = self.output_shape.iter().product();
         let values = move |steps: usize| if steps == batch { full_count } else { full_count / batch * steps };
-        let batches = self.steps.clone().step_by(batch).map(|first| first..self.steps.end.min(first + batch));
+        let batches = cut(self.steps.clone(), batch);
         let stop = &AtomicBool::new(false);
         std::thread::scope(|scope| {
             let stages = [

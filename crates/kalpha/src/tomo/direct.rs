@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::spectra::{self, dimensions};
 use super::{Filter, Geometry, Padding, filter};
 use crate::device::{Device, Footprint};
-use crate::ops::Subset;
 use crate::ops::backproject::Backprojector;
 use crate::ops::gridding::Gridding;
 use crate::ops::joseph::{Joseph, Purpose};
 use crate::ops::row_filter::{Domain, RowFilter};
+use crate::ops::{Subset, cut};
 use crate::{Array, Result};
 
 /// The choices of a direct method.
@@ -29,8 +29,8 @@ pub(super) struct Direct {
 
 enum Summation {
     Plain(Backprojector),
-    /// For fans, and for voxels that are not like pixels. With the length of a padded row.
-    General(Box<Joseph>, usize),
+    /// For fans, and for voxels that are not like pixels.
+    General(Box<Joseph>),
     Fourier(Box<Gridding>),
 }
 
@@ -83,10 +83,12 @@ impl Direct {
                         .map_or(1.0, |source| (1.0 + geometry.depth_of_middle(*angle) / source).powi(2))
                         as f32;
                 }
-                Summation::General(
-                    Box::new(Joseph::new(device, &scene, batch, Purpose::Filtered(dimensions.padded))?),
-                    dimensions.padded,
-                )
+                Summation::General(Box::new(Joseph::new(
+                    device,
+                    &scene,
+                    batch,
+                    Purpose::Filtered(dimensions.padded),
+                )?))
             }
         };
         Ok(Self { batch, filter: RowFilter::new(device, settings)?, filtered, summation })
@@ -98,14 +100,11 @@ impl Direct {
         volume: &mut Array<f32>,
         rows: Range<usize>,
     ) -> Result<()> {
-        for first in rows.clone().step_by(self.batch) {
-            let batch = first..rows.end.min(first + self.batch);
+        for batch in cut(rows, self.batch) {
             self.filter.run(projections, batch.clone(), Subset::ALL, &mut self.filtered)?;
             match &mut self.summation {
                 Summation::Plain(backprojector) => backprojector.run(&self.filtered, volume, batch)?,
-                Summation::General(joseph, padded) => {
-                    joseph.backproject(&self.filtered, *padded, volume, batch)?
-                }
+                Summation::General(joseph) => joseph.backproject(&self.filtered, volume, batch)?,
                 Summation::Fourier(gridding) => gridding.run(&mut self.filtered, volume, batch)?,
             }
         }

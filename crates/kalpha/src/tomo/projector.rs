@@ -1,7 +1,6 @@
 //! Projection as a linear operator, with its exact transpose.
 
 use std::fmt;
-use std::ops::Range;
 
 use super::{Geometry, spectra};
 use crate::Array;
@@ -11,7 +10,7 @@ use crate::error::{Result, error};
 use crate::ops::gridding::Gridding;
 use crate::ops::joseph::{Joseph, Purpose};
 use crate::ops::row_filter::{Domain, RowFilter};
-use crate::ops::{Subset, batches_for};
+use crate::ops::{Subset, batches_for, cut};
 
 named_choices! {
     /// How line integrals are computed. Each way has its own exact transpose.
@@ -155,11 +154,6 @@ impl Projector {
         projections.check("projections", &self.device, &self.shapes[1])
     }
 
-    fn batches(&self, slices: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let batch = self.batch;
-        (0..slices).step_by(batch).map(move |first| first..slices.min(first + batch))
-    }
-
     /// Projects the first `slices` of arrays of any height. It may write views outside `subset` too.
     pub(crate) fn forward_part(
         &mut self,
@@ -168,7 +162,7 @@ impl Projector {
         subset: Subset,
         projections: &mut Array<f32>,
     ) -> Result<()> {
-        self.batches(slices).try_for_each(|rows| match &mut self.pair {
+        cut(0..slices, self.batch).try_for_each(|rows| match &mut self.pair {
             Pair::Direct(joseph) => joseph.forward(volume, rows, subset, projections),
             Pair::Fourier { filter, spectra, gridding } => {
                 gridding.run_transposed(volume, rows.clone(), spectra)?;
@@ -185,7 +179,7 @@ impl Projector {
         subset: Subset,
         volume: &mut Array<f32>,
     ) -> Result<()> {
-        self.batches(slices).try_for_each(|rows| match &mut self.pair {
+        cut(0..slices, self.batch).try_for_each(|rows| match &mut self.pair {
             Pair::Direct(joseph) => joseph.adjoint(projections, rows, subset, volume),
             Pair::Fourier { filter, spectra, gridding } => {
                 filter.run(projections, rows.clone(), subset, spectra)?;

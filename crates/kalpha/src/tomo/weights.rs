@@ -24,7 +24,7 @@ impl Geometry {
 
     fn arc(&self) -> Option<Sweep> {
         let weights =
-            Some(Coverage::of_turn(&self.angles)).filter(|turn| self.is_fan() && turn.missing > 0.0)?.weights;
+            self.is_fan().then(|| Coverage::of_turn(&self.angles)).filter(|turn| turn.missing > 0.0)?.weights;
         let mut views: Vec<_> = self.angles.iter().map(|angle| angle.rem_euclid(TAU)).zip(weights).collect();
         views.sort_by(|a, b| a.0.total_cmp(&b.0));
         let neighbours = views.iter().zip(views.iter().cycle().skip(1));
@@ -44,8 +44,10 @@ impl Geometry {
     /// For a fan, `[view, column]`: the cosine of each ray, and in a short scan Parker's weight, with which the two
     /// rays along one line sum to 1.
     pub(super) fn ray_weights(&self) -> Result<Vec<f32>> {
-        let (mut weights, arc) =
-            (zeroed_vec(usize::from(self.is_fan()) * self.views() * self.columns)?, self.arc());
+        if !self.is_fan() {
+            return Ok(Vec::new());
+        }
+        let (mut weights, arc) = (zeroed_vec(self.views() * self.columns)?, self.arc());
         let fan_angles: Vec<_> = (0..self.columns)
             .map(|column| self.fan_angle(column as f64))
             .map(|angle| (angle, angle.cos()))

@@ -69,6 +69,7 @@ struct Packing {
 pub(crate) struct Joseph {
     device: Device,
     sizes: Sizes,
+    purpose: Purpose,
     /// What is gathered from, with the slices innermost.
     cells: Array<f32>,
     state: OnDevice<Rays, gpu::Joseph>,
@@ -92,7 +93,7 @@ impl Joseph {
             Backend::Gpu(gpu) => OnDevice::Gpu(gpu::Joseph::new(gpu, sizes, &rays, purpose)?),
         };
         let cells = Array::zeros(device, &[if is_pair { sizes.cells() } else { 0 }, batch])?;
-        Ok(Self { device: device.clone(), sizes, cells, state })
+        Ok(Self { device: device.clone(), sizes, purpose, cells, state })
     }
 
     /// Of a pair, for `[views, columns]` and a slice of `[height, width]`.
@@ -165,7 +166,7 @@ impl Joseph {
             pitch: columns,
         };
         self.pack(projections, rows.clone(), packing)?;
-        self.gather_rays(&self.cells, Purpose::Pair, (rows, subset), volume)
+        self.gather_rays(&self.cells, (rows, subset), volume)
     }
 
     /// Sums the rows that `row_filter` left as cells, interpolated linearly at each voxel's column and divided by the
@@ -173,17 +174,15 @@ impl Joseph {
     pub fn backproject(
         &self,
         filtered: &Array<f32>,
-        padded: usize,
         volume: &mut Array<f32>,
         slices: Range<usize>,
     ) -> Result<()> {
-        self.gather_rays(filtered, Purpose::Filtered(padded), (slices, Subset::ALL), volume)
+        self.gather_rays(filtered, (slices, Subset::ALL), volume)
     }
 
     fn gather_rays(
         &self,
         cells: &Array<f32>,
-        purpose: Purpose,
         part: (Range<usize>, Subset),
         volume: &mut Array<f32>,
     ) -> Result<()> {
@@ -192,12 +191,12 @@ impl Joseph {
                 self.device.cpu(),
                 self.sizes,
                 rays,
-                (cells.host()?, purpose),
+                (cells.host()?, self.purpose),
                 part,
                 volume,
             ),
             OnDevice::Gpu(state) => {
-                state.backward(self.device.gpu()?, self.sizes, (cells, purpose), part, volume)
+                state.backward(self.device.gpu()?, self.sizes, (cells, self.purpose), part, volume)
             }
         }
     }

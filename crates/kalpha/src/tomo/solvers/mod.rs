@@ -108,7 +108,6 @@ impl Solver {
     ) -> Result<Tally> {
         let (Self { solving, problem, steps }, slab) = (self, &mut Slab { data, volume, slices });
         let mut tally = Tally::default();
-        tally.tolerance = solving.tolerance;
         let data_squares = problem.begin(slab, is_started, &mut tally)?;
         let mut squares = match steps {
             Steps::Tv(tv) => return tv.solve(problem, solving, slab, tally, progress),
@@ -136,8 +135,4 @@ impl Solver {
         }
         Ok(tally)
     }
-}
-
-fn interrupted(iterations: usize) -> crate::Error {
-    error!(Interrupted, "interrupted after {iterations} iteration(s)")
 }

@@ -1,14 +1,14 @@
 //! Total variation of a volume that is larger than the device. Its slabs are parked in the host's memory, and each
 //! comes to the device once an iteration.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use super::tv::Tv;
 use super::{Iteration, Problem, Slab, Solver, Solving, Steps, Tally};
+use crate::array::HostCopy;
 use crate::device::Footprint;
 use crate::error::{Result, error};
-use crate::stream::HostCopy;
 use crate::{Array, Geometry, ReconPlan};
 
 /// One slab on the host.
@@ -55,9 +55,8 @@ impl Parked {
         let (first, is_started) =
             (self.states.iter().map(|state| state.slices).sum(), plan.start(data, volume, slices)?);
         let (tv, problem, solving) = parts_of(plan)?;
-        self.tally.tolerance = solving.tolerance;
         problem.begin(&mut Slab { data, volume, slices }, is_started, &mut self.tally)?;
-        tv.begin(problem, data, first..first + slices, self.all_rows)?;
+        tv.begin(problem, solving, data, first..first + slices, self.all_rows)?;
         let (ray_duals, field) = (HostCopy::of(&tv.ray_duals)?, HostCopy::of(&tv.field)?);
         self.states.push(State {
             slices,
@@ -77,11 +76,11 @@ impl Parked {
         volume: &mut Array<f32>,
         tell: &mut dyn FnMut(Option<Iteration>) -> Result<()>,
     ) -> Result<Tally> {
-        let ((tv, problem, solving), latest) = (parts_of(plan)?, RefCell::new(None));
+        let ((tv, problem, solving), latest) = (parts_of(plan)?, Cell::new(None));
         let sweep = |tv: &mut Tv, weight: Option<f64>| {
             let mut squares = 0.0;
             for number in 0..self.states.len() {
-                tell(*latest.borrow())?;
+                tell(latest.get())?;
                 let next = self
                     .states
                     .get(number + 1)
@@ -103,7 +102,7 @@ impl Parked {
             Ok(squares)
         };
         let mut note = |iteration| {
-            latest.replace(Some(iteration));
+            latest.set(Some(iteration));
             ControlFlow::Continue(())
         };
         tv.iterate(solving, std::mem::take(&mut self.tally), &mut note, sweep)

@@ -13,6 +13,7 @@ pub(super) struct Problem {
     pub has_negative_weights: bool,
     pub arithmetic: Slicewise,
     pub bounds: [f32; 2],
+    tolerance: f64,
     /// 1 or 0, as one slice of a volume and as one row of projections.
     pub voxels: Array<f32>,
     pub rays: Array<f32>,
@@ -39,6 +40,7 @@ impl Problem {
             has_negative_weights: solving.projector == ProjectorKind::Fourier,
             arithmetic: Slicewise::new(device, rows)?,
             bounds: solving.bounds,
+            tolerance: solving.tolerance,
             voxels,
             rays,
             edges: Array::from_slice(device, &[views, 1, columns], &weights)?,
@@ -64,6 +66,7 @@ impl Problem {
                 ));
             }
         }
+        tally.tolerance = self.tolerance;
         tally.data += squares.iter().sum::<f64>();
         tally.edges += self.arithmetic.dot(all, [slab.data; 2], &self.edges)?.iter().sum::<f64>();
         let kept = Factors::Same([0.0, u8::from(is_started).into()]);

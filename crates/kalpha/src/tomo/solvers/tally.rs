@@ -69,7 +69,11 @@ impl Tally {
                 iteration.number
             ));
         }
-        if progress(iteration).is_break() { Err(super::interrupted(iteration.number)) } else { Ok(()) }
+        if progress(iteration).is_break() {
+            Err(error!(Interrupted, "interrupted after {} iteration(s)", iteration.number))
+        } else {
+            Ok(())
+        }
     }
 
     /// A slab that stopped early keeps its last residual.

@@ -63,7 +63,6 @@ impl Tv {
         // Fine detail weighs about a voxel's sum in A'A. This σ balances that against the norm.
         let ray_step = RAY_STEP * (voxel_sum / norm).sqrt();
         // Together the steps must keep τ (σ |A|² + 12 ρ) below 1.
-
         let (step, field_step) = (
             0.99 * (1.0 - FIELD_SHARE) / (ray_step * norm),
             FIELD_SHARE / (1.0 - FIELD_SHARE) * ray_step * norm / 12.0,
@@ -85,10 +84,12 @@ impl Tv {
         })
     }
 
-    /// Clears the duals of a slab, which is `rows` of `all_rows`, and notes the noise of those that are sampled.
+    /// Clears the duals of a slab, which is `rows` of `all_rows`, and notes the noise of those that are sampled
+    /// for the default weight.
     pub fn begin(
         &mut self,
         problem: &Problem,
+        solving: &Solving,
         data: &Array<f32>,
         rows: Range<usize>,
         all_rows: usize,
@@ -98,12 +99,14 @@ impl Tv {
         if rows.start == 0 {
             (self.noises, self.rays) = (Vec::new(), (all_rows * problem.rays.count()) as f64);
         }
-        let (count, shape, is_used) =
-            (SAMPLED_ROWS.min(all_rows), problem.rays.shape(), problem.rays.to_vec()?);
-        for row in (0..count)
-            .map(|number| (2 * number + 1) * all_rows / (2 * count))
-            .filter(|row| rows.contains(row))
-        {
+        let count = if solving.tv_weight.is_some() { 0 } else { SAMPLED_ROWS.min(all_rows) };
+        let sampled = (0..count).map(|number| (2 * number + 1) * all_rows / (2 * count));
+        let sampled: Vec<_> = sampled.filter(|row| rows.contains(row)).collect();
+        if sampled.is_empty() {
+            return Ok(());
+        }
+        let (shape, is_used) = (problem.rays.shape(), problem.rays.to_vec()?);
+        for row in sampled {
             let (mut values, row) = (crate::array::zeroed_vec::<f32>(is_used.len())?, row - rows.start);
             data.download_part(
                 &data.layout().slice(1, row..row + 1)?,
@@ -218,7 +221,7 @@ impl Tv {
         tally: Tally,
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Tally> {
-        self.begin(problem, slab.data, 0..slab.slices, slab.slices)?;
+        self.begin(problem, solving, slab.data, 0..slab.slices, slab.slices)?;
         self.iterate(solving, tally, progress, |this, weight| {
             let squares = problem.measure(slab)?.iter().sum();
             weight

@@ -34,9 +34,13 @@ pub struct Common {
 
 impl Common {
     pub fn open_device(&self) -> Result<Device> {
+        self.open(self.device)
+    }
+
+    pub fn open(&self, id: DeviceId) -> Result<Device> {
         let options = self.threads.into_iter().fold(DeviceOptions::default(), DeviceOptions::threads);
         let options = self.memory.into_iter().fold(options, DeviceOptions::memory);
         let options = self.device_memory.into_iter().fold(options, DeviceOptions::device_memory);
-        Ok(Device::open_with(self.device, &options)?)
+        Ok(Device::open_with(id, &options)?)
     }
 }

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::{Write, stderr, stdout};
 use std::ops::ControlFlow;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use kalpha::{Iteration, Progress};
@@ -51,6 +52,14 @@ impl Console {
         }
     }
 
+    /// Shows how long each stage was busy, and gives the same for `--json`.
+    pub fn stages(&self, lead: &str, stages: &[(&str, Duration)]) -> Value {
+        let busy: Vec<_> =
+            stages.iter().map(|(name, busy)| format!("{name} {:.3} s", busy.as_secs_f64())).collect();
+        self.detail(format_args!("{lead}stages overlap: {}", busy.join(", ")));
+        stages.iter().map(|&(name, busy)| (name, busy.as_secs_f64())).collect()
+    }
+
     /// A line of the result, which `--json` replaces.
     pub fn print(&self, line: impl Display) {
         if !self.json {
@@ -70,6 +79,7 @@ impl Console {
             let left = state.len().unwrap_or(0).saturating_sub(state.pos()) as f64 / rate;
             let _ = match state.pos() {
                 0 => write!(out, "{unit}"),
+                _ if state.len().is_none() => write!(out, "{unit}, {rate:.1} a second"),
                 _ => write!(
                     out,
                     "{unit}, {rate:.1} a second, {}:{:02} left",
@@ -78,15 +88,20 @@ impl Console {
                 ),
             };
         };
-        if let Ok(style) = ProgressStyle::with_template("{bar:32} {pos}/{len} {rate}{msg}") {
-            bar.set_style(style.with_key("rate", rate));
+        let total = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+            let _ = state.len().map(|total| write!(out, "/{total}"));
+        };
+        if let Ok(style) = ProgressStyle::with_template("{bar:32} {pos}{total} {rate}{msg}") {
+            bar.set_style(style.with_key("rate", rate).with_key("total", total));
         }
         let result = work(&|progress| {
             if let Some(Iteration { number, total, residual, .. }) = progress.iteration {
                 bar.set_message(format!("; iteration {number}/{total}, residual {:.3}%", 100.0 * residual));
             }
             bar.update(|state| {
-                state.set_len(progress.total as u64);
+                if progress.total > 0 {
+                    state.set_len(progress.total as u64);
+                }
                 state.set_pos(progress.done as u64);
             });
             if self.check_interrupt().is_err() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

@@ -8,12 +8,14 @@ mod common;
 mod console;
 mod demo;
 mod devices;
+mod diffract;
 mod failure;
 mod fft;
 mod method;
 mod project;
 mod recon;
 mod signals;
+mod units;
 mod values;
 
 use std::io::Write;
@@ -45,6 +47,8 @@ enum Command {
     Calc(calc::Calc),
     /// Fourier transform an array, or each frame of a stack
     Fft(fft::Fft),
+    /// Simulate the diffraction patterns of nanocrystals, as CrystFEL's pattern_sim did
+    Diffract(Box<diffract::Diffract>),
     /// List the devices, and say why any cannot be used
     Devices,
     /// Simulate a scan, write it, reconstruct it and draw it
@@ -73,6 +77,7 @@ fn main() -> ExitCode {
         Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),
         Command::Fft(fft) => fft.run(&common, &console),
+        Command::Diffract(diffract) => diffract.run(&common, &console),
         Command::Devices => devices::run(&common, &console),
         Command::Demo(demo) => demo.run(&common, &console),
         Command::Bench(bench) => bench.run(&common, &console),

@@ -137,9 +137,7 @@ pub fn conclude(
 ) -> Value {
     let seconds = started.elapsed().as_secs_f64();
     let [slices, size, _] = report.shape;
-    let stages: Vec<_> = report.stages.iter().map(|(name, busy)| (*name, busy.as_secs_f64())).collect();
-    let busy: Vec<_> = stages.iter().map(|(name, seconds)| format!("{name} {seconds:.3} s")).collect();
-    console.detail(format_args!("slabs of {} rows; stages overlap: {}", report.slab_rows, busy.join(", ")));
+    let stages = console.stages(&format!("slabs of {} rows; ", report.slab_rows), &report.stages);
     let percent = |residual: &f64| format!("{:.3}%", 100.0 * residual);
     if !report.residuals.is_empty() {
         console.detail(format_args!(
@@ -175,6 +173,6 @@ pub fn conclude(
         "repaired_pixels": report.repaired_pixels,
         "warnings": report.warnings,
         "seconds": seconds,
-        "stage_seconds": Value::from_iter(stages),
+        "stage_seconds": stages,
     })
 }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use crate::units::{METRES, with_unit};
+
 type Parsed<T> = Result<T, String>;
 
 /// A parser that lists the library's names for a choice in the help and in its errors.
@@ -56,11 +58,7 @@ pub fn parse_bytes(text: &str) -> Parsed<u64> {
 
 /// A length with its unit, such as `50mm` or `0.65 um`, in metres.
 pub fn parse_length(text: &str) -> Parsed<f64> {
-    let units = [("nm", 1e9), ("um", 1e6), ("µm", 1e6), ("μm", 1e6), ("mm", 1e3), ("cm", 1e2), ("m", 1.0)];
-    let in_metres = |&(unit, in_a_metre): &(&str, f64)| {
-        Some(text.trim().strip_suffix(unit)?.trim().parse::<f64>().ok()? / in_a_metre)
-    };
-    let length = units.iter().find_map(in_metres).filter(|length| length.is_normal() && *length > 0.0);
+    let length = with_unit(text, METRES).filter(|length| length.is_normal() && *length > 0.0);
     length.ok_or("give a length above 0 with its unit: nm, um, mm, cm or m, as in 0.2mm".into())
 }
 

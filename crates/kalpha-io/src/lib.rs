@@ -2,9 +2,10 @@
 //!
 //! [`DataExchange`] finds the [`Frames`] and angles of a scan, and a [`Stack`] is views without flats. A [`Source`] gives any array piece by
 //! piece. A [`Sink`] takes an array piece by piece,
-//! and gives it its name only when it is whole.
+//! and gives it its name only when it is whole, as a [`Tree`] does for a file of many datasets.
 
 mod angles;
+pub mod crystfel;
 mod dtype;
 mod error;
 mod exchange;
@@ -19,6 +20,6 @@ pub use dtype::Dtype;
 pub use error::{Error, Result};
 pub use exchange::{DataExchange, write_data_exchange};
 pub use frames::Frames;
-pub use sink::{Contents, Destination, Sink};
+pub use sink::{Contents, Destination, PartialFile, SeriesId, Sink, Tree, check_file, check_space};
 pub use source::Source;
 pub use stack::Stack;

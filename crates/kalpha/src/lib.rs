@@ -19,8 +19,8 @@
 //!
 //! [`reconstruct_to`] streams a [`Scan`] of any height to files. A [`ReconPlan`] reconstructs [`Array`]s
 //! that are already on a [`Device`], and a [`Projector`] is the operator for solvers of your own.
-//! The same runtime offers the [`fft`] and the one-liners of [`calc`], and
-//! runs a [`Program`] of your own.
+//! The same runtime offers the [`fft`], the one-liners of [`calc`] and the simulation of
+//! [`diffraction`], and runs a [`Program`] of your own.
 //!
 //! Projections are `[view, row, column]` and volumes `[z, y, x]`. Angles are in radians. Pixel centres lie
 //! on integers, and [`Geometry`] says where each voxel is seen. Values are attenuation per voxel.
@@ -31,14 +31,17 @@ mod choices;
 #[cfg(test)]
 mod cuda_tests;
 mod device;
+pub mod diffraction;
 mod error;
 pub mod fft;
 mod fft_lines;
 mod files;
 mod ops;
+mod picture;
 mod pipeline;
 mod program;
 mod project;
+mod random;
 mod scan;
 mod simulation;
 mod stream;

@@ -66,6 +66,7 @@ KALPHA_ARITHMETIC(KALPHA_QUAD_OPERATOR, float4, float)
 // Accurate to about 1e-6 for arguments of a few units.
 #define quick_cos __cosf
 #define quick_sin __sinf
+#define quick_divide __fdividef
 INLINE float quick_exp2(float x) { asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
 INLINE float quick_sqrt(float x) { asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
 #line 1

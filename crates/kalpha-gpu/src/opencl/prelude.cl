@@ -15,6 +15,7 @@
 INLINE float unit_clamp(float x) { asm("cvt.sat.f32.f32 %0, %0;" : "+f"(x)); return x; }
 #define quick_cos native_cos
 #define quick_sin native_sin
+#define quick_divide native_divide
 #define quick_exp2 native_exp2
 #define quick_sqrt native_sqrt
 #else
@@ -22,6 +23,7 @@ INLINE float unit_clamp(float x) { asm("cvt.sat.f32.f32 %0, %0;" : "+f"(x)); ret
 #define unit_clamp(x) clamp(x, 0.0f, 1.0f)
 #define quick_cos cos
 #define quick_sin sin
+#define quick_divide(a, b) ((a) / (b))
 #define quick_exp2 exp2
 #define quick_sqrt sqrt
 #endif

@@ -12,7 +12,7 @@ pub(crate) struct Writer {
     root: Group,
 }
 
-pub(crate) struct Group(H5Group);
+pub(crate) struct Group(pub(super) H5Group);
 
 /// A contiguous dataset that is written in order along its first axis.
 pub(crate) struct GrowingDataset {
@@ -22,11 +22,20 @@ pub(crate) struct GrowingDataset {
     written: u64,
 }
 
-fn to_io(error: Hdf5Error) -> io::Error {
+pub(super) fn to_io(error: Hdf5Error) -> io::Error {
     match error {
         Hdf5Error::Io(cause) => cause,
         other => io::Error::other(other.to_string()),
     }
+}
+
+/// An empty text sets nothing.
+pub(super) fn set_text(dataset: &H5Dataset, attribute: &str, text: &str) -> io::Result<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    let created = dataset.new_attr::<VarLenUnicode>().shape(()).create(attribute);
+    created.and_then(|attribute| attribute.write_string(text)).map_err(to_io)
 }
 
 impl Writer {
@@ -69,6 +78,14 @@ impl Group {
         self.0.write_vlen_strings_nd(name, &[text], &[]).map(drop).map_err(to_io)
     }
 
+    /// A dataset of one value throughout, which takes no room.
+    pub fn uniform(&self, name: &str, shape: &[usize], dtype: Dtype, value: &[u8]) -> io::Result<()> {
+        let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
+        with_dtype!(dtype, T => self.0.new_dataset::<T>().shape(&shape).chunk(&shape).fill_value_bytes(value).create(name))
+            .map(drop)
+            .map_err(to_io)
+    }
+
     pub fn dataset(&self, name: &str, shape: &[usize], dtype: Dtype) -> io::Result<GrowingDataset> {
         let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
         macro_rules! create {
@@ -87,9 +104,7 @@ impl Group {
 
 impl GrowingDataset {
     pub fn with(self, attribute: &str, text: &str) -> io::Result<Self> {
-        let created = self.inner.new_attr::<VarLenUnicode>().shape(()).create(attribute);
-        created.and_then(|attribute| attribute.write_string(text)).map_err(to_io)?;
-        Ok(self)
+        set_text(&self.inner, attribute, text).map(|()| self)
     }
 
     /// Appends whole steps along the first axis. `bytes` must be aligned for the type.

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::{Error, Result};
 
 /// Refuses at the start what would fail near the end.
-pub(super) fn check_space(path: &Path, bytes: u64) -> Result<()> {
+pub fn check_space(path: &Path, bytes: u64) -> Result<()> {
     let absolute = std::path::absolute(path).unwrap_or_default();
     match absolute.ancestors().find_map(free_bytes) {
         Some(free) if free < bytes => Err(Error::output(

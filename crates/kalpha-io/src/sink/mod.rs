@@ -9,11 +9,14 @@ mod nexus;
 mod npy;
 mod partial;
 mod tiff;
+mod tree;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::partial::PartialFile;
+pub use self::disk::check_space;
+pub use self::partial::PartialFile;
+pub use self::tree::{SeriesId, Tree};
 use crate::{Dtype, Error, Result};
 
 /// What is to be written.
@@ -64,23 +67,11 @@ impl Destination {
             Format::TiffFolder => {
                 folder::finished_slices(path).map_err(|cause| Error::writing(path, &cause))?
             }
-            _ if path.exists() && !path.is_file() => {
-                return Err(Error::output(path, "exists, and is not a file. Choose another name"));
-            }
-            _ => Vec::from_iter(path.exists().then(|| path.to_owned())),
+            _ => return check_file(path, replace, inputs).map(|()| Self { path: path.to_owned(), format }),
         };
-        let inputs: HashSet<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-        let is_input = |file: &&PathBuf| file.canonicalize().is_ok_and(|file| inputs.contains(&file));
-        if let Some(input) = doomed.iter().chain([&partial::name_for(path)]).find(is_input) {
-            return Err(Error::output(input, "is an input, and is never replaced. Choose another output"));
-        }
+        check_not_inputs(doomed.iter().chain([&partial::name_for(path)]), inputs)?;
         if !doomed.is_empty() && !replace {
-            let problem = match format {
-                Format::TiffFolder => {
-                    format!("already holds {} slice(s). Add --force to replace them all", doomed.len())
-                }
-                _ => "already exists. Add --force to replace it".to_owned(),
-            };
+            let problem = format!("already holds {} slice(s). Add --force to replace them all", doomed.len());
             return Err(Error::output(path, format_args!("{problem}, or choose another name")));
         }
         Ok(Self { path: path.to_owned(), format })
@@ -114,6 +105,26 @@ impl Destination {
             (None, _) => Box::new(folder::Folder::create(path, contents)?),
         };
         Ok(Sink { encoder, partial, path: path.clone(), remaining })
+    }
+}
+
+/// Checks that one file can be written: an older one is refused unless `replace` is set, and one of the `inputs` always.
+pub fn check_file(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
+    if path.exists() && !path.is_file() {
+        return Err(Error::output(path, "exists, and is not a file. Choose another name"));
+    }
+    check_not_inputs([&path.to_owned(), &partial::name_for(path)], inputs)?;
+    if path.exists() && !replace {
+        return Err(Error::output(path, "already exists. Add --force to replace it, or choose another name"));
+    }
+    Ok(())
+}
+
+fn check_not_inputs<'a>(files: impl IntoIterator<Item = &'a PathBuf>, inputs: &[PathBuf]) -> Result<()> {
+    let inputs: HashSet<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
+    match files.into_iter().find(|file| file.canonicalize().is_ok_and(|file| inputs.contains(&file))) {
+        Some(input) => Err(Error::output(input, "is an input, and is never replaced. Choose another output")),
+        None => Ok(()),
     }
 }
 

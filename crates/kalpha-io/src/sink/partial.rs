@@ -1,6 +1,7 @@
 //! A file under a temporary name, held by one process.
 
 use std::fs::{self, File, TryLockError};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
@@ -14,7 +15,7 @@ pub(super) fn name_for(path: &Path) -> PathBuf {
 }
 
 /// Removed when dropped, unless it has been published.
-pub(crate) struct PartialFile {
+pub struct PartialFile {
     path: PathBuf,
     target: PathBuf,
     published: bool,
@@ -38,11 +39,18 @@ impl PartialFile {
         Ok(Self { path, target: target.to_owned(), published: false, _lock: lock })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn publish(mut self) -> Result<()> {
+    /// Writes all of the file, and publishes it.
+    pub fn publish_with(self, bytes: &[u8]) -> Result<()> {
+        let write = |mut file: File| file.write_all(bytes).and_then(|()| super::disk::close(file));
+        File::create(&self.path).and_then(write).map_err(|cause| Error::writing(&self.target, &cause))?;
+        self.publish()
+    }
+
+    pub(crate) fn publish(mut self) -> Result<()> {
         fs::rename(&self.path, &self.target).map_err(|cause| Error::writing(&self.target, &cause))?;
         self.published = true;
         Ok(())

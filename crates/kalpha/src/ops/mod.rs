@@ -7,11 +7,13 @@
 
 pub(crate) mod backproject;
 mod copy;
+pub(crate) mod counts;
 pub(crate) mod fft_axis;
 pub(crate) mod flat_field;
 pub(crate) mod gridding;
 mod histogram;
 pub(crate) mod joseph;
+pub(crate) mod laue;
 pub(crate) mod one_liner;
 pub(crate) mod power;
 mod reduce;

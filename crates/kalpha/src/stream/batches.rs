@@ -2,8 +2,6 @@
 
 use crate::ArrayFile;
 
-/// Enough for a GPU to run at full speed, and little enough for reading and writing to overlap early.
-const BATCH_BYTES: usize = 64 << 20;
 /// Tiny frames cost more in bookkeeping than in values.
 const MOST_STEPS: usize = 1 << 16;
 
@@ -15,9 +13,12 @@ pub(crate) struct Batches {
 }
 
 impl Batches {
+    /// Enough for a GPU to run at full speed, and little enough for reading and writing to overlap early.
+    pub const BYTES: usize = 64 << 20;
+
     /// The ways to cut `length` steps, from the fastest to the smallest. Chunks are `deep` steps long.
     pub fn choices(length: usize, step_bytes: usize, deep: usize) -> impl Iterator<Item = Self> {
-        let most = (BATCH_BYTES / step_bytes).clamp(1, MOST_STEPS).next_multiple_of(deep).min(length);
+        let most = (Self::BYTES / step_bytes).clamp(1, MOST_STEPS).next_multiple_of(deep).min(length);
         let halve = move |&steps: &usize| {
             Some(if steps > deep { (steps / 2 / deep).max(1) * deep } else { steps / 2 })
                 .filter(|&half| half > 0)

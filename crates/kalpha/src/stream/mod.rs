@@ -76,8 +76,8 @@ impl Flow<'_> {
         let (to_report, written_counts) = channel();
         let full_count: usize = self.output_shape.iter().product();
         let values = move |steps: usize| if steps == batch { full_count } else { full_count / batch * steps };
-        let batches = cut(self.steps.clone(), batch);
-        let stop = &AtomicBool::new(false);
+        let (stop, has_run_out) = (&AtomicBool::new(false), &AtomicBool::new(false));
+        let batches = cut(self.steps.clone(), batch).take_while(|_| !has_run_out.load(Ordering::Relaxed));
         std::thread::scope(|scope| {
             let stages = [
                 start(
@@ -87,7 +87,9 @@ impl Flow<'_> {
                     batches.zip(empty_inputs),
                     move |(steps, mut input): (Range<usize>, I)| {
                         files.install(|| read(&mut input, steps.clone()))?;
-                        pass(&to_upload, (input, steps.len()))
+                        let count = input.steps(steps.len());
+                        has_run_out.store(count < steps.len(), Ordering::Relaxed);
+                        if count == 0 { Ok(()) } else { pass(&to_upload, (input, count)) }
                     },
                 ),
                 start(scope, "upload", stop, read_inputs, move |(mut input, steps): (I, usize)| {

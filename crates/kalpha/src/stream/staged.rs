@@ -40,6 +40,11 @@ impl<T: Element> Staged<T> {
 /// What a reader fills on the host, for the device.
 pub(crate) trait Incoming: Send {
     fn upload(&mut self, copier: &Copier) -> Result<()>;
+
+    /// How many of the steps that were `asked` for it holds. Fewer end the work.
+    fn steps(&self, asked: usize) -> usize {
+        asked
+    }
 }
 
 impl<T: Element> Incoming for Staged<T> {

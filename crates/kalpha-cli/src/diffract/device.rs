@@ -1,0 +1,54 @@
+//! pattern_sim's way to choose a device.
+
+use clap::Args;
+use kalpha::{Device, DeviceId, DeviceKind};
+
+use crate::common::Common;
+use crate::failure::{Failure, Result};
+
+#[derive(Args)]
+#[command(next_help_heading = "As in pattern_sim")]
+pub struct GpuFlags {
+    /// Use CUDA, or else OpenCL, and fail without them
+    #[arg(long)]
+    gpu: bool,
+    /// Likewise, with the Nth card, from 0
+    #[arg(long, value_name = "N")]
+    gpu_dev: Option<usize>,
+}
+
+impl GpuFlags {
+    pub fn open(&self, common: &Common, warnings: &mut Vec<String>) -> Result<Device> {
+        let usual = std::env::var("KALPHA_DEVICE").ok().and_then(|name| name.parse().ok());
+        let id = match (common.device, self.gpu_dev) {
+            (id, None) if !self.gpu || ![DeviceId::Auto, DeviceId::Cpu].contains(&id) => id,
+            (id, number) if id == DeviceId::Auto || Some(id) == usual => card(number.unwrap_or(0), warnings)?,
+            (id, _) => {
+                return Err(Failure::usage(format!(
+                    "--device {id} and --gpu or --gpu-dev each choose a device. Keep one"
+                )));
+            }
+        };
+        common.open(id)
+    }
+}
+
+/// Each card counts once, through the first API that can use it. OpenCL's other devices come last.
+fn card(number: usize, warnings: &mut Vec<String>) -> Result<DeviceId> {
+    let mut usable = kalpha::devices()?.devices;
+    usable.retain(|device| device.id != DeviceId::Cpu && device.problem.is_none());
+    let has_earlier_twin =
+        |place: usize| usable[..place].iter().any(|earlier| Some(earlier.id) == usable[place].same_as);
+    let mut cards: Vec<_> =
+        (0..usable.len()).filter(|&place| !has_earlier_twin(place)).map(|place| &usable[place]).collect();
+    cards.sort_by_key(|device| device.properties.kind != DeviceKind::Gpu);
+    let card = cards.get(number).ok_or_else(|| {
+        let count = cards.len();
+        Failure::new(format!("there is no GPU {number}: {count} can be used. `kalpha devices` says why; or leave out --gpu and --gpu-dev"))
+    })?;
+    if card.properties.kind != DeviceKind::Gpu {
+        warnings
+            .push(format!("{} ({}) is not a GPU. --device cpu may be faster", card.id, card.properties.name));
+    }
+    Ok(card.id)
+}

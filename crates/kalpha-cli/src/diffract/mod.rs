@@ -1,0 +1,231 @@
+//! `kalpha diffract`, which takes the flags of CrystFEL's pattern_sim.
+
+mod device;
+mod physics;
+
+use std::io::{BufReader, IsTerminal, stdin};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use kalpha::diffraction::{
+    Cell, Detector, DetectorOptions, Orientations, PatternFiles, Reflections, Simulator,
+};
+use serde_json::{Value, json};
+
+use self::device::GpuFlags;
+use self::physics::{BeamFlags, CrystalFlags, SamplingFlags};
+use crate::common::Common;
+use crate::console::Console;
+use crate::failure::{Failure, Result};
+use crate::units::{ELECTRON_VOLTS, METRES, quantity};
+
+#[derive(Args)]
+#[command(
+    args_override_self = true,
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  kalpha diffract -g det.geom -p cell.pdb -i list.hkl -r --min-size 200 --max-size 500 --preview sim.png
+  kalpha diffract -g det.geom -p cell.pdb -i list.hkl -r -n 10000 --cells 40,40,80 --water 2um --stack -o run.h5
+  echo 1 0 0 0 | kalpha diffract -g det.geom -p cell.pdb --no-noise"
+)]
+pub struct Diffract {
+    /// A CrystFEL geometry file
+    #[arg(long, short, value_name = "FILE")]
+    geometry: PathBuf,
+    /// The camera length, where the geometry leaves it to the images; its coffset is added. A bare number is in m
+    #[arg(long, value_name = "LENGTH", allow_hyphen_values = true, value_parser = quantity(METRES))]
+    clen: Option<f64>,
+    /// The energy, likewise, such as 9keV. A bare number is in eV
+    #[arg(long, value_name = "ENERGY", value_parser = quantity(ELECTRON_VOLTS))]
+    photon_energy: Option<f64>,
+    /// A PDB file or a CrystFEL unit cell file
+    #[arg(long, short, value_name = "FILE", default_value = "molecule.pdb")]
+    pdb: PathBuf,
+    /// A CrystFEL reflection list [default: 100 for each reflection]
+    #[arg(long, short, value_name = "FILE")]
+    intensities: Option<PathBuf>,
+    /// The list's point group, such as 4/mmm [default: the list's own, else 1]
+    #[arg(long, short = 'y', value_name = "GROUP", allow_hyphen_values = true)]
+    symmetry: Option<String>,
+    /// How many patterns. 0 goes on until the orientations end, or Ctrl-C
+    #[arg(long, short, value_name = "N", default_value_t = 1)]
+    number: usize,
+    /// Turn each crystal at random [default: read `w x y z` from standard input for each]
+    #[arg(long, short)]
+    random_orientation: bool,
+    /// Take the first crystal of each chunk of a CrystFEL stream
+    #[arg(long, value_name = "STREAM", conflicts_with = "random_orientation")]
+    template: Option<PathBuf>,
+    /// Pattern k depends only on this and on k [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Draw a seed, and record it
+    #[arg(long, conflicts_with = "seed")]
+    really_random: bool,
+    #[command(flatten)]
+    files: FileFlags,
+    #[command(flatten)]
+    crystal: CrystalFlags,
+    #[command(flatten)]
+    beam: BeamFlags,
+    #[command(flatten)]
+    sampling: SamplingFlags,
+    #[command(flatten)]
+    gpu: GpuFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+struct FileFlags {
+    /// An HDF5 file, or for several patterns the prefix of PREFIX-1.h5 and on [default: sim.h5, or sim]
+    #[arg(long, short, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// Write all patterns and their truth to one compressed file, with a .geom beside it
+    #[arg(long, conflicts_with = "no_images")]
+    stack: bool,
+    /// Write the sum of all patterns too
+    #[arg(long, value_name = "FILE")]
+    powder: Option<PathBuf>,
+    /// Write no single patterns
+    #[arg(long)]
+    no_images: bool,
+    /// Write each pixel's scattering angle too
+    #[arg(long)]
+    two_theta: bool,
+    /// Draw the first pattern, or the powder, on the assembled detector
+    #[arg(long, value_name = "FILE.png")]
+    preview: Option<PathBuf>,
+    /// Replace finished outputs
+    #[arg(long)]
+    force: bool,
+}
+
+impl FileFlags {
+    fn resolve(&self, number: usize) -> PatternFiles {
+        let (files, name) =
+            (PatternFiles::default(), |usual: &str| self.output.clone().unwrap_or(usual.into()));
+        let files = match number {
+            _ if self.no_images => files,
+            _ if self.stack => files.stack(name("sim.h5")),
+            1 => files.single(name("sim.h5")),
+            _ => files.numbered(name("sim")),
+        };
+        let files = self.powder.iter().fold(files, PatternFiles::powder);
+        self.preview.iter().fold(files, PatternFiles::preview).two_theta(self.two_theta).force(self.force)
+    }
+}
+
+impl Diffract {
+    pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
+        let started = Instant::now();
+        let seed = if self.really_random { drawn_seed() } else { self.seed.unwrap_or(0) };
+        let options = self.sampling.apply(self.beam.apply(self.crystal.options())?).seed(seed);
+        self.symmetry.iter().try_for_each(|name| Reflections::check_symmetry(name))?;
+        let mut warnings = self.idle_flags();
+        let (device, inputs) = std::thread::scope(|scope| {
+            let inputs = std::thread::Builder::new().spawn_scoped(scope, || self.read_inputs());
+            (
+                self.gpu.open(common, &mut warnings),
+                inputs.ok().and_then(|reading| reading.join().ok()).unwrap_or_else(|| self.read_inputs()),
+            )
+        });
+        let ((detector, cell, reflections), device) = (inputs?, device?);
+        let [a, b, c] = cell.lengths().map(|length| length * 1e10);
+        let [alpha, beta, gamma] = cell.angles().map(f64::to_degrees);
+        console.detail(format_args!(
+            "cell of {a:.3}, {b:.3}, {c:.3} Å and {alpha:.2}, {beta:.2}, {gamma:.2} degrees"
+        ));
+        let mut simulator = Simulator::new(&device, &detector, &cell, reflections.as_ref(), &options)?;
+        console.warn(&[&warnings, simulator.warnings()].concat());
+
+        let (orientations, files) = (self.orientations(console)?, self.files.resolve(self.number));
+        let count = Some(self.number).filter(|&number| number > 0);
+        let report =
+            console.with_progress("patterns", |bar| simulator.write(orientations, count, &files, bar))?;
+        console.warn(&report.warnings);
+        warnings.extend(report.warnings);
+
+        let (seconds, stages) = (started.elapsed().as_secs_f64(), console.stages("", &report.stages));
+        let names: Vec<_> = report.files.iter().map(|path| path.to_string_lossy()).collect();
+        let is_range = report.patterns > 2 && !self.files.stack && !self.files.no_images;
+        let listed = names.join(", ").replacen(", ", if is_range { " to " } else { ", " }, 1);
+        console.say(format_args!(
+            "Simulated {} pattern(s) of {} panel(s) at {:.4} keV and {:.2} mm in {seconds:.2} s on {device:?}, seed {seed}\nWrote {}",
+            report.patterns,
+            detector.panels(),
+            detector.photon_energy(),
+            1e3 * detector.distance(),
+            if names.is_empty() { "nothing" } else { &listed }
+        ));
+        Ok(json!({
+            "patterns": report.patterns,
+            "files": names,
+            "shape": detector.shape(),
+            "panels": detector.panels(),
+            "pixels": detector.pixels(),
+            "bad_regions": detector.bad_regions(),
+            "photon_energy_eV": 1e3 * detector.photon_energy(),
+            "distance_m": detector.distance(),
+            "symmetry": reflections.as_ref().map(Reflections::symmetry),
+            "seed": seed,
+            "device": device.id().to_string(),
+            "device_name": device.name(),
+            "warnings": warnings,
+            "seconds": seconds,
+            "stage_seconds": stages,
+        }))
+    }
+
+    fn read_inputs(&self) -> Result<(Detector, Cell, Option<Reflections>)> {
+        let options = self.clen.into_iter().fold(DetectorOptions::default(), DetectorOptions::clen);
+        let options = self
+            .photon_energy
+            .map(|energy| energy / 1e3)
+            .into_iter()
+            .fold(options, DetectorOptions::photon_energy);
+        let detector = Detector::open(&self.geometry, &options)?;
+        if self.pdb.as_os_str() == "molecule.pdb" && !self.pdb.exists() {
+            return Err(Failure::at(&self.pdb)("no such file. Give the unit cell with -p"));
+        }
+        let (cell, list) = (Cell::open(&self.pdb)?, self.intensities.as_ref());
+        Ok((detector, cell, list.map(|path| Reflections::open(path, self.symmetry.as_deref())).transpose()?))
+    }
+
+    fn orientations(&self, console: &Console) -> Result<Orientations> {
+        if self.random_orientation {
+            return Ok(Orientations::random());
+        } else if let Some(stream) = &self.template {
+            return Ok(Orientations::stream(stream)?);
+        } else if stdin().is_terminal() {
+            console.say("Type a quaternion, w x y z, for each pattern. Or end with Ctrl-D, and use -r for random ones");
+        }
+        Ok(Orientations::quaternions("standard input", BufReader::new(stdin())))
+    }
+
+    /// pattern_sim ran such lines, so they are warned of, and not refused.
+    fn idle_flags(&self) -> Vec<String> {
+        let is_random = self.random_orientation
+            || !self.sampling.no_noise
+            || self.crystal.is_random()
+            || self.beam.is_random();
+        let idle = [
+            (self.symmetry.is_some() && self.intensities.is_none(), "--symmetry", "without --intensities"),
+            (self.files.output.is_some() && self.files.no_images, "--output", "with --no-images"),
+            (
+                (self.seed.is_some() || self.really_random) && !is_random,
+                "the seed",
+                "where nothing is random",
+            ),
+        ];
+        let idle = idle.into_iter().chain(self.crystal.idle_flags()).chain(self.beam.idle_flags());
+        idle.filter(|&(is_idle, ..)| is_idle)
+            .map(|(_, flag, case)| format!("{flag} has no effect {case}"))
+            .collect()
+    }
+}
+
+/// Small enough for every reader of JSON.
+fn drawn_seed() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), Instant::now()) >> 11
+}

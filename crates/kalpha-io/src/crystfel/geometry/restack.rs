@@ -1,0 +1,47 @@
+//! The geometry of a file in which the first axis of each array counts the images.
+
+use super::{Dim, GeometryFile};
+use crate::crystfel::text::Text;
+
+const REWRITTEN: [&str; 8] = [
+    "data",
+    "clen",
+    "coffset",
+    "photon_energy",
+    "wavelength",
+    "electron_voltage",
+    "peak_list",
+    "peak_list_type",
+];
+
+pub(super) fn other_lines(text: &Text) -> Vec<(usize, String)> {
+    let kept = text.assignments().flatten().filter(|entry| {
+        let key = entry.key.rsplit('/').next().unwrap_or_default().trim();
+        !key.starts_with("dim") && !REWRITTEN.contains(&key)
+    });
+    let tidy = |key: &str| key.split('/').map(str::trim).collect::<Vec<_>>().join("/");
+    kept.map(|entry| (entry.line, format!("{} = {}\n", tidy(entry.key), entry.value.replace('%', "0"))))
+        .collect()
+}
+
+impl GeometryFile {
+    /// The file's text for a stack, with the energy in eV and each panel's `clen` written out.
+    pub fn for_stack(&self, energy: f64, clens: &[f64]) -> String {
+        let heading = format!(
+            "; For a stack of patterns that kalpha has simulated\nphoton_energy = {energy} eV\nclen = {} m\ndim0 = %\n",
+            clens[0]
+        );
+        let mut lines = vec![(0, heading)];
+        // Each panel is first mentioned where it was, and so takes the same defaults.
+        for (panel, clen) in self.panels.iter().zip(clens) {
+            let (name, path, coffset) =
+                (&panel.name, &self.blocks[panel.block].path, panel.coffset + (clen - clens[0]));
+            lines.push((panel.line, format!("\n{name}/data = {path}\n{name}/coffset = {coffset}\n")));
+            let dims = (1..).zip(panel.dims.iter().filter(|&&dim| dim != Dim::Event));
+            lines.extend(dims.map(|(axis, dim)| (panel.line, format!("{name}/dim{axis} = {dim}\n"))));
+        }
+        lines.extend(self.other_lines.iter().cloned());
+        lines.sort_by_key(|&(line, _)| line);
+        lines.into_iter().map(|(_, text)| text).collect()
+    }
+}

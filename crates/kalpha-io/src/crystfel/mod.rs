@@ -1,0 +1,14 @@
+//! The text files of CrystFEL, the suite for serial crystallography. Lengths come back in metres, and angles in radians.
+
+mod cell;
+mod geometry;
+mod orientations;
+mod reflections;
+mod spectrum;
+mod text;
+
+pub use cell::read_cell;
+pub use geometry::{BeamQuantity, Block, Dim, Gain, GeometryFile, Header, Marks, Panel, Setting};
+pub use orientations::{Quaternions, StreamCells};
+pub use reflections::{Reflection, ReflectionList};
+pub use spectrum::read_spectrum;

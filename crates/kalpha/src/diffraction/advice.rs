@@ -1,0 +1,92 @@
+//! Warnings of settings that are allowed, but may not give what was meant.
+
+use super::experiment::Experiment;
+use super::options::Size;
+use super::{Gradients, PLANCK_TIMES_LIGHT, Shot, cell};
+
+/// From here on, rounding can change a peak by a percent.
+const MANY_FRINGES: f64 = 1e5;
+
+/// `shot` has the largest crystal.
+pub(super) fn warnings(experiment: &Experiment, shot: &Shot) -> Vec<String> {
+    let Experiment { detector, cell, reflections, options, .. } = experiment;
+    let mut warnings =
+        [&detector.warnings[..], &cell.warnings, reflections.as_ref().map_or(&[], |list| &list.warnings)]
+            .concat();
+    if detector.distance() < 0.0 {
+        warnings.push(format!(
+            "the detector is behind the crystal, at z = {:.4} m. Check clen and coffset",
+            detector.distance()
+        ));
+    }
+    if matches!(options.size, Size::Between(least, _) if cell.lengths().iter().any(|&length| least < length * (1.0 - 1e-9)))
+    {
+        warnings.push("--min-size is below an edge of the unit cell, so crystals have at least one cell. A bare number is in nm".into());
+    }
+    if experiment.fringes_to_the_edge(shot) > MANY_FRINGES {
+        warnings.push("the crystal is so large that single precision may change its outer peaks by over 1%. Use smaller mosaic domains".into());
+    }
+    let mean_energy =
+        shot.colours.iter().map(|[wavenumber, weight]| wavenumber * weight * PLANCK_TIMES_LIGHT).sum::<f64>();
+    if options.spectrum_file.is_some() && (mean_energy / detector.energy - 1.0).abs() > 0.02 {
+        let nominal = detector.energy;
+        warnings.push(format!("the spectrum's mean is {mean_energy:.0} eV, but the geometry, which sets the gain and the files' wavelength, has {nominal:.0} eV"));
+    }
+    warnings.extend(of_intensities(experiment));
+    warnings.extend(of_sampling(experiment, shot));
+    warnings
+}
+
+fn of_intensities(Experiment { reflections, options, cell, .. }: &Experiment) -> Vec<String> {
+    let Some(list) = reflections else {
+        let unused = format!("--gradients {} has no effect without --intensities", options.gradients);
+        return Vec::from_iter((options.gradients != Gradients::Mosaic).then_some(unused));
+    };
+    let (mut warnings, group) = (Vec::new(), &list.group.name);
+    if !list.group.suits(cell.vectors) {
+        warnings.push(format!("the cell does not have the symmetry {group}. The unique axis is c, unless the name ends in _uaa or _uab"));
+    }
+    if options.gradients == Gradients::Phased && list.without_phase() > 0 {
+        warnings.push(format!(
+            "{} reflections of {} have no phase, and are given 0",
+            list.without_phase(),
+            list.path.display()
+        ));
+    } else if options.gradients == Gradients::Phased && list.group.order() > 1 {
+        warnings.push(format!(
+            "mates in {group} all take the listed phase. For their true phases, give a list in point group 1"
+        ));
+    }
+    warnings
+}
+
+/// Each ray has its own Ewald sphere. Where those are farther apart than a peak is wide, it can fall between them.
+fn of_sampling(experiment: &Experiment, shot: &Shot) -> impl Iterator<Item = String> {
+    let (options, [low, high]) = (&experiment.options, experiment.density.span());
+    let listed = experiment
+        .reflections
+        .as_ref()
+        .map(|list| glam::DVec3::from(list.reach.map(f64::from)) / cell::lengths(shot.cell));
+    let q = experiment.largest_q(shot).min(listed.map_or(f64::MAX, |reach| reach.max_element()));
+    let (peak_width, per_wavenumber) = (1.0 / shot.size().max_element(), (q / high).powi(2) / 2.0);
+    let is_lines = experiment.density.line_width() * per_wavenumber < peak_width;
+    let spreads = [
+        Some(("--sample-spectrum", (high - low) * per_wavenumber, options.wavelengths))
+            .filter(|_| !is_lines || options.wavelengths == 1),
+        options.divergence.map(|cone| ("--divergence-samples", cone.width * q, cone.samples)),
+        options.mosaic.map(|mosaic| ("--mosaic-domains", 2.0 * mosaic.width * q, mosaic.samples)),
+    ];
+    spreads.into_iter().flatten().filter_map(move |(flag, thickness, samples)| {
+        let needed = (thickness / peak_width).ceil();
+        (needed > samples as f64).then(|| format!("with {flag} {samples}, the outer peaks of this crystal can fall between the rays. About {needed} would make them smooth"))
+    })
+}
+
+/// A stream's cell takes the place of the given one, which still sets the number of cells.
+pub(super) fn of_own_cell(experiment: &Experiment, shot: &Shot) -> Option<String> {
+    let ratios = cell::lengths(shot.cell) / cell::lengths(experiment.cell.vectors);
+    let [a, b, c] = (cell::lengths(shot.cell) * 1e10).to_array();
+    ((ratios - 1.0).abs().max_element() > 0.05).then(|| {
+        format!("crystal {} has its own cell of {a:.1}, {b:.1} and {c:.1} Å, which is used, but is not that of --pdb", shot.number + 1)
+    })
+}

@@ -1,0 +1,217 @@
+//! All that is the same for each pattern, and the drawing of a shot from it.
+
+use std::f64::consts::{LN_2, PI};
+use std::path::PathBuf;
+
+use glam::{DMat3, DQuat, DVec2, DVec3};
+
+use super::detector::Panel;
+use super::options::{MOST_CELLS, Size, Spread};
+use super::spectrum::Density;
+use super::{Cell, Detector, ELECTRON_RADIUS, Orientation, Reflections, Shot, SimulatorOptions};
+use crate::error::{Result, error};
+use crate::random::Draws;
+
+/// Of each reflection, without a list.
+const EQUAL_INTENSITY: f64 = 100.0;
+/// Beyond this many fringes from the beam, single precision no longer finds a peak.
+const MOST_FRINGES: f64 = 2e6;
+
+/// What is drawn. The numbers are part of what a seed means.
+enum Purpose {
+    Orientation = 0,
+    Size = 1,
+    Spectrum = 2,
+    Mosaic = 3,
+}
+
+pub(super) struct Experiment {
+    pub detector: Detector,
+    pub cell: Cell,
+    pub reflections: Option<Reflections>,
+    pub options: SimulatorOptions,
+    pub density: Density,
+    /// The directions of the incident rays.
+    pub directions: Vec<DVec3>,
+    /// The least and the most cells along each axis.
+    pub cells: [[u32; 2]; 3],
+    /// The largest difference of the directions to a pixel and of a ray.
+    pub widest_turn: f64,
+    /// The largest angle that the side of a pixel subtends.
+    pub widest_pixel: f64,
+}
+
+impl Experiment {
+    pub fn new(
+        detector: &Detector,
+        cell: &Cell,
+        reflections: Option<&Reflections>,
+        options: &SimulatorOptions,
+    ) -> Result<Self> {
+        options.check()?;
+        let cells = match options.size {
+            Size::Cells(cells) => cells.map(|count| [count; 2]),
+            Size::Between(least, most) => cell.lengths().map(|length| {
+                // A size that is a whole number of cells must not lose one to rounding.
+                let [least, end] = [least, most].map(|size| ((size / length * (1.0 + 1e-12)) as u32).max(1));
+                [least, least.max(end - 1)]
+            }),
+        };
+        if cells.iter().any(|&[_, most]| most > MOST_CELLS) {
+            return Err(error!(
+                Argument,
+                "--max-size is over {MOST_CELLS} unit cells. Lower it: a bare number is in nm"
+            ));
+        }
+        let most = |of: fn(&Panel) -> f64| detector.panels.iter().map(of).fold(0.0, f64::max);
+        Ok(Self {
+            density: Density::new(detector, options)?,
+            directions: options.divergence.map_or(vec![DVec3::Z], cone),
+            widest_turn: most(widest_turn) + options.divergence.map_or(0.0, |cone| cone.width / 2.0),
+            widest_pixel: most(widest_pixel),
+            detector: detector.clone(),
+            cell: cell.clone(),
+            reflections: reflections.cloned(),
+            options: options.clone(),
+            cells,
+        })
+    }
+
+    pub fn shot(&self, number: u64, orientation: Option<&Orientation>) -> Result<Shot> {
+        let (options, draws) =
+            (&self.options, |purpose| Draws::new(self.options.seed, number, purpose as u32));
+        let random = Orientation::random(draws(Purpose::Orientation));
+        let ((cell, quaternion), mut sizes) =
+            (orientation.unwrap_or(&random).apply(self.cell.vectors), draws(Purpose::Size));
+        let cells =
+            self.cells.map(|[least, most]| least + (sizes.uniform() * f64::from(most - least + 1)) as u32);
+        let density = self.density.of_pulse(options.spectrum, draws(Purpose::Spectrum));
+        let colours = density.samples(options.spectrum, options.wavelengths);
+        if colours.is_empty() {
+            return Err(error!(Argument, "the spectrum is too narrow to be sampled. Use --spectrum tophat"));
+        }
+        let domains =
+            options.mosaic.map_or(vec![DVec3::ZERO], |spread| domains(spread, draws(Purpose::Mosaic)));
+        let shot = Shot { number, quaternion, cell, cells, density, colours, domains };
+        self.check(&shot).map(|()| shot)
+    }
+
+    /// The first shot, with the largest crystal that can be drawn.
+    pub fn largest_shot(&self) -> Result<Shot> {
+        let shot = Shot { cells: self.cells.map(|[_, most]| most), ..self.shot(0, None)? };
+        self.check(&shot).map(|()| shot)
+    }
+
+    pub fn check(&self, shot: &Shot) -> Result<()> {
+        match self.fringes_to_the_edge(shot) {
+            fringes if fringes <= MOST_FRINGES => Ok(()),
+            fringes => Err(error!(
+                Argument,
+                "a crystal of {:.0} um has {fringes:.1e} fringes out to the detector's edge, and single precision allows \
+                 {MOST_FRINGES:.0e}. Make it smaller",
+                1e6 * shot.size().max_element()
+            )),
+        }
+    }
+
+    pub fn fringes_to_the_edge(&self, shot: &Shot) -> f64 {
+        shot.size().max_element() * self.largest_q(shot)
+    }
+
+    pub fn largest_q(&self, shot: &Shot) -> f64 {
+        shot.wavenumbers()[1] * self.widest_turn
+    }
+
+    /// The largest h, k and l that a pixel can see.
+    pub fn reach(&self, shot: &Shot) -> [u32; 3] {
+        (super::cell::lengths(shot.cell) * self.largest_q(shot)).to_array().map(|index| index as u32 + 2)
+    }
+
+    /// Each domain's cell, with each direction of the beam.
+    pub fn crystals_and_rays(&self, shot: &Shot) -> impl Iterator<Item = (DMat3, DVec3)> {
+        let cells =
+            shot.domains.iter().map(|&turn| DMat3::from_quat(DQuat::from_scaled_axis(turn)) * shot.cell);
+        cells.flat_map(|cell| self.directions.iter().map(move |&direction| (cell, direction)))
+    }
+
+    pub fn intensity(&self, indices: [i32; 3]) -> f64 {
+        self.reflections.as_ref().map_or(EQUAL_INTENSITY, |list| list.intensity(indices))
+    }
+
+    pub fn brightest(&self) -> f64 {
+        self.reflections.as_ref().map_or(EQUAL_INTENSITY, |list| list.brightest)
+    }
+
+    /// The photons in a steradian at the top of a peak whose intensity is 1.
+    pub fn peak_height(&self, shot: &Shot) -> f64 {
+        let fluence = self.options.photons / (PI * self.options.beam_radius.powi(2));
+        fluence * (ELECTRON_RADIUS * shot.counts().element_product()).powi(2)
+    }
+
+    pub fn polarisation(&self, direction: DVec3) -> f64 {
+        let factor = |share: f64| 1.0 - share * direction.x.powi(2) - (1.0 - share) * direction.y.powi(2);
+        self.options.polarisation.map_or(1.0, factor).max(0.0)
+    }
+
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let list = self.reflections.as_ref().map(|list| &list.path);
+        let paths = [
+            Some(&self.detector.file.path),
+            self.cell.path.as_ref(),
+            list,
+            self.options.spectrum_file.as_ref(),
+        ];
+        paths.into_iter().flatten().cloned().collect()
+    }
+
+    pub fn provenance(&self) -> String {
+        let (mut settings, list) = (self.options.provenance(), self.reflections.as_ref());
+        settings["geometry"] = self.detector.file.path.to_string_lossy().into();
+        settings["photon_energy_eV"] = self.detector.energy.into();
+        settings["clen_m"] = self.detector.panels[0].clen.into();
+        settings["cell_lengths_m"] = self.cell.lengths().to_vec().into();
+        settings["cell_angles_rad"] = self.cell.angles().to_vec().into();
+        settings["intensities"] = list.map(|list| list.path.to_string_lossy()).into();
+        settings["symmetry"] = list.map(Reflections::symmetry).into();
+        crate::files::provenance(settings)
+    }
+}
+
+/// In front of the crystal the largest angle is at a corner. Behind it, it may be anywhere.
+fn widest_turn(panel: &Panel) -> f64 {
+    let turn = |corner: DVec3| if corner.z > 0.0 { (corner.normalize() - DVec3::Z).length() } else { 2.0 };
+    panel.corners().into_iter().map(turn).fold(0.0, f64::max)
+}
+
+fn widest_pixel(panel: &Panel) -> f64 {
+    let (edges, corners) = ([panel.vectors.x_axis, panel.vectors.y_axis], panel.corners());
+    let normal = edges[0].cross(edges[1]).normalize();
+    let foot = normal * normal.dot(corners[0]);
+    let to_side = |side: usize| {
+        let (from, along) = (corners[side], corners[(side + 1) % 4] - corners[side]);
+        (from + along * (-from.dot(along) / along.length_squared()).clamp(0.0, 1.0)).length()
+    };
+    let nearest =
+        if panel.meet(foot).is_some() { foot.length() } else { (0..4).map(to_side).fold(f64::MAX, f64::min) };
+    edges[0].length().max(edges[1].length()) / nearest
+}
+
+/// Opposite pairs keep the mean at zero. An odd one out is zero itself.
+fn in_pairs(count: usize, one_of_pair: impl FnMut(usize) -> DVec3) -> impl Iterator<Item = DVec3> {
+    (0..count / 2).map(one_of_pair).flat_map(|one| [one, -one]).chain((count % 2 == 1).then_some(DVec3::ZERO))
+}
+
+/// Equal areas, on a spiral.
+fn cone(Spread { width, samples }: Spread) -> Vec<DVec3> {
+    let golden_half_turn = PI * (5f64.sqrt() - 1.0) / 2.0;
+    let tilts = in_pairs(samples, |pair| {
+        let radius = ((2 * pair + 1 + samples % 2) as f64 / samples as f64).sqrt() * (width / 2.0).sin();
+        (DVec2::from_angle(pair as f64 * golden_half_turn) * radius).extend(0.0)
+    });
+    tilts.map(|tilt| tilt.with_z((1.0 - tilt.length_squared()).sqrt())).collect()
+}
+
+fn domains(Spread { width, samples }: Spread, mut draws: Draws) -> Vec<DVec3> {
+    let deviation = width / (8.0 * LN_2).sqrt();
+    in_pairs(samples, |_| DVec3::from_array([(); 3].map(|()| deviation * draws.normal()))).collect()
+}

@@ -1,0 +1,69 @@
+//! The plan that users hold.
+
+use std::fmt;
+
+use super::experiment::Experiment;
+use super::renderer::Renderer;
+use super::{Cell, Detector, Orientation, Peak, Reflections, Shot, SimulatorOptions, advice, peaks};
+use crate::{Array, Device, Layout, Result};
+
+/// Simulates patterns of one kind of crystal on one detector.
+pub struct Simulator {
+    pub(super) device: Device,
+    pub(super) experiment: Experiment,
+    pub(super) renderer: Renderer,
+    warnings: Vec<String>,
+}
+
+impl Simulator {
+    /// Checks the settings and prepares the device. Without `reflections`, each has an intensity of 100.
+    pub fn new(
+        device: &Device,
+        detector: &Detector,
+        cell: &Cell,
+        reflections: Option<&Reflections>,
+        options: &SimulatorOptions,
+    ) -> Result<Self> {
+        let experiment = Experiment::new(detector, cell, reflections, options)?;
+        let largest = experiment.largest_shot()?;
+        device.first_that_fits(
+            [()],
+            |()| Renderer::footprint(&experiment),
+            "use a geometry with a smaller array",
+        )?;
+        let mut renderer = Renderer::new(device, &experiment)?;
+        renderer.prepare(&experiment, &largest)?;
+        let warnings = [device.warnings(), &advice::warnings(&experiment, &largest)].concat();
+        Ok(Self { device: device.clone(), experiment, renderer, warnings })
+    }
+
+    /// All that may make the patterns other than was meant. Show these to the user.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Draws the crystal's size, its domains and the spectrum of pattern `number`, and an orientation unless one is
+    /// given. They depend only on that number and the seed, as the noise does.
+    pub fn shot(&self, number: u64, orientation: Option<&Orientation>) -> Result<Shot> {
+        self.experiment.shot(number, orientation)
+    }
+
+    /// Fills `pattern`, which has the [`Detector::shape`], in detector units.
+    pub fn render(&mut self, shot: &Shot, pattern: &mut Array<f32>) -> Result<()> {
+        pattern.check("pattern", &self.device, &self.experiment.detector.shape())?;
+        self.experiment.check(shot)?;
+        let layout = Layout::contiguous(pattern.shape());
+        pattern.copy_part(&layout, self.renderer.render(&self.experiment, shot)?, &layout)
+    }
+
+    /// The Bragg peaks that fall on a panel.
+    pub fn peaks(&self, shot: &Shot) -> Result<Vec<Peak>> {
+        self.device.cpu().pool.install(|| peaks::find(&self.experiment, shot))
+    }
+}
+
+impl fmt::Debug for Simulator {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Simulator for patterns of {:?} on {:?}", self.experiment.detector.shape(), self.device)
+    }
+}

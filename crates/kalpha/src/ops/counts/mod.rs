@@ -1,0 +1,61 @@
+//! From expected photons to what a detector records: `min(gain · Poisson(photons + background), most)`.
+//!
+//! The noise is exact at every mean. Small means invert the distribution's tail. Large ones use Hörmann's transformed
+//! rejection (PTRS, 1993), written in distances from the mean, so that single precision serves beyond 2²⁴ too. A
+//! pixel's draws depend only on the seed, the pattern's number and its place. A mean that is not finite gives NaN.
+
+mod cpu;
+#[cfg(test)]
+mod tests;
+
+use crate::device::{Backend, arguments, defines, index};
+use crate::{Array, Result};
+
+const THREADS: usize = 256;
+/// The least mean for rejection, which holds from 10 on.
+const LARGE_MEAN: f32 = 12.0;
+
+/// How each value of a frame responds.
+pub(crate) struct Response<'a> {
+    /// Its row of `gains`. A value that is no pixel has a number beyond them, and records 0.
+    pub panels: &'a Array<u32>,
+    /// For each panel, the gain and the most that it records.
+    pub gains: &'a Array<f32>,
+    pub background: Option<&'a Array<f32>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Noise {
+    pub seed: u64,
+    pub pattern: u64,
+}
+
+pub(crate) fn record(
+    photons: &Array<f32>,
+    response: &Response,
+    noise: Option<Noise>,
+    out: &mut Array<f32>,
+) -> Result<()> {
+    let gpu = match photons.device().backend() {
+        Backend::Cpu(threads) => {
+            return cpu::record(threads, photons.host()?, response, noise, out.host_mut()?);
+        }
+        Backend::Gpu(gpu) => gpu,
+    };
+    let names = || defines!(THREADS = THREADS, LARGE_MEAN = format_args!("{LARGE_MEAN:?}f"));
+    let kernel = gpu.kernel("record", "", || names() + include_str!("kernel.cl"))?;
+    let all = arguments![
+        out.buffer()?,
+        photons.buffer()?,
+        response.panels.buffer()?,
+        response.gains.buffer()?,
+        response.background.unwrap_or(photons).buffer()?,
+        index(photons.count())?,
+        index(response.gains.count() / 2)?,
+        u32::from(response.background.is_some()),
+        u32::from(noise.is_some()),
+        noise.map_or(0, |noise| noise.seed),
+        noise.map_or(0, |noise| noise.pattern)
+    ];
+    gpu.launch(&kernel, photons.count().div_ceil(THREADS), THREADS, &all)
+}

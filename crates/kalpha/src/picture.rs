@@ -1,0 +1,61 @@
+//! Pictures with labels, for people to look at.
+
+use std::path::Path;
+
+use kalpha_io::PartialFile;
+use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
+
+use crate::error::{Result, error};
+
+pub(crate) type Colour = [u8; 3];
+
+pub(crate) const LETTER_WIDTH: usize = get_raster_width(FontWeight::Regular, RasterHeight::Size16);
+pub(crate) const LINE_HEIGHT: usize = 16;
+
+/// Places are a column and a row, from the top left. What falls outside is cut off.
+pub(crate) struct Picture {
+    size: [usize; 2],
+    pixels: Vec<Colour>,
+}
+
+impl Picture {
+    pub fn new(size: [usize; 2], colour: Colour) -> Self {
+        Self { size, pixels: vec![colour; size[0] * size[1]] }
+    }
+
+    pub fn paint(&mut self, [x, y]: [usize; 2], colour: Colour, opacity: f64) {
+        if x < self.size[0] && y < self.size[1] {
+            let parts = self.pixels[y * self.size[0] + x].iter_mut().zip(colour);
+            parts.for_each(|(old, new)| {
+                *old = (f64::from(*old) + opacity * (f64::from(new) - f64::from(*old))).round() as u8
+            });
+        }
+    }
+
+    /// One line, on its own ground.
+    pub fn write(&mut self, [left, top]: [usize; 2], text: &str, ink: Colour, ground: Colour) {
+        let raster = |letter| get_raster(letter, FontWeight::Regular, RasterHeight::Size16);
+        for (place, letter) in text.chars().filter_map(|letter| raster(letter).or(raster('?'))).enumerate() {
+            for (at, &cover) in letter.pixels().iter().enumerate() {
+                let at = [left + place * LETTER_WIDTH + at % letter.width(), top + at / letter.width()];
+                self.paint(at, ground, 1.0);
+                self.paint(at, ink, f64::from(cover) / 255.0);
+            }
+        }
+    }
+
+    pub fn png(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let mut encoder = png::Encoder::new(&mut bytes, self.size[0] as u32, self.size[1] as u32);
+        encoder.set_color(png::ColorType::Rgb);
+        let encoded =
+            encoder.write_header().and_then(|mut writer| writer.write_image_data(self.pixels.as_flattened()));
+        encoded
+            .map(|()| bytes)
+            .map_err(|cause| error!(Output, "cannot make a picture of {:?} pixels: {cause}", self.size))
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        Ok(PartialFile::create(path)?.publish_with(&self.png()?)?)
+    }
+}

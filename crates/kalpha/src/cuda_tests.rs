@@ -45,6 +45,7 @@ fn use_every_kernel(device: &Device) -> Result<()> {
     let pixels = Array::<u16>::zeros(device, &[2, 2])?;
     LinePlan::new(device, &Line::new("in_0[x] + v")?)
         .run(&[(&pixels).into()], &mut Array::zeros(device, &[2, 2])?)?;
+    crate::diffraction::tests::use_every_kernel(device);
     use_arrays::<f32>(device)?;
     use_arrays::<f64>(device)?;
     RealFftPlan::<f32>::new(device, &[10, 37], &FftOptions::default())?;

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use kalpha::Simulation;
 
-use super::{Measurement, Setup, checked_rows};
+use super::{Measurement, Setup, checked_rows, scratch_folder};
 use crate::check;
 use crate::common::Common;
 use crate::failure::{Failure, Result};
@@ -16,10 +16,7 @@ pub(super) fn measure(
     simulation: &Simulation,
     scratch: Option<&Path>,
 ) -> Result<Measurement> {
-    let temporary = std::env::temp_dir();
-    let scratch = scratch.or(Some(Path::new("/dev/shm")).filter(|disk| disk.is_dir())).unwrap_or(&temporary);
-    let folder =
-        tempfile::Builder::new().prefix("kalpha-bench").tempdir_in(scratch).map_err(Failure::at(scratch))?;
+    let folder = scratch_folder(scratch)?;
     let (scan, slices) = (folder.path().join("scan.h5"), folder.path().join("slices"));
     simulation
         .write(&scan)

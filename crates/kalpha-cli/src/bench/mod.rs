@@ -2,12 +2,13 @@
 
 mod calc;
 mod command;
+mod diffract;
 mod fft;
 mod inputs;
 mod kernels;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::{Args, ValueEnum, value_parser};
@@ -35,7 +36,7 @@ pub struct Bench {
     /// Timed runs, of which the median is shown
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     repeats: u32,
-    /// Where the command's scan and slices go [default: /dev/shm, or else the temporary folder]
+    /// Where the files of `command` and `diffract` go [default: /dev/shm, or else the temporary folder]
     #[arg(long, value_name = "FOLDER")]
     scratch: Option<PathBuf>,
 }
@@ -56,6 +57,8 @@ enum Workload {
     Fft,
     /// Flat field and logarithm as a one-liner, on frames of 2048 x 2048: 64 on a GPU, and 16 on the CPU
     Calc,
+    /// Noisy patterns of a 500 nm crystal on 1440 x 1440 pixels, to the host and to files
+    Diffract,
 }
 
 /// What the workloads share.
@@ -104,6 +107,12 @@ impl Setup<'_> {
     }
 }
 
+fn scratch_folder(scratch: Option<&Path>) -> Result<tempfile::TempDir> {
+    let temporary = std::env::temp_dir();
+    let scratch = scratch.or(Some(Path::new("/dev/shm")).filter(|disk| disk.is_dir())).unwrap_or(&temporary);
+    tempfile::Builder::new().prefix("kalpha-bench").tempdir_in(scratch).map_err(Failure::at(scratch))
+}
+
 /// The first, the last, and both of a pair in the middle.
 fn checked_rows(rows: usize) -> [usize; 4] {
     [0, (rows / 2).saturating_sub(1), rows / 2, rows - 1]
@@ -119,16 +128,19 @@ impl Bench {
                 .collect();
         if scans.is_empty() && [self.columns, self.views, self.slices].iter().any(Option::is_some) {
             return Err(Failure::usage(
-                "--columns, --views and --slices do not apply to the workloads `fft` and `calc`",
+                "--columns, --views and --slices do not apply to the workloads `fft`, `calc` and `diffract`",
             ));
         }
-        if scans.is_empty() && (common.memory.is_some() || common.device_memory.is_some()) {
+        if scans.is_empty()
+            && !chosen(Workload::Diffract)
+            && (common.memory.is_some() || common.device_memory.is_some())
+        {
             return Err(Failure::usage(
                 "--memory and --device-memory do not apply to the workloads `fft` and `calc`",
             ));
         }
-        if self.scratch.is_some() && !chosen(Workload::Command) {
-            return Err(Failure::usage("--scratch applies only to the workload `command`"));
+        if self.scratch.is_some() && !chosen(Workload::Command) && !chosen(Workload::Diffract) {
+            return Err(Failure::usage("--scratch applies only to the workloads `command` and `diffract`"));
         }
         let environment = std::env::vars_os().collect();
         let setup = Setup { device: common.open_device()?, console, repeats: self.repeats, environment };
@@ -141,6 +153,9 @@ impl Bench {
         }
         if chosen(Workload::Calc) {
             results.push(calc::run(&setup)?);
+        }
+        if chosen(Workload::Diffract) {
+            results.extend(diffract::run(&setup, self.scratch.as_deref())?);
         }
         Ok(
             json!({ "device": device.id().to_string(), "device_name": device.name(), "results": results, "warnings": device.warnings() }),

@@ -43,3 +43,8 @@ fn lines_stream_files_of_every_kind_on_every_device() {
 fn projections_come_back_as_their_volume_however_they_are_stored() {
     devices().iter().for_each(|device| run_script(include_str!("python/projections.py"), device));
 }
+
+#[test]
+fn patterns_are_laid_out_as_their_geometry_says_and_agree_with_their_truth() {
+    devices().iter().for_each(|device| run_script(include_str!("python/patterns.py"), device));
+}

@@ -4,6 +4,7 @@ mod bad_input;
 mod calc;
 mod commands;
 mod devices;
+mod diffract;
 mod interop;
 mod real_data;
 mod recon;

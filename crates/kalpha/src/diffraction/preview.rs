@@ -127,9 +127,10 @@ fn levels(assembled: &[f32]) -> [f32; 2] {
         let rank = ((lit.len() - 1) as f64 * share) as usize;
         *lit.select_nth_unstable_by(rank, f32::total_cmp).1
     };
-    let black = quantile(0.9995);
-    let white = (quantile(0.05) / 2.0).max(black / 10f32.powf(MOST_DECADES));
-    [white, black.max(10.0 * white).min(f32::MAX)]
+    // Spots must stand out from a background too.
+    let black = quantile(0.9995).max(20.0 * quantile(0.9));
+    let white = (quantile(0.05) / 2.0).max(black.min(f32::MAX) / 10f32.powf(MOST_DECADES));
+    [white, black.min(f32::MAX)]
 }
 
 fn draw_rings(picture: &mut Picture, view: &View, wavenumber: f64, is_on_panel: impl Fn([usize; 2]) -> bool) {

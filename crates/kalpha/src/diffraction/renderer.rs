@@ -12,14 +12,11 @@ use crate::ops::counts::{self, Noise, Response};
 use crate::ops::laue::{self, Adaptive, Exposure, Intensities, Laue, Pixels, Sampling, TEAM, gauss_legendre};
 use crate::{Array, Device};
 
-/// Gauss-Legendre nodes along a pixel's side, for each fringe across it and besides.
-const NODES_A_FRINGE: f64 = 1.5;
+/// Gauss-Legendre nodes along a pixel's side, besides those for its fringes.
 const SPARE_NODES: f64 = 1.2;
 /// Up to this many, all pixels can have them for the price of choosing.
 const CHEAP_NODES: f64 = 5.0;
-/// The same in blocks, for smooth peaks and for boxes.
-const BLOCKS_A_FRINGE: [f64; 2] = [0.25, 3.0];
-const MOST_BLOCKS: f64 = 1024.0;
+const MOST_BLOCKS: f64 = 2048.0;
 /// Sampling then adds at most a twentieth to the variance of the photons' own noise.
 const COARSEST_GRAIN: f64 = 0.05;
 /// The bound on the pattern's relative L2 error from sparse samples.
@@ -190,21 +187,26 @@ fn sampling(experiment: &Experiment, shot: &Shot) -> Result<Sampling> {
         ));
     }
     let (q_a_pixel, lengths) = (shot.wavenumbers()[1] * pixel, super::cell::lengths(shot.cell));
-    let (fringes, is_boxes) = (q_a_pixel * shot.diameter(), options.profile == Profile::Flat);
+    let fringes = q_a_pixel * shot.diameter();
+    // The sphere may cut a mere sliver from a lobe that ends sharply, but then few pixels are lit.
+    let (nodes_a_fringe, blocks_a_fringe) = match options.profile {
+        Profile::Full => (1.5, 0.25),
+        Profile::NoFringes => (6.0, 1.0),
+        Profile::Flat => (60.0, 8.0),
+    };
     // A step in the integrand is met only to about a node's share of the pixel. These nodes hold that to a percent.
     let has_steps = experiment.reflections.is_some() && options.gradients == Gradients::Mosaic;
-    let for_steps = if is_boxes {
-        30.0 * fringes.min(1.0).sqrt()
+    let for_steps = if options.profile == Profile::Flat {
+        60.0 * fringes.min(1.0).sqrt()
     } else if has_steps {
-        30.0 * (q_a_pixel * lengths / shot.counts().powf(3.0)).element_sum().min(1.0).sqrt()
+        30.0 * (q_a_pixel * lengths / shot.counts()).element_sum().min(1.0).sqrt()
     } else {
         0.0
     };
-    let nodes = (NODES_A_FRINGE * fringes + SPARE_NODES).max(for_steps).ceil();
+    let nodes = (nodes_a_fringe * fringes + SPARE_NODES).max(for_steps).ceil();
     if nodes <= CHEAP_NODES {
         return Ok(Sampling::Grid(gauss_legendre(nodes as usize)));
     }
-    let blocks_a_fringe = BLOCKS_A_FRINGE[usize::from(is_boxes)];
     if fringes * blocks_a_fringe > MOST_BLOCKS {
         return Err(error!(
             Argument,

@@ -16,11 +16,12 @@ use crate::{Array, Device};
 const SPARE_NODES: f64 = 1.2;
 /// Up to this many, all pixels can have them for the price of choosing.
 const CHEAP_NODES: f64 = 5.0;
-const MOST_BLOCKS: f64 = 2048.0;
+const MOST_BLOCKS: f64 = 1024.0;
+const MOST_DOUBLINGS: usize = 4;
 /// Sampling then adds at most a twentieth to the variance of the photons' own noise.
 const COARSEST_GRAIN: f64 = 0.05;
-/// The bound on the pattern's relative L2 error from sparse samples.
-const SPARSE_ERROR: f64 = 0.01;
+/// In relative L2, for each source of error that is checked.
+const ALLOWED_ERROR: f64 = 0.01;
 /// How many wavelengths stand for the spectrum in the water's smooth rings.
 const WATER_COLOURS: usize = 16;
 
@@ -32,12 +33,14 @@ pub(super) struct Renderer {
     laue: Laue,
     photons: Array<f32>,
     pattern: Array<f32>,
+    /// The last try at a pattern of boxes.
+    coarser: Option<Array<f32>>,
 }
 
 impl Renderer {
     pub fn footprint(experiment: &Experiment) -> Footprint {
         let frame = [experiment.detector.values(), size_of::<f32>()];
-        Footprint::on_device(&frame).times(5) + Footprint::on_host(&frame).times(2)
+        Footprint::on_device(&frame).times(6) + Footprint::on_host(&frame).times(2)
     }
 
     pub fn new(device: &Device, experiment: &Experiment) -> Result<Self> {
@@ -92,6 +95,9 @@ impl Renderer {
             laue: Laue::default(),
             photons: Array::zeros(device, &[count])?,
             pattern: Array::zeros(device, &[count])?,
+            coarser: (options.profile == Profile::Flat)
+                .then(|| Array::zeros(device, &[count]))
+                .transpose()?,
         })
     }
 
@@ -114,6 +120,7 @@ impl Renderer {
 
     pub fn render(&mut self, experiment: &Experiment, shot: &Shot) -> Result<&Array<f32>> {
         let (mut sampling, exposure) = (self.prepare(experiment, shot)?, exposure(experiment, shot));
+        let mut doublings = 0;
         loop {
             self.laue.run(
                 &self.pixels,
@@ -123,11 +130,16 @@ impl Renderer {
                 &mut self.photons,
             )?;
             let Sampling::Adaptive(rule) = &mut sampling else { break };
-            let needed = self.grains_needed(experiment)?;
-            if needed.is_nan() || rule.per_photon >= needed as f32 {
+            let needed = self.grains_needed(experiment)? as f32;
+            if rule.per_photon < needed {
+                rule.per_photon = 2.0 * needed;
+            } else if doublings < MOST_DOUBLINGS && self.needs_doubling(doublings == 0)? {
+                (rule.blocks_a_fringe, rule.least_blocks) =
+                    (2.0 * rule.blocks_a_fringe, 2.0 * rule.least_blocks);
+                doublings += 1;
+            } else {
                 break;
             }
-            rule.per_photon = 2.0 * needed as f32;
         }
         let response = Response {
             panels: &self.pixels.panels,
@@ -148,13 +160,22 @@ impl Renderer {
         Ok(&self.pattern)
     }
 
-    /// In a photon, for the errors' variances, at most a grain times each value, to stay within [`SPARSE_ERROR`].
+    /// No number of nodes is sure to be enough for a box, so they are doubled until the pattern stays.
+    fn needs_doubling(&mut self, is_first: bool) -> Result<bool> {
+        let Some(coarser) = &mut self.coarser else { return Ok(false) };
+        let square = self.pattern.dot(&self.pattern)?;
+        let change = square + coarser.dot(coarser)? - 2.0 * coarser.dot(&self.pattern)?;
+        coarser.copy_from(&self.pattern)?;
+        Ok(is_first || change > square * ALLOWED_ERROR.powi(2))
+    }
+
+    /// In a photon, for the errors' variances, at most a grain times each value, to stay within [`ALLOWED_ERROR`].
     fn grains_needed(&mut self, experiment: &Experiment) -> Result<f64> {
         let response = Response { panels: &self.pixels.panels, gains: &self.gains, background: None };
         counts::record(&self.photons, &response, None, &mut self.pattern)?;
         let gain = experiment.detector.panels.iter().map(|panel| panel.gain).fold(0.0, f64::max);
         let (sum, norm) = (self.pattern.sum()?, self.pattern.norm()?);
-        Ok(if norm == 0.0 { f64::INFINITY } else { gain * sum / (SPARSE_ERROR * norm).powi(2) })
+        Ok(if norm == 0.0 { f64::INFINITY } else { gain * sum / (ALLOWED_ERROR * norm).powi(2) })
     }
 }
 
@@ -192,7 +213,7 @@ fn sampling(experiment: &Experiment, shot: &Shot) -> Result<Sampling> {
     let (nodes_a_fringe, blocks_a_fringe) = match options.profile {
         Profile::Full => (1.5, 0.25),
         Profile::NoFringes => (6.0, 1.0),
-        Profile::Flat => (60.0, 8.0),
+        Profile::Flat => (60.0, 4.0),
     };
     // A step in the integrand is met only to about a node's share of the pixel. These nodes hold that to a percent.
     let has_steps = experiment.reflections.is_some() && options.gradients == Gradients::Mosaic;

@@ -2,15 +2,16 @@
 //! lanes to the samples of one.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x8, u32x8};
+use fearless_simd::{dispatch, f32x8, f32x16, u32x8};
 use rayon::prelude::*;
 
-use super::lanes::{Integrand, Table, dot, turn};
+use super::lanes::{Integrand, Lanes, Table, dot, turn};
 use super::{Adaptive, Exposure, Intensities, Panel, Pixels, STEPS, Sampling, TEAM, gauss_legendre};
 use crate::Result;
 use crate::device::Cpu;
 
 const PIXELS_A_TASK: usize = 512;
+/// Where that is two registers, their long chains of arithmetic overlap.
 const MOST_LANES: usize = 16;
 
 struct Work<'a> {
@@ -56,7 +57,7 @@ pub(super) fn run(
 }
 
 #[inline(always)]
-fn position<S: Simd, V: SimdFloat<S, Element = f32>>(
+fn position<S: Simd, V: Lanes<S>>(
     [corner, fast, slow]: &Squares<V>,
     [along_fast, along_slow]: [V; 2],
 ) -> [V; 3] {
@@ -68,12 +69,12 @@ fn position<S: Simd, V: SimdFloat<S, Element = f32>>(
 }
 
 #[inline(always)]
-fn mapped<S: Simd, V: SimdFloat<S, Element = f32>>(frame: &[[f32; 4]; 3], turn: &[V; 3]) -> [V; 3] {
+fn mapped<S: Simd, V: Lanes<S>>(frame: &[[f32; 4]; 3], turn: &[V; 3]) -> [V; 3] {
     [dot(&frame[0], turn, frame[0][3]), dot(&frame[1], turn, frame[1][3]), dot(&frame[2], turn, frame[2][3])]
 }
 
 #[inline(always)]
-fn scaled<S: Simd, V: SimdFloat<S, Element = f32>>(vector: &[V; 3], factor: f32) -> [V; 3] {
+fn scaled<S: Simd, V: Lanes<S>>(vector: &[V; 3], factor: f32) -> [V; 3] {
     [vector[0] * factor, vector[1] * factor, vector[2] * factor]
 }
 
@@ -87,12 +88,7 @@ fn scatter(place: u32, ray: u32) -> u32 {
 impl Work<'_> {
     /// With the photons that an integrand of 1 gives each. Nothing, if none of the values is a pixel.
     #[inline(always)]
-    fn squares<S: Simd, V: SimdFloat<S, Element = f32>>(
-        &self,
-        simd: S,
-        first: usize,
-        count: usize,
-    ) -> Option<(Squares<V>, V)> {
+    fn squares<S: Simd, V: Lanes<S>>(&self, simd: S, first: usize, count: usize) -> Option<(Squares<V>, V)> {
         let (mut vectors, mut weights, mut has_pixels) =
             ([[[1.0; MOST_LANES]; 3]; 3], [0.0; MOST_LANES], false);
         for lane in 0..count {
@@ -119,9 +115,11 @@ impl Work<'_> {
     #[inline(always)]
     fn on_grid<S: Simd>(&self, simd: S, nodes: &[[f32; 2]], first: usize, out: &mut [f32]) {
         let (mut integrand, zero) =
-            (Integrand::new(simd, self.exposure, self.table), S::f32s::splat(simd, 0.0));
-        for (first, out) in (first..).step_by(S::f32s::LEN).zip(out.chunks_mut(S::f32s::LEN)) {
-            let Some((squares, weights)) = self.squares(simd, first, out.len()) else { continue };
+            (Integrand::new(simd, self.exposure, self.table), f32x16::splat(simd, 0.0));
+        for (first, out) in (first..).step_by(MOST_LANES).zip(out.chunks_mut(MOST_LANES)) {
+            let Some((squares, weights)) = self.squares::<S, f32x16<S>>(simd, first, out.len()) else {
+                continue;
+            };
             let mut total = zero;
             for &[along_slow, row_weight] in nodes {
                 let mut of_row = zero;

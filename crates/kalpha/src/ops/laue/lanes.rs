@@ -6,6 +6,15 @@ use fearless_simd::prelude::*;
 
 use super::{CENTRE, Exposure, Gradients, Profile, SINE};
 
+pub(super) trait Lanes<S: Simd>:
+    SimdFloat<S, Element = f32, Bits: SimdBase<S, Element = u32>>
+{
+}
+impl<S: Simd, V: SimdFloat<S, Element = f32, Bits: SimdBase<S, Element = u32>>> Lanes<S> for V {}
+
+/// Adding this leaves a whole number in the low bits.
+const ROUNDER: f32 = 12_582_912.0;
+
 #[derive(Clone, Copy)]
 pub(super) struct Table<'a> {
     pub gradients: Gradients,
@@ -14,18 +23,25 @@ pub(super) struct Table<'a> {
 }
 
 impl Table<'_> {
-    /// A real or an imaginary `part`.
+    /// The real or the imaginary `part` at some points.
     #[inline(always)]
-    fn at(&self, indices: [f32; 3], part: usize) -> f32 {
-        let mut place = 0;
-        for (index, reach) in indices.into_iter().zip(self.reach) {
-            let from_start = (index as i64).saturating_add(reach.into()) as usize;
-            if from_start > 2 * reach as usize {
-                return 0.0;
-            }
-            place = place * (2 * reach as usize + 1) + from_start;
+    fn at<S: Simd, V: Lanes<S>>(&self, simd: S, points: [V; 3], part: usize) -> V {
+        let (zero, parts) = (V::splat(simd, 0.0), 1 + usize::from(self.gradients == Gradients::Phased));
+        let (mut from_start, mut beyond) = ([zero.to_bits(); 3], zero);
+        for axis in 0..3 {
+            let reach = self.reach[axis] as f32;
+            beyond = beyond.max(points[axis].abs() - reach);
+            from_start[axis] = (points[axis].max(-reach).min(reach) + (reach + ROUNDER)).to_bits();
         }
-        self.values[if self.gradients == Gradients::Phased { 2 * place + part } else { place }]
+        let [_, k_count, l_count] = self.reach.map(|reach| 2 * reach as usize + 1);
+        let [h, k, l]: [&[u32]; 3] =
+            [from_start[0].as_slice(), from_start[1].as_slice(), from_start[2].as_slice()];
+        let index = |bits: u32| (bits - ROUNDER.to_bits()) as usize;
+        let values = V::from_fn(simd, |lane| {
+            self.values
+                [((index(h[lane]) * k_count + index(k[lane])) * l_count + index(l[lane])) * parts + part]
+        });
+        beyond.simd_gt(0.0).select(zero, values)
     }
 }
 
@@ -41,29 +57,25 @@ pub(super) struct Integrand<'a, S, V> {
 
 /// sin(πx), for x within ±½.
 #[inline(always)]
-fn sine<S: Simd, V: SimdFloat<S, Element = f32>>(x: V) -> V {
+fn sine<S: Simd, V: Lanes<S>>(x: V) -> V {
     let square = x * x;
     square.mul_add(SINE[3], SINE[2]).mul_add(square, SINE[1]).mul_add(square, SINE[0]) * x
 }
 
 #[inline(always)]
-pub(super) fn dot<S: Simd, V: SimdFloat<S, Element = f32>>(
-    row: &[f32; 4],
-    vector: &[V; 3],
-    constant: f32,
-) -> V {
+pub(super) fn dot<S: Simd, V: Lanes<S>>(row: &[f32; 4], vector: &[V; 3], constant: f32) -> V {
     vector[0].mul_add(row[0], vector[1].mul_add(row[1], vector[2].mul_add(row[2], constant)))
 }
 
 /// The direction of a position less that of the beam, with the inverse of its distance.
 #[inline(always)]
-pub(super) fn turn<S: Simd, V: SimdFloat<S, Element = f32>>([x, y, z]: [V; 3]) -> ([V; 3], V) {
+pub(super) fn turn<S: Simd, V: Lanes<S>>([x, y, z]: [V; 3]) -> ([V; 3], V) {
     let inverse = x.mul_add(x, y.mul_add(y, z * z)).sqrt().recip();
     let (x, y, z) = (x * inverse, y * inverse, z * inverse);
     ([x, y, z.simd_gt(0.0).select(-x.mul_add(x, y * y) / (z + 1.0), z - 1.0)], inverse)
 }
 
-impl<'a, S: Simd, V: SimdFloat<S, Element = f32>> Integrand<'a, S, V> {
+impl<'a, S: Simd, V: Lanes<S>> Integrand<'a, S, V> {
     #[inline(always)]
     pub fn new(simd: S, exposure: &Exposure, table: Option<Table<'a>>) -> Self {
         let (unknown, cells) = (V::splat(simd, f32::NAN), exposure.cells.map(|count| count as f32));
@@ -168,10 +180,9 @@ impl<'a, S: Simd, V: SimdFloat<S, Element = f32>> Integrand<'a, S, V> {
         self.points = points;
         for part in 0..parts {
             for corner in 0..corners {
-                let index =
-                    |axis: usize, lane: usize| points[axis].as_slice()[lane] + (corner >> axis & 1) as f32;
+                let step = |axis: usize| (corner >> axis & 1) as f32;
                 self.at_points[part][corner] =
-                    V::from_fn(simd, |lane| table.at([index(0, lane), index(1, lane), index(2, lane)], part));
+                    table.at(simd, [points[0] + step(0), points[1] + step(1), points[2] + step(2)], part);
             }
         }
     }

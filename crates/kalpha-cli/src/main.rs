@@ -3,6 +3,7 @@
 mod beam;
 mod bench;
 mod calc;
+mod center;
 mod check;
 mod common;
 mod console;
@@ -11,9 +12,11 @@ mod devices;
 mod diffract;
 mod failure;
 mod fft;
+mod info;
 mod method;
 mod project;
 mod recon;
+mod scan;
 mod signals;
 mod units;
 mod values;
@@ -41,6 +44,11 @@ struct Cli {
 enum Command {
     /// Reconstruct a scan into slices
     Recon(Box<recon::Recon>),
+    /// Show what a scan holds, what was assumed, and what looks wrong
+    Info(Box<info::Info>),
+    /// Find the rotation axis, or draw trial slices
+    #[command(alias = "centre")]
+    Center(Box<center::FindCenter>),
     /// Compute the line integrals of a volume
     Project(project::Project),
     /// Run a line of per-pixel code on any number of image streams
@@ -74,6 +82,8 @@ fn main() -> ExitCode {
     let console = Console::new(&common);
     console.finish(match command {
         Command::Recon(recon) => recon.run(&common, &console),
+        Command::Info(info) => info.run(&console),
+        Command::Center(center) => center.run(&common, &console),
         Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),
         Command::Fft(fft) => fft.run(&common, &console),

@@ -9,6 +9,7 @@ const MOST_ANGLES: usize = 1 << 24;
 const MOST_BYTES: u64 = 1 << 26;
 
 /// One angle for each view, as a file has them.
+#[derive(Clone)]
 pub struct StoredAngles {
     /// The numbers.
     pub values: Vec<f64>,
@@ -40,7 +41,7 @@ impl StoredAngles {
         }
         let mut values = vec![0.0; count];
         source.read(0..shape[0], Dtype::F64, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(Self { values, unit: source.unit() })
+        Ok(Self { values, unit: source.attribute("units") })
     }
 
     fn parse(text: &str) -> std::result::Result<Self, String> {

@@ -41,7 +41,7 @@ impl Error {
     pub(crate) fn writing(path: &Path, cause: &io::Error) -> Self {
         let remedy = match cause.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "Free some space, or write to another disk",
-            ErrorKind::FileTooLarge => "Write a folder of slices, or to another disk",
+            ErrorKind::FileTooLarge => "Write smaller files, such as a folder of slices, or to another disk",
             _ => "Choose another place with -o",
         };
         Self::output(path, format_args!("cannot be written: {cause}. {remedy}"))

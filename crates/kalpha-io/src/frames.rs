@@ -2,105 +2,256 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::hdf5::Dataset;
-use crate::{Dtype, Result, with_dtype};
+use crate::dtype::with_aligned;
+use crate::{Dtype, Error, Result, RowCost, Source, with_dtype};
 
-/// Frames of one shape, `[frame, row, column]`. Reads run on the current thread pool.
+const MOST_FRAMES: usize = 1 << 24;
+const MOST_SIDE: usize = 1 << 20;
+
+/// Frames of one shape, `[frame, row, column]`, whichever way and wherever they are stored. There is at least one,
+/// unless a choice has left none. Reads run on the current thread pool.
+#[derive(Clone)]
 pub struct Frames {
-    dataset: Dataset,
-    shape: [usize; 3],
+    /// Each frame's array, and its index there.
+    places: Vec<(usize, usize)>,
+    arrays: Vec<Array>,
+    size: [usize; 2],
+    /// Whether the rows, and the columns, are stored in reverse.
+    flips: [bool; 2],
+}
+
+#[derive(Clone)]
+struct Array {
+    source: Arc<Source>,
+    has_rows_first: bool,
     fill: Option<f64>,
 }
 
 impl Frames {
-    /// A dataset of two dimensions is one frame.
-    pub(crate) fn new(dataset: Dataset) -> Result<Self> {
-        let shape = match dataset.shape[..] {
-            [frames, rows, columns] => [frames, rows, columns],
-            [rows, columns] => [1, rows, columns],
-            _ => {
-                let shape = &dataset.shape;
-                return Err(dataset.error(format_args!("has the shape {shape:?}, not [frame, row, column]")));
-            }
+    /// Two axes are one frame. With `has_rows_first` the array is `[row, frame, column]` or `[frame, column]`, as it
+    /// also is if its `axes` say so.
+    pub(crate) fn new(source: Source, has_rows_first: bool) -> Result<Self> {
+        let refuse = |problem: &str| {
+            Err(Error::Input(format!("{} has the shape {:?}{problem}", source.name(), source.shape())))
         };
-        if dataset.dtype.is_complex() {
-            return Err(dataset.error("holds complex numbers, not counts"));
+        let axes = source.attribute("axes").unwrap_or_default();
+        let has_rows_first = match axes.split(':').map(str::trim).collect::<Vec<_>>()[..] {
+            ["y", angle, "x"] if angle.starts_with("theta") => true,
+            ["x" | "y" | "z", _, _] | [_, "x", _] => {
+                return refuse(&format!(", and its axes in the order {axes}. Store it as theta:y:x"));
+            }
+            _ => has_rows_first,
+        };
+        let (count, size) = match (source.shape(), has_rows_first) {
+            (shape, _) if shape.contains(&0) => return refuse(", and so is empty"),
+            _ if source.dtype().is_complex() => {
+                return refuse(" and complex values, but frames must be real");
+            }
+            (&[count, rows, columns], false) | (&[rows, count, columns], true) => (count, [rows, columns]),
+            (&[count, columns], true) => (count, [1, columns]),
+            (&[rows, columns], false) => (1, [rows, columns]),
+            _ => return refuse(", but must be [view, row, column]"),
+        };
+        if count > MOST_FRAMES || size.iter().any(|&side| side > MOST_SIDE) {
+            return refuse(", which is beyond the limits of 2^24 frames and 2^20 pixels a side");
         }
-        Ok(Self { fill: dataset.fill_value().filter(|&fill| fill != 0.0), dataset, shape })
+        let array = Array { fill: source.fill(), source: Arc::new(source), has_rows_first };
+        Ok(Self {
+            places: (0..count).map(|frame| (0, frame)).collect(),
+            arrays: vec![array],
+            size,
+            flips: [false; 2],
+        })
+    }
+
+    /// These of its frames.
+    pub fn choose(&self, frames: impl IntoIterator<Item = usize>) -> Self {
+        Self {
+            places: frames.into_iter().map(|frame| self.places[frame]).collect(),
+            arrays: self.arrays.clone(),
+            ..*self
+        }
+    }
+
+    /// Its frames and then those of `other`, which have the same size.
+    pub(crate) fn chain(mut self, other: Self) -> Self {
+        let known =
+            |array: &Array| self.arrays.iter().position(|own| Arc::ptr_eq(&own.source, &array.source));
+        let numbers: Vec<_> = other
+            .arrays
+            .iter()
+            .enumerate()
+            .map(|(number, array)| known(array).unwrap_or(self.arrays.len() + number))
+            .collect();
+        self.places.extend(other.places.iter().map(|&(array, frame)| (numbers[array], frame)));
+        if numbers.iter().any(|&number| number >= self.arrays.len()) {
+            self.arrays.extend(other.arrays);
+        }
+        self
+    }
+
+    pub(crate) fn flipped(self, flips: [bool; 2]) -> Self {
+        Self { flips, ..self }
     }
 
     /// The numbers of frames, rows and columns.
     pub fn shape(&self) -> [usize; 3] {
-        self.shape
+        [self.places.len(), self.size[0], self.size[1]]
     }
 
-    /// The type that [`Frames::read_rows`] gives: the stored one, or `F32` if that is wider than 32 bits.
+    /// The type of the first array.
+    pub fn stored_dtype(&self) -> Dtype {
+        self.arrays[0].source.dtype()
+    }
+
+    /// The type that [`Frames::read`] gives: the stored one, or `F32` if that is wider than 32 bits, or there are several.
     pub fn dtype(&self) -> Dtype {
-        if self.dataset.dtype.size() > 4 { Dtype::F32 } else { self.dataset.dtype }
+        let stored = self.stored_dtype();
+        if stored.size() > 4 || self.arrays.iter().any(|array| array.source.dtype() != stored) {
+            Dtype::F32
+        } else {
+            stored
+        }
+    }
+
+    /// Where they are.
+    pub fn name(&self) -> String {
+        let more = if self.arrays.len() > 1 {
+            format!(" and {} more", self.arrays.len() - 1)
+        } else {
+            String::new()
+        };
+        self.arrays[0].source.name() + &more
+    }
+
+    /// Every file that is read.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.arrays.iter().flat_map(|array| array.source.files()).collect()
+    }
+
+    /// What it costs to read them a few rows at a time.
+    pub fn row_cost(&self) -> RowCost {
+        self.arrays
+            .iter()
+            .filter(|array| !array.has_rows_first)
+            .map(|array| array.source.row_cost())
+            .fold(RowCost::Nothing, RowCost::max)
+    }
+
+    /// Frames that are decoded together.
+    pub fn depth(&self) -> usize {
+        let chunk =
+            self.arrays[0].source.chunk().filter(|chunk| chunk.len() == 3 && !self.arrays[0].has_rows_first);
+        chunk.map_or(1, |chunk| chunk[0]).clamp(1, self.places.len().max(1))
     }
 
     /// About the most memory that `threads` threads take for themselves while they read `rows` rows.
     pub fn reading_bytes(&self, rows: usize, threads: usize) -> f64 {
-        let chunk =
-            self.dataset.chunk().map_or(0.0, |chunk| chunk.iter().map(|&length| length as f64).product());
-        let frames = self.frames_a_task(rows);
-        let values = 2.0 * chunk + (frames * rows * self.shape[2]) as f64;
-        values * (self.dataset.dtype.size() * threads.min(self.shape[0].div_ceil(frames))) as f64
+        let (Array { source, has_rows_first, .. }, [count, height, columns]) =
+            (&self.arrays[0], self.shape().map(|length| length as f64));
+        let whole = if self.row_cost() == RowCost::Decoding { height * columns } else { 0.0 };
+        let decoded =
+            source.chunk().map_or(whole, |chunk| chunk.iter().map(|&length| length as f64).product());
+        let copied = if *has_rows_first { 2.0 * count } else { (self.frames_a_task(rows) * threads) as f64 }
+            .min(2.0 * count);
+        (2.0 * decoded * count.min(threads as f64) + copied * rows as f64 * columns)
+            * source.dtype().size() as f64
     }
 
-    /// Reads `rows` of every frame into `out`, as `[frame, row, column]`. `out` must be aligned for the type.
+    /// Reads `rows` of some frames into `out`, as `[frame, row, column]`. `out` must be aligned for the type.
     ///
     /// What was never written reads as zero, whatever the file fills it with.
-    pub fn read_rows(&self, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        self.read_as(self.dtype(), rows, out)
-    }
-
-    /// The same as floats. The greatest 32-bit count, with which detectors mark a masked pixel, becomes NaN.
-    pub fn read_rows_as_f32(&self, rows: Range<usize>, out: &mut [f32]) -> Result<()> {
-        self.read_as(Dtype::F32, rows, bytemuck::cast_slice_mut(out))?;
-        if self.dataset.dtype == Dtype::U32 {
-            out.iter_mut().filter(|value| **value == u32::MAX as f32).for_each(|value| *value = f32::NAN);
+    pub fn read(&self, frames: Range<usize>, rows: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
+        let [height, columns] = self.size;
+        let (line_bytes, stored_rows) = (
+            columns * dtype.size(),
+            if self.flips[0] { height - rows.end..height - rows.start } else { rows },
+        );
+        let (frame_bytes, step, mut rest, mut tasks) =
+            (stored_rows.len() * line_bytes, self.frames_a_task(stored_rows.len()), out, Vec::new());
+        let is_one_task = |one: &(usize, usize), next: &(usize, usize)| {
+            *next == (one.0, one.1 + 1) && (!next.1.is_multiple_of(step) || self.arrays[one.0].has_rows_first)
+        };
+        for run in self.places[frames].chunk_by(is_one_task) {
+            let own;
+            (own, rest) = rest.split_at_mut(run.len() * frame_bytes);
+            tasks.push((&self.arrays[run[0].0], run[0].1..run[0].1 + run.len(), own));
         }
-        Ok(())
-    }
-
-    #[allow(clippy::unnecessary_cast)]
-    fn read_as(&self, dtype: Dtype, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let (columns, step) = (self.shape[2], self.frames_a_task(rows.len()));
-        let frame_bytes = rows.len() * columns * dtype.size();
-        // A run of a few pixels could hold the fill value by chance.
-        let chunk_width = self.dataset.chunk().and_then(|chunk| chunk.last().copied());
-        let width = chunk_width.filter(|&width| width >= 16).unwrap_or(columns);
-        out.par_chunks_mut(step * frame_bytes).enumerate().try_for_each(|(task, out)| {
-            let (start, count) = self.block(task * step..task * step + out.len() / frame_bytes, &rows);
-            self.dataset.read_box(&start, &count, dtype, out)?;
-            if let Some(fill) = self.fill {
-                with_dtype!(dtype, T => {
-                    let runs = bytemuck::cast_slice_mut::<u8, T>(out).chunks_mut(columns).flat_map(|line| line.chunks_mut(width));
-                    runs.filter(|run| run.iter().all(|&value| value == fill as T)).for_each(|run| run.fill(0 as T));
-                });
-            }
+        tasks.into_par_iter().try_for_each(|(array, frames, out)| {
+            array.read(frames, stored_rows.clone(), dtype, out)?;
+            with_dtype!(dtype, T => for frame in bytemuck::cast_slice_mut::<u8, T>(out).chunks_mut(stored_rows.len() * columns) {
+                if self.flips[0] {
+                    frame.reverse();
+                }
+                if self.flips[0] != self.flips[1] {
+                    frame.chunks_mut(columns).for_each(<[T]>::reverse);
+                }
+            });
             Ok(())
         })
     }
 
-    pub(crate) fn files(&self) -> &[PathBuf] {
-        &self.dataset.files
-    }
-
-    fn frames_a_task(&self, rows: usize) -> usize {
-        if self.dataset.shape.len() < 3 {
-            return 1;
+    /// Converts what [`Frames::read`] gave in [`Frames::dtype`]. The greatest 32-bit count, with which detectors mark a
+    /// masked pixel, becomes NaN.
+    pub fn as_floats(&self, read: &[u8], out: &mut [f32]) {
+        self.dtype().convert(read, Dtype::F32, bytemuck::cast_slice_mut(out));
+        if self.stored_dtype() == Dtype::U32 {
+            out.iter_mut().filter(|value| **value == u32::MAX as f32).for_each(|value| *value = f32::NAN);
         }
-        self.dataset.steps_a_task(rows * self.shape[2] * self.dtype().size())
     }
 
-    fn block(&self, frames: Range<usize>, rows: &Range<usize>) -> (Vec<usize>, Vec<usize>) {
-        let skipped = 3 - self.dataset.shape.len();
-        let (start, count) = ([frames.start, rows.start, 0], [frames.len(), rows.len(), self.shape[2]]);
-        (start[skipped..].to_vec(), count[skipped..].to_vec())
+    /// `rows` of one frame, likewise.
+    pub fn floats(&self, frame: usize, rows: Range<usize>) -> Result<Vec<f32>> {
+        let count = rows.len() * self.size[1];
+        with_aligned(count * self.dtype().size(), |read| {
+            let refusal =
+                |()| Error::Input(format!("{}: out of memory for a frame of {:?}", self.name(), self.size));
+            let mut values = bytemuck::try_zeroed_vec(count).map_err(refusal)?;
+            self.read(frame..frame + 1, rows, self.dtype(), read)
+                .map(|()| self.as_floats(read, &mut values))?;
+            Ok(values)
+        })
+    }
+
+    /// Whole chunks, so that no two threads decode the same one.
+    fn frames_a_task(&self, rows: usize) -> usize {
+        const BYTES_A_TASK: usize = 1 << 20;
+        (BYTES_A_TASK / (rows * self.size[1] * self.dtype().size())).max(1).next_multiple_of(self.depth())
+    }
+}
+
+impl Array {
+    #[allow(clippy::unnecessary_cast)]
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
+        let line_bytes = out.len() / frames.len() / rows.len();
+        if self.has_rows_first {
+            with_aligned(out.len(), |sinograms| {
+                self.source.read_rows(rows.clone(), frames.clone(), dtype, sinograms)?;
+                out.par_chunks_mut(line_bytes).enumerate().for_each(|(line, out)| {
+                    out.copy_from_slice(
+                        &sinograms[(line % rows.len() * frames.len() + line / rows.len()) * line_bytes..]
+                            [..line_bytes],
+                    );
+                });
+                Ok(())
+            })
+        } else {
+            self.source.read_rows(frames, rows, dtype, out)
+        }?;
+        if let Some(fill) = self.fill {
+            // A run of a few pixels could hold the fill value by chance.
+            let (columns, chunk_width) =
+                (line_bytes / dtype.size(), self.source.chunk().and_then(|chunk| chunk.last().copied()));
+            let width = chunk_width.filter(|&width| width >= 16).unwrap_or(columns);
+            with_dtype!(dtype, T => {
+                let runs = bytemuck::cast_slice_mut::<u8, T>(out).chunks_mut(columns).flat_map(|line| line.chunks_mut(width));
+                runs.filter(|run| run.iter().all(|&value| value == fill as T)).for_each(|run| run.fill(0 as T));
+            });
+        }
+        Ok(())
     }
 }

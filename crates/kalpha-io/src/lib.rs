@@ -1,6 +1,6 @@
 //! Scan and array files. Internal to `kalpha`: nothing here is stable.
 //!
-//! [`DataExchange`] finds the [`Frames`] and angles of a scan, and a [`Stack`] is views without flats. A [`Source`] gives any array piece by
+//! [`scan`] finds the [`Frames`] and angles of a scan. A [`Source`] gives any array piece by
 //! piece. A [`Sink`] takes an array piece by piece,
 //! and gives it its name only when it is whole, as a [`Tree`] does for a file of many datasets.
 
@@ -11,15 +11,14 @@ mod error;
 mod exchange;
 mod frames;
 mod hdf5;
+pub mod scan;
 mod sink;
 mod source;
-mod stack;
 
 pub use angles::StoredAngles;
 pub use dtype::Dtype;
 pub use error::{Error, Result};
-pub use exchange::{DataExchange, write_data_exchange};
+pub use exchange::write_data_exchange;
 pub use frames::Frames;
 pub use sink::{Contents, Destination, PartialFile, SeriesId, Sink, Tree, check_file, check_space};
-pub use source::Source;
-pub use stack::Stack;
+pub use source::{RowCost, Source};

@@ -37,7 +37,7 @@ fn use_every_kernel(device: &Device) -> Result<()> {
         );
         ReconPlan::new(device, geometry, &algorithm)?.run(&data, &mut volume)?;
     }
-    FlatField::new(device, Values::Counts(Dtype::U32), (&[0.0], 0.0), [1, 1])?;
+    FlatField::new(device, Values::Counts(Dtype::U32), (&[0.0], 0.0), &[0.0], [1, 1])?;
     Program::from_source(
         device,
         "kernel void f(global float* a, constant int* b) { local float c[1]; *c = *b; float2 v = make_float2(*c, 1); v *= 2.0f; *a = (-v).x; }",

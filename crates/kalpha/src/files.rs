@@ -14,11 +14,11 @@ use crate::{Device, Element};
 /// The version of the settings that are stored with an output.
 const PROVENANCE_FORMAT: u32 = 1;
 
-/// An array in an HDF5, .npy or TIFF file. Values are read only when they are asked for.
+/// An array in an HDF5, .npy, TIFF or EDF file, or in many files of frames. Values are read only when they are asked for.
 pub struct ArrayFile(pub(crate) Source);
 
 impl ArrayFile {
-    /// Opens a .npy file, a TIFF image or stack, or `file.h5::/dataset`. The dataset may be left out if it is
+    /// Opens a .npy file, a TIFF or EDF image or stack, a folder or glob of those, or `file.h5::/dataset`. The dataset may be left out if it is
     /// `/exchange/data`, `/entry/data/data`, or the file's only array.
     pub fn open(name: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(Source::open(name.as_ref())?))
@@ -109,6 +109,19 @@ impl Output {
     /// Whether a finished output of this name may be replaced. An input never is.
     pub fn force(self, replace: bool) -> Self {
         Self { replace, ..self }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Another output that may be replaced as this may.
+    pub(crate) fn beside(&self, path: PathBuf) -> Self {
+        Self { path, ..*self }
+    }
+
+    pub(crate) fn check_file(&self, inputs: &[PathBuf]) -> Result<()> {
+        Ok(kalpha_io::check_file(&self.path, self.replace, inputs)?)
     }
 
     pub(crate) fn check(&self, inputs: &[PathBuf]) -> Result<Destination> {

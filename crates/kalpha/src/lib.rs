@@ -9,8 +9,9 @@
 //! Simulation::new([180, 8, 128])?.center(65.25).write(&path)?;
 //!
 //! let scan = Scan::open(&path)?;
-//! let options = ReconOptions::default().center(65.25).rows(2..6);
+//! let options = ReconOptions::default().rows(2..6);
 //! let (volume, report) = kalpha::reconstruct(&scan, &options, &Device::auto()?)?;
+//! assert!((report.center - 65.25).abs() < 0.15);
 //! assert_eq!(report.shape, [4, 128, 128]);
 //! assert_eq!(volume.len(), 4 * 128 * 128);
 //! # Ok(())
@@ -27,6 +28,7 @@
 
 mod array;
 pub mod calc;
+mod center;
 mod choices;
 #[cfg(test)]
 mod cuda_tests;
@@ -50,16 +52,19 @@ mod testing;
 mod tomo;
 
 pub use array::{Array, Element, Float, Layout, Real};
+pub use center::{Center, Estimate};
 pub use device::{Device, DeviceId, DeviceInfo, DeviceList, DeviceOptions, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{ArrayFile, Output};
 pub use kalpha_gpu::{DeviceKind, Properties, VectorWidths};
 pub use num_complex::Complex;
 pub use ops::sample::Border;
-pub use pipeline::{ReconOptions, Report, reconstruct, reconstruct_to};
+pub use pipeline::{
+    ReconOptions, Report, SweepReport, find_center, reconstruct, reconstruct_to, sweep_center,
+};
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};
-pub use scan::{AngleUnit, Data, Scan, ScanOptions, read_angles};
+pub use scan::{AngleUnit, Data, Scan, ScanOptions, Survey, read_angles};
 pub use simulation::Simulation;
 pub use stream::Progress;
 pub use tomo::{

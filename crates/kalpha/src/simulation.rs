@@ -53,6 +53,7 @@ struct Ellipse {
 #[derive(Debug, Clone)]
 pub struct Simulation {
     geometry: Geometry,
+    is_compressed: bool,
 }
 
 impl Simulation {
@@ -65,12 +66,17 @@ impl Simulation {
         if rows.checked_mul(columns * views.max(REFERENCE_FRAMES)).is_none() {
             return Err(error!(Argument, "a scan of {rows} rows is larger than any disk"));
         }
-        Ok(Self { geometry })
+        Ok(Self { geometry, is_compressed: false })
+    }
+
+    /// Whether each frame is written with bitshuffle and LZ4.
+    pub fn compressed(self, is_compressed: bool) -> Self {
+        Self { is_compressed, ..self }
     }
 
     /// Sets the detector column of the rotation axis. The default is the middle.
     pub fn center(self, center: f64) -> Self {
-        Self { geometry: self.geometry.center(center) }
+        Self { geometry: self.geometry.center(center), ..self }
     }
 
     /// The scan's geometry.
@@ -139,6 +145,7 @@ impl Simulation {
             [rows, columns],
             &degrees,
             [&flats, &darks],
+            self.is_compressed,
             expose,
         )?)
     }

@@ -15,6 +15,7 @@ pub(super) fn measure(
     common: &Common,
     simulation: &Simulation,
     scratch: Option<&Path>,
+    has_center: bool,
 ) -> Result<Measurement> {
     let folder = scratch_folder(scratch)?;
     let (scan, slices) = (folder.path().join("scan.h5"), folder.path().join("slices"));
@@ -29,7 +30,7 @@ pub(super) fn measure(
     command.envs(setup.environment.iter().cloned());
     command.arg("recon").arg(&scan).arg("--output").arg(&slices).arg("--verbose");
     command
-        .arg(format!("--center={}", (columns - 1) as f64 / 2.0))
+        .args(has_center.then(|| format!("--center={}", (columns - 1) as f64 / 2.0)))
         .arg(format!("--device={}", setup.device.id()));
     command.args(common.threads.map(|threads| format!("--threads={threads}")));
     command.args(common.memory.map(|bytes| format!("--memory={bytes}B")));

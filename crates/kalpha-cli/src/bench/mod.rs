@@ -45,6 +45,10 @@ pub struct Bench {
 enum Workload {
     /// All of `kalpha recon` in a new process, from 16-bit HDF5 to TIFF slices
     Command,
+    /// The same, with the search for the centre
+    CommandAuto,
+    /// The same as `command`, from frames with bitshuffle and LZ4
+    CommandCompressed,
     /// The Fourier method with its filter, on arrays in the device's memory
     Fourier,
     /// Direct backprojection with its filter, likewise
@@ -59,6 +63,12 @@ enum Workload {
     Calc,
     /// Noisy patterns of a 500 nm crystal on 1440 x 1440 pixels, to the host and to files
     Diffract,
+}
+
+impl Workload {
+    fn is_command(&self) -> bool {
+        matches!(self, Self::Command | Self::CommandAuto | Self::CommandCompressed)
+    }
 }
 
 /// What the workloads share.
@@ -121,11 +131,18 @@ fn checked_rows(rows: usize) -> [usize; 4] {
 impl Bench {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let chosen = |workload| self.workloads.is_empty() || self.workloads.contains(&workload);
-        let scans: Vec<_> =
-            [Workload::Command, Workload::Fourier, Workload::Fbp, Workload::Cgls, Workload::CglsFourier]
-                .into_iter()
-                .filter(|&w| chosen(w))
-                .collect();
+        let scans: Vec<_> = [
+            Workload::Command,
+            Workload::CommandAuto,
+            Workload::CommandCompressed,
+            Workload::Fourier,
+            Workload::Fbp,
+            Workload::Cgls,
+            Workload::CglsFourier,
+        ]
+        .into_iter()
+        .filter(|&w| chosen(w))
+        .collect();
         if scans.is_empty() && [self.columns, self.views, self.slices].iter().any(Option::is_some) {
             return Err(Failure::usage(
                 "--columns, --views and --slices do not apply to the workloads `fft`, `calc` and `diffract`",
@@ -139,7 +156,7 @@ impl Bench {
                 "--memory and --device-memory do not apply to the workloads `fft` and `calc`",
             ));
         }
-        if self.scratch.is_some() && !chosen(Workload::Command) && !chosen(Workload::Diffract) {
+        if self.scratch.is_some() && !scans.iter().any(Workload::is_command) && !chosen(Workload::Diffract) {
             return Err(Failure::usage("--scratch applies only to the workloads `command` and `diffract`"));
         }
         let environment = std::env::vars_os().collect();
@@ -176,13 +193,18 @@ impl Bench {
             "median ms", "slices", "error", "ms a slice"
         ));
         let is_gpu = setup.device.properties().kind == DeviceKind::Gpu;
+        let whole = |simulation: &Simulation, has_center| {
+            command::measure(setup, common, simulation, self.scratch.as_deref(), has_center)
+        };
         let measure = |&workload: &Workload| {
-            let usual = if workload == Workload::Command { [32, 512] } else { [16, 64] }[usize::from(is_gpu)];
+            let usual = if workload.is_command() { [32, 512] } else { [16, 64] }[usize::from(is_gpu)];
             let slices = self.slices.unwrap_or(usual) as usize;
             let simulation = Simulation::new([views, slices, columns])?;
             let (name, measurement) = match workload {
-                Workload::Command => {
-                    ("command", command::measure(setup, common, &simulation, self.scratch.as_deref())?)
+                Workload::Command => ("command", whole(&simulation, true)?),
+                Workload::CommandAuto => ("command-auto", whole(&simulation, false)?),
+                Workload::CommandCompressed => {
+                    ("command-compressed", whole(&simulation.compressed(true), true)?)
                 }
                 Workload::Fbp => ("fbp", kernels::reconstruction(setup, &simulation, Method::Fbp)?),
                 Workload::Cgls => ("cgls", kernels::iterations(setup, &simulation, ProjectorKind::Direct)?),

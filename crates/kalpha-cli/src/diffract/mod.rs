@@ -123,6 +123,16 @@ impl Diffract {
         let options = self.sampling.apply(self.beam.apply(self.crystal.options())?).seed(seed);
         self.symmetry.iter().try_for_each(|name| Reflections::check_symmetry(name))?;
         let mut warnings = self.idle_flags();
+        if self.number != 1
+            && !self.files.stack
+            && !self.files.no_images
+            && let Some(prefix) = &self.files.output
+        {
+            let prefix = prefix.to_string_lossy();
+            warnings.extend((prefix.ends_with(".h5") || prefix.ends_with('/')).then(|| {
+                format!("-o is a prefix, so the files are {prefix}-1.h5 and on. --stack writes one file")
+            }));
+        }
         let (device, inputs) = std::thread::scope(|scope| {
             let inputs = std::thread::Builder::new().spawn_scoped(scope, || self.read_inputs());
             (
@@ -153,7 +163,7 @@ impl Diffract {
         console.say(format_args!(
             "Simulated {} pattern(s) of {} panel(s) at {:.4} keV and {:.2} mm in {seconds:.2} s on {device:?}, seed {seed}\nWrote {}",
             report.patterns,
-            detector.panels(),
+            detector.panel_count(),
             detector.photon_energy(),
             1e3 * detector.distance(),
             if names.is_empty() { "nothing" } else { &listed }
@@ -162,9 +172,9 @@ impl Diffract {
             "patterns": report.patterns,
             "files": names,
             "shape": detector.shape(),
-            "panels": detector.panels(),
-            "pixels": detector.pixels(),
-            "bad_regions": detector.bad_regions(),
+            "panels": detector.panel_count(),
+            "pixels": detector.pixel_count(),
+            "bad_regions": detector.bad_region_count(),
             "photon_energy_eV": 1e3 * detector.photon_energy(),
             "distance_m": detector.distance(),
             "symmetry": reflections.as_ref().map(Reflections::symmetry),
@@ -212,6 +222,11 @@ impl Diffract {
         let idle = [
             (self.symmetry.is_some() && self.intensities.is_none(), "--symmetry", "without --intensities"),
             (self.files.output.is_some() && self.files.no_images, "--output", "with --no-images"),
+            (
+                self.files.no_images && self.files.powder.is_none() && self.files.preview.is_none(),
+                "the run",
+                "with --no-images, and neither --powder nor --preview",
+            ),
             (
                 (self.seed.is_some() || self.really_random) && !is_random,
                 "the seed",

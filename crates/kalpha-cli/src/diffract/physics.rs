@@ -6,8 +6,8 @@ use clap::Args;
 use kalpha::diffraction::{Gradients, Profile, SimulatorOptions, Spectrum};
 
 use crate::failure::{Failure, Result};
-use crate::units::{DEGREES, METRES, NANOMETRES, PER_METRE, quantity};
-use crate::values::{one_of, parse_length};
+use crate::units::{DEGREES, METRES, NANOMETRES, PER_METRE, quantity, with_unit};
+use crate::values::one_of;
 
 /// Whether a flag has no effect, its name, and why.
 type Idle = (bool, &'static str, &'static str);
@@ -25,7 +25,7 @@ pub struct CrystalFlags {
     #[arg(long, value_name = "LENGTH", value_parser = quantity(NANOMETRES), requires = "min_size")]
     max_size: Option<f64>,
     /// The intensity between reflections: the nearest, trilinear, or trilinear with phases
-    #[arg(long, short = 't', value_name = "METHOD", default_value_t, value_parser = one_of!(Gradients))]
+    #[arg(long, short = 't', value_name = "METHOD", default_value_t, ignore_case = true, value_parser = one_of!(Gradients))]
     gradients: Gradients,
     /// Keep only the main lobe of each peak
     #[arg(long)]
@@ -78,7 +78,7 @@ pub struct BeamFlags {
     #[arg(long, value_name = "PHOTONS")]
     background: Option<f64>,
     /// Add the rings of this thickness of water, such as 2um
-    #[arg(long, value_name = "LENGTH", value_parser = parse_length)]
+    #[arg(long, value_name = "LENGTH", value_parser = parse_thickness)]
     water: Option<f64>,
     #[arg(long, short = 'b', alias = "beam-bandwidth", hide = true)]
     beam: Option<String>,
@@ -192,6 +192,12 @@ impl SamplingFlags {
 fn parse_cells(text: &str) -> std::result::Result<[u32; 3], &'static str> {
     let counts = text.split(',').map(|count| count.trim().parse().ok()).collect::<Option<Vec<_>>>();
     counts.and_then(|counts| counts.try_into().ok()).ok_or("give three whole numbers, such as 40,40,80")
+}
+
+fn parse_thickness(text: &str) -> std::result::Result<f64, &'static str> {
+    with_unit(text, METRES)
+        .or((text == "0").then_some(0.0))
+        .ok_or("give a thickness with its unit, such as 2um")
 }
 
 fn parse_spectrum(text: &str) -> kalpha::Result<Spectrum> {

@@ -12,11 +12,11 @@ fn missing_foreign_and_truncated_files_are_refused() {
     let place = ScanFile::new(2).place();
     let whole = fs::read(place.path("scan.h5")).unwrap();
     place.fail("recon absent.h5 --center 32 -o out", 1, "absent.h5: no such file");
-    place.fail("recon . --center 32 -o out", 1, "not an HDF5 file");
+    place.fail("recon . --center 32 -o out", 1, "has no TIFF or EDF files");
     place.succeed("recon scan.h5 --center 32 -o volume.h5");
-    place.fail("recon volume.h5 --center 32 -o out", 1, "not a Data Exchange scan");
+    place.fail("recon volume.h5 --center 32 -o out", 1, "has no flat fields");
     for (bytes, expected) in
-        [(&b""[..], "not an HDF5 file"), (b"angle,count\n0,1\n", "not an HDF5 file")].into_iter().chain(
+        [(&b""[..], "not an HDF5"), (b"angle,count\n0,1\n", "not an HDF5")].into_iter().chain(
             [20, 600, whole.len() / 2, whole.len() - 1]
                 .map(|length| (&whole[..length], "damaged or incomplete")),
         )
@@ -55,13 +55,13 @@ fn parts_that_disagree_are_refused() {
             "data_dark has the shape [4, 2, 32]",
         ),
         (|scan| scan.data.shape = vec![2 * VIEWS, COLUMNS], "must be [view, row, column]"),
-        (|scan| scan.axes = "y:theta:x", "order y:theta:x"),
+        (|scan| scan.axes = "x:theta:y", "order x:theta:y"),
         (|scan| scan.flats = None, "no flat fields"),
         (|scan| std::mem::swap(&mut scan.flats, &mut scan.darks), "no brighter than the dark"),
         (|scan| scan.angles = None, "has no angles"),
         (
             |scan| scan.angles.as_mut().unwrap().push(180.0),
-            "has 101 angles, but /exchange/data has 100 views",
+            "has 101 angles, but scan.h5::/exchange/data has 100 views",
         ),
         (|scan| scan.angles.as_mut().unwrap()[4] = f32::NAN, "view 4 is NaN"),
         (|scan| scan.unit = Some("rad"), "may be degrees"),
@@ -78,7 +78,11 @@ fn parts_that_disagree_are_refused() {
 fn wrong_usage_names_the_flag() {
     let place = ScanFile::new(2).place();
     for (flags, expected) in [
-        ("-o out", "--center"),
+        ("-o out --center middle", "--center"),
+        ("-o out --views 0:101", "0:100"),
+        ("-o out --air 32", "--air"),
+        ("-o out --allow-gaps", "--allow-gaps"),
+        ("-o out --flats scan.h5 --data transmission", "--flats"),
         ("-o out --center 64", "off the detector"),
         ("-o out --center -3", "off the detector"),
         ("-o out --center nan", "off the detector"),

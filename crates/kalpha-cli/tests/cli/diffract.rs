@@ -122,7 +122,7 @@ fn every_flag_changes_the_pattern_or_says_that_it_does_not() {
     for flags in "|-i a.hkl|-i a.hkl -y -1|-i a.hkl -t interpolate|-i a.hkl -t phased|--flat|--no-fringes|--cells 9,8,8|\
         --min-size 0.1um --max-size 100|-s 4|-x gaussian|-x SASE|-x sase --sase-spike-width 3e7|-x twocolor|\
         -x twocolour --twocol-separation 1e8|-x fromfile --spectrum-file a.txt|--nphotons 1e17|--beam-radius 2e-6|--background 3|\
-        --water 1nm|--polarisation horizontal|--polarization 0.5|--divergence 5mrad|--divergence 5mrad --divergence-samples 3|\
+        --water 1nm|--polarisation horizontal|--polarization 0.5|--divergence 5mrad|--divergence 5mrad --divergence-samples 5|\
         --mosaic-spread 1|--mosaic-spread 1 --mosaic-domains 5|--oversample 1|--clen 61mm|--photon-energy 9.1keV|--seed 1"
         .split('|')
     {
@@ -203,6 +203,27 @@ fn a_series_without_a_count_ends_whole_with_its_orientations_or_on_a_signal() {
         &format!("printf '1 0 0 0\\n0 1 0 0\\n' | \"$kalpha\" {USUAL} -n 0 --stack -o typed.h5"),
     );
     assert_eq!((ended.status, read(&place.path("typed.h5")).len()), (Some(0), 2 * 1200), "{}", ended.stderr);
+    let ended = in_shell(
+        &place,
+        &format!("printf '1 0 0 0\\n0 1\\n' | \"$kalpha\" {USUAL} -n 0 --stack -o spoilt.h5"),
+    );
+    assert!(
+        ended.status == Some(1)
+            && ended.stderr.contains("line 2")
+            && read(&place.path("spoilt.h5")).len() == 1200
+    );
+    let waiting = format!(
+        "mkfifo pipe; \"$kalpha\" {USUAL} -n 0 -o open --threads 1 --powder open.h5 <pipe & exec 3>pipe; echo 1 0 0 0 >&3"
+    );
+    let ended = in_shell(
+        &place,
+        &format!("{waiting}; until [ -e open-1.h5 ]; do sleep 0.05; done; kill $!; wait $!"),
+    );
+    assert!(
+        ended.status == Some(0) && read(&place.path("open.h5")) == read(&place.path("open-1.h5")),
+        "{}",
+        ended.stderr
+    );
     assert_eq!(
         place.interrupt(&format!("{USUAL} -r -n 0 -o all/a --powder sum.h5"), "all/a-40.h5", "INT"),
         Some(0)

@@ -4,9 +4,12 @@ use crate::support::*;
 
 fn run_script(script: &str, device: &str) {
     let place = Place::new();
-    let imports = place.command("python3").args(["-c", "import h5py, numpy, tifffile"]).output();
+    let imports = place
+        .command("python3")
+        .args(["-c", "import fabio, h5py, hdf5plugin, numpy, nxtomo, tifffile"])
+        .output();
     if !imports.is_ok_and(|output| output.status.success()) {
-        return skipped("python3 lacks h5py, numpy or tifffile");
+        return skipped("python3 lacks fabio, h5py, hdf5plugin, numpy, nxtomo or tifffile");
     }
     std::fs::write(place.path("script.py"), script).unwrap();
     std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
@@ -47,4 +50,16 @@ fn projections_come_back_as_their_volume_however_they_are_stored() {
 #[test]
 fn patterns_are_laid_out_as_their_geometry_says_and_agree_with_their_truth() {
     devices().iter().for_each(|device| run_script(include_str!("python/patterns.py"), device));
+}
+
+#[test]
+fn a_scan_gives_one_volume_however_a_facility_writes_it() {
+    run_script(include_str!("python/facilities.py"), "cpu");
+}
+
+#[test]
+fn flats_darks_and_air_are_applied_alike_on_every_device() {
+    let references = include_str!("python/facilities.py")
+        .replace("unittest.main()", "unittest.main(defaultTest='References')");
+    devices()[1..].iter().for_each(|device| run_script(&references, device));
 }

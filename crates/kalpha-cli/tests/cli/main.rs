@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod calc;
+mod center;
 mod commands;
 mod devices;
 mod diffract;

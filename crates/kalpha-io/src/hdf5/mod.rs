@@ -1,10 +1,13 @@
 //! All use of the HDF5 library.
 
+mod dataset;
 mod links;
+mod mosaic;
 mod read;
 mod series;
 mod write;
 
-pub(crate) use read::{Dataset, Reader, is_hdf5};
+pub(crate) use dataset::Dataset;
+pub(crate) use read::{Reader, is_hdf5};
 pub(crate) use series::Series;
 pub(crate) use write::{Group, GrowingDataset, Writer};

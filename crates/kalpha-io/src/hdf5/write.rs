@@ -86,6 +86,15 @@ impl Group {
             .map_err(to_io)
     }
 
+    /// One step to a chunk, with bitshuffle and LZ4, as detectors write it.
+    pub fn packed_counts(&self, name: &str, shape: [usize; 3]) -> io::Result<GrowingDataset> {
+        let shape = shape.map(|length| length as u64).to_vec();
+        let chunked = self.0.new_dataset::<u16>().shape(&shape).chunk(&[1, shape[1], shape[2]]);
+        let inner =
+            chunked.filter_pipeline(rust_hdf5::FilterPipeline::bshuf_lz4()).create(name).map_err(to_io)?;
+        Ok(GrowingDataset { inner, dtype: Dtype::U16, shape, written: 0 })
+    }
+
     pub fn dataset(&self, name: &str, shape: &[usize], dtype: Dtype) -> io::Result<GrowingDataset> {
         let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
         macro_rules! create {

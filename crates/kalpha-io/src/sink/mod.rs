@@ -77,6 +77,11 @@ impl Destination {
         Ok(Self { path: path.to_owned(), format })
     }
 
+    /// Whether `path` names a folder of slices.
+    pub fn is_folder(path: &Path) -> Result<bool> {
+        Ok(format_of(path)? == Format::TiffFolder)
+    }
+
     /// Whether this is TIFF, which takes an array only in whole real images.
     pub fn takes_whole_images(&self) -> bool {
         matches!(self.format, Format::TiffFolder | Format::TiffStack)

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::{Decoder, Found};
+use super::{Decoder, Found, RowCost};
 use crate::hdf5::{Dataset, Reader};
 use crate::{Error, Result};
 
@@ -49,16 +49,27 @@ impl Decoder for Dataset {
         Dataset::chunk(self)
     }
 
-    fn unit(&self) -> Option<String> {
-        self.text_attribute("units").filter(|unit| !unit.is_empty())
+    fn dataset(&self) -> Option<&Dataset> {
+        Some(self)
+    }
+
+    fn row_cost(&self) -> RowCost {
+        // Below these, the waste is small.
+        const CHUNK_ROWS: usize = 16;
+        const FILES: usize = 8;
+        match Dataset::chunk(self).as_deref() {
+            Some(&[.., rows, _]) if self.is_filtered && rows > CHUNK_ROWS => RowCost::Decoding,
+            _ if self.files.len() > FILES => RowCost::Opening,
+            _ => RowCost::Nothing,
+        }
     }
 
     fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
         read_part(self, steps, None, out)
     }
 
-    fn read_rows(&self, shape: &[usize], rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        read_part(self, 0..shape[0], Some(rows), out)
+    fn read_rows(&self, _: &[usize], steps: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        read_part(self, steps, Some(rows), out)
     }
 }
 

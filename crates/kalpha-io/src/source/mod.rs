@@ -1,7 +1,11 @@
 //! Reading an array piece by piece, whatever its format.
 
+mod edf;
 mod hdf5;
+pub(crate) mod names;
 mod npy;
+mod plain;
+mod series;
 mod tiff;
 
 use std::fs::File;
@@ -9,39 +13,64 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use crate::dtype::with_aligned;
+use crate::hdf5::Dataset;
 use crate::{Dtype, Error, Result};
 
 /// One format's way to give steps along the first axis, in C order and this machine's byte order.
 trait Decoder: Send + Sync {
     fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()>;
 
-    /// Gives `rows` along the second axis of every step. Most formats can only decode whole steps.
-    fn read_rows(&self, shape: &[usize], rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        read_rows_of_steps(self, shape, rows, out)
+    /// Gives `rows` along the second of three axes. Some formats can only decode whole steps.
+    fn read_rows(
+        &self,
+        shape: &[usize],
+        steps: Range<usize>,
+        rows: Range<usize>,
+        out: &mut [u8],
+    ) -> Result<()> {
+        read_rows_of_steps(self, shape, steps, rows, out)
+    }
+
+    fn row_cost(&self) -> RowCost {
+        RowCost::Nothing
     }
 
     fn chunk(&self) -> Option<Vec<usize>> {
         None
     }
 
-    fn unit(&self) -> Option<String> {
+    /// Only HDF5 has attributes and fill values.
+    fn dataset(&self) -> Option<&Dataset> {
         None
     }
+}
+
+/// What it costs to read a few rows of each frame, beyond their bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RowCost {
+    /// They are read where they lie.
+    Nothing,
+    /// Many files are opened.
+    Opening,
+    /// Much more than those rows is decoded.
+    Decoding,
 }
 
 fn read_rows_of_steps(
     decoder: &(impl Decoder + ?Sized),
     shape: &[usize],
+    steps: Range<usize>,
     rows: Range<usize>,
     out: &mut [u8],
 ) -> Result<()> {
-    let row_bytes = out.len() / shape[0] / rows.len();
-    with_aligned(shape[1] * row_bytes, |whole| {
-        out.chunks_mut(rows.len() * row_bytes).enumerate().try_for_each(|(step, out)| {
-            decoder
-                .read(step..step + 1, whole)
-                .map(|()| out.copy_from_slice(&whole[rows.start * row_bytes..rows.end * row_bytes]))
+    let row_bytes = out.len() / steps.len() / rows.len();
+    out.par_chunks_mut(rows.len() * row_bytes).zip(steps).try_for_each(|(out, step)| {
+        with_aligned(shape[1] * row_bytes, |whole| {
+            let read = decoder.read(step..step + 1, whole);
+            read.map(|()| out.copy_from_slice(&whole[rows.start * row_bytes..rows.end * row_bytes]))
         })
     })
 }
@@ -76,28 +105,31 @@ pub struct Source {
 }
 
 impl Source {
-    /// Opens `file.h5`, `file.h5::/dataset`, a .npy file or a TIFF. The contents decide the format.
+    /// Opens `file.h5`, `file.h5::/dataset`, a .npy, TIFF or EDF file, or a folder or glob of TIFF or EDF frames. The
+    /// contents decide the format.
     pub fn open(name: &Path) -> Result<Self> {
-        let (path, dataset) =
-            match name.to_str().and_then(|name| name.rsplit_once("::")).filter(|_| !name.exists()) {
-                Some((path, "")) => (Path::new(path), None),
-                Some((path, dataset)) => (Path::new(path), Some(dataset)),
-                None => (name, None),
-            };
-        let foreign = || Error::input(path, "not an HDF5, .npy or TIFF file. Give one of those");
-        let metadata = std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?;
-        if metadata.is_dir() {
-            return Err(Error::input(
-                path,
-                "is a folder, which cannot be read. Give one HDF5, .npy or TIFF file",
-            ));
-        } else if !metadata.is_file() {
+        match names::frames_in(name)? {
+            Some(files) => Self::of_files(name, &names::in_order(name, files)?.without_gaps("Restore them")?),
+            None => Self::of_file(name),
+        }
+    }
+
+    /// The frames of all `files`, in that order.
+    pub(crate) fn of_files(name: &Path, files: &[PathBuf]) -> Result<Self> {
+        Ok(Self { path: name.to_owned(), found: series::open(files)? })
+    }
+
+    fn of_file(name: &Path) -> Result<Self> {
+        let (path, dataset) = split_name(name);
+        let foreign = || Error::input(path, "not an HDF5, .npy, TIFF or EDF file. Give one of those");
+        if !std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?.is_file() {
             return Err(foreign());
         }
         let start = first_bytes(path)?;
         let found = match dataset {
             None if start.starts_with(npy::MAGIC) => npy::open(path)?,
             None if starts_as_tiff(&start) => tiff::open(path)?,
+            None if edf::may_start(path, &start) => edf::open(path)?,
             _ if crate::hdf5::is_hdf5(path)? => hdf5::open(path, dataset)?,
             Some(dataset) => {
                 return Err(Error::input(
@@ -116,13 +148,33 @@ impl Source {
         Ok(start.starts_with(npy::MAGIC) || starts_as_tiff(&start) || crate::hdf5::is_hdf5(path)?)
     }
 
-    pub(crate) fn unit(&self) -> Option<String> {
-        self.found.decoder.unit()
+    /// A text attribute that is not empty.
+    pub(crate) fn attribute(&self, name: &str) -> Option<String> {
+        self.found.decoder.dataset()?.text_attribute(name).filter(|text| !text.is_empty())
     }
 
-    /// Reads `rows` along the second axis of every step, as a real `dtype`. Neither is empty, and the array is real.
-    pub(crate) fn read_rows(&self, rows: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
-        self.dtype().read_as(dtype, out, |bytes| self.found.decoder.read_rows(self.shape(), rows, bytes))
+    /// What a part that was never written reads as, unless that is 0.
+    pub(crate) fn fill(&self) -> Option<f64> {
+        self.found.decoder.dataset()?.fill_value().filter(|&fill| fill != 0.0)
+    }
+
+    pub(crate) fn row_cost(&self) -> RowCost {
+        self.found.decoder.row_cost()
+    }
+
+    /// Reads `rows` of some frames as a real `dtype`. Neither is empty, and the array is real. With two axes it is one frame.
+    pub(crate) fn read_rows(
+        &self,
+        frames: Range<usize>,
+        rows: Range<usize>,
+        dtype: Dtype,
+        out: &mut [u8],
+    ) -> Result<()> {
+        if self.shape().len() == 2 {
+            return self.read(rows, dtype, out);
+        }
+        self.dtype()
+            .read_as(dtype, out, |bytes| self.found.decoder.read_rows(self.shape(), frames, rows, bytes))
     }
 
     /// Every file that is read.
@@ -165,6 +217,14 @@ impl Source {
             return Ok(());
         }
         stored.read_as(dtype, out, |bytes| decoder.read(steps, bytes))
+    }
+}
+
+/// The file and the dataset of `file.h5::/dataset`.
+pub(crate) fn split_name(name: &Path) -> (&Path, Option<&str>) {
+    match name.to_str().and_then(|name| name.rsplit_once("::")).filter(|_| !name.exists()) {
+        Some((path, dataset)) => (Path::new(path), Some(dataset).filter(|dataset| !dataset.is_empty())),
+        None => (name, None),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{Decoder, Found, is_possible};
+use super::{Decoder, Found, RowCost, is_possible};
 use crate::dtype::with_aligned;
 use crate::{Dtype, Error, Result};
 
@@ -166,13 +166,28 @@ impl Decoder for Npy {
         Ok(())
     }
 
-    fn read_rows(&self, shape: &[usize], rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let row_bytes = out.len() / shape[0] / rows.len();
+    fn row_cost(&self) -> RowCost {
+        if self.header.is_fortran { RowCost::Decoding } else { RowCost::Nothing }
+    }
+
+    fn read_rows(
+        &self,
+        shape: &[usize],
+        steps: Range<usize>,
+        rows: Range<usize>,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let row_bytes = out.len() / steps.len() / rows.len();
         if self.header.is_fortran {
-            return super::read_rows_of_steps(self, shape, rows, out);
+            return super::read_rows_of_steps(self, shape, steps, rows, out);
         }
-        self.read_runs(rows.start * row_bytes, rows.len() * row_bytes, shape[1] * row_bytes, out)
-            .map(|()| self.to_native(out))
+        self.read_runs(
+            (steps.start * shape[1] + rows.start) * row_bytes,
+            rows.len() * row_bytes,
+            shape[1] * row_bytes,
+            out,
+        )
+        .map(|()| self.to_native(out))
     }
 }
 

@@ -1,28 +1,29 @@
 //! A TIFF file of grey images: one is `[row, column]`, and several are `[page, row, column]`.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use tiff::decoder::Limits;
 use tiff::tags::Tag;
 use tiff::{TiffError, TiffResult};
 
-use super::{Decoder, Found, is_possible};
+use super::plain::{Paged, Pictures, Plain};
+use super::{Found, RowCost, first_bytes, is_possible};
 use crate::dtype::with_aligned;
 use crate::{Dtype, Error, Result};
 
+/// No compression of TIFF shrinks a page more.
+const MOST_PACKING: u64 = 4096;
+
 type Pages = tiff::decoder::Decoder<BufReader<File>>;
 
-struct Stack {
+/// Pages that are compressed or in pieces.
+struct Packed {
     path: PathBuf,
-    pages: Mutex<Pages>,
-    shape: Vec<usize>,
-    dtype: Dtype,
-    /// ImageJ stores signed 16-bit values as unsigned ones, 32768 higher.
-    is_offset: bool,
+    directories: Vec<u64>,
+    height: usize,
 }
 
 /// What a page's directory says.
@@ -62,10 +63,7 @@ fn describe(pages: &mut Pages) -> TiffResult<Page> {
 pub(super) fn open(path: &Path) -> Result<Found> {
     let refuse = |problem: String| Err(Error::input(path, problem));
     let file = BufReader::new(File::open(path).map_err(|cause| Error::reading(path, &cause))?);
-    let mut limits = Limits::default();
-    // Images are decoded into the caller's memory, whose size has been checked.
-    (limits.decoding_buffer_size, limits.intermediate_buffer_size) = (1 << 30, usize::MAX);
-    let mut pages = guarded(path, || Ok(Pages::new(file)?.with_limits(limits)))?;
+    let mut pages = guarded(path, || with_limits(file))?;
     let first = guarded(path, || describe(&mut pages))?;
     let description = pages.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
     if first.samples != 1 || first.photometric != 1 {
@@ -81,7 +79,8 @@ pub(super) fn open(path: &Path) -> Result<Found> {
         ));
     };
 
-    let (mut count, mut claimed) = (0, 0u64);
+    let (mut count, mut claimed, mut directories, mut starts) = (0, 0u64, Vec::new(), Vec::new());
+    let page_bytes = (u64::from(first.size.0) * u64::from(first.size.1)).saturating_mul(dtype.size() as u64);
     loop {
         if guarded(path, || describe(&mut pages))? != first {
             return refuse(format!(
@@ -95,6 +94,8 @@ pub(super) fn open(path: &Path) -> Result<Found> {
             stated_axes(&pages.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default(), first.size);
         claimed = claimed.max(image_count(&stated).saturating_add(count));
         count += 1;
+        directories.extend(pages.ifd_pointer().map(|pointer| pointer.0));
+        starts.push(guarded(path, || plain_start(&mut pages, page_bytes))?);
         if !pages.more_images() {
             break;
         }
@@ -102,10 +103,18 @@ pub(super) fn open(path: &Path) -> Result<Found> {
     }
     // Some programs repeat an ImageJ description on every page.
     let stated = stated_axes(&description, first.size);
+    let mut starts: Option<Vec<u64>> = starts.into_iter().collect();
+    let length = std::fs::metadata(path).map_or(0, |file| file.len());
+    if let Some(&[start]) = starts.as_deref().filter(|_| claimed.saturating_mul(page_bytes.max(1)) <= length)
+    {
+        // ImageJ and tifffile can store a large stack under one directory.
+        (starts, count) =
+            (Some((0..claimed).map(|page| start.saturating_add(page * page_bytes)).collect()), claimed);
+    }
     let is_stated = image_count(&stated) == count;
     if claimed > count && !(is_stated && description.starts_with("ImageJ=")) {
         return refuse(format!(
-            "says that it has {claimed} images, but lists only {count}. Save it as BigTIFF, with a page for each"
+            "says that it has {claimed} images, but has only {count}. The file is damaged or incomplete: copy it again"
         ));
     }
     let shape =
@@ -118,9 +127,16 @@ pub(super) fn open(path: &Path) -> Result<Found> {
     let calibration = ["cf", "c0", "c1"].map(|key| imagej_value::<f64>(&description, key));
     let is_offset = dtype == Dtype::U16 && calibration == [0.0, -32768.0, 1.0].map(Some);
     let dtype = if is_offset { Dtype::I16 } else { dtype };
-    let stack =
-        Stack { path: path.to_owned(), pages: Mutex::new(pages), shape: shape.clone(), dtype, is_offset };
-    Ok(Found { shape, dtype, dataset: None, linked: Vec::new(), decoder: Box::new(stack) })
+    let pictures: Box<dyn Pictures> = match starts {
+        Some(starts) => {
+            Box::new(Plain::new(path, starts, page_bytes, dtype, first_bytes(path)?.starts_with(b"M"))?)
+        }
+        None if page_bytes / MOST_PACKING > length || directories.len() as u64 != count => {
+            return refuse(format!("claims the impossible shape {shape:?}. The file is damaged"));
+        }
+        None => Box::new(Packed { path: path.to_owned(), directories, height: first.size.1 as usize }),
+    };
+    Ok(Paged { pictures, shape, is_offset }.found(dtype))
 }
 
 /// What the decoder would pass over in silence.
@@ -149,8 +165,7 @@ fn imagej_value<T: std::str::FromStr>(description: &str, key: &str) -> Option<T>
         .find_map(|line| line.strip_prefix(key)?.strip_prefix('=')?.trim().parse().ok())
 }
 
-/// The axes before those of an image, as ImageJ or tifffile state them. With these, both can also store a
-/// large stack under one directory.
+/// The axes before those of an image, as ImageJ or tifffile state them.
 fn stated_axes(description: &str, (width, height): (u32, u32)) -> Vec<u64> {
     if let Some(images) = imagej_value::<u64>(description, "images").filter(|&images| images > 1) {
         let named =
@@ -167,29 +182,80 @@ fn stated_axes(description: &str, (width, height): (u32, u32)) -> Vec<u64> {
     from_tifffile().unwrap_or_default()
 }
 
-impl Decoder for Stack {
-    fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let mut pages = self.pages.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut read_page = |page: usize, out: &mut [u8]| {
-            guarded(&self.path, || pages.seek_to_image(page).and_then(|()| pages.read_image_bytes(out)))
-        };
-        let step_bytes = out.len() / steps.len();
-        match self.shape[..] {
-            [rows, _] if steps.len() == rows => read_page(0, out),
-            [rows, columns] => with_aligned(rows * columns * self.dtype.size(), |image| {
-                read_page(0, image)?;
-                out.copy_from_slice(&image[steps.start * step_bytes..steps.end * step_bytes]);
-                Ok(())
-            }),
-            _ => {
-                let page_bytes = self.shape.iter().rev().take(2).product::<usize>() * self.dtype.size();
-                let first = steps.start * (step_bytes / page_bytes);
-                (first..).zip(out.chunks_mut(page_bytes)).try_for_each(|(page, out)| read_page(page, out))
-            }
-        }?;
-        if self.is_offset {
-            bytemuck::cast_slice_mut::<u8, u16>(out).iter_mut().for_each(|value| *value ^= 0x8000);
+impl Pictures for Packed {
+    fn read(&self, page: usize, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let mut file = File::open(&self.path).map_err(|cause| Error::reading(&self.path, &cause))?;
+        let mut header = [0; 16];
+        file.read_exact(&mut header)
+            .and_then(|()| file.rewind())
+            .map_err(|cause| Error::reading(&self.path, &cause))?;
+        let (is_big_endian, width) = (header[0] == b'M', if header[2..4].contains(&b'+') { 8 } else { 4 });
+        let pointer = &mut header[width..2 * width];
+        pointer.copy_from_slice(&self.directories[page].to_le_bytes()[..width]);
+        if is_big_endian {
+            pointer.reverse();
         }
-        Ok(())
+        let from_page = FromPage { file: BufReader::new(file), header, place: 0 };
+        let decode =
+            |image: &mut [u8]| guarded(&self.path, || with_limits(from_page)?.read_image_bytes(image));
+        let row_bytes = out.len() / rows.len();
+        if rows.len() == self.height {
+            return decode(out);
+        }
+        with_aligned(self.height * row_bytes, |image| {
+            decode(image).map(|()| out.copy_from_slice(&image[rows.start * row_bytes..rows.end * row_bytes]))
+        })
     }
+
+    fn row_cost(&self) -> RowCost {
+        RowCost::Decoding
+    }
+}
+
+/// A file whose header is made to point at a later page, so that each thread can start at its own.
+struct FromPage {
+    file: BufReader<File>,
+    header: [u8; 16],
+    place: u64,
+}
+
+impl Read for FromPage {
+    fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
+        let count = self.file.read(out)?;
+        out[..count]
+            .iter_mut()
+            .zip(self.header.iter().skip(self.place.min(16) as usize))
+            .for_each(|(byte, own)| *byte = *own);
+        self.place += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for FromPage {
+    fn seek(&mut self, to: SeekFrom) -> std::io::Result<u64> {
+        self.place = self.file.seek(to)?;
+        Ok(self.place)
+    }
+}
+
+/// Where a page's pixels start, if they lie there as they are, in one piece.
+fn plain_start(pages: &mut Pages, bytes: u64) -> TiffResult<Option<u64>> {
+    let mut values = |tag| pages.find_tag_unsigned_vec::<u64>(tag).map(Option::unwrap_or_default);
+    let is_coded = [Tag::Compression, Tag::Predictor]
+        .into_iter()
+        .map(&mut values)
+        .any(|found| !matches!(found.as_deref(), Ok([] | [1])));
+    let (starts, lengths) = (values(Tag::StripOffsets)?, values(Tag::StripByteCounts)?);
+    let end =
+        starts.iter().zip(lengths).try_fold(starts.first().copied().unwrap_or(0), |end, (&start, length)| {
+            start.checked_add(length).filter(|_| start == end)
+        });
+    Ok(starts.first().copied().filter(|&start| !is_coded && end.is_some_and(|end| end - start == bytes)))
+}
+
+fn with_limits<R: Read + Seek>(file: R) -> TiffResult<tiff::decoder::Decoder<R>> {
+    let mut limits = Limits::default();
+    // Images are decoded into the caller's memory, whose size has been checked.
+    (limits.decoding_buffer_size, limits.intermediate_buffer_size) = (1 << 30, usize::MAX);
+    Ok(tiff::decoder::Decoder::new(file)?.with_limits(limits))
 }

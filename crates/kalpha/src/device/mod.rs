@@ -132,6 +132,15 @@ impl Device {
         self.0.gpu.as_ref().map_or(Backend::Cpu(&self.0.cpu), Backend::Gpu)
     }
 
+    /// The CPU, with as many threads and the same budget of memory.
+    pub(crate) fn host(&self) -> Result<Self> {
+        let options = DeviceOptions {
+            threads: Some(self.0.cpu.threads()),
+            budget: Budget { device: None, ..self.0.budget },
+        };
+        if self.0.gpu.is_none() { Ok(self.clone()) } else { Self::open_with(DeviceId::Cpu, &options) }
+    }
+
     /// The host's threads, which a GPU has too, for its tables.
     pub(crate) fn cpu(&self) -> &Cpu {
         &self.0.cpu

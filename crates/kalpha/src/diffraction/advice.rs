@@ -1,8 +1,8 @@
 //! Warnings of settings that are allowed, but may not give what was meant.
 
 use super::experiment::Experiment;
-use super::options::Size;
-use super::{Gradients, PLANCK_TIMES_LIGHT, Shot, cell};
+use super::options::{Size, Spread};
+use super::{Gradients, PLANCK_TIMES_LIGHT, Shot, Spectrum, cell};
 
 /// From here on, rounding can change a peak by a percent.
 const MANY_FRINGES: f64 = 1e5;
@@ -32,6 +32,9 @@ pub(super) fn warnings(experiment: &Experiment, shot: &Shot) -> Vec<String> {
         let nominal = detector.energy;
         warnings.push(format!("the spectrum's mean is {mean_energy:.0} eV, but the geometry, which sets the gain and the files' wavelength, has {nominal:.0} eV"));
     }
+    if options.spectrum == Spectrum::Gaussian && detector.file.bandwidth.is_none() {
+        warnings.push("--spectrum gaussian has no effect without a `bandwidth` in the geometry".into());
+    }
     warnings.extend(of_intensities(experiment));
     warnings.extend(of_sampling(experiment, shot));
     warnings
@@ -60,25 +63,43 @@ fn of_intensities(Experiment { reflections, options, cell, .. }: &Experiment) ->
     warnings
 }
 
-/// Each ray has its own Ewald sphere. Where those are farther apart than a peak is wide, it can fall between them.
+/// Each ray has its own Ewald sphere, and puts a spot in its own place. The rays must be closer than a peak is thick,
+/// and than a spot or a pixel is wide.
 fn of_sampling(experiment: &Experiment, shot: &Shot) -> impl Iterator<Item = String> {
+    /// A grid over ten standard deviations needs these to have the right width.
+    const FOR_A_GAUSSIAN: f64 = 7.0;
+    /// Random domains fill a place evenly only with this many.
+    const CROWD: f64 = 10.0;
     let (options, [low, high]) = (&experiment.options, experiment.density.span());
     let listed = experiment
         .reflections
         .as_ref()
         .map(|list| glam::DVec3::from(list.reach.map(f64::from)) / cell::lengths(shot.cell));
     let q = experiment.largest_q(shot).min(listed.map_or(f64::MAX, |reach| reach.max_element()));
-    let (peak_width, per_wavenumber) = (1.0 / shot.size().max_element(), (q / high).powi(2) / 2.0);
-    let is_lines = experiment.density.line_width() * per_wavenumber < peak_width;
+    let peak = 1.0 / shot.size().max_element();
+    let spot = peak.max(high * experiment.widest_pixel);
+    let for_spectrum = |width: f64| width * ((q / high).powi(2) / 2.0 / peak).max(q / high / spot);
+    let wavelengths = match for_spectrum(high - low) {
+        // Sharp lines each get their own sample.
+        all if for_spectrum(experiment.density.line_width()) < 1.0 => all.min(2.0),
+        all if options.spectrum == Spectrum::Gaussian => all.max(FOR_A_GAUSSIAN),
+        all => all,
+    };
     let spreads = [
-        Some(("--sample-spectrum", (high - low) * per_wavenumber, options.wavelengths))
-            .filter(|_| !is_lines || options.wavelengths == 1),
-        options.divergence.map(|cone| ("--divergence-samples", cone.width * q, cone.samples)),
-        options.mosaic.map(|mosaic| ("--mosaic-domains", 2.0 * mosaic.width * q, mosaic.samples)),
+        Some(("--sample-spectrum", wavelengths, options.wavelengths)),
+        options.divergence.map(|Spread { width, samples }| {
+            (
+                "--divergence-samples",
+                (width * q / peak).max(width * high / spot) * (width * high / spot).max(1.0),
+                samples,
+            )
+        }),
+        options.mosaic.map(|Spread { width, samples }| {
+            ("--mosaic-domains", CROWD * ((1.0 + width * q / peak) * (1.0 + width * q / spot) - 1.0), samples)
+        }),
     ];
-    spreads.into_iter().flatten().filter_map(move |(flag, thickness, samples)| {
-        let needed = (thickness / peak_width).ceil();
-        (needed > samples as f64).then(|| format!("with {flag} {samples}, the outer peaks of this crystal can fall between the rays. About {needed} would make them smooth"))
+    spreads.into_iter().flatten().filter(|&(_, needed, samples)| needed.ceil() > samples as f64).map(|(flag, needed, samples)| {
+        format!("with {flag} {samples}, the outer peaks of this crystal show the single rays. Take {} or more for smooth ones", needed.ceil())
     })
 }
 

@@ -49,6 +49,7 @@ pub struct Detector {
 pub(super) struct Panel {
     /// Its columns are a step along fast scan, one along slow scan, and the corner.
     pub vectors: DMat3,
+    inverse: DMat3,
     pub size: [usize; 2],
     pub clen: f64,
     pub gain: f64,
@@ -70,7 +71,7 @@ impl Panel {
 
     /// Where a ray from the crystal meets it, and the inverse of the distance.
     pub fn meet(&self, direction: DVec3) -> Option<(DVec2, f64)> {
-        let scaled = self.vectors.inverse() * direction;
+        let scaled = self.inverse * direction;
         let place = scaled.truncate() / scaled.z;
         (scaled.z > 0.0 && place.cmpge(DVec2::ZERO).all() && place.cmplt(self.extent()).all())
             .then_some((place, scaled.z))
@@ -106,17 +107,17 @@ impl Detector {
     }
 
     /// How many panels it has.
-    pub fn panels(&self) -> usize {
+    pub fn panel_count(&self) -> usize {
         self.panels.len()
     }
 
     /// How many pixels they have. Other values of a pattern are 0.
-    pub fn pixels(&self) -> usize {
+    pub fn pixel_count(&self) -> usize {
         self.panels.iter().map(|panel| panel.size[0] * panel.size[1]).sum()
     }
 
     /// How many regions are marked as bad. They are simulated like any other.
-    pub fn bad_regions(&self) -> usize {
+    pub fn bad_region_count(&self) -> usize {
         self.file.bad_regions
     }
 
@@ -154,6 +155,23 @@ impl Detector {
                 places.take(panel.size[0]).for_each(|place| *place = number);
             }
         }
+    }
+
+    /// The first panel that a ray from the crystal meets, and where.
+    pub(super) fn meet(&self, direction: DVec3) -> Option<(usize, DVec2)> {
+        let met = self
+            .panels
+            .iter()
+            .enumerate()
+            .filter_map(|(number, panel)| Some((number, panel.meet(direction)?)));
+        met.max_by(|(_, one), (_, other)| one.1.total_cmp(&other.1))
+            .map(|(number, (place, _))| (number, place))
+    }
+
+    /// Where the pixel under a point of a panel is in a pattern.
+    pub(super) fn place(&self, panel: usize, point: DVec2) -> usize {
+        let stored = &self.file.panels[panel];
+        stored.start + point.x as usize * stored.strides[0] + point.y as usize * stored.strides[1]
     }
 
     /// The panel of a value that is a pixel, and the pixel's middle on it.
@@ -204,9 +222,11 @@ impl Settler<'_> {
                 return Ok(given);
             }
             (Some(_), Some(_)) => {
-                format!("{name} overrides the {key} of {file}, so change that before indexing with it")
+                format!("{name} overrides the {key} of {file}, so that file does not describe the patterns")
             }
-            (None, Some(_)) => format!("{file} has no {key}, so add that of {name} before indexing with it"),
+            (None, Some(_)) => {
+                format!("{file} has no {key}, so without that of {name} it does not describe the patterns")
+            }
         };
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
@@ -274,7 +294,8 @@ impl Settler<'_> {
                 Gain::PerElectronVolt(gain) => gain * energy,
             };
             let size = panel.ranges.each_ref().map(|range| range.len());
-            return Ok(Panel { vectors: DMat3::from_cols(fast, slow, corner), size, clen, gain });
+            let vectors = DMat3::from_cols(fast, slow, corner);
+            return Ok(Panel { vectors, inverse: vectors.inverse(), size, clen, gain });
         };
         let (file, crystfel::Panel { line, name, .. }) = (self.path.display(), panel);
         Err(error!(Input, "{file}: line {line}: panel {name}, at z = {:?} m, {problem}", corner.z))

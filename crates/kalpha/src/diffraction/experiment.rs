@@ -164,7 +164,7 @@ impl Experiment {
         paths.into_iter().flatten().cloned().collect()
     }
 
-    pub fn provenance(&self) -> String {
+    pub fn provenance(&self, orientations: &str) -> String {
         let (mut settings, list) = (self.options.provenance(), self.reflections.as_ref());
         settings["geometry"] = self.detector.file.path.to_string_lossy().into();
         settings["photon_energy_eV"] = self.detector.energy.into();
@@ -172,6 +172,7 @@ impl Experiment {
         settings["cell_lengths_m"] = self.cell.lengths().to_vec().into();
         settings["cell_angles_rad"] = self.cell.angles().to_vec().into();
         settings["intensities"] = list.map(|list| list.path.to_string_lossy()).into();
+        settings["orientations"] = orientations.into();
         settings["symmetry"] = list.map(Reflections::symmetry).into();
         crate::files::provenance(settings)
     }
@@ -208,7 +209,18 @@ fn cone(Spread { width, samples }: Spread) -> Vec<DVec3> {
         let radius = ((2 * pair + 1 + samples % 2) as f64 / samples as f64).sqrt() * (width / 2.0).sin();
         (DVec2::from_angle(pair as f64 * golden_half_turn) * radius).extend(0.0)
     });
-    tilts.map(|tilt| tilt.with_z((1.0 - tilt.length_squared()).sqrt())).collect()
+    // A few points of a spiral are no circle, so they are sheared and scaled to the moments of one.
+    let tilts: Vec<_> = tilts.collect();
+    let mean = |of: &dyn Fn(&DVec3) -> f64| tilts.iter().map(of).sum::<f64>() / samples as f64;
+    let (shear, deviation) =
+        (mean(&|tilt| tilt.x * tilt.y) / mean(&|tilt| tilt.x.powi(2)), (width / 2.0).sin() / 2.0);
+    let sheared = |tilt: &DVec3| DVec2::new(tilt.x, tilt.y - shear * tilt.x);
+    let scale = deviation / DVec2::from([0, 1].map(|axis| mean(&|tilt| sheared(tilt)[axis].powi(2)).sqrt()));
+    tilts
+        .iter()
+        .map(|tilt| sheared(tilt) * scale)
+        .map(|tilt| tilt.extend((1.0 - tilt.length_squared()).sqrt()))
+        .collect()
 }
 
 fn domains(Spread { width, samples }: Spread, mut draws: Draws) -> Vec<DVec3> {

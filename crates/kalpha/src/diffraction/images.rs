@@ -36,9 +36,9 @@ pub(super) fn put<T: Element>(
 
 impl<'a> Layout<'a> {
     /// Works on the current thread pool.
-    pub fn new(experiment: &'a Experiment, has_two_theta: bool) -> Result<Self> {
+    pub fn new(experiment: &'a Experiment, has_two_theta: bool, orientations: &str) -> Result<Self> {
         let two_theta = has_two_theta.then(|| scattering_angles(&experiment.detector)).transpose()?;
-        Ok(Self { experiment, two_theta, provenance: experiment.provenance() })
+        Ok(Self { experiment, two_theta, provenance: experiment.provenance(orientations) })
     }
 
     /// A sum of patterns has no shot.

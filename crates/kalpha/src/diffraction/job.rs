@@ -2,19 +2,18 @@
 
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use kalpha_io::PartialFile;
 use rayon::prelude::*;
 
 use super::experiment::Experiment;
-use super::files::{Images, numbered};
+use super::files::Images;
 use super::images::Layout;
 use super::renderer::Renderer;
-use super::stack::Stack;
-use super::{Orientations, PatternFiles, Peak, Shot, Simulator, advice, peaks, preview};
-use crate::array::zeroed_vec;
+use super::writer::Writer;
+use super::{Orientations, PatternFiles, Peak, Shot, Simulator, advice, peaks};
 use crate::device::Footprint;
 use crate::error::{ErrorKind, Result, error};
 use crate::stream::{Batches, Copier, Flow, Incoming, Staged};
@@ -70,25 +69,33 @@ impl Simulator {
         let Self { device, experiment, renderer, .. } = self;
         let (experiment, values) = (&*experiment, experiment.detector.values());
         let inputs: Vec<_> = experiment.inputs().into_iter().chain(orientations.file()).collect();
-        let known_count = orientations.read_ahead(count, &mut warnings)?;
+        let (origin, waiting) =
+            (format!("{orientations:?}"), Progress { done: 0, total: count.unwrap_or(0), iteration: None });
+        let known_count =
+            orientations.read_ahead(count, &mut warnings, &mut || progress(waiting).is_break())?;
         warnings.extend(files.check(known_count, values * size_of::<f32>(), &inputs)?);
         // Whoever types an orientation may wait for its file.
         let at_once = known_count.unwrap_or(if orientations.is_random() { usize::MAX } else { 1 });
         let Batches { steps: batch, buffers } = fit(device, experiment, files, at_once)?;
-        let layout = device.cpu().pool.install(|| Layout::new(experiment, files.two_theta))?;
+        let layout = device.cpu().pool.install(|| Layout::new(experiment, files.two_theta, &origin))?;
         let mut writer = Writer::new(&layout, files)?;
 
         let (mut of_own_cell, wants_peaks) = (None, writer.stack.is_some());
+        let (is_stopped, mut bad_line) = (AtomicBool::new(false), None);
         let draw = |shots: &mut Shots, numbers: Range<usize>| {
-            let given = numbers
-                .map_while(|number| Some(orientations.next().transpose()?.map(|given| (number, given))));
+            // Only orientations that are read as they come can fail here, and what came before is kept.
+            let mut next = || {
+                orientations
+                    .next(&mut || is_stopped.load(Ordering::Relaxed))
+                    .unwrap_or_else(|cause| bad_line.replace(cause).and(None))
+            };
+            let given = numbers.map_while(|number| Some((number, next()?)));
             let with_peaks = |(number, given): (usize, Option<_>)| {
                 let shot = experiment.shot(number as u64, given.as_ref())?;
                 let peaks = if wants_peaks { peaks::find(experiment, &shot)? } else { Vec::new() };
                 Ok((shot, peaks))
             };
-            shots.0 =
-                given.collect::<Result<Vec<_>>>()?.into_par_iter().map(with_peaks).collect::<Result<_>>()?;
+            shots.0 = given.collect::<Vec<_>>().into_par_iter().map(with_peaks).collect::<Result<_>>()?;
             of_own_cell = of_own_cell
                 .take()
                 .or_else(|| shots.0.iter().find_map(|(shot, _)| advice::of_own_cell(experiment, shot)));
@@ -103,7 +110,7 @@ impl Simulator {
                 );
                 patterns.copy_part(&to, pattern, &pattern.layout())?;
             }
-            let _ = to_writer.send(std::mem::take(shots));
+            let _ = to_writer.send(std::mem::take(&mut shots.0));
             Ok(())
         };
         let writing = &mut writer;
@@ -116,26 +123,24 @@ impl Simulator {
             output_shape: &[batch * values],
         };
         let total = known_count.unwrap_or(0);
-        let stages = match flow.run(
-            || Ok(Shots::default()),
-            draw,
-            render,
-            write,
-            |done| progress(Progress { total, ..done }),
-        ) {
+        let watch = |done: Progress| {
+            let answer = progress(Progress { total, ..done });
+            is_stopped.fetch_or(answer.is_break(), Ordering::Relaxed);
+            answer
+        };
+        let stages = match flow.run(|| Ok(Shots::default()), draw, render, write, watch) {
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
             Err(_) if count.is_some() || writer.patterns == 0 => return Err(writer.interruption()),
-            _ if writer.patterns == 0 => return Err(orientations.too_few(0, 1)),
+            _ if writer.patterns == 0 => return Err(bad_line.unwrap_or_else(|| orientations.too_few(0, 1))),
             stages => stages.unwrap_or_default(),
         };
         warnings.extend(of_own_cell);
         let patterns = writer.patterns;
-        Ok(PatternReport {
-            patterns,
-            files: device.cpu().pool.install(|| writer.finish(&mut warnings))?,
-            warnings,
-            stages,
-        })
+        let files = device.cpu().pool.install(|| writer.finish(&mut warnings))?;
+        match bad_line.filter(|cause| cause.kind() != ErrorKind::Interrupted) {
+            Some(cause) => Err(error!(Input, "{cause}. The {patterns} pattern(s) before it were written")),
+            None => Ok(PatternReport { patterns, files, warnings, stages }),
+        }
     }
 }
 
@@ -158,93 +163,4 @@ fn fit(device: &Device, experiment: &Experiment, files: &PatternFiles, at_once: 
         footprint,
         "use a geometry with a smaller array",
     )
-}
-
-struct Writer<'a> {
-    layout: &'a Layout<'a>,
-    files: &'a PatternFiles,
-    stack: Option<Stack<'a>>,
-    /// Of all patterns for a powder, or else of the first for a preview.
-    sum: Vec<f64>,
-    patterns: usize,
-    has_counts: bool,
-}
-
-impl<'a> Writer<'a> {
-    fn new(layout: &'a Layout, files: &'a PatternFiles) -> Result<Self> {
-        // A place that cannot be written must not be found only at the end.
-        files.powder.iter().chain(&files.preview).try_for_each(|path| PartialFile::create(path).map(drop))?;
-        let stack = if let Some(Images::Stack(path)) = &files.images {
-            Some(Stack::create(path, layout)?)
-        } else {
-            None
-        };
-        let sum = zeroed_vec(if files.powder.is_some() || files.preview.is_some() {
-            layout.experiment.detector.values()
-        } else {
-            0
-        })?;
-        Ok(Self { layout, files, stack, sum, patterns: 0, has_counts: false })
-    }
-
-    fn append(&mut self, patterns: &[f32], Shots(shots): &Shots) -> Result<()> {
-        const BAND: usize = 1 << 14;
-        let values = self.layout.experiment.detector.values();
-        let write = |(pattern, (shot, _)): (&[f32], &(Shot, _))| match &self.files.images {
-            Some(Images::Single(path)) => self.layout.write(path, pattern, Some(shot)),
-            Some(Images::Numbered(prefix)) => {
-                self.layout.write(&numbered(prefix, shot.number), pattern, Some(shot))
-            }
-            _ => Ok(()),
-        };
-        patterns.par_chunks(values).zip(shots).try_for_each(write)?;
-        self.stack.iter_mut().try_for_each(|stack| stack.append(patterns, shots))?;
-        let summed = if self.files.powder.is_some() { shots.len() } else { usize::from(self.patterns == 0) };
-        self.sum.par_chunks_mut(BAND).enumerate().for_each(|(band, sums)| {
-            for pattern in patterns.chunks(values).take(summed) {
-                sums.iter_mut()
-                    .zip(&pattern[band * BAND..])
-                    .for_each(|(sum, &value)| *sum += f64::from(value));
-            }
-        });
-        self.has_counts = self.has_counts || patterns.iter().any(|&value| value > 0.0);
-        self.patterns += shots.len();
-        Ok(())
-    }
-
-    fn interruption(&self) -> crate::Error {
-        let kept = if matches!(self.files.images, Some(Images::Numbered(_))) {
-            "their own files were"
-        } else {
-            "no output was"
-        };
-        error!(Interrupted, "interrupted after {} pattern(s); {kept} kept", self.patterns)
-    }
-
-    fn finish(self, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
-        self.stack.map_or(Ok(()), Stack::finish)?;
-        let sum: Vec<_> = self.sum.into_iter().map(|sum| sum as f32).collect();
-        if let Some(path) = &self.files.powder {
-            if sum.iter().any(|value| !value.is_finite()) {
-                return Err(error!(
-                    Argument,
-                    "the powder has pixels that are not finite, since they pass the 3e38 of float32. Lower --nphotons"
-                ));
-            }
-            self.layout.write(path, &sum, None)?;
-        }
-        if let Some(path) = &self.files.preview {
-            let summed = self.files.powder.is_some().then_some(self.patterns);
-            preview::draw(&self.layout.experiment.detector, &sum, summed).save(path)?;
-        }
-        if !self.has_counts {
-            warnings.push("every pixel is zero. Raise --nphotons or the crystal's size, and check that the list reaches the detector".into());
-        }
-        let mut files = Vec::new();
-        if let Some(Images::Numbered(prefix)) = &self.files.images {
-            files.extend([0, self.patterns as u64 - 1].map(|number| numbered(prefix, number)));
-            files.dedup();
-        }
-        Ok([files, self.files.named()].concat())
-    }
 }

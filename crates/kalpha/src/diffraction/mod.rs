@@ -39,6 +39,7 @@ mod peaks;
 mod preview;
 mod reflections;
 mod renderer;
+mod sampling;
 mod shot;
 mod simulator;
 mod spectrum;
@@ -47,6 +48,7 @@ mod symmetry;
 #[cfg(test)]
 pub(crate) mod tests;
 mod water;
+mod writer;
 
 pub use self::cell::Cell;
 pub use self::detector::{Detector, DetectorOptions};

@@ -147,13 +147,17 @@ impl SimulatorOptions {
 
     /// Spreads the beam evenly over a cone of this full angle.
     pub fn divergence(self, angle: f64, directions: usize) -> Self {
-        Self { divergence: Some(Spread { width: angle, samples: directions }), ..self }
+        Self {
+            divergence: (!(0.0..1e-12).contains(&angle))
+                .then_some(Spread { width: angle, samples: directions }),
+            ..self
+        }
     }
 
     /// Takes the mean over domains of the crystal's size, turned about each axis by a Gaussian angle whose full width
     /// at half maximum is `spread`.
     pub fn mosaic(self, spread: f64, domains: usize) -> Self {
-        Self { mosaic: Some(Spread { width: spread, samples: domains }), ..self }
+        Self { mosaic: (spread != 0.0).then_some(Spread { width: spread, samples: domains }), ..self }
     }
 
     /// Samples each pixel on an even grid with this many points a side. Unasked, each gets the samples that bring the
@@ -192,13 +196,13 @@ impl SimulatorOptions {
         within("--polarisation", self.polarisation.unwrap_or(0.0), 0.0..=1.0, "")?;
         within("--oversample", self.oversample.unwrap_or(1) as f64, 1.0..=1024.0, "")?;
         let mut rays = self.wavelengths as f64;
-        for (spread, [flag, count]) in [
-            (self.divergence, ["--divergence", "--divergence-samples"]),
-            (self.mosaic, ["--mosaic-spread", "--mosaic-domains"]),
+        for (spread, [flag, count], least) in [
+            (self.divergence, ["--divergence", "--divergence-samples"], 4.0),
+            (self.mosaic, ["--mosaic-spread", "--mosaic-domains"], 2.0),
         ] {
             let Some(Spread { width, samples }) = spread else { continue };
-            within(flag, width.to_degrees(), 1e-9..=10.0, " degrees")?;
-            within(count, samples as f64, 2.0..=1e5, "")?;
+            within(flag, width.to_degrees(), 0.0..=10.0, " degrees")?;
+            within(count, samples as f64, least..=1e5, "")?;
             rays *= samples as f64;
         }
         within("the product of wavelengths, directions and domains", rays, 1.0..=MOST_RAYS, "")

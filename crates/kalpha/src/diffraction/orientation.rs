@@ -4,6 +4,8 @@ use std::f64::consts::TAU;
 use std::fmt;
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::Duration;
 
 use glam::{DMat3, DQuat, DVec3};
 use kalpha_io::crystfel::{Quaternions, StreamCells};
@@ -46,7 +48,10 @@ impl Orientation {
     }
 
     fn of_reciprocal(vectors: [[f64; 3]; 3]) -> std::result::Result<Self, String> {
-        Ok(Self(Lie::Cell(cell::check(DMat3::from_cols_array_2d(&vectors).inverse().transpose())?)))
+        match cell::check(DMat3::from_cols_array_2d(&vectors).inverse().transpose())? {
+            cell if cell.determinant() > 0.0 => Ok(Self(Lie::Cell(cell))),
+            _ => Err("this cell is left-handed. Reverse one of its vectors".into()),
+        }
     }
 
     /// Uniform over all rotations, by Shoemake's construction.
@@ -81,7 +86,7 @@ pub struct Orientations(Source);
 enum Source {
     Random,
     List(std::vec::IntoIter<Orientation>),
-    Typed(PathBuf, Quaternions),
+    Typed(PathBuf, Receiver<kalpha_io::Result<Orientation>>),
     Stream(PathBuf, StreamCells),
 }
 
@@ -96,9 +101,16 @@ impl Orientations {
         Self(Source::List(orientations.into_iter()))
     }
 
-    /// A line of `w x y z` for each. `name` is for errors.
+    /// A line of `w x y z` for each. `name` is for errors. A thread reads them, so that a wait can be interrupted.
     pub fn quaternions(name: impl AsRef<Path>, reader: impl BufRead + Send + 'static) -> Self {
-        Self(Source::Typed(name.as_ref().to_owned(), Quaternions::new(name.as_ref(), reader)))
+        let (mut lines, (sender, receiver)) = (Quaternions::new(name.as_ref(), reader), sync_channel(0));
+        let pass_on = move || {
+            std::iter::from_fn(|| lines.read(Orientation::turned).transpose())
+                .try_for_each(|line| sender.send(line).ok())
+        };
+        // Without a thread there are none, which is reported.
+        let _ = std::thread::Builder::new().spawn(pass_on);
+        Self(Source::Typed(name.as_ref().to_owned(), receiver))
     }
 
     /// The first crystal of each chunk of a CrystFEL stream, with its own cell.
@@ -115,11 +127,24 @@ impl Orientations {
     }
 
     /// Nothing at their end. A random one is left to the shot.
-    pub(super) fn next(&mut self) -> Result<Option<Option<Orientation>>> {
+    pub(super) fn next(
+        &mut self,
+        is_stopped: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Option<Orientation>>> {
         Ok(match &mut self.0 {
             Source::Random => Some(None),
             Source::List(rest) => rest.next().map(Some),
-            Source::Typed(_, lines) => lines.read(Orientation::turned)?.map(Some),
+            Source::Typed(_, lines) => loop {
+                match lines.recv_timeout(Duration::from_millis(5)) {
+                    Ok(line) => break Some(Some(line?)),
+                    Err(RecvTimeoutError::Disconnected) => break None,
+                    Err(_) if is_stopped() => {
+                        return Err(error!(Interrupted, "interrupted while waiting for an orientation"));
+                    }
+                    // The writer may need this thread.
+                    Err(_) => _ = rayon::yield_now(),
+                }
+            },
             Source::Stream(_, chunks) => chunks.read(Orientation::of_reciprocal)?.map(Some),
         })
     }
@@ -130,11 +155,12 @@ impl Orientations {
         &mut self,
         count: Option<usize>,
         warnings: &mut Vec<String>,
+        is_stopped: &mut dyn FnMut() -> bool,
     ) -> Result<Option<usize>> {
         if matches!((&self.0, count), (Source::Random, _) | (Source::Typed(..), None)) {
             return Ok(count);
         }
-        let all = std::iter::from_fn(|| self.next().map(Option::flatten).transpose());
+        let all = std::iter::from_fn(|| self.next(is_stopped).map(Option::flatten).transpose());
         let all = all.take(count.unwrap_or(usize::MAX)).collect::<Result<Vec<_>>>()?;
         let (found, asked) = (all.len(), count.unwrap_or(1));
         match &self.0 {

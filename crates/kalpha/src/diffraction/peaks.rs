@@ -63,13 +63,7 @@ pub(super) fn find(experiment: &Experiment, shot: &Shot) -> Result<Vec<Peak>> {
             highest = highest.max(cut.highest);
         }
         let direction = direction.try_normalize().filter(|_| highest >= LEAST_HEIGHT)?;
-        let met = experiment
-            .detector
-            .panels
-            .iter()
-            .enumerate()
-            .filter_map(|(number, panel)| Some((number, panel.meet(direction)?)));
-        let (panel, (place, _)) = met.max_by(|(_, one), (_, other)| one.1.total_cmp(&other.1))?;
+        let (panel, place) = experiment.detector.meet(direction)?;
         let first = DVec2::from(
             experiment.detector.file.panels[panel].ranges.each_ref().map(|range| range.start as f64),
         );

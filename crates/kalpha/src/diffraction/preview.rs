@@ -1,6 +1,9 @@
-//! The assembled detector, as it is seen along the beam, with rings of resolution.
+//! The assembled detector, with rings of resolution.
+
+use std::f64::consts::{PI, TAU};
 
 use glam::{DVec2, DVec3};
+use rayon::prelude::*;
 
 use super::Detector;
 use crate::picture::{Colour, LETTER_WIDTH, LINE_HEIGHT, Picture};
@@ -61,30 +64,36 @@ impl View {
         (place.min_element() >= 0.0 && pixel[0] < self.size[0] && pixel[1] < self.size[1]).then_some(pixel)
     }
 
+    fn direction(&self, place: DVec2) -> DVec3 {
+        let across = (place - self.beam) * DVec2::new(1.0, -1.0) / self.scale;
+        if self.is_flat {
+            across.extend(1.0)
+        } else {
+            (across.normalize_or_zero() * across.length().sin()).extend(across.length().min(PI).cos())
+        }
+    }
+
     /// The largest value under each pixel of the picture, so that no spot is lost. NaN is off the panels.
     fn assemble(&self, detector: &Detector, values: &[f32]) -> Vec<f32> {
         let mut assembled = vec![f32::NAN; self.size[0] * self.size[1]];
-        for (panel, stored) in detector.panels.iter().zip(&detector.file.panels) {
-            let corners = panel.corners().map(|corner| self.place(corner));
-            let points = |axis: usize, [from, to, other_from, other_to]: [usize; 4]| {
-                let length =
-                    corners[from].distance(corners[to]).max(corners[other_from].distance(corners[other_to]));
-                let length = if self.is_flat { length } else { 2.0 * SIDE as f64 };
-                panel.size[axis] * (2.0 * length / panel.size[axis] as f64).ceil().max(1.0) as usize
-            };
-            let counts = [points(0, [0, 1, 3, 2]), points(1, [0, 3, 1, 2])];
-            let step = panel.extent() / DVec2::from(counts.map(|count| count as f64));
+        for (number, panel) in detector.panels.iter().enumerate() {
             for (column, row) in
-                (0..counts[1]).flat_map(|row| (0..counts[0]).map(move |column| (column, row)))
+                (0..panel.size[1]).flat_map(|row| (0..panel.size[0]).map(move |column| (column, row)))
             {
-                let on_panel = (DVec2::new(column as f64, row as f64) + 0.5) * step;
+                let on_panel = DVec2::new(column as f64, row as f64) + 0.5;
                 let Some([x, y]) = self.pixel(self.place(panel.position(on_panel))) else { continue };
-                let value = values[stored.start
-                    + on_panel.x as usize * stored.strides[0]
-                    + on_panel.y as usize * stored.strides[1]];
-                assembled[y * self.size[0] + x] = value.max(assembled[y * self.size[0] + x]);
+                assembled[y * self.size[0] + x] =
+                    values[detector.place(number, on_panel)].max(assembled[y * self.size[0] + x]);
             }
         }
+        // Where the detector's pixels are the larger ones, that has left holes.
+        assembled.par_iter_mut().enumerate().filter(|(_, value)| value.is_nan()).for_each(|(at, value)| {
+            let direction =
+                self.direction(DVec2::new((at % self.size[0]) as f64, (at / self.size[0]) as f64) + 0.5);
+            *value = detector
+                .meet(direction)
+                .map_or(f32::NAN, |(number, on_panel)| values[detector.place(number, on_panel)]);
+        });
         assembled
     }
 }
@@ -105,7 +114,7 @@ pub(super) fn draw(detector: &Detector, values: &[f32], summed: Option<usize>) -
     let what = summed.map_or("Pattern 1".into(), |count| format!("Sum of {count} patterns"));
     let lines = [
         format!(
-            "{what} at {:.4} keV and {:.2} mm, seen along the beam: x is to the right, and y up",
+            "{what} at {:.4} keV and {:.2} mm; x is to the right, and y up",
             detector.photon_energy(),
             1e3 * detector.distance()
         ),
@@ -135,7 +144,12 @@ fn levels(assembled: &[f32]) -> [f32; 2] {
 
 fn draw_rings(picture: &mut Picture, view: &View, wavenumber: f64, is_on_panel: impl Fn([usize; 2]) -> bool) {
     // Round numbers of Å come first, and the others only where there is room.
-    let tiers: [&[f64]; 3] = [&[1.0, 2.0, 5.0], &[3.0, 1.5], &[4.0, 2.5, 1.2, 1.8, 7.0, 8.0, 6.0]];
+    let tiers: [&[f64]; 4] = [
+        &[1.0, 2.0, 5.0],
+        &[3.0, 1.5],
+        &[4.0, 2.5, 1.2, 1.8, 7.0, 8.0, 6.0],
+        &[1.1, 1.3, 1.4, 1.6, 1.7, 1.9, 2.2, 2.4, 2.6, 2.8, 3.2, 3.5, 3.8, 4.5, 9.0],
+    ];
     let spacings = tiers.into_iter().flat_map(|tier| {
         (-2..4).flat_map(move |power| tier.iter().map(move |first| first * 10f64.powi(power)))
     });
@@ -150,11 +164,7 @@ fn draw_rings(picture: &mut Picture, view: &View, wavenumber: f64, is_on_panel: 
         let points = (radius * 7.0) as u32;
         let at = |point: u32| {
             view.pixel(
-                view.beam
-                    + radius
-                        * DVec2::from_angle(
-                            std::f64::consts::TAU * (f64::from(point) / f64::from(points) - 0.125),
-                        ),
+                view.beam + radius * DVec2::from_angle(TAU * (f64::from(point) / f64::from(points) - 0.125)),
             )
         };
         let label = format!("{} Å", spacing as f32);

@@ -4,22 +4,16 @@ use glam::DVec3;
 use rayon::prelude::*;
 
 use super::experiment::Experiment;
-use super::{Gradients, Profile, Shot, water};
+use super::sampling::sampling;
+use super::{Profile, Shot, water};
 use crate::array::zeroed_vec;
 use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::ops::counts::{self, Noise, Response};
-use crate::ops::laue::{self, Adaptive, Exposure, Intensities, Laue, Pixels, Sampling, TEAM, gauss_legendre};
+use crate::ops::laue::{self, Exposure, Intensities, Laue, Pixels, Sampling};
 use crate::{Array, Device};
 
-/// Gauss-Legendre nodes along a pixel's side, besides those for its fringes.
-const SPARE_NODES: f64 = 1.2;
-/// Up to this many, all pixels can have them for the price of choosing.
-const CHEAP_NODES: f64 = 5.0;
-const MOST_BLOCKS: f64 = 1024.0;
 const MOST_DOUBLINGS: usize = 4;
-/// Sampling then adds at most a twentieth to the variance of the photons' own noise.
-const COARSEST_GRAIN: f64 = 0.05;
 /// In relative L2, for each source of error that is checked.
 const ALLOWED_ERROR: f64 = 0.01;
 /// How many wavelengths stand for the spectrum in the water's smooth rings.
@@ -198,48 +192,4 @@ fn exposure(experiment: &Experiment, shot: &Shot) -> Exposure {
         colours: shot.colours.iter().map(colour).collect(),
         frames,
     }
-}
-
-fn sampling(experiment: &Experiment, shot: &Shot) -> Result<Sampling> {
-    let (options, pixel) = (&experiment.options, experiment.widest_pixel);
-    if let Some(side) = options.oversample {
-        return Ok(Sampling::Grid(
-            (0..side).map(|point| [(point as f32 + 0.5) / side as f32, 1.0 / side as f32]).collect(),
-        ));
-    }
-    let (q_a_pixel, lengths) = (shot.wavenumbers()[1] * pixel, super::cell::lengths(shot.cell));
-    let fringes = q_a_pixel * shot.diameter();
-    // The sphere may cut a mere sliver from a lobe that ends sharply, but then few pixels are lit.
-    let (nodes_a_fringe, blocks_a_fringe) = match options.profile {
-        Profile::Full => (1.5, 0.25),
-        Profile::NoFringes => (6.0, 1.0),
-        Profile::Flat => (60.0, 4.0),
-    };
-    // A step in the integrand is met only to about a node's share of the pixel. These nodes hold that to a percent.
-    let has_steps = experiment.reflections.is_some() && options.gradients == Gradients::Mosaic;
-    let for_steps = if options.profile == Profile::Flat {
-        60.0 * fringes.min(1.0).sqrt()
-    } else if has_steps {
-        30.0 * (q_a_pixel * lengths / shot.counts()).element_sum().min(1.0).sqrt()
-    } else {
-        0.0
-    };
-    let nodes = (nodes_a_fringe * fringes + SPARE_NODES).max(for_steps).ceil();
-    if nodes <= CHEAP_NODES {
-        return Ok(Sampling::Grid(gauss_legendre(nodes as usize)));
-    }
-    if fringes * blocks_a_fringe > MOST_BLOCKS {
-        return Err(error!(
-            Argument,
-            "a pixel spans {fringes:.0} fringes of this crystal, and --oversample auto resolves {:.0}. Make the crystal \
-             smaller, or give --oversample a number",
-            MOST_BLOCKS / blocks_a_fringe
-        ));
-    }
-    Ok(Sampling::Adaptive(Adaptive {
-        per_photon: (1.0 / COARSEST_GRAIN) as f32,
-        blocks_a_fringe: blocks_a_fringe as f32,
-        least_blocks: (for_steps / TEAM as f64).max(1.0) as f32,
-        bend: (q_a_pixel * lengths.max_element() * pixel) as f32,
-    }))
 }

@@ -46,6 +46,11 @@ impl Shot {
         self.colours.iter().map(|&[wavenumber, weight]| [1.0 / wavenumber, weight]).collect()
     }
 
+    /// The rotation vector of each mosaic domain. A perfect crystal has one, which is zero.
+    pub fn domains(&self) -> Vec<[f64; 3]> {
+        self.domains.iter().map(DVec3::to_array).collect()
+    }
+
     pub(super) fn counts(&self) -> DVec3 {
         DVec3::from_array(self.cells.map(f64::from))
     }

@@ -75,7 +75,7 @@ impl<'a> Stack<'a> {
                 unit,
             )?;
         }
-        let turns: Vec<_> = shot.domains.iter().flat_map(|turn| turn.to_array()).collect();
+        let turns: Vec<_> = shot.domains().concat();
         if options.mosaic.is_some() {
             self.add("domains", &[shot.domains.len(), 3], &turns, "rad")
         } else {

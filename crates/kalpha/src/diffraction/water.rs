@@ -5,7 +5,7 @@ use super::ELECTRON_RADIUS;
 /// In a cubic metre, at 20 °C.
 const MOLECULES: f64 = 3.337e28;
 /// sin θ/λ in Å⁻¹, and the form factor of a molecule in the liquid, in electrons. Measured by D. E. Peplow and
-/// K. Verghese, Phys. Med. Biol. 43 (1998), 2431.
+/// K. Verghese, Phys. Med. Biol. 43 (1998), 2431, as EGSnrc tabulates it.
 #[rustfmt::skip]
 const FORM_FACTOR: [[f64; 2]; 30] = [
     [0.00, 2.49], [0.10, 2.49], [0.11, 3.11], [0.12, 4.45], [0.13, 5.51], [0.14, 6.66], [0.15, 7.64], [0.16, 7.96],

@@ -17,13 +17,14 @@ pub(super) struct Correction {
 impl Correction {
     pub fn new(device: &Device, request: &Request, rows: usize) -> Result<Self> {
         let Request { scan, geometry, lines, .. } = request;
-        let values = Values::Counts(scan.storage.dtype());
+        let values = Values::Counts(scan.views.dtype());
         Ok(Self {
             data: scan.data,
             flat_field: FlatField::new(
                 device,
                 values,
                 (scan.angles(), geometry.axis_column()),
+                &scan.among_flats,
                 [rows, geometry.columns],
             )?,
             pre: Pre::new(device, lines, geometry, rows)?,
@@ -42,6 +43,8 @@ impl Correction {
         }?;
         self.tally.dead_rows.extend(&slab.dead_rows);
         self.tally.rows_with_blanks += slab.rows_with_blanks;
+        self.tally.rows_with_lit_darks += slab.rows_with_lit_darks;
+        self.tally.rows_without_air += slab.rows_without_air;
         slab.rows.clone().zip(repairs).try_for_each(|(row, repairs)| self.tally.add(row, repairs))
     }
 }

@@ -2,25 +2,30 @@
 
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::correction::Correction;
 use super::lines::Post;
+use super::reader::Reader;
 use super::request::Request;
 use super::slabs::Slabs;
 use super::source::{self, RawSlab};
-use super::{ReconOptions, Report};
+use super::{ReconOptions, Report, center};
 use crate::error::{Result, error};
 use crate::ops::cut;
 use crate::stream::{Copier, Flow, Incoming, Staged, count};
 use crate::tomo::{Parked, Tally};
-use crate::{Array, Device, Progress, ReconPlan, Scan, Solution};
+use crate::{Array, Center, Device, Progress, ReconPlan, Scan, Solution};
 
 pub(super) struct Job<'a> {
     pub request: Request<'a>,
     device: &'a Device,
     slabs: Slabs,
+    reader: Arc<Reader<'a>>,
+    found: Option<Center>,
+    /// Those before the run.
+    stages: Stages,
     pub started: Instant,
 }
 
@@ -37,11 +42,47 @@ type Watcher<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
 type Writer<'a> = &'a mut (dyn FnMut(&[f32]) -> Result<()> + Send);
 
 impl<'a> Job<'a> {
-    pub fn new(scan: &'a Scan, options: &ReconOptions, device: &'a Device) -> Result<Self> {
+    /// Reads what can only be read once, and finds the centre if there is none.
+    pub fn new(
+        scan: &'a Scan,
+        options: &ReconOptions,
+        device: &'a Device,
+        is_repeated: bool,
+        progress: Watcher,
+    ) -> Result<Self> {
         let (started, request) = (Instant::now(), Request::new(scan, options)?);
-        let slabs = Slabs::choose(&request, device)?;
-        device.cpu().pool.install(|| source::check_last_row(scan, request.rows.end - 1, slabs.rows))?;
-        Ok(Self { request, device, slabs, started })
+        let (slabs, pool, mut reader) =
+            (Slabs::choose(&request, device)?, &device.cpu().pool, Reader::new(scan));
+        pool.install(|| source::check_last_row(&reader, request.rows.end - 1, slabs.rows))?;
+        let searched =
+            options.center.is_none().then(|| pool.install(|| center::rows_with_sample(scan))).transpose()?;
+        let (margin, all) = (request.lines.margin(), request.rows.clone());
+        let mut tell = || match progress(Progress { done: 0, total: all.len(), iteration: None }) {
+            ControlFlow::Break(()) => Err(error!(Interrupted, "interrupted; no output was kept")),
+            ControlFlow::Continue(()) => Ok(()),
+        };
+        let mut stages = Vec::new();
+        if is_repeated || slabs.rows < all.len() || searched.is_some() {
+            let held = all.start.saturating_sub(margin)..scan.shape()[1].min(all.end + margin);
+            let (rows, besides) =
+                (held.chain(searched.iter().flatten().copied()), slabs.footprint(&request, device));
+            let is_held =
+                reader.hold(rows.collect(), device, besides, options.scratch.as_deref(), &mut tell)?;
+            stages.extend(is_held.then(|| ("transpose", started.elapsed())));
+        }
+        let searching = Instant::now();
+        let found = searched.map(|rows| center::find(&reader, &rows, &options.beam, device)).transpose()?;
+        stages.extend(found.iter().map(|_| ("center", searching.elapsed())));
+        let request = found
+            .iter()
+            .try_fold(request, |_, found| Request::new(scan, &options.clone().center(found.center)))?;
+        Ok(Self { request, reader: Arc::new(reader), found, device, slabs, started, stages })
+    }
+
+    /// The same with another centre.
+    pub fn at(&self, options: &ReconOptions) -> Result<Self> {
+        let request = Request::new(self.request.scan, options)?;
+        Ok(Self { request, reader: self.reader.clone(), found: None, stages: Vec::new(), ..*self })
     }
 
     /// Reconstructs the rows, and gives their slices to `write` in order.
@@ -59,7 +100,10 @@ impl<'a> Job<'a> {
             )?,
             post: Post::new(device, &request.lines, slabs.rows)?,
         };
-        let (planned, mut not_finite) = (("plan", self.started.elapsed()), 0);
+        let (planned, mut not_finite) = (
+            ("plan", self.started.elapsed().saturating_sub(self.stages.iter().map(|stage| stage.1).sum())),
+            0,
+        );
         let write = &mut |slices: &[f32]| {
             if request.lines.post.is_some() {
                 not_finite += count(slices, |value| !value.is_finite());
@@ -80,6 +124,7 @@ impl<'a> Job<'a> {
             shape: request.geometry.volume_shape(),
             rows: request.rows.clone(),
             center: request.geometry.axis_column(),
+            found_center: self.found.clone(),
             method: request.settings.method,
             residuals,
             tv_weight,
@@ -88,13 +133,14 @@ impl<'a> Job<'a> {
             warnings: [
                 device.warnings().to_vec(),
                 request.warnings(),
+                self.found.iter().flat_map(|found| found.warnings.clone()).collect(),
                 repairs.warnings(views * rows * columns),
                 warnings,
                 about_results,
             ]
             .concat(),
             elapsed: self.started.elapsed(),
-            stages: [vec![planned], stages].concat(),
+            stages: [self.stages.clone(), vec![planned], stages].concat(),
         })
     }
 
@@ -103,7 +149,7 @@ impl<'a> Job<'a> {
     }
 
     fn read(&self, slab: &mut RawSlab, rows: Range<usize>) -> Result<()> {
-        slab.read(self.request.scan, rows, self.request.lines.margin())
+        slab.read(&self.reader, rows, self.request.lines.margin())
     }
 
     fn slab_shape(&self) -> [usize; 3] {

@@ -126,6 +126,7 @@ impl Pre {
                 device,
                 Values::Transmission,
                 (&geometry.angles, geometry.axis_column()),
+                &vec![0.0; geometry.angles.len()],
                 [rows, geometry.columns],
             )?,
         }))
@@ -150,6 +151,7 @@ impl Pre {
             values: self.edited.bytes(),
             rows: slab.rows.len(),
             skipped: slab.rows.start - slab.held.start,
+            factors: None,
             ..raw
         };
         self.logarithm.run(&edited, attenuation)

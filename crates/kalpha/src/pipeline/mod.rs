@@ -1,28 +1,37 @@
 //! From a scan on disk to slices, one slab of rows at a time.
 
+mod air;
+mod center;
 mod correction;
 mod job;
 mod lines;
 mod options;
+mod reader;
 mod reference;
 mod report;
 mod request;
 mod slabs;
 mod source;
+mod sweep;
 
 use std::ops::ControlFlow;
 
 use kalpha_io::{Contents, Dtype};
 
+pub use self::center::find_center;
 use self::job::Job;
 pub use self::options::ReconOptions;
 pub use self::report::Report;
+pub use self::sweep::{SweepReport, sweep_center};
 use crate::array::zeroed_vec;
 use crate::{Device, Output, Progress, Result, Scan};
 
 /// Reconstructs a scan into memory, as `[z, y, x]`. The volume does not count towards the memory budget.
 pub fn reconstruct(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<(Vec<f32>, Report)> {
-    let job = Job::new(scan, options, device)?;
+    collect(&Job::new(scan, options, device, false, &mut |_| ControlFlow::Continue(()))?)
+}
+
+fn collect(job: &Job) -> Result<(Vec<f32>, Report)> {
     let mut volume = zeroed_vec(
         job.request.geometry.volume_shape().iter().fold(1, |count, &length| length.saturating_mul(count)),
     )?;
@@ -47,8 +56,12 @@ pub fn reconstruct_to(
     output: &Output,
     mut progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Report> {
-    let destination = output.check(&scan.storage.files())?;
-    let job = Job::new(scan, options, device)?;
+    let destination = output.check(&scan.files)?;
+    let mut options = options.clone();
+    options.scratch = options.scratch.or_else(|| {
+        Some(std::path::absolute(output.path()).ok()?.ancestors().find(|place| place.is_dir())?.to_owned())
+    });
+    let job = Job::new(scan, &options, device, false, &mut progress)?;
     let (shape, first_index) = (job.request.geometry.volume_shape().to_vec(), job.request.rows.start);
     let mut sink = destination.create(Contents {
         shape,

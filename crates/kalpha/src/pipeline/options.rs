@@ -1,11 +1,12 @@
 //! What the caller can choose.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use crate::calc::LineOptions;
 use crate::{Algorithm, BeamOptions};
 
-/// How to reconstruct a scan. Only the centre must be set.
+/// How to reconstruct a scan.
 #[derive(Debug, Clone, Default)]
 pub struct ReconOptions {
     pub(super) center: Option<f64>,
@@ -16,10 +17,12 @@ pub struct ReconOptions {
     pub(super) pre: Option<String>,
     pub(super) post: Option<String>,
     pub(super) line_options: LineOptions,
+    pub(super) scratch: Option<PathBuf>,
 }
 
 impl ReconOptions {
-    /// The detector column of the rotation axis. The middle of a detector W wide is (W - 1) / 2.
+    /// The detector column of the rotation axis. The middle of a detector W wide is (W - 1) / 2. Unasked, it is
+    /// found as by [`find_center`](crate::find_center).
     pub fn center(self, center: f64) -> Self {
         Self { center: Some(center), ..self }
     }
@@ -53,6 +56,12 @@ impl ReconOptions {
     /// A one-liner to run on each slice. `frame` is the slice's detector row.
     pub fn post(self, line: impl Into<String>) -> Self {
         Self { post: Some(line.into()), ..self }
+    }
+
+    /// The folder for a copy of frames that are compressed whole, if they do not fit in memory. The default is that of
+    /// the output, or else the temporary one.
+    pub fn scratch(self, folder: impl Into<PathBuf>) -> Self {
+        Self { scratch: Some(folder.into()), ..self }
     }
 
     /// The defines and the border of those two lines.

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::Method;
 use crate::error::{Result, error};
 use crate::ops::flat_field::{FURTHEST_VIEW, Repairs};
+use crate::{Center, Method};
 
 /// What a reconstruction did.
 #[derive(Debug, Clone)]
@@ -17,6 +17,8 @@ pub struct Report {
     pub rows: Range<usize>,
     /// The detector column of the rotation axis.
     pub center: f64,
+    /// How it was found, unless it was given.
+    pub found_center: Option<Center>,
     /// The method that was used.
     pub method: Method,
     /// A solver's |Ax - p| / |p| after each iteration, over all slices.
@@ -46,6 +48,8 @@ pub(super) struct Tally {
     /// Rows without beam, for which another row stood in.
     pub dead_rows: Vec<usize>,
     pub rows_with_blanks: usize,
+    pub rows_with_lit_darks: usize,
+    pub rows_without_air: usize,
 }
 
 impl Tally {
@@ -65,8 +69,8 @@ impl Tally {
             return Err(error!(
                 Input,
                 "in row {row}, a long run of views is blank (not above the dark, not finite, or never written), and {} of \
-                 them have no usable view within {FURTHEST_VIEW}. The scan may have been aborted. Copy it again, cut \
-                 those views from the file, or choose other --rows",
+                 them have no usable view within {FURTHEST_VIEW}. The scan may have been aborted. Copy it again, leave \
+                 those out with --views, or choose other --rows",
                 repairs.lost_lines
             ));
         }
@@ -121,6 +125,18 @@ impl Tally {
             warnings.push(format!(
                 "in {} row(s), some flat or dark frames were blank or far dimmer than the rest, and were left out",
                 self.rows_with_blanks
+            ));
+        }
+        if self.rows_with_lit_darks > 0 {
+            warnings.push(format!(
+                "in {} row(s), some dark frames had the beam on, and were left out",
+                self.rows_with_lit_darks
+            ));
+        }
+        if self.rows_without_air > 0 {
+            warnings.push(format!(
+                "in {} row(s), the columns of --air do not keep one shape through the scan, so the sample may reach them. Take fewer",
+                self.rows_without_air
             ));
         }
         if !self.dead_rows.is_empty() {

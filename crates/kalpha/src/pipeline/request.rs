@@ -27,16 +27,10 @@ impl ReconOptions {
 }
 
 impl<'a> Request<'a> {
+    /// Without a centre it has the middle.
     pub fn new(scan: &'a Scan, options: &ReconOptions) -> Result<Self> {
         let [_, height, columns] = scan.shape();
-        let center = options.center.ok_or_else(|| {
-            error!(
-                Argument,
-                "the centre is needed: give the detector column of the rotation axis with --center. The middle of \
-                 this detector is {}",
-                (columns - 1) as f64 / 2.0
-            )
-        })?;
+        let center = options.center.unwrap_or((columns - 1) as f64 / 2.0);
         let rows = options.rows.clone().unwrap_or(0..height);
         if rows.is_empty() || rows.end > height {
             let Range { start, end } = rows;
@@ -62,6 +56,7 @@ impl<'a> Request<'a> {
         let more = [
             ("command", "recon".into()),
             ("data", self.scan.data.name().into()),
+            ("air", self.scan.air.iter().map(|air| serde_json::json!([air.start, air.end])).collect()),
             ("center", self.geometry.axis_column().into()),
             ("geometry", self.geometry.provenance()),
             ("rows", [self.rows.start, self.rows.end].into()),

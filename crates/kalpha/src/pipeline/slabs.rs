@@ -5,6 +5,7 @@ use kalpha_io::Frames;
 use super::request::Request;
 use crate::device::Footprint;
 use crate::ops::batches_for;
+use crate::scan::recorded;
 use crate::stream::Staged;
 use crate::tomo::Parked;
 use crate::{Device, Method, ReconPlan, Result};
@@ -62,7 +63,7 @@ impl Slabs {
         request.settings.method == Method::Tv && self.rows < request.rows.len()
     }
 
-    fn footprint(self, request: &Request, device: &Device) -> Footprint {
+    pub fn footprint(self, request: &Request, device: &Device) -> Footprint {
         let Request { scan, geometry, settings, lines, rows } = request;
         let ([views, _, columns], [height, width]) = (scan.shape(), geometry.shape());
         let (held, threads, slab) =
@@ -71,14 +72,13 @@ impl Slabs {
         let on_host = |host: f64| Footprint { host, ..Footprint::default() };
         let averaging = |frames: &Frames| {
             on_host(frames.reading_bytes(held, threads))
-                + Footprint::on_host(&[frames.shape()[0], held, columns, 4])
+                + Footprint::on_host(&[frames.shape()[0], held, columns, 4 + frames.dtype().size()])
         };
-        let references =
-            scan.storage.references().into_iter().flat_map(|(flats, darks)| [flats].into_iter().chain(darks));
-        staged(&[views, held, columns, scan.storage.dtype().size()])
-            + staged(&[held, 2, columns, 4])
+        let references = [&scan.flats, &scan.darks].into_iter().filter_map(recorded);
+        staged(&[views, held, columns, scan.views.dtype().size()])
+            + staged(&[held, scan.planes() * columns + views, 4])
             + staged(&[self.rows, height, width, 4])
-            + on_host(scan.storage.reading_bytes(held, threads))
+            + on_host(scan.views.reading_bytes(held, threads))
             + references.map(averaging).sum::<Footprint>()
             + Footprint::on_device(&[views, self.rows, columns, 4])
             + lines.footprint(views, self.rows)

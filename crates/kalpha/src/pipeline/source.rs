@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use super::air;
+use super::reader::{Part, Reader};
 use super::reference::Reference;
 use crate::array::zeroed_vec;
 use crate::error::{Error, Result, error};
-use crate::ops::flat_field::RawRows;
+use crate::ops::flat_field::{Dtype, RawRows};
 use crate::stream::{Copier, Incoming, Staged, first_not_finite};
 use crate::{Data, Device, Scan};
 
@@ -22,7 +24,10 @@ pub(super) struct RawSlab {
     pub dead_rows: Vec<usize>,
     /// Rows in which blank flats or darks were left out.
     pub rows_with_blanks: usize,
+    pub rows_with_lit_darks: usize,
+    pub rows_without_air: usize,
     counts: Staged<u8>,
+    factors: Option<Staged<f32>>,
     reference: Staged<f32>,
     line_bytes: usize,
     views: usize,
@@ -31,14 +36,19 @@ pub(super) struct RawSlab {
 impl RawSlab {
     pub fn new(scan: &Scan, device: &Device, rows: usize) -> Result<Self> {
         let [views, _, columns] = scan.shape();
-        let line_bytes = columns * scan.storage.dtype().size();
-        let (counts, reference) =
-            (Staged::new(device, &[views, rows, line_bytes])?, Staged::new(device, &[rows, 2, columns])?);
+        let line_bytes = columns * scan.views.dtype().size();
+        let (counts, reference) = (
+            Staged::new(device, &[views, rows, line_bytes])?,
+            Staged::new(device, &[rows, scan.planes(), columns])?,
+        );
         Ok(Self {
             rows: 0..0,
             held: 0..0,
             dead_rows: Vec::new(),
             rows_with_blanks: 0,
+            rows_with_lit_darks: 0,
+            rows_without_air: 0,
+            factors: (!scan.air.is_empty()).then(|| Staged::new(device, &[views, rows])).transpose()?,
             counts,
             reference,
             line_bytes,
@@ -46,31 +56,33 @@ impl RawSlab {
         })
     }
 
-    pub fn read(&mut self, scan: &Scan, own: Range<usize>, margin: usize) -> Result<()> {
+    pub fn read(&mut self, reader: &Reader, own: Range<usize>, margin: usize) -> Result<()> {
+        let (scan, line_bytes) = (reader.scan, self.line_bytes);
         let rows = own.start.saturating_sub(margin)..scan.shape()[1].min(own.end + margin);
-        let (frames, line_bytes) = (&scan.storage, self.line_bytes);
         let counts = &mut self.counts.host()?[..self.views * rows.len() * line_bytes];
-        let (read, references) =
-            rayon::join(|| frames.read_rows(rows.clone(), counts), || Reference::read(scan, rows.clone()));
+        let (read, references) = rayon::join(
+            || reader.read(Part::Views, rows.clone(), counts),
+            || Reference::read(reader, rows.clone()),
+        );
         read?;
-        if scan.data == Data::Attenuation {
+        if scan.data == Data::Attenuation && scan.views.dtype() == Dtype::F32 {
             check_finite(scan, bytemuck::cast_slice(counts), &rows)?;
         }
         let mut references = references?;
         self.dead_rows = rows.clone().filter(|row| !references[row - rows.start].has_beam()).collect();
         for run in self.dead_rows.chunk_by(|a, b| a + 1 == *b) {
-            let lit = LitRows::around(scan, run[0]..run[0] + run.len(), rows.len())?;
+            let lit = LitRows::around(reader, run[0]..run[0] + run.len(), rows.len())?;
             let mut aligned = zeroed_vec::<u32>((self.views * line_bytes).div_ceil(4))?;
             let lines = &mut bytemuck::cast_slice_mut(&mut aligned)[..self.views * line_bytes];
             let mut held = None;
             for &row in run {
                 let (stand_in, reference) = match lit.stand_in(row) {
                     Some(found) => found,
-                    None if own.contains(&row) => return Err(outside_beam(scan, row, rows.len())),
+                    None if own.contains(&row) => return Err(outside_beam(reader, row, rows.len())),
                     None => continue,
                 };
                 if held.replace(*stand_in) != Some(*stand_in) {
-                    frames.read_rows(*stand_in..stand_in + 1, lines)?;
+                    reader.read(Part::Views, *stand_in..stand_in + 1, lines)?;
                 }
                 let places = counts.chunks_mut(line_bytes).skip(row - rows.start).step_by(rows.len());
                 places.zip(lines.chunks(line_bytes)).for_each(|(place, line)| place.copy_from_slice(line));
@@ -78,12 +90,19 @@ impl RawSlab {
             }
         }
         for (to, Reference { dark, gain, .. }) in
-            self.reference.host()?.chunks_mut(2 * scan.shape()[2]).zip(&references)
+            self.reference.host()?.chunks_mut(scan.planes() * scan.shape()[2]).zip(&references)
         {
             to.copy_from_slice(&[&dark[..], gain].concat());
         }
         self.dead_rows.retain(|row| own.contains(row));
-        self.rows_with_blanks = own.clone().filter(|row| references[row - rows.start].had_blanks).count();
+        let own_references = &references[own.start - rows.start..][..own.len()];
+        self.rows_with_blanks = own_references.iter().filter(|reference| reference.had_blanks).count();
+        self.rows_with_lit_darks = own_references.iter().filter(|reference| reference.had_lit_darks).count();
+        if let Some(factors) = &mut self.factors {
+            let is_doubtful = air::factors(scan, counts, &references, factors.host()?);
+            self.rows_without_air =
+                is_doubtful[own.start - rows.start..][..own.len()].iter().filter(|&&is| is).count();
+        }
         (self.rows, self.held) = (own, rows);
         Ok(())
     }
@@ -92,6 +111,7 @@ impl RawSlab {
         RawRows {
             values: self.counts.array.bytes(),
             reference: &self.reference.array,
+            factors: self.factors.as_ref().map(|factors| &factors.array),
             skipped: 0,
             rows: self.held.len(),
         }
@@ -101,6 +121,7 @@ impl RawSlab {
 impl Incoming for RawSlab {
     fn upload(&mut self, copier: &Copier) -> Result<()> {
         self.reference.upload(copier)?;
+        self.factors.iter_mut().try_for_each(|factors| factors.upload(copier))?;
         copier.upload(&mut self.counts, self.views * self.held.len() * self.line_bytes)
     }
 }
@@ -120,9 +141,10 @@ fn check_finite(scan: &Scan, values: &[f32], rows: &Range<usize>) -> Result<()> 
 struct LitRows([Option<(usize, Reference)>; 2]);
 
 impl LitRows {
-    fn around(scan: &Scan, dead: Range<usize>, at_once: usize) -> Result<Self> {
-        let before = first_lit(scan, dead.start.saturating_sub(WIDEST_GAP)..dead.start, true, at_once)?;
-        let after = first_lit(scan, dead.end..scan.shape()[1].min(dead.end + WIDEST_GAP), false, at_once)?;
+    fn around(reader: &Reader, dead: Range<usize>, at_once: usize) -> Result<Self> {
+        let before = first_lit(reader, dead.start.saturating_sub(WIDEST_GAP)..dead.start, true, at_once)?;
+        let after =
+            first_lit(reader, dead.end..reader.scan.shape()[1].min(dead.end + WIDEST_GAP), false, at_once)?;
         Ok(Self([before, after]))
     }
 
@@ -136,7 +158,7 @@ impl LitRows {
 
 /// Searches `rows`, from their end if `backwards`, reading `at_once` at a time.
 fn first_lit(
-    scan: &Scan,
+    reader: &Reader,
     rows: Range<usize>,
     backwards: bool,
     at_once: usize,
@@ -148,7 +170,7 @@ fn first_lit(
     for start in starts {
         let block = start..rows.end.min(start + at_once);
         let mut lit =
-            block.clone().zip(Reference::read(scan, block)?).filter(|(_, reference)| reference.has_beam());
+            block.clone().zip(Reference::read(reader, block)?).filter(|(_, reference)| reference.has_beam());
         if let Some(found) = if backwards { lit.next_back() } else { lit.next() } {
             return Ok(Some(found));
         }
@@ -157,16 +179,18 @@ fn first_lit(
 }
 
 /// A beam's margin is refused before the work starts, and not when the last slab reaches it.
-pub(super) fn check_last_row(scan: &Scan, row: usize, at_once: usize) -> Result<()> {
-    let is_lit = Reference::read(scan, row..row + 1)?[0].has_beam();
-    if is_lit || LitRows::around(scan, row..row + 1, at_once)?.stand_in(row).is_some() {
+pub(super) fn check_last_row(reader: &Reader, row: usize, at_once: usize) -> Result<()> {
+    let is_lit = Reference::read(reader, row..row + 1)?[0].has_beam();
+    if is_lit || LitRows::around(reader, row..row + 1, at_once)?.stand_in(row).is_some() {
         return Ok(());
     }
-    Err(outside_beam(scan, row, at_once))
+    Err(outside_beam(reader, row, at_once))
 }
 
-fn outside_beam(scan: &Scan, row: usize, at_once: usize) -> Error {
-    let remedy = match [false, true].map(|backwards| first_lit(scan, 0..scan.shape()[1], backwards, at_once))
+fn outside_beam(reader: &Reader, row: usize, at_once: usize) -> Error {
+    let scan = reader.scan;
+    let remedy = match [false, true]
+        .map(|backwards| first_lit(reader, 0..scan.shape()[1], backwards, at_once))
     {
         [Ok(Some((first, _))), Ok(Some((last, _)))] if (first..last).contains(&row) => {
             "Choose --rows on one side of that band".into()

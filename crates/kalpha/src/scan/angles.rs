@@ -4,7 +4,9 @@ use std::f64::consts::TAU;
 use std::path::Path;
 
 use kalpha_io::StoredAngles;
+use kalpha_io::scan::{Notes, Parts};
 
+use super::options::{Angles, ScanOptions};
 use crate::error::{Result, error};
 
 /// The unit of the angles in a file.
@@ -26,7 +28,7 @@ pub fn read_angles(path: impl AsRef<Path>, unit: Option<AngleUnit>) -> Result<Ve
         .map_err(|problem| error!(Input, "{}: {problem}", path.display()))
 }
 
-pub(super) fn in_radians(
+fn in_radians(
     StoredAngles { values, unit }: StoredAngles,
     chosen: Option<AngleUnit>,
 ) -> std::result::Result<Vec<f64>, String> {
@@ -54,4 +56,63 @@ pub(super) fn in_radians(
         }
     };
     Ok(if unit == AngleUnit::Degrees { values.into_iter().map(f64::to_radians).collect() } else { values })
+}
+
+/// Each view's angle in radians, and where they come from.
+pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Vec<f64>> {
+    let (views, evenly) = (parts.views.shape()[0], &parts.numberings[0]);
+    let (all, origin) = match (&options.angles, options.angle_unit) {
+        (Some(_), Some(_)) => {
+            return Err(error!(
+                Argument,
+                "an angle unit is for the file's angles, which others replace. Give only one"
+            ));
+        }
+        (&Some(Angles::Range { start, stop, inclusive }), None) => {
+            let steps = (evenly.count - usize::from(inclusive)).max(1) as f64;
+            return Ok(evenly
+                .places
+                .iter()
+                .map(|&place| start + (stop - start) * place as f64 / steps)
+                .collect());
+        }
+        (Some(Angles::List(angles)), None) => (angles.clone(), "--angles"),
+        (None, unit) => {
+            let (stored, origin) = parts.angles.as_ref().map_err(|cause| error!(Input, "{cause}"))?;
+            let radians =
+                in_radians(stored.clone(), unit).map_err(|problem| error!(Input, "{origin}: {problem}"))?;
+            notes.assumed.extend(
+                (unit.is_none() && stored.unit.is_none())
+                    .then(|| format!("{origin} is in degrees, by its span")),
+            );
+            notes.found.push(("angles from", origin.clone()));
+            (radians, origin.as_str())
+        }
+    };
+    if let Some(numbering) = parts.numberings.iter().find(|numbering| numbering.count == all.len()) {
+        return Ok(numbering.places.iter().map(|&place| all[place]).collect());
+    }
+    let (mut distinct, count, name) = (all.clone(), all.len(), parts.views.name());
+    distinct.dedup_by(|next, last| (*next - *last).abs() < 1e-5);
+    let remedy = match distinct[..] {
+        [first, .., last] if distinct.len() == views => {
+            format!(
+                "Without its repeats it has as many: if those are even, give --angles {}:{}:inclusive",
+                (first.to_degrees() * 1e3).round() / 1e3,
+                (last.to_degrees() * 1e3).round() / 1e3
+            )
+        }
+        _ => "Give the right ones with --angles, and check whether --keys or --sinograms is needed".into(),
+    };
+    Err(error!(Input, "{origin} has {count} angles, but {name} has {views} views. {remedy}"))
+}
+
+/// How many views at the end of a scan in one direction go back to where it has been.
+pub(super) fn returning(angles: &[f64]) -> usize {
+    const MOST: usize = 16;
+    let sign = (angles[angles.len() / 2] - angles[0]).signum();
+    let forward = 1 + angles.windows(2).take_while(|pair| sign * (pair[1] - pair[0]) > -1e-4).count();
+    let (first, last, tail) = (sign * angles[0], sign * angles[forward - 1], &angles[forward..]);
+    let is_return = tail.iter().all(|angle| (first - 1e-3..last).contains(&(sign * angle)));
+    if is_return && tail.len() <= MOST.min(forward / 4) { tail.len() } else { 0 }
 }

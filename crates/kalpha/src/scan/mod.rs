@@ -1,142 +1,113 @@
 //! A scan on disk.
 
 mod angles;
-mod storage;
+mod options;
+mod survey;
 
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-pub use self::angles::{AngleUnit, read_angles};
-pub(crate) use self::storage::Storage;
-use crate::choices::named_choices;
-use crate::error::{Result, error};
+use kalpha_io::Frames;
+use kalpha_io::scan::{Notes, Overrides, Parts, Reference};
 
-named_choices! {
-    /// What the values of a scan's views are.
-    Data, "kind of data" {
-        /// What the detector gave. They need flat fields.
-        #[default]
-        Counts = "counts",
-        /// The share of the beam that came through.
-        Transmission = "transmission",
-        /// Line integrals: minus the logarithm of that.
-        Attenuation = "attenuation",
-    }
-}
+pub use self::angles::{AngleUnit, read_angles};
+use self::options::Air;
+pub use self::options::{Data, ScanOptions};
+pub use self::survey::Survey;
+use crate::error::{Result, error};
 
 /// Projections with their angles, and with their flat and dark fields. Frames are read only when they are needed.
 pub struct Scan {
-    pub(crate) storage: Storage,
+    pub(crate) views: Frames,
+    pub(crate) flats: Option<Reference>,
+    /// How many flats each series has.
+    pub(crate) series: Vec<usize>,
+    /// Each view's place among the series, from 0.
+    pub(crate) among_flats: Vec<f32>,
+    pub(crate) darks: Option<Reference>,
+    /// The columns that see only air.
+    pub(crate) air: Vec<Range<usize>>,
     pub(crate) data: Data,
     pub(crate) warnings: Vec<String>,
+    /// Every file that is read.
+    pub(crate) files: Vec<PathBuf>,
     path: PathBuf,
     angles: Vec<f64>,
 }
 
-#[derive(Debug, Clone)]
-enum Angles {
-    Range { start: f64, stop: f64, inclusive: bool },
-    List(Vec<f64>),
-}
-
-/// What a scan's file does not say, or says wrongly.
-#[derive(Debug, Clone, Default)]
-pub struct ScanOptions {
-    angles: Option<Angles>,
-    angle_unit: Option<AngleUnit>,
-    data: Data,
-    sinograms: bool,
-}
-
-impl ScanOptions {
-    /// Spaces the views evenly from `start` to `stop`, in radians, in place of the file's angles. The last view
-    /// is at `stop` if `inclusive`, and else one step short of it.
-    pub fn angle_range(self, start: f64, stop: f64, inclusive: bool) -> Self {
-        Self { angles: Some(Angles::Range { start, stop, inclusive }), ..self }
-    }
-
-    /// Gives each view's angle, in radians, in place of the file's.
-    pub fn angles(self, angles: &[f64]) -> Self {
-        Self { angles: Some(Angles::List(angles.to_vec())), ..self }
-    }
-
-    /// Reads the file's angles in this unit, whatever the file says.
-    pub fn angle_unit(self, unit: AngleUnit) -> Self {
-        Self { angle_unit: Some(unit), ..self }
-    }
-
-    /// Says what the values are. All but counts may be in any file that [`ArrayFile`](crate::ArrayFile) opens.
-    pub fn data(self, data: Data) -> Self {
-        Self { data, ..self }
-    }
-
-    /// Whether such a file is `[row, view, column]`, or one `[view, column]`.
-    pub fn sinograms(self, sinograms: bool) -> Self {
-        Self { sinograms, ..self }
-    }
+pub(crate) fn recorded(reference: &Option<Reference>) -> Option<&Frames> {
+    if let Some(Reference::Frames(frames)) = reference { Some(frames) } else { None }
 }
 
 impl Scan {
-    /// Opens a Data Exchange HDF5 file.
+    /// Opens a Data Exchange, NXtomo or Diamond NeXus file, or a folder or glob of TIFF or EDF frames.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path, &ScanOptions::default())
     }
 
-    /// Opens a scan, with options.
+    /// Opens a scan, or with the right options any array.
     pub fn open_with(path: impl AsRef<Path>, options: &ScanOptions) -> Result<Self> {
-        let path = path.as_ref();
-        let storage = Storage::open(path, options.data, options.sinograms)?;
-        let (views, name) = (storage.shape()[0], path.display());
-        if views > crate::tomo::MOST_VIEWS {
-            return Err(error!(Input, "{name}: claims {views} views, which is beyond the limit of 2^24"));
-        }
-        let angles: Vec<f64> = match (&options.angles, options.angle_unit) {
-            (Some(_), Some(_)) => {
-                return Err(error!(
-                    Argument,
-                    "an angle unit is for the file's angles, which others replace. Give only one"
-                ));
-            }
-            (&Some(Angles::Range { start, stop, inclusive }), None) => {
-                let steps = (views - usize::from(inclusive)).max(1) as f64;
-                (0..views).map(|view| start + (stop - start) * view as f64 / steps).collect()
-            }
-            (Some(Angles::List(angles)), None) => angles.clone(),
-            (None, unit) => {
-                let stored = storage.angles()?.ok_or(
-                    "has no angles (/exchange/theta). Give them in degrees, as --angles 0:180, or as --angles \
-                     0:180:inclusive if the last view is at 180".to_owned(),
-                );
-                stored
-                    .and_then(|stored| angles::in_radians(stored, unit))
-                    .map_err(|problem| error!(Input, "{name}: {problem}"))?
-            }
-        };
-        if angles.len() != views {
-            let count = angles.len();
+        Self::open_files(&[path.as_ref().to_owned()], options)
+    }
+
+    /// The same, where several `paths` are the files of one series of frames.
+    pub fn open_files(paths: &[PathBuf], options: &ScanOptions) -> Result<Self> {
+        let mut notes = Notes::default();
+        Self::new(paths, find_parts(paths, options, &mut notes)?, options, &mut notes)
+    }
+
+    fn new(paths: &[PathBuf], parts: Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Self> {
+        let air = air_columns(options, parts.views.shape()[2])?;
+        if options.data == Data::Counts && parts.flats.is_none() && air.is_empty() {
             return Err(error!(
                 Input,
-                "there are {count} angles, but {name} has {views} views. Check --angles, and whether --sinograms is right"
+                "{} has no flat fields. Give them with --flats, or normalise by the edges with --air 30, or, if its values \
+                 are corrected already, say --data transmission or --data attenuation",
+                parts.views.name()
             ));
         }
-        let no_darks = matches!(storage.references(), Some((_, None)))
-            .then(|| "the scan has no dark fields, so the dark is taken to be 0".to_owned());
-        let zeros = angles.iter().rev().take_while(|&&angle| angle == 0.0).count();
-        let unwritten = (zeros > 1 && zeros < views).then(|| {
-            format!("the last {zeros} angles are all 0, as if they were never written. If so, give --angles")
-        });
+        let mut angles = angles::of_views(&parts, options, notes)?;
+        if let Some(returning) =
+            parts.may_return.then(|| angles::returning(&angles)).filter(|&count| count > 0)
+        {
+            angles.truncate(angles.len() - returning);
+            notes.warnings.push(format!(
+                "the last {returning} view(s) run backwards, so they are taken as return views, and left out"
+            ));
+        }
+        let kept = chosen_views(options, angles.len())?;
+        let (views, angles) =
+            (parts.views.choose(kept.clone()), kept.clone().map(|view| angles[view]).collect::<Vec<_>>());
+        if options.data != Data::Attenuation {
+            check_tail(&views, kept.clone())?;
+        }
+        if parts.flats.is_some() && parts.darks.is_none() {
+            notes.warnings.push("the scan has no dark fields, so the dark is taken to be 0".into());
+        }
+        if let zeros @ 2.. = angles.iter().rev().take_while(|&&angle| angle == 0.0).count() % angles.len() {
+            notes.warnings.push(format!(
+                "the last {zeros} angles are all 0, as if they were never written. If so, give --angles"
+            ));
+        }
         Ok(Self {
-            storage,
+            among_flats: kept.map(|view| among_flats(&parts.series, view)).collect(),
+            series: parts.series.iter().map(|&(count, _)| count).collect(),
+            flats: parts.flats,
+            darks: parts.darks,
             data: options.data,
-            warnings: no_darks.into_iter().chain(unwritten).collect(),
-            path: path.to_owned(),
+            warnings: notes.warnings.clone(),
+            files: parts.files,
+            path: paths[0].clone(),
+            views,
+            air,
             angles,
         })
     }
 
     /// The numbers of views, rows and columns.
     pub fn shape(&self) -> [usize; 3] {
-        self.storage.shape()
+        self.views.shape()
     }
 
     /// The angle of each view, in radians.
@@ -144,10 +115,97 @@ impl Scan {
         &self.angles
     }
 
-    /// The file that was opened.
+    /// The name that was opened, or the first of several.
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    /// A dark, and a gain for each series of flats.
+    pub(crate) fn planes(&self) -> usize {
+        1 + self.series.len().max(1)
+    }
+}
+
+fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut Notes) -> Result<Parts> {
+    let (is_corrected, places) = (options.data != Data::Counts, options.places.clone());
+    if is_corrected && (places.flats.is_some() || places.darks.is_some()) {
+        return Err(error!(
+            Argument,
+            "--flats and --darks are for counts, and not for --data {}. Leave one out", options.data
+        ));
+    }
+    Ok(kalpha_io::scan::open(
+        paths,
+        &Overrides { is_corrected, has_angles: options.angles.is_some(), ..places },
+        notes,
+    )?)
+}
+
+fn air_columns(options: &ScanOptions, columns: usize) -> Result<Vec<Range<usize>>> {
+    match options.air.clone() {
+        None => Ok(Vec::new()),
+        Some(_) if options.data == Data::Attenuation => {
+            Err(error!(Argument, "--air divides, so it is not for --data attenuation. Leave it out"))
+        }
+        Some(Air::Edges(width)) if width > 0 && width < columns.div_ceil(2) => {
+            Ok(vec![0..width, columns - width..columns])
+        }
+        Some(Air::Columns(range)) if !range.is_empty() && range.end <= columns => Ok(Vec::from([range])),
+        Some(_) => Err(error!(
+            Argument,
+            "--air must be from 1 to under half of the {columns} columns, or a range of them such as 0:30"
+        )),
+    }
+}
+
+fn chosen_views(options: &ScanOptions, count: usize) -> Result<std::iter::StepBy<Range<usize>>> {
+    let (start, stop, step) = options.views.unwrap_or((0, None, 1));
+    let place = |at: isize| if at < 0 { count.checked_add_signed(at) } else { Some(at as usize) };
+    match place(start).zip(stop.map_or(Some(count), place)) {
+        Some((start, stop)) if start < stop && stop <= count && step > 0 => Ok((start..stop).step_by(step)),
+        _ => Err(error!(
+            Argument,
+            "--views must be one or more of this scan's views, 0:{count}, with a step of 1 or more"
+        )),
+    }
+}
+
+/// A series lies between the last view before it and the first one after.
+fn among_flats(series: &[(usize, usize)], view: usize) -> f32 {
+    match series.partition_point(|&(_, before)| before <= view) {
+        0 => 0.0,
+        next if next == series.len() => (next - 1) as f32,
+        next => {
+            (next - 1) as f32
+                + ((view - series[next - 1].1) as f32 + 0.5) / (series[next].1 - series[next - 1].1) as f32
+        }
+    }
+}
+
+/// An aborted scan has room for views that it never took.
+fn check_tail(views: &Frames, mut numbers: impl Iterator<Item = usize>) -> Result<()> {
+    let [count, rows, _] = views.shape();
+    let has_values = |view: usize, rows| {
+        Result::Ok(views.floats(view, rows)?.iter().any(|&value| value != 0.0 && !value.is_nan()))
+    };
+    let is_written =
+        |view| Result::Ok(has_values(view, rows / 2..rows / 2 + 1)? || has_values(view, 0..rows)?);
+    if is_written(count - 1)? || !is_written(0)? {
+        return Ok(());
+    }
+    let (mut written, mut blank) = (0, count - 1);
+    while blank - written > 1 {
+        let middle = written.midpoint(blank);
+        *(if is_written(middle)? { &mut written } else { &mut blank }) = middle;
+    }
+    let first = numbers.nth(blank).unwrap_or(blank);
+    Err(error!(
+        Input,
+        "{}: the last {} view(s), from {first} on, are all zero or were never written. The scan may have been aborted. Copy \
+         it again, or go on without them with --views 0:{first}",
+        views.name(),
+        count - blank
+    ))
 }
 
 impl fmt::Debug for Scan {

@@ -51,6 +51,12 @@ impl BeamOptions {
         Self { voxel_size: Some(size), ..self }
     }
 
+    /// A fan's distances to the axis and to the detector, in pixels.
+    pub(crate) fn fan(&self) -> Option<[f64; 2]> {
+        let pixel = self.pixel_size.filter(|_| self.beam == Beam::Fan)?;
+        Some([self.source_axis? / pixel, self.source_detector? / pixel])
+    }
+
     /// The geometry for a detector of `[rows, columns]`. It is an error if a length is missing, or has no use.
     pub fn geometry(&self, angles: &[f64], detector: [usize; 2]) -> Result<Geometry> {
         let geometry = match (

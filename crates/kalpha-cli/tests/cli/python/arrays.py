@@ -76,13 +76,14 @@ class Files(unittest.TestCase):
     def test_tiffs_that_would_be_misread_are_refused(self):
         values = sample("u2")
         for options, expected in [
-            ({"imagej": True, "truncate": True}, "7 images, but lists only 1"),
-            ({"truncate": True}, "7 images, but lists only 1"),
             ({"volumetric": True, "tile": (16, 48, 48), "metadata": None}, "ImageDepth"),
             ({"photometric": "miniswhite"}, "inverted"),
         ]:
             tifffile.imwrite("in.tif", values, **options)
             self.refuse("in.tif", expected)
+        tifffile.imwrite("in.tif", values, imagej=True, truncate=True)
+        Path("in.tif").write_bytes(Path("in.tif").read_bytes()[:9000])
+        self.refuse("in.tif", "7 images, but has only 1")
         tifffile.imwrite("in.tif", values[0])
         tifffile.imwrite("in.tif", values[0, :5], append=True)
         self.refuse("in.tif", "unlike the first")

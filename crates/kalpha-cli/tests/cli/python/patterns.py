@@ -58,8 +58,12 @@ def pixels(file, panel, event=0, key="data"):
 
 
 def diffract(flags):
-    usual = "-g a.geom -p a.pdb --photon-energy 9keV --clen -420mm --nphotons 1e15 --force --json --oversample 2"
-    done = subprocess.run([sys.argv[1], "diffract", *usual.split(), *flags.split()], capture_output=True, text=True)
+    usual = (
+        "-g a.geom -p a.pdb --photon-energy 9keV --clen -420mm --nphotons 1e15 --force --json --oversample 2"
+    )
+    done = subprocess.run(
+        [sys.argv[1], "diffract", *usual.split(), *flags.split()], capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -113,10 +117,14 @@ with h5py.File("sim-3.h5") as single, h5py.File("all.h5") as stack:
     around = first[0, max(row - 4, 0) : row + 5, max(column - 4, 0) : column + 5]
     assert 0.9 < around.sum() / 9 / peaks["photons"][brightest] < 1.4
 
-    vectors = "".join(f"{n}star = {x} {y} {z} nm^-1\n" for n, (x, y, z) in zip("abc", reciprocal / 1e9, strict=True))
+    vectors = "".join(
+        f"{n}star = {x} {y} {z} nm^-1\n" for n, (x, y, z) in zip("abc", reciprocal / 1e9, strict=True)
+    )
     chunk = f"----- Begin chunk -----\n--- Begin crystal\n{vectors}--- End crystal\n----- End chunk -----\n"
     Path("a.stream").write_text(f"CrystFEL stream format 2.3\n{chunk}")
-    summary = diffract(f"--template a.stream -n 2 --no-noise -o again --cells {','.join(map(str, truth['cells'][2]))}")
+    summary = diffract(
+        f"--template a.stream -n 2 --no-noise -o again --cells {','.join(map(str, truth['cells'][2]))}"
+    )
     assert summary["files"] == ["again-1.h5"] and "only 1 of the 2" in summary["warnings"][0]
     with h5py.File("again-1.h5") as again:
         assert np.allclose(again["module0/data"], first[0], rtol=1e-3, atol=1e-4 * first.max())

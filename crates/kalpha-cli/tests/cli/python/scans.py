@@ -89,13 +89,18 @@ class Files(unittest.TestCase):
 
     def test_frames_that_were_never_written_are_noticed_whatever_fills_them(self):
         for dtype, fill in [("u2", 0), ("u2", 65535), (">u2", 77), ("f8", 0.1), ("f4", np.nan)]:
-            for written, expected in [(29, "warning: 21 time(s)"), (15, "aborted")]:
+            for blank, expected in [
+                ([7], "warning: 21 time(s)"),
+                ([29], "--views 0:29"),
+                (range(3, 26), "aborted"),
+            ]:
                 with h5py.File("scan.h5", "a") as file:
                     del file["exchange/data"]
                     data = file.create_dataset(
                         "exchange/data", SHAPE, dtype, chunks=(1, 21, 25), fillvalue=fill
                     )
-                    data[:written] = COUNTS[:written]
+                    for view in set(range(30)) - set(blank):
+                        data[view] = COUNTS[view]
                 self.assertIn(expected, run("out.npy").stderr, (dtype, fill))
 
     def test_a_file_cut_short_in_its_frames_is_refused(self):

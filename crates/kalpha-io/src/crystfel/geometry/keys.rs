@@ -72,43 +72,44 @@ impl<'a> Keys<'a> {
         let mut keys = Self { top, panels: Vec::new(), bad_regions: Vec::new(), warnings: Vec::new() };
         for entry in text.assignments() {
             let entry = entry?;
-            let (section, key) =
-                match entry.key.split_once('/').map(|(name, key)| (name.trim(), key.trim())) {
-                    _ if entry.key.starts_with("group") || entry.key.starts_with("rigid_group") => continue,
-                    None if is_among(entry.key, OF_THE_FILE) => (&mut keys.top, Some(entry.key.to_owned())),
-                    None => {
-                        if let Some(key) = panel_key(entry.key) {
-                            defaults.entries.insert(key, entry);
-                            unused_defaults.push(entry);
-                            continue;
-                        }
-                        (&mut keys.top, None)
+            let (section, key) = match entry.key.split_once('/').map(|(name, key)| (name.trim(), key.trim()))
+            {
+                None if entry.key.starts_with("group") || entry.key.starts_with("rigid_group") => continue,
+                None if is_among(entry.key, OF_THE_FILE) => (&mut keys.top, Some(entry.key.to_owned())),
+                None => {
+                    if let Some(key) = panel_key(entry.key) {
+                        defaults.entries.insert(key, entry);
+                        unused_defaults.push(entry);
+                        continue;
                     }
-                    Some((name, key)) if name.starts_with("bad") => {
-                        let place = *places.entry(name).or_insert_with(|| {
-                            keys.bad_regions.push(Section {
-                                text,
-                                name,
-                                line: entry.line,
-                                entries: BTreeMap::new(),
-                            });
-                            keys.bad_regions.len() - 1
+                    (&mut keys.top, None)
+                }
+                Some((name, key)) if name.starts_with("bad") => {
+                    let place = *places.entry(name).or_insert_with(|| {
+                        keys.bad_regions.push(Section {
+                            text,
+                            name,
+                            line: entry.line,
+                            entries: BTreeMap::new(),
                         });
-                        (&mut keys.bad_regions[place], is_among(key, OF_A_BAD_REGION).then(|| key.to_owned()))
+                        keys.bad_regions.len() - 1
+                    });
+                    (&mut keys.bad_regions[place], is_among(key, OF_A_BAD_REGION).then(|| key.to_owned()))
+                }
+                Some((name, key)) => {
+                    let place = *places.entry(name).or_insert_with(|| {
+                        unused_defaults.clear();
+                        keys.panels.push(Section { name, line: entry.line, ..defaults.clone() });
+                        keys.panels.len() - 1
+                    });
+                    if place == MOST_PANELS {
+                        return Err(
+                            text.error_in(&entry, format_args!("a detector may have {MOST_PANELS} panels"))
+                        );
                     }
-                    Some((name, key)) => {
-                        let place = *places.entry(name).or_insert_with(|| {
-                            unused_defaults.clear();
-                            keys.panels.push(Section { name, line: entry.line, ..defaults.clone() });
-                            keys.panels.len() - 1
-                        });
-                        if place == MOST_PANELS {
-                            return Err(text
-                                .error_in(&entry, format_args!("a detector may have {MOST_PANELS} panels")));
-                        }
-                        (&mut keys.panels[place], panel_key(key))
-                    }
-                };
+                    (&mut keys.panels[place], panel_key(key))
+                }
+            };
             let warning = match key.map(|key| (key.starts_with("flag_"), section.entries.insert(key, entry)))
             {
                 None => "this key is not known, and is ignored".to_owned(),

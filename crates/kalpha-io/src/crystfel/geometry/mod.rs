@@ -117,6 +117,9 @@ fn beam(text: &Text, keys: &Keys) -> Result<Option<(BeamQuantity, Setting)>> {
     }
     match setting(text, entry, units, (kind == BeamQuantity::PhotonEnergy).then_some(1.0))? {
         Setting::Value(..=0.0) => Err(text.error_in(entry, "must be above 0")),
+        Setting::Value(..100.0) if kind == BeamQuantity::PhotonEnergy => {
+            Err(text.error_in(entry, "is below 100 eV. Give its unit: a bare photon_energy is in eV"))
+        }
         setting => Ok(Some((kind, setting))),
     }
 }

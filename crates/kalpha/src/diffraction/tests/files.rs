@@ -75,13 +75,13 @@ fn simulate(
         }
         _ => Orientations::random(),
     };
-    orientations.read_ahead(Some(1), &mut Vec::new())?;
+    orientations.read_ahead(Some(1), &mut Vec::new(), &mut || false)?;
     if detector.values() > 1 << 16 {
         return Ok(Default::default());
     }
     let mut simulator = Simulator::new(device, &detector, &cell, list.as_ref(), &options)?;
     let (shot, mut pattern) = (
-        simulator.shot(0, orientations.next()?.flatten().as_ref())?,
+        simulator.shot(0, orientations.next(&mut || false)?.flatten().as_ref())?,
         Array::zeros(device, &detector.shape())?,
     );
     simulator.render(&shot, &mut pattern)?;
@@ -140,6 +140,7 @@ fn other_forms_of_the_same_input_agree() {
         ),
         ("geom", GEOMETRY.into(), trailing_clen),
         ("geom", GEOMETRY.into(), shifted),
+        ("geom", GEOMETRY.into(), GEOMETRY.replace("b/", "group1/")),
         ("geom", GEOMETRY.into(), GEOMETRY.replace("photon_energy = 9000 eV", "wavelength = 1.377602205 A")),
         ("geom", GEOMETRY.into(), GEOMETRY.replace("b/adu_per_photon = 2.5", "b/adu_per_eV = 2.77777778e-4")),
     ] {
@@ -205,6 +206,7 @@ fn wrong_files_are_refused_by_line_and_key() {
         ("txt", "9.0 3", "9.0 -3", "line 3"),
         ("txt", "keV", "eV", "line 1"),
         ("stream", "+0.19", "0", "line 5"),
+        ("stream", "+0.19", "-0.19", "left-handed"),
         ("stream", "+0.19 +0.0", "+0.19", "line 7: bstar"),
         ("stream", "--- End crystal\n----- End chunk -----", "", "cut short"),
         ("quat", "0.7", "0.8", "line 2: the quaternion [0.5, -0.1, 0.8, 0.5] has the norm"),

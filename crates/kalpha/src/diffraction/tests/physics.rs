@@ -186,7 +186,7 @@ fn the_list_of_peaks_is_what_the_pattern_shows() {
         .profile(Profile::NoFringes)
         .polarisation(1.0)
         .oversample(16);
-    for options in [options.clone(), options.mosaic(0.01, 4).divergence(0.003, 3)] {
+    for options in [options.clone(), options.mosaic(0.01, 4).divergence(0.003, 4)] {
         let (mut pattern, shot) = inputs.pattern(&cpu(), &options, QUATERNION);
         let peaks = inputs.simulator(&cpu(), &options).unwrap().peaks(&shot).unwrap();
         let (whole, mut checked) = (pattern.iter().map(|&value| f64::from(value)).sum::<f64>(), 0);

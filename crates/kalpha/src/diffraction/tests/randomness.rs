@@ -65,7 +65,7 @@ fn sizes_are_even_from_the_least_up_to_but_without_the_most() {
 
 #[test]
 fn domains_and_directions_have_their_widths() {
-    let options = SimulatorOptions::default().wavelengths(1).mosaic(0.01, 4001).divergence(0.004, 200);
+    let options = SimulatorOptions::default().wavelengths(1).mosaic(0.01, 4001).divergence(0.004, 5);
     let simulator = Inputs::new(GEOMETRY).simulator(&cpu(), &options).unwrap();
     let moments = |all: &[DVec3]| {
         [1.0, 2.0].map(|power| all.iter().map(|one| one.powf(power)).sum::<DVec3>() / all.len() as f64)

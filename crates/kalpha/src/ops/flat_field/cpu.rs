@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Range;
 
 use fearless_simd::dispatch;
@@ -13,6 +14,9 @@ struct Slab<'a> {
     settings: &'a Settings,
     counts: &'a [u8],
     reference: &'a [f32],
+    /// Its values for one row.
+    pitch: usize,
+    factors: Option<&'a [f32]>,
     rows: usize,
 }
 
@@ -80,15 +84,32 @@ pub(super) fn run(
 
 impl<'a> Slab<'a> {
     fn new(settings: &'a Settings, raw: &RawRows<'a>) -> Result<Self> {
-        let reference = &raw.reference.host()?[2 * raw.skipped * settings.columns..];
-        Ok(Self { settings, counts: raw.values.host()?, reference, rows: raw.rows })
+        let (pitch, factors) =
+            (raw.reference.shape()[1] * settings.columns, raw.factors.map(Array::host).transpose()?);
+        let reference = &raw.reference.host()?[raw.skipped * pitch..];
+        Ok(Self { settings, counts: raw.values.host()?, reference, pitch, factors, rows: raw.rows })
+    }
+
+    #[inline(always)]
+    fn gains(&self, view: usize, row: usize) -> Cow<'_, [f32]> {
+        let (columns, place) = (self.settings.columns, self.settings.among_flats[view]);
+        let of =
+            |series: f32| &self.reference[row * self.pitch + (1 + series as usize) * columns..][..columns];
+        let (share, factor) = (place.fract(), self.factors.map(|factors| factors[view * self.rows + row]));
+        if share == 0.0 && factor.is_none() {
+            return of(place).into();
+        }
+        let between = |(&before, &after): (&f32, &f32)| {
+            factor.unwrap_or(1.0) * before / (1.0 + share * (before / after - 1.0))
+        };
+        of(place).iter().zip(of(place.ceil())).map(between).collect()
     }
 
     #[inline(always)]
     #[allow(clippy::unnecessary_cast)]
     fn transmission(&self, view: usize, row: usize, range: Range<usize>, out: &mut [f32]) {
         let columns = self.settings.columns;
-        let (dark, gain) = self.reference[2 * row * columns..].split_at(columns);
+        let (dark, gain) = (&self.reference[row * self.pitch..], self.gains(view, row));
         with_dtype!(self.settings.dtype, T => {
             let line = &self.counts[(view * self.rows + row) * columns * size_of::<T>()..][..columns * size_of::<T>()];
             let counts = &bytemuck::cast_slice::<u8, T>(line)[range.clone()];
@@ -131,7 +152,7 @@ impl<'a> Slab<'a> {
         let far = [1, 2]
             .map(|thirds| order[(ranks[view] as usize + thirds * order.len() / 3) % order.len()] as usize);
         let is_fixed = far.iter().all(|&other| starved(other, widened(1)) == starved(view, widened(1)));
-        let [dark, gain] = [0, 1].map(|which| self.reference[(2 * row + which) * columns + run.start]);
+        let (dark, gain) = (self.reference[row * self.pitch + run.start], self.gains(view, row)[run.start]);
         let reads_zero =
             dark > 0.0 && self.transmissions(view, row, run.start..run.start + 1)[0] <= -dark * gain;
         (!is_fixed || run.contains(&axis))
@@ -141,9 +162,9 @@ impl<'a> Slab<'a> {
     /// `line` is NaN where it is not sound.
     fn is_blank(&self, view: usize, row: usize, line: &[f32]) -> bool {
         let columns = line.len();
-        let gains = &self.reference[(2 * row + 1) * columns..];
+        let gains = self.gains(view, row);
         let sound = line.iter().filter(|value| !value.is_nan()).count();
-        let lit = line.iter().zip(gains).filter(|(value, gain)| !value.is_nan() || !gain.is_nan()).count();
+        let lit = line.iter().zip(&*gains).filter(|(value, gain)| !value.is_nan() || !gain.is_nan()).count();
         // Both kinds of blank line have more unsound pixels than this. A dead column brings every line here.
         if 8 * (lit - sound) <= lit {
             return false;
@@ -160,7 +181,7 @@ impl<'a> Slab<'a> {
             return None;
         }
         let columns = line.len();
-        let gains = &self.reference[(2 * row + 1) * columns..];
+        let gains = self.gains(view, row);
         let (mut repairs, mut end) = (Repairs::default(), 0);
         while let Some(start) = (end..columns).find(|&column| line[column].is_nan()) {
             end = (start..columns).find(|&column| !line[column].is_nan()).unwrap_or(columns);

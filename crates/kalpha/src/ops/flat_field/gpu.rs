@@ -1,4 +1,4 @@
-use kalpha_gpu::{Buffer, Kernel, Scalar};
+use kalpha_gpu::{Argument, Buffer, Kernel, Scalar};
 use kalpha_io::with_dtype;
 
 use super::{BRIGHT, Dtype, FURTHEST_VIEW, OPAQUE_PIXELS, OPAQUE_TRANSMISSION, RawRows, Repairs, Settings};
@@ -13,6 +13,7 @@ pub(super) struct FlatField {
     copy_blank_lines: Kernel,
     order: Buffer,
     ranks: Buffer,
+    among_flats: Buffer,
     blank: Buffer,
     repairs: Buffer,
 }
@@ -38,6 +39,7 @@ impl FlatField {
             copy_blank_lines: program.kernel("copy_blank_lines")?,
             order: gpu.table(&settings.order)?,
             ranks: gpu.table(&settings.ranks)?,
+            among_flats: gpu.table(&settings.among_flats)?,
             blank: gpu.zeroed(settings.order.len() * rows)?,
             repairs: gpu.zeroed(rows * size_of::<Repairs>())?,
         })
@@ -51,17 +53,25 @@ impl FlatField {
         out: &Buffer,
         height: usize,
     ) -> Result<()> {
-        let (skipped, rows, columns) = (index(raw.skipped)?, index(raw.rows)?, index(settings.columns)?);
-        let all = arguments![
-            out,
+        let own = arguments![out, index(raw.rows)?, index(height)?, index(settings.columns)?];
+        gpu.launch(
+            &self.divide,
+            settings.order.len() * raw.rows,
+            THREADS,
+            &[&own[..], &self.inputs(raw)?].concat(),
+        )
+    }
+
+    fn inputs<'a>(&'a self, raw: &RawRows<'a>) -> Result<[Argument<'a>; 7]> {
+        Ok(arguments![
             raw.values.buffer()?,
             raw.reference.buffer()?,
-            skipped,
-            rows,
-            index(height)?,
-            columns
-        ];
-        gpu.launch(&self.divide, settings.order.len() * raw.rows, THREADS, &all)
+            &self.among_flats,
+            raw.factors.unwrap_or(raw.reference).buffer()?,
+            u32::from(raw.factors.is_some()),
+            index(raw.reference.shape()[1])?,
+            index(raw.skipped)?
+        ])
     }
 
     pub fn run(
@@ -77,15 +87,9 @@ impl FlatField {
             (index(settings.order.len())?, index(raw.rows)?, index(settings.columns)?);
         let (output, height) = (attenuation.buffer()?, index(attenuation.shape()[1])?);
         let shared = arguments![output, blank, repairs, order, ranks, views, rows, height, columns];
-        let inputs = arguments![
-            raw.values.buffer()?,
-            raw.reference.buffer()?,
-            index(raw.skipped)?,
-            index(settings.drift)?,
-            index(settings.axis)?
-        ];
+        let own = arguments![index(settings.drift)?, index(settings.axis)?];
         gpu.stream.zero(repairs)?;
-        gpu.launch(&self.convert, lines, THREADS, &[&shared[..], &inputs].concat())?;
+        gpu.launch(&self.convert, lines, THREADS, &[&shared[..], &own, &self.inputs(raw)?].concat())?;
         gpu.launch(&self.copy_blank_lines, lines, THREADS, &shared)?;
         let mut counted = vec![Repairs::default(); raw.rows];
         gpu.stream.download(repairs, bytemuck::cast_slice_mut(&mut counted))?;

@@ -8,31 +8,45 @@ enum { UNLIT, UNKNOWN, STARVED, BRIGHT_ONES, TALLIES };
 typedef struct {
     __global const COUNT* counts;
     __global const float* dark;
-    __global const float* gain;
+    // Those of the series before the view, and of the one after it.
+    __global const float* before;
+    __global const float* after;
+    float share, factor;
 } Line;
 
 // A row's lines in all views.
 typedef struct {
-    Line first;
+    __global const COUNT* counts;
+    __global const float* reference;
+    __global const float* among_flats;
+    __global const float* factors;
     __global const uint* order;
-    ulong pitch;
-    uint views, columns;
+    uint has_factors, views, rows, columns;
 } Sinogram;
 
-INLINE Line line_of(__global const COUNT* counts, __global const float* reference, uint number, uint row, uint columns) {
-    const Line line = {counts + (ulong)number * columns, reference + 2 * row * columns, reference + (2 * row + 1) * columns};
+#define SINOGRAM(row, order, views) \
+    {counts + (ulong)(row) * columns, reference + (ulong)(skipped + (row)) * planes * columns, among_flats, factors + (row), order, has_factors, views, rows, columns}
+
+INLINE Line line_of(Sinogram sinogram, uint view) {
+    const float place = sinogram.among_flats[view];
+    const ulong number = (ulong)view * sinogram.rows;
+    __global const float* gains = sinogram.reference + sinogram.columns;
+    const Line line = {sinogram.counts + number * sinogram.columns, sinogram.reference, gains + (uint)place * sinogram.columns,
+                       gains + (uint)ceil(place) * sinogram.columns, place - floor(place), sinogram.has_factors ? sinogram.factors[number] : 1.0f};
     return line;
 }
 
-INLINE Line line_at(Sinogram sinogram, uint rank) {
-    sinogram.first.counts += sinogram.order[rank] * sinogram.pitch;
-    return sinogram.first;
+INLINE Line line_at(Sinogram sinogram, uint rank) { return line_of(sinogram, sinogram.order[rank]); }
+
+INLINE float gain(Line line, uint column) {
+    const float before = line.factor * line.before[column];
+    return line.share == 0.0f ? before : before / (1.0f + line.share * (line.before[column] / line.after[column] - 1.0f));
 }
 
 INLINE float transmission(Line line, uint column) {
     const COUNT count = line.counts[column];
     if (IS_DIVIDED) return count;
-    return MASKED && count == (COUNT)-1 ? NAN : ((float)count - line.dark[column]) * line.gain[column];
+    return MASKED && count == (COUNT)-1 ? NAN : ((float)count - line.dark[column]) * gain(line, column);
 }
 
 INLINE bool is_sound(float value) { return value >= SMALLEST && value < INFINITY; }
@@ -52,7 +66,7 @@ INLINE bool is_opaque(Sinogram sinogram, uint rank, uint start, uint end, uint d
     if (!(rank > 0 && has_run(line_at(sinogram, rank - 1), from, to)) &&
         !(rank + 1 < sinogram.views && has_run(line_at(sinogram, rank + 1), from, to)))
         return false;
-    const bool reads_zero = line.dark[start] > 0.0f && transmission(line, start) <= -line.dark[start] * line.gain[start];
+    const bool reads_zero = line.dark[start] > 0.0f && transmission(line, start) <= -line.dark[start] * gain(line, start);
     bool is_fixed = true;
     for (uint thirds = 1; thirds <= 2; thirds++) {
         const Line other = line_at(sinogram, (rank + thirds * sinogram.views / 3) % sinogram.views);
@@ -64,10 +78,12 @@ INLINE bool is_opaque(Sinogram sinogram, uint rank, uint start, uint end, uint d
 }
 
 __kernel GROUP_SIZE(THREADS) void divide(
-    __global float* restrict out, __global const COUNT* restrict counts, __global const float* restrict reference,
-    uint skipped, uint rows, uint height, uint columns) {
+    __global float* restrict out, uint rows, uint height, uint columns, __global const COUNT* restrict counts,
+    __global const float* restrict reference, __global const float* restrict among_flats,
+    __global const float* restrict factors, uint has_factors, uint planes, uint skipped) {
     const uint number = get_group_id(0);
-    const Line line = line_of(counts, reference, number, skipped + number % rows, columns);
+    const Sinogram sinogram = SINOGRAM(number % rows, 0, 0);
+    const Line line = line_of(sinogram, number / rows);
     for (uint column = get_local_id(0); column < columns; column += THREADS)
         out[((ulong)(number / rows) * height + number % rows) * columns + column] = transmission(line, column);
 }
@@ -75,13 +91,13 @@ __kernel GROUP_SIZE(THREADS) void divide(
 __kernel GROUP_SIZE(THREADS) void convert(
     __global float* restrict attenuation, __global uchar* restrict blank, __global uint* repairs,
     __global const uint* restrict order, __global const uint* restrict ranks, uint views, uint rows, uint height,
-    uint columns, __global const COUNT* restrict counts, __global const float* restrict reference, uint skipped,
-    uint drift, uint axis) {
+    uint columns, uint drift, uint axis, __global const COUNT* restrict counts, __global const float* restrict reference,
+    __global const float* restrict among_flats, __global const float* restrict factors, uint has_factors, uint planes,
+    uint skipped) {
     __local uint tallies[TALLIES];
     const uint id = get_local_id(0), number = get_group_id(0), view = number / rows, row = number % rows;
-    const Line first = line_of(counts, reference, row, skipped + row, columns);
-    const Sinogram sinogram = {first, order, (ulong)rows * columns, views, columns};
-    const Line line = {counts + (ulong)number * columns, first.dark, first.gain};
+    const Sinogram sinogram = SINOGRAM(row, order, views);
+    const Line line = line_of(sinogram, view);
     __global float* to = attenuation + ((ulong)view * height + row) * columns;
     if (id < TALLIES) tallies[id] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -95,7 +111,7 @@ __kernel GROUP_SIZE(THREADS) void convert(
             any_bright |= value > BRIGHT;
         } else {
             all_sound = false;
-            atomic_add(tallies + (!(line.gain[column] > 0.0f) ? UNLIT : is_starved(value) ? STARVED : UNKNOWN), 1u);
+            atomic_add(tallies + (!(gain(line, column) > 0.0f) ? UNLIT : is_starved(value) ? STARVED : UNKNOWN), 1u);
         }
     }
     if (any_bright) atomic_max(tallies + BRIGHT_ONES, 1u);
@@ -113,7 +129,7 @@ __kernel GROUP_SIZE(THREADS) void convert(
         const float after = end < columns ? -log(transmission(line, end)) : before;
         for (uint column = start; column < end; column++) {
             const float between = before + (after - before) * (column + 1 - start) / (end + 1 - start);
-            const float half_count = fmax(fmin(0.5f * line.gain[column], MOST_OPAQUE), LEAST_OPAQUE);
+            const float half_count = fmax(fmin(0.5f * gain(line, column), MOST_OPAQUE), LEAST_OPAQUE);
             to[column] = opaque ? fmax(between, -log(half_count)) : between;
         }
         atomic_add(repairs + KINDS * row + (opaque ? OPAQUE : INTERPOLATED), end - start);

@@ -1,5 +1,7 @@
 //! From counts to attenuation, -ln((count - dark) / (flat - dark)), with repair of what cannot be logged.
 //!
+//! With several series of flats, a view's flat is linear between the two around it. Each line may also have a factor.
+//!
 //! A pixel is *starved* if it is at or below the dark, and *unknown* if it is not finite, is masked, or has no
 //! beam in its flat. Each run of such pixels in a *line*, one row of one view, is interpolated between its
 //! neighbours, as befits dead pixels, gaps and glitches. There are two exceptions.
@@ -50,8 +52,10 @@ pub(crate) struct Repairs {
 pub(crate) struct RawRows<'a> {
     /// `[view, row, column]`, of the plan's type.
     pub values: Bytes<'a>,
-    /// `[row, dark or gain, column]`. The gain is one over flat minus dark, or NaN where there is no beam.
+    /// `[row, the dark and then each series' gain, column]`. A gain is one over flat minus dark, or NaN where there is no beam.
     pub reference: &'a Array<f32>,
+    /// `[view, row]`, for the transmission.
+    pub factors: Option<&'a Array<f32>>,
     /// The rows of `reference` before the first of these.
     pub skipped: usize,
     pub rows: usize,
@@ -73,6 +77,8 @@ struct Settings {
     /// The views in the order of their angles, and each view's place in that order.
     order: Vec<u32>,
     ranks: Vec<u32>,
+    /// Each view's place among the series of flats, from 0.
+    among_flats: Vec<f32>,
     /// Columns that a feature may move from one view to the next.
     drift: usize,
     /// The column of the rotation axis.
@@ -91,6 +97,7 @@ impl FlatField {
         device: &Device,
         values: Values,
         (angles, center): (&[f64], f64),
+        among_flats: &[f32],
         [rows, columns]: [usize; 2],
     ) -> Result<Self> {
         let mut order: Vec<u32> = (0..angles.len() as u32).collect();
@@ -102,8 +109,16 @@ impl FlatField {
         let drift = (PI * columns as f64 / angles.len() as f64).ceil() as usize;
         let (dtype, is_divided) =
             if let Values::Counts(dtype) = values { (dtype, false) } else { (Dtype::F32, true) };
-        let settings =
-            Settings { dtype, is_divided, columns, order, ranks, drift, axis: center.round() as usize };
+        let settings = Settings {
+            dtype,
+            is_divided,
+            columns,
+            order,
+            ranks,
+            among_flats: among_flats.to_vec(),
+            drift,
+            axis: center.round() as usize,
+        };
         let state = match device.backend() {
             Backend::Cpu(_) => OnDevice::Cpu(()),
             Backend::Gpu(gpu) => OnDevice::Gpu(gpu::FlatField::new(gpu, &settings, rows)?),

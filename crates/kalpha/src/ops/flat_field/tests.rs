@@ -18,10 +18,17 @@ fn convert(device: &Device, dtype: Dtype, counts: &[u8], flats: &[f32]) -> (Vec<
     let counts = Array::from_slice(device, &[counts.len()], counts).unwrap();
     let reference = Array::from_slice(device, &[2, COLUMNS], &reference).unwrap();
     let mut attenuation = Array::zeros(device, &[VIEWS, 2, COLUMNS]).unwrap();
-    let plan = FlatField::new(device, Values::Counts(dtype), (&angles, 74.5), [2, COLUMNS]).unwrap();
+    let plan = FlatField::new(
+        device,
+        Values::Counts(dtype),
+        (&angles, 74.5),
+        &vec![0.0; angles.len()],
+        [2, COLUMNS],
+    )
+    .unwrap();
     let repairs = plan
         .run(
-            &RawRows { values: counts.bytes(), skipped: 0, reference: &reference, rows: 1 },
+            &RawRows { values: counts.bytes(), skipped: 0, factors: None, reference: &reference, rows: 1 },
             &mut attenuation,
         )
         .unwrap();

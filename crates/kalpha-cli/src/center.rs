@@ -1,0 +1,132 @@
+//! `kalpha center`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::Args;
+use kalpha::{Center, DeviceId, Output, ReconOptions, Scan};
+use serde_json::{Value, json};
+
+use crate::common::Common;
+use crate::console::Console;
+use crate::failure::{Failure, Result};
+use crate::method::MethodFlags;
+use crate::scan::ScanFlags;
+
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  kalpha center scan.h5\n  kalpha center scan.h5 --sweep 1020:1028:0.5 -o trials"
+)]
+pub struct FindCenter {
+    /// Reconstruct one row at each of these centres, without STOP, and draw them on one sheet
+    #[arg(long, value_name = "START:STOP:STEP", value_parser = parse_sweep, requires = "output")]
+    sweep: Option<std::vec::Vec<f64>>,
+    /// A folder for the trials and sheet.png; or a .h5, .npy or .tif file, with the sheet beside it
+    #[arg(long, short, value_name = "PATH", requires = "sweep")]
+    output: Option<PathBuf>,
+    /// Replace finished trials
+    #[arg(long, requires = "sweep")]
+    force: bool,
+    /// The detector row of the trials [default: one that holds the sample]
+    #[arg(long, value_name = "ROW", requires = "sweep")]
+    row: Option<u32>,
+    /// The side of a trial [default: as wide as the detector]
+    #[arg(long, value_name = "N", requires = "sweep")]
+    size: Option<usize>,
+    #[command(flatten)]
+    scan: ScanFlags,
+    #[command(flatten)]
+    method: MethodFlags,
+}
+
+impl FindCenter {
+    pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
+        let (started, output) = (Instant::now(), self.output.as_deref().unwrap_or(Path::new("")));
+        let scan = self.scan.open(output)?;
+        let mut summary = match &self.sweep {
+            Some(centers) => self.draw(&scan, centers, output, common, console)?,
+            None if format!("{:?}", self.method.algorithm(output)?)
+                != format!("{:?}", kalpha::Algorithm::default()) =>
+            {
+                return Err(Failure::usage(
+                    "the flags of the method are for the trials of --sweep. Leave them out",
+                ));
+            }
+            None => {
+                let found =
+                    kalpha::find_center(&scan, &self.scan.beam.options(), &common.open(DeviceId::Cpu)?)?;
+                console.warn(&found.warnings);
+                let estimates = describe(&found, console);
+                console.print(format_args!("{} ± {}", found.center, found.uncertainty));
+                json!({ "center": found.center, "uncertainty": found.uncertainty, "rows": found.rows, "estimates": estimates, "warnings": found.warnings })
+            }
+        };
+        (summary["input"], summary["seconds"]) =
+            (scan.path().to_string_lossy().into(), started.elapsed().as_secs_f64().into());
+        Ok(summary)
+    }
+
+    fn draw(
+        &self,
+        scan: &Scan,
+        centers: &[f64],
+        path: &Path,
+        common: &Common,
+        console: &Console,
+    ) -> Result<Value> {
+        let options =
+            ReconOptions::default().algorithm(self.method.algorithm(path)?).beam(self.scan.beam.options());
+        let options =
+            self.row.map(|row| row as usize..row as usize + 1).into_iter().fold(options, ReconOptions::rows);
+        let (options, device) =
+            (self.size.into_iter().fold(options, ReconOptions::size), common.open_device()?);
+        let output = Output::new(path).force(self.force);
+        let report = console.with_progress("trials", |bar| {
+            kalpha::sweep_center(scan, &options, centers, &device, &output, bar)
+        })?;
+        console.warn(&report.warnings);
+        console.say(format_args!(
+            "Wrote {} trial(s) of row {} to {}, and drew them in {}",
+            centers.len(),
+            report.row,
+            path.display(),
+            report.sheet.display()
+        ));
+        Ok(json!({
+            "centers": centers,
+            "row": report.row,
+            "output": path.to_string_lossy(),
+            "sheet": report.sheet.to_string_lossy(),
+            "device": device.id().to_string(),
+            "warnings": report.warnings,
+        }))
+    }
+}
+
+/// Shows the evidence with `--verbose`, and gives it for `--json`.
+pub fn describe(found: &Center, console: &Console) -> Value {
+    let shown = found.estimates.iter().map(|of| format!("{} {} ± {}", of.method, of.center, of.uncertainty));
+    console.detail(format_args!(
+        "the centre in rows {:?}: {}",
+        found.rows,
+        shown.collect::<Vec<_>>().join(", ")
+    ));
+    found
+        .estimates
+        .iter()
+        .map(|of| json!({ "method": of.method, "center": of.center, "uncertainty": of.uncertainty }))
+        .collect()
+}
+
+/// Each centre is the very number that its label reads as.
+fn parse_sweep(text: &str) -> std::result::Result<Vec<f64>, &'static str> {
+    match text.split(':').map(|part| part.trim().parse::<f64>().ok()).collect::<Option<Vec<_>>>().as_deref() {
+        Some(&[start, stop, step]) if step >= 1e-3 && start < stop && (stop - start) / step < 1e5 => {
+            let trials = 0..((stop - start) / step - 1e-9).ceil() as u32;
+            Ok(trials.map(|trial| ((start + step * f64::from(trial)) * 1e6).round() / 1e6).collect())
+        }
+        _ => Err(
+            "give START:STOP:STEP in detector columns, rising in steps of 0.001 or more, such as 1020:1028:0.5",
+        ),
+    }
+}

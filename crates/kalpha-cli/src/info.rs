@@ -1,0 +1,50 @@
+//! `kalpha info`.
+
+use std::path::Path;
+
+use clap::Args;
+use kalpha::Survey;
+use serde_json::{Value, json};
+
+use crate::console::Console;
+use crate::failure::Result;
+use crate::scan::ScanFlags;
+
+#[derive(Args)]
+pub struct Info {
+    #[command(flatten)]
+    scan: ScanFlags,
+}
+
+impl Info {
+    pub fn run(self, console: &Console) -> Result<Value> {
+        let Survey { found, assumed, warnings, problem, shape, frames, .. } =
+            Survey::of(&self.scan.inputs, &self.scan.options(Path::new(""))?)?;
+        for (what, detail) in &found {
+            let mean = frames
+                .iter()
+                .find(|(name, ..)| name == what)
+                .map_or(String::new(), |(.., mean)| format!("; mean {}", *mean as f32));
+            console.print(format_args!("{what:15}{detail}{mean}"));
+        }
+        let doubts = assumed
+            .iter()
+            .map(|text| ("assumed", text))
+            .chain(warnings.iter().map(|text| ("looks wrong", text)));
+        doubts
+            .chain(problem.iter().map(|text| ("not ready", text)))
+            .for_each(|(kind, text)| console.print(format_args!("{kind:15}{text}")));
+        let mut summary = json!({
+            "input": self.scan.inputs[0].to_string_lossy(),
+            "shape": shape,
+            "found": Value::from_iter(found),
+            "assumed": assumed,
+            "warnings": warnings,
+            "problem": problem,
+        });
+        frames
+            .into_iter()
+            .for_each(|(name, count, mean)| summary[name] = json!({ "count": count, "mean": mean }));
+        Ok(summary)
+    }
+}

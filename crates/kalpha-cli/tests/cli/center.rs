@@ -1,0 +1,112 @@
+use serde_json::Value;
+
+use crate::support::*;
+
+fn number(summary: &Value, key: &str) -> f64 {
+    summary[key].as_f64().unwrap()
+}
+
+#[test]
+fn the_centres_of_real_scans_are_those_of_the_consensus() {
+    let Some(folder) = test_data("tomography") else { return };
+    let fan = "--beam fan --source-axis 410.66mm --source-detector 553.74mm --pixel-size 0.2mm";
+    for (name, flags, consensus, bound) in [
+        ("tooth.h5", "", 295.9, 0.35),
+        ("tooth_interleaved.nx", "", 295.9, 0.35),
+        ("dls_tiff_folder", "--angles -88.2:91.8:inclusive", 85.8, 0.5),
+        ("sinogram_360_neutron_image.tif", "--sinograms --angles 0:360:inclusive --air 30", 244.9, 0.35),
+        ("sinogram_360_neutron_image.tif", "--sinograms --angles 0:360:inclusive --air 0:30", 244.9, 0.35),
+        (
+            "htc2022_sinogram.npy",
+            &format!("--sinograms --data attenuation --angles 0:360:inclusive {fan}"),
+            279.45,
+            0.2,
+        ),
+    ] {
+        let (place, scan) = (Place::new(), format!("'{}' {flags}", folder.join(name).display()));
+        let found = place.succeed(&format!("center {scan}"));
+        assert!(
+            (number(&found, "center") - consensus).abs() <= bound && number(&found, "uncertainty") < 0.5,
+            "{found}"
+        );
+        assert!(
+            found["estimates"].as_array().unwrap().len() > 1
+                && !found["warnings"].to_string().contains("centre"),
+            "{found}"
+        );
+        assert_eq!(place.succeed(&format!("recon {scan} --rows 0:1 -o out.npy"))["center"], found["center"]);
+    }
+}
+
+#[test]
+fn real_files_are_understood_or_refused_by_name() {
+    let Some(folder) = test_data("tomography") else { return };
+    let (place, folder) = (Place::new(), folder.display());
+    let slices = ["tooth.h5", "tooth_plain.nx", "tooth_vds.nx", "tooth_interleaved.nx"].map(|name| {
+        assert_eq!(
+            place.succeed(&format!("recon '{folder}/{name}' --center 296 -o out.npy --force"))["input_shape"]
+                [0],
+            181
+        );
+        read_npy(&place.path("out.npy"))
+    });
+    assert!(slices[1] == slices[0] && slices[2] == slices[0] && distance(&slices[3], &slices[0]) < 0.05);
+
+    let info = place.succeed(&format!("info '{folder}/dls_k11_diad/k11-18014.nxs'"));
+    for (kind, count, mean) in [("flats", 100, 45317.3), ("darks", 100, 99.2), ("views", 3001, 38313.9)] {
+        assert!(info[kind]["count"] == count && (number(&info[kind], "mean") - mean).abs() < 0.1, "{info}");
+    }
+    assert!(
+        info["problem"].is_null() && info["assumed"].to_string().contains("gts_theta_value is in degrees"),
+        "{info}"
+    );
+    assert!(
+        place.succeed(&format!("info '{folder}/dls_tiff_folder'"))["problem"]
+            .to_string()
+            .contains("111 angles")
+    );
+    for (name, expected) in [
+        ("dls_k11_diad/k11-18014.nxs", "the centre cannot be found"),
+        ("dls_i13_24888_broken_link.nxs", "pco1-24888.hdf"),
+        ("dls_tiff_folder", "--angles -88.2:91.8:inclusive"),
+    ] {
+        place.fail(&format!("recon '{folder}/{name}' -o other"), 1, expected);
+    }
+}
+
+#[test]
+fn a_run_at_a_sweeps_label_gives_that_very_slice() {
+    let place = ScanFile::new(9).place();
+    for device in devices() {
+        let found = place.succeed(&format!("recon scan.h5 -o volume.npy --force --device {device}"));
+        assert!(
+            (number(&found, "center") - CENTER).abs() <= number(&found, "center_uncertainty").min(0.15),
+            "{found}"
+        );
+        let sweep = format!("center scan.h5 --sweep 31.9:32.6:0.1 --filter hann --force --device {device}");
+        let trials = place.succeed(&format!("{sweep} -o trials"));
+        assert_eq!(
+            place.names("trials")[3..],
+            ["center_32.3.tif", "center_32.4.tif", "center_32.5.tif", "center_32.tif", "sheet.png"]
+        );
+        place.succeed(&format!("{sweep} -o trials.npy"));
+        place.succeed(&format!(
+            "recon scan.h5 --center 32.3 --filter hann -o volume.npy --force --device {device}"
+        ));
+        let (mut labelled, area) = (vec![0f32; COLUMNS * COLUMNS], COLUMNS * COLUMNS);
+        kalpha::ArrayFile::open(place.path("trials/center_32.3.tif"))
+            .unwrap()
+            .read(0..COLUMNS, &mut labelled)
+            .unwrap();
+        assert!(
+            distance(
+                &labelled,
+                &read_npy(&place.path("volume.npy"))[number(&trials, "row") as usize * area..][..area]
+            ) < 1e-5
+        );
+        assert_eq!(labelled, read_npy(&place.path("trials.npy"))[4 * area..][..area]);
+    }
+    place.fail("center scan.h5 --sweep 31:33:1 -o trials", 1, "--force");
+    place.fail("center scan.h5 --sweep 60:70:1 -o other", 2, "off the detector");
+    place.fail("center scan.h5 --filter hann", 2, "--sweep");
+}

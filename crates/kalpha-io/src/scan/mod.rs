@@ -1,0 +1,235 @@
+//! Finding the parts of a scan.
+//!
+//! Each facility's layout only says where things are, as `Places`. The user's [`Overrides`] replace some of those, and
+//! only then is anything opened, so a part that is broken but replaced does no harm.
+
+mod assemble;
+mod exchange;
+mod folder;
+mod metadata;
+mod nexus;
+mod views;
+
+use std::path::{Path, PathBuf};
+
+use crate::hdf5::{Reader, is_hdf5};
+use crate::source::{names, split_name};
+use crate::{Error, Frames, Result, StoredAngles};
+
+/// What the user says, in place of the files.
+#[derive(Debug, Clone, Default)]
+pub struct Overrides {
+    /// The scan in a file of several.
+    pub entry: Option<String>,
+    /// An array, as are the next two.
+    pub flats: Option<PathBuf>,
+    /// Frames without the beam.
+    pub darks: Option<PathBuf>,
+    /// NXtomo's image key of each frame.
+    pub keys: Option<PathBuf>,
+    /// Whether the views are stored row by row.
+    pub sinograms: bool,
+    /// Whether files may be missing from a numbered series.
+    pub allow_gaps: bool,
+    /// Whether the views need no flats or darks.
+    pub is_corrected: bool,
+    /// Whether the file's angles are not needed.
+    pub has_angles: bool,
+}
+
+/// An account of a scan, which grows until it is open or has failed.
+#[derive(Debug, Clone, Default)]
+pub struct Notes {
+    /// What each part is, and where.
+    pub found: Vec<(&'static str, String)>,
+    /// What the files leave unsaid, and was taken as usual.
+    pub assumed: Vec<String>,
+    /// What looks wrong.
+    pub warnings: Vec<String>,
+}
+
+/// Flats or darks.
+#[derive(Clone)]
+pub enum Reference {
+    /// As they were recorded.
+    Frames(Frames),
+    /// One value for all pixels.
+    Constant(f64),
+}
+
+/// The parts of a scan, whose frames all have one size.
+pub struct Parts {
+    /// The projections.
+    pub views: Frames,
+    /// The flats of all series, one series after another.
+    pub flats: Option<Reference>,
+    /// For each series, how many flats it has, and how many views come before it.
+    pub series: Vec<(usize, usize)>,
+    /// Frames without the beam.
+    pub darks: Option<Reference>,
+    /// The files' own angles and where they are, or why there are none.
+    pub angles: Result<(StoredAngles, String)>,
+    /// The ways to number the views, of which a list of angles must match one. The first is that of a range of angles.
+    pub numberings: Vec<Numbering>,
+    /// Whether views at the end that run backwards may be return views.
+    pub may_return: bool,
+    /// Every file that has been read.
+    pub files: Vec<PathBuf>,
+}
+
+/// Each view's place among `count` things.
+#[derive(Clone)]
+pub struct Numbering {
+    /// In rising order.
+    pub places: Vec<usize>,
+    /// How many there are.
+    pub count: usize,
+}
+
+enum Place {
+    /// As a user would write it.
+    Named(PathBuf),
+    Files(Vec<PathBuf>),
+}
+
+/// When some flats were taken.
+#[derive(Clone, PartialEq)]
+enum When {
+    /// With this many views before them.
+    AfterViews(usize),
+    /// Half of them before the scan, and half after it.
+    BothEnds,
+    /// At the angles in this array.
+    AtAngles(PathBuf),
+}
+
+enum Angles {
+    In(PathBuf),
+    Stated(StoredAngles, String),
+    /// Where they were looked for.
+    Missing(String),
+}
+
+/// Where a layout has the parts of a scan.
+struct Places {
+    layout: String,
+    /// The views, and with keys the flats and darks too.
+    stack: Place,
+    keys: Option<PathBuf>,
+    /// Whether the keys tell return views from projections.
+    has_control_keys: bool,
+    flats: Vec<(When, Place)>,
+    darks: Option<Place>,
+    /// For flats and darks that are missing or blank.
+    constants: [Option<f64>; 2],
+    angles: Angles,
+    /// Each view's place among the angles, where frames may have been dropped.
+    triggers: Option<Vec<usize>>,
+    /// Frames beyond these are return views.
+    most_views: Option<usize>,
+    /// Of the rows and of the columns.
+    flips: [bool; 2],
+}
+
+impl Places {
+    fn new(layout: impl Into<String>, stack: Place) -> Self {
+        let (keys, has_control_keys, flats, darks, constants, triggers, most_views, flips) =
+            Default::default();
+        let angles = Angles::Missing(String::new());
+        Self {
+            layout: layout.into(),
+            stack,
+            keys,
+            has_control_keys,
+            flats,
+            darks,
+            constants,
+            angles,
+            triggers,
+            most_views,
+            flips,
+        }
+    }
+}
+
+/// Several `inputs` are the files of one series of frames.
+pub fn open(inputs: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Result<Parts> {
+    let no_entry = || match &overrides.entry {
+        Some(entry) => Err(Error::Name(format!(
+            "--entry {entry} is for an HDF5 file of scans, given without a dataset. Leave it out"
+        ))),
+        None => Ok(()),
+    };
+    let places = match inputs {
+        [] => return Err(Error::Name("no input is given".into())),
+        [input] if input.is_dir() => no_entry().and_then(|()| folder::in_folder(input, notes))?,
+        [input] => match (names::frames_in(input)?, split_name(input)) {
+            (Some(files), _) => no_entry().and_then(|()| folder::around(files, notes))?,
+            (None, (file, None)) if is_hdf5(file)? => {
+                in_hdf5(&Reader::open(file)?, overrides.entry.as_deref(), notes)?
+            }
+            (None, (file, Some(dataset))) if exchange::is_views(dataset) => no_entry()
+                .and_then(|()| in_hdf5(&Reader::open(file)?, dataset.strip_suffix("/data"), notes))?,
+            _ => no_entry().map(|()| Places::new("an array", Place::Named(input.clone())))?,
+        },
+        several => match several.iter().find(|file| names::stem(file).is_none()) {
+            Some(other) => {
+                return Err(Error::Name(format!(
+                    "{}: several inputs must be TIFF or EDF frames. Give one scan at a time",
+                    other.display()
+                )));
+            }
+            None => no_entry().and_then(|()| folder::around(several.to_vec(), notes))?,
+        },
+    };
+    assemble::open(places, overrides, notes)
+}
+
+fn in_hdf5(file: &Reader, entry: Option<&str>, notes: &mut Notes) -> Result<Places> {
+    let (of_exchange, of_nexus) = (exchange::entries(file), nexus::entries(file));
+    let all: Vec<_> = of_exchange.iter().chain(&of_nexus).map(String::as_str).collect();
+    let refuse = |problem: String| {
+        Err(Error::input(file.path(), format_args!("{problem}. Choose one with --entry: {}", all.join(", "))))
+    };
+    let chosen = match (entry.map(|entry| format!("/{}", entry.trim_matches('/'))), &all[..]) {
+        (None, []) => return Ok(Places::new("an array", Place::Named(file.path().to_owned()))),
+        (Some(entry), []) => {
+            return Err(Error::input(file.path(), format_args!("has no scan {entry}. {}", file.listing())));
+        }
+        (None, [only]) => *only,
+        (None, ["/exchange", others @ ..]) => {
+            notes
+                .assumed
+                .push(format!("the scan is /exchange. --entry chooses another: {}", others.join(", ")));
+            all[0]
+        }
+        (None, _) => return refuse(format!("has {} scans", all.len())),
+        (Some(entry), _) => {
+            let within: Vec<_> = all.iter().filter(|own| own.starts_with(&format!("{entry}/"))).collect();
+            match (all.iter().find(|own| **own == entry), &within[..]) {
+                (Some(own), _) | (None, &[own]) => *own,
+                _ => return refuse(format!("has no scan {entry}")),
+            }
+        }
+    };
+    if of_exchange.iter().any(|own| own == chosen) {
+        exchange::places(file, chosen, notes)
+    } else {
+        nexus::places(file, chosen, notes)
+    }
+}
+
+/// The first of `names` under `group` that is in the file, as a user would write it.
+fn first_in(file: &Reader, group: &str, names: &[&str]) -> Option<PathBuf> {
+    names
+        .iter()
+        .map(|name| format!("{group}/{name}"))
+        .find(|name| file.has(name))
+        .map(|name| named(file.path(), &name))
+}
+
+fn named(file: &Path, dataset: &str) -> PathBuf {
+    let mut name = file.as_os_str().to_owned();
+    name.push(format!("::{dataset}"));
+    name.into()
+}

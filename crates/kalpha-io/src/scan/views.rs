@@ -1,0 +1,135 @@
+//! Which frames of a stack are views, flats and darks.
+
+use std::path::{Path, PathBuf};
+
+use super::{Notes, Numbering, Overrides, Place, Places};
+use crate::source::names;
+use crate::{Error, Frames, Result, Source, StoredAngles};
+
+const RETURN_VIEW: i8 = -1;
+const VIEW: i8 = 0;
+const FLAT: i8 = 1;
+const DARK: i8 = 2;
+const INVALID: i8 = 3;
+
+pub(super) struct Sorted {
+    pub views: Frames,
+    /// Each run of them, with the number of views before it.
+    pub flats: Vec<(usize, Frames)>,
+    pub darks: Option<Frames>,
+    pub numberings: Vec<Numbering>,
+}
+
+pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) -> Result<Sorted> {
+    let (stack, mut slots) = open_stack(&places.stack, overrides, notes)?;
+    let count = stack.shape()[0];
+    let keys = match (&places.keys, places.most_views) {
+        (Some(keys), _) => read_keys(keys, &stack)?,
+        (None, most) => slots
+            .iter()
+            .map(|&slot| if most.is_some_and(|most| slot >= most) { RETURN_VIEW } else { VIEW })
+            .collect(),
+    };
+    let with_key = |key: i8| (0..count).filter(|&frame| keys[frame] == key).collect::<Vec<_>>();
+    let views = with_key(VIEW);
+    if views.is_empty() {
+        return Err(Error::Input(format!(
+            "{}: no frame has the image key 0 of a projection. Give others with --keys",
+            stack.name()
+        )));
+    }
+    for (key, what) in [(RETURN_VIEW, "return views"), (INVALID, "invalid frames")] {
+        notes.found.extend(
+            Some(with_key(key).len())
+                .filter(|&count| count > 0)
+                .map(|count| (what, format!("{count}, which are left out"))),
+        );
+    }
+    let with_views_before: Vec<_> =
+        with_key(FLAT).into_iter().map(|flat| (views.partition_point(|&view| view < flat), flat)).collect();
+    let flats = with_views_before
+        .chunk_by(|one, next| one.0 == next.0)
+        .map(|run| (run[0].0, stack.choose(run.iter().map(|&(_, flat)| flat))));
+
+    // A list of angles may count the views or all frames, with or without those that are missing.
+    let all_slots =
+        Numbering { places: views.iter().map(|&view| slots[view]).collect(), count: slots[count - 1] + 1 };
+    slots = views
+        .iter()
+        .enumerate()
+        .map(|(rank, &view)| rank + (slots[view] - view) - (slots[views[0]] - views[0]))
+        .collect();
+    let view_slots = Numbering { count: slots[slots.len() - 1] + 1, places: slots };
+    let plain = [
+        Numbering { places: (0..views.len()).collect(), count: views.len() },
+        Numbering { places: views.clone(), count },
+    ];
+    Ok(Sorted {
+        views: stack.choose(views.iter().copied()),
+        flats: flats.collect(),
+        darks: Some(with_key(DARK)).filter(|darks| !darks.is_empty()).map(|darks| stack.choose(darks)),
+        numberings: [view_slots, all_slots].into_iter().chain(plain).collect(),
+    })
+}
+
+/// With each frame's place in the series as it would be without gaps.
+fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result<(Frames, Vec<usize>)> {
+    let (source, slots) = match place {
+        Place::Named(name) => (Source::open(name)?, None),
+        Place::Files(files) => {
+            let series = names::in_order(&files[0], files.clone())?;
+            let source = Source::of_files(&series_name(&series.files), &series.files)?;
+            let can_bridge = !overrides.sinograms && source.shape()[0] == series.files.len();
+            match series.gap() {
+                Some(gap) if overrides.allow_gaps && can_bridge => notes.warnings.push(gap),
+                Some(gap) if can_bridge => {
+                    return Err(Error::Input(format!(
+                        "{gap}. Restore them, or go on without them with --allow-gaps"
+                    )));
+                }
+                Some(gap) => return Err(Error::Input(format!("{gap}. Restore them"))),
+                None => {}
+            }
+            (source, can_bridge.then_some(series.places))
+        }
+    };
+    if overrides.allow_gaps && slots.is_none() {
+        return Err(Error::Name("--allow-gaps is for numbered files of one view each. Leave it out".into()));
+    } else if source.shape().len() == 2 && !overrides.sinograms {
+        let (name, shape) = (source.name(), source.shape());
+        return Err(Error::Input(format!(
+            "{name} has the shape {shape:?}, but must be [view, row, column]. If it is one sinogram, add --sinograms"
+        )));
+    }
+    let frames = Frames::new(source, overrides.sinograms)?;
+    let slots = slots.unwrap_or_else(|| (0..frames.shape()[0]).collect());
+    Ok((frames, slots))
+}
+
+pub(super) fn series_name(files: &[PathBuf]) -> PathBuf {
+    match files {
+        [first, .., last] => {
+            format!("{} to {}", first.display(), last.file_name().unwrap_or_default().display()).into()
+        }
+        _ => files[0].clone(),
+    }
+}
+
+fn read_keys(name: &Path, stack: &Frames) -> Result<Vec<i8>> {
+    let (keys, count) = (
+        StoredAngles::read(name).map_err(|cause| Error::Input(format!("the image keys: {cause}")))?.values,
+        stack.shape()[0],
+    );
+    let refuse =
+        |problem: String| Err(Error::input(name, format_args!("{problem}. Give the right ones with --keys")));
+    match keys.iter().position(|&key| key.fract() != 0.0 || !(-1.0..=3.0).contains(&key)) {
+        _ if keys.len() != count => {
+            refuse(format!("has {} image keys, but {} has {count} frames", keys.len(), stack.name()))
+        }
+        Some(frame) => refuse(format!(
+            "frame {frame} has the image key {}, not 0 (view), 1 (flat), 2 (dark), 3 (invalid) or -1",
+            keys[frame]
+        )),
+        None => Ok(keys.into_iter().map(|key| key as i8).collect()),
+    }
+}

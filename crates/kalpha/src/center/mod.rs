@@ -1,0 +1,248 @@
+//! Finding the rotation axis in sinograms.
+//!
+//! Opposite rays must agree ([`mirror`]), which searches the whole detector. The slice must be sharp ([`sharpness`]),
+//! which uses every view. And a whole sample's centroid must circle the axis ([`centroid`]). Each gives a value and a
+//! standard deviation in each row, from its own residuals. Rows and then methods are averaged by those, and the
+//! uncertainty grows with any scatter that they do not explain.
+
+mod centroid;
+mod mirror;
+mod sharpness;
+#[cfg(test)]
+mod tests;
+
+use rayon::prelude::*;
+
+use crate::Device;
+use crate::error::{Result, error};
+
+/// Standard deviations in the stated uncertainty.
+const COVERAGE: f64 = 2.5;
+/// Methods, or rows, that differ by less than this many pixels are not warned of.
+const HARMLESS: f64 = 0.6;
+/// A column is compared with this many on either side, to find the stripes that make rings.
+const STRIPE_REACH: usize = 3;
+
+/// Where the rotation axis is.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Center {
+    /// Its detector column, to a hundredth.
+    pub center: f64,
+    /// The truth is within this many pixels in about 19 scans of 20.
+    pub uncertainty: f64,
+    /// The detector rows that were used.
+    pub rows: Vec<usize>,
+    /// What each method that applies has found.
+    pub estimates: Vec<Estimate>,
+    /// Reasons for doubt. Show these to the user.
+    pub warnings: Vec<String>,
+}
+
+/// One method's answer.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// Its name, for people.
+    pub method: &'static str,
+    /// The detector column.
+    pub center: f64,
+    /// As in [`Center`].
+    pub uncertainty: f64,
+}
+
+pub(crate) struct Sinograms<'a> {
+    /// Detector rows in order, each with its attenuation as `[view, column]`.
+    pub rows: Vec<(usize, Vec<f32>)>,
+    pub angles: &'a [f64],
+    pub columns: usize,
+    /// The source's distances to the axis and to the detector, in pixels.
+    pub fan: Option<[f64; 2]>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Guess {
+    value: f64,
+    deviation: f64,
+}
+
+/// Works on the current thread pool. `host` is the CPU.
+pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center> {
+    let columns = sinograms.columns;
+    let nothing = |why: &str| {
+        error!(
+            Input,
+            "the centre cannot be found: {why}. Give it with --center; `kalpha center --sweep` draws trials. The middle is {}",
+            (columns - 1) as f64 / 2.0
+        )
+    };
+    if columns < 16 || sinograms.angles.len() < 4 {
+        return Err(nothing("that needs 16 columns and 4 views"));
+    }
+    let centroids: Vec<_> =
+        sinograms.rows.par_iter().map(|(_, values)| centroid::of(values, &sinograms)).collect();
+    sinograms.rows.par_iter_mut().for_each(|(_, values)| remove_stripes(values, columns));
+    let (mut warnings, opposites) = (Vec::new(), mirror::Opposites::new(&sinograms));
+    let (rough, mirrored) = match opposites.as_ref().map(|opposites| (opposites, opposites.search())) {
+        Some((opposites, Some((rough, rival)))) => {
+            warnings.extend(rival.map(|rival| format!("the centre is in doubt: opposite views match nearly as well about column {rival:.0}. Check it with `kalpha center --sweep`")));
+            (rough, opposites.refine(rough))
+        }
+        Some(_) => {
+            return Err(nothing(
+                "opposite views do not match about any column, as when there is no sample, the axis is off the detector, or the angles are wrong",
+            ));
+        }
+        None => (
+            pooled(&centroids)
+                .ok_or_else(|| nothing("no two views are opposite, and the sample is not wholly in view"))?
+                .value,
+            Vec::new(),
+        ),
+    };
+    let sharpest = sharpness::around(&sinograms, pooled(&mirrored).map_or(rough, |guess| guess.value), host)?;
+    let methods = [("opposite views", &mirrored), ("sharpness", &sharpest), ("centroid", &centroids)];
+    let (names, guesses): (Vec<_>, Vec<_>) =
+        methods.into_iter().filter_map(|(name, rows)| Some((name, pooled(rows)?))).unzip();
+    let whole = mean(&guesses).ok_or_else(|| nothing("no method gives a clear answer"))?;
+
+    let hundredths = |value: f64| (100.0 * value).round() / 100.0;
+    let stated = |guess: &Guess| hundredths(COVERAGE * guess.deviation + 0.005);
+    let estimates: Vec<_> = names
+        .iter()
+        .zip(&guesses)
+        .map(|(&method, guess)| Estimate {
+            method,
+            center: hundredths(guess.value),
+            uncertainty: stated(guess),
+        })
+        .collect();
+    let differ = |one: &Guess, other: &Guess| {
+        (one.value - other.value).abs() > HARMLESS.max(4.0 * one.deviation.hypot(other.deviation))
+    };
+    let listed = || {
+        estimates
+            .iter()
+            .map(|of| format!("{} {} ± {}", of.method, of.center, of.uncertainty))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    if guesses.iter().any(|one| guesses.iter().any(|other| differ(one, other))) {
+        warnings.push(format!("the methods disagree on the centre ({}), as when the sample moved or the angles are wrong. Check it with `kalpha center --sweep`", listed()));
+    } else if stated(&whole) > 1.0
+        || guesses.len() == 1 && opposites.is_none_or(|opposites| opposites.pairs() == 1)
+    {
+        warnings.push(format!(
+            "the centre is not well confirmed ({}). Check it with `kalpha center --sweep`",
+            listed()
+        ));
+    }
+    let rows: Vec<_> = sinograms.rows.iter().map(|(row, _)| *row).collect();
+    warnings.extend(tilt(&rows, &mirrored));
+    Ok(Center { center: hundredths(whole.value), uncertainty: stated(&whole), rows, estimates, warnings })
+}
+
+/// By their inverse variances. Scatter beyond those widens the result.
+fn mean(guesses: &[Guess]) -> Option<Guess> {
+    let total = |of: &dyn Fn(&Guess) -> f64| {
+        guesses.iter().map(|guess| of(guess) / guess.deviation.powi(2)).sum::<f64>()
+    };
+    let (weight, value) = (total(&|_| 1.0), total(&|guess| guess.value) / total(&|_| 1.0));
+    let excess = total(&|guess| (guess.value - value).powi(2)) / (guesses.len().max(2) - 1) as f64;
+    Some(Guess { value, deviation: (excess.max(1.0) / weight).sqrt() })
+        .filter(|guess| guess.value.is_finite() && guess.deviation.is_finite())
+}
+
+/// One method over its rows, without those that are far from the rest.
+fn pooled(rows: &[Option<Guess>]) -> Option<Guess> {
+    let mut guesses: Vec<_> = rows
+        .iter()
+        .flatten()
+        .copied()
+        .filter(|guess| guess.value.is_finite() && guess.deviation.is_finite())
+        .collect();
+    guesses.sort_by(|one, other| one.value.total_cmp(&other.value));
+    let median = guesses.get(guesses.len() / 2)?.value;
+    let mut distances: Vec<_> = guesses.iter().map(|guess| (guess.value - median).abs()).collect();
+    let usual = *distances.select_nth_unstable_by(guesses.len() / 2, f64::total_cmp).1;
+    guesses.retain(|guess| (guess.value - median).abs() <= 4.0 * usual.max(guess.deviation));
+    // The rows show one sample in one motion, so much of their error is shared.
+    let best = guesses.iter().map(|guess| guess.deviation).fold(f64::MAX, f64::min);
+    mean(&guesses).map(|guess| Guess { deviation: guess.deviation.max(best / 1.3), ..guess })
+}
+
+fn tilt(rows: &[usize], guesses: &[Option<Guess>]) -> Option<String> {
+    let known: Vec<_> = rows.iter().zip(guesses).filter_map(|(row, guess)| Some((row, (*guess)?))).collect();
+    let ((first_row, first), (last_row, last)) = (known.first()?, known.last()?);
+    let change = last.value - first.value;
+    let is_steady = known.windows(2).all(|pair| {
+        (pair[1].1.value - pair[0].1.value) * change.signum()
+            > -3.0 * pair[0].1.deviation.hypot(pair[1].1.deviation)
+    });
+    (known.len() > 2 && is_steady && change.abs() > HARMLESS.max(4.0 * first.deviation.hypot(last.deviation)))
+        .then(|| {
+            format!(
+                "the axis seems tilted: the centre is {:.1} in row {first_row}, and {:.1} in row {last_row}",
+                first.value, last.value
+            )
+        })
+}
+
+/// Stripes stand still, so they would match themselves and make a slice sharp about the wrong column.
+fn remove_stripes(values: &mut [f32], columns: usize) {
+    let means = column_means(values, columns);
+    let excess = |column: usize| {
+        let reach = STRIPE_REACH.min(column).min(columns - 1 - column);
+        let mut near = means[column - reach..=column + reach].to_vec();
+        means[column] - *near.select_nth_unstable_by(reach, f32::total_cmp).1
+    };
+    let stripes: Vec<_> = (0..columns).map(excess).collect();
+    values
+        .chunks_mut(columns)
+        .for_each(|line| line.iter_mut().zip(&stripes).for_each(|(value, stripe)| *value -= stripe));
+}
+
+fn column_means(values: &[f32], columns: usize) -> Vec<f32> {
+    let (mut means, share) = (vec![0.0; columns], columns as f32 / values.len() as f32);
+    values
+        .chunks(columns)
+        .for_each(|line| means.iter_mut().zip(line).for_each(|(mean, value)| *mean += share * value));
+    means
+}
+
+/// Fills `out` with a line after a Gaussian blur, at `first` and then every `step` columns. Its ends are repeated.
+fn resample(line: &[f32], [first, deviation]: [f64; 2], step: usize, out: &mut [f32]) {
+    let (reach, whole) = ((3.5 * deviation).ceil() as isize, first.floor());
+    let taps: Vec<_> = (-reach..=reach + 1)
+        .map(|tap| (-0.5 * ((tap as f64 - (first - whole)) / deviation).powi(2)).exp() as f32)
+        .collect();
+    let (start, total) = (whole as isize - reach, taps.iter().sum::<f32>());
+    // One phase of the steps at a time, so that the inner loop runs along memory.
+    out.fill(0.0);
+    let mut phase = vec![0.0; out.len() + taps.len().div_ceil(step)];
+    for offset in 0..step {
+        for (place, value) in phase.iter_mut().enumerate() {
+            *value = line
+                [(start + (place * step + offset) as isize).clamp(0, line.len() as isize - 1) as usize]
+                / total;
+        }
+        for (skipped, tap) in taps.iter().skip(offset).step_by(step).enumerate() {
+            out.iter_mut().zip(&phase[skipped..]).for_each(|(out, value)| *out += tap * value);
+        }
+    }
+}
+
+/// The least of some even samples, by a parabola through the five around it: its place, height and second derivative.
+fn lowest(costs: &[f64]) -> Option<[f64; 3]> {
+    let least = (0..costs.len())
+        .min_by(|&one, &other| costs[one].total_cmp(&costs[other]))
+        .filter(|&at| at > 0 && at + 1 < costs.len())?;
+    let middle = least.clamp(2, costs.len().checked_sub(3).filter(|&last| last >= 2)?);
+    let near = |weights: [f64; 5]| {
+        weights.iter().zip(&costs[middle - 2..]).map(|(weight, cost)| weight * cost).sum::<f64>()
+    };
+    let (slope, curvature) =
+        (near([-2.0, -1.0, 0.0, 1.0, 2.0]) / 10.0, near([2.0, -1.0, -2.0, -1.0, 2.0]) / 7.0);
+    let shift = -slope / curvature;
+    (curvature > 0.0 && shift.abs() <= 2.0).then_some([middle as f64 + shift, costs[least], curvature])
+}

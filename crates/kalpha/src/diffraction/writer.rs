@@ -1,0 +1,102 @@
+//! The last stage of a series: its files, its sum and its picture.
+
+use std::path::PathBuf;
+
+use kalpha_io::PartialFile;
+use rayon::prelude::*;
+
+use super::files::{Images, numbered};
+use super::images::Layout;
+use super::stack::Stack;
+use super::{PatternFiles, Peak, Shot, preview};
+use crate::array::zeroed_vec;
+use crate::error::{Result, error};
+
+pub(super) struct Writer<'a> {
+    layout: &'a Layout<'a>,
+    files: &'a PatternFiles,
+    pub stack: Option<Stack<'a>>,
+    /// Of all patterns for a powder, or else of the first for a preview.
+    sum: Vec<f64>,
+    pub patterns: usize,
+    has_counts: bool,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(layout: &'a Layout, files: &'a PatternFiles) -> Result<Self> {
+        // A place that cannot be written must not be found only at the end.
+        files.powder.iter().chain(&files.preview).try_for_each(|path| PartialFile::create(path).map(drop))?;
+        let stack = if let Some(Images::Stack(path)) = &files.images {
+            Some(Stack::create(path, layout)?)
+        } else {
+            None
+        };
+        let sum = zeroed_vec(if files.powder.is_some() || files.preview.is_some() {
+            layout.experiment.detector.values()
+        } else {
+            0
+        })?;
+        Ok(Self { layout, files, stack, sum, patterns: 0, has_counts: false })
+    }
+
+    pub fn append(&mut self, patterns: &[f32], shots: &[(Shot, Vec<Peak>)]) -> Result<()> {
+        const BAND: usize = 1 << 14;
+        let values = self.layout.experiment.detector.values();
+        let write = |(pattern, (shot, _)): (&[f32], &(Shot, _))| match &self.files.images {
+            Some(Images::Single(path)) => self.layout.write(path, pattern, Some(shot)),
+            Some(Images::Numbered(prefix)) => {
+                self.layout.write(&numbered(prefix, shot.number), pattern, Some(shot))
+            }
+            _ => Ok(()),
+        };
+        patterns.par_chunks(values).zip(shots).try_for_each(write)?;
+        self.stack.iter_mut().try_for_each(|stack| stack.append(patterns, shots))?;
+        let summed = if self.files.powder.is_some() { shots.len() } else { usize::from(self.patterns == 0) };
+        self.sum.par_chunks_mut(BAND).enumerate().for_each(|(band, sums)| {
+            for pattern in patterns.chunks(values).take(summed) {
+                sums.iter_mut()
+                    .zip(&pattern[band * BAND..])
+                    .for_each(|(sum, &value)| *sum += f64::from(value));
+            }
+        });
+        self.has_counts = self.has_counts || patterns.iter().any(|&value| value > 0.0);
+        self.patterns += shots.len();
+        Ok(())
+    }
+
+    pub fn interruption(&self) -> crate::Error {
+        let kept = if matches!(self.files.images, Some(Images::Numbered(_))) {
+            "their own files were"
+        } else {
+            "no output was"
+        };
+        error!(Interrupted, "interrupted after {} pattern(s); {kept} kept", self.patterns)
+    }
+
+    pub fn finish(self, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+        let sum: Vec<_> = self.sum.into_iter().map(|sum| sum as f32).collect();
+        if let Some(path) = &self.files.powder {
+            if sum.iter().any(|value| !value.is_finite()) {
+                return Err(error!(
+                    Argument,
+                    "the powder has pixels that are not finite, since they pass the 3e38 of float32. Lower --nphotons"
+                ));
+            }
+            self.layout.write(path, &sum, None)?;
+        }
+        self.stack.map_or(Ok(()), Stack::finish)?;
+        if let Some(path) = &self.files.preview {
+            let summed = self.files.powder.is_some().then_some(self.patterns);
+            preview::draw(&self.layout.experiment.detector, &sum, summed).save(path)?;
+        }
+        if !self.has_counts {
+            warnings.push("every pixel is zero. Raise --nphotons or the crystal's size, and check that the list reaches the detector".into());
+        }
+        let mut files = Vec::new();
+        if let Some(Images::Numbered(prefix)) = &self.files.images {
+            files.extend([0, self.patterns as u64 - 1].map(|number| numbered(prefix, number)));
+            files.dedup();
+        }
+        Ok([files, self.files.named()].concat())
+    }
+}

@@ -1,0 +1,148 @@
+//! One slice at each of several centres, and a sheet to compare them on.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use kalpha_io::{Contents, Destination, Dtype};
+
+use super::job::Job;
+use super::{ReconOptions, center, collect};
+use crate::error::{Result, error};
+use crate::picture::{LINE_HEIGHT, Picture};
+use crate::{Device, Output, Progress, Scan};
+
+const MOST_TRIALS: usize = 400;
+/// The sheet's width at most, and the side of a trial on it at most, in pixels.
+const SHEET: usize = 3200;
+const TILE: usize = 640;
+const GAP: usize = 4;
+
+/// What a sweep wrote.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SweepReport {
+    /// The detector row of the trials.
+    pub row: usize,
+    /// The picture of them all.
+    pub sheet: PathBuf,
+    /// All that makes the slices less than right. Show these to the user.
+    pub warnings: Vec<String>,
+}
+
+/// Reconstructs one row at each of `centers`: the only row of `options`, or else one that holds the sample.
+///
+/// A folder gets `center_295.5.tif` and so on, and `sheet.png`. A file gets `[trial, y, x]`, with the sheet beside it.
+pub fn sweep_center(
+    scan: &Scan,
+    options: &ReconOptions,
+    centers: &[f64],
+    device: &Device,
+    output: &Output,
+    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<SweepReport> {
+    if !(1..=MOST_TRIALS).contains(&centers.len()) {
+        return Err(error!(
+            Argument,
+            "--sweep has {} centres, but may have from 1 to {MOST_TRIALS}. Change its step",
+            centers.len()
+        ));
+    }
+    let row = match &options.rows {
+        Some(rows) if rows.len() == 1 => rows.start,
+        Some(rows) => return Err(error!(Argument, "a sweep takes one row, and not {}", rows.len())),
+        None => {
+            device.cpu().pool.install(|| center::rows_with_sample(scan)).map(|rows| rows[rows.len() / 2])?
+        }
+    };
+    let at = |center: f64| options.clone().rows(row..row + 1).center(center);
+    centers.iter().try_for_each(|&center| at(center).check(scan).map(drop))?;
+    let is_folder = Destination::is_folder(output.path())?;
+    let sheet = if is_folder { output.path().join("sheet.png") } else { output.path().with_extension("png") };
+    output.beside(sheet.clone()).check_file(&scan.files)?;
+    let named =
+        |center: &f64| output.beside(output.path().join(format!("center_{center}.tif"))).check(&scan.files);
+    let destinations = if is_folder {
+        centers.iter().map(named).collect::<Result<_>>()?
+    } else {
+        vec![output.check(&scan.files)?]
+    };
+
+    let mut tell = |done: usize| progress(Progress { done, total: centers.len(), iteration: None });
+    let first = Job::new(scan, &at(centers[0]), device, true, &mut |_| tell(0))?;
+    let ([_, height, width], mut warnings) = (first.request.geometry.volume_shape(), Vec::new());
+    let contents = |shape, provenance| Contents { shape, dtype: Dtype::F32, first_index: 0, provenance };
+    let mut settings: serde_json::Value =
+        serde_json::from_str(&first.request.provenance()).unwrap_or_default();
+    settings["center"] = centers.into();
+    let stack = (!is_folder)
+        .then(|| destinations[0].create(contents(vec![centers.len(), height, width], settings.to_string())));
+    let (mut stack, mut drawn) = (stack.transpose()?, Sheet::new(centers.len(), [width, height]));
+    for (number, &center) in centers.iter().enumerate() {
+        if tell(number).is_break() {
+            return Err(error!(Interrupted, "interrupted after {number} of {} trials", centers.len()));
+        }
+        let job = first.at(&at(center))?;
+        let (slice, report) = collect(&job)?;
+        warnings.extend(
+            report.warnings.into_iter().filter(|warning| !warnings.contains(warning)).collect::<Vec<_>>(),
+        );
+        drawn.add(number, &slice, &format!("centre {center}"));
+        device.cpu().pool.install(|| match &mut stack {
+            Some(stack) => stack.append(bytemuck::cast_slice(&slice)),
+            None => {
+                let mut own =
+                    destinations[number].create(contents(vec![height, width], job.request.provenance()))?;
+                own.append(bytemuck::cast_slice(&slice)).and_then(|()| own.finish())
+            }
+        })?;
+    }
+    stack.map_or(Ok(()), |stack| stack.finish())?;
+    drawn.picture.save(&sheet)?;
+    Ok(SweepReport { row, sheet, warnings })
+}
+
+/// A wrong centre shows in fine detail, so a slice that is too large is cropped to its middle, and not shrunk.
+struct Sheet {
+    picture: Picture,
+    slice: [usize; 2],
+    across: usize,
+    /// The part of a slice that is shown, and how many times it is enlarged.
+    shown: [usize; 2],
+    zoom: usize,
+    /// Black and white, from the first trial.
+    levels: Option<[f32; 2]>,
+}
+
+impl Sheet {
+    fn new(trials: usize, slice: [usize; 2]) -> Self {
+        let across = (trials as f64).sqrt().ceil() as usize;
+        let side = TILE.min(SHEET / across);
+        let (shown, zoom) =
+            (slice.map(|length| length.min(side)), (side.min(384) / slice[0].max(slice[1])).max(1));
+        let size = [
+            across * (shown[0] * zoom + GAP),
+            trials.div_ceil(across) * (shown[1] * zoom + GAP + LINE_HEIGHT),
+        ];
+        Self { picture: Picture::new(size, [255; 3]), slice, across, shown, zoom, levels: None }
+    }
+
+    fn add(&mut self, number: usize, slice: &[f32], label: &str) {
+        let ([width, height], [wide, high], zoom) = (self.slice, self.shown, self.zoom);
+        let at = |x: usize, y: usize| slice[((height - high) / 2 + y) * width + (width - wide) / 2 + x];
+        let [black, white] = *self.levels.get_or_insert_with(|| {
+            let mut values: Vec<_> = (0..wide * high).map(|place| at(place % wide, place / wide)).collect();
+            [0.005, 0.998].map(|share| {
+                *values.select_nth_unstable_by((share * (wide * high) as f64) as usize, f32::total_cmp).1
+            })
+        });
+        let [left, top] = [
+            number % self.across * (wide * zoom + GAP),
+            number / self.across * (high * zoom + GAP + LINE_HEIGHT),
+        ];
+        self.picture.write([left, top], label, [0; 3], [255; 3]);
+        for (x, y) in (0..high * zoom).flat_map(|y| (0..wide * zoom).map(move |x| (x, y))) {
+            let grey = 255.0 * (at(x / zoom, y / zoom) - black) / (white - black);
+            self.picture.paint([left + x, top + LINE_HEIGHT + y], [grey as u8; 3], 1.0);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What the user says of a scan.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use kalpha_io::scan::Overrides;
+
+use super::AngleUnit;
+use crate::choices::named_choices;
+
+named_choices! {
+    /// What the values of a scan's views are.
+    Data, "kind of data" {
+        /// What the detector gave. They need flat fields.
+        #[default]
+        Counts = "counts",
+        /// The share of the beam that came through.
+        Transmission = "transmission",
+        /// Line integrals: minus the logarithm of that.
+        Attenuation = "attenuation",
+    }
+}
+
+/// The columns that see only air.
+#[derive(Debug, Clone)]
+pub(super) enum Air {
+    Edges(usize),
+    Columns(Range<usize>),
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Angles {
+    Range { start: f64, stop: f64, inclusive: bool },
+    List(Vec<f64>),
+}
+
+/// What a scan's file does not say, or says wrongly.
+#[derive(Debug, Clone, Default)]
+pub struct ScanOptions {
+    pub(super) angles: Option<Angles>,
+    pub(super) angle_unit: Option<AngleUnit>,
+    pub(super) data: Data,
+    pub(super) views: Option<(isize, Option<isize>, usize)>,
+    pub(super) air: Option<Air>,
+    pub(super) places: Overrides,
+}
+
+impl ScanOptions {
+    /// Spaces the views evenly from `start` to `stop`, in radians, in place of the file's angles. The last view
+    /// is at `stop` if `inclusive`, and else one step short of it.
+    pub fn angle_range(self, start: f64, stop: f64, inclusive: bool) -> Self {
+        Self { angles: Some(Angles::Range { start, stop, inclusive }), ..self }
+    }
+
+    /// Gives each view's angle, in radians, in place of the file's.
+    pub fn angles(self, angles: &[f64]) -> Self {
+        Self { angles: Some(Angles::List(angles.to_vec())), ..self }
+    }
+
+    /// Reads the file's angles in this unit, whatever the file says.
+    pub fn angle_unit(self, unit: AngleUnit) -> Self {
+        Self { angle_unit: Some(unit), ..self }
+    }
+
+    /// Says what the values are. With all but counts, any flats and darks in the file are left alone.
+    pub fn data(self, data: Data) -> Self {
+        Self { data, ..self }
+    }
+
+    /// Whether the array is `[row, view, column]`, or one `[view, column]`.
+    pub fn sinograms(mut self, sinograms: bool) -> Self {
+        self.places.sinograms = sinograms;
+        self
+    }
+
+    /// Chooses the scan in a file of several, by the path of its group.
+    pub fn entry(mut self, name: impl Into<String>) -> Self {
+        self.places.entry = Some(name.into());
+        self
+    }
+
+    /// Takes the flat fields from any array that [`ArrayFile`](crate::ArrayFile) opens.
+    pub fn flats(mut self, name: impl Into<PathBuf>) -> Self {
+        self.places.flats = Some(name.into());
+        self
+    }
+
+    /// Likewise the dark fields.
+    pub fn darks(mut self, name: impl Into<PathBuf>) -> Self {
+        self.places.darks = Some(name.into());
+        self
+    }
+
+    /// Takes each frame's image key from an array or from text: 0 for a view, 1 a flat, 2 a dark, and 3 or -1 for a
+    /// frame to leave out.
+    pub fn keys(mut self, name: impl Into<PathBuf>) -> Self {
+        self.places.keys = Some(name.into());
+        self
+    }
+
+    /// Whether files may be missing from the numbering of the views. The others keep the angles of their numbers.
+    pub fn allow_gaps(mut self, allow: bool) -> Self {
+        self.places.allow_gaps = allow;
+        self
+    }
+
+    /// Keeps only these views, as Python's `start:stop:step` would, but that an end beyond the scan is an error.
+    pub fn views(self, start: isize, stop: Option<isize>, step: usize) -> Self {
+        Self { views: Some((start, stop, step)), ..self }
+    }
+
+    /// Divides each row of each view by its mean over this many columns at either edge, which must see only air. The
+    /// scan then needs no flats.
+    pub fn air_edges(self, columns: usize) -> Self {
+        Self { air: Some(Air::Edges(columns)), ..self }
+    }
+
+    /// The same with these columns.
+    pub fn air_columns(self, columns: Range<usize>) -> Self {
+        Self { air: Some(Air::Columns(columns)), ..self }
+    }
+}

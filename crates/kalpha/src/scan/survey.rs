@@ -1,0 +1,117 @@
+//! An account of a scan, for people.
+
+use std::path::PathBuf;
+
+use kalpha_io::scan::Notes;
+use kalpha_io::{Frames, RowCost};
+use rayon::prelude::*;
+
+use super::{Scan, ScanOptions, find_parts, recorded};
+use crate::{Geometry, Result};
+
+/// A mean is over evenly spread frames with about this many pixels in all.
+const SAMPLED_PIXELS: usize = 1 << 25;
+
+/// What was understood of an input. The wording is for people, and may change.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Survey {
+    /// Each thing that was found, and what and where it is.
+    pub found: Vec<(&'static str, String)>,
+    /// What the files leave unsaid, and was taken as usual.
+    pub assumed: Vec<String>,
+    /// What looks wrong.
+    pub warnings: Vec<String>,
+    /// Why it cannot be reconstructed with these options, if it cannot.
+    pub problem: Option<String>,
+    /// The numbers of views, rows and columns, if views were found.
+    pub shape: Option<[usize; 3]>,
+    /// For each of `views`, `flats` and `darks` that it has: that name, how many, and their mean value.
+    pub frames: Vec<(&'static str, usize, f64)>,
+}
+
+impl Survey {
+    /// Goes as far as [`Scan::open_files`] does. It is an error only if the input is neither a scan nor an array.
+    pub fn of(paths: &[PathBuf], options: &ScanOptions) -> Result<Self> {
+        let (mut notes, mut frames, mut shape) = (Notes::default(), Vec::new(), None);
+        let scan = find_parts(paths, options, &mut notes).and_then(|parts| {
+            shape = Some(parts.views.shape());
+            for (name, stack) in [
+                ("views", Some(&parts.views)),
+                ("flats", recorded(&parts.flats)),
+                ("darks", recorded(&parts.darks)),
+            ] {
+                frames.extend(
+                    stack.map(|stack| mean(stack).map(|mean| (name, stack.shape()[0], mean))).transpose()?,
+                );
+            }
+            Scan::new(paths, parts, options, &mut notes)
+        });
+        let problem = match scan.and_then(|scan| describe(&scan, &mut notes).map(|()| scan.shape())) {
+            Ok(kept) => shape.replace(kept).and(None),
+            Err(cause) if notes.found.iter().any(|(what, _)| *what == "views") => Some(cause.to_string()),
+            Err(cause) => {
+                let array = crate::ArrayFile::open(paths.first().ok_or(cause.clone())?)
+                    .ok()
+                    .filter(|_| notes.found.iter().any(|(_, layout)| layout == "an array"));
+                notes.found.push(("array", format!("{:?}", array.ok_or(cause.clone())?)));
+                Some(cause.to_string())
+            }
+        };
+        let level = |wanted: &str| frames.iter().find(|(name, ..)| *name == wanted).map(|&(.., mean)| mean);
+        if level("flats").zip(level("darks")).is_some_and(|(flats, darks)| flats <= darks) {
+            notes.warnings.push(
+                "the flats are no brighter than the darks. Check that they are not empty or swapped".into(),
+            );
+        } else if level("views").zip(level("flats")).is_some_and(|(views, flats)| views > 1.1 * flats) {
+            notes.warnings.push("the views are brighter than the flats, so values will be negative. --air corrects another exposure".into());
+        }
+        Ok(Self {
+            found: notes.found,
+            assumed: notes.assumed,
+            warnings: notes.warnings,
+            problem,
+            shape,
+            frames,
+        })
+    }
+}
+
+fn describe(scan: &Scan, notes: &mut Notes) -> Result<()> {
+    let (angles, [views, _, columns]) = (scan.angles(), scan.shape());
+    let mut steps: Vec<_> = angles.windows(2).map(|pair| (pair[1] - pair[0]).to_degrees()).collect();
+    steps.sort_by(f64::total_cmp);
+    let step = match steps[..] {
+        [least, .., most] if most - least > 0.02 * most.abs() => {
+            format!(", in steps of {least:.4} to {most:.4}")
+        }
+        [step, ..] => format!(", in steps of {step:.4}"),
+        [] => String::new(),
+    };
+    notes.found.push((
+        "angles",
+        format!("{:.3} to {:.3} degrees{step}", angles[0].to_degrees(), angles[views - 1].to_degrees()),
+    ));
+    if scan.views.row_cost() == RowCost::Decoding {
+        notes
+            .found
+            .push(("reading", "frames are decoded whole, so once, into memory or a scratch file".into()));
+    }
+    let geometry = Geometry::parallel(angles, [1, columns]);
+    geometry.check()?;
+    notes.warnings.extend(geometry.warnings(false));
+    Ok(())
+}
+
+/// Of the finite values.
+fn mean(frames: &Frames) -> Result<f64> {
+    let [count, rows, columns] = frames.shape();
+    let totals = |frame: usize| {
+        let values = frames.floats(frame, 0..rows)?.into_iter().filter(|value| value.is_finite());
+        Result::Ok(values.fold([0.0; 2], |[sum, count], value| [sum + f64::from(value), count + 1.0]))
+    };
+    let sampled =
+        (0..count).into_par_iter().step_by(count.div_ceil((SAMPLED_PIXELS / (rows * columns)).max(1)));
+    let totals = sampled.map(totals).collect::<Result<Vec<_>>>()?;
+    Ok(totals.iter().map(|total| total[0]).sum::<f64>() / totals.iter().map(|total| total[1]).sum::<f64>())
+}

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use kalpha::Survey;
+use kalpha::{Finding, Survey};
 use serde_json::{Value, json};
 
 use crate::console::Console;
@@ -20,11 +20,11 @@ impl Info {
     pub fn run(self, console: &Console) -> Result<Value> {
         let Survey { found, assumed, warnings, problem, shape, frames, .. } =
             Survey::of(&self.scan.inputs, &self.scan.options(Path::new(""))?)?;
-        for (what, detail) in &found {
+        for Finding { subject: what, detail, .. } in &found {
             let mean = frames
                 .iter()
-                .find(|(name, ..)| name == what)
-                .map_or(String::new(), |(.., mean)| format!("; mean {}", *mean as f32));
+                .find(|set| set.kind == *what)
+                .map_or(String::new(), |set| format!("; mean {}", set.mean as f32));
             console.print(format_args!("{what:15}{detail}{mean}"));
         }
         let doubts = assumed
@@ -37,14 +37,14 @@ impl Info {
         let mut summary = json!({
             "input": self.scan.inputs[0].to_string_lossy(),
             "shape": shape,
-            "found": Value::from_iter(found),
+            "found": Value::from_iter(found.iter().map(|of| json!({ "subject": of.subject, "detail": of.detail }))),
             "assumed": assumed,
             "warnings": warnings,
             "problem": problem,
         });
         frames
             .into_iter()
-            .for_each(|(name, count, mean)| summary[name] = json!({ "count": count, "mean": mean }));
+            .for_each(|set| summary[set.kind] = json!({ "count": set.count, "mean": set.mean }));
         Ok(summary)
     }
 }

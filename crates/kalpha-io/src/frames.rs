@@ -28,7 +28,7 @@ pub struct Frames {
 struct Array {
     source: Arc<Source>,
     has_rows_first: bool,
-    fill: Option<f64>,
+    fill: Option<(f64, usize)>,
 }
 
 impl Frames {
@@ -242,11 +242,8 @@ impl Array {
         } else {
             self.source.read_rows(frames, rows, dtype, out)
         }?;
-        if let Some(fill) = self.fill {
-            // A run of a few pixels could hold the fill value by chance.
-            let (columns, chunk_width) =
-                (line_bytes / dtype.size(), self.source.chunk().and_then(|chunk| chunk.last().copied()));
-            let width = chunk_width.filter(|&width| width >= 16).unwrap_or(columns);
+        if let Some((fill, width)) = self.fill {
+            let columns = line_bytes / dtype.size();
             with_dtype!(dtype, T => {
                 let runs = bytemuck::cast_slice_mut::<u8, T>(out).chunks_mut(columns).flat_map(|line| line.chunks_mut(width));
                 runs.filter(|run| run.iter().all(|&value| value == fill as T)).for_each(|run| run.fill(0 as T));

@@ -64,7 +64,7 @@ pub use pipeline::{
 };
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};
-pub use scan::{AngleUnit, Data, Scan, ScanOptions, Survey, read_angles};
+pub use scan::{AngleUnit, Data, Finding, FrameSet, Scan, ScanOptions, Survey, read_angles};
 pub use simulation::Simulation;
 pub use stream::Progress;
 pub use tomo::{

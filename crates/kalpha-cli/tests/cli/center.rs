@@ -75,6 +75,21 @@ fn real_files_are_understood_or_refused_by_name() {
 }
 
 #[test]
+fn a_spoilt_first_view_does_not_move_the_centre() {
+    for share in [0.0, 0.5] {
+        let spoil = |scan: &mut ScanFile| {
+            scan.data.values[..3 * COLUMNS].iter_mut().for_each(|value| *value *= share)
+        };
+        let found = ScanFile::new(3).changed(spoil).place().succeed("center scan.h5");
+        assert!(
+            (number(&found, "center") - CENTER).abs() < 0.15
+                && found["warnings"].to_string().contains("the first being 0"),
+            "{found}"
+        );
+    }
+}
+
+#[test]
 fn a_run_at_a_sweeps_label_gives_that_very_slice() {
     let place = ScanFile::new(9).place();
     for device in devices() {

@@ -107,6 +107,10 @@ impl Dataset {
         Ok(Self { inner, path, name: name.to_owned(), shape, dtype, files, is_filtered, mosaic })
     }
 
+    pub fn has_gaps(&self) -> bool {
+        self.mosaic.as_ref().is_some_and(|mosaic| mosaic.has_gaps(&self.shape))
+    }
+
     /// All values, if there are at most `most`.
     pub fn numbers(&self, most: usize) -> Result<Vec<f64>> {
         if self.shape.iter().product::<usize>() > most {

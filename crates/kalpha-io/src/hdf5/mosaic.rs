@@ -190,6 +190,17 @@ impl Mosaic {
         Ok(mosaic)
     }
 
+    /// Whether some of each frame has no source.
+    pub fn has_gaps(&self, shape: &[usize]) -> bool {
+        let area = |tile: &Tile| tile.here.iter().skip(1).map(|comb| comb.length as f64).product::<f64>();
+        let first = self.tiles.first().and_then(|tile| tile.here.first()).map_or(0, |comb| comb.start);
+        let of_one = self
+            .tiles
+            .iter()
+            .filter(|tile| tile.here.first().is_some_and(|comb| comb.below(first) < comb.below(first + 1)));
+        of_one.map(area).sum::<f64>() < shape.iter().skip(1).map(|&length| length as f64).product()
+    }
+
     fn adopt(&mut self, source: &Dataset, partners: &[Option<usize>], is_new: bool) {
         self.is_filtered |= source.is_filtered;
         let along_own_axes = |chunk: Vec<usize>| {

@@ -22,7 +22,6 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     notes.found.extend(places.keys.iter().map(|keys| ("keys", keys.display().to_string())));
     let mut files: Vec<_> = places.keys.iter().map(|keys| split_name(keys).0.to_owned()).collect();
     let angles = match &places.angles {
-        _ if overrides.has_angles => Err(Error::Input(String::new())),
         Angles::In(name) => {
             files.extend(Source::open(name).map_or(vec![name.clone()], |source| source.files()));
             StoredAngles::read(name)

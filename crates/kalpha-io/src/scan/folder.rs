@@ -1,7 +1,9 @@
 //! Scans that are files of frames, whose parts are told apart by their names.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::roles::{Role, role};
 use super::{Angles, Notes, Place, Places, When};
 use crate::source::names::{self, entries, grouped, pattern, stem};
 use crate::{Error, Result, StoredAngles};
@@ -22,13 +24,6 @@ const VIEW_FOLDERS: [&str; 12] = [
     "edf",
 ];
 
-#[derive(PartialEq, Clone, Copy)]
-enum Role {
-    Flat,
-    Dark,
-    Other,
-}
-
 fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(Path::new(""))
 }
@@ -37,21 +32,25 @@ fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn role_of(name: &str) -> Role {
-    let has = |parts: &[&str], words: &[&str]| {
-        parts.iter().any(|part| name.contains(part))
-            || name.split(|letter: char| !letter.is_alphabetic()).any(|word| words.contains(&word))
-    };
-    if has(&["dark", "drk"], &["df", "dc", "di"]) {
-        Role::Dark
-    } else if has(
-        &["flat", "white", "bak#", "bak_", "openbeam", "open_beam"],
-        &["bg", "ff", "ob", "io", "ref", "refs", "refhst"],
-    ) {
-        Role::Flat
-    } else {
-        Role::Other
-    }
+/// What the names of a series start with, without the number that counts them.
+fn sample_of(views: &[PathBuf]) -> String {
+    let [first, last] = [&views[0], &views[views.len() - 1]].map(|file| stem(file).unwrap_or_default());
+    let shared: String = first
+        .chars()
+        .zip(last.chars())
+        .take_while(|(one, other)| one == other)
+        .map(|(letter, _)| letter)
+        .collect();
+    shared
+        .trim_end_matches(|letter: char| letter.is_ascii_digit())
+        .trim_end_matches(['_', '-', ' ', '.'])
+        .to_owned()
+}
+
+/// A file in `folder` or in `home`, that of the views, goes by its own name. Any other goes by its folder's.
+fn role_of(file: &Path, [folder, home]: [&Path; 2], sample: &str) -> Option<Role> {
+    let name = if [folder, home].contains(&folder_of(file)) { stem(file)? } else { name_of(folder_of(file)) };
+    role(&name, sample).filter(|&role| role != Role::Angles)
 }
 
 /// The series in a folder and in those within it, but for our own outputs.
@@ -75,30 +74,32 @@ fn series_in(folder: &Path) -> Result<Vec<Vec<PathBuf>>> {
 pub(super) fn in_folder(folder: &Path, notes: &mut Notes) -> Result<Places> {
     names::check_finished(folder)?;
     let mut groups = series_in(folder)?;
-    let is_other = |group: &Vec<PathBuf>| {
-        let within = folder_of(&group[0]).strip_prefix(folder).map(name_of).unwrap_or_default();
-        role_of(&format!("{within}/{}", pattern(&group[0]).0)) == Role::Other
-    };
-    if groups.iter().any(is_other) {
-        groups.retain(is_other);
-    } else {
-        // The sample itself may be a flatworm.
-        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-        groups.truncate(1);
-    }
+    groups.retain(|group| {
+        role_of(&group[0], [folder; 2], "").is_none()
+            && role_of(&group[0], [folder_of(&group[0]); 2], "").is_none()
+    });
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-    match &groups[..] {
-        [] => Err(Error::input(folder, "has no TIFF or EDF files. Give a folder of frames, or an HDF5 file")),
-        [one, other, ..] if 4 * other.len() > one.len() => Err(Error::input(
+    let Some((views, others)) = groups.split_first() else {
+        return Err(Error::input(
+            folder,
+            "has no TIFF or EDF files of views. Give a folder of frames, or an HDF5 file",
+        ));
+    };
+    let (home, sample) = (folder_of(&views[0]), sample_of(views));
+    match others
+        .iter()
+        .find(|other| 4 * other.len() > views.len() && role_of(&other[0], [folder, home], &sample).is_none())
+    {
+        Some(other) => Err(Error::input(
             folder,
             format_args!(
                 "the views may be those like {} or {}. Choose with a quoted glob, such as 'tomo_*.tif'",
-                one[0].display(),
+                views[0].display(),
                 other[0].display()
             ),
         )),
-        [views, ..] if folder_of(&views[0]) == folder => around(views.clone(), notes),
-        [views, ..] => within(folder, views.clone(), notes),
+        None if home == folder => around(views.clone(), notes),
+        None => within(folder, views.clone(), notes),
     }
 }
 
@@ -119,90 +120,89 @@ pub(super) fn around(views: Vec<PathBuf>, notes: &mut Notes) -> Result<Places> {
 }
 
 fn within(folder: &Path, views: Vec<PathBuf>, notes: &mut Notes) -> Result<Places> {
-    let (home, own) = (folder_of(&views[0]).to_owned(), pattern(&views[0]).0);
-    let sample = own.split('#').next().unwrap_or_default().trim_end_matches(['_', '-', ' ']).to_owned();
-    let (mut flats, mut darks) = (Vec::new(), Vec::new());
-    for group in series_in(folder)?
-        .into_iter()
-        .filter(|group| folder_of(&group[0]) != home || pattern(&group[0]).0 != own)
-    {
-        let (name, inner) = (
-            pattern(&group[0]).0,
-            folder_of(&group[0]).strip_prefix(folder).map(name_of).unwrap_or_default(),
-        );
-        // Frames in a neighbour's folder are that scan's own.
-        let is_own_folder = inner.is_empty() || folder_of(&group[0]) == home;
-        let (label, by_name) = (format!("{inner}/{name}"), name.strip_prefix(&sample).unwrap_or(&name));
-        match role_of(if is_own_folder { by_name } else { &inner }) {
-            Role::Flat => flats.push((label, group)),
-            Role::Dark => darks.push((label, group)),
-            Role::Other if is_own_folder => notes.assumed.push(format!(
-                "{} file(s) like {} are no part of the scan",
-                group.len(),
-                group[0].display()
-            )),
-            Role::Other => {}
+    let (home, sample) = (folder_of(&views[0]).to_owned(), sample_of(&views));
+    let (own, mut flats, mut darks): (HashSet<_>, Vec<_>, Vec<_>) =
+        (views.iter().collect(), Vec::new(), Vec::new());
+    for group in series_in(folder)? {
+        let mut strays = Vec::new();
+        for file in group.into_iter().filter(|file| !own.contains(file)) {
+            match role_of(&file, [folder, &home], &sample) {
+                Some(Role::Flats { are_later }) => flats.push((file, are_later)),
+                Some(_) => darks.push((file, false)),
+                None => strays.extend([folder, &home].contains(&folder_of(&file)).then_some(file)),
+            }
         }
+        notes.assumed.extend(strays.first().map(|first| {
+            format!("{} file(s) like {} are no part of the scan", strays.len(), first.display())
+        }));
     }
-    // Several scans may share a folder, and the ESRF keeps reduced frames beside raw ones and sums.
-    for (groups, reduced) in [(&mut flats, "/refhst#"), (&mut darks, "/dark")] {
+    // The nearest win, then those with the sample's name, and then the ESRF's reduced frames.
+    let is_named = |file: &Path| role_of(file, [folder, &home], "").is_none();
+    let is_reduced = |file: &Path| {
+        ["refhst#", "dark"].contains(&pattern(file).0.as_str()) && name_of(file).contains(".edf")
+    };
+    for files in [&mut flats, &mut darks] {
         for is_better in
-            [&|label: &str| !sample.is_empty() && label.contains(&format!("/{sample}")), &|label: &str| {
-                label == reduced
-            }] as [&dyn Fn(&str) -> bool; 2]
+            [&|file: &Path| folder_of(file) == home, &is_named, &is_reduced] as [&dyn Fn(&Path) -> bool; 3]
         {
-            if groups.iter().any(|(label, _)| is_better(label)) {
-                groups.retain(|(label, _)| is_better(label));
+            if files.iter().any(|(file, _)| is_better(file)) {
+                files.retain(|(file, _)| is_better(file));
             }
         }
     }
-    notes.warnings.extend(darks.iter().filter(|(label, _)| label.contains("darkend")).map(|(_, files)| {
-        format!("{} may be a sum of darks, and is taken as a mean. If so, give --darks", files[0].display())
+    let sum = darks.iter().find(|(file, _)| name_of(file).contains("darkend"));
+    notes.warnings.extend(sum.map(|(file, _)| {
+        format!("{} may be a sum of darks, and is taken as a mean. If so, give --darks", file.display())
     }));
-    let mut places = Places::new("files of frames", Place::Files(views));
-    for (label, files) in flats {
-        let is_after = ["after", "post", "end", "flats2", "flat2"]
-            .iter()
-            .any(|word| label.replacen(&sample, "", 1).contains(word));
-        if label.ends_with("/refhst#") {
-            let numbered = |file: PathBuf| {
-                (When::AfterViews(pattern(&file).1[0].min(1 << 40) as usize), Place::Named(file))
-            };
-            places.flats.extend(files.into_iter().map(numbered));
-        } else {
-            places.flats.push((When::AfterViews(if is_after { usize::MAX } else { 0 }), Place::Files(files)));
+    let starts_at_zero = views.iter().any(|file| pattern(file).1.last() == Some(&0));
+    let mut places = Places::new("files of frames", Place::Files(views.clone()));
+    let views_before = |(file, is_later): &(PathBuf, bool)| match pattern(file) {
+        (name, numbers) if name == "refhst#" => {
+            numbers.first().map_or(0, |&number| number.min(1 << 40) as usize)
         }
-    }
-    places.darks = Some(darks.into_iter().flat_map(|(_, files)| files).collect::<Vec<_>>())
-        .filter(|files| !files.is_empty())
-        .map(Place::Files);
-    find_angles(&mut places, [folder, &home], &sample)?;
+        _ => usize::MAX * usize::from(*is_later),
+    };
+    let series =
+        |files: &[(PathBuf, bool)]| Place::Files(files.iter().map(|(file, _)| file.clone()).collect());
+    flats.sort_by_key(views_before);
+    let runs = flats.chunk_by(|one, next| views_before(one) == views_before(next));
+    places.flats = runs.map(|run| (When::AfterViews(views_before(&run[0])), series(run))).collect();
+    places.darks = (!darks.is_empty()).then(|| series(&darks));
+
+    let listed = [entries(folder)?, if home == folder { Vec::new() } else { entries(&home)? }].concat();
+    let is_list = |file: &&PathBuf| {
+        let name = name_of(file);
+        name.rsplit_once('.').is_some_and(|(name, ending)| {
+            ["txt", "csv", "dat", "npy"].contains(&ending) && role(name, &sample) == Some(Role::Angles)
+        })
+    };
+    let info = listed
+        .iter()
+        .find(|file| name_of(file) == format!("{sample}.info"))
+        .and_then(|file| Some((file, planned_angles(file)?)));
+    places.angles = match (&listed.iter().filter(is_list).collect::<Vec<_>>()[..], info) {
+        ([only], _) => Angles::In((*only).clone()),
+        ([one, other, ..], _) => {
+            Angles::Missing(format!("they may be in {} or {}", one.display(), other.display()))
+        }
+        ([], Some((file, angles))) if starts_at_zero => {
+            places.most_views = Some(angles.values.len());
+            Angles::Stated(angles, file.display().to_string())
+        }
+        ([], Some((file, _))) => {
+            Angles::Missing(format!("{} counts from a view 0, which is missing", file.display()))
+        }
+        ([], None) => Angles::Missing("a file named like angles.txt".into()),
+    };
     Ok(places)
 }
 
-fn find_angles(places: &mut Places, [folder, home]: [&Path; 2], sample: &str) -> Result<()> {
-    let listed = [entries(folder)?, if home == folder { Vec::new() } else { entries(home)? }].concat();
-    let is_list = |file: &&PathBuf| {
-        let name = name_of(file);
-        ["angle", "theta"].iter().any(|word| name.contains(word))
-            && [".txt", ".csv", ".dat", ".npy"].iter().any(|ending| name.ends_with(ending))
-    };
-    places.angles = match &listed.iter().filter(is_list).collect::<Vec<_>>()[..] {
-        [only] => Angles::In((*only).clone()),
-        [] => Angles::Missing("a file named like angles.txt".into()),
-        [one, other, ..] => {
-            Angles::Missing(format!("they may be in {} or {}", one.display(), other.display()))
-        }
-    };
-    let info = listed.iter().find(|file| {
-        name_of(file).ends_with(".info")
-            && name_of(file).starts_with(sample)
-            && file.metadata().is_ok_and(|file| file.len() < 1 << 20)
-    });
-    let text = info
-        .and_then(|file| std::fs::read(file).ok())
-        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-        .unwrap_or_default();
+/// From the ESRF's `.info`.
+fn planned_angles(info: &Path) -> Option<StoredAngles> {
+    let bytes =
+        std::fs::read(Some(info).filter(|file| file.metadata().is_ok_and(|file| file.len() < 1 << 20))?)
+            .ok()?;
+    let text = String::from_utf8_lossy(&bytes);
     let value = |key: &str| {
         text.lines()
             .filter_map(|line| line.split_once('='))
@@ -212,11 +212,9 @@ fn find_angles(places: &mut Places, [folder, home]: [&Path; 2], sample: &str) ->
             .parse::<f64>()
             .ok()
     };
-    if let (Some(info), Some(count @ 1.0..1e7), Some(range)) = (info, value("TOMO_N"), value("ScanRange")) {
-        places.most_views = Some(count as usize);
-        let values = (0..count as usize).map(|view| range * view as f64 / count).collect();
-        places.angles =
-            Angles::Stated(StoredAngles { values, unit: Some("degrees".into()) }, info.display().to_string());
-    }
-    Ok(())
+    let (count, range) = (value("TOMO_N").filter(|count| (1.0..1e7).contains(count))?, value("ScanRange")?);
+    Some(StoredAngles {
+        values: (0..count as usize).map(|view| range * view as f64 / count).collect(),
+        unit: Some("degrees".into()),
+    })
 }

@@ -8,6 +8,7 @@ mod exchange;
 mod folder;
 mod metadata;
 mod nexus;
+mod roles;
 mod views;
 
 use std::path::{Path, PathBuf};
@@ -33,8 +34,6 @@ pub struct Overrides {
     pub allow_gaps: bool,
     /// Whether the views need no flats or darks.
     pub is_corrected: bool,
-    /// Whether the file's angles are not needed.
-    pub has_angles: bool,
 }
 
 /// An account of a scan, which grows until it is open or has failed.

@@ -61,6 +61,9 @@ pub(super) fn places(file: &Reader, scan: &str, notes: &mut Notes) -> Result<Pla
         .keys
         .or_else(|| of_detector("image_key"))
         .or_else(|| first_in(file, entry, &["instrument/image_key/image_key"]));
+    notes.warnings.extend(places.keys.is_none().then(|| {
+        format!("{detector} has no image_key, so every frame is taken as a view, unless --keys is given")
+    }));
     places.angles = match first_in(file, entry, &["sample/rotation_angle", "data/rotation_angle"]) {
         Some(angles) => Angles::In(angles),
         None => motor(file, entry, &detector, notes),
@@ -122,6 +125,7 @@ fn motor(file: &Reader, entry: &str, detector: &str, notes: &mut Notes) -> Angle
 /// Half a turn about x reverses the rows, about y the columns, and about z both.
 fn flips(file: &Reader, detector: &str, notes: &mut Notes) -> [bool; 2] {
     let (mut flips, transformations) = ([false; 2], file.members(&format!("{detector}/transformations")));
+    let mut has_turns = false;
     for name in &transformations {
         let Some(turn) = file
             .dataset(name)
@@ -131,6 +135,7 @@ fn flips(file: &Reader, detector: &str, notes: &mut Notes) -> [bool; 2] {
         else {
             continue;
         };
+        has_turns = true;
         let is_radians = turn.text_attribute("units").is_some_and(|unit| unit.starts_with("rad"));
         let degrees = number(file, name)
             .map(|angle| if is_radians { angle.to_degrees() } else { angle })
@@ -154,7 +159,7 @@ fn flips(file: &Reader, detector: &str, notes: &mut Notes) -> [bool; 2] {
             )),
         }
     }
-    if transformations.is_empty() {
+    if !has_turns {
         flips = ["y_flipped", "x_flipped"].map(|name| file.is_true(&format!("{detector}/{name}")));
     }
     let flipped: Vec<_> =

@@ -153,9 +153,13 @@ impl Source {
         self.found.decoder.dataset()?.text_attribute(name).filter(|text| !text.is_empty())
     }
 
-    /// What a part that was never written reads as, unless that is 0.
-    pub(crate) fn fill(&self) -> Option<f64> {
-        self.found.decoder.dataset()?.fill_value().filter(|&fill| fill != 0.0)
+    /// What a part that was never written reads as, unless that is 0, and the fewest columns that such a part has.
+    pub(crate) fn fill(&self) -> Option<(f64, usize)> {
+        let dataset = self.found.decoder.dataset()?;
+        let fill = dataset.fill_value().filter(|&fill| fill != 0.0)?;
+        // A run of a few pixels could hold the fill value by chance.
+        let width = self.chunk().and_then(|chunk| chunk.last().copied()).filter(|&width| width >= 16);
+        Some((fill, if dataset.has_gaps() { 1 } else { width.or(self.shape().last().copied())? }))
     }
 
     pub(crate) fn row_cost(&self) -> RowCost {

@@ -10,7 +10,7 @@ const UNEVEN: f64 = 0.01;
 /// The beam may change its shape by about this much, and by this share of any attenuation that the air shows.
 const SHAPE: [f64; 2] = [1e-3, 0.05];
 
-pub(super) fn of(values: &[f32], &Sinograms { angles, columns, fan, .. }: &Sinograms) -> Option<Guess> {
+pub(super) fn of(values: &[f32], &Sinograms { ref angles, columns, fan, .. }: &Sinograms) -> Option<Guess> {
     let mean =
         |values: &[f32]| values.iter().map(|&value| f64::from(value)).sum::<f64>() / values.len() as f64;
     let (edge, width, profile) = ((columns / 32).max(4), columns as f64, column_means(values, columns));

@@ -27,7 +27,7 @@ const DECAY: f64 = 0.05;
 const LEAST_DEVIATION: f64 = 0.035;
 
 pub(super) struct Opposites<'a> {
-    sinograms: &'a Sinograms<'a>,
+    sinograms: &'a Sinograms,
     /// Each view's angle within a turn, in order, with its number.
     circle: Vec<(f64, usize)>,
     /// Those whose opposite is seen too.

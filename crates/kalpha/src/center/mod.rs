@@ -51,10 +51,10 @@ pub struct Estimate {
     pub uncertainty: f64,
 }
 
-pub(crate) struct Sinograms<'a> {
+pub(crate) struct Sinograms {
     /// Detector rows in order, each with its attenuation as `[view, column]`.
     pub rows: Vec<(usize, Vec<f32>)>,
-    pub angles: &'a [f64],
+    pub angles: Vec<f64>,
     pub columns: usize,
     /// The source's distances to the axis and to the detector, in pixels.
     pub fan: Option<[f64; 2]>,
@@ -79,10 +79,11 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
     if columns < 16 || sinograms.angles.len() < 4 {
         return Err(nothing("that needs 16 columns and 4 views"));
     }
+    let dropped = drop_odd_views(&mut sinograms);
     let centroids: Vec<_> =
         sinograms.rows.par_iter().map(|(_, values)| centroid::of(values, &sinograms)).collect();
     sinograms.rows.par_iter_mut().for_each(|(_, values)| remove_stripes(values, columns));
-    let (mut warnings, opposites) = (Vec::new(), mirror::Opposites::new(&sinograms));
+    let (mut warnings, opposites) = (Vec::from_iter(dropped), mirror::Opposites::new(&sinograms));
     let (rough, mirrored) = match opposites.as_ref().map(|opposites| (opposites, opposites.search())) {
         Some((opposites, Some((rough, rival)))) => {
             warnings.extend(rival.map(|rival| format!("the centre is in doubt: opposite views match nearly as well about column {rival:.0}. Check it with `kalpha center --sweep`")));
@@ -117,6 +118,7 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
             uncertainty: stated(guess),
         })
         .collect();
+    let mut uncertainty = stated(&whole);
     let differ = |one: &Guess, other: &Guess| {
         (one.value - other.value).abs() > HARMLESS.max(4.0 * one.deviation.hypot(other.deviation))
     };
@@ -128,6 +130,10 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
             .join(", ")
     };
     if guesses.iter().any(|one| guesses.iter().any(|other| differ(one, other))) {
+        uncertainty = estimates
+            .iter()
+            .map(|of| hundredths((of.center - whole.value).abs()))
+            .fold(uncertainty, f64::max);
         warnings.push(format!("the methods disagree on the centre ({}), as when the sample moved or the angles are wrong. Check it with `kalpha center --sweep`", listed()));
     } else if stated(&whole) > 1.0
         || guesses.len() == 1 && opposites.is_none_or(|opposites| opposites.pairs() == 1)
@@ -139,7 +145,43 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
     }
     let rows: Vec<_> = sinograms.rows.iter().map(|(row, _)| *row).collect();
     warnings.extend(tilt(&rows, &mirrored));
-    Ok(Center { center: hundredths(whole.value), uncertainty: stated(&whole), rows, estimates, warnings })
+    Ok(Center { center: hundredths(whole.value), uncertainty, rows, estimates, warnings })
+}
+
+/// A blank view has been replaced by a copy of its neighbour, and one without the sample or the full beam is off the
+/// level of its neighbours. Either would mislead at the seam. Gives the warning.
+fn drop_odd_views(Sinograms { rows, angles, columns, .. }: &mut Sinograms) -> Option<String> {
+    const NEAR: usize = 3;
+    let (views, columns) = (angles.len(), *columns);
+    let lines = |view: usize| rows.iter().map(move |(_, values)| &values[view * columns..][..columns]);
+    let levels: Vec<f32> = (0..views)
+        .into_par_iter()
+        .map(|view| lines(view).flatten().sum::<f32>() / (rows.len() * columns) as f32)
+        .collect();
+    let median = |mut values: Vec<f32>| {
+        let middle = values.len() / 2;
+        *values.select_nth_unstable_by(middle, f32::total_cmp).1
+    };
+    let allowed = 0.02 + 20.0 * median(levels.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect());
+    let is_odd = |view: usize| {
+        let is_copy = [view.wrapping_sub(1), view + 1]
+            .into_iter()
+            .any(|other| other < views && lines(view).eq(lines(other)));
+        is_copy
+            || (levels[view] - median(levels[view.saturating_sub(NEAR)..views.min(view + NEAR + 2)].to_vec()))
+                .abs()
+                > allowed
+    };
+    let (odd, kept): (Vec<_>, Vec<_>) = (0..views).partition(|&view| is_odd(view));
+    let first = odd.first().filter(|_| 10 * odd.len() < views)?;
+    *angles = kept.iter().map(|&view| angles[view]).collect();
+    for (_, values) in rows {
+        *values = kept.iter().flat_map(|view| &values[view * columns..][..columns]).copied().collect();
+    }
+    Some(format!(
+        "{} view(s), the first being {first}, are blank, repeated or unlike their neighbours, and had no part in the search for the axis",
+        odd.len()
+    ))
 }
 
 /// By their inverse variances. Scatter beyond those widens the result.

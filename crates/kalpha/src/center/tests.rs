@@ -88,7 +88,7 @@ impl Case {
         };
         let rows = (0..self.rows).map(&mut sinogram).collect();
         estimate(
-            Sinograms { rows, angles: &angles, columns: self.columns, fan: self.fan },
+            Sinograms { rows, angles: angles.clone(), columns: self.columns, fan: self.fan },
             &Device::open(DeviceId::Cpu).unwrap(),
         )
     }

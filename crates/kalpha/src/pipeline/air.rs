@@ -8,10 +8,12 @@ use crate::Scan;
 
 /// The share by which the two halves of the air may come to differ, as smoothed over some views.
 const UNEVEN: f32 = 0.1;
+/// No beam decays by this factor.
+const UNSTEADY: f32 = 10.0;
 const SMOOTHED_VIEWS: usize = 8;
 
 /// Fills `factors`, `[view, row]`, with one over the air's mean transmission, or NaN where it has none. Says for each
-/// row whether the sample seems to cross those columns.
+/// row whether those columns seem to see something else.
 #[allow(clippy::unnecessary_cast)]
 pub(super) fn factors(
     scan: &Scan,
@@ -49,7 +51,9 @@ pub(super) fn factors(
             balances.iter().skip(row).step_by(rows).copied().filter(|balance| balance.is_finite()).collect();
         let smoothed =
             of_row.chunks_exact(SMOOTHED_VIEWS).map(|run| run.iter().sum::<f32>() / SMOOTHED_VIEWS as f32);
+        let levels = factors[..views * rows].iter().skip(row).step_by(rows).copied();
         smoothed.clone().fold(f32::MIN, f32::max) - smoothed.fold(f32::MAX, f32::min) > UNEVEN
+            || levels.clone().fold(0.0, f32::max) > UNSTEADY * levels.fold(f32::MAX, f32::min)
     };
     (0..rows).map(is_crossed).collect()
 }

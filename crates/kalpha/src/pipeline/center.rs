@@ -122,6 +122,6 @@ pub(super) fn find(reader: &Reader, rows: &[usize], beam: &BeamOptions, device: 
         } else {
             read.into_iter().collect::<Result<_>>()?
         };
-        estimate(Sinograms { rows, angles: scan.angles(), columns, fan: beam.fan() }, &host)
+        estimate(Sinograms { rows, angles: scan.angles().to_vec(), columns, fan: beam.fan() }, &host)
     })
 }

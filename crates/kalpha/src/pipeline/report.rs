@@ -135,7 +135,7 @@ impl Tally {
         }
         if self.rows_without_air > 0 {
             warnings.push(format!(
-                "in {} row(s), the columns of --air do not keep one shape through the scan, so the sample may reach them. Take fewer",
+                "in {} row(s), the columns of --air change too much through the scan: the sample may reach them, or darks be among the views. Take fewer, or give --keys",
                 self.rows_without_air
             ));
         }

@@ -86,7 +86,7 @@ pub fn sweep_center(
         warnings.extend(
             report.warnings.into_iter().filter(|warning| !warnings.contains(warning)).collect::<Vec<_>>(),
         );
-        drawn.add(number, &slice, &format!("centre {center}"));
+        drawn.add(number, &slice, &format!("centre {center}, row {row}"));
         device.cpu().pool.install(|| match &mut stack {
             Some(stack) => stack.append(bytemuck::cast_slice(&slice)),
             None => {

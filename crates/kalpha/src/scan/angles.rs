@@ -61,6 +61,30 @@ fn in_radians(
 /// Each view's angle in radians, and where they come from.
 pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Vec<f64>> {
     let (views, evenly) = (parts.views.shape()[0], &parts.numberings[0]);
+    let of_each_view = |all: &[f64]| {
+        // An aborted scan has the angles that were planned, and --views says that its views are the first.
+        let is_cut = all.len() > views
+            && options.views.is_some_and(|(start, stop, _)| start >= 0 && stop.is_some_and(|stop| stop > 0));
+        let numbering = parts
+            .numberings
+            .iter()
+            .find(|numbering| numbering.count == all.len())
+            .or(is_cut.then(|| &parts.numberings[1]));
+        let places = numbering.filter(|numbering| numbering.count <= all.len())?.places.iter();
+        Some(places.map(|&place| all[place]).collect::<Vec<_>>())
+    };
+    let recorded = parts
+        .angles
+        .as_ref()
+        .ok()
+        .and_then(|(stored, _)| of_each_view(&stored.values))
+        .filter(|_| parts.may_return);
+    let returning = recorded
+        .filter(|_| !matches!(options.angles, Some(Angles::List(_))))
+        .map_or(0, |angles| returning(&angles));
+    notes.warnings.extend((returning > 0).then(|| {
+        format!("the last {returning} view(s) run backwards, so they are taken as return views, and left out")
+    }));
     let (all, origin) = match (&options.angles, options.angle_unit) {
         (Some(_), Some(_)) => {
             return Err(error!(
@@ -69,9 +93,8 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
             ));
         }
         (&Some(Angles::Range { start, stop, inclusive }), None) => {
-            let steps = (evenly.count - usize::from(inclusive)).max(1) as f64;
-            return Ok(evenly
-                .places
+            let steps = (evenly.count - returning - usize::from(inclusive)).max(1) as f64;
+            return Ok(evenly.places[..views - returning]
                 .iter()
                 .map(|&place| start + (stop - start) * place as f64 / steps)
                 .collect());
@@ -89,8 +112,8 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
             (radians, origin.as_str())
         }
     };
-    if let Some(numbering) = parts.numberings.iter().find(|numbering| numbering.count == all.len()) {
-        return Ok(numbering.places.iter().map(|&place| all[place]).collect());
+    if let Some(angles) = of_each_view(&all) {
+        return Ok(angles[..views - returning].to_vec());
     }
     let (mut distinct, count, name) = (all.clone(), all.len(), parts.views.name());
     distinct.dedup_by(|next, last| (*next - *last).abs() < 1e-5);
@@ -102,17 +125,21 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
                 (last.to_degrees() * 1e3).round() / 1e3
             )
         }
+        _ if count > views => format!(
+            "If the scan was aborted, take the first with --views 0:{views}. Else give the right ones with --angles"
+        ),
         _ => "Give the right ones with --angles, and check whether --keys or --sinograms is needed".into(),
     };
     Err(error!(Input, "{origin} has {count} angles, but {name} has {views} views. {remedy}"))
 }
 
 /// How many views at the end of a scan in one direction go back to where it has been.
-pub(super) fn returning(angles: &[f64]) -> usize {
+fn returning(angles: &[f64]) -> usize {
     const MOST: usize = 16;
-    let sign = (angles[angles.len() / 2] - angles[0]).signum();
-    let forward = 1 + angles.windows(2).take_while(|pair| sign * (pair[1] - pair[0]) > -1e-4).count();
+    let half = angles[angles.len() / 2] - angles[0];
+    let (sign, slack) = (half.signum(), 1e-3 * half.abs());
+    let forward = 1 + angles.windows(2).take_while(|pair| sign * (pair[1] - pair[0]) > -0.1 * slack).count();
     let (first, last, tail) = (sign * angles[0], sign * angles[forward - 1], &angles[forward..]);
-    let is_return = tail.iter().all(|angle| (first - 1e-3..last).contains(&(sign * angle)));
+    let is_return = tail.iter().all(|angle| (first - slack..last).contains(&(sign * angle)));
     if is_return && tail.len() <= MOST.min(forward / 4) { tail.len() } else { 0 }
 }

@@ -14,7 +14,7 @@ use kalpha_io::scan::{Notes, Overrides, Parts, Reference};
 pub use self::angles::{AngleUnit, read_angles};
 use self::options::Air;
 pub use self::options::{Data, ScanOptions};
-pub use self::survey::Survey;
+pub use self::survey::{Finding, FrameSet, Survey};
 use crate::error::{Result, error};
 
 /// Projections with their angles, and with their flat and dark fields. Frames are read only when they are needed.
@@ -62,25 +62,18 @@ impl Scan {
         if options.data == Data::Counts && parts.flats.is_none() && air.is_empty() {
             return Err(error!(
                 Input,
-                "{} has no flat fields. Give them with --flats, or normalise by the edges with --air 30, or, if its values \
+                "{} has no flat fields. Give --flats, or --keys if they are among its frames, or normalise by the edges with --air 30, or, if its values \
                  are corrected already, say --data transmission or --data attenuation",
                 parts.views.name()
             ));
         }
-        let mut angles = angles::of_views(&parts, options, notes)?;
-        if let Some(returning) =
-            parts.may_return.then(|| angles::returning(&angles)).filter(|&count| count > 0)
-        {
-            angles.truncate(angles.len() - returning);
-            notes.warnings.push(format!(
-                "the last {returning} view(s) run backwards, so they are taken as return views, and left out"
-            ));
-        }
+        let angles = angles::of_views(&parts, options, notes)?;
         let kept = chosen_views(options, angles.len())?;
         let (views, angles) =
             (parts.views.choose(kept.clone()), kept.clone().map(|view| angles[view]).collect::<Vec<_>>());
-        if options.data != Data::Attenuation {
-            check_tail(&views, kept.clone())?;
+        check_tail(&views, kept.clone())?;
+        if air.is_empty() {
+            notes.warnings.extend(check_level(&views, &parts.flats, options.data)?);
         }
         if parts.flats.is_some() && parts.darks.is_none() {
             notes.warnings.push("the scan has no dark fields, so the dark is taken to be 0".into());
@@ -134,11 +127,7 @@ fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut Notes) -> Re
             "--flats and --darks are for counts, and not for --data {}. Leave one out", options.data
         ));
     }
-    Ok(kalpha_io::scan::open(
-        paths,
-        &Overrides { is_corrected, has_angles: options.angles.is_some(), ..places },
-        notes,
-    )?)
+    Ok(kalpha_io::scan::open(paths, &Overrides { is_corrected, ..places }, notes)?)
 }
 
 fn air_columns(options: &ScanOptions, columns: usize) -> Result<Vec<Range<usize>>> {
@@ -180,6 +169,29 @@ fn among_flats(series: &[(usize, usize)], view: usize) -> f32 {
                 + ((view - series[next - 1].1) as f32 + 0.5) / (series[next].1 - series[next - 1].1) as f32
         }
     }
+}
+
+/// Judged by the medians of one row.
+fn check_level(views: &Frames, flats: &Option<Reference>, data: Data) -> Result<Option<String>> {
+    let median = |frames: &Frames, frame: usize| {
+        let ([_, rows, columns], is_less) = (frames.shape(), f32::total_cmp);
+        Result::Ok(
+            *frames.floats(frame, rows / 2..rows / 2 + 1)?.select_nth_unstable_by(columns / 2, is_less).1,
+        )
+    };
+    let level = || median(views, views.shape()[0] / 2);
+    Ok(match (data, recorded(flats)) {
+        (Data::Transmission, _) => Some(level()?).filter(|&level| level > 2.0).map(|level| {
+            format!(
+                "the transmission is about {level:.0}, and not up to 1. If these are counts, leave out --data"
+            )
+        }),
+        (_, Some(flats)) => {
+            let flat = median(flats, 0)?.max(median(flats, flats.shape()[0] - 1)?);
+            (flat > 0.0 && level()? > 1.1 * flat).then(|| "the views are brighter than the flats, so values will be negative. --air corrects another exposure".into())
+        }
+        _ => None,
+    })
 }
 
 /// An aborted scan has room for views that it never took.

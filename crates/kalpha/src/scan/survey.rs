@@ -17,7 +17,7 @@ const SAMPLED_PIXELS: usize = 1 << 25;
 #[non_exhaustive]
 pub struct Survey {
     /// Each thing that was found, and what and where it is.
-    pub found: Vec<(&'static str, String)>,
+    pub found: Vec<Finding>,
     /// What the files leave unsaid, and was taken as usual.
     pub assumed: Vec<String>,
     /// What looks wrong.
@@ -26,8 +26,30 @@ pub struct Survey {
     pub problem: Option<String>,
     /// The numbers of views, rows and columns, if views were found.
     pub shape: Option<[usize; 3]>,
-    /// For each of `views`, `flats` and `darks` that it has: that name, how many, and their mean value.
-    pub frames: Vec<(&'static str, usize, f64)>,
+    /// Those of the views, flats and darks that it has.
+    pub frames: Vec<FrameSet>,
+}
+
+/// One thing that was found.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Finding {
+    /// A word or two, such as `layout`.
+    pub subject: &'static str,
+    /// What and where it is.
+    pub detail: String,
+}
+
+/// Frames of one kind.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct FrameSet {
+    /// `views`, `flats` or `darks`.
+    pub kind: &'static str,
+    /// How many there are.
+    pub count: usize,
+    /// Their mean value, from a sample of them if they are many.
+    pub mean: f64,
 }
 
 impl Survey {
@@ -42,7 +64,11 @@ impl Survey {
                 ("darks", recorded(&parts.darks)),
             ] {
                 frames.extend(
-                    stack.map(|stack| mean(stack).map(|mean| (name, stack.shape()[0], mean))).transpose()?,
+                    stack
+                        .map(|stack| {
+                            mean(stack).map(|mean| FrameSet { kind: name, count: stack.shape()[0], mean })
+                        })
+                        .transpose()?,
                 );
             }
             Scan::new(paths, parts, options, &mut notes)
@@ -58,16 +84,14 @@ impl Survey {
                 Some(cause.to_string())
             }
         };
-        let level = |wanted: &str| frames.iter().find(|(name, ..)| *name == wanted).map(|&(.., mean)| mean);
+        let level = |wanted: &str| frames.iter().find(|set| set.kind == wanted).map(|set| set.mean);
         if level("flats").zip(level("darks")).is_some_and(|(flats, darks)| flats <= darks) {
             notes.warnings.push(
                 "the flats are no brighter than the darks. Check that they are not empty or swapped".into(),
             );
-        } else if level("views").zip(level("flats")).is_some_and(|(views, flats)| views > 1.1 * flats) {
-            notes.warnings.push("the views are brighter than the flats, so values will be negative. --air corrects another exposure".into());
         }
         Ok(Self {
-            found: notes.found,
+            found: notes.found.into_iter().map(|(subject, detail)| Finding { subject, detail }).collect(),
             assumed: notes.assumed,
             warnings: notes.warnings,
             problem,

@@ -185,6 +185,25 @@ class Hdf5(Case):
         self.refused("a.h5", "--entry: /exchange1, /exchange2")
         self.same("a.h5 --entry exchange2")
 
+    def test_aborted_scans_and_wrong_levels(self):
+        exchange(data=VIEWS[:58])
+        self.refused("a.h5", "60 angles", "--views 0:58")
+        self.same("a.h5 --views 0:58", of_transmission(corrected()[:58], ANGLES[:58]))
+        np.save("cut.npy", corrected() * (np.arange(60) < 50)[:, None, None])
+        self.refused("cut.npy --data attenuation --angles 0:180", "--views 0:50")
+        self.assertIn(
+            "If these are counts", str(recon("a.h5 --views 0:58 --data transmission")[1]["warnings"])
+        )
+        exchange(data=VIEWS * 4)
+        self.assertIn("brighter than the flats", str(recon("a.h5")[1]["warnings"]))
+        exchange("b.h5")
+        layout = h5py.VirtualLayout(VIEWS.shape, "u2")
+        layout[:, :, :22] = h5py.VirtualSource("b.h5", "exchange/data", VIEWS.shape)[:, :, :22]
+        exchange(data=None)
+        with h5py.File("a.h5", "a") as file:
+            file.create_virtual_dataset("exchange/data", layout, fillvalue=1000)
+        self.assertIn("were repaired", str(recon("a.h5")[1]["warnings"]))
+
     def test_each_part_can_come_from_elsewhere(self):
         exchange(
             data_white=h5py.ExternalLink("gone.h5", "x"), data_dark=FLATS, theta=h5py.SoftLink("/nowhere")
@@ -201,7 +220,7 @@ class Hdf5(Case):
         exchange("b.h5", **{"/all": STACK, "/keys": KEYS.astype("f8"), "/motor": STACK_ANGLES})
         self.same("b.h5::/all --keys b.h5::/keys --angles b.h5::/motor")
         self.refused("b.h5::/all --keys b.h5::/motor --angles 0:180", "image key 6", "--keys")
-        self.same("b.h5 --views 2:-3:2", of_transmission(corrected()[2:-3:2], ANGLES[2:-3:2]), "")
+        self.same("b.h5 --views :-1:2", of_transmission(corrected()[:-1:2], ANGLES[:-1:2]))
 
     def test_nxtomo_entries_flips_and_return_views(self):
         write_nxtomo()
@@ -223,6 +242,7 @@ class Hdf5(Case):
             del file["mirrored/instrument/detector/transformations"]
             file.move("mirrored", "outer/inner")
         self.same("a.nx --entry entry", warning="last 2 view(s) run backwards")
+        self.same("a.nx --entry entry --angles 0:180", warning="run backwards")
         self.same("a.nx --entry outer", warning="x_pixel_size is `-1`, which makes no sense")
 
     def test_diamonds_older_layout_without_a_definition(self):
@@ -305,6 +325,15 @@ class Folders(Case):
             self.same(f"{site}")
         for inputs in ["0/radios", "2/tomo_*", " ".join(map(str, Path("2").glob("tomo_*")))]:
             self.same(inputs)
+
+    def test_another_scans_flats_are_not_taken(self):
+        frames("a/rock1_{:04}.tif", VIEWS)
+        frames("a/rock2_flat_{}.tif", FLATS // 2)
+        frames("a/flat_corrected/{}.tif", FLATS // 2)
+        self.refused("a --angles 0:180", "no flat fields")
+        frames("a/rock1_flat_{}.tif", FLATS)
+        frames("a/dark_{}.tif", DARKS)
+        self.same("a --angles 0:180")
 
     def test_an_esrf_folder(self):
         frames("s/s{:04}.edf", np.concatenate([VIEWS, FLATS]))

@@ -9,10 +9,15 @@ fn error_of_auto(
     inputs: &Inputs,
     options: &SimulatorOptions,
     quaternion: [f64; 4],
-    side: usize,
+    sides: &[usize],
     devices: &[Device],
 ) -> f64 {
-    let converged = inputs.pattern(&devices[0], &options.clone().oversample(side), quaternion).0;
+    let on_grid =
+        |&side: &usize| inputs.pattern(&devices[0], &options.clone().oversample(side), quaternion).0;
+    let grids: Vec<_> = sides.iter().map(on_grid).collect();
+    let converged: Vec<_> = (0..grids[0].len())
+        .map(|at| grids.iter().map(|grid| grid[at]).sum::<f32>() / sides.len() as f32)
+        .collect();
     let patterns: Vec<_> =
         devices.iter().map(|device| inputs.pattern(device, options, quaternion).0).collect();
     for (pattern, device) in patterns.iter().zip(devices) {
@@ -38,7 +43,7 @@ fn auto_is_within_two_percent_where_four_by_four_is_not() {
     ];
     for (options, quaternion) in cases.iter().flat_map(|options| [(options, QUATERNION), (options, UPRIGHT)])
     {
-        let error = error_of_auto(&inputs, options, quaternion, 128, &devices);
+        let error = error_of_auto(&inputs, options, quaternion, &[128], &devices);
         assert!(error < 0.02, "{error} with {options:?}");
     }
     let [coarse, fine] =
@@ -51,7 +56,7 @@ fn auto_holds_where_peaks_are_saturated_or_miss_the_detector() {
     let options = SimulatorOptions::default().wavelengths(1).cells([90, 70, 110]).photons(1e6);
     for geometry in [format!("max_adu = 1e-6\n{GEOMETRY}"), GEOMETRY.replace("res = 4000", "res = 40000")] {
         assert!(
-            error_of_auto(&Inputs::new(&geometry), &options, QUATERNION, 128, &[cpu()]) < 0.02,
+            error_of_auto(&Inputs::new(&geometry), &options, QUATERNION, &[128], &[cpu()]) < 0.02,
             "{geometry}"
         );
     }
@@ -74,9 +79,10 @@ fn auto_is_within_two_percent_in_many_random_cases() {
             .profile(profile)
             .photons(10f64.powf(9.0 + 6.0 * random[8]));
         let quaternion = if seed % 5 == 0 { UPRIGHT } else { turn };
-        let side = if profile == Profile::Flat { 1000 } else { 256 };
+        // No one grid has converged on the sliver of a box.
+        let sides: &[usize] = if profile == Profile::Flat { &[1021, 937, 853] } else { &[256] };
         if inputs.pattern(&devices[0], &options, quaternion).0.iter().any(|&value| value > 0.0) {
-            let error = error_of_auto(&inputs, &options, quaternion, side, &devices);
+            let error = error_of_auto(&inputs, &options, quaternion, sides, &devices);
             assert!(error < 0.02, "{error} for seed {seed}, {cells:?}, {profile}");
             worst[profile as usize] = worst[profile as usize].max(error);
         }

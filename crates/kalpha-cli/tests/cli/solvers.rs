@@ -79,10 +79,10 @@ fn options_without_a_use_and_missing_ones_are_refused() {
         ),
         ("--data attenuation --pre v", "this is attenuation"),
         ("--angles 0:3.14 --method sirt", "may be in radians"),
-        ("--sinograms", "say --data"),
     ] {
         place.fail(&format!("recon scan.h5 --center 32 -o out {flags}"), 2, expected);
     }
+    place.fail("recon scan.h5 --center 32 -o out --sinograms", 1, "leave out --sinograms");
 }
 
 /// The MiB that a refusal asks for.

@@ -119,11 +119,12 @@ fn open_like(place: &Place, views: &Frames, overrides: &Overrides, what: &str) -
     let [_, rows, columns] = views.shape();
     let (name, shape) = (source.name(), source.shape().to_vec());
     let has_rows_first = overrides.sinograms && !shape.ends_with(&[rows, columns]);
+    let or_order = if overrides.sinograms { ", or leave out --sinograms" } else { "" };
     match Frames::new(source, has_rows_first)? {
         frames if frames.shape()[1..] == [rows, columns] => Ok(frames),
         _ => Err(Error::Input(format!(
             "{name} has the shape {shape:?}, but the views are {rows} x {columns}. Give --{what} that were taken with the same \
-             detector region and binning"
+             detector region and binning{or_order}"
         ))),
     }
 }

@@ -171,24 +171,29 @@ fn among_flats(series: &[(usize, usize)], view: usize) -> f32 {
     }
 }
 
-/// Judged by the medians of one row.
+/// Judged by the medians of rows.
 fn check_level(views: &Frames, flats: &Option<Reference>, data: Data) -> Result<Option<String>> {
-    let median = |frames: &Frames, frame: usize| {
-        let ([_, rows, columns], is_less) = (frames.shape(), f32::total_cmp);
-        Result::Ok(
-            *frames.floats(frame, rows / 2..rows / 2 + 1)?.select_nth_unstable_by(columns / 2, is_less).1,
-        )
+    let [count, rows, columns] = views.shape();
+    let median = |frames: &Frames, frame: usize, row: usize| {
+        Result::Ok(*frames.floats(frame, row..row + 1)?.select_nth_unstable_by(columns / 2, f32::total_cmp).1)
     };
-    let level = || median(views, views.shape()[0] / 2);
+    let level = |row: usize| median(views, count / 2, row);
     Ok(match (data, recorded(flats)) {
-        (Data::Transmission, _) => Some(level()?).filter(|&level| level > 2.0).map(|level| {
+        (Data::Transmission, _) => Some(level(rows / 2)?).filter(|&level| level > 2.0).map(|level| {
             format!(
                 "the transmission is about {level:.0}, and not up to 1. If these are counts, leave out --data"
             )
         }),
         (_, Some(flats)) => {
-            let flat = median(flats, 0)?.max(median(flats, flats.shape()[0] - 1)?);
-            (flat > 0.0 && level()? > 1.1 * flat).then(|| "the views are brighter than the flats, so values will be negative. --air corrects another exposure".into())
+            // One row alone may be a gap between modules.
+            for row in [rows / 2, rows / 4, 3 * rows / 4] {
+                let flat = median(flats, 0, row)?.max(median(flats, flats.shape()[0] - 1, row)?);
+                let is_brighter = flat > 0.0 && level(row)? > 1.1 * flat;
+                if !is_brighter {
+                    return Ok(None);
+                }
+            }
+            Some("the views are brighter than the flats, so values will be negative. --air corrects another exposure".into())
         }
         _ => None,
     })

@@ -125,7 +125,7 @@ with h5py.File("sim-3.h5") as single, h5py.File("all.h5") as stack:
     summary = diffract(
         f"--template a.stream -n 2 --no-noise -o again --cells {','.join(map(str, truth['cells'][2]))}"
     )
-    assert summary["files"] == ["again-1.h5"] and "only 1 of the 2" in summary["warnings"][0]
+    assert summary["files"] == ["again-1.h5"] and "only 1 of the 2" in str(summary["warnings"])
     with h5py.File("again-1.h5") as again:
         assert np.allclose(again["module0/data"], first[0], rtol=1e-3, atol=1e-4 * first.max())
         assert abs(again["pattern_sim/quaternion"][:] @ truth["quaternion"][2]) > 0.999999

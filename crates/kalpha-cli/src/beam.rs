@@ -27,7 +27,7 @@ pub struct BeamFlags {
     /// From the source to the detector
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true, value_parser = parse_length)]
     source_detector: Option<f64>,
-    /// A pixel in the plane of the detector, such as 0.65um. Alone, it is only stored with the output
+    /// A pixel in the plane of the detector, such as 0.65um [default: in parallel beam, what the scan states]
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true, value_parser = parse_length)]
     pixel_size: Option<f64>,
     /// The side of a voxel [default: a pixel over the magnification]

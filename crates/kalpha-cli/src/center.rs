@@ -12,6 +12,7 @@ use crate::console::Console;
 use crate::failure::{Failure, Result};
 use crate::method::MethodFlags;
 use crate::scan::ScanFlags;
+use crate::units::{DEGREES, quantity};
 
 #[derive(Args)]
 #[command(
@@ -34,9 +35,40 @@ pub struct FindCenter {
     #[arg(long, value_name = "N", requires = "sweep")]
     size: Option<usize>,
     #[command(flatten)]
+    tilt: TiltFlag,
+    #[command(flatten)]
     scan: ScanFlags,
     #[command(flatten)]
     method: MethodFlags,
+}
+
+#[derive(Args)]
+pub struct TiltFlag {
+    /// The tilt of the axis: positive if its column grows with the row. The centre is then that of the middle row
+    #[arg(long, value_name = "DEGREES|auto", default_value = "0", allow_hyphen_values = true, value_parser = parse_tilt)]
+    tilt: std::option::Option<f64>,
+}
+
+impl TiltFlag {
+    pub fn apply(&self, options: ReconOptions) -> ReconOptions {
+        match self.tilt {
+            Some(degrees) => options.tilt(degrees.to_radians()),
+            None => options.find_tilt(),
+        }
+    }
+}
+
+fn parse_tilt(text: &str) -> std::result::Result<Option<f64>, String> {
+    if text.eq_ignore_ascii_case("auto") {
+        Ok(None)
+    } else {
+        quantity(DEGREES)(text).map(Some).map_err(|remedy| remedy + ", or auto")
+    }
+}
+
+/// Without the noise of the conversion.
+pub fn degrees(radians: f64) -> f64 {
+    (1e9 * radians.to_degrees()).round() / 1e9
 }
 
 impl FindCenter {
@@ -45,20 +77,34 @@ impl FindCenter {
         let scan = self.scan.open(output)?;
         let mut summary = match &self.sweep {
             Some(centers) => self.draw(&scan, centers, output, common, console)?,
-            None if format!("{:?}", self.method.algorithm(output)?)
-                != format!("{:?}", kalpha::Algorithm::default()) =>
-            {
+            None if self.method.algorithm(output)? != kalpha::Algorithm::default() => {
                 return Err(Failure::usage(
                     "the flags of the method are for the trials of --sweep. Leave them out",
                 ));
             }
             None => {
-                let found =
-                    kalpha::find_center(&scan, &self.scan.beam.options(), &common.open(DeviceId::Cpu)?)?;
+                let options = self.tilt.apply(ReconOptions::default().beam(self.scan.beam.options()));
+                let found = kalpha::find_center(&scan, &options, &common.open(DeviceId::Cpu)?)?;
                 console.warn(&found.warnings);
                 let estimates = describe(&found, console);
-                console.print(format_args!("{} ± {}", found.center, found.uncertainty));
-                json!({ "center": found.center, "uncertainty": found.uncertainty, "rows": found.rows, "estimates": estimates, "warnings": found.warnings })
+                let tilted = found
+                    .tilt_uncertainty
+                    .map(|doubt| format!(", tilt {} ± {}", degrees(found.tilt), degrees(doubt)));
+                console.print(format_args!(
+                    "{} ± {}{}",
+                    found.center,
+                    found.uncertainty,
+                    tilted.unwrap_or_default()
+                ));
+                json!({
+                    "center": found.center,
+                    "uncertainty": found.uncertainty,
+                    "tilt": degrees(found.tilt),
+                    "tilt_uncertainty": found.tilt_uncertainty.map(degrees),
+                    "rows": found.rows,
+                    "estimates": estimates,
+                    "warnings": found.warnings,
+                })
             }
         };
         (summary["input"], summary["seconds"]) =
@@ -79,7 +125,7 @@ impl FindCenter {
         let options =
             self.row.map(|row| row as usize..row as usize + 1).into_iter().fold(options, ReconOptions::rows);
         let (options, device) =
-            (self.size.into_iter().fold(options, ReconOptions::size), common.open_device()?);
+            (self.size.into_iter().fold(self.tilt.apply(options), ReconOptions::size), common.open_device()?);
         let output = Output::new(path).force(self.force);
         let report = console.with_progress("trials", |bar| {
             kalpha::sweep_center(scan, &options, centers, &device, &output, bar)

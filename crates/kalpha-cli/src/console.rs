@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{Write, stderr, stdout};
 use std::ops::ControlFlow;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
@@ -21,12 +20,19 @@ pub struct Console {
     quiet: bool,
     verbose: bool,
     warned: RefCell<HashSet<String>>,
+    input: RefCell<Option<String>>,
 }
 
 impl Console {
     pub fn new(common: &Common) -> Self {
         crate::signals::catch();
-        Self { json: common.json, quiet: common.quiet, verbose: common.verbose, warned: RefCell::default() }
+        Self {
+            json: common.json,
+            quiet: common.quiet,
+            verbose: common.verbose,
+            warned: RefCell::default(),
+            input: RefCell::default(),
+        }
     }
 
     pub fn check_interrupt(&self) -> Result<()> {
@@ -48,7 +54,7 @@ impl Console {
     /// What was shown before the work is not shown again after it.
     pub fn warn(&self, warnings: &[String]) {
         for warning in warnings.iter().filter(|&warning| self.warned.borrow_mut().insert(warning.clone())) {
-            let _ = writeln!(stderr(), "warning: {warning}");
+            let _ = writeln!(stderr(), "warning: {}{warning}", self.lead());
         }
     }
 
@@ -110,19 +116,37 @@ impl Console {
         result
     }
 
-    pub fn finish(&self, outcome: Result<Value>) -> ExitCode {
-        match outcome {
-            Ok(summary) if self.json => _ = writeln!(stdout(), "{summary}"),
-            Ok(_) => {}
-            Err(Failure { message, status }) => {
-                let _ = writeln!(stderr(), "error: {message}");
-                if self.json {
-                    print_error(&message);
-                }
-                return ExitCode::from(status);
+    /// Starts on one of several inputs, whose name then leads its warnings and its error.
+    pub fn begin(&self, input: impl Display, [number, count]: [usize; 2]) {
+        self.say(format_args!("[{number}/{count}] {input}"));
+        self.warned.take();
+        self.input.replace(Some(input.to_string()));
+    }
+
+    /// Shows an outcome, and gives the status of a failure.
+    pub fn end(&self, outcome: Result<Value>) -> Option<u8> {
+        let (lead, input) = (self.lead(), self.input.take());
+        let (line, status) = match outcome {
+            Ok(summary) => (summary, None),
+            Err(Failure { message, status, is_result }) => {
+                let _ = writeln!(
+                    stderr(),
+                    "error: {}{message}",
+                    if message.starts_with(&lead) { "" } else { &lead }
+                );
+                let line = input
+                    .map_or(json!({ "error": message }), |input| json!({ "input": input, "error": message }));
+                (if is_result { line } else { Value::Null }, Some(status))
             }
+        };
+        if self.json && !line.is_null() {
+            let _ = writeln!(stdout(), "{line}");
         }
-        ExitCode::SUCCESS
+        status
+    }
+
+    fn lead(&self) -> String {
+        self.input.borrow().as_ref().map(|input| format!("{input}: ")).unwrap_or_default()
     }
 }
 

@@ -13,19 +13,21 @@ pub const INTERRUPTED: u8 = 130;
 pub struct Failure {
     pub message: String,
     pub status: u8,
+    /// Whether `--json` prints it. It does not where each scan has had its line.
+    pub is_result: bool,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), status: 1 }
+        Self { message: message.into(), status: 1, is_result: true }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
-        Self { message: message.into(), status: 2 }
+        Self { status: 2, ..Self::new(message) }
     }
 
     pub fn interrupted() -> Self {
-        Self { message: "interrupted".into(), status: INTERRUPTED }
+        Self { status: INTERRUPTED, ..Self::new("interrupted") }
     }
 
     pub fn at<E: Display>(path: &Path) -> impl Fn(E) -> Self {
@@ -37,7 +39,7 @@ impl From<kalpha::Error> for Failure {
     fn from(error: kalpha::Error) -> Self {
         match error.kind() {
             ErrorKind::Argument => Self::usage(error.to_string()),
-            ErrorKind::Interrupted => Self { message: error.to_string(), status: INTERRUPTED },
+            ErrorKind::Interrupted => Self { status: INTERRUPTED, ..Self::new(error.to_string()) },
             _ => Self::new(error.to_string()),
         }
     }

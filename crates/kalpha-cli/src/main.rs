@@ -25,7 +25,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::common::Common;
 use crate::console::Console;
@@ -59,14 +59,20 @@ enum Command {
     Diffract(Box<diffract::Diffract>),
     /// List the devices, and say why any cannot be used
     Devices,
-    /// Simulate a scan, write it, reconstruct it and draw it
+    /// Simulate a scan, write it, reconstruct it and report on it
     Demo(demo::Demo),
     /// Time this machine on generated scans, after checking that the answers are right
     Bench(bench::Bench),
 }
 
 fn main() -> ExitCode {
-    let Cli { command, common } = Cli::try_parse().unwrap_or_else(|error| {
+    let program = Cli::command();
+    let arguments = recon::config::expand(&program, std::env::args_os().collect());
+    let arguments =
+        arguments.map_err(|failure| clap::Error::raw(ErrorKind::InvalidValue, failure.message + "\n"));
+    let matches = arguments.and_then(|arguments| program.clone().try_get_matches_from(arguments));
+    let parsed = matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (Cli { command, common }, matches) = parsed.unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
             console::print_error(error.render().to_string().trim_start_matches("error: ").trim_end());
         }
@@ -80,8 +86,9 @@ fn main() -> ExitCode {
         error.exit()
     });
     let console = Console::new(&common);
-    console.finish(match command {
-        Command::Recon(recon) => recon.run(&common, &console),
+    let given = matches.subcommand().map_or(&matches, |(_, given)| given);
+    let status = console.end(match command {
+        Command::Recon(recon) => recon.run((&program, given), &common, &console),
         Command::Info(info) => info.run(&console),
         Command::Center(center) => center.run(&common, &console),
         Command::Project(project) => project.run(&common, &console),
@@ -91,5 +98,6 @@ fn main() -> ExitCode {
         Command::Devices => devices::run(&common, &console),
         Command::Demo(demo) => demo.run(&common, &console),
         Command::Bench(bench) => bench.run(&common, &console),
-    })
+    });
+    ExitCode::from(status.unwrap_or(0))
 }

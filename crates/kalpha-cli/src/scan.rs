@@ -11,7 +11,7 @@ use crate::values::{Sweep, one_of};
 
 #[derive(Args)]
 pub struct ScanFlags {
-    /// A Data Exchange or NeXus file; a folder, glob or stack of TIFF or EDF frames; a .npy file; or file.h5::/dataset
+    /// A Data Exchange or NeXus file; a folder, glob or stack of TIFF or EDF frames; a .npy file; Zarr; or file.h5::/dataset
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -50,6 +50,12 @@ struct SourceFlags {
     /// Divide each row of each view by its mean over N columns at both edges, or over the columns A:B
     #[arg(long, value_name = "N|A:B", value_parser = parse_air)]
     air: Option<(usize, Option<usize>)>,
+    /// Correct the beam's decay by the scan's own monitor, or by an array or text with a value for each view
+    #[arg(long, value_name = "auto|ARRAY")]
+    monitor: Option<PathBuf>,
+    /// An image that is not 0 where the detector is dead. Those pixels are interpolated
+    #[arg(long, value_name = "ARRAY")]
+    dead_pixels: Option<PathBuf>,
 }
 
 impl ScanFlags {
@@ -70,6 +76,10 @@ impl ScanFlags {
             .views
             .into_iter()
             .fold(options, |options, (start, stop, step)| options.views(start, stop, step));
+        let options = own.dead_pixels.iter().fold(options, ScanOptions::dead_pixels);
+        let options = own.monitor.iter().fold(options, |options, name| {
+            if name == "auto" { options.own_monitor() } else { options.monitor(name) }
+        });
         let options = match own.air {
             Some((start, Some(stop))) => options.air_columns(start..stop),
             Some((width, None)) => options.air_edges(width),

@@ -22,7 +22,7 @@ mod syntax;
 mod tests;
 mod types;
 
-pub use arithmetic::log_of_normal;
+pub use arithmetic::{exponential, log_of_normal};
 pub use check::{Border, Settings, compile};
 pub use emit::Parameter;
 pub use interpret::{Fault, Machine, Pixels, Stretch};

@@ -38,7 +38,7 @@ macro_rules! with_dtype {
 }
 
 impl Dtype {
-    const ALL: [Self; 12] = {
+    pub(crate) const ALL: [Self; 12] = {
         use Dtype::*;
         [U8, I8, U16, I16, U32, I32, U64, I64, F32, F64, C64, C128]
     };

@@ -20,5 +20,5 @@ pub use dtype::Dtype;
 pub use error::{Error, Result};
 pub use exchange::write_data_exchange;
 pub use frames::Frames;
-pub use sink::{Contents, Destination, PartialFile, SeriesId, Sink, Tree, check_file, check_space};
+pub use sink::{Contents, Destination, PartialFile, SeriesId, Sink, Tree, Volume, check_file, check_space};
 pub use source::{RowCost, Source};

@@ -14,11 +14,11 @@ use crate::{Device, Element};
 /// The version of the settings that are stored with an output.
 const PROVENANCE_FORMAT: u32 = 1;
 
-/// An array in an HDF5, .npy, TIFF or EDF file, or in many files of frames. Values are read only when they are asked for.
+/// An array in an HDF5, .npy, TIFF or EDF file, in Zarr, or in many files of frames. Values are read only when they are asked for.
 pub struct ArrayFile(pub(crate) Source);
 
 impl ArrayFile {
-    /// Opens a .npy file, a TIFF or EDF image or stack, a folder or glob of those, or `file.h5::/dataset`. The dataset may be left out if it is
+    /// Opens a .npy file, a TIFF or EDF image or stack, a folder or glob of those, Zarr, or `file.h5::/dataset`. The dataset may be left out if it is
     /// `/exchange/data`, `/entry/data/data`, or the file's only array.
     pub fn open(name: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(Source::open(name.as_ref())?))
@@ -83,7 +83,11 @@ impl fmt::Debug for ArrayFile {
 /// The text that is stored with an output, from an object of settings.
 pub(crate) fn provenance(mut settings: Value) -> String {
     settings["kalpha_format"] = PROVENANCE_FORMAT.into();
-    settings.to_string()
+    settings["kalpha_version"] = env!("CARGO_PKG_VERSION").into();
+    // TIFF takes only ASCII.
+    let escaped =
+        |unit: u16| if unit < 0x7f { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
+    settings.to_string().encode_utf16().map(escaped).collect()
 }
 
 /// Where to write an array. The name decides the format, in any letter case:
@@ -94,6 +98,7 @@ pub(crate) fn provenance(mut settings: Value) -> String {
 /// | `.h5`, `.hdf5`, `.hdf`, `.nx`, `.nxs` | NeXus HDF5, at `/entry/data/data` |
 /// | `.npy` | NumPy |
 /// | `.tif`, `.tiff` | one TIFF stack |
+/// | `.zarr` | OME-Zarr, with coarser levels |
 #[derive(Debug, Clone)]
 pub struct Output {
     path: PathBuf,

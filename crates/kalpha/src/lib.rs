@@ -30,6 +30,7 @@ mod array;
 pub mod calc;
 mod center;
 mod choices;
+mod corrections;
 #[cfg(test)]
 mod cuda_tests;
 mod device;
@@ -44,6 +45,7 @@ mod pipeline;
 mod program;
 mod project;
 mod random;
+mod rank;
 mod scan;
 mod simulation;
 mod stream;
@@ -53,6 +55,7 @@ mod tomo;
 
 pub use array::{Array, Element, Float, Layout, Real};
 pub use center::{Center, Estimate};
+pub use corrections::Rings;
 pub use device::{Device, DeviceId, DeviceInfo, DeviceList, DeviceOptions, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{ArrayFile, Output};
@@ -60,7 +63,8 @@ pub use kalpha_gpu::{DeviceKind, Properties, VectorWidths};
 pub use num_complex::Complex;
 pub use ops::sample::Border;
 pub use pipeline::{
-    ReconOptions, Report, SweepReport, find_center, reconstruct, reconstruct_to, sweep_center,
+    ReconOptions, Reconstructor, Report, SweepReport, Units, find_center, reconstruct, reconstruct_to,
+    sweep_center,
 };
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};

@@ -73,6 +73,7 @@ pub fn project_file(
         "center": geometry.axis_column(), "geometry": geometry.provenance(),
     }));
     let mut sink = destination.create(Contents {
+        volume: None,
         shape: shape.to_vec(),
         dtype: Dtype::F32,
         first_index: 0,
@@ -192,6 +193,7 @@ impl<'a> Job<'a> {
         };
         let output_shape = &[slices, views.len(), self.geometry.columns];
         let flow = Flow {
+            delay: 0,
             device,
             steps: 0..self.geometry.rows,
             batch: slices,

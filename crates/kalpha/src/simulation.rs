@@ -15,6 +15,11 @@ use crate::tomo::Geometry;
 const DARK: f32 = 100.0;
 const BEAM: f32 = 30_000.0;
 const REFERENCE_FRAMES: usize = 10;
+/// On a flawed detector: the share of the columns that are stripes, their greatest error, and the share of the lines
+/// that have a zinger.
+const STRIPED: f64 = 0.04;
+const STRIPE: f32 = 0.03;
+const ZINGED: f64 = 0.01;
 
 /// Lengths are in half widths of the detector, and along z in half heights.
 struct Ellipsoid {
@@ -54,6 +59,7 @@ struct Ellipse {
 pub struct Simulation {
     geometry: Geometry,
     is_compressed: bool,
+    is_flawed: bool,
 }
 
 impl Simulation {
@@ -66,12 +72,17 @@ impl Simulation {
         if rows.checked_mul(columns * views.max(REFERENCE_FRAMES)).is_none() {
             return Err(error!(Argument, "a scan of {rows} rows is larger than any disk"));
         }
-        Ok(Self { geometry, is_compressed: false })
+        Ok(Self { geometry, is_compressed: false, is_flawed: false })
     }
 
     /// Whether each frame is written with bitshuffle and LZ4.
     pub fn compressed(self, is_compressed: bool) -> Self {
         Self { is_compressed, ..self }
+    }
+
+    /// Whether the views that are written have stripes which the flats lack, and zingers.
+    pub fn flawed(self, is_flawed: bool) -> Self {
+        Self { is_flawed, ..self }
     }
 
     /// Sets the detector column of the rotation axis. The default is the middle.
@@ -121,11 +132,21 @@ impl Simulation {
         let [views, rows, columns] = self.geometry.projections_shape();
         let profile: Vec<f32> =
             (0..columns).map(|at| BEAM * (1.0 - 0.6 * (at as f32 / columns as f32 - 0.4).powi(2))).collect();
+        let mut flaws = SmallRng::seed_from_u64(0);
+        let stripes: Vec<f32> = (0..columns)
+            .map(|_| {
+                if self.is_flawed && flaws.random_bool(STRIPED) {
+                    flaws.random_range(-STRIPE..STRIPE)
+                } else {
+                    0.0
+                }
+            })
+            .collect();
         // Frames past the views are flats. With this many photons, Poisson's distribution is Gauss's.
         let expose = |frame: usize, counts: &mut [u16]| {
             counts.par_chunks_mut(columns).enumerate().for_each(|(row, counts)| {
                 let mut random = SmallRng::seed_from_u64((frame * rows + row) as u64);
-                let mut integrals = vec![0.0; columns];
+                let mut integrals = if frame < views { stripes.clone() } else { vec![0.0; columns] };
                 if frame < views {
                     self.project(frame, row, &mut integrals);
                 }
@@ -133,6 +154,9 @@ impl Simulation {
                     let mean = beam * (-integral).exp();
                     *count =
                         (DARK + 0.5 + mean + mean.sqrt() * random.sample::<f32, _>(StandardNormal)) as u16;
+                }
+                if self.is_flawed && random.random_bool(ZINGED) {
+                    counts[random.random_range(0..columns)] = u16::MAX;
                 }
             });
         };

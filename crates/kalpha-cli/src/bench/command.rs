@@ -10,12 +10,23 @@ use crate::check;
 use crate::common::Common;
 use crate::failure::{Failure, Result};
 
+const CORRECTIONS: [&str; 6] =
+    ["--zingers", "--rings=vo", "--delta-beta=100", "--energy=20keV", "--distance=50mm", "--pixel-size=1um"];
+
+/// What the command does besides reconstructing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extra {
+    Nothing,
+    Center,
+    Corrections,
+}
+
 pub(super) fn measure(
     setup: &Setup,
     common: &Common,
     simulation: &Simulation,
     scratch: Option<&Path>,
-    has_center: bool,
+    extra: Extra,
 ) -> Result<Measurement> {
     let folder = scratch_folder(scratch)?;
     let (scan, slices) = (folder.path().join("scan.h5"), folder.path().join("slices"));
@@ -30,8 +41,9 @@ pub(super) fn measure(
     command.envs(setup.environment.iter().cloned());
     command.arg("recon").arg(&scan).arg("--output").arg(&slices).arg("--verbose");
     command
-        .args(has_center.then(|| format!("--center={}", (columns - 1) as f64 / 2.0)))
+        .args((extra != Extra::Center).then(|| format!("--center={}", (columns - 1) as f64 / 2.0)))
         .arg(format!("--device={}", setup.device.id()));
+    command.args(CORRECTIONS.iter().filter(|_| extra == Extra::Corrections));
     command.args(common.threads.map(|threads| format!("--threads={threads}")));
     command.args(common.memory.map(|bytes| format!("--memory={bytes}B")));
     command.args(common.device_memory.map(|bytes| format!("--device-memory={bytes}B")));
@@ -54,7 +66,7 @@ pub(super) fn measure(
             simulation,
             row,
             &check::read_slice(&slices, row)?,
-            check::Projections::Noisy,
+            if extra == Extra::Corrections { check::Projections::Blurred } else { check::Projections::Noisy },
         )?);
     }
     let clear = || std::fs::remove_dir_all(&slices).map_err(Failure::at(&slices));

@@ -15,6 +15,7 @@ use clap::{Args, ValueEnum, value_parser};
 use kalpha::{Device, DeviceKind, Method, ProjectorKind, Simulation};
 use serde_json::{Value, json};
 
+use self::command::Extra;
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
@@ -49,6 +50,8 @@ enum Workload {
     CommandAuto,
     /// The same as `command`, from frames with bitshuffle and LZ4
     CommandCompressed,
+    /// The same as `command`, with zingers, Vo's ring removal and phase retrieval
+    CommandCorrected,
     /// The Fourier method with its filter, on arrays in the device's memory
     Fourier,
     /// Direct backprojection with its filter, likewise
@@ -67,7 +70,7 @@ enum Workload {
 
 impl Workload {
     fn is_command(&self) -> bool {
-        matches!(self, Self::Command | Self::CommandAuto | Self::CommandCompressed)
+        matches!(self, Self::Command | Self::CommandAuto | Self::CommandCompressed | Self::CommandCorrected)
     }
 }
 
@@ -135,6 +138,7 @@ impl Bench {
             Workload::Command,
             Workload::CommandAuto,
             Workload::CommandCompressed,
+            Workload::CommandCorrected,
             Workload::Fourier,
             Workload::Fbp,
             Workload::Cgls,
@@ -193,18 +197,21 @@ impl Bench {
             "median ms", "slices", "error", "ms a slice"
         ));
         let is_gpu = setup.device.properties().kind == DeviceKind::Gpu;
-        let whole = |simulation: &Simulation, has_center| {
-            command::measure(setup, common, simulation, self.scratch.as_deref(), has_center)
+        let whole = |simulation: &Simulation, extra| {
+            command::measure(setup, common, simulation, self.scratch.as_deref(), extra)
         };
         let measure = |&workload: &Workload| {
             let usual = if workload.is_command() { [32, 512] } else { [16, 64] }[usize::from(is_gpu)];
             let slices = self.slices.unwrap_or(usual) as usize;
             let simulation = Simulation::new([views, slices, columns])?;
             let (name, measurement) = match workload {
-                Workload::Command => ("command", whole(&simulation, true)?),
-                Workload::CommandAuto => ("command-auto", whole(&simulation, false)?),
+                Workload::Command => ("command", whole(&simulation, Extra::Nothing)?),
+                Workload::CommandAuto => ("command-auto", whole(&simulation, Extra::Center)?),
                 Workload::CommandCompressed => {
-                    ("command-compressed", whole(&simulation.compressed(true), true)?)
+                    ("command-compressed", whole(&simulation.compressed(true), Extra::Nothing)?)
+                }
+                Workload::CommandCorrected => {
+                    ("command-corrected", whole(&simulation.flawed(true), Extra::Corrections)?)
                 }
                 Workload::Fbp => ("fbp", kernels::reconstruction(setup, &simulation, Method::Fbp)?),
                 Workload::Cgls => ("cgls", kernels::iterations(setup, &simulation, ProjectorKind::Direct)?),

@@ -175,8 +175,9 @@ fn logarithm(value: f32) -> f32 {
     if value < 0.0 { f32::NAN } else { defined }
 }
 
+/// e to a power, in a form that vectorises.
 #[inline(always)]
-fn exponential(value: f32) -> f32 {
+pub fn exponential(value: f32) -> f32 {
     // Adding this rounds to a whole number, which is then found in the low bits.
     const ROUNDER: f32 = (3 << 22) as f32;
     // ln 2 in two parts, the first so short that its products with a power are exact.

@@ -6,7 +6,7 @@ mod functions;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 pub(crate) use self::functions::Function;
-pub use self::functions::log_of_normal;
+pub use self::functions::{exponential, log_of_normal};
 use crate::program::Op;
 use crate::types::Scalar;
 

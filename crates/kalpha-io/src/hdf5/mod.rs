@@ -1,5 +1,6 @@
 //! All use of the HDF5 library.
 
+mod compression;
 mod dataset;
 mod links;
 mod mosaic;
@@ -7,6 +8,7 @@ mod read;
 mod series;
 mod write;
 
+pub(crate) use compression::{Compression, decompress};
 pub(crate) use dataset::Dataset;
 pub(crate) use read::{Reader, is_hdf5};
 pub(crate) use series::Series;

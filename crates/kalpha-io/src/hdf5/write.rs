@@ -70,6 +70,19 @@ impl Group {
         self.0.set_attr_string(attribute, text).map_err(to_io)
     }
 
+    pub fn set_each(&self, attribute: &str, texts: &[&str]) -> io::Result<()> {
+        self.0.set_attr_string_array(attribute, texts).map_err(to_io)
+    }
+
+    pub fn number(&self, name: &str, value: f64) -> io::Result<()> {
+        self.0
+            .new_dataset::<f64>()
+            .scalar()
+            .create(name)
+            .and_then(|dataset| dataset.write_raw(&[value]))
+            .map_err(to_io)
+    }
+
     pub fn with(self, attribute: &str, text: &str) -> io::Result<Self> {
         self.set(attribute, text).map(|()| self)
     }

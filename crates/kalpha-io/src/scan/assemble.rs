@@ -1,7 +1,7 @@
 //! Opening the places of a scan, and checking that they fit one another.
 
 use super::views::{self, Sorted, series_name};
-use super::{Angles, Notes, Numbering, Overrides, Parts, Place, Places, Reference, When};
+use super::{Angles, Notes, Numbering, Overrides, Parts, Place, Places, Reference, When, monitor};
 use crate::source::{names, split_name};
 use crate::{Error, Frames, Result, Source, StoredAngles};
 
@@ -10,7 +10,8 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     if let Some(keys) = &overrides.keys {
         (places.keys, places.has_control_keys) = (Some(keys.clone()), true);
     }
-    let Sorted { views, mut flats, mut darks, mut numberings } = views::sort(&places, overrides, notes)?;
+    let Sorted { views, mut flats, mut darks, mut numberings, keys } =
+        views::sort(&places, overrides, notes)?;
     let [count, rows, columns] = views.shape();
     notes.found.insert(
         1,
@@ -52,6 +53,27 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     if overrides.is_corrected {
         (flats, darks, places.flats, places.darks, places.constants) = Default::default();
     }
+    let monitor = match overrides.monitor.as_ref().map(|given| given.as_ref().or(places.monitor.as_ref())) {
+        Some(Some(name)) => {
+            files.push(split_name(name).0.to_owned());
+            let has_own_flats = !flats.is_empty() && places.flats.is_empty() && overrides.flats.is_none();
+            Some(monitor::read(name, &keys, has_own_flats, notes)?)
+        }
+        Some(None) => {
+            return Err(Error::Input(format!(
+                "{} has no monitor in the usual place. Give its values, as --monitor FILE or --monitor file.h5::/dataset",
+                views.name()
+            )));
+        }
+        None => {
+            let unused = places
+                .monitor
+                .iter()
+                .map(|name| ("monitor", format!("{}, for --monitor auto", name.display())));
+            notes.found.extend(unused);
+            None
+        }
+    };
     if let Some(place) = named(&overrides.flats) {
         (flats, places.flats, places.constants[0]) = (Vec::new(), vec![(When::AfterViews(0), place)], None);
     }
@@ -92,7 +114,10 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     for frames in [&flats, &darks].into_iter().flatten() {
         files.extend(if let Reference::Frames(frames) = frames { frames.files() } else { Vec::new() });
     }
-    files.extend(views.files());
+    let dead_pixels = named(&overrides.dead_pixels)
+        .map(|place| open_like(&place, &views, overrides, "dead-pixels"))
+        .transpose()?;
+    files.extend(dead_pixels.iter().chain([&views]).flat_map(Frames::files));
     let may_return = places.keys.is_some() && !places.has_control_keys;
     Ok(Parts {
         views: views.flipped(places.flips),
@@ -102,6 +127,9 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
         angles,
         numberings,
         may_return,
+        monitor,
+        dead_pixels: dead_pixels.map(|map| map.flipped(places.flips)),
+        quantities: places.quantities,
         files,
     })
 }

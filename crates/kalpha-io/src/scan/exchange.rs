@@ -1,6 +1,6 @@
 //! The Data Exchange layout of the Advanced Photon Source.
 
-use super::metadata::{self, ENERGY, PIXEL, number};
+use super::metadata::{self, DISTANCE, ENERGY, PIXEL, number};
 use super::{Angles, Notes, Place, Places, When, first_in, named};
 use crate::hdf5::Reader;
 use crate::{Result, StoredAngles};
@@ -56,7 +56,7 @@ pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Pl
         "objective/resolution",
         "detector/actual_pixel_size_x",
     ]);
-    metadata::note(file, "pixel size", &at_sample, (&PIXEL, "um"), notes);
+    places.quantities.pixel_size = metadata::note(file, "pixel size", &at_sample, (&PIXEL, "um"), notes);
     metadata::note(
         file,
         "camera pixel",
@@ -64,7 +64,10 @@ pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Pl
         (&PIXEL, "um"),
         notes,
     );
-    metadata::note(file, "energy", &under(&["monochromator/energy"]), (&ENERGY, "keV"), notes);
+    places.quantities.energy =
+        metadata::note(file, "energy", &under(&["monochromator/energy"]), (&ENERGY, "keV"), notes);
+    let distances = under(&["detector_motor_stack/setup/z", "camera_motor_stack/setup/camera_distance"]);
+    places.quantities.distance = metadata::note(file, "distance", &distances, (&DISTANCE, "mm"), notes);
     Ok(places)
 }
 

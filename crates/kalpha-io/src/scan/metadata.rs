@@ -3,6 +3,26 @@
 use super::Notes;
 use crate::hdf5::Reader;
 
+/// Each is there if the files state it.
+#[derive(Debug, Clone, Default)]
+pub struct Quantities {
+    /// At the sample, in micrometres.
+    pub pixel_size: Option<Quantity>,
+    /// From the sample to the detector, in micrometres.
+    pub distance: Option<Quantity>,
+    /// In keV.
+    pub energy: Option<Quantity>,
+}
+
+/// A value from a file.
+#[derive(Debug, Clone)]
+pub struct Quantity {
+    /// In the unit that [`Quantities`] gives.
+    pub value: f64,
+    /// What was assumed, if the file has no unit for it.
+    pub assumed: Option<String>,
+}
+
 /// A kind of quantity: the unit in which it is shown, the sizes of others in that, and what it can be.
 pub(super) struct Kind(&'static str, &'static [(&'static str, f64)], std::ops::RangeInclusive<f64>);
 
@@ -38,8 +58,8 @@ pub(super) fn note(
     names: &[String],
     (kind, usual): (&Kind, &str),
     notes: &mut Notes,
-) {
-    let Some(name) = names.iter().find(|name| file.has(name)) else { return };
+) -> Option<Quantity> {
+    let name = names.iter().find(|name| file.has(name))?;
     let unit = file
         .dataset(name)
         .ok()
@@ -64,7 +84,10 @@ pub(super) fn note(
                 format!("{} {}", value as f32, kind.0)
             };
             notes.found.push((what, format!("{shown}, from {name}")));
-            notes.assumed.extend(unit.is_none().then(|| format!("{name} is in {usual}")));
+            let assumed = unit.is_none().then(|| format!("{name} is in {usual}"));
+            notes.assumed.extend(assumed.clone());
+            // Seven digits drop the noise of a float's conversion.
+            Some(Quantity { value: format!("{value:.6e}").parse().unwrap_or(value), assumed })
         }
         None => {
             let value = file
@@ -75,6 +98,7 @@ pub(super) fn note(
             notes
                 .warnings
                 .push(format!("{name} is `{value}`, which makes no sense as the {what}, and is ignored"));
+            None
         }
     }
 }

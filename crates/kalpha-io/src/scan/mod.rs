@@ -7,14 +7,17 @@ mod assemble;
 mod exchange;
 mod folder;
 mod metadata;
+mod monitor;
 mod nexus;
 mod roles;
 mod views;
 
 use std::path::{Path, PathBuf};
 
+pub use self::metadata::{Quantities, Quantity};
+pub use self::monitor::Monitor;
 use crate::hdf5::{Reader, is_hdf5};
-use crate::source::{names, split_name};
+use crate::source::{names, split_name, zarr};
 use crate::{Error, Frames, Result, StoredAngles};
 
 /// What the user says, in place of the files.
@@ -28,6 +31,10 @@ pub struct Overrides {
     pub darks: Option<PathBuf>,
     /// NXtomo's image key of each frame.
     pub keys: Option<PathBuf>,
+    /// The monitor to read: the scan's own, or that in an array.
+    pub monitor: Option<Option<PathBuf>>,
+    /// An image that is not 0 where the detector is dead.
+    pub dead_pixels: Option<PathBuf>,
     /// Whether the views are stored row by row.
     pub sinograms: bool,
     /// Whether files may be missing from a numbered series.
@@ -72,6 +79,12 @@ pub struct Parts {
     pub numberings: Vec<Numbering>,
     /// Whether views at the end that run backwards may be return views.
     pub may_return: bool,
+    /// If it was asked for.
+    pub monitor: Option<Monitor>,
+    /// Likewise.
+    pub dead_pixels: Option<Frames>,
+    /// What the files say of the set-up.
+    pub quantities: Quantities,
     /// Every file that has been read.
     pub files: Vec<PathBuf>,
 }
@@ -128,6 +141,8 @@ struct Places {
     most_views: Option<usize>,
     /// Of the rows and of the columns.
     flips: [bool; 2],
+    monitor: Option<PathBuf>,
+    quantities: Quantities,
 }
 
 impl Places {
@@ -147,6 +162,8 @@ impl Places {
             triggers,
             most_views,
             flips,
+            monitor: None,
+            quantities: Quantities::default(),
         }
     }
 }
@@ -161,6 +178,9 @@ pub fn open(inputs: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Res
     };
     let places = match inputs {
         [] => return Err(Error::Name("no input is given".into())),
+        [input] if zarr::is_store(input) => {
+            no_entry().map(|()| Places::new("an array", Place::Named(input.clone())))?
+        }
         [input] if input.is_dir() => no_entry().and_then(|()| folder::in_folder(input, notes))?,
         [input] => match (names::frames_in(input)?, split_name(input)) {
             (Some(files), _) => no_entry().and_then(|()| folder::around(files, notes))?,
@@ -174,7 +194,7 @@ pub fn open(inputs: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Res
         several => match several.iter().find(|file| names::stem(file).is_none()) {
             Some(other) => {
                 return Err(Error::Name(format!(
-                    "{}: several inputs must be TIFF or EDF frames. Give one scan at a time",
+                    "{}: several inputs must be TIFF or EDF frames of one scan. Give one scan at a time",
                     other.display()
                 )));
             }

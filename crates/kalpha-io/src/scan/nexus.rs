@@ -69,24 +69,25 @@ pub(super) fn places(file: &Reader, scan: &str, notes: &mut Notes) -> Result<Pla
         None => motor(file, entry, &detector, notes),
     };
     places.flips = flips(file, &detector, notes);
+    places.monitor = first_in(file, entry, &["control/data"]);
 
     let at =
         |group: &str, names: &[&str]| names.iter().map(|name| format!("{group}/{name}")).collect::<Vec<_>>();
-    metadata::note(
+    places.quantities.pixel_size = metadata::note(
         file,
         "pixel size",
         &[at(entry, &["sample/x_pixel_size"]), at(&detector, &["x_pixel_size"])].concat(),
         (&PIXEL, "m"),
         notes,
     );
-    metadata::note(
+    places.quantities.distance = metadata::note(
         file,
         "distance",
         &[at(entry, &["sample/propagation_distance"]), at(&detector, &["distance"])].concat(),
         (&DISTANCE, "m"),
         notes,
     );
-    metadata::note(
+    places.quantities.energy = metadata::note(
         file,
         "energy",
         &at(entry, &["instrument/beam/incident_energy", "beam/incident_energy"]),

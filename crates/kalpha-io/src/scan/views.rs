@@ -7,8 +7,8 @@ use crate::source::names;
 use crate::{Error, Frames, Result, Source, StoredAngles};
 
 const RETURN_VIEW: i8 = -1;
-const VIEW: i8 = 0;
-const FLAT: i8 = 1;
+pub(super) const VIEW: i8 = 0;
+pub(super) const FLAT: i8 = 1;
 const DARK: i8 = 2;
 const INVALID: i8 = 3;
 
@@ -18,6 +18,7 @@ pub(super) struct Sorted {
     pub flats: Vec<(usize, Frames)>,
     pub darks: Option<Frames>,
     pub numberings: Vec<Numbering>,
+    pub keys: Vec<i8>,
 }
 
 pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) -> Result<Sorted> {
@@ -69,6 +70,7 @@ pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) ->
         flats: flats.collect(),
         darks: Some(with_key(DARK)).filter(|darks| !darks.is_empty()).map(|darks| stack.choose(darks)),
         numberings: [view_slots, all_slots].into_iter().chain(plain).collect(),
+        keys,
     })
 }
 

@@ -13,8 +13,6 @@ use crate::{Error, Result};
 
 const PREFIX: &str = "slice_";
 const EXTENSION: &str = ".tif";
-/// With the partial suffix, this file locks the folder, and marks it while the slices get their names.
-const MARKER: &str = "UNFINISHED";
 
 pub(super) struct Folder {
     path: PathBuf,
@@ -54,7 +52,7 @@ impl Folder {
         let failed = |cause| Error::writing(path, &cause);
         let is_new = !path.exists();
         fs::create_dir_all(path).map_err(failed)?;
-        let marker = Some(PartialFile::create(&path.join(MARKER))?);
+        let marker = Some(PartialFile::create(&path.join(partial::MARKER))?);
         remove(partial_slices(path)).map_err(failed)?;
         Ok(Self { path: path.to_owned(), contents, written: 0, marker, is_new })
     }

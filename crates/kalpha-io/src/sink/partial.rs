@@ -8,6 +8,9 @@ use crate::{Error, Result};
 
 pub(super) const SUFFIX: &str = ".partial";
 
+/// With that suffix, this file locks a folder, and marks it as not finished.
+pub(super) const MARKER: &str = "UNFINISHED";
+
 pub(super) fn name_for(path: &Path) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(SUFFIX);
@@ -45,9 +48,14 @@ impl PartialFile {
 
     /// Writes all of the file, and publishes it.
     pub fn publish_with(self, bytes: &[u8]) -> Result<()> {
+        self.fill(bytes)?.publish()
+    }
+
+    /// The same in two steps: [`PartialFile::publish`] follows.
+    pub(crate) fn fill(self, bytes: &[u8]) -> Result<Self> {
         let write = |mut file: File| file.write_all(bytes).and_then(|()| super::disk::close(file));
         File::create(&self.path).and_then(write).map_err(|cause| Error::writing(&self.target, &cause))?;
-        self.publish()
+        Ok(self)
     }
 
     pub(crate) fn publish(mut self) -> Result<()> {

@@ -5,7 +5,13 @@ use super::*;
 const NAMES: [&str; 4] = ["out", "out.npy", "out.H5", "out.tif"];
 
 fn start(path: &Path, replace: bool, first_index: usize) -> Result<Sink> {
-    let contents = Contents { shape: vec![2, 3, 4], dtype: Dtype::F32, first_index, provenance: "{}".into() };
+    let contents = Contents {
+        shape: vec![2, 3, 4],
+        dtype: Dtype::F32,
+        first_index,
+        provenance: "{}".into(),
+        volume: None,
+    };
     Destination::new(path, replace, &[])?.create(contents)
 }
 
@@ -107,8 +113,13 @@ fn the_name_decides_the_format() {
 #[test]
 fn an_output_larger_than_the_disk_is_refused_at_once() {
     let folder = tempfile::tempdir().unwrap();
-    let contents =
-        Contents { shape: vec![1 << 20; 3], dtype: Dtype::F32, first_index: 0, provenance: "{}".into() };
+    let contents = Contents {
+        shape: vec![1 << 20; 3],
+        dtype: Dtype::F32,
+        first_index: 0,
+        provenance: "{}".into(),
+        volume: None,
+    };
     let refused = Destination::new(&folder.path().join("new/out"), false, &[]).unwrap().create(contents);
     assert!(refused.err().unwrap().to_string().contains("space left"));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);

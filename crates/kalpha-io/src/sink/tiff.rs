@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
-use tiff::encoder::{TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard, TiffValue, colortype as color};
-use tiff::tags::Tag;
+use tiff::encoder::{
+    Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard, TiffValue, colortype as color,
+};
+use tiff::tags::{ResolutionUnit, Tag};
 use tiff::{TiffError, TiffResult};
 
 use super::{Contents, Encoder, disk};
@@ -87,7 +89,18 @@ where
     let mut page = encoder.new_image::<C>(width.try_into()?, (values.len() / width).try_into()?)?;
     page.encoder().write_tag(Tag::Software, concat!("kalpha ", env!("CARGO_PKG_VERSION")))?;
     page.encoder().write_tag(Tag::ImageDescription, contents.provenance.as_str())?;
+    if let Some([_, high, wide]) = contents.volume.as_ref().and_then(|volume| volume.micrometres) {
+        page.resolution_unit(ResolutionUnit::Centimeter);
+        page.x_resolution(per_centimetre(wide));
+        page.y_resolution(per_centimetre(high));
+    }
     page.write_data(values)
+}
+
+fn per_centimetre(micrometres: f64) -> Rational {
+    let voxels = 1e4 / micrometres;
+    let denominator = 10f64.powf((1e9 / voxels).log10().floor().clamp(0.0, 9.0));
+    Rational { n: (voxels * denominator).round() as u32, d: denominator as u32 }
 }
 
 pub(super) fn write_single(path: &Path, contents: &Contents, image: &[u8]) -> io::Result<()> {

@@ -7,6 +7,7 @@ mod npy;
 mod plain;
 mod series;
 mod tiff;
+pub(crate) mod zarr;
 
 use std::fs::File;
 use std::io::Read;
@@ -105,11 +106,12 @@ pub struct Source {
 }
 
 impl Source {
-    /// Opens `file.h5`, `file.h5::/dataset`, a .npy, TIFF or EDF file, or a folder or glob of TIFF or EDF frames. The
+    /// Opens `file.h5`, `file.h5::/dataset`, a .npy, TIFF or EDF file, Zarr, or a folder or glob of TIFF or EDF frames. The
     /// contents decide the format.
     pub fn open(name: &Path) -> Result<Self> {
         match names::frames_in(name)? {
             Some(files) => Self::of_files(name, &names::in_order(name, files)?.without_gaps("Restore them")?),
+            None if zarr::is_store(name) => Ok(Self { path: name.to_owned(), found: zarr::open(name)? }),
             None => Self::of_file(name),
         }
     }

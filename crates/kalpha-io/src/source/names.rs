@@ -57,8 +57,11 @@ pub(crate) fn check_finished(folder: &Path) -> Result<()> {
 /// The files of a folder or a glob. Any other name is neither.
 pub(crate) fn frames_in(name: &Path) -> Result<Option<Vec<PathBuf>>> {
     let text = name.to_string_lossy();
-    let mut files = if name.is_dir() {
-        check_finished(name).and_then(|()| entries(name))?
+    check_finished(name)?;
+    let mut files = if super::zarr::is_store(name) {
+        return Ok(None);
+    } else if name.is_dir() {
+        entries(name)?
     } else if text.contains(['*', '?', '[']) && !super::split_name(name).0.exists() {
         let found = glob::glob(&text)
             .map_err(|cause| Error::input(name, format_args!("is not a file or a glob: {cause}")))?;

@@ -60,6 +60,7 @@ pub fn apply_to_files(
     let mut plan = LinePlan::new(device, line);
     plan.compile(&inputs.iter().map(device_dtype).collect::<Vec<_>>())?;
     let mut sink = destination.create(Contents {
+        volume: None,
         shape: shape.clone(),
         dtype: Dtype::F32,
         first_index: 0,
@@ -91,8 +92,14 @@ pub fn apply_to_files(
         Ok(sink.append(bytemuck::cast_slice(values))?)
     };
     let output_shape = &[batches.steps, job.step_pixels()];
-    let flow =
-        Flow { device, steps: 0..job.steps, batch: batches.steps, buffers: batches.buffers, output_shape };
+    let flow = Flow {
+        delay: 0,
+        device,
+        steps: 0..job.steps,
+        batch: batches.steps,
+        buffers: batches.buffers,
+        output_shape,
+    };
     flow.run(|| job.new_batch(batches.steps), read, compute, write, progress)?;
     device.cpu().pool.install(|| sink.finish())?;
 

@@ -79,6 +79,11 @@ impl<'a> Opposites<'a> {
         self.directions.len()
     }
 
+    pub fn mixtures(&self, most: usize) -> Vec<[Vec<(usize, f32)>; 2]> {
+        let directions = self.directions.iter().step_by(self.pairs().div_ceil(most));
+        directions.map(|&direction| [direction, direction + PI].map(|angle| self.weights(angle))).collect()
+    }
+
     /// The views, and how far each is beyond `angle`, from the nearest on.
     fn nearest(&self, angle: f64) -> impl Iterator<Item = (f64, usize)> {
         let (count, first) =
@@ -146,8 +151,7 @@ impl<'a> Opposites<'a> {
                 line.array_windows().map(|[before, own, after]| (before + after - 2.0 * own).abs())
             })
             .collect();
-        let middle = bends.len() / 2;
-        0.6 * f64::from(*bends.select_nth_unstable_by(middle, f32::total_cmp).1)
+        0.6 * f64::from(crate::rank::median(&mut bends))
     }
 
     /// The best column of the whole detector, to about a coarse pixel, and any other that is nearly as good.

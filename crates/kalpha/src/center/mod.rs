@@ -10,11 +10,13 @@ mod mirror;
 mod sharpness;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tilt;
 
 use rayon::prelude::*;
 
 use crate::Device;
 use crate::error::{Result, error};
+use crate::rank::median;
 
 /// Standard deviations in the stated uncertainty.
 const COVERAGE: f64 = 2.5;
@@ -31,6 +33,10 @@ pub struct Center {
     pub center: f64,
     /// The truth is within this many pixels in about 19 scans of 20.
     pub uncertainty: f64,
+    /// The tilt of the axis in radians, as it was given or found. The centre is that of the middle row.
+    pub tilt: f64,
+    /// That of the tilt, if it was found.
+    pub tilt_uncertainty: Option<f64>,
     /// The detector rows that were used.
     pub rows: Vec<usize>,
     /// What each method that applies has found.
@@ -64,6 +70,15 @@ pub(crate) struct Sinograms {
 struct Guess {
     value: f64,
     deviation: f64,
+}
+
+/// For up to `most` directions, the views and weights that give the frame there, and those that give its opposite.
+pub(crate) fn opposite_views(angles: &[f64], columns: usize, most: usize) -> Vec<[Vec<(usize, f32)>; 2]> {
+    let sinograms = Sinograms { rows: Vec::new(), angles: angles.to_vec(), columns, fan: None };
+    (angles.len() >= 4)
+        .then(|| mirror::Opposites::new(&sinograms))
+        .flatten()
+        .map_or(Vec::new(), |opposites| opposites.mixtures(most))
 }
 
 /// Works on the current thread pool. `host` is the CPU.
@@ -144,8 +159,16 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
         ));
     }
     let rows: Vec<_> = sinograms.rows.iter().map(|(row, _)| *row).collect();
-    warnings.extend(tilt(&rows, &mirrored));
-    Ok(Center { center: hundredths(whole.value), uncertainty, rows, estimates, warnings })
+    warnings.extend(drift(&rows, &mirrored));
+    Ok(Center {
+        center: hundredths(whole.value),
+        uncertainty,
+        tilt: 0.0,
+        tilt_uncertainty: None,
+        rows,
+        estimates,
+        warnings,
+    })
 }
 
 /// A blank view has been replaced by a copy of its neighbour, and one without the sample or the full beam is off the
@@ -158,10 +181,7 @@ fn drop_odd_views(Sinograms { rows, angles, columns, .. }: &mut Sinograms) -> Op
         .into_par_iter()
         .map(|view| lines(view).flatten().sum::<f32>() / (rows.len() * columns) as f32)
         .collect();
-    let median = |mut values: Vec<f32>| {
-        let middle = values.len() / 2;
-        *values.select_nth_unstable_by(middle, f32::total_cmp).1
-    };
+    let median = |mut values: Vec<f32>| median(&mut values);
     let allowed = 0.02 + 20.0 * median(levels.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect());
     let is_odd = |view: usize| {
         let is_copy = [view.wrapping_sub(1), view + 1]
@@ -206,14 +226,14 @@ fn pooled(rows: &[Option<Guess>]) -> Option<Guess> {
     guesses.sort_by(|one, other| one.value.total_cmp(&other.value));
     let median = guesses.get(guesses.len() / 2)?.value;
     let mut distances: Vec<_> = guesses.iter().map(|guess| (guess.value - median).abs()).collect();
-    let usual = *distances.select_nth_unstable_by(guesses.len() / 2, f64::total_cmp).1;
+    let usual = crate::rank::median(&mut distances);
     guesses.retain(|guess| (guess.value - median).abs() <= 4.0 * usual.max(guess.deviation));
     // The rows show one sample in one motion, so much of their error is shared.
     let best = guesses.iter().map(|guess| guess.deviation).fold(f64::MAX, f64::min);
     mean(&guesses).map(|guess| Guess { deviation: guess.deviation.max(best / 1.3), ..guess })
 }
 
-fn tilt(rows: &[usize], guesses: &[Option<Guess>]) -> Option<String> {
+fn drift(rows: &[usize], guesses: &[Option<Guess>]) -> Option<String> {
     let known: Vec<_> = rows.iter().zip(guesses).filter_map(|(row, guess)| Some((row, (*guess)?))).collect();
     let ((first_row, first), (last_row, last)) = (known.first()?, known.last()?);
     let change = last.value - first.value;
@@ -224,7 +244,7 @@ fn tilt(rows: &[usize], guesses: &[Option<Guess>]) -> Option<String> {
     (known.len() > 2 && is_steady && change.abs() > HARMLESS.max(4.0 * first.deviation.hypot(last.deviation)))
         .then(|| {
             format!(
-                "the axis seems tilted: the centre is {:.1} in row {first_row}, and {:.1} in row {last_row}",
+                "the axis seems tilted: the centre is {:.1} in row {first_row}, and {:.1} in row {last_row}. --tilt auto corrects that",
                 first.value, last.value
             )
         })
@@ -236,7 +256,7 @@ fn remove_stripes(values: &mut [f32], columns: usize) {
     let excess = |column: usize| {
         let reach = STRIPE_REACH.min(column).min(columns - 1 - column);
         let mut near = means[column - reach..=column + reach].to_vec();
-        means[column] - *near.select_nth_unstable_by(reach, f32::total_cmp).1
+        means[column] - median(&mut near)
     };
     let stripes: Vec<_> = (0..columns).map(excess).collect();
     values

@@ -6,7 +6,7 @@ use std::ops::Add;
 use std::path::Path;
 
 /// The memory that some buffers take. Sizes are floats so that absurd ones are refused, and do not overflow.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Footprint {
     /// Bytes on the device, which may be the CPU.
     pub device: f64,
@@ -25,6 +25,15 @@ impl Footprint {
 
     pub fn on_host(factors: &[usize]) -> Self {
         Self { host: factors.iter().map(|&factor| factor as f64).product(), ..Self::default() }
+    }
+
+    /// Of two that are not needed at once.
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            device: self.device.max(other.device),
+            host: self.host.max(other.host),
+            largest: self.largest.max(other.largest),
+        }
     }
 
     pub fn times(self, count: usize) -> Self {

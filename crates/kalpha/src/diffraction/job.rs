@@ -116,6 +116,7 @@ impl Simulator {
         let writing = &mut writer;
         let write = move |patterns: &[f32]| writing.append(patterns, &rendered.recv().unwrap_or_default());
         let flow = Flow {
+            delay: 0,
             device,
             steps: 0..known_count.unwrap_or(isize::MAX as usize),
             batch,

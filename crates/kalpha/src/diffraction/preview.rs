@@ -132,10 +132,7 @@ fn levels(assembled: &[f32]) -> [f32; 2] {
     if lit.is_empty() {
         return [1.0, 10.0];
     }
-    let mut quantile = |share: f64| {
-        let rank = ((lit.len() - 1) as f64 * share) as usize;
-        *lit.select_nth_unstable_by(rank, f32::total_cmp).1
-    };
+    let mut quantile = |share: f64| crate::rank::quantile(&mut lit, share);
     // Spots must stand out from a background too.
     let black = quantile(0.9995).max(20.0 * quantile(0.9));
     let white = (quantile(0.05) / 2.0).max(black.min(f32::MAX) / 10f32.powf(MOST_DECADES));

@@ -266,16 +266,22 @@ impl<'a> Job<'a> {
         if B::DTYPE.is_complex() && self.destination.takes_whole_images() {
             return Err(error!(
                 Argument,
-                "TIFF cannot hold complex values. Write .npy or .h5, or add --power"
+                "TIFF and Zarr cannot hold complex values. Write .npy or .h5, or add --power"
             ));
         }
-        let contents =
-            Contents { shape: shape.clone(), dtype: B::DTYPE, first_index: 0, provenance: self.provenance() };
+        let contents = Contents {
+            shape: shape.clone(),
+            dtype: B::DTYPE,
+            first_index: 0,
+            provenance: self.provenance(),
+            volume: None,
+        };
         let mut sink = self.destination.create(contents)?;
         let (mut not_finite, mut not_finite_results) = (0, 0);
         let count_not_finite = |values: &[T]| count(values, |value| !value.widen().is_finite());
         let [from_batch, batch] = [from_shape, shape].map(|shape| self.batch_shape(shape, batches));
         let flow = Flow {
+            delay: 0,
             device: self.device,
             steps: 0..from_shape[0],
             batch: batches.steps,

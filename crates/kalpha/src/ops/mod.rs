@@ -6,24 +6,34 @@
 //! complex slice.
 
 pub(crate) mod backproject;
+pub(crate) mod bin;
+mod circle;
 mod copy;
 pub(crate) mod counts;
 pub(crate) mod fft_axis;
 pub(crate) mod flat_field;
 pub(crate) mod gridding;
+mod held;
 mod histogram;
 pub(crate) mod joseph;
 pub(crate) mod laue;
 pub(crate) mod one_liner;
+pub(crate) mod paganin;
+pub(crate) mod polynomial;
 pub(crate) mod power;
 mod reduce;
 pub(crate) mod row_filter;
 pub(crate) mod sample;
 pub(crate) mod slicewise;
+pub(crate) mod stripes;
+pub(crate) mod tilt;
 pub(crate) mod variation;
+pub(crate) mod zingers;
 
 use std::ops::Range;
 
+use self::circle::Circle;
+pub(crate) use self::held::HeldRows;
 use crate::device::{Backend, Device};
 
 /// A primitive's state on one kind of device.

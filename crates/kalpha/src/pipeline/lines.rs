@@ -5,11 +5,9 @@ use std::ops::Range;
 use kalpha_io::Dtype;
 
 use super::ReconOptions;
-use super::source::RawSlab;
 use crate::calc::{Line, LinePlan};
 use crate::device::Footprint;
 use crate::error::{Error, Result, error};
-use crate::ops::flat_field::{FlatField, RawRows, Repairs, Values};
 use crate::ops::one_liner::{Frames, MOST_PIXELS, Window};
 use crate::{Array, Data, Device, Geometry, Scan};
 
@@ -30,7 +28,7 @@ fn under(flag: &'static str) -> impl Fn(Error) -> Error {
 
 impl Lines {
     pub fn new(options: &ReconOptions, scan: &Scan, geometry: &Geometry) -> Result<Self> {
-        let (view, slice) = ([scan.shape()[1], geometry.columns], geometry.shape());
+        let (view, slice) = ([scan.shape()[1], scan.shape()[2]], geometry.shape());
         if options.pre.is_some() && scan.data == Data::Attenuation {
             return Err(error!(
                 Argument,
@@ -71,23 +69,15 @@ impl Lines {
         if self.pre.as_ref().is_some_and(|line| line.program.reads_other_pixels()) { REACH } else { 0 }
     }
 
-    /// The rows that a slab of `rows` may hold with its margins.
-    pub fn held_rows(&self, rows: usize) -> usize {
-        (rows + 2 * self.margin()).min(self.view[0])
+    pub fn footprint(&self, slices: usize) -> Footprint {
+        self.post.iter().map(|_| Footprint::on_device(&[slices, self.slice[0], self.slice[1], 4])).sum()
     }
 
-    pub fn footprint(&self, views: usize, rows: usize) -> Footprint {
-        let ([_, columns], [height, width]) = (self.view, self.slice);
-        let frames = |rows: usize| Footprint::on_device(&[views, rows, columns, 4]);
-        let pre = self.pre.iter().map(|_| frames(self.held_rows(rows)) + frames(rows));
-        pre.chain(self.post.iter().map(|_| Footprint::on_device(&[rows, height, width, 4]))).sum()
-    }
-
-    pub fn warnings(&self, views: usize, rows: &Range<usize>) -> Vec<String> {
+    pub fn warnings(&self, views: usize, rows: &Range<usize>, slices: &Range<usize>) -> Vec<String> {
         let before = Window { rows: rows.clone(), ..Window::whole(0..views, self.view) };
         let mut warnings = Vec::new();
         for (flag, line, window) in
-            [("--pre", &self.pre, before), ("--post", &self.post, Window::whole(rows.clone(), self.slice))]
+            [("--pre", &self.pre, before), ("--post", &self.post, Window::whole(slices.clone(), self.slice))]
         {
             warnings.extend(
                 line.iter()
@@ -104,57 +94,30 @@ fn plan(device: &Device, line: &Line) -> Result<LinePlan> {
     plan.compile(&[Dtype::F32]).map(|()| plan)
 }
 
-/// Runs `--pre` between the division by the flat and the logarithm, so that what it spoils is repaired too.
+/// Runs `--pre` on the transmission.
 pub(super) struct Pre {
     plan: LinePlan,
     shape: [usize; 2],
-    transmission: Array<f32>,
-    edited: Array<f32>,
-    logarithm: FlatField,
 }
 
 impl Pre {
-    pub fn new(device: &Device, lines: &Lines, geometry: &Geometry, rows: usize) -> Result<Option<Self>> {
+    pub fn new(device: &Device, lines: &Lines) -> Result<Option<Self>> {
         let Some(line) = &lines.pre else { return Ok(None) };
-        let frames = |rows: usize| Array::zeros(device, &[geometry.angles.len(), rows, geometry.columns]);
-        Ok(Some(Self {
-            plan: plan(device, line).map_err(under("--pre"))?,
-            shape: lines.view,
-            transmission: frames(lines.held_rows(rows))?,
-            edited: frames(rows)?,
-            logarithm: FlatField::new(
-                device,
-                Values::Transmission,
-                (&geometry.angles, geometry.axis_column()),
-                &vec![0.0; geometry.angles.len()],
-                [rows, geometry.columns],
-            )?,
-        }))
+        Ok(Some(Self { plan: plan(device, line).map_err(under("--pre"))?, shape: lines.view }))
     }
 
-    /// Takes the place of [`FlatField::run`].
+    /// `source` starts with views of the rows `held`, and `target` then starts with views of `rows`.
     pub fn run(
         &mut self,
-        flat_field: &FlatField,
-        slab: &RawSlab,
-        attenuation: &mut Array<f32>,
-    ) -> Result<Vec<Repairs>> {
-        let (raw, views) = (slab.on_device(), self.edited.shape()[0]);
-        flat_field.divide(&raw, &mut self.transmission, raw.rows)?;
-        let window =
-            Window { frames: 0..views, shape: self.shape, held: slab.held.clone(), rows: slab.rows.clone() };
-        let frames = Frames { bytes: self.transmission.bytes(), is_single: false };
-        self.plan
-            .run_window(&[frames], &window, &mut self.edited, |_| "the projection".into())
-            .map_err(under("--pre"))?;
-        let edited = RawRows {
-            values: self.edited.bytes(),
-            rows: slab.rows.len(),
-            skipped: slab.rows.start - slab.held.start,
-            factors: None,
-            ..raw
-        };
-        self.logarithm.run(&edited, attenuation)
+        (source, held): (&Array<f32>, Range<usize>),
+        rows: Range<usize>,
+        target: &mut Array<f32>,
+    ) -> Result<()> {
+        let (window, frames) = (
+            Window { frames: 0..source.shape()[0], shape: self.shape, held, rows },
+            Frames { bytes: source.bytes(), is_single: false },
+        );
+        self.plan.run_window(&[frames], &window, target, |_| "the projection".into()).map_err(under("--pre"))
     }
 }
 

@@ -4,14 +4,26 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::calc::LineOptions;
-use crate::{Algorithm, BeamOptions};
+use crate::corrections::Choices;
+use crate::{Algorithm, BeamOptions, Output, Rings, Units};
 
 /// How to reconstruct a scan.
+///
+/// The steps have one order, whichever they are given in: flat field, zingers, `pre`, logarithm, binning, rings, phase
+/// retrieval, tilt, beam hardening, reconstruction, units, `post`, integers.
 #[derive(Debug, Clone, Default)]
 pub struct ReconOptions {
     pub(super) center: Option<f64>,
     pub(super) rows: Option<Range<usize>>,
     pub(super) size: Option<usize>,
+    pub(super) bin: Option<usize>,
+    pub(super) tilt: f64,
+    pub(super) finds_tilt: bool,
+    pub(super) corrections: Choices,
+    pub(super) units: Units,
+    pub(super) bits: Option<u32>,
+    pub(super) range: Option<[f64; 2]>,
+    pub(super) report: Option<Output>,
     pub(super) beam: BeamOptions,
     pub(super) algorithm: Algorithm,
     pub(super) pre: Option<String>,
@@ -32,9 +44,96 @@ impl ReconOptions {
         Self { rows: Some(rows), ..self }
     }
 
-    /// The side of a slice, which crops or widens the field. The default covers the detector.
+    /// The side of a slice, which crops or widens the field. The default covers the detector, or all that a full turn
+    /// sees if its axis is near an edge.
     pub fn size(self, size: usize) -> Self {
         Self { size: Some(size), ..self }
+    }
+
+    /// Averages the attenuation over blocks of this many rows and columns, from the first row on. What is left over at
+    /// the ends is dropped. The centre, the rows and the pixel size are still those of the raw detector.
+    pub fn bin(self, side: usize) -> Self {
+        Self { bin: Some(side), ..self }
+    }
+
+    /// Turns the frames back by the tilt of the axis, in radians. With a positive one, the axis's column grows with the
+    /// row. The centre is then that of the detector's middle row.
+    pub fn tilt(self, tilt: f64) -> Self {
+        Self { tilt, finds_tilt: false, ..self }
+    }
+
+    /// The same with the tilt about which opposite frames are mirror images. For parallel beam.
+    pub fn find_tilt(self) -> Self {
+        Self { tilt: 0.0, finds_tilt: true, ..self }
+    }
+
+    /// Whether zingers and stuck pixels are replaced.
+    pub fn zingers(mut self, replace: bool) -> Self {
+        self.corrections.zingers = replace;
+        self
+    }
+
+    /// By how much a zinger's transmission exceeds its surroundings, beyond their noise. The default is 0.02.
+    pub fn zinger_threshold(mut self, threshold: f64) -> Self {
+        self.corrections.zinger_threshold = Some(threshold);
+        self
+    }
+
+    /// How rings are removed.
+    pub fn rings(mut self, rings: Rings) -> Self {
+        self.corrections.rings = rings;
+        self
+    }
+
+    /// The widest stripe to remove, in raw pixels. The default is 30, and less spares more of the sample.
+    pub fn ring_width(mut self, pixels: usize) -> Self {
+        self.corrections.ring_width = Some(pixels);
+        self
+    }
+
+    /// Retrieves the phase by Paganin's method, for a sample with this δ/β. That needs the energy, the distance and the
+    /// pixel size, from here or from the scan. Values are still attenuation.
+    pub fn delta_beta(mut self, ratio: f64) -> Self {
+        self.corrections.delta_beta = Some(ratio);
+        self
+    }
+
+    /// The energy for that, in keV.
+    pub fn energy(mut self, energy: f64) -> Self {
+        self.corrections.energy = Some(energy);
+        self
+    }
+
+    /// The distance from the sample to the detector for that, in metres.
+    pub fn distance(mut self, distance: f64) -> Self {
+        self.corrections.distance = Some(distance);
+        self
+    }
+
+    /// Corrects beam hardening: each line integral p becomes a₁ p + a₂ p² + ..., with these coefficients.
+    pub fn hardening(mut self, coefficients: &[f64]) -> Self {
+        self.corrections.hardening = Some(coefficients.to_vec());
+        self
+    }
+
+    /// The unit of the values. All but the default need a pixel size.
+    pub fn units(self, units: Units) -> Self {
+        Self { units, ..self }
+    }
+
+    /// 8 or 16 for unsigned integers in a file, or 32 for floats, which is the default.
+    pub fn bits(self, bits: u32) -> Self {
+        Self { bits: Some(bits), ..self }
+    }
+
+    /// The values of the least and the greatest integer. Unasked, they are found in some of the slices.
+    pub fn range(self, low: f64, high: f64) -> Self {
+        Self { range: Some([low, high]), ..self }
+    }
+
+    /// Writes a web page with slices, a histogram, and all that the [`Report`](crate::Report) has.
+    pub fn report(self, page: Output) -> Self {
+        Self { report: Some(page), ..self }
     }
 
     /// The shape of the beam, and the sizes of pixels and voxels.
@@ -53,13 +152,13 @@ impl ReconOptions {
         Self { pre: Some(line.into()), ..self }
     }
 
-    /// A one-liner to run on each slice. `frame` is the slice's detector row.
+    /// A one-liner to run on each slice. `frame` is the slice's number, which is its detector row over the binning.
     pub fn post(self, line: impl Into<String>) -> Self {
         Self { post: Some(line.into()), ..self }
     }
 
-    /// The folder for a copy of frames that are compressed whole, if they do not fit in memory. The default is that of
-    /// the output, or else the temporary one.
+    /// The folder for frames that are needed whole, and do not fit in memory. The default is that of the output, or else
+    /// the temporary one.
     pub fn scratch(self, folder: impl Into<PathBuf>) -> Self {
         Self { scratch: Some(folder.into()), ..self }
     }

@@ -1,20 +1,18 @@
 //! Rows of all frames. Where a few rows cost as much as whole frames, those that are needed are read once, and held.
 
-use std::fs::File;
-use std::io;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use kalpha_gpu::HostMemory;
 use kalpha_io::{Frames, RowCost};
 use rayon::prelude::*;
 
+use super::scratch::Scratch;
 use crate::array::zeroed_vec;
 use crate::device::Footprint;
-use crate::error::{Result, error};
 use crate::ops::cut;
 use crate::scan::recorded;
-use crate::{Device, Scan};
+use crate::{Device, Result, Scan};
 
 /// A scratch file has this many rows of all frames together, so that it is written and read in long runs.
 const BAND: usize = 16;
@@ -38,8 +36,8 @@ pub(super) struct Reader<'a> {
 enum Store {
     /// `[frame, row, column]`.
     Memory(HostMemory),
-    /// `[band, frame, row, column]`, in a folder. The file has no name, so it never stays behind.
-    Scratch(File, PathBuf),
+    /// `[band, frame, row, column]`.
+    Scratch(Scratch),
 }
 
 impl<'a> Reader<'a> {
@@ -73,13 +71,11 @@ impl<'a> Reader<'a> {
                 besides = besides + bytes;
                 Store::Memory(HostMemory::new(bytes.host as usize)?)
             } else if frames.row_cost() == RowCost::Decoding {
-                let folder = scratch.map_or_else(std::env::temp_dir, Path::to_owned);
-                kalpha_io::check_space(&folder, bytes.host as u64)
-                    .map_err(|cause| unusable(&folder, cause))?;
-                Store::Scratch(
-                    tempfile::tempfile_in(&folder).map_err(|cause| unusable(&folder, cause))?,
-                    folder,
-                )
+                Store::Scratch(Scratch::new(
+                    scratch,
+                    bytes.host as u64,
+                    "the frames are compressed whole and do not fit in memory",
+                )?)
             } else {
                 continue;
             };
@@ -112,10 +108,10 @@ impl<'a> Reader<'a> {
                 out.copy_from_slice(&memory[(frame * self.rows.len() + first) * line..][..out.len()]);
                 Ok(())
             }
-            Store::Scratch(file, folder) => runs(first..first + rows.len(), [count, self.rows.len()], frame)
+            Store::Scratch(file) => runs(first..first + rows.len(), [count, self.rows.len()], frame)
                 .try_for_each(|(run, at)| {
                     let out = &mut out[(run.start - first) * line..(run.end - first) * line];
-                    read_at(file, out, (at * line) as u64).map_err(|cause| unusable(folder, cause))
+                    file.read(at * line, out)
                 }),
         })
     }
@@ -162,18 +158,15 @@ impl Store {
                         .map(|()| out.copy_from_slice(&bytemuck::cast_slice(words)[..out.len()]))
                 })
             }
-            Self::Scratch(file, folder) => {
-                tasks.into_par_iter().try_for_each_init(Vec::new, |words, task| {
-                    gather(task.clone(), words)?;
-                    for (frame, bytes) in task.zip(bytemuck::cast_slice(words).chunks(rows.len() * line)) {
-                        for (run, at) in runs(0..rows.len(), [frames.shape()[0], rows.len()], frame) {
-                            write_at(file, &bytes[run.start * line..run.end * line], (at * line) as u64)
-                                .map_err(|cause| unusable(folder, cause))?;
-                        }
+            Self::Scratch(file) => tasks.into_par_iter().try_for_each_init(Vec::new, |words, task| {
+                gather(task.clone(), words)?;
+                for (frame, bytes) in task.zip(bytemuck::cast_slice(words).chunks(rows.len() * line)) {
+                    for (run, at) in runs(0..rows.len(), [frames.shape()[0], rows.len()], frame) {
+                        file.write(at * line, &bytes[run.start * line..run.end * line])?;
                     }
-                    Ok(())
-                })
-            }
+                }
+                Ok(())
+            }),
         }
     }
 }
@@ -194,36 +187,4 @@ fn runs(
             (run.clone(), band.start * frames + frame * band.len() + run.start - band.start)
         },
     )
-}
-
-fn unusable(folder: &Path, cause: impl std::fmt::Display) -> crate::Error {
-    error!(
-        Output,
-        "the frames are compressed whole and do not fit in memory, but no copy can be kept in {}: {cause}. Give --scratch, or more --memory",
-        folder.display()
-    )
-}
-
-#[cfg(unix)]
-fn read_at(file: &File, out: &mut [u8], at: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, out, at)
-}
-
-#[cfg(unix)]
-fn write_at(file: &File, bytes: &[u8], at: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::write_all_at(file, bytes, at)
-}
-
-#[cfg(windows)]
-fn read_at(file: &File, out: &mut [u8], at: u64) -> io::Result<()> {
-    (std::os::windows::fs::FileExt::seek_read(file, out, at)? == out.len())
-        .then_some(())
-        .ok_or(io::ErrorKind::UnexpectedEof.into())
-}
-
-#[cfg(windows)]
-fn write_at(file: &File, bytes: &[u8], at: u64) -> io::Result<()> {
-    (std::os::windows::fs::FileExt::seek_write(file, bytes, at)? == bytes.len())
-        .then_some(())
-        .ok_or(io::ErrorKind::WriteZero.into())
 }

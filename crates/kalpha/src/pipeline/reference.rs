@@ -54,7 +54,16 @@ impl Reference {
         let of_row = |row: usize| {
             let [flats, darks] = [&flats, &darks]
                 .map(|values| values.chunks(columns).skip(row).step_by(rows.len()).collect::<Vec<_>>());
-            Self::new(&flats, &scan.series, &darks, columns)
+            let mut own = Self::new(&flats, &scan.series, &darks, columns);
+            let dead = scan.dead_pixels.get((rows.start + row) * columns..).unwrap_or_default();
+            for gains in own.gain.chunks_mut(columns) {
+                gains
+                    .iter_mut()
+                    .zip(dead)
+                    .filter(|(_, is_dead)| **is_dead)
+                    .for_each(|(gain, _)| *gain = f32::NAN);
+            }
+            own
         };
         Ok((0..rows.len()).into_par_iter().map(of_row).collect())
     }
@@ -111,10 +120,9 @@ impl Reference {
 }
 
 /// Of the finite values; 0 if there are none.
-fn quantile(values: &[f32], share: f32) -> f32 {
+fn quantile(values: &[f32], share: f64) -> f32 {
     let mut finite: Vec<_> = values.iter().copied().filter(|value| value.is_finite()).collect();
-    let place = (share * finite.len() as f32) as usize;
-    if finite.is_empty() { 0.0 } else { *finite.select_nth_unstable_by(place, f32::total_cmp).1 }
+    if finite.is_empty() { 0.0 } else { crate::rank::quantile(&mut finite, share) }
 }
 
 fn gain(flat: &Averaged, dark: &Averaged) -> Vec<f32> {

@@ -3,9 +3,13 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::source::RawSlab;
 use crate::error::{Result, error};
 use crate::ops::flat_field::{FURTHEST_VIEW, Repairs};
 use crate::{Center, Method};
+
+/// The share of the pixels beyond which zingers are likely to be details of the sample.
+const MOST_ZINGERS: f64 = 0.01;
 
 /// What a reconstruction did.
 #[derive(Debug, Clone)]
@@ -19,16 +23,28 @@ pub struct Report {
     pub center: f64,
     /// How it was found, unless it was given.
     pub found_center: Option<Center>,
+    /// The tilt of the axis, in radians.
+    pub tilt: f64,
+    /// Its uncertainty, if it was found.
+    pub tilt_uncertainty: Option<f64>,
+    /// All that was done, in order. The wording is for people, and may change.
+    pub steps: Vec<String>,
     /// The method that was used.
     pub method: Method,
     /// A solver's |Ax - p| / |p| after each iteration, over all slices.
     pub residuals: Vec<f64>,
     /// The weight that TV used.
     pub tv_weight: Option<f64>,
+    /// The sides of a voxel along z, y and x, in metres, if the pixel size is known.
+    pub voxel_size: Option<[f64; 3]>,
+    /// The values of the least and the greatest integer, if integers were written.
+    pub range: Option<[f64; 2]>,
     /// Rows that were reconstructed at once.
     pub slab_rows: usize,
     /// Pixels of the projections that could not be logged, and were repaired.
     pub repaired_pixels: u64,
+    /// Those that were replaced as zingers or as stuck.
+    pub zingers: u64,
     /// All that makes the slices less than right. Show these to the user.
     pub warnings: Vec<String>,
     /// The time from planning to the end.
@@ -46,10 +62,13 @@ pub(super) struct Tally {
     opaque: u64,
     copied_lines: u64,
     /// Rows without beam, for which another row stood in.
-    pub dead_rows: Vec<usize>,
-    pub rows_with_blanks: usize,
-    pub rows_with_lit_darks: usize,
-    pub rows_without_air: usize,
+    dead_rows: Vec<usize>,
+    rows_with_blanks: usize,
+    rows_with_lit_darks: usize,
+    rows_without_air: usize,
+    pub zingers: u64,
+    /// Pixels that phase retrieval left as they were.
+    pub unfiltered: u64,
 }
 
 impl Tally {
@@ -57,8 +76,22 @@ impl Tally {
         Self { is_edited, ..Self::default() }
     }
 
+    pub fn clear(&mut self) {
+        *self = Self::new(self.is_edited);
+    }
+
+    /// `repairs` are those of each of its rows.
+    pub fn add_slab(&mut self, slab: &RawSlab, repairs: &[Repairs], zingers: u64) -> Result<()> {
+        self.dead_rows.extend(&slab.dead_rows);
+        self.rows_with_blanks += slab.rows_with_blanks;
+        self.rows_with_lit_darks += slab.rows_with_lit_darks;
+        self.rows_without_air += slab.rows_without_air;
+        self.zingers += zingers;
+        slab.rows.clone().zip(repairs).try_for_each(|(row, &repairs)| self.add(row, repairs))
+    }
+
     /// Counts the repairs in one row, unless it is beyond repair.
-    pub fn add(&mut self, row: usize, repairs: Repairs) -> Result<()> {
+    fn add(&mut self, row: usize, repairs: Repairs) -> Result<()> {
         if repairs.lost_lines > 0 && self.is_edited {
             return Err(error!(
                 Input,
@@ -100,7 +133,7 @@ impl Tally {
         let mut warnings = Vec::new();
         if self.interpolated > 0 {
             warnings.push(format!(
-                "{} could not be logged (at or below the dark, no beam in the flat, or not finite), and were repaired \
+                "{} could not be logged (at or below the dark, no beam in the flat, masked or not finite), and were repaired \
                  from their neighbours",
                 share(self.interpolated)
             ));
@@ -120,6 +153,15 @@ impl Tally {
         }
         if self.is_edited {
             warnings.iter_mut().for_each(|warning| warning.insert_str(0, "after --pre, "));
+        }
+        if self.zingers as f64 > MOST_ZINGERS * pixels as f64 {
+            warnings.push(format!(
+                "{} were taken for zingers, which is too many to be only those. Raise --zinger-threshold",
+                share(self.zingers)
+            ));
+        }
+        if self.unfiltered > 0 {
+            warnings.push(format!("{} had no logarithm after phase retrieval, as beside something opaque, and were left as they were", share(self.unfiltered)));
         }
         if self.rows_with_blanks > 0 {
             warnings.push(format!(

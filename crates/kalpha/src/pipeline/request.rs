@@ -3,19 +3,34 @@
 use std::ops::Range;
 
 use super::ReconOptions;
+use super::binning::Binning;
 use super::lines::Lines;
-use crate::calc::Line;
+use super::values::Values;
+use crate::center::tilt::MOST_TILT;
+use crate::corrections::Corrections;
 use crate::error::{Result, error};
+use crate::ops::tilt::Tilt;
+use crate::ops::{paganin, zingers};
 use crate::tomo::Settings;
 use crate::{Geometry, Scan};
 
 pub(super) struct Request<'a> {
     pub scan: &'a Scan,
-    pub rows: Range<usize>,
-    /// Of all of `rows`.
+    pub binning: Binning,
+    /// The lines to reconstruct.
+    pub slices: Range<usize>,
+    /// In raw pixels.
+    pub center: f64,
+    /// Of all of `slices`, in binned pixels, as is the tilt.
     pub geometry: Geometry,
+    pub tilt: Option<Tilt>,
+    pub corrections: Corrections,
     pub settings: Settings,
     pub lines: Lines,
+    pub values: Values,
+    pub has_page: bool,
+    /// The units that the file leaves out, and that values depend on.
+    assumed: Vec<String>,
 }
 
 impl ReconOptions {
@@ -27,7 +42,7 @@ impl ReconOptions {
 }
 
 impl<'a> Request<'a> {
-    /// Without a centre it has the middle.
+    /// Without a centre it has the middle, and a tilt that is still to be found is none.
     pub fn new(scan: &'a Scan, options: &ReconOptions) -> Result<Self> {
         let [_, height, columns] = scan.shape();
         let center = options.center.unwrap_or((columns - 1) as f64 / 2.0);
@@ -39,32 +54,94 @@ impl<'a> Request<'a> {
                 "--rows {start}:{end} must be one or more of this scan's rows, 0:{height}"
             ));
         }
-        let geometry = options.beam.geometry(scan.angles(), [rows.len(), columns])?.center(center);
-        let geometry = options.size.into_iter().fold(geometry, Geometry::size);
-        let settings = options.algorithm.settings(&geometry)?;
-        Ok(Self { scan, rows, lines: Lines::new(options, scan, &geometry)?, geometry, settings })
+        let binning = Binning::new(options.bin.unwrap_or(1), &rows, [height, columns])?;
+        let (slices, stated) = (binning.lines(&rows), scan.quantities.pixel_size.as_ref());
+        let in_pixels = |binning: Binning, slices: usize| {
+            let beam = options.beam.binned(binning.side, stated.map(|size| size.value / 1e6));
+            Result::Ok(
+                beam.geometry(scan.angles(), [slices, binning.frame()[1]])?.center(binning.column(center)),
+            )
+        };
+        if binning.side > 1 {
+            // So that a wrong centre is refused in the pixels in which it was given.
+            Geometry::parallel(scan.angles(), [1, columns]).center(center).check()?;
+        }
+        let geometry = in_pixels(binning, slices.len())?;
+        let geometry =
+            options.size.map_or_else(|| geometry.clone().widened(), |size| geometry.clone().size(size));
+        let (settings, corrections) =
+            (options.algorithm.settings(&geometry)?, options.corrections.check(scan, &geometry)?);
+        let values = Values::new(options, &geometry)?;
+        let needs_pixel = corrections.phase.is_some() || values.scale.is_some() || !geometry.is_plain();
+        let about_pixel = stated
+            .and_then(|size| size.assumed.clone())
+            .filter(|_| needs_pixel && !options.beam.has_pixel_size());
+        Ok(Self {
+            assumed: corrections
+                .phase
+                .iter()
+                .flat_map(|phase| phase.assumed.clone())
+                .chain(about_pixel)
+                .collect(),
+            tilt: tilt(options, binning, &geometry)?,
+            lines: Lines::new(options, scan, &geometry)?,
+            has_page: options.report.is_some(),
+            scan,
+            binning,
+            slices,
+            center,
+            geometry,
+            corrections,
+            settings,
+            values,
+        })
+    }
+
+    /// The raw rows of the slices.
+    pub fn rows(&self) -> Range<usize> {
+        self.binning.rows(&self.slices)
+    }
+
+    /// The raw rows that are read on each side of a slab.
+    pub fn margin(&self) -> usize {
+        self.lines.margin() + self.corrections.zingers.map_or(0, |_| zingers::REACH)
+    }
+
+    /// The raw rows of a slab of `lines` with its margins, at most.
+    pub fn held_rows(&self, lines: usize) -> usize {
+        (lines * self.binning.side + 2 * self.margin()).min(self.scan.shape()[1])
+    }
+
+    /// The lines on each side of its own that phase retrieval reads, and those that the tilt does.
+    pub fn reaches(&self) -> [usize; 2] {
+        let phase = self.corrections.phase.as_ref().map_or(0, |phase| paganin::reach(phase.length));
+        [phase, self.tilt.map_or(0, |tilt| tilt.reach(self.binning.frame()))]
+    }
+
+    /// Of both together.
+    pub fn reach(&self) -> usize {
+        self.reaches().iter().sum()
     }
 
     pub fn warnings(&self) -> Vec<String> {
         let about_angles = self.geometry.warnings(self.settings.solving.is_some());
-        [self.scan.warnings.clone(), about_angles, self.lines.warnings(self.geometry.views(), &self.rows)]
-            .concat()
+        let about_units = self.assumed.iter().map(|assumed| {
+            format!("the file has no unit there, so it is assumed that {assumed}. If not, give the flag")
+        });
+        let about_lines = self.lines.warnings(self.geometry.views(), &self.rows(), &self.slices);
+        [self.scan.warnings.clone(), about_angles, about_units.collect(), about_lines].concat()
     }
+}
 
-    pub fn provenance(&self) -> String {
-        let mut all = self.settings.provenance();
-        let more = [
-            ("command", "recon".into()),
-            ("data", self.scan.data.name().into()),
-            ("air", self.scan.air.iter().map(|air| serde_json::json!([air.start, air.end])).collect()),
-            ("center", self.geometry.axis_column().into()),
-            ("geometry", self.geometry.provenance()),
-            ("rows", [self.rows.start, self.rows.end].into()),
-            ("pre", self.lines.pre.as_ref().map(Line::provenance).into()),
-            ("post", self.lines.post.as_ref().map(Line::provenance).into()),
-            ("units", "per-voxel".into()),
-        ];
-        more.into_iter().for_each(|(key, value)| all[key] = value);
-        crate::files::provenance(all)
+fn tilt(options: &ReconOptions, binning: Binning, geometry: &Geometry) -> Result<Option<Tilt>> {
+    let tilt = Tilt { angle: options.tilt, pivot: [binning.middle_line(), geometry.axis_column()] };
+    if tilt.angle == 0.0 {
+        Ok(None)
+    } else if !(-MOST_TILT..=MOST_TILT).contains(&tilt.angle) {
+        Err(error!(Argument, "--tilt must be within 10 degrees, not {}", tilt.angle.to_degrees() as f32))
+    } else if binning.frame()[0] == 1 {
+        Err(error!(Argument, "--tilt turns whole frames, and these have one row. Leave it out"))
+    } else {
+        Ok(Some(tilt))
     }
 }

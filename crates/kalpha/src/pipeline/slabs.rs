@@ -2,7 +2,11 @@
 
 use kalpha_io::Frames;
 
+use super::correction::Correction;
+use super::coupling::{Coupling, Portion};
+use super::page::Preview;
 use super::request::Request;
+use super::stash::Stash;
 use crate::device::Footprint;
 use crate::ops::batches_for;
 use crate::scan::recorded;
@@ -17,21 +21,51 @@ const MOST_SOLVED_ROWS: usize = 64;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Slabs {
-    /// Rows in each slab but the last.
+    /// Lines in each slab but the last.
     pub rows: usize,
     /// The batch of the primitives that work on them.
     pub batch: usize,
     /// Slabs that can be on their way in, and as many on their way out.
     pub buffers: usize,
+    pub way: Way,
+}
+
+/// How a line comes by the others that it needs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Way {
+    /// It needs none.
+    Alone,
+    /// They are held on the device, and filtered so many at once.
+    Window { block: usize },
+    /// All go through a file, in which so many frames are treated at once.
+    Scratch { frames: usize },
+}
+
+impl Way {
+    /// Those in memory and those through a file, each with the fastest first.
+    fn choices(request: &Request, device: &Device) -> [Vec<Self>; 2] {
+        let [phase, tilt] = request.reaches();
+        let filtered = (request.slices.len() + 2 * tilt).min(request.binning.frame()[0]);
+        let blocks = match phase {
+            0 if tilt == 0 => return [vec![Self::Alone], Vec::new()],
+            0 => vec![1],
+            // Even blocks leave no short one at the end.
+            _ => [3 * phase, phase, phase / 4].map(|most| filtered.div_ceil(filtered.div_ceil(most))).into(),
+        };
+        let frames = [2 * device.cpu().threads(), 8, 2]
+            .map(|frames| Self::Scratch { frames: frames.min(request.geometry.views()) });
+        [blocks.into_iter().map(|block| Self::Window { block }).collect(), frames.into()]
+    }
 }
 
 impl Slabs {
     /// The fastest slabs that fit, or an error with the least memory that would do.
     pub fn choose(request: &Request, device: &Device) -> Result<Self> {
-        let (all, method) = (request.rows.len(), request.settings.method);
+        let (all, method) = (request.slices.len(), request.settings.method);
+        let read = (all + 2 * request.reach()).min(request.binning.frame()[0]);
         let slabs = |batch: usize, buffers: usize| {
-            let rows = batch.min(all);
-            Self { rows, batch, buffers: buffers.min(all.div_ceil(rows)) }
+            let rows = batch.min(read);
+            Self { rows, batch, buffers: buffers.min(read.div_ceil(rows)), way: Way::Alone }
         };
         let most = match method {
             // Touching fresh memory takes as long as this method's pass through it, so a short scan takes less.
@@ -39,50 +73,72 @@ impl Slabs {
             Method::Fourier | Method::Fbp => MOST_ROWS,
             _ => MOST_SOLVED_ROWS,
         };
-        let (batches, footprint) =
-            (batches_for(device, all.min(most)), |slabs: &Self| slabs.footprint(request, device));
-        if method == Method::Tv {
-            let whole = batches.clone().map(|batch| Self { rows: all, batch, buffers: 1 });
-            return device.first_that_fits(
-                whole.chain(batches.map(|batch| slabs(batch, 1))),
-                footprint,
+        let batches = batches_for(device, all.min(most));
+        let (choices, remedy): (Vec<_>, _) = if method == Method::Tv {
+            let whole = batches.clone().map(|batch| Self { rows: all, ..slabs(batch, 1) });
+            (
+                whole.chain(batches.map(|batch| slabs(batch, 1))).collect(),
                 "take fewer --rows or a smaller --size",
-            );
-        }
-        // One buffer to fill, one to work on, and one to copy if there is a bus to cross.
-        let buffers =
-            if device.shares_host_memory() || request.settings.solving.is_some() { 2..=2 } else { 2..=3 };
-        let overlapped =
-            batches.clone().flat_map(|batch| buffers.clone().rev().map(move |count| slabs(batch, count)));
-        let least = slabs(batches.last().unwrap_or_default(), 1);
-        device.first_that_fits(overlapped.chain([least]), footprint, "set a smaller --size")
+            )
+        } else {
+            // One buffer to fill, one to work on, and one to copy if there is a bus to cross.
+            let buffers =
+                if device.shares_host_memory() || request.settings.solving.is_some() { 2..=2 } else { 2..=3 };
+            let overlapped =
+                batches.clone().flat_map(|batch| buffers.clone().rev().map(move |count| slabs(batch, count)));
+            (
+                overlapped.chain([slabs(batches.clone().last().unwrap_or_default(), 1)]).collect(),
+                "set a smaller --size",
+            )
+        };
+        let ways = Way::choices(request, device);
+        let all = ways.iter().flat_map(|ways| {
+            choices.iter().flat_map(|&slabs| ways.iter().map(move |&way| Self { way, ..slabs }))
+        });
+        device.first_that_fits(all, |slabs| slabs.footprint(request, device), remedy)
     }
 
     /// Whether there are several, and the method needs all of them at once.
     pub fn are_joined(self, request: &Request) -> bool {
-        request.settings.method == Method::Tv && self.rows < request.rows.len()
+        request.settings.method == Method::Tv && self.rows < request.slices.len()
     }
 
     pub fn footprint(self, request: &Request, device: &Device) -> Footprint {
-        let Request { scan, geometry, settings, lines, rows } = request;
+        let Request { scan, geometry, settings, lines, slices, .. } = request;
         let ([views, _, columns], [height, width]) = (scan.shape(), geometry.shape());
         let (held, threads, slab) =
-            (lines.held_rows(self.rows), device.cpu().threads(), geometry.part(0..views, self.rows));
+            (request.held_rows(self.rows), device.cpu().threads(), geometry.part(0..views, self.rows));
         let staged = |factors: &[usize]| Staged::<u8>::footprint(device, factors).times(self.buffers);
         let on_host = |host: f64| Footprint { host, ..Footprint::default() };
         let averaging = |frames: &Frames| {
             on_host(frames.reading_bytes(held, threads))
                 + Footprint::on_host(&[frames.shape()[0], held, columns, 4 + frames.dtype().size()])
         };
-        let references = [&scan.flats, &scan.darks].into_iter().filter_map(recorded);
-        staged(&[views, held, columns, scan.views.dtype().size()])
+        let (references, attenuation) = (
+            [&scan.flats, &scan.darks].into_iter().filter_map(recorded),
+            [views, self.rows, geometry.columns, 4],
+        );
+        let correcting = staged(&[views, held, columns, scan.views.dtype().size()])
             + staged(&[held, scan.planes() * columns + views, 4])
-            + staged(&[self.rows, height, width, 4])
             + on_host(scan.views.reading_bytes(held, threads))
             + references.map(averaging).sum::<Footprint>()
-            + Footprint::on_device(&[views, self.rows, columns, 4])
-            + lines.footprint(views, self.rows)
+            + Correction::footprint(request, self.rows);
+        let reconstructing = Footprint::on_device(&attenuation)
+            + staged(&[self.rows, height, width, 4])
+            + Footprint::on_host(&[self.rows, height, width, request.values.bits.map_or(0, |_| 2)])
+            + Footprint::on_host(&[usize::from(request.has_page), Preview::BYTES])
+            + lines.footprint(self.rows)
             + ReconPlan::footprint(device, &slab, settings, self.batch)
-            + Parked::footprint(&slab, rows.len()).times(self.are_joined(request).into())
+            + Parked::footprint(&slab, slices.len()).times(self.are_joined(request).into());
+        match self.way {
+            Way::Alone => correcting + reconstructing,
+            Way::Window { block } => {
+                correcting
+                    + reconstructing
+                    + Coupling::footprint(device, request, Portion { views, slab: self.rows, block })
+            }
+            Way::Scratch { frames } => (correcting.max(reconstructing) + staged(&attenuation))
+                .max(Stash::footprint(device, request, frames)),
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::air;
+use super::binning::widened;
 use super::reader::{Part, Reader};
 use super::reference::Reference;
 use crate::array::zeroed_vec;
@@ -48,7 +49,7 @@ impl RawSlab {
             rows_with_blanks: 0,
             rows_with_lit_darks: 0,
             rows_without_air: 0,
-            factors: (!scan.air.is_empty()).then(|| Staged::new(device, &[views, rows])).transpose()?,
+            factors: scan.has_factors().then(|| Staged::new(device, &[views, rows])).transpose()?,
             counts,
             reference,
             line_bytes,
@@ -58,7 +59,7 @@ impl RawSlab {
 
     pub fn read(&mut self, reader: &Reader, own: Range<usize>, margin: usize) -> Result<()> {
         let (scan, line_bytes) = (reader.scan, self.line_bytes);
-        let rows = own.start.saturating_sub(margin)..scan.shape()[1].min(own.end + margin);
+        let rows = widened(&own, margin, &(0..scan.shape()[1]));
         let counts = &mut self.counts.host()?[..self.views * rows.len() * line_bytes];
         let (read, references) = rayon::join(
             || reader.read(Part::Views, rows.clone(), counts),
@@ -98,7 +99,13 @@ impl RawSlab {
         let own_references = &references[own.start - rows.start..][..own.len()];
         self.rows_with_blanks = own_references.iter().filter(|reference| reference.had_blanks).count();
         self.rows_with_lit_darks = own_references.iter().filter(|reference| reference.had_lit_darks).count();
-        if let Some(factors) = &mut self.factors {
+        if let Some(factors) = self.factors.as_mut().filter(|_| scan.air.is_empty()) {
+            factors
+                .host()?
+                .chunks_mut(rows.len())
+                .zip(&scan.monitor)
+                .for_each(|(lines, &factor)| lines.fill(factor));
+        } else if let Some(factors) = &mut self.factors {
             let is_doubtful = air::factors(scan, counts, &references, factors.host()?);
             self.rows_without_air =
                 is_doubtful[own.start - rows.start..][..own.len()].iter().filter(|&&is| is).count();
@@ -176,6 +183,21 @@ fn first_lit(
         }
     }
     Ok(None)
+}
+
+/// `rows` and up to `margin` more on each side, as far as the beam goes.
+pub(super) fn with_beam(reader: &Reader, rows: Range<usize>, margin: usize) -> Result<Range<usize>> {
+    let (mut lit, all) = (rows.clone(), widened(&rows, margin, &(0..reader.scan.shape()[1])));
+    while let Some((row, _)) =
+        first_lit(reader, lit.start.saturating_sub(WIDEST_GAP).max(all.start)..lit.start, false, CLOSE_BY)?
+    {
+        lit.start = row;
+    }
+    while let Some((row, _)) = first_lit(reader, lit.end..all.end.min(lit.end + WIDEST_GAP), true, CLOSE_BY)?
+    {
+        lit.end = row + 1;
+    }
+    Ok(lit)
 }
 
 /// A beam's margin is refused before the work starts, and not when the last slab reaches it.

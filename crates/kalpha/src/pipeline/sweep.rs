@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use kalpha_io::{Contents, Destination, Dtype};
+use kalpha_io::{Contents, Destination};
 
 use super::job::Job;
-use super::{ReconOptions, center, collect};
+use super::request::Request;
+use super::{ReconOptions, center, collect, contents};
 use crate::error::{Result, error};
+use crate::files::provenance;
 use crate::picture::{LINE_HEIGHT, Picture};
 use crate::{Device, Output, Progress, Scan};
 
@@ -47,7 +49,16 @@ pub fn sweep_center(
             centers.len()
         ));
     }
+    if options.bits.is_some() || options.report.is_some() {
+        return Err(error!(
+            Argument,
+            "a sweep writes floats and its own sheet. Leave out the bits and the report"
+        ));
+    }
     let row = match &options.rows {
+        Some(rows) if rows.len() == 1 && rows.start >= scan.shape()[1] => {
+            return Err(error!(Argument, "--row must be below this scan's {} rows", scan.shape()[1]));
+        }
         Some(rows) if rows.len() == 1 => rows.start,
         Some(rows) => return Err(error!(Argument, "a sweep takes one row, and not {}", rows.len())),
         None => {
@@ -55,7 +66,15 @@ pub fn sweep_center(
         }
     };
     let at = |center: f64| options.clone().rows(row..row + 1).center(center);
-    centers.iter().try_for_each(|&center| at(center).check(scan).map(drop))?;
+    // All trials have the size of the widest, whose centre also needs the most memory.
+    let sizes =
+        centers.iter().map(|&center| Ok((Request::new(scan, &at(center))?.geometry.shape()[1], center)));
+    let off_middle = |center: f64| (2.0 * center + 1.0 - scan.shape()[2] as f64).abs();
+    let widest = sizes
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .max_by(|one, other| off_middle(one.1).total_cmp(&off_middle(other.1)));
+    let (size, outermost) = widest.unwrap_or_default();
     let is_folder = Destination::is_folder(output.path())?;
     let sheet = if is_folder { output.path().join("sheet.png") } else { output.path().with_extension("png") };
     output.beside(sheet.clone()).check_file(&scan.files)?;
@@ -68,21 +87,24 @@ pub fn sweep_center(
     };
 
     let mut tell = |done: usize| progress(Progress { done, total: centers.len(), iteration: None });
-    let first = Job::new(scan, &at(centers[0]), device, true, &mut |_| tell(0))?;
+    let first = Job::new(scan, &at(outermost).size(size), device, true, &mut |_| tell(0))?;
     let ([_, height, width], mut warnings) = (first.request.geometry.volume_shape(), Vec::new());
-    let contents = |shape, provenance| Contents { shape, dtype: Dtype::F32, first_index: 0, provenance };
-    let mut settings: serde_json::Value =
-        serde_json::from_str(&first.request.provenance()).unwrap_or_default();
+    let plain = |job: &Job, shape| Contents { shape, first_index: 0, ..contents(job, None) };
+    let mut settings = first.request.provenance(None);
     settings["center"] = centers.into();
-    let stack = (!is_folder)
-        .then(|| destinations[0].create(contents(vec![centers.len(), height, width], settings.to_string())));
+    let all = Contents {
+        provenance: provenance(settings),
+        volume: None,
+        ..plain(&first, vec![centers.len(), height, width])
+    };
+    let stack = (!is_folder).then(|| destinations[0].create(all));
     let (mut stack, mut drawn) = (stack.transpose()?, Sheet::new(centers.len(), [width, height]));
     for (number, &center) in centers.iter().enumerate() {
         if tell(number).is_break() {
             return Err(error!(Interrupted, "interrupted after {number} of {} trials", centers.len()));
         }
-        let job = first.at(&at(center))?;
-        let (slice, report) = collect(&job)?;
+        let job = first.at(center)?;
+        let (slice, report) = collect(&job, &mut None, &mut |_| tell(number))?;
         warnings.extend(
             report.warnings.into_iter().filter(|warning| !warnings.contains(warning)).collect::<Vec<_>>(),
         );
@@ -90,8 +112,7 @@ pub fn sweep_center(
         device.cpu().pool.install(|| match &mut stack {
             Some(stack) => stack.append(bytemuck::cast_slice(&slice)),
             None => {
-                let mut own =
-                    destinations[number].create(contents(vec![height, width], job.request.provenance()))?;
+                let mut own = destinations[number].create(plain(&job, vec![height, width]))?;
                 own.append(bytemuck::cast_slice(&slice)).and_then(|()| own.finish())
             }
         })?;
@@ -131,9 +152,7 @@ impl Sheet {
         let at = |x: usize, y: usize| slice[((height - high) / 2 + y) * width + (width - wide) / 2 + x];
         let [black, white] = *self.levels.get_or_insert_with(|| {
             let mut values: Vec<_> = (0..wide * high).map(|place| at(place % wide, place / wide)).collect();
-            [0.005, 0.998].map(|share| {
-                *values.select_nth_unstable_by((share * (wide * high) as f64) as usize, f32::total_cmp).1
-            })
+            [0.005, 0.998].map(|share| crate::rank::quantile(&mut values, share))
         });
         let [left, top] = [
             number % self.across * (wide * zoom + GAP),

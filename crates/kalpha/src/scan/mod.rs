@@ -1,6 +1,7 @@
 //! A scan on disk.
 
 mod angles;
+mod beam;
 mod options;
 mod survey;
 
@@ -9,7 +10,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use kalpha_io::Frames;
-use kalpha_io::scan::{Notes, Overrides, Parts, Reference};
+use kalpha_io::scan::{Notes, Overrides, Parts, Quantities, Reference};
+use serde_json::Value;
 
 pub use self::angles::{AngleUnit, read_angles};
 use self::options::Air;
@@ -18,6 +20,7 @@ pub use self::survey::{Finding, FrameSet, Survey};
 use crate::error::{Result, error};
 
 /// Projections with their angles, and with their flat and dark fields. Frames are read only when they are needed.
+#[derive(Clone)]
 pub struct Scan {
     pub(crate) views: Frames,
     pub(crate) flats: Option<Reference>,
@@ -28,7 +31,14 @@ pub struct Scan {
     pub(crate) darks: Option<Reference>,
     /// The columns that see only air.
     pub(crate) air: Vec<Range<usize>>,
+    /// For each view, what the monitor multiplies its transmission by. It may be empty.
+    pub(crate) monitor: Vec<f32>,
+    /// `[row, column]`. It may be empty.
+    pub(crate) dead_pixels: Vec<bool>,
     pub(crate) data: Data,
+    pub(crate) quantities: Quantities,
+    /// How it was opened, to be stored with an output.
+    pub(crate) provenance: Value,
     pub(crate) warnings: Vec<String>,
     /// Every file that is read.
     pub(crate) files: Vec<PathBuf>,
@@ -72,7 +82,19 @@ impl Scan {
         let (views, angles) =
             (parts.views.choose(kept.clone()), kept.clone().map(|view| angles[view]).collect::<Vec<_>>());
         check_tail(&views, kept.clone())?;
-        if air.is_empty() {
+        if parts.monitor.is_some() && (!air.is_empty() || options.data == Data::Attenuation) {
+            return Err(error!(
+                Argument,
+                "--monitor does nothing beside --air, and is not for --data attenuation. Leave one out"
+            ));
+        }
+        let numbers: Vec<_> = kept.clone().collect();
+        let monitor = parts
+            .monitor
+            .as_ref()
+            .map(|monitor| beam::factors(monitor, &parts.series, &numbers, notes))
+            .transpose()?;
+        if air.is_empty() && monitor.is_none() {
             notes.warnings.extend(check_level(&views, &parts.flats, options.data)?);
         }
         if parts.flats.is_some() && parts.darks.is_none() {
@@ -84,7 +106,11 @@ impl Scan {
             ));
         }
         Ok(Self {
-            among_flats: kept.map(|view| among_flats(&parts.series, view)).collect(),
+            among_flats: kept.map(|view| beam::among_flats(&parts.series, view)).collect(),
+            monitor: monitor.unwrap_or_default(),
+            dead_pixels: dead_pixels(parts.dead_pixels.as_ref(), options.data)?,
+            quantities: parts.quantities,
+            provenance: options.provenance(paths, &air, &angles),
             series: parts.series.iter().map(|&(count, _)| count).collect(),
             flats: parts.flats,
             darks: parts.darks,
@@ -111,6 +137,23 @@ impl Scan {
     /// The name that was opened, or the first of several.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The same with only these views.
+    pub(crate) fn of_views(&self, views: &[usize]) -> Self {
+        let chosen = |values: &[f32]| views.iter().filter_map(|&view| values.get(view).copied()).collect();
+        Self {
+            views: self.views.choose(views.iter().copied()),
+            among_flats: chosen(&self.among_flats),
+            monitor: chosen(&self.monitor),
+            angles: views.iter().map(|&view| self.angles[view]).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// Whether each line has a factor of its own.
+    pub(crate) fn has_factors(&self) -> bool {
+        !(self.air.is_empty() && self.monitor.is_empty())
     }
 
     /// A dark, and a gain for each series of flats.
@@ -159,23 +202,33 @@ fn chosen_views(options: &ScanOptions, count: usize) -> Result<std::iter::StepBy
     }
 }
 
-/// A series lies between the last view before it and the first one after.
-fn among_flats(series: &[(usize, usize)], view: usize) -> f32 {
-    match series.partition_point(|&(_, before)| before <= view) {
-        0 => 0.0,
-        next if next == series.len() => (next - 1) as f32,
-        next => {
-            (next - 1) as f32
-                + ((view - series[next - 1].1) as f32 + 0.5) / (series[next].1 - series[next - 1].1) as f32
-        }
+/// Those of the whole frame, or none.
+fn dead_pixels(map: Option<&Frames>, data: Data) -> Result<Vec<bool>> {
+    let Some(map) = map else { return Ok(Vec::new()) };
+    let (name, [count, rows, _]) = (map.name(), map.shape());
+    if data == Data::Attenuation {
+        return Err(error!(
+            Argument,
+            "--dead-pixels is not for --data attenuation, in which nothing is repaired. Give the transmission, or use --rings vo"
+        ));
     }
+    let is_dead: Vec<_> = map.floats(0, 0..rows)?.into_iter().map(|value| value != 0.0).collect();
+    let dead = is_dead.iter().filter(|&&is_dead| is_dead).count();
+    if count > 1 || dead == 0 || 2 * dead > is_dead.len() {
+        return Err(error!(
+            Input,
+            "{name} has {count} image(s), and marks {dead} of {} pixels. --dead-pixels takes one image that is 0 for a sound pixel, and any other number for a dead one",
+            is_dead.len()
+        ));
+    }
+    Ok(is_dead)
 }
 
 /// Judged by the medians of rows.
 fn check_level(views: &Frames, flats: &Option<Reference>, data: Data) -> Result<Option<String>> {
-    let [count, rows, columns] = views.shape();
+    let [count, rows, _] = views.shape();
     let median = |frames: &Frames, frame: usize, row: usize| {
-        Result::Ok(*frames.floats(frame, row..row + 1)?.select_nth_unstable_by(columns / 2, f32::total_cmp).1)
+        Result::Ok(crate::rank::median(&mut frames.floats(frame, row..row + 1)?))
     };
     let level = |row: usize| median(views, count / 2, row);
     Ok(match (data, recorded(flats)) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use kalpha_io::scan::Overrides;
+use serde_json::{Value, json};
 
 use super::AngleUnit;
 use crate::choices::named_choices;
@@ -118,5 +119,50 @@ impl ScanOptions {
     /// The same with these columns.
     pub fn air_columns(self, columns: Range<usize>) -> Self {
         Self { air: Some(Air::Columns(columns)), ..self }
+    }
+
+    /// Corrects for the beam's decay by the scan's own monitor, which in NXtomo is `control/data`.
+    pub fn own_monitor(mut self) -> Self {
+        self.places.monitor = Some(None);
+        self
+    }
+
+    /// The same by an array or text, with a value for each view, or for each frame of a scan with keys.
+    pub fn monitor(mut self, name: impl Into<PathBuf>) -> Self {
+        self.places.monitor = Some(Some(name.into()));
+        self
+    }
+
+    /// Takes an image, stored as the frames are, that is not 0 where a pixel is to be interpolated along its row.
+    pub fn dead_pixels(mut self, name: impl Into<PathBuf>) -> Self {
+        self.places.dead_pixels = Some(name.into());
+        self
+    }
+
+    /// Angles that were given one by one are stored whole, since nothing else says what they were.
+    pub(super) fn provenance(&self, paths: &[PathBuf], air: &[Range<usize>], angles: &[f64]) -> Value {
+        let Overrides { entry, flats, darks, keys, monitor, dead_pixels, sinograms, allow_gaps, .. } =
+            &self.places;
+        let name =
+            |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone()).to_string_lossy().into_owned();
+        let degrees = |angle: &f64| (1e6 * angle.to_degrees()).round() / 1e6;
+        let listed = matches!(self.angles, Some(Angles::List(_)))
+            .then(|| angles.iter().map(degrees).collect::<Vec<_>>());
+        json!({
+            "input": paths.first().map(name),
+            "last_input": paths[1..].last().map(name),
+            "entry": entry,
+            "flats": flats.as_ref().map(name),
+            "darks": darks.as_ref().map(name),
+            "keys": keys.as_ref().map(name),
+            "monitor": monitor.as_ref().map(|given| given.as_ref().map_or("auto".into(), name)),
+            "dead_pixels": dead_pixels.as_ref().map(name),
+            "data": self.data.name(),
+            "sinograms": sinograms,
+            "allow_gaps": allow_gaps,
+            "views": self.views,
+            "air": Value::from_iter(air.iter().map(|air| json!([air.start, air.end]))),
+            "degrees": { "count": angles.len(), "first": angles.first().map(degrees), "last": angles.last().map(degrees), "all": listed },
+        })
     }
 }

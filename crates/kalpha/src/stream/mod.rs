@@ -46,6 +46,8 @@ pub(crate) struct Flow<'a> {
     pub batch: usize,
     /// Batches that can be on their way in, and as many on their way out.
     pub buffers: usize,
+    /// Batches that go in before those, with no steps and no result.
+    pub delay: usize,
     /// The result of a full batch. Of a shorter one, the same share of it is written.
     pub output_shape: &'a [usize],
 }
@@ -77,7 +79,9 @@ impl Flow<'_> {
         let full_count: usize = self.output_shape.iter().product();
         let values = move |steps: usize| if steps == batch { full_count } else { full_count / batch * steps };
         let (stop, has_run_out) = (&AtomicBool::new(false), &AtomicBool::new(false));
-        let batches = cut(self.steps.clone(), batch).take_while(|_| !has_run_out.load(Ordering::Relaxed));
+        let batches = std::iter::repeat_n(0..0, self.delay)
+            .chain(cut(self.steps.clone(), batch))
+            .take_while(|_| !has_run_out.load(Ordering::Relaxed));
         std::thread::scope(|scope| {
             let stages = [
                 start(
@@ -89,7 +93,11 @@ impl Flow<'_> {
                         files.install(|| read(&mut input, steps.clone()))?;
                         let count = input.steps(steps.len());
                         has_run_out.store(count < steps.len(), Ordering::Relaxed);
-                        if count == 0 { Ok(()) } else { pass(&to_upload, (input, count)) }
+                        if count == 0 && !steps.is_empty() {
+                            Ok(())
+                        } else {
+                            pass(&to_upload, (input, count))
+                        }
                     },
                 ),
                 start(scope, "upload", stop, read_inputs, move |(mut input, steps): (I, usize)| {
@@ -120,7 +128,9 @@ impl Flow<'_> {
                     downloaded_outputs,
                     move |(mut output, steps): (Staged<T>, usize)| {
                         let results = &output.host()?[..values(steps)];
-                        files.install(|| write(results))?;
+                        if steps > 0 {
+                            files.install(|| write(results))?;
+                        }
                         pass(&to_report, steps)?;
                         pass(&to_reuse, output)
                     },

@@ -14,7 +14,7 @@ const MOST_ITERATIONS: usize = 1_000_000;
 const USUAL_SUBSETS: usize = 16;
 
 /// A method with its options. One that the method has no use for is refused.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Algorithm {
     method: Option<Method>,
     filter: Option<Filter>,
@@ -31,7 +31,7 @@ pub struct Algorithm {
 }
 
 /// An algorithm that fits a geometry, with its defaults filled in.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Settings {
     pub method: Method,
     /// The method itself, or the start of a solver.

@@ -51,6 +51,16 @@ impl BeamOptions {
         Self { voxel_size: Some(size), ..self }
     }
 
+    /// The same for pixels that are `side` times as wide. Parallel beam takes a `stated` pixel size if it has none.
+    pub(crate) fn binned(self, side: usize, stated: Option<f64>) -> Self {
+        let pixel_size = self.pixel_size.or(stated.filter(|_| self.beam == Beam::Parallel));
+        Self { pixel_size: pixel_size.map(|size| size * side as f64), ..self }
+    }
+
+    pub(crate) fn has_pixel_size(&self) -> bool {
+        self.pixel_size.is_some()
+    }
+
     /// A fan's distances to the axis and to the detector, in pixels.
     pub(crate) fn fan(&self) -> Option<[f64; 2]> {
         let pixel = self.pixel_size.filter(|_| self.beam == Beam::Fan)?;

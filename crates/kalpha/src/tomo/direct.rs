@@ -13,7 +13,7 @@ use crate::ops::{Subset, cut};
 use crate::{Array, Result};
 
 /// The choices of a direct method.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Filtering {
     pub is_fourier: bool,
     pub filter: Filter,
@@ -47,17 +47,16 @@ impl Filtering {
 impl Direct {
     pub fn footprint(device: &Device, geometry: &Geometry, filtering: Filtering, batch: usize) -> Footprint {
         let (dimensions, domain) = (dimensions(geometry, batch), filtering.domain(geometry));
-        let weights = [geometry.views(), geometry.columns, 4 * usize::from(geometry.is_fan())];
+        let weights = [geometry.views(), geometry.columns, 4 * usize::from(geometry.has_ray_weights())];
         let summation = match domain {
             Domain::Rows => Backprojector::footprint(device, dimensions),
-            Domain::Cells => {
-                Joseph::footprint([geometry.views(), 0], [0; 2], false, batch)
-                    + Footprint::on_device(&weights)
-                    + Footprint::on_host(&weights)
-            }
+            Domain::Cells => Joseph::footprint([geometry.views(), 0], [0; 2], false, batch),
             Domain::Spectra => Gridding::footprint(device, dimensions),
         };
-        spectra::footprint(device, dimensions, domain) + summation
+        spectra::footprint(device, dimensions, domain)
+            + summation
+            + Footprint::on_device(&weights)
+            + Footprint::on_host(&weights)
     }
 
     /// `geometry` must have been checked, and be an orbit. For the Fourier method it must be plain.
@@ -68,6 +67,11 @@ impl Direct {
         let mut settings =
             spectra::filter_settings(geometry, dimensions, domain, &response, &geometry.view_weights());
         (settings.padding, settings.ray_weights) = (filtering.padding, geometry.ray_weights()?);
+        // Opposite rays of an offset detector must meet the same pixels, or their interpolation leaves a ring.
+        let geometry = &match geometry.overlap().filter(|_| domain != Domain::Spectra) {
+            Some(_) => spectra::align_opposites(geometry, &mut settings),
+            None => geometry.clone(),
+        };
         let angles = spectra::ordered_angles(geometry, &settings);
         let summation = match domain {
             Domain::Rows => {

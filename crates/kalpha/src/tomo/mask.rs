@@ -7,7 +7,7 @@ use crate::array::zeroed_vec;
 use crate::error::{Result, error};
 
 /// A choice among the voxels of a slice, `[y, x]`, or among its rays, `[view, column]`. It holds for every slice.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Mask(Option<([usize; 2], Arc<[bool]>)>);
 
 impl Mask {

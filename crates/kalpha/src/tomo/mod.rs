@@ -8,6 +8,7 @@ mod filter;
 mod geometry;
 mod mask;
 mod method;
+mod overlap;
 mod plan;
 mod projector;
 mod solvers;

@@ -85,6 +85,17 @@ pub(super) fn filter_settings(
     }
 }
 
+/// Has the filter shift its rows so that the axis is on a pixel or between two, and gives the geometry of those rows.
+pub(super) fn align_opposites(geometry: &Geometry, settings: &mut Settings) -> Geometry {
+    let (length, center) = (settings.response.len(), (2.0 * geometry.axis_column()).round() / 2.0);
+    for (k, factor) in settings.response.iter_mut().enumerate() {
+        let frequency = (k as f64 - if 2 * k < length { 0.0 } else { length as f64 }) / length as f64;
+        let turn = Complex32::cis((TAU * frequency * (geometry.axis_column() - center)) as f32);
+        *factor *= if 2 * k == length { turn.re.into() } else { turn };
+    }
+    geometry.clone().center(center)
+}
+
 /// The angles in the order of the filter's output.
 pub(super) fn ordered_angles(geometry: &Geometry, settings: &Settings) -> Vec<f64> {
     settings.views.iter().map(|view| geometry.angles[view.source as usize]).collect()

@@ -18,7 +18,7 @@ impl Geometry {
     pub(super) fn view_weights(&self) -> Vec<f64> {
         let scale = self.voxel()[0] / self.pixel_at_axis() * if self.arc().is_some() { 2.0 } else { 1.0 };
         let coverage =
-            if self.is_fan() { Coverage::of_turn(&self.angles) } else { Coverage::of(&self.angles) };
+            if self.has_ray_weights() { Coverage::of_turn(&self.angles) } else { Coverage::of(&self.angles) };
         coverage.weights.into_iter().map(|weight| weight * scale).collect()
     }
 
@@ -41,27 +41,34 @@ impl Geometry {
             .map_or(0.0, |[axis, _]| ((column - self.axis_column()) * self.pixel_at_axis() / axis).atan())
     }
 
-    /// For a fan, `[view, column]`: the cosine of each ray, and in a short scan Parker's weight, with which the two
-    /// rays along one line sum to 1.
+    pub(super) fn has_ray_weights(&self) -> bool {
+        self.is_fan() || self.overlap().is_some()
+    }
+
+    /// `[view, column]`: the cosine of each ray in a fan, the weight of an offset detector, and in a short scan Parker's
+    /// weight, with which the two rays along one line sum to 1.
     pub(super) fn ray_weights(&self) -> Result<Vec<f32>> {
-        if !self.is_fan() {
+        if !self.has_ray_weights() {
             return Ok(Vec::new());
         }
+        let overlap = self.overlap();
         let (mut weights, arc) = (zeroed_vec(self.views() * self.columns)?, self.arc());
         let fan_angles: Vec<_> = (0..self.columns)
-            .map(|column| self.fan_angle(column as f64))
-            .map(|angle| (angle, angle.cos()))
+            .map(|column| {
+                (self.fan_angle(column as f64), overlap.map_or(1.0, |overlap| overlap.weight(column)))
+            })
+            .map(|(angle, weight)| (angle, weight * angle.cos()))
             .collect();
         let rise = |along: f64, length: f64| {
             if along >= length { 1.0 } else { (FRAC_PI_2 * along / length).sin().powi(2) }
         };
         for (weights, angle) in weights.chunks_mut(self.columns).zip(&self.angles) {
-            for (weight, &(fan, cosine)) in weights.iter_mut().zip(&fan_angles) {
+            for (weight, &(fan, own)) in weights.iter_mut().zip(&fan_angles) {
                 let parker = arc.as_ref().map_or(1.0, |Sweep { start, length }| {
                     let (along, excess) = ((angle - start).rem_euclid(TAU), length - PI);
                     rise(along, excess + 2.0 * fan) * rise(length - along, excess - 2.0 * fan)
                 });
-                *weight = (cosine * parker) as f32;
+                *weight = (own * parker) as f32;
             }
         }
         Ok(weights)
@@ -73,7 +80,7 @@ impl Geometry {
             return Vec::new();
         }
         let (mut warnings, turn, center) = (Vec::new(), Coverage::of_turn(&self.angles), self.axis_column());
-        let radius = (center + 0.5).min(self.columns as f64 - 0.5 - center);
+        let radius = self.near_reach();
         let needed = PI + 2.0 * self.fan_angle(center + radius);
         let missing = match self.arc() {
             Some(arc) => (needed - arc.length).max(0.0) + (2.0 * turn.missing - (TAU - arc.length)),
@@ -91,10 +98,13 @@ impl Geometry {
                  check --angles and --angle-unit"
             ));
         }
-        if !is_solved && radius < 0.4 * self.columns as f64 && self.views() > 8 && turn.missing == 0.0 {
+        warnings.extend(self.overlap().and_then(|overlap| overlap.warning()));
+        // Much more than half a turn shows that the wide field was meant.
+        if radius < 0.4 * self.columns as f64 && turn.missing > 0.0 && 2.0 * turn.missing < 0.75 * PI {
             warnings.push(format!(
-                "this 360-degree scan has its axis far from the middle of the detector. Its halves are not joined into a \
-                 wider field, so slices are right only for a sample within {radius:.0} pixels of the axis"
+                "the axis is far from the middle of the detector, but the views lack {:.1} of 360 degrees. So the halves are not \
+                 joined, and slices are right only for a sample within {radius:.0} pixels of the axis",
+                2.0 * turn.missing.to_degrees()
             ));
         }
         warnings

@@ -22,9 +22,9 @@ mod gpu;
 #[cfg(test)]
 mod tests;
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::PI;
 
-use super::OnDevice;
+use super::{Circle, OnDevice};
 use crate::array::Bytes;
 use crate::device::{Backend, Device};
 use crate::{Array, Result};
@@ -100,12 +100,7 @@ impl FlatField {
         among_flats: &[f32],
         [rows, columns]: [usize; 2],
     ) -> Result<Self> {
-        let mut order: Vec<u32> = (0..angles.len() as u32).collect();
-        order.sort_by(|&a, &b| {
-            angles[a as usize].rem_euclid(TAU).total_cmp(&angles[b as usize].rem_euclid(TAU))
-        });
-        let mut ranks = vec![0; order.len()];
-        (0..).zip(&order).for_each(|(rank, &view)| ranks[view as usize] = rank);
+        let Circle { order, ranks } = Circle::new(angles);
         let drift = (PI * columns as f64 / angles.len() as f64).ceil() as usize;
         let (dtype, is_divided) =
             if let Values::Counts(dtype) = values { (dtype, false) } else { (Dtype::F32, true) };

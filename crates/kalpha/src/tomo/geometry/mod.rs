@@ -13,7 +13,7 @@ use crate::ops::joseph::{Scene, Sight};
 /// `center` + x cos θ + y sin θ.
 ///
 /// All lengths have one unit, by convention the metre. Values are attenuation per width of a voxel.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Geometry {
     /// Either of these is empty.
     pub(crate) angles: Vec<f64>,
@@ -143,6 +143,10 @@ impl Geometry {
     /// How far beyond the axis the middle of a slice is, along the rays at an angle.
     pub(crate) fn depth_of_middle(&self, angle: f64) -> f64 {
         self.offset[1] * angle.cos() - self.offset[0] * angle.sin()
+    }
+
+    pub(crate) fn has_pixel_size(&self) -> bool {
+        self.pixel_size.is_some()
     }
 
     pub(crate) fn is_fan(&self) -> bool {

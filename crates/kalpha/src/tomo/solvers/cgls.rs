@@ -12,6 +12,8 @@ use crate::{Array, Result};
 pub(super) struct Cgls {
     direction: Array<f32>,
     projected: Array<f32>,
+    /// The residual is kept weighted, so its sums need the rays' weights to the powers 0 and -1.
+    unweighing: [Array<f32>; 2],
     /// For each slice, the squared gradient of the iteration before.
     squares: Vec<f64>,
 }
@@ -23,7 +25,14 @@ fn quotient(above: f64, below: f64) -> f32 {
 impl Cgls {
     pub fn new(problem: &Problem) -> Result<Self> {
         let like = |array: &Array<f32>| Array::zeros(&problem.device, array.shape());
+        let weights = problem.rays.to_vec()?;
+        let raised = |power: i32| {
+            let raised: Vec<_> =
+                weights.iter().map(|&weight| if weight > 1e-20 { weight.powi(power) } else { 0.0 }).collect();
+            Array::from_slice(&problem.device, problem.rays.shape(), &raised)
+        };
         Ok(Self {
+            unweighing: [raised(0)?, raised(-1)?],
             direction: like(&problem.gradient)?,
             projected: like(&problem.residual)?,
             squares: Vec::new(),
@@ -61,7 +70,7 @@ impl Cgls {
 
         projector.forward_part(&self.direction, slab.slices, Subset::ALL, &mut self.projected)?;
         let (along, squares) = (
-            arithmetic.dot(views, [residual, &self.projected], rays)?,
+            arithmetic.dot(views, [residual, &self.projected], &self.unweighing[0])?,
             arithmetic.dot(views, [&self.projected; 2], rays)?,
         );
         let length =
@@ -82,6 +91,6 @@ impl Cgls {
             Factors::Each(&backwards),
             [Some(&self.projected), Some(rays)],
         )?;
-        arithmetic.dot(views, [residual; 2], rays)
+        arithmetic.dot(views, [residual; 2], &self.unweighing[1])
     }
 }

@@ -30,7 +30,7 @@ use crate::error::{Result, error};
 const LEAST_RESIDUAL: f64 = 1e-7;
 
 /// The choices of a solver.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Solving {
     pub method: Method,
     pub projector: ProjectorKind,
@@ -78,7 +78,7 @@ impl Solver {
         };
         // The masks and the weights, and their copies while those are made.
         let planes = [&volume[1..], &[data[0], data[2], 4]]
-            .map(|plane| Footprint::on_device(plane).times(3) + Footprint::on_host(plane).times(2));
+            .map(|plane| Footprint::on_device(plane).times(4) + Footprint::on_host(plane).times(2));
         Projector::footprint(device, geometry, solving.projector, batch)
             + Footprint::on_device(&volume)
             + Footprint::on_device(&data)

@@ -14,8 +14,9 @@ pub(super) struct Problem {
     pub arithmetic: Slicewise,
     pub bounds: [f32; 2],
     tolerance: f64,
-    /// 1 or 0, as one slice of a volume and as one row of projections.
+    /// 1 or 0, as one slice of a volume.
     pub voxels: Array<f32>,
+    /// As one row of projections: the weight of each ray's square. It is 1 or 0, unless the detector is offset.
     pub rays: Array<f32>,
     /// Weights that pick the rays at the slice's rim.
     edges: Array<f32>,
@@ -32,6 +33,10 @@ impl Problem {
             &Mask::weights(solving.mask.as_ref(), [height, width])?,
         )?;
         let mut weights = Mask::weights(solving.ray_mask.as_ref(), [views, columns])?;
+        if let Some(overlap) = geometry.overlap() {
+            let shares: Vec<_> = (0..columns).map(|column| overlap.weight(column) as f32).collect();
+            weights.iter_mut().zip(shares.iter().cycle()).for_each(|(weight, share)| *weight *= share);
+        }
         let rays = Array::from_slice(device, &[views, 1, columns], &weights)?;
         keep_rim(&mut weights, geometry);
         Ok(Self {

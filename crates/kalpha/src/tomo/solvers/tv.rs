@@ -143,6 +143,7 @@ impl Tv {
         let Problem { arithmetic, residual, rays, .. } = problem;
         // The residual is p - Ax. It becomes y' - y, and then 2y' - y.
         let ones = Factors::Same([1.0; 2]);
+        arithmetic.update(views, residual, Rule::Weigh, ones, [None, Some(rays)])?;
         arithmetic.update(
             views,
             residual,
@@ -150,7 +151,6 @@ impl Tv {
             Factors::Same([-share; 2]),
             [Some(&self.ray_duals), None],
         )?;
-        arithmetic.update(views, residual, Rule::Weigh, ones, [None, Some(rays)])?;
         arithmetic.update(views, &mut self.ray_duals, Rule::MIX, ones, [Some(residual), None])?;
         arithmetic.update(views, residual, Rule::MIX, ones, [Some(&self.ray_duals), None])?;
         problem.backproject(slices, Subset::ALL)?;
@@ -245,6 +245,5 @@ fn noise(values: &[f32], is_used: &[f32], columns: usize) -> Option<f64> {
         .filter(|(three, is_used)| !is_used.contains(&0.0) && !three.contains(&0.0) && three[0] != three[1])
         .map(|(three, _)| (three[0] - 2.0 * three[1] + three[2]).abs())
         .collect();
-    let middle = bends.len() / 2;
-    (!bends.is_empty()).then(|| f64::from(*bends.select_nth_unstable_by(middle, f32::total_cmp).1) / MEDIAN)
+    (!bends.is_empty()).then(|| f64::from(crate::rank::median(&mut bends)) / MEDIAN)
 }

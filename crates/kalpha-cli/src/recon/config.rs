@@ -1,0 +1,250 @@
+//! Settings files. Their keys are the flags of `recon`, and they are read by turning them back into flags.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use toml::{Table, Value};
+
+use crate::failure::{Failure, Result};
+
+const VERSION_KEY: &str = "kalpha-config";
+const VERSION: i64 = 1;
+/// They say how a command behaves, and not what it makes.
+const NOT_SETTINGS: [&str; 8] =
+    ["config", "save-config", "unset", "force", "json", "quiet", "verbose", "help"];
+/// Their values are files, unless they are one of the words.
+const FILES: [&str; 12] = [
+    "input",
+    "output",
+    "report",
+    "scratch",
+    "flats",
+    "darks",
+    "keys",
+    "monitor",
+    "dead-pixels",
+    "angles",
+    "mask",
+    "ray-mask",
+];
+const WORDS: [(&str, &str); 3] = [("monitor", "auto"), ("mask", "disc"), ("mask", "disk")];
+const LONGEST: u64 = 16 << 20;
+
+fn key(flag: &Arg) -> &str {
+    flag.get_long().unwrap_or("input")
+}
+
+fn settings(recon: &Command) -> impl Iterator<Item = &Arg> {
+    recon.get_arguments().filter(|flag| !NOT_SETTINGS.contains(&key(flag)))
+}
+
+fn recon_of(program: &Command) -> Command {
+    let mut program = program.clone();
+    program.build();
+    program.find_subcommand("recon").cloned().unwrap_or_default()
+}
+
+fn is_file(key: &str, text: &str) -> bool {
+    let is_sweep =
+        key == "angles" && !matches!(crate::values::Angles::parse(text), Ok(crate::values::Angles::File(_)));
+    FILES.contains(&key) && !WORDS.contains(&(key, text)) && !is_sweep && !text.is_empty()
+}
+
+fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, String> {
+    let spelt = name.trim_start_matches('-').replace('_', "-");
+    let is_named = |flag: &&Arg| {
+        key(flag) == spelt || flag.get_all_aliases().is_some_and(|aliases| aliases.contains(&spelt.as_str()))
+    };
+    settings(recon).find(is_named).ok_or_else(|| {
+        let likeness = |flag: &&Arg| (1e3 * strsim::jaro_winkler(key(flag), &spelt)) as u32;
+        match settings(recon).max_by_key(likeness).filter(|flag| likeness(flag) > 800) {
+            _ if NOT_SETTINGS.contains(&spelt.as_str()) => {
+                format!("`{name}` is not a setting. Give --{spelt} on the command line")
+            }
+            Some(flag) => format!("`{name}` is not a key. Did you mean `{}`?", key(flag)),
+            None => {
+                format!("`{name}` is not a key. The keys are `input` and the flags of `kalpha recon --help`")
+            }
+        }
+    })
+}
+
+fn read(path: &Path) -> std::result::Result<Table, String> {
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path).map_err(|cause| cause.to_string())?;
+    std::io::Read::read_to_end(&mut std::io::Read::take(file, LONGEST), &mut bytes)
+        .map_err(|cause| cause.to_string())?;
+    let encoding =
+        encoding_rs::Encoding::for_bom(&bytes).map_or(encoding_rs::UTF_8, |(encoding, _)| encoding);
+    let (text, _, is_damaged) = encoding.decode(&bytes);
+    let text = if is_damaged { encoding_rs::WINDOWS_1252.decode(&bytes).0 } else { text };
+    if text.contains('\0') {
+        return Err("is not text. --config takes a TOML file, as --save-config writes it".into());
+    }
+    let mut table: Table = text.parse().map_err(|cause: toml::de::Error| {
+        format!("{}\nText needs quotes, as in energy = \"20keV\"", cause.to_string().trim_end())
+    })?;
+    match table.remove(VERSION_KEY) {
+        None | Some(Value::Integer(VERSION)) => Ok(table),
+        Some(other) => {
+            Err(format!("has {VERSION_KEY} = {other}, and this kalpha reads {VERSION}. Use a newer kalpha"))
+        }
+    }
+}
+
+/// The words that one key stands for. Files count from the `folder` of the settings.
+fn words(flag: &Arg, value: &Value, folder: &Path) -> std::result::Result<Vec<OsString>, String> {
+    let name = key(flag);
+    let word = |value: &Value| {
+        let text = match value {
+            Value::String(text) if is_file(name, text) => folder.join(text).into_os_string(),
+            Value::String(text) => text.into(),
+            Value::Integer(number) => number.to_string().into(),
+            Value::Float(number) => number.to_string().into(),
+            _ => {
+                return Err(format!(
+                    "`{name}` takes text in quotes or a number, as --{name} does, and not {value}"
+                ));
+            }
+        };
+        Ok([if flag.is_positional() { OsString::new() } else { format!("--{name}=").into() }, text]
+            .into_iter()
+            .collect())
+    };
+    match (flag.get_action(), value) {
+        (ArgAction::SetTrue, &Value::Boolean(is_set)) => {
+            Ok(Vec::from_iter(is_set.then(|| format!("--{name}").into())))
+        }
+        (ArgAction::SetTrue, _) => Err(format!("`{name}` is true or false, and not {value}")),
+        (ArgAction::Append, Value::Array(values)) => values.iter().map(word).collect(),
+        _ => word(value).map(|word| vec![word]),
+    }
+}
+
+/// The `arguments`, with those that `recon --config` stands for.
+pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
+    if !arguments.iter().any(|word| word.to_string_lossy().starts_with("--config")) {
+        return Ok(arguments);
+    }
+    let given = program.clone().ignore_errors(true).try_get_matches_from(&arguments).unwrap_or_default();
+    let Some((given, path)) = given
+        .subcommand_matches("recon")
+        .and_then(|given| Some((given, given.get_one::<PathBuf>("config")?)))
+    else {
+        return Ok(arguments);
+    };
+    let (recon, refused) =
+        (recon_of(program), |problem: String| Failure::usage(format!("{}: {problem}", path.display())));
+    let unset =
+        given.get_many::<String>("unset").into_iter().flatten().map(|name| known(&recon, name).map(key));
+    let mut unset = unset
+        .collect::<std::result::Result<Vec<_>, _>>()
+        .map_err(|problem| Failure::usage(format!("--unset: {problem}")))?;
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let end_of_flags =
+        |arguments: &[OsString]| arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+    for (name, value) in read(path).map_err(refused)? {
+        let flag = known(&recon, &name).map_err(refused)?;
+        let own = words(flag, &value, folder).map_err(refused)?;
+        let is_unset = unset.extract_if(.., |name| *name == key(flag)).count() > 0;
+        if is_unset || given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {
+            continue;
+        }
+        let alone = recon.clone().try_get_matches_from([OsString::from("recon")].iter().chain(&own));
+        if let Some(wrong) = alone
+            .err()
+            .filter(|error| matches!(error.kind(), ErrorKind::InvalidValue | ErrorKind::ValueValidation))
+        {
+            let message = wrong.to_string();
+            return Err(refused(
+                message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ").into(),
+            ));
+        }
+        let place = end_of_flags(&arguments);
+        arguments.splice(place..place, own);
+    }
+    unset.first().map_or(Ok(arguments), |name| Err(refused(format!("has no `{name}` to unset"))))
+}
+
+/// A settings file that is yet to be written.
+pub struct Saved {
+    path: PathBuf,
+    table: Table,
+}
+
+impl Saved {
+    /// Of what was given, or taken from the environment or from other settings. Defaults never change.
+    pub fn new(program: &Command, given: &ArgMatches, path: &Path, force: bool) -> Result<Self> {
+        let (recon, mut table) =
+            (recon_of(program), Table::from_iter([(VERSION_KEY.into(), VERSION.into())]));
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            return Err(Failure::usage(format!(
+                "--save-config {}: settings are TOML, so the name must end in .toml",
+                path.display()
+            )));
+        } else if path.exists() && !(force && path.is_file()) {
+            return Err(Failure::at(path)(
+                "already exists. Add --force to replace it, or choose another name",
+            ));
+        }
+        let is_given = |flag: &&Arg| {
+            given
+                .value_source(flag.get_id().as_str())
+                .is_some_and(|source| source != ValueSource::DefaultValue)
+        };
+        for flag in settings(&recon).filter(|flag| is_given(flag) || key(flag) == "center") {
+            let value = |word: &std::ffi::OsStr| {
+                let whole = if is_file(key(flag), &word.to_string_lossy()) {
+                    std::path::absolute(word).map_err(Failure::at(word.as_ref()))?.into()
+                } else {
+                    word.to_owned()
+                };
+                let text = whole.into_string().map_err(|name| {
+                    Failure::at(name.as_ref())("is not Unicode, so TOML cannot hold it. Rename it")
+                })?;
+                let number = text.parse().map(Value::Integer).or_else(|_| text.parse().map(Value::Float));
+                Result::Ok(
+                    number.ok().filter(|number| number.to_string() == text).unwrap_or(Value::String(text)),
+                )
+            };
+            let mut values = given
+                .get_raw(flag.get_id().as_str())
+                .into_iter()
+                .flatten()
+                .map(value)
+                .collect::<Result<Vec<_>>>()?;
+            let stored = match flag.get_action() {
+                ArgAction::SetTrue => true.into(),
+                _ if values.len() == 1 => values.remove(0),
+                _ => values.into(),
+            };
+            table.insert(key(flag).into(), stored);
+        }
+        Self::start(path).map(|_| Self { path: path.to_owned(), table })
+    }
+
+    fn start(path: &Path) -> Result<tempfile::NamedTempFile<std::fs::File>> {
+        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)
+            .and_then(|()| tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name)))
+            .map_err(Failure::at(path))
+    }
+
+    /// `remark` says what was found, and is found again by a run with these settings.
+    pub fn write(self, remark: Option<String>) -> Result<()> {
+        let remark = remark.map(|remark| format!("# {remark}\n")).unwrap_or_default();
+        let text = format!(
+            "# Written by kalpha {}, for kalpha recon --config\n{remark}{}",
+            env!("CARGO_PKG_VERSION"),
+            self.table
+        );
+        let file = Self::start(&self.path)?;
+        std::fs::write(&file, text)
+            .and_then(|()| Ok(file.persist(&self.path)?))
+            .map(drop)
+            .map_err(Failure::at(&self.path))
+    }
+}

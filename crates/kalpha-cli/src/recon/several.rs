@@ -1,0 +1,76 @@
+//! Several scans in one command.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use kalpha::ArrayFile;
+
+use crate::failure::{Failure, Result};
+
+const NAME: &str = "{name}";
+
+fn has_name(path: &Path) -> bool {
+    path.to_string_lossy().contains(NAME)
+}
+
+fn is_image_file(path: &Path) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    [".tif", ".tiff", ".edf", ".edf.gz"].iter().any(|ending| name.ends_with(ending)) && path.is_file()
+}
+
+/// The files of each scan. `outputs` are the paths that each writes, with their flags.
+pub fn scans<'a>(inputs: &'a [PathBuf], outputs: &[(&str, &Path)]) -> Result<Vec<&'a [PathBuf]>> {
+    let is_stack = |path: &PathBuf| {
+        ArrayFile::open(path).is_ok_and(|file| file.shape().len() == 3 && file.shape()[0] > 1)
+    };
+    if inputs.len() == 1
+        || inputs.iter().all(|path| is_image_file(path)) && !(has_name(outputs[0].1) && is_stack(&inputs[0]))
+    {
+        return Ok(vec![inputs]);
+    }
+    if let Some((flag, _)) = outputs.iter().find(|(_, path)| !has_name(path)) {
+        let example = if *flag == "--report" { "'{name}.html'" } else { "'volumes/{name}.h5'" };
+        return Err(Failure::usage(format!(
+            "{} scans need {NAME} in {flag}, as in {example}, so that each has its own",
+            inputs.len()
+        )));
+    }
+    let mut taken = HashMap::new();
+    for scan in inputs.chunks(1) {
+        if let Some(other) = taken.insert(name(scan), &scan[0]) {
+            let (one, other, name) = (other.display(), scan[0].display(), name(scan));
+            return Err(Failure::usage(format!(
+                "{one} and {other} both have the {NAME} `{name}`, and would share an output. Give them to separate commands"
+            )));
+        }
+    }
+    Ok(inputs.chunks(1).collect())
+}
+
+/// A file's name without its extension, or else that of the folder.
+fn name(scan: &[PathBuf]) -> String {
+    let text = scan[0].to_string_lossy();
+    let path = Path::new(text.rsplit_once("::").map_or(&*text, |(file, _)| file));
+    let path = if path.ends_with("..") { path.canonicalize() } else { std::path::absolute(path) }
+        .unwrap_or(path.to_owned());
+    let name = match path.parent() {
+        Some(folder) if scan.len() > 1 || !path.exists() && text.contains(['*', '?', '[']) => {
+            folder.file_name()
+        }
+        _ if path.is_dir() && path.extension().is_none_or(|extension| extension != "zarr") => {
+            path.file_name()
+        }
+        _ => path.file_stem(),
+    };
+    name.unwrap_or("scan".as_ref()).to_string_lossy().into_owned()
+}
+
+/// A dot in a name does not turn a folder of slices into a file.
+pub fn named(pattern: &Path, scan: &[PathBuf]) -> PathBuf {
+    if !has_name(pattern) {
+        return pattern.to_owned();
+    }
+    let (text, name) = (pattern.to_string_lossy(), name(scan));
+    let needs_slash = pattern.extension().is_none() && name.contains('.') && !text.ends_with('/');
+    (text.replace(NAME, &name) + if needs_slash { "/" } else { "" }).into()
+}

@@ -1,0 +1,24 @@
+//! The library's decompressors, for Zarr. They are pure Rust, and those of the Zarr crates need a C compiler.
+
+use std::io;
+
+use rust_hdf5::format::messages::filter::{
+    FILTER_BLOSC, FILTER_DEFLATE, FILTER_ZSTD, reverse_filters_masked_bounded,
+};
+use rust_hdf5::{Filter, FilterPipeline};
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u16)]
+pub(crate) enum Compression {
+    Zlib = FILTER_DEFLATE,
+    Zstd = FILTER_ZSTD,
+    Blosc = FILTER_BLOSC,
+}
+
+/// It is an error if there are more than `most` bytes.
+pub(crate) fn decompress(compression: Compression, bytes: &[u8], most: usize) -> io::Result<Vec<u8>> {
+    let level = Vec::from_iter((compression == Compression::Zlib).then_some(1));
+    let filters = vec![Filter { id: compression as u16, flags: 0, cd_values: level, name: None }];
+    reverse_filters_masked_bounded(&FilterPipeline { filters }, bytes, 0, most)
+        .map_err(|cause| io::Error::other(cause.to_string()))
+}

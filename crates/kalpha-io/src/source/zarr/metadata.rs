@@ -1,0 +1,176 @@
+//! What the JSON of a Zarr array says.
+
+use std::path::{Component, Path};
+
+use serde_json::Value;
+
+use super::{Codec, Index, Zarr};
+use crate::hdf5::Compression;
+use crate::source::is_possible;
+use crate::{Dtype, Error, Result, with_dtype};
+
+const LARGEST_CHUNK: usize = 1 << 31;
+
+type Parsed<T> = std::result::Result<T, String>;
+
+fn json_in(folder: &Path, name: &str) -> Result<Value> {
+    let path = folder.join(name);
+    if !path.is_file() {
+        return Ok(Value::Null);
+    }
+    let bytes = std::fs::read(&path).map_err(|cause| Error::reading(&path, &cause))?;
+    serde_json::from_slice(&bytes)
+        .map_err(|cause| Error::input(&path, format_args!("is damaged: {cause}. Copy it again")))
+}
+
+pub(super) fn read(folder: &Path) -> Result<Zarr> {
+    let (newer, older) = (json_in(folder, "zarr.json")?, json_in(folder, ".zarray")?);
+    if newer["node_type"] == "array" || older.is_object() {
+        let array = if older.is_object() { version_2(folder, &older) } else { version_3(folder, &newer) };
+        return array.and_then(checked).map_err(|problem| {
+            Error::input(folder, format_args!("{problem}. Store it otherwise, as with zarr's defaults"))
+        });
+    }
+    let attributes =
+        if newer.is_object() { newer["attributes"]["ome"].clone() } else { json_in(folder, ".zattrs")? };
+    let is_within = |path: &&str| {
+        !path.is_empty() && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+    };
+    match attributes["multiscales"][0]["datasets"][0]["path"].as_str().filter(is_within) {
+        Some(finest) => read(&folder.join(finest)),
+        None => Err(Error::input(
+            folder,
+            "is no Zarr array, and no OME-Zarr image. Give the folder of one within it",
+        )),
+    }
+}
+
+fn lengths(list: &Value) -> Parsed<Vec<usize>> {
+    serde_json::from_value(list.clone()).map_err(|_| format!("has {list} where a shape should be"))
+}
+
+fn unknown(what: &str, name: &Value) -> String {
+    format!("has the {what} {name}, which cannot be read")
+}
+
+fn version_2(folder: &Path, array: &Value) -> Parsed<Zarr> {
+    let kind = array["dtype"].as_str().unwrap_or_default();
+    let mut letters = kind.chars().skip(1);
+    let dtype = letters
+        .next()
+        .zip(letters.collect::<String>().parse().ok())
+        .and_then(|(family, size)| Dtype::of(family, size));
+    let dtype = dtype.ok_or_else(|| unknown("type", &array["dtype"]))?;
+    if array["order"] != "C" {
+        return Err(unknown("order", &array["order"]));
+    } else if array["filters"][0].is_object() {
+        return Err(unknown("filter", &array["filters"][0]["id"]));
+    }
+    let compressor =
+        (!array["compressor"].is_null()).then(|| codec(&array["compressor"]["id"])).transpose()?;
+    Ok(Zarr {
+        folder: folder.to_owned(),
+        shape: lengths(&array["shape"])?,
+        dtype,
+        chunk: lengths(&array["chunks"])?,
+        shard: lengths(&array["chunks"])?,
+        codecs: kind.starts_with('>').then_some(Codec::BigEndian).into_iter().chain(compressor).collect(),
+        index: None,
+        naming: ("", array["dimension_separator"].as_str().unwrap_or(".").into()),
+        fill: Some(fill(&array["fill_value"], dtype)?),
+    })
+}
+
+fn version_3(folder: &Path, array: &Value) -> Parsed<Zarr> {
+    let dtype = Dtype::ALL.into_iter().find(|dtype| array["data_type"] == dtype.name());
+    let dtype = dtype.ok_or_else(|| unknown("type", &array["data_type"]))?;
+    if array["chunk_grid"]["name"] != "regular" {
+        return Err(unknown("grid", &array["chunk_grid"]["name"]));
+    } else if array["storage_transformers"][0].is_object() {
+        return Err(unknown("transformer", &array["storage_transformers"][0]["name"]));
+    }
+    let (shard, keys) =
+        (lengths(&array["chunk_grid"]["configuration"]["chunk_shape"])?, &array["chunk_key_encoding"]);
+    let (start, joint) = match keys["name"].as_str() {
+        Some("default") => ("c", "/"),
+        Some("v2") => ("", "."),
+        _ => return Err(unknown("keys", &keys["name"])),
+    };
+    let is_sharded = array["codecs"][0]["name"] == "sharding_indexed" && array["codecs"][1].is_null();
+    let inner = if is_sharded { &array["codecs"][0]["configuration"] } else { array };
+    let index = || {
+        Parsed::Ok(Index {
+            codecs: codecs(&inner["index_codecs"])?,
+            is_at_start: inner["index_location"] == "start",
+        })
+    };
+    Ok(Zarr {
+        folder: folder.to_owned(),
+        shape: lengths(&array["shape"])?,
+        dtype,
+        chunk: if is_sharded { lengths(&inner["chunk_shape"])? } else { shard.clone() },
+        shard,
+        codecs: codecs(&inner["codecs"])?,
+        index: is_sharded.then(index).transpose()?,
+        naming: (start, keys["configuration"]["separator"].as_str().unwrap_or(joint).into()),
+        fill: (array["attributes"]["kalpha_has_all_chunks"] != true)
+            .then(|| fill(&array["fill_value"], dtype))
+            .transpose()?,
+    })
+}
+
+fn checked(array: Zarr) -> Parsed<Zarr> {
+    let Zarr { shape, chunk, shard, naming, .. } = &array;
+    let are_possible = [shape, chunk, shard]
+        .iter()
+        .all(|own| own.len() == shape.len() && is_possible(own.iter().map(|&side| side as u64)));
+    let divides =
+        chunk.iter().zip(shard).all(|(&chunk, &shard)| chunk > 0 && shard > 0 && shard % chunk == 0);
+    if shape.is_empty()
+        || !are_possible
+        || !divides
+        || chunk.iter().product::<usize>() * array.dtype.size() > LARGEST_CHUNK
+    {
+        return Err(format!(
+            "has the shape {shape:?} in chunks of {chunk:?}, which is impossible or over 2 GiB a chunk"
+        ));
+    }
+    if naming.1 == "/" || naming.1 == "." {
+        Ok(array)
+    } else {
+        Err(unknown("separator", &naming.1.as_str().into()))
+    }
+}
+
+fn codecs(list: &Value) -> Parsed<Vec<Codec>> {
+    let of = |entry: &Value| match entry["name"].as_str() {
+        Some("bytes") => (entry["configuration"]["endian"] == "big").then_some(Ok(Codec::BigEndian)),
+        _ => Some(codec(&entry["name"])),
+    };
+    list.as_array().ok_or_else(|| unknown("codecs", list))?.iter().filter_map(of).collect()
+}
+
+fn codec(name: &Value) -> Parsed<Codec> {
+    Ok(match name.as_str() {
+        Some("gzip") => Codec::Gzip,
+        Some("zlib") => Codec::Compressed(Compression::Zlib),
+        Some("zstd") => Codec::Compressed(Compression::Zstd),
+        Some("blosc") => Codec::Compressed(Compression::Blosc),
+        Some("crc32c") => Codec::Checksum,
+        _ => return Err(unknown("codec", name)),
+    })
+}
+
+#[allow(clippy::unnecessary_cast)]
+fn fill(value: &Value, dtype: Dtype) -> Parsed<Vec<u8>> {
+    let part = |part: &Value| {
+        let text =
+            part.as_str().map_or(if part.is_null() { "0".into() } else { part.to_string() }, str::to_owned);
+        with_dtype!(dtype, T => text.parse::<T>().map(|number| number.to_ne_bytes().to_vec()).ok())
+    };
+    let bytes = match value.as_array() {
+        Some(parts) => parts.iter().map(part).collect::<Option<Vec<_>>>().map(|parts| parts.concat()),
+        None => part(value).map(|real| [real, vec![0; dtype.size() - dtype.part_size()]].concat()),
+    };
+    bytes.filter(|bytes| bytes.len() == dtype.size()).ok_or_else(|| unknown("fill value", value))
+}

@@ -1,0 +1,192 @@
+//! Finding the stripes of a sinogram in the few numbers that were measured of each column.
+//!
+//! The published filters act on every view, and so also take whatever of the sample is briefly at rest, as an edge is
+//! where it turns back. Here a stripe must last through most of the scan, which is what spares the sample.
+
+use std::f32::consts::PI;
+
+use fearless_simd::dispatch;
+use rayon::prelude::*;
+
+use super::Rings;
+use super::smoothing::{Line, combined, convolved, outstanding, running_mean, running_median, trimmed_mean};
+use crate::device::Footprint;
+use crate::ops::stripes::{BANDS, Bands, Profile, Remedy, Stripes};
+use crate::rank::median;
+use crate::{Array, Device, Result};
+
+/// A column is dead if its roughness is outside these times that of its neighbours.
+const ALIVE: [f32; 2] = [0.25, 2.0];
+/// Roughness below this is rounding.
+const LEAST_ROUGHNESS: f32 = 1e-4;
+const DEAD_REACH: usize = 8;
+/// A narrow stripe must last through half of the bands within this reach.
+const LASTING_REACH: usize = 7;
+const B_SPLINE: [f32; 5] = [0.0625, 0.25, 0.375, 0.25, 0.0625];
+
+pub(crate) struct RingFilter {
+    method: Rings,
+    width: usize,
+    stripes: Stripes,
+}
+
+impl RingFilter {
+    pub fn footprint(slab: [usize; 2]) -> Footprint {
+        Stripes::footprint(slab) + Footprint::on_host(&[8, slab[0], slab[1], size_of::<Bands>()])
+    }
+
+    /// For stripes of up to `width` columns, in slabs of up to `[rows, columns]`.
+    pub fn new(
+        device: &Device,
+        (method, width): (Rings, usize),
+        angles: &[f64],
+        slab: [usize; 2],
+    ) -> Result<Self> {
+        Ok(Self {
+            method,
+            width: width.max(2),
+            stripes: Stripes::new(device, angles, slab, method == Rings::Vo)?,
+        })
+    }
+
+    /// Cleans the first `rows` of attenuation, `[view, row, column]`.
+    pub fn run(&mut self, sinograms: &mut Array<f32>, rows: usize) -> Result<()> {
+        let (profiles, cpu) = (self.stripes.measure(sinograms, rows)?, sinograms.device().cpu());
+        let (method, width, each_row) = (self.method, self.width, profiles.par_chunks(sinograms.shape()[2]));
+        let of_rows: Vec<_> = cpu.pool.install(|| {
+            each_row.map(|row| dispatch!(cpu.level, _ => remedies(method, width, row))).collect()
+        });
+        self.stripes.subtract(sinograms, &of_rows.concat())
+    }
+}
+
+#[inline(always)]
+fn remedies(method: Rings, width: usize, profiles: &[Profile]) -> Vec<Remedy> {
+    let bands: Line<BANDS> = profiles.iter().map(|profile| profile.bands).collect();
+    let tables = match method {
+        Rings::Vo => return by_sorting(width, profiles),
+        Rings::Wavelet => by_wavelets(width, bands),
+        Rings::Mean | Rings::None => by_means(width, &bands),
+    };
+    (0..)
+        .zip(tables)
+        .map(|(column, table)| Remedy { table, origin: 0.0, scale: 0.0, sources: [column as f32; 2] })
+        .collect()
+}
+
+#[inline(always)]
+fn by_means(width: usize, bands: &[Bands]) -> Line<BANDS> {
+    let smooth = running_mean(&running_mean(&running_mean(bands, width / 2), width / 2), width / 2);
+    let excess = combined(bands, &smooth, |value, smooth| value - smooth);
+    excess.into_iter().map(|excess| [trimmed_mean(excess, BANDS / 4); BANDS]).collect()
+}
+
+/// Each level is twice as coarse. The last counts in part, so that the width acts smoothly.
+#[inline(always)]
+fn by_wavelets(width: usize, mut bands: Line<BANDS>) -> Line<BANDS> {
+    let (levels, mut tables) =
+        (((width as f32).log2() - 1.3).max((width as f32 / 5.0).min(1.0)), vec![[0.0; BANDS]; bands.len()]);
+    for level in 0..levels.ceil() as usize {
+        let (coarser, share) = (convolved(&bands, &B_SPLINE, 1 << level), (levels - level as f32).min(1.0));
+        let slow = low_pass(0.5f32.powf(level as f32 / 2.0));
+        for (table, detail) in tables.iter_mut().zip(combined(&bands, &coarser, |fine, coarse| fine - coarse))
+        {
+            // An edge that passes is far larger than a stripe's drift, so it is clipped before it is smoothed.
+            let steady = trimmed_mean(detail, BANDS / 4);
+            let bound = 2.0 * median(&mut detail.map(|value| (value - steady).abs()));
+            let mut drift = [0.0; BANDS];
+            for (value, weights) in detail.iter().zip(&slow) {
+                let clipped = (value - steady).max(-bound).min(bound);
+                drift.iter_mut().zip(weights).for_each(|(drift, weight)| *drift += weight * clipped);
+            }
+            table.iter_mut().zip(drift).for_each(|(entry, drift)| *entry += share * (steady + drift));
+        }
+        bands = coarser;
+    }
+    tables
+}
+
+/// The matrix that weighs the bands' cosine series by a Gaussian, whose deviation is in cycles a scan.
+fn low_pass(cycles: f32) -> [Bands; BANDS] {
+    let wave = |order: usize, band: usize| (PI * order as f32 * (band as f32 + 0.5) / BANDS as f32).cos();
+    let term = |order: usize, [from, to]: [usize; 2]| {
+        2.0 * (-0.5 * (order as f32 / 2.0 / cycles).powi(2)).exp() * wave(order, from) * wave(order, to)
+    };
+    std::array::from_fn(|from| {
+        std::array::from_fn(|to| {
+            (1.0 + (1..8).map(|order| term(order, [from, to])).sum::<f32>()) / BANDS as f32
+        })
+    })
+}
+
+/// Dead columns first, then wide stripes as one offset each, and then narrow ones, which may depend on the value.
+#[inline(always)]
+fn by_sorting(width: usize, profiles: &[Profile]) -> Vec<Remedy> {
+    let sources = sound_neighbours(profiles);
+    let between = |(column, &[left, right]): (usize, &[usize; 2])| {
+        let share = column.saturating_sub(left) as f32 / (right - left).max(1) as f32;
+        std::array::from_fn(|band| {
+            profiles[left].bands[band] * (1.0 - share) + profiles[right].bands[band] * share
+        })
+    };
+    let quantiles: Line<BANDS> = sources.iter().enumerate().map(between).collect();
+    let wide: Line<BANDS> = outstanding(&quantiles, width, width / 7)
+        .into_iter()
+        .map(|excess| [trimmed_mean(excess, 2 * BANDS / 5); BANDS])
+        .collect();
+    let mut narrow =
+        outstanding(&combined(&quantiles, &wide, |value, wide| value - wide), width.div_ceil(6), 1);
+    for columns in narrow.chunks_mut(BANDS) {
+        let across: Line<BANDS> = mirrored(BANDS, LASTING_REACH)
+            .map(|band| std::array::from_fn(|column| columns[column % columns.len()][band]))
+            .collect();
+        for (band, lasting) in
+            running_median(&across, LASTING_REACH)[LASTING_REACH..][..BANDS].iter().enumerate()
+        {
+            columns.iter_mut().zip(lasting).for_each(|(column, lasting)| column[band] = *lasting);
+        }
+    }
+    let excesses = combined(&wide, &narrow, |wide, narrow| wide + narrow);
+    (0..profiles.len())
+        .map(|column| by_value(&quantiles[column], &excesses[column], sources[column]))
+        .collect()
+}
+
+/// The places of a line, with `reach` more that are mirrored at each end.
+fn mirrored(length: usize, reach: usize) -> impl Iterator<Item = usize> {
+    (0..length + 2 * reach)
+        .map(move |place| place.abs_diff(reach))
+        .map(move |place| place.min((2 * length - 2).saturating_sub(place)))
+}
+
+/// For a dead column, the nearest sound ones on each side.
+fn sound_neighbours(profiles: &[Profile]) -> Vec<[usize; 2]> {
+    let roughness: Line<1> = mirrored(profiles.len(), DEAD_REACH)
+        .map(|column| [profiles[column].roughness + LEAST_ROUGHNESS])
+        .collect();
+    let usual = running_median(&roughness, DEAD_REACH);
+    let is_sound = |column: &usize| {
+        (ALIVE[0]..=ALIVE[1]).contains(&(roughness[column + DEAD_REACH][0] / usual[column + DEAD_REACH][0]))
+    };
+    let around = |column: usize| {
+        let (left, right) = ((0..=column).rfind(is_sound), (column..profiles.len()).find(is_sound));
+        [left.or(right), right.or(left)].map(|source| source.unwrap_or(column))
+    };
+    (0..profiles.len()).map(around).collect()
+}
+
+/// Puts the excess of each quantile on an even grid of values.
+fn by_value(quantiles: &Bands, excess: &Bands, sources: [usize; 2]) -> Remedy {
+    let (origin, step, mut band) =
+        (quantiles[0], (quantiles[BANDS - 1] - quantiles[0]).max(1e-12) / (BANDS - 1) as f32, 0);
+    let table = std::array::from_fn(|entry| {
+        let value = origin + step * entry as f32;
+        while band + 2 < BANDS && quantiles[band + 1] < value {
+            band += 1;
+        }
+        let share =
+            ((value - quantiles[band]) / (quantiles[band + 1] - quantiles[band]).max(1e-12)).clamp(0.0, 1.0);
+        excess[band] + (excess[band + 1] - excess[band]) * share
+    });
+    Remedy { table, origin, scale: step.recip(), sources: sources.map(|source| source as f32) }
+}

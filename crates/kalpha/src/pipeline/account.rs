@@ -1,0 +1,82 @@
+//! What a reconstruction does, in words and as it is stored with the output.
+
+use serde_json::{Value, json};
+
+use super::request::Request;
+use super::values::Greys;
+use crate::Data;
+use crate::calc::Line;
+
+impl Request<'_> {
+    /// In the order in which they are done.
+    pub fn steps(&self, greys: Option<Greys>) -> Vec<String> {
+        let Self { scan, corrections, settings, lines, binning, .. } = self;
+        let named = |is_done: bool, name: &str| is_done.then(|| name.to_owned());
+        let steps = [
+            named(scan.flats.is_some(), "flat field"),
+            named(!scan.air.is_empty(), "air"),
+            named(!scan.monitor.is_empty(), "monitor"),
+            corrections.zingers.map(|threshold| format!("zingers (above {threshold})")),
+            named(lines.pre.is_some(), "--pre"),
+            named(!scan.dead_pixels.is_empty(), "dead pixels"),
+            named(scan.data != Data::Attenuation, "logarithm"),
+            (binning.side > 1).then(|| format!("bin {0} x {0}", binning.side)),
+            corrections.rings.map(|(method, width)| format!("rings ({method}, up to {width} pixels)")),
+            corrections.phase.as_ref().map(|phase| phase.describe()),
+            self.tilt.map(|tilt| format!("tilt ({} degrees)", tilt.angle.to_degrees() as f32)),
+            named(corrections.hardening.is_some(), "beam hardening"),
+            self.geometry.overlap().map(|overlap| {
+                format!(
+                    "offset axis (the halves overlap by {:.0} pixels)",
+                    2.0 * overlap.radius * binning.side as f64
+                )
+            }),
+            Some(match settings.filtering.filter(|_| settings.solving.is_none()) {
+                Some(filtering) => format!("{} ({})", settings.method, filtering.filter),
+                None => settings.method.to_string(),
+            }),
+            self.values.scale.map(|_| self.values.units.to_string()),
+            named(lines.post.is_some(), "--post"),
+            greys.map(|Greys { bits, range: [low, high] }| format!("{bits} bits (--range {low}:{high})")),
+        ];
+        steps.into_iter().flatten().collect()
+    }
+
+    /// The sides of a voxel along z, y and x, in metres.
+    pub fn voxel(&self) -> Option<[f64; 3]> {
+        let [wide, high] = self.geometry.voxel();
+        self.geometry.has_pixel_size().then(|| [self.geometry.pixel_at_axis(), high, wide])
+    }
+
+    pub fn provenance(&self, greys: Option<Greys>) -> Value {
+        let (mut all, rows) = (json!({ "command": "recon", "scan": self.scan.provenance }), self.rows());
+        let mut geometry = self.geometry.provenance();
+        geometry["pixel_size"] =
+            geometry["pixel_size"].as_f64().map(|size| size / self.binning.side as f64).into();
+        let own = [
+            ("rows", [rows.start, rows.end].into()),
+            ("bin", self.binning.side.into()),
+            ("size", self.geometry.shape()[1].into()),
+            ("center", self.center.into()),
+            (
+                "tilt_degrees",
+                self.tilt.map_or(0.0, |tilt| (1e9 * tilt.angle.to_degrees()).round() / 1e9).into(),
+            ),
+            ("geometry", geometry),
+            ("voxel_size", self.voxel().into()),
+            ("pre", self.lines.pre.as_ref().map(Line::provenance).into()),
+            ("post", self.lines.post.as_ref().map(Line::provenance).into()),
+            ("units", self.values.units.name().into()),
+            ("bits", greys.map_or(32, |greys| greys.bits).into()),
+            ("range", greys.map(|greys| greys.range).into()),
+        ];
+        own.into_iter().chain(self.corrections.provenance()).for_each(|(key, value)| all[key] = value);
+        self.settings
+            .provenance()
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| all[key] = value.clone());
+        all
+    }
+}

@@ -1,0 +1,173 @@
+//! The unit of the values, and the integers in which they may be stored.
+
+use kalpha_io::Dtype;
+use rayon::prelude::*;
+
+use super::ReconOptions;
+use crate::Geometry;
+use crate::array::zeroed_vec;
+use crate::choices::named_choices;
+use crate::error::{Result, error};
+
+/// Values that a task takes.
+const RUN: usize = 1 << 16;
+
+named_choices! {
+    /// The length that attenuation is stated for.
+    Units, "unit" {
+        /// The width of a voxel.
+        #[default]
+        PerVoxel = "per-voxel",
+        /// A millimetre.
+        PerMillimetre = "per-mm",
+        /// A centimetre.
+        PerCentimetre = "per-cm",
+    }
+}
+
+pub(super) struct Values {
+    pub units: Units,
+    /// From attenuation per voxel to those, unless they are the same.
+    pub scale: Option<f64>,
+    /// Those of an integer. Floats have none.
+    pub bits: Option<u32>,
+    pub range: Option<[f64; 2]>,
+}
+
+impl Values {
+    pub fn new(options: &ReconOptions, geometry: &Geometry) -> Result<Self> {
+        let (units, range, bits) = (options.units, options.range, options.bits.filter(|&bits| bits != 32));
+        let length = match units {
+            Units::PerVoxel => None,
+            Units::PerMillimetre => Some(1e-3),
+            Units::PerCentimetre => Some(1e-2),
+        };
+        if length.is_some() && !geometry.has_pixel_size() {
+            Err(error!(
+                Argument,
+                "--units {units} needs --pixel-size, such as 0.65um, since the scan does not state it"
+            ))
+        } else if let Some(bits) = bits.filter(|bits| ![8, 16].contains(bits)) {
+            Err(error!(Argument, "--bits must be 8, 16 or 32, not {bits}"))
+        } else if range.is_some() && bits.is_none() {
+            Err(error!(Argument, "--range does nothing with floats. Add --bits 8 or --bits 16"))
+        } else if let Some([low, high]) = range.filter(|[low, high]| {
+            !(low < high && ((high - low) as f32).is_normal() && (*low as f32).is_finite())
+        }) {
+            Err(error!(Argument, "--range must have LOW below HIGH, and both finite, not {low}:{high}"))
+        } else {
+            Ok(Self { units, scale: length.map(|length| length / geometry.voxel()[0]), bits, range })
+        }
+    }
+
+    /// As NeXus writes it.
+    pub fn unit(&self) -> Option<&'static str> {
+        self.scale.map(|_| if self.units == Units::PerMillimetre { "1/mm" } else { "1/cm" })
+    }
+}
+
+/// The least and the most of the finite values so far.
+#[derive(Clone, Copy)]
+pub(super) struct Extremes(pub [f32; 2]);
+
+impl Extremes {
+    pub const NONE: Self = Self([f32::INFINITY, f32::NEG_INFINITY]);
+
+    pub fn with(self, values: &[f32]) -> Self {
+        values.par_chunks(RUN).map(Self::of).reduce(|| self, Self::joined)
+    }
+
+    fn of(values: &[f32]) -> Self {
+        let mut lanes = Self::NONE.0.map(|end| [end; 16]);
+        for run in values.chunks(16) {
+            let [least, most] = &mut lanes;
+            for ((least, most), &value) in least.iter_mut().zip(most).zip(run) {
+                *least = if value < *least && value > f32::NEG_INFINITY { value } else { *least };
+                *most = if value > *most && value < f32::INFINITY { value } else { *most };
+            }
+        }
+        (0..16).map(|lane| Self(lanes.map(|ends| ends[lane]))).fold(Self::NONE, Self::joined)
+    }
+
+    fn joined(self, other: Self) -> Self {
+        Self([self.0[0].min(other.0[0]), self.0[1].max(other.0[1])])
+    }
+
+    /// Round numbers that hold these with `room`, as a share of their span, on each side.
+    pub fn range(self, room: f64) -> [f64; 2] {
+        let [least, most] = if self.0[0] <= self.0[1] { self.0.map(f64::from) } else { [0.0; 2] };
+        let span = Some(most - least).filter(|&span| span > 1e-30).unwrap_or(most.abs().max(1e-3));
+        let power = span.log10().floor() - 2.0;
+        let steps = [
+            ((least - room * span) / 10f64.powf(power)).floor(),
+            ((most + room * span) / 10f64.powf(power)).floor() + 1.0,
+        ];
+        steps.map(|steps| format!("{steps}e{power}").parse().unwrap_or(0.0))
+    }
+}
+
+/// Integers that run evenly through a range.
+#[derive(Clone, Copy)]
+pub(super) struct Greys {
+    pub bits: u32,
+    pub range: [f64; 2],
+}
+
+impl Greys {
+    pub fn dtype(self) -> Dtype {
+        if self.bits == 8 { Dtype::U8 } else { Dtype::U16 }
+    }
+
+    /// The value of 0, and what each 1 adds.
+    pub fn levels(self) -> [f64; 2] {
+        [self.range[0], (self.range[1] - self.range[0]) / f64::from((1 << self.bits) - 1)]
+    }
+}
+
+pub(super) struct Quantiser {
+    pub greys: Greys,
+    words: Vec<u16>,
+    clipped: u64,
+    all: u64,
+    seen: Extremes,
+}
+
+impl Quantiser {
+    pub fn new(greys: Greys, most_values: usize) -> Result<Self> {
+        Ok(Self { greys, words: zeroed_vec(most_values)?, clipped: 0, all: 0, seen: Extremes::NONE })
+    }
+
+    /// NaN becomes 0.
+    pub fn bytes(&mut self, values: &[f32]) -> &[u8] {
+        let ([low, step], top, size) =
+            (self.greys.levels(), f64::from((1 << self.greys.bits) - 1), self.greys.dtype().size());
+        let (bytes, scale) =
+            (&mut bytemuck::cast_slice_mut(&mut self.words)[..values.len() * size], step.recip());
+        let convert = |(values, out): (&[f32], &mut [u8])| {
+            let levels = values.iter().map(|&value| (f64::from(value) - low) * scale + 0.5);
+            match size {
+                1 => out.iter_mut().zip(levels.clone()).for_each(|(out, level)| *out = level as u8),
+                _ => bytemuck::cast_slice_mut(out)
+                    .iter_mut()
+                    .zip(levels.clone())
+                    .for_each(|(out, level): (&mut u16, _)| *out = level as u16),
+            }
+            (levels.map(|level| u64::from((level < 0.0) | (level >= top + 1.0))).sum(), Extremes::of(values))
+        };
+        let join = |one: (u64, Extremes), other: (u64, Extremes)| (one.0 + other.0, one.1.joined(other.1));
+        let found = values
+            .par_chunks(RUN)
+            .zip(bytes.par_chunks_mut(RUN * size))
+            .map(convert)
+            .reduce(|| (0, Extremes::NONE), join);
+        ((self.clipped, self.seen), self.all) =
+            (join((self.clipped, self.seen), found), self.all + values.len() as u64);
+        bytes
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let ([low, high], [least, most], clipped) = (self.greys.range, self.seen.range(0.0), self.clipped);
+        let percent = 100.0 * clipped as f64 / self.all as f64;
+        (clipped > 0).then(|| format!("{clipped} voxel(s) ({percent:.2}%) are outside {low}:{high}, and were clipped. --range {least}:{most} holds them all"))
+    }
+}

@@ -1,0 +1,63 @@
+//! How the beam's strength changes through a scan, by its flats and its monitor.
+
+use kalpha_io::scan::{Monitor, Notes};
+
+use crate::error::{Result, error};
+
+/// A series lies between the last view before it and the first one after. Each has its flats, and the views before it.
+pub(super) fn among_flats(series: &[(usize, usize)], view: usize) -> f32 {
+    match series.partition_point(|&(_, before)| before <= view) {
+        0 => 0.0,
+        next if next == series.len() => (next - 1) as f32,
+        next => {
+            (next - 1) as f32
+                + ((view - series[next - 1].1) as f32 + 0.5) / (series[next].1 - series[next - 1].1) as f32
+        }
+    }
+}
+
+/// For each of the `kept` views: the monitor's reading for its flat, over its own.
+pub(super) fn factors(
+    monitor: &Monitor,
+    series: &[(usize, usize)],
+    kept: &[usize],
+    notes: &mut Notes,
+) -> Result<Vec<f32>> {
+    let (name, is_sound) = (monitor.name.display(), |value: f64| (value as f32).is_normal() && value > 0.0);
+    if let Some(&view) = kept.iter().find(|&&view| !is_sound(monitor.views[view])) {
+        return Err(error!(
+            Input,
+            "{name}: the monitor reads {} in view {view}, but must be above 0. Leave that out with --views, give another --monitor, or use --air",
+            monitor.views[view]
+        ));
+    }
+    let nearest =
+        |before: usize| monitor.views[kept[kept.partition_point(|&view| view < before).min(kept.len() - 1)]];
+    let of_flats = match monitor
+        .series
+        .clone()
+        .filter(|own| own.len() == series.len() && own.iter().copied().all(is_sound))
+    {
+        Some(own) => own,
+        None if series.is_empty() => vec![nearest(0)],
+        None => {
+            notes.warnings.push("the monitor has no readings for the flats, so each series is taken to have the beam of the view beside it".into());
+            series.iter().map(|&(_, before)| nearest(before)).collect()
+        }
+    };
+    let factor = |&view: &usize| {
+        let place = among_flats(series, view);
+        let [before, after] = [place, place.ceil()].map(|series| of_flats[series as usize]);
+        ((before + f64::from(place.fract()) * (after - before)) / monitor.views[view]) as f32
+    };
+    let factors: Vec<_> = kept.iter().map(factor).collect();
+    if factors.iter().all(|&factor| factor == 1.0) {
+        return Err(error!(
+            Input,
+            "{name}: the monitor never changes, so it corrects nothing. Leave out --monitor, or use --air"
+        ));
+    } else if let Some(factor) = factors.iter().find(|factor| !(0.1..=10.0).contains(*factor)) {
+        notes.warnings.push(format!("by the monitor, a view has {:.1e} times the beam of its flat. Check that {name} is the beam's strength", 1.0 / factor));
+    }
+    Ok(factors)
+}

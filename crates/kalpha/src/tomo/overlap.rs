@@ -1,0 +1,75 @@
+//! A full turn whose axis is off the detector's middle. It sees the lines near the axis twice, and the others once.
+
+use std::f64::consts::FRAC_PI_2;
+
+use super::Geometry;
+use super::coverage::Coverage;
+
+/// The halves are weighted if the axis is within this share of the detector from an edge, and the slice is widened
+/// within the second.
+const OFF_MIDDLE: f64 = 0.475;
+const NEAR_EDGE: f64 = 0.4;
+/// With fewer columns on either side of the axis, the halves meet in a spike.
+const LEAST_RADIUS: f64 = 4.0;
+const FEWEST_VIEWS: usize = 9;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Overlap {
+    /// The columns from the axis to the near edge.
+    pub radius: f64,
+    center: f64,
+    /// 1 if the far edge is the right one, and else -1.
+    outwards: f64,
+    columns: f64,
+}
+
+impl Geometry {
+    pub(crate) fn is_full_turn(&self) -> bool {
+        self.angles.len() >= FEWEST_VIEWS && Coverage::of_turn(&self.angles).missing == 0.0
+    }
+
+    /// The columns from the axis to the nearer edge.
+    pub(super) fn near_reach(&self) -> f64 {
+        (self.axis_column() + 0.5).min(self.columns as f64 - 0.5 - self.axis_column())
+    }
+
+    pub(crate) fn overlap(&self) -> Option<Overlap> {
+        let (radius, center, columns) = (self.near_reach(), self.axis_column(), self.columns as f64);
+        let outwards = if 2.0 * center < columns - 1.0 { 1.0 } else { -1.0 };
+        (radius < OFF_MIDDLE * columns && self.is_full_turn()).then_some(Overlap {
+            radius,
+            center,
+            outwards,
+            columns,
+        })
+    }
+
+    /// With slices that reach to the far edge, if the axis is near the other. Voxels keep their places.
+    pub(crate) fn widened(self) -> Self {
+        let Some(overlap) = self.overlap().filter(|overlap| overlap.radius < NEAR_EDGE * overlap.columns)
+        else {
+            return self;
+        };
+        let side = self.shape()[1];
+        self.size(side + 2 * (side as f64 * (0.5 - overlap.radius / overlap.columns)).ceil() as usize)
+    }
+}
+
+impl Overlap {
+    /// From 0 at the near edge to 2 where a line is seen once. Those of two opposite rays sum to 2.
+    pub fn weight(&self, column: usize) -> f64 {
+        let (off, rise) = (
+            self.outwards * (column as f64 - self.center),
+            (2.0 * self.radius).min(self.columns / 4.0).max(1e-3),
+        );
+        let [own, opposite] =
+            [off, -off].map(|off| (FRAC_PI_2 * ((off + self.radius) / rise).clamp(0.0, 1.0)).sin().powi(2));
+        if own > 0.0 { 2.0 * own / (own + opposite) } else { 0.0 }
+    }
+
+    pub(super) fn warning(&self) -> Option<String> {
+        (self.radius < LEAST_RADIUS).then(|| {
+            format!("the two halves of this 360-degree scan overlap by only {:.1} columns, so the voxels around the axis are wrong", 2.0 * self.radius)
+        })
+    }
+}

@@ -50,6 +50,7 @@ impl Demo {
         let options = ReconOptions::default()
             .zingers(true)
             .rings(Rings::Vo)
+            .ring_width(4)
             .report(Output::new(&page).force(self.force));
         let scan = Scan::open(&scan_path)?;
         let output = Output::new(&folder).force(self.force);

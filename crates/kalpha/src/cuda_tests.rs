@@ -5,8 +5,8 @@ use crate::fft::{FftOptions, FftPlan, RealFftPlan, power};
 use crate::ops::flat_field::{Dtype, FlatField, Values};
 use crate::testing::{gpus, skipped};
 use crate::{
-    Algorithm, Array, Border, Complex, Device, Float, Geometry, Method, Program, ProjectorKind, ReconPlan,
-    Result,
+    Algorithm, Array, BeamOptions, Border, Complex, Device, Float, Geometry, Method, Program, ProjectorKind,
+    ReconOptions, ReconPlan, Result, Rings, Scan, Simulation,
 };
 
 fn use_arrays<T: Float>(device: &Device) -> Result<()> {
@@ -16,6 +16,21 @@ fn use_arrays<T: Float>(device: &Device) -> Result<()> {
     spectrum.transpose(&[1, 0], &mut Array::zeros(device, &[9, 9])?)?;
     values.sum()?;
     values.histogram(0.0..=1.0, &mut [0]).map(drop)
+}
+
+fn use_corrections(device: &Device) -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    Simulation::new([8, 4, 32])?.write(folder.path().join("scan.h5"))?;
+    let options = ReconOptions::default()
+        .center(15.0)
+        .zingers(true)
+        .bin(2)
+        .rings(Rings::Vo)
+        .tilt(0.01)
+        .hardening(&[2.0]);
+    let options =
+        options.delta_beta(9.0).energy(20.0).distance(0.05).beam(BeamOptions::default().pixel_size(1e-6));
+    crate::reconstruct(&Scan::open(folder.path().join("scan.h5"))?, &options, device).map(drop)
 }
 
 fn use_every_kernel(device: &Device) -> Result<()> {
@@ -46,6 +61,7 @@ fn use_every_kernel(device: &Device) -> Result<()> {
     LinePlan::new(device, &Line::new("in_0[x] + v")?)
         .run(&[(&pixels).into()], &mut Array::zeros(device, &[2, 2])?)?;
     crate::diffraction::tests::use_every_kernel(device);
+    use_corrections(device)?;
     use_arrays::<f32>(device)?;
     use_arrays::<f64>(device)?;
     RealFftPlan::<f32>::new(device, &[10, 37], &FftOptions::default())?;

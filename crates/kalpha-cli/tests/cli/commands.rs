@@ -1,15 +1,15 @@
 use crate::support::*;
 
 #[test]
-fn the_demo_draws_the_phantom() {
+fn the_demo_finds_the_phantom_and_reports_on_it() {
     let place = Place::new();
     let summary = place.succeed("demo");
     assert!(summary["distance_from_phantom"].as_f64().unwrap() < 0.01);
-    assert_eq!(place.names("kalpha-demo"), ["scan.h5", "slices", "slices.png"]);
-    let file = std::fs::File::open(place.path("kalpha-demo/slices.png")).unwrap();
-    assert_eq!(
-        png::Decoder::new(std::io::BufReader::new(file)).read_info().unwrap().info().size(),
-        (3 * 384, 384)
+    assert_eq!(place.names("kalpha-demo"), ["report.html", "scan.h5", "slices"]);
+    assert!(
+        std::fs::read_to_string(place.path("kalpha-demo/report.html"))
+            .unwrap()
+            .contains("Found at column 197.")
     );
     place.fail("demo", 1, "--force");
 }

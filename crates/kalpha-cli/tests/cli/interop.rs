@@ -3,16 +3,18 @@
 use crate::support::*;
 
 fn run_script(script: &str, device: &str) {
+    run_with("fabio, h5py, hdf5plugin, numpy, nxtomo, tifffile", script, device);
+}
+
+fn run_with(libraries: &str, script: &str, device: &str) {
     let place = Place::new();
-    let imports = place
-        .command("python3")
-        .args(["-c", "import fabio, h5py, hdf5plugin, numpy, nxtomo, tifffile"])
-        .output();
+    let imports = place.command("python3").args(["-c", &format!("import {libraries}")]).output();
     if !imports.is_ok_and(|output| output.status.success()) {
-        return skipped("python3 lacks fabio, h5py, hdf5plugin, numpy, nxtomo or tifffile");
+        return skipped(&format!("python3 lacks one of {libraries}"));
     }
     std::fs::write(place.path("script.py"), script).unwrap();
     std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
+    std::fs::write(place.path("ring_peers.py"), include_str!("../../../../bench/ring_peers.py")).unwrap();
     let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
     assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
 }
@@ -62,4 +64,14 @@ fn flats_darks_and_air_are_applied_alike_on_every_device() {
     let references = include_str!("python/facilities.py")
         .replace("unittest.main()", "unittest.main(defaultTest='References')");
     devices()[1..].iter().for_each(|device| run_script(&references, device));
+}
+
+#[test]
+fn corrections_undo_simulated_physics_and_compare_with_algotom() {
+    run_with("algotom, h5py, scipy", include_str!("python/corrections.py"), "cpu");
+}
+
+#[test]
+fn volumes_settings_and_reports_open_in_other_libraries() {
+    run_with("h5py, ome_zarr_models, tifffile, zarr", include_str!("python/outputs.py"), "cpu");
 }

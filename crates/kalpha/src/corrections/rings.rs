@@ -22,6 +22,8 @@ const LEAST_ROUGHNESS: f32 = 1e-4;
 const DEAD_REACH: usize = 8;
 /// A narrow stripe must last through half of the bands within this reach.
 const LASTING_REACH: usize = 7;
+/// The shares of its height that a wide stripe gains within a few columns: to count at all, and to count in full.
+const SHARP: [f32; 2] = [0.45, 0.65];
 const B_SPLINE: [f32; 5] = [0.0625, 0.25, 0.375, 0.25, 0.0625];
 
 pub(crate) struct RingFilter {
@@ -130,10 +132,12 @@ fn by_sorting(width: usize, profiles: &[Profile]) -> Vec<Remedy> {
         })
     };
     let quantiles: Line<BANDS> = sources.iter().enumerate().map(between).collect();
-    let wide: Line<BANDS> = outstanding(&quantiles, width, width / 7)
+    let offsets = outstanding(&quantiles, width, width / 7)
         .into_iter()
-        .map(|excess| [trimmed_mean(excess, 2 * BANDS / 5); BANDS])
+        .map(|excess| [trimmed_mean(excess, 2 * BANDS / 5)])
         .collect();
+    let wide: Line<BANDS> =
+        without_swells(offsets, width).into_iter().map(|[offset]| [offset; BANDS]).collect();
     let mut narrow =
         outstanding(&combined(&quantiles, &wide, |value, wide| value - wide), width.div_ceil(6), 1);
     for columns in narrow.chunks_mut(BANDS) {
@@ -150,6 +154,23 @@ fn by_sorting(width: usize, profiles: &[Profile]) -> Vec<Remedy> {
     (0..profiles.len())
         .map(|column| by_value(&quantiles[column], &excesses[column], sources[column]))
         .collect()
+}
+
+/// A wide stripe has two sharp edges. What stands out without them is a hill or a valley of the sample.
+fn without_swells(mut offsets: Line<1>, width: usize) -> Line<1> {
+    let (broad, edge, mut first) =
+        (running_median(&offsets, width.div_ceil(6)).into_flattened(), (width / 10).max(3), 0);
+    for run in broad.chunk_by(|one, next| one * next > 0.0) {
+        let steps = (first..first + run.len() + edge)
+            .map(|column| broad[column.min(broad.len() - 1)] - broad[column.saturating_sub(edge)]);
+        let (rise, fall) = (steps.clone().fold(0.0, f32::max), -steps.fold(0.0, f32::min));
+        let sharpness =
+            rise.min(fall) / run.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs()));
+        let doubt = ((SHARP[1] - sharpness) / (SHARP[1] - SHARP[0])).clamp(0.0, 1.0);
+        offsets[first..].iter_mut().zip(run).for_each(|([offset], broad)| *offset -= doubt * broad);
+        first += run.len();
+    }
+    offsets
 }
 
 /// The places of a line, with `reach` more that are mirrored at each end.

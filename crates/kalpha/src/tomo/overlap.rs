@@ -60,10 +60,11 @@ impl Overlap {
     pub fn weight(&self, column: usize) -> f64 {
         let (off, rise) = (
             self.outwards * (column as f64 - self.center),
-            (2.0 * self.radius).min(self.columns / 4.0).max(1e-3),
+            (2.0 * self.radius - 1.0).min(self.columns / 4.0).max(1e-3),
         );
-        let [own, opposite] =
-            [off, -off].map(|off| (FRAC_PI_2 * ((off + self.radius) / rise).clamp(0.0, 1.0)).sin().powi(2));
+        // The pixel at the edge has exactly 0, since the filter may repeat it.
+        let [own, opposite] = [off, -off]
+            .map(|off| (FRAC_PI_2 * ((off + self.radius - 0.5) / rise).clamp(0.0, 1.0)).sin().powi(2));
         if own > 0.0 { 2.0 * own / (own + opposite) } else { 0.0 }
     }
 

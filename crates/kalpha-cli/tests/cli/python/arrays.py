@@ -126,7 +126,7 @@ class Files(unittest.TestCase):
             for output in ["out.npy", "out.tif"]:
                 run("in.npy", "--power", "--axes", "-1", output=output)
             np.testing.assert_array_equal(tifffile.imread("out.tif"), np.load("out.npy"), strict=True)
-        self.refuse("in.npy", "TIFF cannot hold complex", output="out.tif")
+        self.refuse("in.npy", "cannot hold complex", output="out.tif")
         np.save("in.npy", VALUES[0, 0])
         self.refuse("in.npy", "two or three axes", "--power", output="out.tif")
 

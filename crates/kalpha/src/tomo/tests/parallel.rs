@@ -269,7 +269,11 @@ fn a_missing_wedge_and_an_offset_axis_are_warned_of() {
     let wedge = Geometry::parallel(&half_turn(180)[..120], [1, 100]);
     assert!(wedge.warnings(false)[0].contains("60.0 of 180 degrees"));
     let full_turn: Vec<_> = half_turn(100).iter().map(|angle| 2.0 * angle).collect();
+    let warnings = |views: usize, center| {
+        Geometry::parallel(&full_turn[..views], [1, 100]).center(center).warnings(false).concat()
+    };
     assert!(
-        Geometry::parallel(&full_turn, [1, 100]).center(9.5).warnings(false)[0].contains("within 10 pixels")
+        warnings(90, 9.5).contains("within 10 pixels") && warnings(100, 2.0).contains("only 5.0 columns")
     );
+    assert_eq!(warnings(100, 9.5), "");
 }

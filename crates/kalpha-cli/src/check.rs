@@ -11,8 +11,6 @@ use crate::failure::{Failure, Result};
 pub enum Projections {
     Exact,
     Noisy,
-    /// Noisy ones whose phase was retrieved, though they had no fringes to undo.
-    Blurred,
 }
 
 pub fn read_slice(folder: &Path, row: usize) -> Result<Vec<f32>> {
@@ -26,7 +24,7 @@ pub fn read_slice(folder: &Path, row: usize) -> Result<Vec<f32>> {
 pub fn compare(simulation: &Simulation, row: usize, slice: &[f32], projections: Projections) -> Result<f64> {
     let size = simulation.geometry().volume_shape()[1];
     // Averaging over blocks takes out the blur of edges that any sampling has, and over larger ones the noise.
-    let block = if projections != Projections::Exact { (size / 24).max(16) } else { 16 };
+    let block = if projections == Projections::Noisy { (size / 24).max(16) } else { 16 };
     let blocks = |slice: &[f32]| {
         let mut sums = vec![0.0; size.div_ceil(block).pow(2)];
         for (at, &value) in slice.iter().enumerate() {
@@ -39,9 +37,6 @@ pub fn compare(simulation: &Simulation, row: usize, slice: &[f32], projections: 
     let error = (squares / truth.iter().map(|truth| truth * truth).sum::<f64>()).sqrt();
     // Edges, where the error lies, are a larger part of a smaller slice.
     let bound = 0.005 * (2048.0 / size as f64).sqrt().max(1.0);
-    // That blur is five pixels at any size.
-    let bound = bound
-        + if projections == Projections::Blurred { 0.25 / block as f64 + 25.0 / size as f64 } else { 0.0 };
     if error <= bound {
         return Ok(error);
     }

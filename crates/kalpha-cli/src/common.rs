@@ -1,17 +1,17 @@
 //! The flags that every command takes.
 
 use clap::Args;
-use kalpha::{Device, DeviceId, DeviceOptions};
+use kalpha::{Device, DeviceId, DeviceInfo, DeviceKind, DeviceOptions};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::values::parse_bytes;
 
 #[derive(Args)]
 #[command(next_help_heading = "Every command", next_display_order = 100)]
 pub struct Common {
-    /// auto, cpu, cuda[:N] or opencl[:PLATFORM.DEVICE]. auto is CUDA, else an OpenCL GPU, else the CPU
-    #[arg(long, global = true, env = "KALPHA_DEVICE", default_value = "auto")]
-    pub device: DeviceId,
+    /// auto, cpu, cuda[:N] or opencl[:PLATFORM.DEVICE]. auto is CUDA, else an OpenCL GPU, else the CPU. recon takes a list, or all
+    #[arg(long, global = true, env = "KALPHA_DEVICE", default_value = "auto", value_parser = parse_devices)]
+    device: Devices,
     /// Host threads [default: the processors that this process may use]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<usize>,
@@ -32,9 +32,58 @@ pub struct Common {
     pub verbose: bool,
 }
 
+#[derive(Clone)]
+enum Devices {
+    All,
+    Listed(Vec<DeviceId>),
+}
+
+fn parse_devices(text: &str) -> kalpha::Result<Devices> {
+    if text.trim().eq_ignore_ascii_case("all") {
+        Ok(Devices::All)
+    } else {
+        text.split(',').map(str::parse).collect::<kalpha::Result<_>>().map(Devices::Listed)
+    }
+}
+
+/// Each card counts once, through the first API that can use it. OpenCL's other devices come last.
+pub fn cards() -> Result<Vec<DeviceInfo>> {
+    let mut cards: Vec<DeviceInfo> = Vec::new();
+    for device in kalpha::devices()?.devices {
+        if device.id != DeviceId::Cpu
+            && device.problem.is_none()
+            && !cards.iter().any(|earlier| Some(earlier.id) == device.same_as)
+        {
+            cards.push(device);
+        }
+    }
+    cards.sort_by_key(|device| device.properties.kind != DeviceKind::Gpu);
+    Ok(cards)
+}
+
 impl Common {
+    /// All that were asked for.
+    pub fn device_ids(&self) -> Result<Vec<DeviceId>> {
+        let Devices::Listed(ids) = &self.device else {
+            let cards = cards()?
+                .into_iter()
+                .filter(|card| card.properties.kind == DeviceKind::Gpu)
+                .map(|card| card.id)
+                .collect::<Vec<_>>();
+            return Ok(if cards.is_empty() { vec![DeviceId::Auto] } else { cards });
+        };
+        Ok(ids.clone())
+    }
+
+    pub fn device_id(&self) -> Result<DeviceId> {
+        match self.device_ids()?[..] {
+            [id] => Ok(id),
+            _ => Err(Failure::usage("only recon shares its work among devices. Give one --device")),
+        }
+    }
+
     pub fn open_device(&self) -> Result<Device> {
-        self.open(self.device)
+        self.open(self.device_id()?)
     }
 
     pub fn open(&self, id: DeviceId) -> Result<Device> {

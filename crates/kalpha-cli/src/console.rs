@@ -39,6 +39,17 @@ impl Console {
         if crate::signals::stop_was_asked() { Err(Failure::interrupted()) } else { Ok(()) }
     }
 
+    /// From here on, Ctrl-C ends the process within a second.
+    pub fn stop_promptly(&self) {
+        let (json, message) = (self.json, "interrupted; the same command takes up what is left as .partial");
+        crate::signals::never_linger(move || {
+            let _ = writeln!(stderr(), "\nerror: {message}");
+            if json {
+                print_error(message);
+            }
+        });
+    }
+
     pub fn say(&self, message: impl Display) {
         if !self.quiet {
             let _ = writeln!(stderr(), "{message}");

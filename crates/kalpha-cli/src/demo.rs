@@ -56,7 +56,8 @@ impl Demo {
         let output = Output::new(&folder).force(self.force);
         let report = console
             .with_progress("slices", |bar| kalpha::reconstruct_to(&scan, &options, &device, &output, bar))?;
-        let mut summary = recon::conclude(console, &scan, &device, &folder, &report, started);
+        let mut summary =
+            recon::conclude(console, &scan, std::slice::from_ref(&device), &folder, &report, started);
 
         let mut error = 0f64;
         for row in CHECKED_ROWS {

@@ -10,14 +10,15 @@ use crate::failure::Result;
 pub fn run(common: &Common, console: &Console) -> Result<Value> {
     let mut list = kalpha::devices()?;
     // A named device is settled by opening it, as any other command would. If that fails, the list is wanted most.
-    let default = match (common.device != DeviceId::Auto).then(|| common.open_device()) {
-        Some(Ok(device)) => device.id(),
-        Some(Err(failure)) => {
-            list.problems.push(failure.message);
-            list.default
-        }
-        None => list.default,
-    };
+    let default =
+        match Some(common.device_ids()?[0]).filter(|&id| id != DeviceId::Auto).map(|id| common.open(id)) {
+            Some(Ok(device)) => device.id(),
+            Some(Err(failure)) => {
+                list.problems.push(failure.message);
+                list.default
+            }
+            None => list.default,
+        };
     let described: Vec<_> = list.devices.iter().map(|device| describe(device, default)).collect();
 
     let width = list.devices.iter().map(|device| device.properties.name.chars().count()).max().unwrap_or(0);

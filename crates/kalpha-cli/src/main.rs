@@ -5,6 +5,7 @@ mod bench;
 mod calc;
 mod center;
 mod check;
+mod cluster;
 mod common;
 mod console;
 mod demo;
@@ -86,15 +87,16 @@ fn main() -> ExitCode {
         error.exit()
     });
     let console = Console::new(&common);
-    let given = matches.subcommand().map_or(&matches, |(_, given)| given);
+    let (name, given) = matches.subcommand().unwrap_or(("", &matches));
+    let invocation = cluster::Invocation { program: &program, name, given };
     let status = console.end(match command {
-        Command::Recon(recon) => recon.run((&program, given), &common, &console),
+        Command::Recon(recon) => recon.run(invocation, &common, &console),
         Command::Info(info) => info.run(&console),
         Command::Center(center) => center.run(&common, &console),
         Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),
         Command::Fft(fft) => fft.run(&common, &console),
-        Command::Diffract(diffract) => diffract.run(&common, &console),
+        Command::Diffract(diffract) => diffract.run(invocation, &common, &console),
         Command::Devices => devices::run(&common, &console),
         Command::Demo(demo) => demo.run(&common, &console),
         Command::Bench(bench) => bench.run(&common, &console),

@@ -36,7 +36,7 @@ pub struct MethodFlags {
     /// Where a solver starts [default: zero]
     #[arg(long, value_parser = one_of!(Start))]
     pub start: Option<Start>,
-    /// Keep voxels within these, for sirt, sart and tv. 0: keeps them positive
+    /// Keep voxels within these, in --units, for sirt, sart and tv. 0: keeps them positive
     #[arg(long, value_name = "LOW:HIGH", allow_hyphen_values = true, value_parser = parse_bounds)]
     bounds: Option<[f64; 2]>,
     /// Solve only for the voxels in the largest disc, or where an image of [y, x] is not 0

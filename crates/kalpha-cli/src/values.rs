@@ -70,7 +70,7 @@ pub fn parse_bounds(text: &str) -> Parsed<[f64; 2]> {
         .split_once(':')
         .and_then(|(low, high)| Some([end(low, f64::NEG_INFINITY)?, end(high, f64::INFINITY)?]));
     ends.filter(|ends| ends.iter().any(|end| end.is_finite()))
-        .ok_or("give LOW:HIGH in attenuation per voxel, or 0: for all that is positive".into())
+        .ok_or("give LOW:HIGH, or 0: for all that is positive".into())
 }
 
 /// A range as in Python: either end may be left out, or be counted back from the end.

@@ -20,5 +20,9 @@ pub use dtype::Dtype;
 pub use error::{Error, Result};
 pub use exchange::write_data_exchange;
 pub use frames::Frames;
-pub use sink::{Contents, Destination, PartialFile, SeriesId, Sink, Tree, Volume, check_file, check_space};
+pub use hdf5::Packing;
+pub use sink::{
+    Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, Tree, Volume, Workplace,
+    check_file, check_space, checksum,
+};
 pub use source::{RowCost, Source};

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::device::Footprint;
 use crate::error::{Result, error};
-use crate::{Device, Element};
+use crate::{Device, Element, Share};
 
 /// The version of the settings that are stored with an output.
 const PROVENANCE_FORMAT: u32 = 1;
@@ -103,17 +103,31 @@ pub(crate) fn provenance(mut settings: Value) -> String {
 pub struct Output {
     path: PathBuf,
     replace: bool,
+    share: Share,
 }
 
 impl Output {
     /// An output that must not exist yet.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), replace: false }
+        Self { path: path.into(), replace: false, share: Share::All }
     }
 
     /// Whether a finished output of this name may be replaced. An input never is.
     pub fn force(self, replace: bool) -> Self {
         Self { replace, ..self }
+    }
+
+    /// Does only a part of the work on it. That is for reconstructions.
+    pub fn share(self, share: Share) -> Self {
+        Self { share, ..self }
+    }
+
+    pub(crate) fn part(&self) -> Share {
+        self.share
+    }
+
+    pub(crate) fn replaces(&self) -> bool {
+        self.replace
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -130,6 +144,13 @@ impl Output {
     }
 
     pub(crate) fn check(&self, inputs: &[PathBuf]) -> Result<Destination> {
+        if self.share != Share::All {
+            return Err(error!(Argument, "only a reconstruction can be shared. Leave out the share"));
+        }
+        self.check_shared(inputs)
+    }
+
+    pub(crate) fn check_shared(&self, inputs: &[PathBuf]) -> Result<Destination> {
         Ok(Destination::new(&self.path, self.replace, inputs)?)
     }
 }

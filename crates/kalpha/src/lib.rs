@@ -46,6 +46,7 @@ mod program;
 mod project;
 mod random;
 mod rank;
+mod resume;
 mod scan;
 mod simulation;
 mod stream;
@@ -63,11 +64,12 @@ pub use kalpha_gpu::{DeviceKind, Properties, VectorWidths};
 pub use num_complex::Complex;
 pub use ops::sample::Border;
 pub use pipeline::{
-    ReconOptions, Reconstructor, Report, SweepReport, Units, find_center, reconstruct, reconstruct_to,
-    sweep_center,
+    ReconOptions, Reconstructor, Report, SweepReport, Units, find_center, missing_shards, reconstruct,
+    reconstruct_to, sweep_center,
 };
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};
+pub use resume::Share;
 pub use scan::{AngleUnit, Data, Finding, FrameSet, Scan, ScanOptions, Survey, read_angles};
 pub use simulation::Simulation;
 pub use stream::Progress;

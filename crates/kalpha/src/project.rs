@@ -193,7 +193,6 @@ impl<'a> Job<'a> {
         };
         let output_shape = &[slices, views.len(), self.geometry.columns];
         let flow = Flow {
-            delay: 0,
             device,
             steps: 0..self.geometry.rows,
             batch: slices,

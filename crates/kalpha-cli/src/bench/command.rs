@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use kalpha::Simulation;
+use kalpha::{BeamOptions, Device, DeviceId, ReconOptions, Rings, Scan, Simulation};
 
 use super::{Measurement, Setup, checked_rows, scratch_folder};
 use crate::check;
@@ -61,14 +61,38 @@ pub(super) fn measure(
     // This run also fills the kernel cache.
     run()?;
     let mut error = 0f64;
-    for row in checked_rows(rows) {
+    if extra == Extra::Corrections {
+        error = distance_from_cpu(&scan, &slices, [rows, columns])?;
+    }
+    for row in checked_rows(rows).into_iter().filter(|_| extra != Extra::Corrections) {
         error = error.max(check::compare(
             simulation,
             row,
             &check::read_slice(&slices, row)?,
-            if extra == Extra::Corrections { check::Projections::Blurred } else { check::Projections::Noisy },
+            check::Projections::Noisy,
         )?);
     }
     let clear = || std::fs::remove_dir_all(&slices).map_err(Failure::at(&slices));
     Ok(Measurement { seconds: setup.time(clear, run)?, error })
+}
+
+/// Phase retrieval blurs a phantom that has no fringes, so the middle slice is compared with what the CPU makes of it alone.
+fn distance_from_cpu(scan: &Path, slices: &Path, [rows, columns]: [usize; 2]) -> Result<f64> {
+    let options = ReconOptions::default()
+        .center((columns - 1) as f64 / 2.0)
+        .rows(rows / 2..rows / 2 + 1)
+        .zingers(true)
+        .rings(Rings::Vo);
+    let options =
+        options.delta_beta(100.0).energy(20.0).distance(0.05).beam(BeamOptions::default().pixel_size(1e-6));
+    let (expected, _) = kalpha::reconstruct(&Scan::open(scan)?, &options, &Device::open(DeviceId::Cpu)?)?;
+    let pairs = check::read_slice(slices, rows / 2)?
+        .into_iter()
+        .zip(expected)
+        .map(|(got, expected)| [got - expected, expected].map(f64::from));
+    let [wrong, all] =
+        pairs.fold([0.0; 2], |sums, [wrong, value]| [sums[0] + wrong * wrong, sums[1] + value * value]);
+    Some((wrong / all).sqrt()).filter(|&error| error <= 1e-3).ok_or_else(|| {
+        Failure::new("the slices differ from the CPU's. Try another --device, and report this")
+    })
 }

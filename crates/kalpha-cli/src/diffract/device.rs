@@ -20,7 +20,7 @@ pub struct GpuFlags {
 impl GpuFlags {
     pub fn open(&self, common: &Common, warnings: &mut Vec<String>) -> Result<Device> {
         let usual = std::env::var("KALPHA_DEVICE").ok().and_then(|name| name.parse().ok());
-        let id = match (common.device, self.gpu_dev) {
+        let id = match (common.device_id()?, self.gpu_dev) {
             (id, None) if !self.gpu || ![DeviceId::Auto, DeviceId::Cpu].contains(&id) => id,
             (id, number) if id == DeviceId::Auto || Some(id) == usual => card(number.unwrap_or(0), warnings)?,
             (id, _) => {
@@ -33,15 +33,8 @@ impl GpuFlags {
     }
 }
 
-/// Each card counts once, through the first API that can use it. OpenCL's other devices come last.
 fn card(number: usize, warnings: &mut Vec<String>) -> Result<DeviceId> {
-    let mut usable = kalpha::devices()?.devices;
-    usable.retain(|device| device.id != DeviceId::Cpu && device.problem.is_none());
-    let has_earlier_twin =
-        |place: usize| usable[..place].iter().any(|earlier| Some(earlier.id) == usable[place].same_as);
-    let mut cards: Vec<_> =
-        (0..usable.len()).filter(|&place| !has_earlier_twin(place)).map(|place| &usable[place]).collect();
-    cards.sort_by_key(|device| device.properties.kind != DeviceKind::Gpu);
+    let cards = crate::common::cards()?;
     let card = cards.get(number).ok_or_else(|| {
         let count = cards.len();
         Failure::new(format!("there is no GPU {number}: {count} can be used. `kalpha devices` says why; or leave out --gpu and --gpu-dev"))

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use self::device::GpuFlags;
 use self::physics::{BeamFlags, CrystalFlags, SamplingFlags};
+use crate::cluster::{ClusterFlags, Invocation};
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
@@ -73,6 +74,8 @@ pub struct Diffract {
     sampling: SamplingFlags,
     #[command(flatten)]
     gpu: GpuFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 #[derive(Args)]
@@ -117,10 +120,11 @@ impl FileFlags {
 }
 
 impl Diffract {
-    pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
+    pub fn run(self, invocation: Invocation, common: &Common, console: &Console) -> Result<Value> {
         let started = Instant::now();
-        let seed = if self.really_random { drawn_seed() } else { self.seed.unwrap_or(0) };
-        let options = self.sampling.apply(self.beam.apply(self.crystal.options())?).seed(seed);
+        let options = self.sampling.apply(self.beam.apply(self.crystal.options())?);
+        let options =
+            if self.really_random { options.any_seed() } else { options.seed(self.seed.unwrap_or(0)) };
         self.symmetry.iter().try_for_each(|name| Reflections::check_symmetry(name))?;
         let mut warnings = self.idle_flags();
         if self.number != 1
@@ -136,7 +140,11 @@ impl Diffract {
         let (device, inputs) = std::thread::scope(|scope| {
             let inputs = std::thread::Builder::new().spawn_scoped(scope, || self.read_inputs());
             (
-                self.gpu.open(common, &mut warnings),
+                if self.cluster.is_clerical() {
+                    common.open(kalpha::DeviceId::Cpu)
+                } else {
+                    self.gpu.open(common, &mut warnings)
+                },
                 inputs.ok().and_then(|reading| reading.join().ok()).unwrap_or_else(|| self.read_inputs()),
             )
         });
@@ -149,8 +157,19 @@ impl Diffract {
         let mut simulator = Simulator::new(&device, &detector, &cell, reflections.as_ref(), &options)?;
         console.warn(&[&warnings, simulator.warnings()].concat());
 
-        let (orientations, files) = (self.orientations(console)?, self.files.resolve(self.number));
+        let (orientations, files) =
+            (self.orientations(console)?, self.files.resolve(self.number).share(self.cluster.share()));
         let count = Some(self.number).filter(|&number| number > 0);
+        if let Some(shards) = self.cluster.shards() {
+            return self.cluster.submit(
+                invocation,
+                &[],
+                &simulator.missing_shards(orientations, count, &files, shards)?,
+                console,
+            );
+        } else if count.is_some() {
+            console.stop_promptly();
+        }
         let report =
             console.with_progress("patterns", |bar| simulator.write(orientations, count, &files, bar))?;
         console.warn(&report.warnings);
@@ -161,12 +180,12 @@ impl Diffract {
         let is_range = report.patterns > 2 && !self.files.stack && !self.files.no_images;
         let listed = names.join(", ").replacen(", ", if is_range { " to " } else { ", " }, 1);
         console.say(format_args!(
-            "Simulated {} pattern(s) of {} panel(s) at {:.4} keV and {:.2} mm in {seconds:.2} s on {device:?}, seed {seed}\nWrote {}",
-            report.patterns,
+            "Simulated {} pattern(s) of {} panel(s) at {:.4} keV and {:.2} mm in {seconds:.2} s on {device:?}, seed {}\nWrote {}",
+            report.patterns - report.kept_patterns,
             detector.panel_count(),
             detector.photon_energy(),
             1e3 * detector.distance(),
-            if names.is_empty() { "nothing" } else { &listed }
+            report.seed, if !report.is_finished { "this shard. When all have ended, run the command with --finish for --shard" } else if names.is_empty() { "nothing" } else { &listed }
         ));
         Ok(json!({
             "patterns": report.patterns,
@@ -178,7 +197,9 @@ impl Diffract {
             "photon_energy_eV": 1e3 * detector.photon_energy(),
             "distance_m": detector.distance(),
             "symmetry": reflections.as_ref().map(Reflections::symmetry),
-            "seed": seed,
+            "seed": report.seed,
+            "kept_patterns": report.kept_patterns,
+            "finished": report.is_finished,
             "device": device.id().to_string(),
             "device_name": device.name(),
             "warnings": warnings,
@@ -238,9 +259,4 @@ impl Diffract {
             .map(|(_, flag, case)| format!("{flag} has no effect {case}"))
             .collect()
     }
-}
-
-/// Small enough for every reader of JSON.
-fn drawn_seed() -> u64 {
-    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), Instant::now()) >> 11
 }

@@ -8,13 +8,26 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use toml::{Table, Value};
 
+use crate::cluster::{Invocation, subcommand};
 use crate::failure::{Failure, Result};
 
 const VERSION_KEY: &str = "kalpha-config";
 const VERSION: i64 = 1;
 /// They say how a command behaves, and not what it makes.
-const NOT_SETTINGS: [&str; 8] =
-    ["config", "save-config", "unset", "force", "json", "quiet", "verbose", "help"];
+const NOT_SETTINGS: [&str; 12] = [
+    "shard",
+    "finish",
+    "slurm",
+    "sbatch",
+    "config",
+    "save-config",
+    "unset",
+    "force",
+    "json",
+    "quiet",
+    "verbose",
+    "help",
+];
 /// Their values are files, unless they are one of the words.
 const FILES: [&str; 12] = [
     "input",
@@ -39,12 +52,6 @@ fn key(flag: &Arg) -> &str {
 
 fn settings(recon: &Command) -> impl Iterator<Item = &Arg> {
     recon.get_arguments().filter(|flag| !NOT_SETTINGS.contains(&key(flag)))
-}
-
-fn recon_of(program: &Command) -> Command {
-    let mut program = program.clone();
-    program.build();
-    program.find_subcommand("recon").cloned().unwrap_or_default()
 }
 
 fn is_file(key: &str, text: &str) -> bool {
@@ -85,7 +92,7 @@ fn read(path: &Path) -> std::result::Result<Table, String> {
         return Err("is not text. --config takes a TOML file, as --save-config writes it".into());
     }
     let mut table: Table = text.parse().map_err(|cause: toml::de::Error| {
-        format!("{}\nText needs quotes, as in energy = \"20keV\"", cause.to_string().trim_end())
+        format!("{}\nIn TOML, text needs quotes, as in energy = \"20keV\" or flats = 'C:\\flats', and true is in lower case", cause.to_string().trim_end())
     })?;
     match table.remove(VERSION_KEY) {
         None | Some(Value::Integer(VERSION)) => Ok(table),
@@ -100,7 +107,22 @@ fn words(flag: &Arg, value: &Value, folder: &Path) -> std::result::Result<Vec<Os
     let name = key(flag);
     let word = |value: &Value| {
         let text = match value {
-            Value::String(text) if is_file(name, text) => folder.join(text).into_os_string(),
+            Value::String(text) if is_file(name, text) => {
+                match text.strip_prefix("~/").zip(std::env::home_dir()) {
+                    Some((rest, home)) => home.join(rest).into(),
+                    None => folder.join(text).into_os_string(),
+                }
+            }
+            Value::Array(numbers)
+                if numbers.iter().all(|number| number.is_integer() || number.is_float()) =>
+            {
+                numbers
+                    .iter()
+                    .map(Value::to_string)
+                    .collect::<Vec<_>>()
+                    .join(if name == "hardening" { "," } else { ":" })
+                    .into()
+            }
             Value::String(text) => text.into(),
             Value::Integer(number) => number.to_string().into(),
             Value::Float(number) => number.to_string().into(),
@@ -124,6 +146,39 @@ fn words(flag: &Arg, value: &Value, folder: &Path) -> std::result::Result<Vec<Os
     }
 }
 
+/// Whether the command line has overridden a key, or one without which it makes no sense.
+fn is_outdated(name: &str, value: &Value, recon: &Command, given: &ArgMatches) -> bool {
+    let typed = |name: &str| {
+        let id = settings(recon).find(|flag| key(flag) == name)?.get_id().as_str();
+        given.get_raw(id).filter(|_| given.value_source(id) == Some(ValueSource::CommandLine))?.next()
+    };
+    match name {
+        "define" => false,
+        _ if typed(name).is_some() => true,
+        "ring-width" => typed("rings").is_some_and(|rings| rings == "none"),
+        "range" => typed("bits").is_some_and(|bits| bits == "32"),
+        // It would replace that of the earlier run.
+        "report" => typed("output").is_some() && !value.to_string().contains("{name}"),
+        _ => false,
+    }
+}
+
+fn is_redefined(word: &OsString, given: &ArgMatches) -> bool {
+    let name = |define: &str| define.split('=').next().map(|name| name.trim().to_owned());
+    let own = word.to_str().and_then(|word| word.strip_prefix("--define=")).and_then(name);
+    own.is_some()
+        && given.get_raw("define").into_iter().flatten().any(|typed| name(&typed.to_string_lossy()) == own)
+}
+
+/// The scans of a glob, as a shell would give them. A glob of frames is one scan, and stays.
+fn matches(input: OsString) -> Vec<OsString> {
+    let found: Vec<_> = glob::glob(&input.to_string_lossy()).into_iter().flatten().flatten().collect();
+    let is_kept = found.is_empty()
+        || Path::new(&input).exists()
+        || found.iter().any(|path| super::several::is_image_file(path));
+    if is_kept { vec![input] } else { found.into_iter().map(Into::into).collect() }
+}
+
 /// The `arguments`, with those that `recon --config` stands for.
 pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
     if !arguments.iter().any(|word| word.to_string_lossy().starts_with("--config")) {
@@ -136,8 +191,9 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
     else {
         return Ok(arguments);
     };
-    let (recon, refused) =
-        (recon_of(program), |problem: String| Failure::usage(format!("{}: {problem}", path.display())));
+    let (recon, refused) = (subcommand(program, "recon"), |problem: String| {
+        Failure::usage(format!("{}: {problem}", path.display()))
+    });
     let unset =
         given.get_many::<String>("unset").into_iter().flatten().map(|name| known(&recon, name).map(key));
     let mut unset = unset
@@ -150,9 +206,12 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
         let flag = known(&recon, &name).map_err(refused)?;
         let own = words(flag, &value, folder).map_err(refused)?;
         let is_unset = unset.extract_if(.., |name| *name == key(flag)).count() > 0;
-        if is_unset || given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {
+        if is_unset || is_outdated(key(flag), &value, &recon, given) {
             continue;
         }
+        let own =
+            own.into_iter().flat_map(|word| if flag.is_positional() { matches(word) } else { vec![word] });
+        let own: Vec<_> = own.filter(|word| !is_redefined(word, given)).collect();
         let alone = recon.clone().try_get_matches_from([OsString::from("recon")].iter().chain(&own));
         if let Some(wrong) = alone
             .err()
@@ -177,14 +236,16 @@ pub struct Saved {
 
 impl Saved {
     /// Of what was given, or taken from the environment or from other settings. Defaults never change.
-    pub fn new(program: &Command, given: &ArgMatches, path: &Path, force: bool) -> Result<Self> {
+    pub fn new(Invocation { program, given, .. }: Invocation, path: &Path, force: bool) -> Result<Self> {
         let (recon, mut table) =
-            (recon_of(program), Table::from_iter([(VERSION_KEY.into(), VERSION.into())]));
+            (subcommand(program, "recon"), Table::from_iter([(VERSION_KEY.into(), VERSION.into())]));
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             return Err(Failure::usage(format!(
                 "--save-config {}: settings are TOML, so the name must end in .toml",
                 path.display()
             )));
+        } else if path.to_string_lossy().contains("{name}") {
+            return Err(Failure::usage("--save-config writes one file for all scans. Leave out {name}"));
         } else if path.exists() && !(force && path.is_file()) {
             return Err(Failure::at(path)(
                 "already exists. Add --force to replace it, or choose another name",

@@ -7,13 +7,14 @@ mod several;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use clap::{ArgMatches, Args, Command};
+use clap::Args;
 use kalpha::{Device, Method, Output, ReconOptions, Reconstructor, Report, Scan, Start, Units};
 use serde_json::{Value, json};
 
 use self::config::Saved;
 use self::corrections::CorrectionFlags;
 use crate::center::{TiltFlag, degrees};
+use crate::cluster::{ClusterFlags, Invocation};
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, INTERRUPTED, Result};
@@ -68,6 +69,8 @@ pub struct Recon {
     method: MethodFlags,
     #[command(flatten)]
     values: OutputFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 #[derive(Args)]
@@ -87,32 +90,22 @@ struct OutputFlags {
     report: Option<PathBuf>,
 }
 
-/// The device, once a scan has needed it.
-type Opened = Option<(Device, Reconstructor)>;
+/// The devices, once a scan has needed them.
+type Opened = Option<(Vec<Device>, Reconstructor)>;
 
 impl Recon {
-    /// `given` are the flags as they were typed for the `program`.
-    pub fn run(
-        self,
-        (program, given): (&Command, &ArgMatches),
-        common: &Common,
-        console: &Console,
-    ) -> Result<Value> {
+    pub fn run(self, invocation: Invocation, common: &Common, console: &Console) -> Result<Value> {
         let outputs: Vec<_> = [("-o", &*self.output)]
             .into_iter()
             .chain(self.values.report.as_deref().map(|path| ("--report", path)))
             .collect();
         let (scans, mut opened) = (several::scans(&self.scan.inputs, &outputs)?, None);
-        let saved = self
-            .save_config
-            .as_deref()
-            .map(|path| Saved::new(program, given, path, self.force))
-            .transpose()?;
+        let saved =
+            self.save_config.as_deref().map(|path| Saved::new(invocation, path, self.force)).transpose()?;
+        console.stop_promptly();
         if let [scan] = scans[..] {
-            let summary = self.reconstruct(scan, &mut opened, common, console)?;
-            let remark = self
-                .center
-                .is_none()
+            let summary = self.reconstruct(scan, &mut opened, invocation, common, console)?;
+            let remark = (self.center.is_none() && summary["center"].is_number())
                 .then(|| format!("In this scan, the centre was found at {}", summary["center"]));
             return saved.map_or(Ok(()), |saved| saved.write(remark)).map(|()| summary);
         }
@@ -120,7 +113,7 @@ impl Recon {
         for (number, scan) in scans.iter().enumerate() {
             console.check_interrupt()?;
             console.begin(scan[0].display(), [number + 1, scans.len()]);
-            match self.reconstruct(scan, &mut opened, common, console) {
+            match self.reconstruct(scan, &mut opened, invocation, common, console) {
                 Err(failure) if failure.status == INTERRUPTED => return Err(failure),
                 outcome => failures
                     .extend(console.end(outcome).map(|status| (status, scan[0].display().to_string()))),
@@ -155,6 +148,7 @@ impl Recon {
         &self,
         inputs: &[PathBuf],
         opened: &mut Opened,
+        invocation: Invocation,
         common: &Common,
         console: &Console,
     ) -> Result<Value> {
@@ -168,19 +162,39 @@ impl Recon {
         let options = self.options(&scan, inputs, &path)?;
         console.warn(&options.check(&scan)?);
 
-        let (device, reconstructor) = match opened {
+        let output = Output::new(&path).force(self.force).share(self.cluster.share());
+        if let Some(shards) = self.cluster.shards() {
+            let mut summary = self.cluster.submit(
+                invocation,
+                inputs,
+                &kalpha::missing_shards(&scan, &options, &output, shards)?,
+                console,
+            )?;
+            (summary["input"], summary["output"]) =
+                (scan.path().to_string_lossy().into(), path.to_string_lossy().into());
+            return Ok(summary);
+        }
+        let (devices, reconstructor) = match opened {
             Some(opened) => opened,
-            None => opened
-                .insert(common.open_device().map(|device| (device.clone(), Reconstructor::new(&device)))?),
+            None => {
+                let ids = if self.cluster.is_clerical() {
+                    vec![kalpha::DeviceId::Cpu]
+                } else {
+                    common.device_ids()?
+                };
+                let devices = ids.into_iter().map(|id| common.open(id)).collect::<Result<Vec<_>>>()?;
+                let reconstructor =
+                    devices[1..].iter().fold(Reconstructor::new(&devices[0]), Reconstructor::and);
+                opened.insert((devices, reconstructor))
+            }
         };
         console.detail(format_args!(
-            "opened the scan and {device:?} in {:.3} s",
+            "opened the scan and {devices:?} in {:.3} s",
             started.elapsed().as_secs_f64()
         ));
-        let output = Output::new(&path).force(self.force);
         let report = console
             .with_progress("slices", |bar| reconstructor.reconstruct_to(&scan, &options, &output, bar))?;
-        let mut summary = conclude(console, &scan, device, &path, &report, started);
+        let mut summary = conclude(console, &scan, devices, &path, &report, started);
         let is_solver = !matches!(report.method, Method::Fourier | Method::Fbp);
         if !is_solver || self.method.start == Some(Start::Fbp) {
             summary["filter"] = self.method.filter.unwrap_or_default().name().into();
@@ -197,7 +211,12 @@ impl Recon {
         (summary["pre"], summary["post"]) =
             (self.corrections.pre.clone().into(), self.corrections.post.clone().into());
         (summary["units"], summary["bits"]) = (self.values.units.name().into(), self.values.bits.into());
-        let page = self.values.report.as_ref().map(|page| several::named(page, inputs).display().to_string());
+        let page = self
+            .values
+            .report
+            .as_ref()
+            .filter(|_| summary["finished"] == true)
+            .map(|page| several::named(page, inputs).display().to_string());
         page.iter().for_each(|page| console.say(format_args!("Wrote the report to {page}")));
         summary["report"] = page.into();
         Ok(summary)
@@ -222,13 +241,15 @@ fn parse_auto(text: &str) -> std::result::Result<Option<f64>, String> {
 pub fn conclude(
     console: &Console,
     scan: &Scan,
-    device: &Device,
+    devices: &[Device],
     output: &Path,
     report: &Report,
     started: Instant,
 ) -> Value {
     let seconds = started.elapsed().as_secs_f64();
-    let [slices, size, _] = report.shape;
+    let (slices, size) = (report.made_slices, report.shape[1]);
+    let listed =
+        |name: fn(&Device) -> String, joint: &str| devices.iter().map(name).collect::<Vec<_>>().join(joint);
     let stages = console.stages(&format!("slabs of {} rows; ", report.slab_rows), &report.stages);
     let estimates = report.found_center.as_ref().map(|found| crate::center::describe(found, console));
     let percent = |residual: &f64| format!("{:.3}%", 100.0 * residual);
@@ -248,13 +269,20 @@ pub fn conclude(
     console.warn(&report.warnings);
     console.say(format_args!("Steps: {}", report.steps.join(" > ")));
     console.say(format_args!(
-        "Wrote {slices} slice{} of {size} x {size} to {} in {seconds:.2} s ({:.1} a second) on {device:?}, centre {}{}",
+        "Wrote {slices} slice{} of {size} x {size} to {} in {seconds:.2} s ({:.1} a second) on {}, centre {}{}",
         if slices == 1 { "" } else { "s" },
         output.display(),
         slices as f64 / seconds,
+        listed(|device| format!("{device:?}"), " and "),
         report.found_center.as_ref().map_or(report.center.to_string(), |found| format!("{} ± {}", found.center, found.uncertainty)),
         tilted.into_iter().chain(solved).chain(weighted).collect::<String>()
     ));
+    if report.kept_slices > 0 {
+        console.say(format_args!("{} slice(s) were there already", report.kept_slices));
+    }
+    if !report.is_finished {
+        console.say("When all shards have ended, run the command with --finish for --shard");
+    }
     json!({
         "input": scan.path().to_string_lossy(),
         "input_shape": scan.shape(),
@@ -270,8 +298,11 @@ pub fn conclude(
         "method": report.method.name(),
         "voxel_size": report.voxel_size,
         "range": report.range,
-        "device": device.id().to_string(),
-        "device_name": device.name(),
+        "device": listed(|device| device.id().to_string(), ","),
+        "device_name": listed(Device::name, ", "),
+        "kept_slices": report.kept_slices,
+        "made_slices": report.made_slices,
+        "finished": report.is_finished,
         "slab_rows": report.slab_rows,
         "repaired_pixels": report.repaired_pixels,
         "zingers": report.zingers,

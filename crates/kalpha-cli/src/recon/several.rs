@@ -13,7 +13,7 @@ fn has_name(path: &Path) -> bool {
     path.to_string_lossy().contains(NAME)
 }
 
-fn is_image_file(path: &Path) -> bool {
+pub fn is_image_file(path: &Path) -> bool {
     let name = path.to_string_lossy().to_lowercase();
     [".tif", ".tiff", ".edf", ".edf.gz"].iter().any(|ending| name.ends_with(ending)) && path.is_file()
 }

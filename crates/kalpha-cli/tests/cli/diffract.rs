@@ -235,8 +235,12 @@ fn a_series_without_a_count_ends_whole_with_its_orientations_or_on_a_signal() {
         .collect();
     assert_eq!(read(&place.path("sum.h5")), sum);
     assert_eq!(
-        place.interrupt(&format!("{USUAL} -r -n 99999999 --stack -o cut/a.h5"), "cut/a.geom.partial", "TERM"),
+        place.interrupt(
+            &format!("{USUAL} -r -n 99999999 --stack -o cut/a.h5"),
+            "cut/a.h5.partial/spool-0",
+            "TERM"
+        ),
         Some(130)
     );
-    assert_eq!(place.names("cut"), [""; 0]);
+    assert_eq!(place.names("cut"), ["a.h5.partial"]);
 }

@@ -10,7 +10,7 @@ fn run_with(libraries: &str, script: &str, device: &str) {
     let place = Place::new();
     let imports = place.command("python3").args(["-c", &format!("import {libraries}")]).output();
     if !imports.is_ok_and(|output| output.status.success()) {
-        return skipped(&format!("python3 lacks one of {libraries}"));
+        return skipped(format!("python3 lacks one of {libraries}"));
     }
     std::fs::write(place.path("script.py"), script).unwrap();
     std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();

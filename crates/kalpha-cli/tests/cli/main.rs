@@ -9,5 +9,6 @@ mod diffract;
 mod interop;
 mod real_data;
 mod recon;
+mod resume;
 mod solvers;
 mod support;

@@ -187,10 +187,10 @@ fn missing_darks_are_warned_of_even_when_quiet() {
 
 #[cfg(unix)]
 #[test]
-fn an_interrupt_leaves_nothing() {
+fn an_interrupt_leaves_no_slice_that_looks_finished() {
     let place = ScanFile::new(400).place();
     let arguments = "recon scan.h5 --center 32 -o out --method fbp --size 1000 --threads 1";
-    let status = place.interrupt(arguments, "out/slice_00000.tif.partial", "TERM");
+    let status = place.interrupt(arguments, "out/UNFINISHED.partial/20", "TERM");
     assert_eq!(status, Some(130));
-    assert_eq!(place.names(""), ["scan.h5"]);
+    assert_eq!(place.names("out"), ["UNFINISHED.partial"]);
 }

@@ -11,5 +11,6 @@ mod write;
 pub(crate) use compression::{Compression, decompress};
 pub(crate) use dataset::Dataset;
 pub(crate) use read::{Reader, is_hdf5};
+pub use series::Packing;
 pub(crate) use series::Series;
-pub(crate) use write::{Group, GrowingDataset, Writer};
+pub(crate) use write::{Group, Writer};

@@ -5,7 +5,7 @@ use std::io;
 
 use rayon::prelude::*;
 use rust_hdf5::H5Dataset;
-use rust_hdf5::format::messages::filter::{FilterPipeline, apply_filters};
+use rust_hdf5::format::messages::filter::{FilterPipeline, apply_filters, reverse_filters};
 
 use super::write::{Group, set_text, to_io};
 use crate::{Dtype, with_dtype};
@@ -16,24 +16,20 @@ const LEVEL: u32 = 1;
 /// For steps that share a chunk.
 const SHARED_CHUNK_BYTES: usize = 32 << 10;
 
-/// Grows along its first axis. It is shuffled and deflated, which every HDF5 reads without a plug-in.
-pub(crate) struct Series {
-    inner: H5Dataset,
+/// How the steps of a series are cut into chunks and compressed. They are shuffled and deflated, which every HDF5 reads
+/// without a plug-in.
+pub struct Packing {
     filters: FilterPipeline,
-    /// With the steps that have been appended.
-    shape: Vec<u64>,
     chunk: Vec<u64>,
     step_bytes: usize,
     chunk_bytes: usize,
     /// Chunks are cut from runs of this length, so the last of a run may be short.
     run_bytes: usize,
-    /// Less than a run.
-    pending: Vec<u8>,
-    chunks_stored: u64,
 }
 
-impl Series {
-    pub fn create(group: &Group, name: &str, step: &[usize], dtype: Dtype, unit: &str) -> io::Result<Self> {
+impl Packing {
+    /// For steps of this shape.
+    pub fn new(step: &[usize], dtype: Dtype) -> Self {
         let bytes_below = |axis: usize| dtype.size() * step[axis..].iter().product::<usize>();
         // A chunk takes part of this axis of the dataset, one index of those before it, and all of those after it.
         let cut = (0..=step.len()).find(|&axis| bytes_below(axis) <= CHUNK_BYTES).unwrap_or_default();
@@ -41,54 +37,32 @@ impl Series {
             None => [(SHARED_CHUNK_BYTES / bytes_below(0)).max(1); 2].into(),
             Some(length) => (length.div_ceil(length.div_ceil(CHUNK_BYTES / bytes_below(cut))), length),
         };
-        let as_u64 =
-            |lengths: Vec<usize>| lengths.into_iter().map(|length| length as u64).collect::<Vec<_>>();
-        let (shape, chunk) =
-            (as_u64([&[0], step].concat()), as_u64([&vec![1; cut][..], &[band], &step[cut..]].concat()));
-        let most: Vec<_> = shape.iter().map(|&length| (length > 0).then_some(length)).collect();
-        let inner = with_dtype!(dtype, T => {
-            group.0.new_dataset::<T>().shape(&shape).chunk(&chunk).max_shape(&most).shuffle_deflate(LEVEL).create(name)
-        });
-        let inner = inner.map_err(to_io)?;
-        set_text(&inner, "units", unit)?;
+        let chunk = [&vec![1; cut][..], &[band], &step[cut..]]
+            .concat()
+            .into_iter()
+            .map(|length| length as u64)
+            .collect();
         let mut filters = FilterPipeline::shuffle_deflate(LEVEL);
         filters.filters[0].cd_values = vec![dtype.size() as u32];
-        let [step_bytes, chunk_bytes, run_bytes] =
-            [bytes_below(0), band * bytes_below(cut), run * bytes_below(cut)];
-        Ok(Self {
-            inner,
+        Self {
             filters,
-            shape,
             chunk,
-            step_bytes,
-            chunk_bytes,
-            run_bytes,
-            pending: Vec::new(),
-            chunks_stored: 0,
-        })
-    }
-
-    /// Appends whole steps from each of `parts`, and compresses them on the current thread pool.
-    pub fn append(&mut self, parts: &[&[u8]]) -> io::Result<()> {
-        self.shape[0] += parts.iter().map(|part| (part.len() / self.step_bytes) as u64).sum::<u64>();
-        if self.run_bytes <= self.step_bytes {
-            return self.store(parts);
+            step_bytes: bytes_below(0),
+            chunk_bytes: band * bytes_below(cut),
+            run_bytes: run * bytes_below(cut),
         }
-        parts.iter().for_each(|part| self.pending.extend_from_slice(part));
-        let rest = self.pending.split_off(self.pending.len() / self.run_bytes * self.run_bytes);
-        let whole = std::mem::replace(&mut self.pending, rest);
-        self.store(&[&whole])
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
-        let rest = std::mem::take(&mut self.pending);
-        self.store(&[&rest])?;
-        self.inner.set_extent(&self.shape).map_err(to_io)
+    fn shares_chunks(&self) -> bool {
+        self.run_bytes > self.step_bytes
     }
 
-    fn store(&mut self, parts: &[&[u8]]) -> io::Result<()> {
-        let runs = parts.iter().flat_map(|part| part.chunks(self.run_bytes));
-        let chunks: Vec<_> = runs.flat_map(|run| run.chunks(self.chunk_bytes)).collect();
+    fn compress(&self, parts: &[&[u8]]) -> io::Result<Vec<Vec<u8>>> {
+        let chunks: Vec<_> = parts
+            .iter()
+            .flat_map(|part| part.chunks(self.run_bytes))
+            .flat_map(|run| run.chunks(self.chunk_bytes))
+            .collect();
         let compress = |bytes: &[u8]| {
             let mut whole = Cow::from(bytes);
             if bytes.len() < self.chunk_bytes {
@@ -96,14 +70,109 @@ impl Series {
             }
             apply_filters(&self.filters, &whole).map_err(|cause| io::Error::other(cause.to_string()))
         };
-        for compressed in chunks.into_par_iter().map(compress).collect::<io::Result<Vec<_>>>()? {
+        chunks.into_par_iter().map(compress).collect()
+    }
+
+    /// The pieces that a series can take later for one step: its chunks, or itself if it has none of its own. Works on
+    /// the current thread pool.
+    pub fn pack(&self, step: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        if self.shares_chunks() { Ok(vec![step.to_vec()]) } else { self.compress(&[step]) }
+    }
+
+    /// How many those are.
+    pub fn pieces(&self) -> usize {
+        if self.shares_chunks() {
+            1
+        } else {
+            self.step_bytes / self.run_bytes * self.run_bytes.div_ceil(self.chunk_bytes)
+        }
+    }
+
+    /// The reverse of [`Packing::pack`].
+    pub fn unpack(&self, pieces: &[&[u8]], step: &mut [u8]) -> io::Result<()> {
+        let chunks: Vec<_> =
+            step.chunks_mut(self.run_bytes).flat_map(|run| run.chunks_mut(self.chunk_bytes)).collect();
+        chunks.into_par_iter().zip(pieces).try_for_each(|(out, &piece)| {
+            let whole = if self.shares_chunks() {
+                piece.to_vec()
+            } else {
+                reverse_filters(&self.filters, piece).map_err(|cause| io::Error::other(cause.to_string()))?
+            };
+            whole
+                .get(..out.len())
+                .map(|own| out.copy_from_slice(own))
+                .ok_or(io::ErrorKind::UnexpectedEof.into())
+        })
+    }
+}
+
+/// Grows along its first axis.
+pub(crate) struct Series {
+    inner: H5Dataset,
+    packing: Packing,
+    /// With the steps that have been appended.
+    shape: Vec<u64>,
+    /// Less than a run.
+    pending: Vec<u8>,
+    chunks_stored: u64,
+}
+
+impl Series {
+    pub fn create(group: &Group, name: &str, step: &[usize], dtype: Dtype, unit: &str) -> io::Result<Self> {
+        let (packing, shape) = (
+            Packing::new(step, dtype),
+            [0].iter().chain(step).map(|&length| length as u64).collect::<Vec<_>>(),
+        );
+        let most: Vec<_> = shape.iter().map(|&length| (length > 0).then_some(length)).collect();
+        let inner = with_dtype!(dtype, T => {
+            group.0.new_dataset::<T>().shape(&shape).chunk(&packing.chunk).max_shape(&most).shuffle_deflate(LEVEL).create(name)
+        });
+        let inner = inner.map_err(to_io)?;
+        set_text(&inner, "units", unit).map(|()| Self {
+            inner,
+            packing,
+            shape,
+            pending: Vec::new(),
+            chunks_stored: 0,
+        })
+    }
+
+    /// Appends whole steps from each of `parts`, and compresses them on the current thread pool.
+    pub fn append(&mut self, parts: &[&[u8]]) -> io::Result<()> {
+        let Packing { step_bytes, run_bytes, .. } = self.packing;
+        self.shape[0] += parts.iter().map(|part| (part.len() / step_bytes) as u64).sum::<u64>();
+        if !self.packing.shares_chunks() {
+            return self.store(&self.packing.compress(parts)?);
+        }
+        parts.iter().for_each(|part| self.pending.extend_from_slice(part));
+        let rest = self.pending.split_off(self.pending.len() / run_bytes * run_bytes);
+        let whole = std::mem::replace(&mut self.pending, rest);
+        self.store(&self.packing.compress(&[&whole])?)
+    }
+
+    /// Appends one step from its pieces.
+    pub fn append_packed(&mut self, pieces: &[&[u8]]) -> io::Result<()> {
+        if self.packing.shares_chunks() {
+            return self.append(pieces);
+        }
+        self.shape[0] += 1;
+        self.store(pieces)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.store(&self.packing.compress(&[&self.pending])?)?;
+        self.inner.set_extent(&self.shape).map_err(to_io)
+    }
+
+    fn store(&mut self, chunks: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        for compressed in chunks {
             let (mut place, mut rest) = (vec![0; self.shape.len()], self.chunks_stored);
             for axis in (1..place.len()).rev() {
-                let count = self.shape[axis].div_ceil(self.chunk[axis]);
+                let count = self.shape[axis].div_ceil(self.packing.chunk[axis]);
                 (place[axis], rest) = (rest % count, rest / count);
             }
             place[0] = rest;
-            self.inner.write_chunk_raw_at(&place, &compressed, 0).map_err(to_io)?;
+            self.inner.write_chunk_raw_at(&place, compressed.as_ref(), 0).map_err(to_io)?;
             self.chunks_stored += 1;
         }
         Ok(())

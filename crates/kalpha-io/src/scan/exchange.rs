@@ -57,6 +57,12 @@ pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Pl
         "detector/actual_pixel_size_x",
     ]);
     places.quantities.pixel_size = metadata::note(file, "pixel size", &at_sample, (&PIXEL, "um"), notes);
+    metadata::check_square(
+        file,
+        &places.quantities,
+        (&under(&["detector/actual_pixel_size_y"]), "um"),
+        notes,
+    );
     metadata::note(
         file,
         "camera pixel",

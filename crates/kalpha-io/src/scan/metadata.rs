@@ -102,3 +102,24 @@ pub(super) fn note(
         }
     }
 }
+
+/// Warns if the first of `heights` that exists is not the pixels' width.
+pub(super) fn check_square(
+    file: &Reader,
+    quantities: &Quantities,
+    (heights, usual): (&[String], &str),
+    notes: &mut Notes,
+) {
+    let height = note(file, "pixel height", heights, (&PIXEL, usual), &mut Notes::default());
+    if let Some((wide, high)) = quantities
+        .pixel_size
+        .as_ref()
+        .zip(height)
+        .filter(|(wide, high)| (high.value / wide.value - 1.0).abs() > 0.01)
+    {
+        notes.warnings.push(format!(
+            "the pixels are {} um wide and {} um high, but are taken as square. So the spacing of the slices, a tilt and phase retrieval are off",
+            wide.value, high.value
+        ));
+    }
+}

@@ -80,6 +80,8 @@ pub(super) fn places(file: &Reader, scan: &str, notes: &mut Notes) -> Result<Pla
         (&PIXEL, "m"),
         notes,
     );
+    let heights = [at(entry, &["sample/y_pixel_size"]), at(&detector, &["y_pixel_size"])].concat();
+    metadata::check_square(file, &places.quantities, (&heights, "m"), notes);
     places.quantities.distance = metadata::note(
         file,
         "distance",

@@ -1,7 +1,7 @@
-//! Noticing that a disk is full.
+//! What outputs need of the file system.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use crate::{Error, Result};
@@ -42,4 +42,52 @@ pub(super) fn close(file: File) -> io::Result<()> {
     return Ok(nix::unistd::close(file)?);
     #[cfg(not(unix))]
     file.sync_data()
+}
+
+/// What flushes the whole file system of `file`, where the system can. It holds no lock that `file` has.
+#[cfg(target_os = "linux")]
+pub(super) fn flusher(file: &File) -> Option<impl FnOnce() -> io::Result<()> + use<>> {
+    let own = File::open(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file))).ok()?;
+    Some(move || Ok(nix::unistd::syncfs(&own)?))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn flusher(_: &File) -> Option<fn() -> io::Result<()>> {
+    None
+}
+
+/// Whether an open file still has this name.
+pub(super) fn is_at(file: &File, path: &Path) -> bool {
+    #[cfg(unix)]
+    let number = |about: std::fs::Metadata| std::os::unix::fs::MetadataExt::ino(&about);
+    #[cfg(not(unix))]
+    let number = drop;
+    file.metadata().map(number).ok() == path.metadata().map(number).ok()
+}
+
+/// A file or a folder, if it is there.
+pub(super) fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(about) if about.is_dir() => std::fs::remove_dir_all(path),
+        Ok(_) => std::fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Unless an earlier try has done so.
+pub(super) fn give_name(from: &Path, to: &Path) -> io::Result<()> {
+    if from.exists() || !to.exists() { std::fs::rename(from, to) } else { Ok(()) }
+}
+
+/// Others may be writing other parts of the file.
+pub(super) fn write_at(path: &Path, at: u64, parts: &[&[u8]]) -> io::Result<()> {
+    let mut file = File::options().create(true).truncate(false).write(true).open(path)?;
+    file.seek(SeekFrom::Start(at))?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    close(file)
+}
+
+pub(super) fn read_at(path: &Path, at: u64, out: &mut [u8]) -> io::Result<()> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(at)).and_then(|_| file.read_exact(out))
 }

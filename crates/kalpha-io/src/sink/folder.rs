@@ -7,92 +7,71 @@ use std::{fs, io};
 
 use rayon::prelude::*;
 
-use super::partial::{self, PartialFile};
-use super::{Contents, Encoder, tiff};
-use crate::{Error, Result};
+use super::{Contents, Store, disk, tiff};
 
 const PREFIX: &str = "slice_";
 const EXTENSION: &str = ".tif";
 
 pub(super) struct Folder {
-    path: PathBuf,
-    contents: Contents,
-    written: usize,
-    marker: Option<PartialFile>,
-    is_new: bool,
+    /// Where the slices are until all are there. They have no extension, so no viewer takes them.
+    work: PathBuf,
+    header: Vec<u8>,
+    image_bytes: u64,
+    numbers: std::ops::Range<usize>,
 }
 
 pub(super) fn finished_slices(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    slices_ending(folder, EXTENSION)
-}
-
-fn partial_slices(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    slices_ending(folder, &format!("{EXTENSION}{}", partial::SUFFIX))
-}
-
-fn slices_ending(folder: &Path, ending: &str) -> io::Result<Vec<PathBuf>> {
     if !folder.exists() {
         return Ok(Vec::new());
     }
     let is_slice = |path: &PathBuf| {
         let number =
-            path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX)?.strip_suffix(ending));
+            path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX)?.strip_suffix(EXTENSION));
         number.is_some_and(|number| number.len() >= 5 && number.bytes().all(|digit| digit.is_ascii_digit()))
     };
     let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     Ok(paths.into_iter().filter(is_slice).collect())
 }
 
-fn remove(files: io::Result<Vec<PathBuf>>) -> io::Result<()> {
-    files?.par_iter().try_for_each(fs::remove_file)
-}
-
 impl Folder {
-    pub fn create(path: &Path, contents: Contents) -> Result<Self> {
-        let failed = |cause| Error::writing(path, &cause);
-        let is_new = !path.exists();
-        fs::create_dir_all(path).map_err(failed)?;
-        let marker = Some(PartialFile::create(&path.join(partial::MARKER))?);
-        remove(partial_slices(path)).map_err(failed)?;
-        Ok(Self { path: path.to_owned(), contents, written: 0, marker, is_new })
+    pub fn new(work: &Path, contents: &Contents) -> io::Result<Self> {
+        let (image_bytes, first) = (contents.image_bytes() as u64, contents.first_index);
+        let numbers = first..first + (contents.bytes() / image_bytes) as usize;
+        Ok(Self { work: work.to_owned(), header: tiff::header(contents, 1)?, image_bytes, numbers })
     }
 
-    fn slice_path(&self, slice: usize) -> PathBuf {
-        self.path.join(format!("{PREFIX}{:05}{EXTENSION}", self.contents.first_index + slice))
+    fn holding(&self, at: u64) -> PathBuf {
+        self.work.join((at / self.image_bytes).to_string())
     }
 }
 
-impl Encoder for Folder {
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let image_bytes = tiff::image_bytes(&self.contents);
-        bytes.par_chunks(image_bytes).enumerate().try_for_each(|(slice, image)| {
-            tiff::write_single(
-                &partial::name_for(&self.slice_path(self.written + slice)),
-                &self.contents,
-                image,
-            )
-        })?;
-        self.written += bytes.len() / image_bytes;
-        Ok(())
-    }
-
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        // Older slices of other rows would make one volume with the new ones, from other settings.
-        remove(finished_slices(&self.path))?;
-        let mut paths = (0..self.written).map(|slice| self.slice_path(slice));
-        paths.try_for_each(|path| fs::rename(partial::name_for(&path), path)).inspect_err(|_| {
-            let _ = remove(finished_slices(&self.path));
+impl Store for Folder {
+    fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
+        let images = bytes.par_chunks(self.image_bytes as usize).enumerate();
+        images.try_for_each(|(image, values)| {
+            disk::write_at(&self.holding(at + image as u64 * self.image_bytes), 0, &[&self.header, values])
         })
     }
-}
 
-impl Drop for Folder {
-    fn drop(&mut self) {
-        let _ = remove(partial_slices(&self.path));
-        self.marker = None;
-        if self.is_new {
-            // This fails, as it should, if there is anything in the folder.
-            let _ = fs::remove_dir(&self.path);
+    fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {
+        let path = self.holding(at);
+        if path.metadata()?.len() != self.header.len() as u64 + self.image_bytes {
+            return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        disk::read_at(&path, self.header.len() as u64 + at % self.image_bytes, out)
+    }
+
+    fn publish(&self, target: &Path) -> io::Result<()> {
+        let named = |number: usize| target.join(format!("{PREFIX}{number:05}{EXTENSION}"));
+        let own: std::collections::HashSet<_> = self.numbers.clone().map(named).collect();
+        // Older slices of other rows would make one volume with the new ones, from other settings.
+        finished_slices(target)?
+            .par_iter()
+            .filter(|&path| !own.contains(path))
+            .try_for_each(fs::remove_file)?;
+        let mut numbers = self.numbers.clone().enumerate();
+        numbers.try_for_each(|(image, number)| {
+            disk::give_name(&self.work.join(image.to_string()), &named(number))
+        })
     }
 }

@@ -1,39 +1,120 @@
 //! HDF5 with the array as NeXus NXdata, at `/entry/data/data`.
 
-use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-use super::{Contents, Encoder, Volume, disk};
+use super::{Contents, Store, Volume, disk};
 use crate::Dtype;
-use crate::hdf5::{Group, GrowingDataset, Writer};
+use crate::hdf5::{Group, Writer};
 
+const DATA: &str = "/entry/data/data";
+
+/// Each shard has a file of its own, and a virtual dataset joins them. A file is made whole first but for its values,
+/// which then go straight to their places.
 pub(super) struct Nexus {
-    data: GrowingDataset,
-    writer: Writer,
-    /// A second handle, since the library does not report a failure to close its own.
-    file: File,
+    work: PathBuf,
+    contents: Contents,
+    /// The steps of each file that has any.
+    parts: Vec<Range<usize>>,
+    /// The name of the folder of the parts, if there are several.
+    folder: String,
+    making: Mutex<()>,
+}
+
+/// Where the files behind a virtual dataset are.
+pub(super) fn parts_beside(target: &Path) -> PathBuf {
+    target.with_added_extension("parts")
 }
 
 impl Nexus {
-    pub fn create(path: &Path, contents: &Contents) -> io::Result<Self> {
-        let writer = Writer::create(path)?;
-        writer.root().set("default", "entry")?;
-        let entry = writer.root().group("entry")?.with("NX_class", "NXentry")?.with("default", "data")?;
-        let process = entry.group("process")?.with("NX_class", "NXprocess")?;
-        process.text("program", "kalpha")?;
-        process.text("version", env!("CARGO_PKG_VERSION"))?;
-        let settings = process.group("settings")?.with("NX_class", "NXnote")?;
-        settings.text("type", "application/json")?;
-        settings.text("data", &contents.provenance)?;
-        let group = entry.group("data")?.with("NX_class", "NXdata")?.with("signal", "data")?;
-        let mut data = group.dataset("data", &contents.shape, contents.dtype)?;
-        if let Some(volume) = &contents.volume {
-            describe(&group, contents, volume)?;
-            data = data.with("units", volume.unit.unwrap_or_default())?;
-        }
-        Ok(Self { data, writer, file: File::options().write(true).open(path)? })
+    pub fn new(work: &Path, target: &Path, contents: Contents, parts: &[Range<usize>]) -> Self {
+        let folder = parts_beside(target).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let parts = parts.iter().filter(|part| !part.is_empty() || parts.len() == 1).cloned().collect();
+        Self { work: work.to_owned(), contents, parts, folder, making: Mutex::default() }
     }
+
+    fn step_bytes(&self) -> u64 {
+        (self.contents.bytes() / self.contents.shape[0].max(1) as u64).max(1)
+    }
+
+    fn name(&self, part: &Range<usize>) -> String {
+        format!("slices_{:05}.h5", self.contents.first_index + part.start)
+    }
+
+    fn path(&self, part: &Range<usize>) -> PathBuf {
+        if self.parts.len() == 1 {
+            self.work.join("whole")
+        } else {
+            self.work.join("parts").join(self.name(part))
+        }
+    }
+
+    /// The file that has where a part's values start, and how long its file is, once that is made.
+    fn note(&self, part: &Range<usize>) -> PathBuf {
+        self.work.join(format!("start-{}", part.start))
+    }
+
+    fn start(&self, part: &Range<usize>) -> io::Result<u64> {
+        let mut noted = [0u64; 2];
+        disk::read_at(&self.note(part), 0, bytemuck::cast_slice_mut(&mut noted))?;
+        let [start, length] = noted.map(u64::from_le);
+        if start > 0 && self.path(part).metadata()?.len() == length {
+            Ok(start)
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
+    }
+
+    fn made(&self, part: &Range<usize>) -> io::Result<u64> {
+        let _alone = self.making.lock().unwrap_or_else(PoisonError::into_inner);
+        self.start(part).or_else(|_| {
+            let (path, mut contents) = (self.path(part), self.contents.clone());
+            (contents.shape[0], contents.first_index) = (part.len(), contents.first_index + part.start);
+            contents.volume.iter_mut().for_each(|volume| volume.first_height += part.start as f64);
+            disk::remove(&self.note(part))
+                .and_then(|()| std::fs::create_dir_all(path.parent().unwrap_or(&self.work)))?;
+            let start = create(&path, &contents, |group, unit| {
+                group.dataset("data", &contents.shape, contents.dtype)?.with("units", unit)?.locate(&path)
+            })?;
+            disk::write_at(
+                &self.note(part),
+                0,
+                &[&start.to_le_bytes(), &path.metadata()?.len().to_le_bytes()],
+            )
+            .map(|()| start)
+        })
+    }
+
+    /// The part that holds a byte, and where in its values that is.
+    fn holding(&self, at: u64) -> (&Range<usize>, u64) {
+        let part =
+            &self.parts[self.parts.partition_point(|part| part.start as u64 * self.step_bytes() <= at) - 1];
+        (part, at - part.start as u64 * self.step_bytes())
+    }
+}
+
+fn create<R>(
+    path: &Path,
+    contents: &Contents,
+    add_data: impl FnOnce(&Group, &str) -> io::Result<R>,
+) -> io::Result<R> {
+    let mut writer = Writer::create(path)?;
+    writer.root().set("default", "entry")?;
+    let entry = writer.root().group("entry")?.with("NX_class", "NXentry")?.with("default", "data")?;
+    let group = entry.group("data")?.with("NX_class", "NXdata")?.with("signal", "data")?;
+    let added =
+        add_data(&group, contents.volume.as_ref().and_then(|volume| volume.unit).unwrap_or_default())?;
+    contents.volume.iter().try_for_each(|volume| describe(&group, contents, volume))?;
+    let process = entry.group("process")?.with("NX_class", "NXprocess")?;
+    process.text("program", "kalpha")?;
+    process.text("version", env!("CARGO_PKG_VERSION"))?;
+    let settings = process.group("settings")?.with("NX_class", "NXnote")?;
+    settings.text("type", "application/json")?;
+    settings.text("data", &contents.provenance)?;
+    // The library does not report a failure to close its own handle.
+    writer.close().and_then(|()| disk::write_at(path, 0, &[])).map(|()| added)
 }
 
 /// The place of each voxel along the axes, and how to recover values from integers.
@@ -49,7 +130,7 @@ fn describe(group: &Group, contents: &Contents, volume: &Volume) -> io::Result<(
     };
     let middle = |length: usize| (length as f64 - 1.0) / 2.0;
     let axes = [
-        ("z", depth, -(contents.first_index as f64), deep),
+        ("z", depth, -volume.first_height, deep),
         ("y", height, middle(height), -high),
         ("x", width, middle(width), wide),
     ];
@@ -63,14 +144,43 @@ fn describe(group: &Group, contents: &Contents, volume: &Volume) -> io::Result<(
     group.set_each("axes", &["z", "y", "x"])
 }
 
-impl Encoder for Nexus {
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.data.append(bytes)
+impl Store for Nexus {
+    fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
+        let (part, within) = self.holding(at);
+        disk::write_at(&self.path(part), self.made(part)? + within, &[bytes])
     }
 
-    fn finish(mut self: Box<Self>) -> io::Result<()> {
-        drop(self.data);
-        self.writer.close()?;
-        disk::close(self.file)
+    fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {
+        let (part, within) = self.holding(at);
+        disk::read_at(&self.path(part), self.start(part)? + within, out)
+    }
+
+    fn complete(&self, _: &mut dyn FnMut() -> bool) -> io::Result<()> {
+        if let [whole] = &self.parts[..] {
+            return self.made(whole).map(drop);
+        }
+        let sources: Vec<_> = self
+            .parts
+            .iter()
+            .map(|part| (format!("{}/{}", self.folder, self.name(part)), part.clone()))
+            .collect();
+        let Contents { shape, dtype, .. } = &self.contents;
+        create(&self.work.join("whole"), &self.contents, |group, unit| {
+            group.joined("data", shape, *dtype, (&sources, DATA))?.with("units", unit).map(drop)
+        })
+    }
+
+    fn publish(&self, target: &Path) -> io::Result<()> {
+        let (whole, parts) = (self.work.join("whole"), self.work.join("parts"));
+        let replaces_parts = parts.exists()
+            || self.parts.len() == 1 && whole.exists() && target.exists() && parts_beside(target).is_dir();
+        if replaces_parts {
+            // An older file would show the new parts as its own.
+            disk::remove(target).and_then(|()| disk::remove(&parts_beside(target)))?;
+        }
+        if parts.exists() {
+            std::fs::rename(parts, parts_beside(target))?;
+        }
+        disk::give_name(&whole, target)
     }
 }

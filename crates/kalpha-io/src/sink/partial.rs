@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 pub(super) const SUFFIX: &str = ".partial";
 
-/// With that suffix, this file locks a folder, and marks it as not finished.
+/// With that suffix, this is the workplace within a folder of slices, and marks it as not finished.
 pub(super) const MARKER: &str = "UNFINISHED";
 
 pub(super) fn name_for(path: &Path) -> PathBuf {
@@ -31,6 +31,15 @@ impl PartialFile {
         let path = name_for(target);
         let failed = |cause| Error::writing(target, &cause);
         fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).map_err(failed)?;
+        if path.is_dir() {
+            drop(super::Workplace::claim(&path, target, None)?);
+        }
+        if path.is_dir() {
+            return Err(Error::output(
+                &path,
+                "holds the unfinished work of another command. Run that again, or remove this folder",
+            ));
+        }
         let lock = File::options().create(true).truncate(false).write(true).open(&path).map_err(failed)?;
         // Other failures mean a file system without locks, which must still be usable.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
@@ -48,14 +57,9 @@ impl PartialFile {
 
     /// Writes all of the file, and publishes it.
     pub fn publish_with(self, bytes: &[u8]) -> Result<()> {
-        self.fill(bytes)?.publish()
-    }
-
-    /// The same in two steps: [`PartialFile::publish`] follows.
-    pub(crate) fn fill(self, bytes: &[u8]) -> Result<Self> {
         let write = |mut file: File| file.write_all(bytes).and_then(|()| super::disk::close(file));
         File::create(&self.path).and_then(write).map_err(|cause| Error::writing(&self.target, &cause))?;
-        Ok(self)
+        self.publish()
     }
 
     pub(crate) fn publish(mut self) -> Result<()> {

@@ -1,8 +1,9 @@
 use std::fs;
 
+use super::destination::{Format, format_of};
 use super::*;
 
-const NAMES: [&str; 4] = ["out", "out.npy", "out.H5", "out.tif"];
+const NAMES: [&str; 5] = ["out.zarr", "out", "out.npy", "out.H5", "out.tif"];
 
 fn start(path: &Path, replace: bool, first_index: usize) -> Result<Sink> {
     let contents = Contents {
@@ -46,7 +47,7 @@ fn nothing_looks_finished_until_it_is_and_an_abandoned_output_vanishes() {
         let folder = tempfile::tempdir().unwrap();
         let mut sink = start(&folder.path().join(name), false, 0).unwrap();
         append_slice(&mut sink, 1.0);
-        assert!(files_in(folder.path()).iter().all(|(name, _)| name.ends_with(".partial")));
+        assert!(files_in(folder.path()).iter().all(|(name, _)| !name.contains('.')));
         assert!(sink.finish().unwrap_err().to_string().contains("lacks 48 bytes"));
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0, "{name}");
     }
@@ -71,7 +72,8 @@ fn replacing_a_folder_removes_all_old_slices_and_nothing_else() {
     let path = folder.path().join("out");
     write_whole(&path, false, 0).unwrap();
     fs::write(path.join("slice_best.tif"), "the user's own").unwrap();
-    fs::write(path.join("slice_00099.tif.partial"), "from a killed run").unwrap();
+    fs::create_dir(path.join("UNFINISHED.partial")).unwrap();
+    fs::write(path.join("UNFINISHED.partial/1"), [0; 9999]).unwrap();
     write_whole(&path, true, 7).unwrap();
     let names: Vec<_> = files_in(&path).into_iter().map(|(name, _)| name).collect();
     assert_eq!(names, ["slice_00007.tif", "slice_00008.tif", "slice_best.tif"]);

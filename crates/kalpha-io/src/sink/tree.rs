@@ -78,6 +78,11 @@ impl Tree {
         self.series[series.0].append(parts).map_err(|cause| Error::writing(&self.path, &cause))
     }
 
+    /// Appends one step from the pieces that [`Packing`](crate::Packing) made of it.
+    pub fn append_packed(&mut self, series: SeriesId, pieces: &[&[u8]]) -> Result<()> {
+        self.series[series.0].append_packed(pieces).map_err(|cause| Error::writing(&self.path, &cause))
+    }
+
     /// Gives the file its name, in place of any older one.
     pub fn finish(mut self) -> Result<()> {
         let closed = self.series.into_iter().try_for_each(Series::finish).and_then(|()| self.writer.close());

@@ -92,14 +92,8 @@ pub fn apply_to_files(
         Ok(sink.append(bytemuck::cast_slice(values))?)
     };
     let output_shape = &[batches.steps, job.step_pixels()];
-    let flow = Flow {
-        delay: 0,
-        device,
-        steps: 0..job.steps,
-        batch: batches.steps,
-        buffers: batches.buffers,
-        output_shape,
-    };
+    let flow =
+        Flow { device, steps: 0..job.steps, batch: batches.steps, buffers: batches.buffers, output_shape };
     flow.run(|| job.new_batch(batches.steps), read, compute, write, progress)?;
     device.cpu().pool.install(|| sink.finish())?;
 

@@ -25,6 +25,8 @@ const HARMLESS: f64 = 0.6;
 /// A column is compared with this many on either side, to find the stripes that make rings.
 const STRIPE_REACH: usize = 3;
 
+pub(crate) const METHODS: [&str; 3] = ["opposite views", "sharpness", "centroid"];
+
 /// Where the rotation axis is.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -117,9 +119,9 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
         ),
     };
     let sharpest = sharpness::around(&sinograms, pooled(&mirrored).map_or(rough, |guess| guess.value), host)?;
-    let methods = [("opposite views", &mirrored), ("sharpness", &sharpest), ("centroid", &centroids)];
+    let methods = METHODS.into_iter().zip([&mirrored, &sharpest, &centroids]);
     let (names, guesses): (Vec<_>, Vec<_>) =
-        methods.into_iter().filter_map(|(name, rows)| Some((name, pooled(rows)?))).unzip();
+        methods.filter_map(|(name, rows)| Some((name, pooled(rows)?))).unzip();
     let whole = mean(&guesses).ok_or_else(|| nothing("no method gives a clear answer"))?;
 
     let hundredths = |value: f64| (100.0 * value).round() / 100.0;

@@ -9,7 +9,7 @@ use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::Rings;
-use super::smoothing::{Line, combined, convolved, outstanding, running_mean, running_median, trimmed_mean};
+use super::smoothing::{Line, combined, convolved, outstanding, running_median, trimmed_mean};
 use crate::device::Footprint;
 use crate::ops::stripes::{BANDS, Bands, Profile, Remedy, Stripes};
 use crate::rank::median;
@@ -64,30 +64,42 @@ impl RingFilter {
 
 #[inline(always)]
 fn remedies(method: Rings, width: usize, profiles: &[Profile]) -> Vec<Remedy> {
+    if method == Rings::Vo {
+        return by_sorting(width, profiles);
+    }
     let bands: Line<BANDS> = profiles.iter().map(|profile| profile.bands).collect();
-    let tables = match method {
-        Rings::Vo => return by_sorting(width, profiles),
-        Rings::Wavelet => by_wavelets(width, bands),
-        Rings::Mean | Rings::None => by_means(width, &bands),
-    };
+    let wide = wide_stripes(width, &bands);
+    let rest = combined(&bands, &wide, |value, wide| value - wide);
+    let narrow = if method == Rings::Wavelet { by_wavelets(width, rest) } else { by_means(width, &rest) };
+    let tables = combined(&wide, &narrow, |wide, narrow| wide + narrow);
     (0..)
         .zip(tables)
         .map(|(column, table)| Remedy { table, origin: 0.0, scale: 0.0, sources: [column as f32; 2] })
         .collect()
 }
 
+/// One offset for each column.
+#[inline(always)]
+fn wide_stripes(width: usize, bands: &[Bands]) -> Line<BANDS> {
+    let offsets = outstanding(bands, width, width / 7)
+        .into_iter()
+        .map(|excess| [trimmed_mean(excess, 2 * BANDS / 5)])
+        .collect();
+    without_swells(offsets, width).into_iter().map(|[offset]| [offset; BANDS]).collect()
+}
+
 #[inline(always)]
 fn by_means(width: usize, bands: &[Bands]) -> Line<BANDS> {
-    let smooth = running_mean(&running_mean(&running_mean(bands, width / 2), width / 2), width / 2);
-    let excess = combined(bands, &smooth, |value, smooth| value - smooth);
-    excess.into_iter().map(|excess| [trimmed_mean(excess, BANDS / 4); BANDS]).collect()
+    outstanding(bands, width.div_ceil(10), 1)
+        .into_iter()
+        .map(|excess| [trimmed_mean(excess, BANDS / 8); BANDS])
+        .collect()
 }
 
 /// Each level is twice as coarse. The last counts in part, so that the width acts smoothly.
 #[inline(always)]
 fn by_wavelets(width: usize, mut bands: Line<BANDS>) -> Line<BANDS> {
-    let (levels, mut tables) =
-        (((width as f32).log2() - 1.3).max((width as f32 / 5.0).min(1.0)), vec![[0.0; BANDS]; bands.len()]);
+    let (levels, mut tables) = ((width as f32 / 7.5).log2().max(1.0), vec![[0.0; BANDS]; bands.len()]);
     for level in 0..levels.ceil() as usize {
         let (coarser, share) = (convolved(&bands, &B_SPLINE, 1 << level), (levels - level as f32).min(1.0));
         let slow = low_pass(0.5f32.powf(level as f32 / 2.0));
@@ -132,12 +144,7 @@ fn by_sorting(width: usize, profiles: &[Profile]) -> Vec<Remedy> {
         })
     };
     let quantiles: Line<BANDS> = sources.iter().enumerate().map(between).collect();
-    let offsets = outstanding(&quantiles, width, width / 7)
-        .into_iter()
-        .map(|excess| [trimmed_mean(excess, 2 * BANDS / 5)])
-        .collect();
-    let wide: Line<BANDS> =
-        without_swells(offsets, width).into_iter().map(|[offset]| [offset; BANDS]).collect();
+    let wide = wide_stripes(width, &quantiles);
     let mut narrow =
         outstanding(&combined(&quantiles, &wide, |value, wide| value - wide), width.div_ceil(6), 1);
     for columns in narrow.chunks_mut(BANDS) {

@@ -60,7 +60,7 @@ pub(super) fn convolved<const L: usize>(line: &[[f32; L]], weights: &[f32], step
 }
 
 #[inline(always)]
-pub(super) fn running_mean<const L: usize>(line: &[[f32; L]], reach: usize) -> Line<L> {
+fn running_mean<const L: usize>(line: &[[f32; L]], reach: usize) -> Line<L> {
     convolved(line, &vec![1.0 / (2 * reach + 1) as f32; 2 * reach + 1], 1)
 }
 

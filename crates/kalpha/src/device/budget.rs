@@ -55,6 +55,11 @@ impl Device {
         }
     }
 
+    /// The bytes of the host's memory that a footprint on this device takes.
+    pub(crate) fn on_host(&self, footprint: Footprint) -> f64 {
+        footprint.host + if self.shares_host_memory() { footprint.device } else { 0.0 }
+    }
+
     /// The first choice whose footprint fits, or an error with what the last one needs. `remedy` says how the
     /// work can be made smaller.
     pub(crate) fn first_that_fits<C>(
@@ -83,10 +88,7 @@ impl Device {
             let checked = on_device
                 .check(needed.device, remedy)
                 .and(in_one_piece.check(needed.largest, remedy))
-                .and(on_host.check(
-                    needed.host + if self.shares_host_memory() { needed.device } else { 0.0 },
-                    remedy,
-                ));
+                .and(on_host.check(self.on_host(needed), remedy));
             match checked {
                 Ok(()) => return Ok(choice),
                 Err(error) => refusal = error,

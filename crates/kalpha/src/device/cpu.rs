@@ -13,7 +13,7 @@ const MOST_THREADS: usize = 4096;
 pub(crate) struct Cpu {
     pub pool: ThreadPool,
     pub level: Level,
-    level_name: &'static str,
+    pub level_name: &'static str,
 }
 
 pub(crate) fn thread_pool(threads: usize) -> Result<ThreadPool> {

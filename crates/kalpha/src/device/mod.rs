@@ -12,6 +12,7 @@ mod memory;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use kalpha_gpu::{Address, DeviceKind, Listed, Properties};
 
@@ -111,6 +112,38 @@ impl Device {
             Backend::Cpu(cpu) => cpu.name(),
             Backend::Gpu(gpu) => gpu.properties().name.clone(),
         }
+    }
+
+    /// What the bits of results depend on.
+    pub(crate) fn model(&self) -> String {
+        match self.backend() {
+            Backend::Cpu(cpu) => format!("cpu, {}", cpu.level_name),
+            Backend::Gpu(_) => {
+                format!("{}, {}", self.id().to_string().split(':').next().unwrap_or_default(), self.name())
+            }
+        }
+    }
+
+    /// Runs `work` on the host's threads, while this one asks the caller whether it `goes_on`.
+    pub(crate) fn watched<T: Send>(
+        &self,
+        work: impl FnOnce(&mut dyn FnMut() -> bool) -> T + Send,
+        goes_on: &mut dyn FnMut() -> bool,
+    ) -> T {
+        let (is_wanted, (sender, receiver), mut result) =
+            (&AtomicBool::new(true), std::sync::mpsc::channel::<()>(), None);
+        self.0.cpu.pool.in_place_scope(|scope| {
+            scope.spawn(|_| {
+                let _until_it_ends = sender;
+                result = Some(work(&mut || is_wanted.load(Ordering::Relaxed)));
+            });
+            while receiver.recv_timeout(std::time::Duration::from_millis(50))
+                == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
+            {
+                is_wanted.fetch_and(goes_on(), Ordering::Relaxed);
+            }
+        });
+        result.expect("a scope ends after its work")
     }
 
     /// Its description and limits.

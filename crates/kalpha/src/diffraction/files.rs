@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kalpha_io::{check_file, check_space};
 
+use crate::Share;
 use crate::error::{Result, error};
 
 #[derive(Debug, Clone)]
@@ -20,7 +21,8 @@ pub struct PatternFiles {
     pub(super) powder: Option<PathBuf>,
     pub(super) preview: Option<PathBuf>,
     pub(super) two_theta: bool,
-    replace: bool,
+    pub(super) replace: bool,
+    pub(super) share: Share,
 }
 
 impl PatternFiles {
@@ -57,6 +59,11 @@ impl PatternFiles {
     /// Whether finished files may be replaced. An input never is.
     pub fn force(self, replace: bool) -> Self {
         Self { replace, ..self }
+    }
+
+    /// Does only a part of the work on a stack of a given count, whose orientations are not typed.
+    pub fn share(self, share: Share) -> Self {
+        Self { share, ..self }
     }
 
     /// All but the numbered ones.

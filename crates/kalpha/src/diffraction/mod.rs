@@ -39,6 +39,7 @@ mod peaks;
 mod preview;
 mod reflections;
 mod renderer;
+mod resumed;
 mod sampling;
 mod shot;
 mod simulator;

@@ -46,6 +46,7 @@ pub struct SimulatorOptions {
     pub(super) oversample: Option<usize>,
     pub(super) noise: bool,
     pub(super) seed: u64,
+    pub(super) is_seed_drawn: bool,
 }
 
 impl Default for SimulatorOptions {
@@ -69,6 +70,7 @@ impl Default for SimulatorOptions {
             oversample: None,
             noise: true,
             seed: 0,
+            is_seed_drawn: false,
         }
     }
 }
@@ -173,7 +175,15 @@ impl SimulatorOptions {
 
     /// All that is random in a pattern follows from this and the pattern's number. The default is 0.
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+        Self { seed, is_seed_drawn: false, ..self }
+    }
+
+    /// Draws a seed. A stack that is resumed or shared keeps the one that it began with.
+    pub fn any_seed(self) -> Self {
+        // It is small enough for every reader of JSON.
+        let seed =
+            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::time::Instant::now()) >> 11;
+        Self { seed, is_seed_drawn: true, ..self }
     }
 
     pub(super) fn check(&self) -> Result<()> {

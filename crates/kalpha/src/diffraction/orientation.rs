@@ -122,6 +122,15 @@ impl Orientations {
         matches!(self.0, Source::Random)
     }
 
+    pub(super) fn is_typed(&self) -> bool {
+        matches!(self.0, Source::Typed(..))
+    }
+
+    /// Those that have been read ahead.
+    pub(super) fn into_list(self) -> Vec<Orientation> {
+        if let Source::List(all) = self.0 { all.collect() } else { Vec::new() }
+    }
+
     pub(super) fn file(&self) -> Option<PathBuf> {
         if let Source::Stream(path, _) = &self.0 { Some(path.clone()) } else { None }
     }

@@ -19,9 +19,30 @@ pub(super) struct Stack<'a> {
     peaks: u64,
 }
 
+/// A peak as it is stored.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(super) struct PeakRow {
+    indices: [i32; 3],
+    panel: u32,
+    /// Along fast and slow scan, and the photons.
+    values: [f32; 3],
+}
+
+impl PeakRow {
+    pub fn of(peak: &Peak) -> Self {
+        Self {
+            indices: peak.indices,
+            panel: peak.panel as u32,
+            values: [peak.position[0], peak.position[1], peak.photons].map(|value| value as f32),
+        }
+    }
+}
+
 impl<'a> Stack<'a> {
-    pub fn create(path: &Path, layout: &'a Layout) -> Result<Self> {
-        let (mut file, detector) = (Tree::create(path)?, &layout.experiment.detector);
+    /// It is to be called `path`, and is `made_at` that or at another.
+    pub fn create(path: &Path, made_at: &Path, layout: &'a Layout) -> Result<Self> {
+        let (mut file, detector) = (Tree::create(made_at)?, &layout.experiment.detector);
         let blocks = detector
             .file
             .blocks
@@ -45,9 +66,19 @@ impl<'a> Stack<'a> {
                 .map(|pattern| bytemuck::cast_slice(&pattern[block.values.clone()]));
             self.file.append(series, &parts.collect::<Vec<_>>())?;
         }
-        shots
+        shots.iter().try_for_each(|(shot, peaks)| {
+            self.append_shot(shot)
+                .and_then(|()| self.append_peaks(&peaks.iter().map(PeakRow::of).collect::<Vec<_>>()))
+        })
+    }
+
+    /// One pattern, from the pieces of each block.
+    pub fn append_packed(&mut self, blocks: &[&[&[u8]]], shot: &Shot, peaks: &[PeakRow]) -> Result<()> {
+        self.blocks
             .iter()
-            .try_for_each(|(shot, peaks)| self.append_shot(shot).and_then(|()| self.append_peaks(peaks)))
+            .zip(blocks)
+            .try_for_each(|(&series, pieces)| self.file.append_packed(series, pieces))?;
+        self.append_shot(shot).and_then(|()| self.append_peaks(peaks))
     }
 
     pub fn finish(self) -> Result<()> {
@@ -83,16 +114,16 @@ impl<'a> Stack<'a> {
         }
     }
 
-    fn append_peaks(&mut self, peaks: &[Peak]) -> Result<()> {
+    fn append_peaks(&mut self, peaks: &[PeakRow]) -> Result<()> {
         self.add("first_peak", &[], &[self.peaks], "")?;
         self.add("peak_count", &[], &[peaks.len() as u64], "")?;
         self.peaks += peaks.len() as u64;
-        let column = |of: fn(&Peak) -> f64| peaks.iter().map(|peak| of(peak) as f32).collect::<Vec<_>>();
+        let column = |place: usize| peaks.iter().map(|peak| peak.values[place]).collect::<Vec<_>>();
         self.add("peaks/hkl", &[3], &peaks.iter().flat_map(|peak| peak.indices).collect::<Vec<_>>(), "")?;
-        self.add("peaks/panel", &[], &peaks.iter().map(|peak| peak.panel as u32).collect::<Vec<_>>(), "")?;
-        self.add("peaks/fs", &[], &column(|peak| peak.position[0]), "")?;
-        self.add("peaks/ss", &[], &column(|peak| peak.position[1]), "")?;
-        self.add("peaks/photons", &[], &column(|peak| peak.photons), "")
+        self.add("peaks/panel", &[], &peaks.iter().map(|peak| peak.panel).collect::<Vec<_>>(), "")?;
+        self.add("peaks/fs", &[], &column(0), "")?;
+        self.add("peaks/ss", &[], &column(1), "")?;
+        self.add("peaks/photons", &[], &column(2), "")
     }
 
     /// Appends steps to a dataset of the truth, which the first use makes.

@@ -1,13 +1,13 @@
 //! The last stage of a series: its files, its sum and its picture.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kalpha_io::PartialFile;
 use rayon::prelude::*;
 
 use super::files::{Images, numbered};
 use super::images::Layout;
-use super::stack::Stack;
+use super::stack::{PeakRow, Stack};
 use super::{PatternFiles, Peak, Shot, preview};
 use crate::array::zeroed_vec;
 use crate::error::{Result, error};
@@ -19,15 +19,16 @@ pub(super) struct Writer<'a> {
     /// Of all patterns for a powder, or else of the first for a preview.
     sum: Vec<f64>,
     pub patterns: usize,
-    has_counts: bool,
+    pub has_counts: bool,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(layout: &'a Layout, files: &'a PatternFiles) -> Result<Self> {
+    /// A stack may be `made_at` another name than its own, which the caller then gives it.
+    pub fn new(layout: &'a Layout, files: &'a PatternFiles, made_at: Option<&Path>) -> Result<Self> {
         // A place that cannot be written must not be found only at the end.
         files.powder.iter().chain(&files.preview).try_for_each(|path| PartialFile::create(path).map(drop))?;
         let stack = if let Some(Images::Stack(path)) = &files.images {
-            Some(Stack::create(path, layout)?)
+            Some(Stack::create(path, made_at.unwrap_or(path), layout)?)
         } else {
             None
         };
@@ -40,7 +41,6 @@ impl<'a> Writer<'a> {
     }
 
     pub fn append(&mut self, patterns: &[f32], shots: &[(Shot, Vec<Peak>)]) -> Result<()> {
-        const BAND: usize = 1 << 14;
         let values = self.layout.experiment.detector.values();
         let write = |(pattern, (shot, _)): (&[f32], &(Shot, _))| match &self.files.images {
             Some(Images::Single(path)) => self.layout.write(path, pattern, Some(shot)),
@@ -51,7 +51,32 @@ impl<'a> Writer<'a> {
         };
         patterns.par_chunks(values).zip(shots).try_for_each(write)?;
         self.stack.iter_mut().try_for_each(|stack| stack.append(patterns, shots))?;
-        let summed = if self.files.powder.is_some() { shots.len() } else { usize::from(self.patterns == 0) };
+        self.has_counts = self.has_counts || patterns.iter().any(|&value| value > 0.0);
+        self.add_up(patterns, shots.len());
+        Ok(())
+    }
+
+    /// Whether the sum takes the next pattern.
+    pub fn needs_values(&self) -> bool {
+        self.files.powder.is_some() || self.files.preview.is_some() && self.patterns == 0
+    }
+
+    /// One pattern of a stack, whose `values` count only if they are needed.
+    pub fn append_packed(
+        &mut self,
+        values: &[f32],
+        blocks: &[&[&[u8]]],
+        shot: &Shot,
+        peaks: &[PeakRow],
+    ) -> Result<()> {
+        self.add_up(values, 1);
+        self.stack.as_mut().map_or(Ok(()), |stack| stack.append_packed(blocks, shot, peaks))
+    }
+
+    fn add_up(&mut self, patterns: &[f32], count: usize) {
+        const BAND: usize = 1 << 14;
+        let values = self.layout.experiment.detector.values();
+        let summed = if self.files.powder.is_some() { count } else { usize::from(self.patterns == 0) };
         self.sum.par_chunks_mut(BAND).enumerate().for_each(|(band, sums)| {
             for pattern in patterns.chunks(values).take(summed) {
                 sums.iter_mut()
@@ -59,9 +84,7 @@ impl<'a> Writer<'a> {
                     .for_each(|(sum, &value)| *sum += f64::from(value));
             }
         });
-        self.has_counts = self.has_counts || patterns.iter().any(|&value| value > 0.0);
-        self.patterns += shots.len();
-        Ok(())
+        self.patterns += count;
     }
 
     pub fn interruption(&self) -> crate::Error {

@@ -281,7 +281,6 @@ impl<'a> Job<'a> {
         let count_not_finite = |values: &[T]| count(values, |value| !value.widen().is_finite());
         let [from_batch, batch] = [from_shape, shape].map(|shape| self.batch_shape(shape, batches));
         let flow = Flow {
-            delay: 0,
             device: self.device,
             steps: 0..from_shape[0],
             batch: batches.steps,

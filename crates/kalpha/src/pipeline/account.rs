@@ -48,6 +48,18 @@ impl Request<'_> {
         self.geometry.has_pixel_size().then(|| [self.geometry.pixel_at_axis(), high, wide])
     }
 
+    /// The settings as the `options` have them, of which this was made. So nothing that is found is among them.
+    pub fn as_asked(&self, options: &super::ReconOptions) -> Value {
+        let mut all = self.provenance(None);
+        (all["bits"], all["range"], all["size"]) =
+            (self.values.bits.unwrap_or(32).into(), self.values.range.into(), options.size.into());
+        all["center"] = options.center.map_or("auto".into(), Value::from);
+        if options.finds_tilt {
+            all["tilt_degrees"] = "auto".into();
+        }
+        all
+    }
+
     pub fn provenance(&self, greys: Option<Greys>) -> Value {
         let (mut all, rows) = (json!({ "command": "recon", "scan": self.scan.provenance }), self.rows());
         let mut geometry = self.geometry.provenance();

@@ -44,6 +44,11 @@ impl Binning {
         (raw - (self.side - 1) as f64 / 2.0) / self.side as f64
     }
 
+    /// How far a line's middle is from that of the first raw row, in lines.
+    pub fn height(self, line: usize) -> f64 {
+        line as f64 - self.column(-(self.origin as f64))
+    }
+
     /// Where the detector's middle row is.
     pub fn middle_line(self) -> f64 {
         self.column((self.detector[0] - 1) as f64 / 2.0 - self.origin as f64)

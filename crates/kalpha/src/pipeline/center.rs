@@ -54,11 +54,11 @@ pub(super) fn lit_rows(reader: &Reader, rows: &[usize], margin: usize) -> Result
     with_beam(reader, rows[0]..rows[rows.len() - 1] + 1, margin)
 }
 
-/// Evenly spread over those with contrast in a few views. They do not depend on the rows that are reconstructed.
-pub(super) fn rows_with_sample(scan: &Scan) -> Result<Vec<usize>> {
+/// Of each row, in a few views.
+pub(super) fn contrasts(scan: &Scan) -> Result<Vec<f32>> {
     let [views, rows, columns] = scan.shape();
     if rows == 1 {
-        return Ok(vec![0]);
+        return Ok(vec![1.0]);
     }
     let width = columns.div_ceil(PARTS);
     let mean = |part: &[f32]| {
@@ -115,7 +115,12 @@ pub(super) fn rows_with_sample(scan: &Scan) -> Result<Vec<usize>> {
         };
         views.iter().map(in_view).sum::<f32>()
     };
-    let contrasts: Vec<_> = (0..rows).map(contrast).collect();
+    Ok((0..rows).map(contrast).collect())
+}
+
+/// Evenly spread over those with contrast. They do not depend on the rows that are reconstructed.
+pub(super) fn rows_with_sample(scan: &Scan) -> Result<Vec<usize>> {
+    let (contrasts, rows) = (contrasts(scan)?, scan.shape()[1]);
     let least = LEAST_CONTRAST * contrasts.iter().copied().fold(0.0, f32::max);
     let good: Vec<_> = (0..rows).filter(|&row| contrasts[row] >= least).collect();
     let count = good.len().min(MOST_ROWS);
@@ -170,7 +175,7 @@ impl Search {
                 let taps = self.taps([row, source], &lit, columns);
                 if !taps.is_empty() {
                     slab.read(reader, source..source + 1, 0)?;
-                    correction.run(&slab, &mut attenuation)?;
+                    correction.run(&slab, &mut attenuation, (&(0..0), &mut Default::default()))?;
                     let lines = sums.par_chunks_mut(columns).zip(attenuation.host()?.par_chunks(columns));
                     lines.for_each(|(sums, line)| {
                         taps.iter().for_each(|&(to, from, weight)| sums[to] += weight * line[from])

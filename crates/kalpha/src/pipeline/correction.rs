@@ -1,7 +1,10 @@
 //! From a slab as it was read to its attenuation, binned and without stripes. No step here looks far across rows.
 
+use std::ops::Range;
+
+use super::binning::Binning;
 use super::editing::Editing;
-use super::report::Tally;
+use super::repairs::{RepairCounts, check_row};
 use super::request::Request;
 use super::source::RawSlab;
 use crate::corrections::rings::RingFilter;
@@ -14,10 +17,10 @@ pub(super) struct Correction {
     data: Data,
     flat_field: FlatField,
     editing: Option<Editing>,
-    side: usize,
     unbinned: Option<Array<f32>>,
     rings: Option<RingFilter>,
-    pub tally: Tally,
+    is_edited: bool,
+    binning: Binning,
 }
 
 impl Correction {
@@ -49,34 +52,50 @@ impl Correction {
                 [lines * side, columns],
             )?,
             editing: Editing::new(device, request, lines)?,
-            side,
+            binning: request.binning,
             unbinned: (side > 1)
                 .then(|| Array::zeros(device, &[views, lines * side, columns]))
                 .transpose()?,
             rings: corrections.rings.map(rings).transpose()?,
-            tally: Tally::new(request.lines.pre.is_some()),
+            is_edited: request.lines.pre.is_some(),
         })
     }
 
-    pub fn into_tally(self) -> Tally {
-        self.tally
-    }
-
-    /// Fills the first lines of `attenuation`.
-    pub fn run(&mut self, slab: &RawSlab, attenuation: &mut Array<f32>) -> Result<()> {
-        let (raw, lines, logged) =
-            (slab.on_device(), slab.rows.len() / self.side, self.unbinned.as_mut().unwrap_or(attenuation));
+    /// Fills the first lines of `attenuation`, and adds to `counts` what was repaired in those that are `counted`.
+    pub fn run(
+        &mut self,
+        slab: &RawSlab,
+        attenuation: &mut Array<f32>,
+        (counted, counts): (&Range<usize>, &mut RepairCounts),
+    ) -> Result<()> {
+        let (raw, lines, logged) = (
+            slab.on_device(),
+            slab.rows.len() / self.binning.side,
+            self.unbinned.as_mut().unwrap_or(attenuation),
+        );
         let height = logged.shape()[1];
         let (repairs, zingers) = match &mut self.editing {
             Some(editing) => editing.run(&self.flat_field, slab, logged)?,
             // The reference of corrected views is 1, so this only moves them.
             None if self.data == Data::Attenuation => {
-                self.flat_field.divide(&raw, logged, height).map(|()| (Vec::new(), 0))?
+                self.flat_field.divide(&raw, logged, height).map(|()| Default::default())?
             }
-            None => (self.flat_field.run(&raw, logged)?, 0),
+            None => (self.flat_field.run(&raw, logged)?, Vec::new()),
         };
-        self.tally.add_slab(slab, &repairs, zingers)?;
-        self.unbinned.iter().try_for_each(|unbinned| bin(unbinned, self.side, lines, attenuation))?;
-        self.rings.iter_mut().try_for_each(|rings| rings.run(attenuation, lines))
+        for (place, (row, repairs)) in slab.rows.clone().zip(repairs).enumerate() {
+            check_row(row, repairs, self.is_edited)?;
+            if self.binning.rows(counted).contains(&row) {
+                counts.add_row(
+                    row,
+                    slab.flaws[row - slab.held.start],
+                    repairs,
+                    zingers.get(place).copied().unwrap_or(0),
+                );
+            }
+        }
+        if let Some(unbinned) = &self.unbinned {
+            bin(unbinned, self.binning.side, lines, attenuation)?;
+        }
+        self.rings.as_mut().map_or(Ok(()), |rings| rings.run(attenuation, lines))
     }
 }

@@ -30,8 +30,6 @@ pub(super) struct Coupling {
     block: usize,
     /// The lines that are still to be filtered.
     pending: Range<usize>,
-    /// Pixels that the filter left as they were.
-    pub unfiltered: u64,
 }
 
 impl Portion {
@@ -84,7 +82,6 @@ impl Coupling {
             tilt_reach: request.reaches()[1],
             block: portion.block,
             pending: 0..0,
-            unfiltered: 0,
         })
     }
 
@@ -98,8 +95,10 @@ impl Coupling {
         self.phase.as_mut().map_or(&mut self.ready, |(_, waiting)| waiting).put(source, lines)
     }
 
-    /// Gives the next `lines` of the first `views` to the start of `target`.
-    pub fn give(&mut self, views: usize, lines: Range<usize>, target: &mut Array<f32>) -> Result<()> {
+    /// Gives the next `lines` of the first `views` to the start of `target`, and counts the pixels that the filter
+    /// has left as they were.
+    pub fn give(&mut self, views: usize, lines: Range<usize>, target: &mut Array<f32>) -> Result<u64> {
+        let mut unfiltered = 0;
         while let Some((filter, waiting)) = self
             .phase
             .as_ref()
@@ -107,11 +106,12 @@ impl Coupling {
         {
             let block = self.pending.start..self.pending.end.min(self.pending.start + self.block);
             self.pending.start = block.end;
-            self.unfiltered += filter.run(waiting, views, block, &mut self.ready)?;
+            unfiltered += filter.run(waiting, views, block, &mut self.ready)?;
         }
         match self.tilt {
             Some(tilt) => tilt.run(&self.ready, views, lines, target),
             None => self.ready.get(lines, target),
         }
+        .map(|()| unfiltered)
     }
 }

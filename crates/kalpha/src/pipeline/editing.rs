@@ -54,24 +54,21 @@ impl Editing {
         }))
     }
 
-    /// Takes the place of [`FlatField::run`], and counts the zingers too.
+    /// Takes the place of [`FlatField::run`], and counts each row's zingers too.
     pub fn run(
         &mut self,
         flat_field: &FlatField,
         slab: &RawSlab,
         attenuation: &mut Array<f32>,
-    ) -> Result<(Vec<Repairs>, u64)> {
+    ) -> Result<(Vec<Repairs>, Vec<u32>)> {
         let (raw, [edited, spare], mut held, mut replaced) =
-            (slab.on_device(), &mut self.frames, slab.held.clone(), 0);
+            (slab.on_device(), &mut self.frames, slab.held.clone(), Vec::new());
         flat_field.divide(&raw, edited, held.len())?;
         if let Some(zingers) = &mut self.zingers {
             let rows = widened(&slab.rows, self.margin, &held);
             let counts =
                 zingers.run((edited, held.len()), rows.start - held.start..rows.end - held.start, spare)?;
-            replaced = counts[slab.rows.start - rows.start..][..slab.rows.len()]
-                .iter()
-                .map(|&count| u64::from(count))
-                .sum();
+            replaced = counts[slab.rows.start - rows.start..][..slab.rows.len()].to_vec();
             std::mem::swap(edited, spare);
             held = rows;
         }

@@ -1,10 +1,10 @@
 //! A reconstruction that has been checked, has its axis, and fits its budgets.
 
 use std::ops::{ControlFlow, Range};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::axis::Axis;
 use super::binning::widened;
 use super::center::Search;
 use super::reader::Reader;
@@ -12,24 +12,34 @@ use super::request::Request;
 use super::slabs::Slabs;
 use super::source::{self, RawSlab};
 use super::{ReconOptions, tilt};
+use crate::device::Footprint;
 use crate::error::{Result, error};
-use crate::{Center, Device, Iteration, Progress, Scan};
+use crate::{Device, Iteration, Progress, Scan};
 
 pub(super) struct Job<'a> {
     pub request: Request<'a>,
-    pub device: &'a Device,
+    /// The first does what is done only once.
+    pub devices: &'a [Device],
     pub slabs: Slabs,
     /// The slices' lines, and those around them that are needed and have beam.
     pub usable: Range<usize>,
-    pub scratch: Option<PathBuf>,
-    /// With the tilt that was found.
-    options: ReconOptions,
+    /// With the axis that was found.
+    pub options: ReconOptions,
+    pub axis: Axis,
     reader: Arc<Reader<'a>>,
-    pub found_center: Option<Center>,
-    pub found_tilt: Option<tilt::Found>,
     /// Those before the run.
     pub stages: Stages,
-    pub started: Instant,
+}
+
+/// What is known before a job is made.
+#[derive(Default)]
+pub(super) struct Known {
+    /// That of earlier work on the same output, with its slabs, which are kept if they fit.
+    pub earlier: Option<(Axis, Slabs)>,
+    /// The slices that will be made, counted from the first. The default is all.
+    pub wanted: Option<Range<usize>>,
+    /// Whether they will be made more than once.
+    pub is_repeated: bool,
 }
 
 pub(super) type Stages = Vec<(&'static str, Duration)>;
@@ -44,97 +54,81 @@ pub(super) fn tell(progress: Watcher, [done, total]: [usize; 2], iteration: Opti
 }
 
 impl<'a> Job<'a> {
-    /// Reads what can only be read once, and finds the axis if it is not given.
+    /// Reads what can only be read once, and finds the axis if it is not known.
     pub fn new(
         scan: &'a Scan,
         options: &ReconOptions,
-        device: &'a Device,
-        is_repeated: bool,
+        devices: &'a [Device],
+        known: Known,
         progress: Watcher,
     ) -> Result<Self> {
-        let (started, request, mut stages) = (Instant::now(), Request::new(scan, options)?, Vec::new());
-        let (slabs, pool, mut reader) =
-            (Slabs::choose(&request, device)?, &device.cpu().pool, Reader::new(scan));
-        pool.install(|| source::check_last_row(&reader, request.rows().end - 1, slabs.rows))?;
-        let found_tilt = options.finds_tilt.then(|| tilt::find(scan, options, device)).transpose()?;
-        stages.extend(found_tilt.iter().map(|_| ("tilt", started.elapsed())));
-        let options = found_tilt.iter().fold(options.clone(), |options, found| options.tilt(found.angle));
-
-        // Until the centre is known, there must be room for the widest field and the longest reach that it may bring.
-        let is_open = options.center.is_none() && (request.geometry.is_full_turn() || options.tilt != 0.0);
+        let (device, (axis, earlier)) = (&devices[0], known.earlier.unzip());
+        let (mut axis, mut reader, mut stages) = (axis.unwrap_or_default(), Reader::new(scan), Vec::new());
         let planned = |options: &ReconOptions| {
             let request = Request::new(scan, options)?;
-            Slabs::choose(&request, device).map(|slabs| (request, slabs))
+            Slabs::choose(&request, devices, earlier).map(|slabs| (request, slabs))
         };
-        let widest = is_open.then(|| planned(&options.clone().center(0.0)).ok()).flatten();
-        let (request, slabs) = widest.map_or_else(|| planned(&options), Ok)?;
+        let (request, slabs) = planned(&axis.apply(options))?;
+        device.cpu().pool.install(|| source::check_last_row(&reader, request.rows().end - 1, slabs.rows))?;
+        if axis.apply(options).finds_tilt {
+            axis.tilt = Some(timed("tilt", &mut stages, || tilt::find(scan, options, device))?);
+        }
+        let options = axis.apply(options);
+
+        // Until the centre is known, there must be room for all that it may bring: at an edge, the field is widest and a
+        // tilt reaches farthest.
+        let is_open = options.center.is_none() && (request.geometry.is_full_turn() || options.tilt != 0.0);
+        let at_edge = is_open.then(|| planned(&options.clone().center(0.0)).ok()).flatten();
+        let (request, slabs) = at_edge.map_or_else(|| planned(&options), Ok)?;
         let footprint = slabs.footprint(&request, device);
 
-        let (holding, total) = (Instant::now(), request.slices.len());
-        let search =
-            options.center.is_none().then(|| pool.install(|| Search::new(scan, options.tilt))).transpose()?;
-        let lines = widened(&request.slices, request.reach(), &(0..request.binning.frame()[0]));
-        if is_repeated
-            || slabs.rows < lines.len()
-            || search.is_some()
-            || (request.values.bits.is_some() && request.values.range.is_none())
-        {
+        let search = options
+            .center
+            .is_none()
+            .then(|| device.cpu().pool.install(|| Search::new(scan, options.tilt)))
+            .transpose()?;
+        let (first, total) = (request.slices.start, request.slices.len());
+        let wanted =
+            known.wanted.map_or(request.slices.clone(), |wanted| first + wanted.start..first + wanted.end);
+        let lines = widened(&wanted, request.reach(), &(0..request.binning.frame()[0]));
+        if !wanted.is_empty() && (known.is_repeated || slabs.rows < lines.len() || search.is_some()) {
             let held = widened(&request.binning.rows(&lines), request.margin(), &(0..scan.shape()[1]));
-            let rows = held.chain(search.iter().flat_map(Search::rows)).collect();
-            let is_held = reader.hold(rows, device, footprint, options.scratch.as_deref(), &mut || {
+            let (rows, holding) =
+                (held.chain(search.iter().flat_map(Search::rows)).collect(), Instant::now());
+            let others =
+                devices[1..].iter().map(|other| other.on_host(slabs.footprint(&request, other))).sum::<f64>();
+            let (besides, tell) = (Footprint { host: footprint.host + others, ..footprint }, &mut || {
                 tell(progress, [0, total], None)
-            })?;
-            stages.extend(is_held.then(|| ("transpose", holding.elapsed())));
+            });
+            stages.extend(
+                reader
+                    .hold(rows, device, besides, options.scratch.as_deref(), tell)?
+                    .then(|| ("transpose", holding.elapsed())),
+            );
         }
-        let searching = Instant::now();
-        let found_center = search.map(|search| search.run(&reader, &options.beam, device)).transpose()?;
-        let found_center = found_center.map(|found| Center {
-            tilt_uncertainty: found_tilt.as_ref().map(|tilt| tilt.uncertainty),
-            ..found
-        });
-        stages.extend(found_center.iter().map(|_| ("center", searching.elapsed())));
+        if let Some(search) = search {
+            axis = axis
+                .with_center(timed("center", &mut stages, || search.run(&reader, &options.beam, device))?);
+        }
 
-        let request = found_center
-            .iter()
-            .try_fold(request, |_, found| Request::new(scan, &options.clone().center(found.center)))?;
+        let options = axis.apply(&options);
+        let request = Request::new(scan, &options)?;
         let has_grown = slabs.footprint(&request, device).max(footprint) != footprint;
-        let slabs = if has_grown { Slabs::choose(&request, device)? } else { slabs };
-        let (usable, scratch) = (usable(&request, &reader, device)?, options.scratch.clone());
-        Ok(Self {
-            request,
-            device,
-            slabs,
-            usable,
-            scratch,
-            options,
-            reader: Arc::new(reader),
-            found_center,
-            found_tilt,
-            stages,
-            started,
-        })
+        let slabs = if has_grown { Slabs::choose(&request, devices, earlier)? } else { slabs };
+        let usable = usable(&request, &reader, device)?;
+        Ok(Self { request, devices, slabs, usable, options, axis, reader: Arc::new(reader), stages })
     }
 
     /// The same with another centre.
     pub fn at(&self, center: f64) -> Result<Self> {
         let (options, reader) = (self.options.clone().center(center), self.reader.clone());
-        let (request, scratch) = (Request::new(self.request.scan, &options)?, self.scratch.clone());
-        let (usable, found_tilt) = (usable(&request, &reader, self.device)?, self.found_tilt.clone());
-        Ok(Self {
-            request,
-            usable,
-            scratch,
-            options,
-            reader,
-            found_center: None,
-            found_tilt,
-            stages: Vec::new(),
-            ..*self
-        })
+        let request = Request::new(self.request.scan, &options)?;
+        let usable = usable(&request, &reader, &self.devices[0])?;
+        Ok(Self { request, usable, options, reader, axis: self.axis.clone(), stages: Vec::new(), ..*self })
     }
 
-    pub fn new_slab(&self) -> Result<RawSlab> {
-        RawSlab::new(self.request.scan, self.device, self.request.held_rows(self.slabs.rows))
+    pub fn new_slab(&self, device: &Device) -> Result<RawSlab> {
+        RawSlab::new(self.request.scan, device, self.request.held_rows(self.slabs.rows))
     }
 
     pub fn read(&self, slab: &mut RawSlab, lines: &Range<usize>) -> Result<()> {
@@ -146,7 +140,7 @@ impl<'a> Job<'a> {
         [self.slabs.rows, height, width]
     }
 
-    /// What is known before the slices are.
+    /// What only the axis and the flats show.
     pub fn warnings(&self) -> Vec<String> {
         let Self { request: Request { slices, tilt, binning, .. }, usable, .. } = self;
         let rise = tilt.map_or(0.0, |tilt| tilt.rise(binning.frame())).round() as usize;
@@ -155,13 +149,23 @@ impl<'a> Job<'a> {
         let about_tilt = (cut_short > 0).then(|| {
             format!("with this tilt, the outer parts of the {cut_short} slice(s) nearest to the frame's top and bottom are out of view, and repeat what is in it")
         });
-        let about_axis = self
-            .found_tilt
-            .iter()
-            .flat_map(|found| found.warning.clone())
-            .chain(self.found_center.iter().flat_map(|found| found.warnings.clone()));
-        [self.device.warnings().to_vec(), self.request.warnings(), about_axis.chain(about_tilt).collect()]
-            .concat()
+        self.axis.warnings().into_iter().chain(about_tilt).collect()
+    }
+}
+
+/// Adds the time that `work` takes to that of a stage.
+pub(super) fn timed<T>(name: &'static str, stages: &mut Stages, work: impl FnOnce() -> T) -> T {
+    let (started, result) = (Instant::now(), work());
+    add_times(stages, [(name, started.elapsed())]);
+    result
+}
+
+pub(super) fn add_times(stages: &mut Stages, more: impl IntoIterator<Item = (&'static str, Duration)>) {
+    for (name, busy) in more {
+        match stages.iter_mut().find(|stage| stage.0 == name) {
+            Some(stage) => stage.1 += busy,
+            None => stages.push((name, busy)),
+        }
     }
 }
 

@@ -69,9 +69,12 @@ impl<'a> Request<'a> {
         let geometry = in_pixels(binning, slices.len())?;
         let geometry =
             options.size.map_or_else(|| geometry.clone().widened(), |size| geometry.clone().size(size));
-        let (settings, corrections) =
+        let (mut settings, corrections) =
             (options.algorithm.settings(&geometry)?, options.corrections.check(scan, &geometry)?);
         let values = Values::new(options, &geometry)?;
+        if let (Some(solving), Some(scale)) = (&mut settings.solving, values.scale) {
+            solving.bounds = solving.bounds.map(|bound| bound / scale as f32);
+        }
         let needs_pixel = corrections.phase.is_some() || values.scale.is_some() || !geometry.is_plain();
         let about_pixel = stated
             .and_then(|size| size.assumed.clone())
@@ -121,6 +124,12 @@ impl<'a> Request<'a> {
     /// Of both together.
     pub fn reach(&self) -> usize {
         self.reaches().iter().sum()
+    }
+
+    /// How many results are NaN or infinite, where the user's own formulas can make them so.
+    pub fn not_finite(&self, slices: &[f32]) -> u64 {
+        let can_be = self.lines.post.is_some() || self.corrections.hardening.is_some();
+        if can_be { crate::stream::count(slices, |value| !value.is_finite()) } else { 0 }
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -1,6 +1,9 @@
 //! How large and how many the buffers of slabs are.
 
+use std::mem::discriminant;
+
 use kalpha_io::Frames;
+use serde::{Deserialize, Serialize};
 
 use super::correction::Correction;
 use super::coupling::{Coupling, Portion};
@@ -8,6 +11,7 @@ use super::page::Preview;
 use super::request::Request;
 use super::stash::Stash;
 use crate::device::Footprint;
+use crate::error::error;
 use crate::ops::batches_for;
 use crate::scan::recorded;
 use crate::stream::Staged;
@@ -19,7 +23,7 @@ const MOST_ROWS: usize = 16;
 /// A solver takes so long over a slab that only the speed of computing counts.
 const MOST_SOLVED_ROWS: usize = 64;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Slabs {
     /// Lines in each slab but the last.
     pub rows: usize,
@@ -31,7 +35,7 @@ pub(super) struct Slabs {
 }
 
 /// How a line comes by the others that it needs.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Way {
     /// It needs none.
     Alone,
@@ -59,9 +63,12 @@ impl Way {
 }
 
 impl Slabs {
-    /// The fastest slabs that fit, or an error with the least memory that would do.
-    pub fn choose(request: &Request, device: &Device) -> Result<Self> {
-        let (all, method) = (request.slices.len(), request.settings.method);
+    /// The fastest slabs that fit, or an error with the least memory that would do. Those of `earlier` work come first.
+    pub fn choose(request: &Request, devices: &[Device], earlier: Option<Self>) -> Result<Self> {
+        let (all, method, device) = (request.slices.len(), request.settings.method, &devices[0]);
+        if method == Method::Tv && devices.len() > 1 {
+            return Err(error!(Argument, "--method tv joins all slices, so it runs on one --device"));
+        }
         let read = (all + 2 * request.reach()).min(request.binning.frame()[0]);
         let slabs = |batch: usize, buffers: usize| {
             let rows = batch.min(read);
@@ -73,7 +80,10 @@ impl Slabs {
             Method::Fourier | Method::Fbp => MOST_ROWS,
             _ => MOST_SOLVED_ROWS,
         };
-        let batches = batches_for(device, all.min(most));
+        let is_taken = |batch: &usize| {
+            devices.iter().all(|device| batches_for(device, usize::MAX).any(|own| own == *batch))
+        };
+        let batches = batches_for(device, all.min(most)).filter(is_taken);
         let (choices, remedy): (Vec<_>, _) = if method == Method::Tv {
             let whole = batches.clone().map(|batch| Self { rows: all, ..slabs(batch, 1) });
             (
@@ -95,7 +105,38 @@ impl Slabs {
         let all = ways.iter().flat_map(|ways| {
             choices.iter().flat_map(|&slabs| ways.iter().map(move |&way| Self { way, ..slabs }))
         });
-        device.first_that_fits(all, |slabs| slabs.footprint(request, device), remedy)
+        let earlier = earlier.filter(|slabs| {
+            is_taken(&slabs.batch)
+                && ways.iter().flatten().any(|way| discriminant(way) == discriminant(&slabs.way))
+        });
+        let mut choices: Vec<_> = earlier
+            .iter()
+            .flat_map(|&slabs| {
+                (1..=slabs.buffers.clamp(1, 3)).rev().map(move |buffers| Self { buffers, ..slabs })
+            })
+            .chain(all)
+            .collect();
+        let others = |slabs: &Self, own: usize| {
+            let footprints = devices
+                .iter()
+                .enumerate()
+                .filter(|&(other, _)| other != own)
+                .map(|(_, other)| other.on_host(slabs.footprint(request, other)));
+            Footprint { host: footprints.sum(), ..Footprint::default() }
+        };
+        for (own, device) in devices.iter().enumerate() {
+            let first = device.first_that_fits(
+                0..choices.len(),
+                |&at| choices[at].footprint(request, device) + others(&choices[at], own),
+                remedy,
+            )?;
+            choices.drain(..first);
+        }
+        Ok(choices[0])
+    }
+
+    pub fn is_stashed(self) -> bool {
+        matches!(self.way, Way::Scratch { .. })
     }
 
     /// Whether there are several, and the method needs all of them at once.

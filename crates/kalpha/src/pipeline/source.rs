@@ -6,6 +6,7 @@ use super::air;
 use super::binning::widened;
 use super::reader::{Part, Reader};
 use super::reference::Reference;
+use super::repairs::Flaws;
 use crate::array::zeroed_vec;
 use crate::error::{Error, Result, error};
 use crate::ops::flat_field::{Dtype, RawRows};
@@ -21,12 +22,8 @@ pub(super) struct RawSlab {
     pub rows: Range<usize>,
     /// Those with their margins, which is what the buffers hold.
     pub held: Range<usize>,
-    /// Rows whose flats show no beam, and that hold a copy of another.
-    pub dead_rows: Vec<usize>,
-    /// Rows in which blank flats or darks were left out.
-    pub rows_with_blanks: usize,
-    pub rows_with_lit_darks: usize,
-    pub rows_without_air: usize,
+    /// Of each of those. A dead one holds a copy of another.
+    pub flaws: Vec<Flaws>,
     counts: Staged<u8>,
     factors: Option<Staged<f32>>,
     reference: Staged<f32>,
@@ -45,10 +42,7 @@ impl RawSlab {
         Ok(Self {
             rows: 0..0,
             held: 0..0,
-            dead_rows: Vec::new(),
-            rows_with_blanks: 0,
-            rows_with_lit_darks: 0,
-            rows_without_air: 0,
+            flaws: Vec::new(),
             factors: scan.has_factors().then(|| Staged::new(device, &[views, rows])).transpose()?,
             counts,
             reference,
@@ -70,8 +64,8 @@ impl RawSlab {
             check_finite(scan, bytemuck::cast_slice(counts), &rows)?;
         }
         let mut references = references?;
-        self.dead_rows = rows.clone().filter(|row| !references[row - rows.start].has_beam()).collect();
-        for run in self.dead_rows.chunk_by(|a, b| a + 1 == *b) {
+        let dead_rows: Vec<_> = rows.clone().filter(|row| !references[row - rows.start].has_beam()).collect();
+        for run in dead_rows.chunk_by(|a, b| a + 1 == *b) {
             let lit = LitRows::around(reader, run[0]..run[0] + run.len(), rows.len())?;
             let mut aligned = zeroed_vec::<u32>((self.views * line_bytes).div_ceil(4))?;
             let lines = &mut bytemuck::cast_slice_mut(&mut aligned)[..self.views * line_bytes];
@@ -95,10 +89,13 @@ impl RawSlab {
         {
             to.copy_from_slice(&[&dark[..], gain].concat());
         }
-        self.dead_rows.retain(|row| own.contains(row));
-        let own_references = &references[own.start - rows.start..][..own.len()];
-        self.rows_with_blanks = own_references.iter().filter(|reference| reference.had_blanks).count();
-        self.rows_with_lit_darks = own_references.iter().filter(|reference| reference.had_lit_darks).count();
+        let flaws = |(row, Reference { had_blanks, had_lit_darks, .. }): (usize, &Reference)| Flaws {
+            is_dead: dead_rows.contains(&row),
+            had_blanks: *had_blanks,
+            had_lit_darks: *had_lit_darks,
+            lacks_air: false,
+        };
+        self.flaws = rows.clone().zip(&references).map(flaws).collect();
         if let Some(factors) = self.factors.as_mut().filter(|_| scan.air.is_empty()) {
             factors
                 .host()?
@@ -107,8 +104,10 @@ impl RawSlab {
                 .for_each(|(lines, &factor)| lines.fill(factor));
         } else if let Some(factors) = &mut self.factors {
             let is_doubtful = air::factors(scan, counts, &references, factors.host()?);
-            self.rows_without_air =
-                is_doubtful[own.start - rows.start..][..own.len()].iter().filter(|&&is| is).count();
+            self.flaws
+                .iter_mut()
+                .zip(is_doubtful)
+                .for_each(|(flaws, is_doubtful)| flaws.lacks_air = is_doubtful);
         }
         (self.rows, self.held) = (own, rows);
         Ok(())

@@ -5,16 +5,17 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::binning::widened;
 use super::correction::Correction;
 use super::coupling::{Coupling, Portion};
-use super::job::{Job, Stages, Watcher};
-use super::report::Tally;
+use super::job::{Job, Watcher};
+use super::repairs::RepairCounts;
 use super::request::Request;
 use super::scratch::Scratch;
 use super::source::RawSlab;
 use crate::device::Footprint;
 use crate::stream::{Flow, Incoming, Staged};
-use crate::{Array, Device, Progress, Result};
+use crate::{Array, Device, Result};
 
 /// Batches of frames that can be on their way in, and as many on their way out.
 const BUFFERS: usize = 2;
@@ -23,6 +24,8 @@ pub(super) struct Stash {
     scratch: Scratch,
     lines: Range<usize>,
     columns: usize,
+    first_slice: usize,
+    counts: RepairCounts,
 }
 
 /// Some frames, and how many of them are in use.
@@ -34,82 +37,98 @@ impl Incoming for Frames {
     }
 }
 
-fn whole_frames(request: &Request, views: usize) -> Portion {
-    let lines = |reach: usize| (request.slices.len() + 2 * reach).min(request.binning.frame()[0]);
+fn whole_frames(request: &Request, slices: usize, views: usize) -> Portion {
+    let lines = |reach: usize| (slices + 2 * reach).min(request.binning.frame()[0]);
     Portion { views, slab: lines(request.reach()), block: lines(request.reaches()[1]) }
 }
 
 impl Stash {
     /// Of treating so many frames at once.
     pub fn footprint(device: &Device, request: &Request, frames: usize) -> Footprint {
-        let portion = whole_frames(request, frames);
+        let portion = whole_frames(request, request.slices.len(), frames);
         Coupling::footprint(device, request, portion)
             + Staged::<u8>::footprint(device, &[frames, portion.slab, request.geometry.columns, 4])
                 .times(2 * BUFFERS)
     }
 
-    pub fn fill(job: &Job, frames: usize, progress: Watcher) -> Result<(Self, Tally, Stages)> {
-        let (Job { request, device, slabs, usable, .. }, [views, _, columns]) =
-            (job, job.request.geometry.projections_shape());
-        let reason = "the rows that phase retrieval or the tilt needs do not fit in memory";
+    /// With all that these `slices` need, on the job's first device.
+    pub fn fill(job: &Job, slices: Range<usize>, frames: usize, progress: Watcher) -> Result<Self> {
+        let (Job { request, slabs, .. }, device, [views, _, columns]) =
+            (job, &job.devices[0], job.request.geometry.projections_shape());
+        let (lines, reason) = (
+            &widened(&slices, request.reach(), &job.usable),
+            "the rows that phase retrieval or the tilt needs do not fit in memory",
+        );
         let scratch =
-            Scratch::new(job.scratch.as_deref(), 4 * (views * usable.len() * columns) as u64, reason)?;
-        let (stash, started) = (Self { scratch, lines: usable.clone(), columns }, std::time::Instant::now());
-        let mut tell = |_| progress(Progress { done: 0, total: request.slices.len(), iteration: None });
+            Scratch::new(job.options.scratch.as_deref(), 4 * (views * lines.len() * columns) as u64, reason)?;
+        let (stash, mut counts) = (
+            Self {
+                scratch,
+                lines: lines.clone(),
+                columns,
+                first_slice: slices.start,
+                counts: Default::default(),
+            },
+            RepairCounts::default(),
+        );
 
-        let (mut correction, mut next) = (Correction::new(device, request, slabs.rows)?, usable.start);
+        let (mut correction, mut next) = (Correction::new(device, request, slabs.rows)?, lines.start);
         // A last slab has the pitch of the others, so each counts as one step.
         let flow = Flow {
             device,
-            steps: 0..usable.len().div_ceil(slabs.rows),
+            steps: 0..lines.len().div_ceil(slabs.rows),
             batch: 1,
             buffers: slabs.buffers,
-            delay: 0,
             output_shape: &[views, slabs.rows, columns],
         };
-        let slab_from = |first: usize| first..usable.end.min(first + slabs.rows);
+        let slab_from = |first: usize| first..lines.end.min(first + slabs.rows);
         flow.run(
-            || job.new_slab(),
-            |slab: &mut RawSlab, step| job.read(slab, &slab_from(usable.start + step.start * slabs.rows)),
-            |slab, attenuation| correction.run(slab, attenuation),
+            || job.new_slab(device),
+            |slab: &mut RawSlab, step| job.read(slab, &slab_from(lines.start + step.start * slabs.rows)),
+            |slab, attenuation| correction.run(slab, attenuation, (&slices, &mut counts)),
             |values: &[f32]| {
-                let lines = slab_from(next);
-                next = lines.end;
-                stash.write(0, &lines, values, slabs.rows)
+                let own = slab_from(next);
+                next = own.end;
+                stash.write(0, &own, values, slabs.rows)
             },
-            &mut tell,
+            &mut *progress,
         )?;
-        let (mut tally, corrected) = (correction.into_tally(), started.elapsed());
+        drop(correction);
 
-        let (mut coupling, slices, mut next) =
-            (Coupling::new(device, request, whole_frames(request, frames), usable)?, &request.slices, 0);
+        let (mut coupling, mut next) =
+            (Coupling::new(device, request, whole_frames(request, slices.len(), frames), &job.usable)?, 0);
         let flow = Flow {
             device,
             steps: 0..views,
             batch: frames,
             buffers: BUFFERS,
-            delay: 0,
             output_shape: &[frames, slices.len(), columns],
         };
         flow.run(
-            || Ok(Frames(Staged::new(device, &[frames, usable.len(), columns])?, 0)),
+            || Ok(Frames(Staged::new(device, &[frames, lines.len(), columns])?, 0)),
             |Frames(staged, count), views| {
                 *count = views.len();
-                stash.read(views, usable, staged.host()?, usable.len())
+                stash.read(views, lines, staged.host()?, lines.len())
             },
             |Frames(staged, count), treated: &mut Array<f32>| {
-                coupling.begin(slices);
-                coupling.put(&staged.array, usable.clone())?;
-                coupling.give(*count, slices.clone(), treated)
+                coupling.begin(&slices);
+                coupling.put(&staged.array, lines.clone())?;
+                coupling
+                    .give(*count, slices.clone(), treated)
+                    .map(|unfiltered| counts.unfiltered += unfiltered)
             },
             |values| {
                 next += frames;
-                stash.write(next - frames, slices, values, slices.len())
+                stash.write(next - frames, &slices, values, slices.len())
             },
-            &mut tell,
+            progress,
         )?;
-        tally.unfiltered = coupling.unfiltered;
-        Ok((stash, tally, vec![("correct", corrected), ("frames", started.elapsed() - corrected)]))
+        Ok(Self { counts, ..stash })
+    }
+
+    /// All of its repairs count with its first unit.
+    pub fn counts_with(&self, unit: &Range<usize>) -> RepairCounts {
+        if unit.start == self.first_slice { self.counts.clone() } else { RepairCounts::default() }
     }
 
     fn place(&self, view: usize, line: usize) -> usize {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use kalpha_io::{Contents, Destination};
 
-use super::job::Job;
+use super::files::contents;
+use super::job::{Job, Known};
 use super::request::Request;
-use super::{ReconOptions, center, collect, contents};
+use super::{ReconOptions, center, memory};
 use crate::error::{Result, error};
 use crate::files::provenance;
 use crate::picture::{LINE_HEIGHT, Picture};
@@ -87,9 +88,15 @@ pub fn sweep_center(
     };
 
     let mut tell = |done: usize| progress(Progress { done, total: centers.len(), iteration: None });
-    let first = Job::new(scan, &at(outermost).size(size), device, true, &mut |_| tell(0))?;
+    let first = Job::new(
+        scan,
+        &at(outermost).size(size),
+        std::slice::from_ref(device),
+        Known { is_repeated: true, ..Known::default() },
+        &mut |_| tell(0),
+    )?;
     let ([_, height, width], mut warnings) = (first.request.geometry.volume_shape(), Vec::new());
-    let plain = |job: &Job, shape| Contents { shape, first_index: 0, ..contents(job, None) };
+    let plain = |job: &Job, shape| Contents { shape, first_index: 0, ..contents(&job.request, None) };
     let mut settings = first.request.provenance(None);
     settings["center"] = centers.into();
     let all = Contents {
@@ -104,7 +111,7 @@ pub fn sweep_center(
             return Err(error!(Interrupted, "interrupted after {number} of {} trials", centers.len()));
         }
         let job = first.at(center)?;
-        let (slice, report) = collect(&job, &mut None, &mut |_| tell(number))?;
+        let (slice, report) = memory::reconstruct(&job, &mut [None], &mut |_| tell(number))?;
         warnings.extend(
             report.warnings.into_iter().filter(|warning| !warnings.contains(warning)).collect::<Vec<_>>(),
         );

@@ -1,6 +1,6 @@
 use std::f64::consts::PI;
 
-use kalpha_io::Destination;
+use kalpha_io::{Contents, Destination, Dtype};
 
 use super::slabs::Way;
 use super::*;
@@ -180,7 +180,10 @@ fn all_corrections_give_one_volume_on_every_device_in_every_budget_and_for_any_r
                 let device =
                     Device::open_with(id, &DeviceOptions::default().threads(2).device_memory(bytes as u64))
                         .unwrap();
-                let Ok(job) = Job::new(&scan, &options, &device, false, &mut |_| ControlFlow::Continue(()))
+                let Ok(job) =
+                    Job::new(&scan, &options, std::slice::from_ref(&device), Known::default(), &mut |_| {
+                        ControlFlow::Continue(())
+                    })
                 else {
                     break;
                 };
@@ -190,7 +193,7 @@ fn all_corrections_give_one_volume_on_every_device_in_every_budget_and_for_any_r
                 );
                 if !ways.contains(&way) {
                     let (volume, report) =
-                        collect(&job, &mut None, &mut |_| ControlFlow::Continue(())).unwrap();
+                        memory::reconstruct(&job, &mut [None], &mut |_| ControlFlow::Continue(())).unwrap();
                     assert!(
                         distance(&volume, &expected) < if id == DeviceId::Cpu { 1e-4 } else { 1e-3 },
                         "{id}, {:?}: {}",

@@ -18,7 +18,7 @@ const MOST_PAIRS: usize = 3;
 const SIDE: usize = 512;
 const LINES_AT_ONCE: usize = 16;
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Found {
     pub angle: f64,
     pub uncertainty: f64,
@@ -67,7 +67,7 @@ pub(super) fn find(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
     let [angle, uncertainty] = host.cpu().pool.install(|| {
         for part in cut(lines.clone(), LINES_AT_ONCE) {
             slab.read(&reader, request.binning.rows(&part), 0)?;
-            correction.run(&slab, &mut attenuation)?;
+            correction.run(&slab, &mut attenuation, (&part, &mut Default::default()))?;
             for (frame, mixture) in frames.iter_mut().zip(mixtures.iter().flatten()) {
                 for (view, weight) in mixture {
                     let own = &attenuation.host()?

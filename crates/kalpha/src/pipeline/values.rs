@@ -2,6 +2,7 @@
 
 use kalpha_io::Dtype;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::ReconOptions;
 use crate::Geometry;
@@ -67,11 +68,17 @@ impl Values {
 }
 
 /// The least and the most of the finite values so far.
-#[derive(Clone, Copy)]
-pub(super) struct Extremes(pub [f32; 2]);
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Extremes([f32; 2]);
+
+impl Default for Extremes {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
 
 impl Extremes {
-    pub const NONE: Self = Self([f32::INFINITY, f32::NEG_INFINITY]);
+    const NONE: Self = Self([f32::MAX, f32::MIN]);
 
     pub fn with(self, values: &[f32]) -> Self {
         values.par_chunks(RUN).map(Self::of).reduce(|| self, Self::joined)
@@ -89,7 +96,7 @@ impl Extremes {
         (0..16).map(|lane| Self(lanes.map(|ends| ends[lane]))).fold(Self::NONE, Self::joined)
     }
 
-    fn joined(self, other: Self) -> Self {
+    pub fn joined(self, other: Self) -> Self {
         Self([self.0[0].min(other.0[0]), self.0[1].max(other.0[1])])
     }
 
@@ -107,7 +114,7 @@ impl Extremes {
 }
 
 /// Integers that run evenly through a range.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Greys {
     pub bits: u32,
     pub range: [f64; 2],
@@ -124,23 +131,39 @@ impl Greys {
     }
 }
 
+/// The voxels that were outside the range of integers, and the values of all.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Clipping {
+    pub count: u64,
+    pub seen: Extremes,
+}
+
+impl Clipping {
+    pub fn joined(self, other: Self) -> Self {
+        Self { count: self.count + other.count, seen: self.seen.joined(other.seen) }
+    }
+
+    pub fn warning(self, greys: Greys, shape: [usize; 3]) -> Option<String> {
+        let ([low, high], [least, most], count) = (greys.range, self.seen.range(0.0), self.count);
+        let percent = 100.0 * count as f64 / shape.map(|side| side as f64).iter().product::<f64>();
+        (count > 0).then(|| format!("{count} voxel(s) ({percent:.2}%) are outside {low}:{high}, and were clipped. --range {least}:{most} holds them all"))
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Quantiser {
-    pub greys: Greys,
     words: Vec<u16>,
-    clipped: u64,
-    all: u64,
-    seen: Extremes,
+    pub clipping: Clipping,
 }
 
 impl Quantiser {
-    pub fn new(greys: Greys, most_values: usize) -> Result<Self> {
-        Ok(Self { greys, words: zeroed_vec(most_values)?, clipped: 0, all: 0, seen: Extremes::NONE })
-    }
-
     /// NaN becomes 0.
-    pub fn bytes(&mut self, values: &[f32]) -> &[u8] {
+    pub fn bytes(&mut self, greys: Greys, values: &[f32]) -> Result<&[u8]> {
+        if self.words.len() < values.len() {
+            self.words = zeroed_vec(values.len())?;
+        }
         let ([low, step], top, size) =
-            (self.greys.levels(), f64::from((1 << self.greys.bits) - 1), self.greys.dtype().size());
+            (greys.levels(), f64::from((1 << greys.bits) - 1), greys.dtype().size());
         let (bytes, scale) =
             (&mut bytemuck::cast_slice_mut(&mut self.words)[..values.len() * size], step.recip());
         let convert = |(values, out): (&[f32], &mut [u8])| {
@@ -152,22 +175,19 @@ impl Quantiser {
                     .zip(levels.clone())
                     .for_each(|(out, level): (&mut u16, _)| *out = level as u16),
             }
-            (levels.map(|level| u64::from((level < 0.0) | (level >= top + 1.0))).sum(), Extremes::of(values))
+            Clipping {
+                count: levels
+                    .map(|level| u64::from(((level < 0.0) | (level >= top + 1.0)) & level.is_finite()))
+                    .sum(),
+                seen: Extremes::of(values),
+            }
         };
-        let join = |one: (u64, Extremes), other: (u64, Extremes)| (one.0 + other.0, one.1.joined(other.1));
         let found = values
             .par_chunks(RUN)
             .zip(bytes.par_chunks_mut(RUN * size))
             .map(convert)
-            .reduce(|| (0, Extremes::NONE), join);
-        ((self.clipped, self.seen), self.all) =
-            (join((self.clipped, self.seen), found), self.all + values.len() as u64);
-        bytes
-    }
-
-    pub fn warning(&self) -> Option<String> {
-        let ([low, high], [least, most], clipped) = (self.greys.range, self.seen.range(0.0), self.clipped);
-        let percent = 100.0 * clipped as f64 / self.all as f64;
-        (clipped > 0).then(|| format!("{clipped} voxel(s) ({percent:.2}%) are outside {low}:{high}, and were clipped. --range {least}:{most} holds them all"))
+            .reduce(Clipping::default, Clipping::joined);
+        self.clipping = self.clipping.joined(found);
+        Ok(bytes)
     }
 }

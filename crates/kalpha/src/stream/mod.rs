@@ -46,8 +46,6 @@ pub(crate) struct Flow<'a> {
     pub batch: usize,
     /// Batches that can be on their way in, and as many on their way out.
     pub buffers: usize,
-    /// Batches that go in before those, with no steps and no result.
-    pub delay: usize,
     /// The result of a full batch. Of a shorter one, the same share of it is written.
     pub output_shape: &'a [usize],
 }
@@ -56,6 +54,19 @@ impl Flow<'_> {
     /// Gives the name of each stage and the time that it was busy. `read` and `write` run on a thread pool.
     pub fn run<I: Incoming, T: Element>(
         &self,
+        new_input: impl Fn() -> Result<I>,
+        read: impl FnMut(&mut I, Range<usize>) -> Result<()> + Send,
+        compute: impl FnMut(&mut I, &mut Array<T>) -> Result<()> + Send,
+        write: impl FnMut(&[T]) -> Result<()> + Send,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Vec<(&'static str, Duration)>> {
+        self.run_batches(cut(self.steps.clone(), self.batch), new_input, read, compute, write, progress)
+    }
+
+    /// The same for any `batches` of those steps. One that is empty is read and computed, but has no result.
+    pub fn run_batches<I: Incoming, T: Element>(
+        &self,
+        mut batches: impl Iterator<Item = Range<usize>> + Send,
         new_input: impl Fn() -> Result<I>,
         mut read: impl FnMut(&mut I, Range<usize>) -> Result<()> + Send,
         mut compute: impl FnMut(&mut I, &mut Array<T>) -> Result<()> + Send,
@@ -79,27 +90,19 @@ impl Flow<'_> {
         let full_count: usize = self.output_shape.iter().product();
         let values = move |steps: usize| if steps == batch { full_count } else { full_count / batch * steps };
         let (stop, has_run_out) = (&AtomicBool::new(false), &AtomicBool::new(false));
-        let batches = std::iter::repeat_n(0..0, self.delay)
-            .chain(cut(self.steps.clone(), batch))
-            .take_while(|_| !has_run_out.load(Ordering::Relaxed));
+        // A batch is taken only when there is room for it, since others may share its source.
+        let batches = std::iter::from_fn(move || {
+            (!has_run_out.load(Ordering::Relaxed))
+                .then(|| Some((empty_inputs.recv().ok()?, batches.next()?)))?
+        });
         std::thread::scope(|scope| {
             let stages = [
-                start(
-                    scope,
-                    "read",
-                    stop,
-                    batches.zip(empty_inputs),
-                    move |(steps, mut input): (Range<usize>, I)| {
-                        files.install(|| read(&mut input, steps.clone()))?;
-                        let count = input.steps(steps.len());
-                        has_run_out.store(count < steps.len(), Ordering::Relaxed);
-                        if count == 0 && !steps.is_empty() {
-                            Ok(())
-                        } else {
-                            pass(&to_upload, (input, count))
-                        }
-                    },
-                ),
+                start(scope, "read", stop, batches, move |(mut input, steps): (I, Range<usize>)| {
+                    files.install(|| read(&mut input, steps.clone()))?;
+                    let count = input.steps(steps.len());
+                    has_run_out.store(count < steps.len(), Ordering::Relaxed);
+                    if count == 0 && !steps.is_empty() { Ok(()) } else { pass(&to_upload, (input, count)) }
+                }),
                 start(scope, "upload", stop, read_inputs, move |(mut input, steps): (I, usize)| {
                     input.upload(&uploader)?;
                     pass(&to_compute, (input, steps))

@@ -63,7 +63,11 @@ impl fmt::Debug for Mask {
         match &self.0 {
             None => out.write_str("disc"),
             Some(([height, width], is_used)) => {
-                write!(out, "{} of {height} x {width}", is_used.iter().filter(|&&is_used| is_used).count())
+                let (count, sum) = (
+                    is_used.iter().filter(|&&is_used| is_used).count(),
+                    kalpha_io::checksum(bytemuck::cast_slice(is_used)),
+                );
+                write!(out, "{count} of {height} x {width}, checksum {sum:08x}")
             }
         }
     }

@@ -99,8 +99,10 @@ impl Geometry {
             ));
         }
         warnings.extend(self.overlap().and_then(|overlap| overlap.warning()));
-        // Much more than half a turn shows that the wide field was meant.
-        if radius < 0.4 * self.columns as f64 && turn.missing > 0.0 && 2.0 * turn.missing < 0.75 * PI {
+        // Much more than half a turn, or an axis that is very near the edge, shows that the wide field was meant.
+        if turn.missing > 0.0
+            && radius < self.columns as f64 * if 2.0 * turn.missing < 0.75 * PI { 0.4 } else { 0.2 }
+        {
             warnings.push(format!(
                 "the axis is far from the middle of the detector, but the views lack {:.1} of 360 degrees. So the halves are not \
                  joined, and slices are right only for a sample within {radius:.0} pixels of the axis",

@@ -20,7 +20,7 @@ use super::Circle;
 use crate::device::{Backend, arguments, defines, index};
 use crate::{Array, Device, Result};
 
-pub(crate) const REACH: usize = 2;
+pub(crate) const REACH: usize = 3;
 const DEVIATIONS: f32 = 5.0;
 /// The most that one pixel adds to the noise, so that strong zingers do not hide weak ones.
 const MOST_NOISE: f32 = 0.5;

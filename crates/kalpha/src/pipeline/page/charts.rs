@@ -26,8 +26,8 @@ fn chart(title: &str, marks: String, height: f64, ticks: impl IntoIterator<Item 
     };
     let ticks: String = ticks.into_iter().map(tick).collect();
     format!(
-        r#"<svg role="img" aria-label="{title}" viewBox="-50 -10 {} {}">{marks}<path class="axis" d="M0 {height}H{WIDTH}"/>{ticks}</svg>"#,
-        WIDTH + 100.0,
+        r#"<svg role="img" aria-label="{title}" viewBox="-70 -10 {} {}">{marks}<path class="axis" d="M0 {height}H{WIDTH}"/>{ticks}</svg>"#,
+        WIDTH + 120.0,
         height + 36.0
     )
 }

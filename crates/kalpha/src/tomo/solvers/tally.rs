@@ -35,7 +35,8 @@ pub struct Solution {
 }
 
 /// Sums of squares, which add up over slabs.
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub(crate) struct Tally {
     pub(super) data: f64,
     /// Of the rays at the slice's rim, scaled as if all rays were such.

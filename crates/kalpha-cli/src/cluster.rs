@@ -1,0 +1,219 @@
+//! The flags that share one output among processes, and their submission to Slurm.
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, Command};
+use kalpha::Share;
+use serde_json::{Value, json};
+
+use crate::console::Console;
+use crate::failure::{Failure, Result};
+
+/// The submitting command has done all that these ask for.
+const NOT_PASSED_ON: [&str; 6] = ["slurm", "sbatch", "config", "unset", "save-config", "json"];
+
+#[derive(Args)]
+#[command(next_help_heading = "Clusters")]
+pub struct ClusterFlags {
+    /// Store only share I, from 0, of N. --finish then makes the output of all N
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<(usize, usize)>,
+    /// Check what the shards have stored, and finish the output. It needs no GPU
+    #[arg(long, conflicts_with = "shard")]
+    finish: bool,
+    /// Submit N shards to Slurm, and a job that finishes. Again, it submits only what is missing
+    #[arg(long, value_name = "N", conflicts_with_all = ["shard", "finish"], value_parser = clap::value_parser!(u32).range(1..))]
+    slurm: Option<u32>,
+    /// Options for sbatch, such as '--gpus=1 --cpus-per-task=16 --time=30'
+    #[arg(long, value_name = "OPTIONS", requires = "slurm", allow_hyphen_values = true, value_parser = parse_options)]
+    sbatch: Vec<std::vec::Vec<String>>,
+}
+
+/// A subcommand as it was typed.
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub program: &'a Command,
+    pub name: &'a str,
+    pub given: &'a ArgMatches,
+}
+
+pub fn subcommand(program: &Command, name: &str) -> Command {
+    let mut program = program.clone();
+    program.build();
+    program.find_subcommand(name).cloned().unwrap_or_default()
+}
+
+impl ClusterFlags {
+    pub fn share(&self) -> Share {
+        match self.shard {
+            Some((index, count)) => Share::Shard { index, count },
+            None if self.finish => Share::Finish,
+            None => Share::All,
+        }
+    }
+
+    /// How many are to be submitted.
+    pub fn shards(&self) -> Option<usize> {
+        self.slurm.map(|count| count as usize)
+    }
+
+    /// Whether this process only checks or gathers, and so needs no GPU.
+    pub fn is_clerical(&self) -> bool {
+        self.finish || self.slurm.is_some()
+    }
+
+    /// Submits the `missing` shards of the same command for these `inputs`, and the job that finishes.
+    pub fn submit(
+        &self,
+        invocation: Invocation,
+        inputs: &[PathBuf],
+        missing: &[usize],
+        console: &Console,
+    ) -> Result<Value> {
+        let (count, here) = (
+            self.shards().unwrap_or(1),
+            std::env::current_dir()
+                .map_err(|cause| Failure::new(format!("cannot find the current folder: {cause}")))?,
+        );
+        let program = std::env::current_exe()
+            .map_err(|cause| Failure::new(format!("cannot find this program: {cause}")))?;
+        let words = [program.into(), invocation.name.into()].into_iter().chain(flags(invocation));
+        let line = |words: &mut dyn Iterator<Item = OsString>| {
+            words.map(|word| quoted(&word)).collect::<Vec<_>>().join(&b' ')
+        };
+        let (command, inputs) = (
+            line(&mut words.into_iter()),
+            line(&mut ["--".into()].into_iter().chain(inputs.iter().map(OsString::from))),
+        );
+        let script = |share: &str| {
+            [
+                b"#!/bin/sh\ncd ",
+                &quoted(here.as_ref())[..],
+                b" || exit\nexec ",
+                &command,
+                b" ",
+                share.as_bytes(),
+                b" ",
+                &inputs,
+                b"\n",
+            ]
+            .concat()
+        };
+
+        let runs: Vec<_> = missing
+            .chunk_by(|one, next| one + 1 == *next)
+            .map(|run| format!("{}-{}", run[0], run[run.len() - 1]))
+            .collect();
+        let shards = script(&format!("--shard=\"$SLURM_ARRAY_TASK_ID/{count}\""));
+        let array = (!missing.is_empty())
+            .then(|| self.sbatch("kalpha", Some(format!("--array={}", runs.join(","))), &shards))
+            .transpose()?;
+        // It runs after a failure too, to say what is missing.
+        let last = self
+            .sbatch(
+                "kalpha-finish",
+                array.as_ref().map(|job| format!("--dependency=afterany:{job}")),
+                &script("--finish"),
+            )
+            .map_err(|failure| match &array {
+                Some(job) => Failure::new(format!(
+                    "{}. The shards are job {job}; submit the same command again when they have ended",
+                    failure.message
+                )),
+                None => failure,
+            })?;
+        console.say(match &array {
+            Some(job) => format!(
+                "Submitted {} of {count} shard(s) as job {job}, and job {last} to finish the output",
+                missing.len()
+            ),
+            None => format!("All {count} shard(s) are there. Submitted job {last} to finish the output"),
+        });
+        Ok(json!({ "shards": count, "submitted": missing, "array_job": array, "finish_job": last }))
+    }
+
+    /// Gives the job's number.
+    fn sbatch(&self, name: &str, last: Option<String>, script: &[u8]) -> Result<String> {
+        let mut command = std::process::Command::new("sbatch");
+        command
+            .arg(format!("--job-name={name}"))
+            .args(self.sbatch.iter().flatten())
+            .arg("--parsable")
+            .args(last);
+        let failed = |cause| {
+            Failure::new(format!(
+                "cannot run sbatch: {cause}. Use --slurm on a node of a Slurm cluster, or else --shard and --finish"
+            ))
+        };
+        let mut running = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(failed)?;
+        // One that refuses its options reads nothing, and says why.
+        let _ = running.stdin.take().map(|mut input| input.write_all(script));
+        let ended = running.wait_with_output().map_err(failed)?;
+        let answer = String::from_utf8_lossy(&ended.stdout);
+        let job =
+            answer.lines().filter_map(|line| line.split(';').next()).find(|job| job.parse::<u64>().is_ok());
+        job.map(str::to_owned).ok_or_else(|| {
+            Failure::new(format!(
+                "sbatch took no job. Check --sbatch: {}",
+                String::from_utf8_lossy(&ended.stderr).trim_end()
+            ))
+        })
+    }
+}
+
+/// Those of a settings file are among them, so the jobs do not depend on it.
+fn flags(Invocation { program, name, given }: Invocation) -> Vec<OsString> {
+    let mut words = Vec::new();
+    for flag in subcommand(program, name).get_arguments() {
+        let (id, long) = (
+            flag.get_id().as_str(),
+            flag.get_long().filter(|long| !NOT_PASSED_ON.contains(long) && *long != "help"),
+        );
+        match long
+            .filter(|_| given.value_source(id).is_some_and(|source| source != ValueSource::DefaultValue))
+        {
+            Some(long) if flag.get_action().takes_values() => {
+                words.extend(
+                    given.get_raw(id).into_iter().flatten().map(|value| {
+                        [format!("--{long}=").as_ref(), value].into_iter().collect::<OsString>()
+                    }),
+                );
+            }
+            Some(long) => words.push(format!("--{long}").into()),
+            None => {}
+        }
+    }
+    words
+}
+
+/// Within single quotes the shell takes all as text but that quote itself.
+fn quoted(word: &OsStr) -> Vec<u8> {
+    let parts: Vec<_> = word.as_encoded_bytes().split(|&byte| byte == b'\'').collect();
+    [b"'", &parts.join(&b"'\\''"[..])[..], b"'"].concat()
+}
+
+fn parse_shard(text: &str) -> std::result::Result<(usize, usize), &'static str> {
+    let parts = text
+        .split_once('/')
+        .and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
+    parts.filter(|(index, count)| index < count).ok_or("give I/N with I from 0 to N - 1, as in 0/4")
+}
+
+fn parse_options(text: &str) -> std::result::Result<Vec<String>, &'static str> {
+    let words = shlex::split(text).ok_or("a quote is not closed")?;
+    let is_ours = |word: &String| ["--array", "-a", "--wrap"].iter().any(|own| word.starts_with(own));
+    if words.iter().any(is_ours) {
+        Err("kalpha makes the array and the script itself. Leave out --array and --wrap")
+    } else {
+        Ok(words)
+    }
+}

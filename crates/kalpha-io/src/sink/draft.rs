@@ -1,0 +1,98 @@
+//! An output whose slices come in any order, from any number of threads and processes.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use super::{Contents, Entry, PartialFile, Store, Workplace};
+use crate::{Error, Result};
+
+/// Values that stay in the cache between their checksum and their reading.
+const CHECKED_AT_ONCE: usize = 4 << 20;
+
+/// It lives in its [`Workplace`], which the caller holds. All methods work on the current thread pool.
+pub struct Draft {
+    pub(super) store: Box<dyn Store>,
+    /// What it is to hold.
+    pub contents: Contents,
+    pub(super) path: PathBuf,
+    pub(super) sidecar: Option<PathBuf>,
+}
+
+/// CRC-32C.
+pub fn checksum(bytes: &[u8]) -> u32 {
+    crc32c::crc32c(bytes)
+}
+
+impl Draft {
+    fn line_bytes(&self) -> usize {
+        self.contents.shape[2] * self.contents.dtype.size()
+    }
+
+    /// The middle line of a slice, which stands for it in a quick check.
+    fn probe(&self) -> Range<usize> {
+        self.contents.shape[1] / 2..self.contents.shape[1] / 2 + 1
+    }
+
+    /// Stores whole slices of one part, and gives the checks of each.
+    pub fn write(&self, first: usize, bytes: &[u8]) -> Result<Vec<u64>> {
+        let (size, line) = (self.contents.image_bytes(), self.line_bytes());
+        let check = |slice: &[u8]| {
+            u64::from(checksum(slice)) << 32
+                | u64::from(checksum(&slice[self.probe().start * line..][..line]))
+        };
+        let (written, checks) = rayon::join(
+            || self.store.write(first as u64 * size as u64, bytes),
+            || bytes.par_chunks(size).map(check).collect(),
+        );
+        written.map(|()| checks).map_err(|cause| Error::writing(&self.path, &cause))
+    }
+
+    /// Some lines of a slice.
+    pub fn read(&self, slice: usize, first_line: usize, out: &mut [u8]) -> Result<()> {
+        let at = slice as u64 * self.contents.image_bytes() as u64 + (first_line * self.line_bytes()) as u64;
+        self.store.read(at, out).map_err(|cause| {
+            Error::output(
+                &self.path,
+                format_args!("slice {slice} cannot be read back: {cause}. Run the command again"),
+            )
+        })
+    }
+
+    /// Whether an entry's slices are as they were written: all through, or else by a line of each.
+    pub fn holds(&self, entry: &Entry, is_thorough: bool) -> bool {
+        let (lines, line) =
+            (if is_thorough { 0..self.contents.shape[1] } else { self.probe() }, self.line_bytes());
+        let is_whole = |(slice, &check): (usize, &u64)| {
+            let (mut bytes, mut sum) = (vec![0; (CHECKED_AT_ONCE / line).clamp(1, lines.len()) * line], 0);
+            let all_read = lines.clone().step_by(bytes.len() / line).all(|first| {
+                let length = bytes.len().min((lines.end - first) * line);
+                self.read(slice, first, &mut bytes[..length])
+                    .inspect(|()| sum = crc32c::crc32c_append(sum, &bytes[..length]))
+                    .is_ok()
+            });
+            all_read && sum == (if is_thorough { check >> 32 } else { check }) as u32
+        };
+        entry.steps.end <= self.contents.shape[0]
+            && entry.checks.len() == entry.steps.len()
+            && entry.steps.clone().into_par_iter().zip(&entry.checks).all(is_whole)
+    }
+
+    /// Adds what can only be made of all slices. Says whether it went on to the end.
+    pub fn complete(&self, goes_on: &mut dyn FnMut() -> bool) -> Result<bool> {
+        match self.store.complete(goes_on) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::Interrupted => Ok(false),
+            completed => completed.map(|()| true).map_err(|cause| Error::writing(&self.path, &cause)),
+        }
+    }
+
+    /// Gives a complete draft its name, in place of any older output. After a stop it can be called again.
+    pub fn publish(&self, place: &Workplace) -> Result<()> {
+        place.begin_publishing()?;
+        self.store.publish(&self.path).map_err(|cause| place.failed(cause))?;
+        self.sidecar.iter().try_for_each(|path| {
+            PartialFile::create(path)?.publish_with(format!("{}\n", self.contents.provenance).as_bytes())
+        })
+    }
+}

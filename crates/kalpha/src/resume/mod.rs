@@ -1,0 +1,235 @@
+//! Going on with work that was stopped, and sharing it among processes.
+//!
+//! The first run on an output settles a record: the settings, the inputs' identity, and a plan. Every later one, be it a
+//! shard or a rerun, must agree with the first two, and takes the plan.
+
+mod identity;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use kalpha_io::{Entry, Workplace};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use self::identity::Identity;
+use crate::error::{Result, error};
+
+const FORMAT: u32 = 1;
+const MOST_SHARDS: usize = 100_000;
+/// What is known to be on the disk is read back in full for this long, and from then on only looked at.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The part of the work on an output that one call does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Share {
+    /// All that is still missing. Then it finishes the output.
+    #[default]
+    All,
+    /// One of some equal shares, of which it stores what is missing. It finishes and deletes nothing.
+    Shard {
+        /// From 0.
+        index: usize,
+        /// How many there are.
+        count: usize,
+    },
+    /// It checks what the shards have stored, and finishes the output. It is an error if any is missing.
+    Finish,
+}
+
+impl Share {
+    pub(crate) fn shard(self) -> Option<usize> {
+        if let Self::Shard { index, .. } = self { Some(index) } else { None }
+    }
+
+    pub(crate) fn check(self) -> Result<()> {
+        match self {
+            Self::Shard { index, count } if index >= count || count > MOST_SHARDS => Err(error!(
+                Argument,
+                "--shard {index}/{count}: shards count from 0 to one less than their number, which is 1 to {MOST_SHARDS}"
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The steps of each of `count` shards.
+pub(crate) fn shares(steps: usize, count: usize) -> Vec<Range<usize>> {
+    let first = |shard: usize| (shard as u128 * steps as u128 / count as u128) as usize;
+    (0..count).map(|shard| first(shard)..first(shard + 1)).collect()
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Record<P> {
+    kalpha_resume: u32,
+    kalpha_version: String,
+    identity: Identity,
+    pub shards: usize,
+    pub plan: P,
+}
+
+impl<P: DeserializeOwned> Record<P> {
+    /// That in the folder `place`, if it has one. The inner error says why it is not of this work.
+    fn read(
+        place: &Path,
+        identity: &Identity,
+        share: Share,
+    ) -> Result<Option<std::result::Result<Self, String>>> {
+        let Some(bytes) = Workplace::record_in(place)? else { return Ok(None) };
+        let stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let changes = match serde_json::from_value::<Record<Value>>(stored.clone()) {
+            _ if stored["kalpha_resume"].as_u64() > Some(FORMAT.into()) => {
+                vec!["its record is from a newer kalpha".into()]
+            }
+            Ok(record) => {
+                let count = if let Share::Shard { count, .. } = share { count } else { record.shards };
+                let about_shards = (count != record.shards)
+                    .then(|| format!("the number of shards was {}, and is {count}", record.shards));
+                record.identity.changes(identity).into_iter().chain(about_shards).collect()
+            }
+            Err(_) => Vec::new(),
+        };
+        Ok(Some(if changes.is_empty() {
+            serde_json::from_value(stored).map_err(|_| "its record is damaged".into())
+        } else {
+            Err(changes.join("; "))
+        }))
+    }
+
+    /// For who only looks: nothing is locked or changed.
+    pub fn peek(place: &Path, identity: &Identity, share: Share) -> Result<Option<Self>> {
+        Self::read(place, identity, share)?.transpose().map_err(|changes| refusal(place, &changes, share))
+    }
+}
+
+fn refusal(place: &Path, changes: &str, share: Share) -> crate::Error {
+    let remedy = if share == Share::All { "add --force" } else { "remove that folder" };
+    error!(
+        Output,
+        "{} holds unfinished work that this command cannot go on with: {changes}. Run the command that began it, or {remedy} to start anew",
+        place.display()
+    )
+}
+
+pub(crate) struct Ledger<P> {
+    pub place: Workplace,
+    pub share: Share,
+    identity: Identity,
+    pub record: Option<Record<P>>,
+    pub warnings: Vec<String>,
+}
+
+impl<P: Serialize + DeserializeOwned> Ledger<P> {
+    /// Other work in the folder `place` is refused, or with `force` thrown away.
+    pub fn open(
+        place: PathBuf,
+        output: &Path,
+        (share, force): (Share, bool),
+        identity: Identity,
+    ) -> Result<Self> {
+        share.check()?;
+        let (place, mut warnings) = (Workplace::claim(&place, output, share.shard())?, Vec::new());
+        let record = match Record::<P>::read(place.path(), &identity, share)? {
+            Some(Ok(record)) => Some(record),
+            Some(Err(_)) if share == Share::All && Workplace::entries_in(place.path()).is_empty() => None,
+            Some(Err(changes)) if share == Share::All && force => {
+                warnings
+                    .push(format!("unfinished work on {} was dropped, since {changes}", output.display()));
+                None
+            }
+            Some(Err(changes)) => return Err(refusal(place.path(), &changes, share)),
+            None if share == Share::Finish => {
+                return Err(error!(
+                    Output,
+                    "{}: no shard has begun on it, so there is nothing to finish. Look at their messages",
+                    output.display()
+                ));
+            }
+            None => None,
+        };
+        if record.is_none() && share == Share::All {
+            place.clear()?;
+        }
+        let version = record
+            .as_ref()
+            .map(|record| &record.kalpha_version)
+            .filter(|&version| version != env!("CARGO_PKG_VERSION"));
+        warnings.extend(version.map(|version| {
+            format!("this goes on with the work of kalpha {version}, so the parts may differ by rounding")
+        }));
+        Ok(Self { place, share, identity, record, warnings })
+    }
+
+    /// Makes `plan` that of the record, unless an earlier run or another shard has been quicker.
+    pub fn settle(&mut self, plan: P) -> Result<&Record<P>> {
+        if let Some(record) = self
+            .record
+            .take()
+            .filter(|_| Workplace::record_in(self.place.path()).is_ok_and(|stored| stored.is_some()))
+        {
+            return Ok(self.record.insert(record));
+        }
+        let shards = if let Share::Shard { count, .. } = self.share { count } else { 1 };
+        let own = Record {
+            kalpha_resume: FORMAT,
+            kalpha_version: env!("CARGO_PKG_VERSION").into(),
+            identity: self.identity.clone(),
+            shards,
+            plan,
+        };
+        self.place.offer(&serde_json::to_vec_pretty(&own).unwrap_or_default())?;
+        Ok(self.record.insert(Record::peek(self.place.path(), &self.identity, self.share)?.unwrap_or(own)))
+    }
+}
+
+/// The entries in the folder `place` that start `within` some steps and that an output still `holds`, by their first steps.
+/// That is asked to look thoroughly or not.
+pub(crate) fn sound_entries(
+    place: &Path,
+    within: Range<usize>,
+    holds: &dyn Fn(&Entry, bool) -> bool,
+    tell: &mut dyn FnMut() -> Result<()>,
+) -> Result<BTreeMap<usize, Entry>> {
+    let (mut entries, mut sound, started) = (Workplace::entries_in(place), BTreeMap::new(), Instant::now());
+    entries.sort_by_key(|entry| (entry.is_synced, entry.steps.start));
+    let is_moving = Workplace::is_publishing(place);
+    for entry in entries.into_iter().filter(|entry| within.contains(&entry.steps.start)) {
+        tell()?;
+        if !sound.contains_key(&entry.steps.start)
+            && (is_moving || holds(&entry, !entry.is_synced || started.elapsed() < PATIENCE))
+        {
+            sound.insert(entry.steps.start, entry);
+        }
+    }
+    Ok(sound)
+}
+
+/// For [`Share::Finish`], when these shards lack something.
+pub(crate) fn incomplete(output: &Path, shards: &[usize], count: usize) -> crate::Error {
+    let listed: Vec<_> = shards
+        .iter()
+        .take(20)
+        .map(usize::to_string)
+        .chain((shards.len() > 20).then(|| "more".into()))
+        .collect();
+    error!(
+        Output,
+        "{} is not finished: of its {count} shards, the parts of {} are missing or damaged. Run those again, or submit the same command again",
+        output.display(),
+        listed.join(", ")
+    )
+}
+
+/// The same failure, with what becomes of the work.
+pub(crate) fn with_outlook(error: crate::Error, [done, total]: [usize; 2], what: &str) -> crate::Error {
+    let outlook = format!("{done} of {total} {what} are kept, and the same command goes on from there");
+    match error.kind() {
+        _ if done == 0 => error,
+        crate::ErrorKind::Interrupted => error!(Interrupted, "interrupted; {outlook}"),
+        kind => crate::Error::new(kind, format!("{error}. {outlook}")),
+    }
+}

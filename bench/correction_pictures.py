@@ -24,7 +24,7 @@ def thickness(degrees: float = 180, columns: int = SIDE, center: float = 159.5, 
     down, along = np.arange(ROWS)[:, None] - (ROWS - 1) / 2, np.arange(columns) - center
     off, height = along * np.cos(tilt) - down * np.sin(tilt), along * np.sin(tilt) + down * np.cos(tilt)
     frames = np.zeros((VIEWS, ROWS, columns))
-    for frame, angle in zip(frames, np.radians(np.arange(VIEWS) * degrees / VIEWS)):
+    for frame, angle in zip(frames, np.radians(np.arange(VIEWS) * degrees / VIEWS), strict=True):
         for value, x, y, z, radius in BALLS:
             squares = radius**2 - (off - x * np.cos(angle) - y * np.sin(angle)) ** 2 - (height - z) ** 2
             frame += 2 * value * np.sqrt(np.maximum(squares, 0))

@@ -36,6 +36,8 @@ pub struct ClusterFlags {
 /// A subcommand as it was typed.
 #[derive(Clone, Copy)]
 pub struct Invocation<'a> {
+    /// The words that start another process of it.
+    pub launcher: &'a [OsString],
     pub program: &'a Command,
     pub name: &'a str,
     pub given: &'a ArgMatches,
@@ -79,9 +81,8 @@ impl ClusterFlags {
             std::env::current_dir()
                 .map_err(|cause| Failure::new(format!("cannot find the current folder: {cause}")))?,
         );
-        let program = std::env::current_exe()
-            .map_err(|cause| Failure::new(format!("cannot find this program: {cause}")))?;
-        let words = [program.into(), invocation.name.into()].into_iter().chain(flags(invocation));
+        let words =
+            invocation.launcher.iter().cloned().chain([invocation.name.into()]).chain(flags(invocation));
         let line = |words: &mut dyn Iterator<Item = OsString>| {
             words.map(|word| quoted(&word)).collect::<Vec<_>>().join(&b' ')
         };
@@ -171,7 +172,7 @@ impl ClusterFlags {
 }
 
 /// Those of a settings file are among them, so the jobs do not depend on it.
-fn flags(Invocation { program, name, given }: Invocation) -> Vec<OsString> {
+fn flags(Invocation { program, name, given, .. }: Invocation) -> Vec<OsString> {
     let mut words = Vec::new();
     for flag in subcommand(program, name).get_arguments() {
         let (id, long) = (

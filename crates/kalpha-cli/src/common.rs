@@ -47,7 +47,7 @@ fn parse_devices(text: &str) -> kalpha::Result<Devices> {
 }
 
 /// Each card counts once, through the first API that can use it. OpenCL's other devices come last.
-pub fn cards() -> Result<Vec<DeviceInfo>> {
+pub fn cards() -> kalpha::Result<Vec<DeviceInfo>> {
     let mut cards: Vec<DeviceInfo> = Vec::new();
     for device in kalpha::devices()?.devices {
         if device.id != DeviceId::Cpu
@@ -61,18 +61,20 @@ pub fn cards() -> Result<Vec<DeviceInfo>> {
     Ok(cards)
 }
 
+/// What `--device all` stands for.
+pub fn all_devices() -> kalpha::Result<Vec<DeviceId>> {
+    let gpus = cards()?.into_iter().filter(|card| card.properties.kind == DeviceKind::Gpu);
+    let ids: Vec<_> = gpus.map(|card| card.id).collect();
+    Ok(if ids.is_empty() { vec![DeviceId::Auto] } else { ids })
+}
+
 impl Common {
     /// All that were asked for.
     pub fn device_ids(&self) -> Result<Vec<DeviceId>> {
-        let Devices::Listed(ids) = &self.device else {
-            let cards = cards()?
-                .into_iter()
-                .filter(|card| card.properties.kind == DeviceKind::Gpu)
-                .map(|card| card.id)
-                .collect::<Vec<_>>();
-            return Ok(if cards.is_empty() { vec![DeviceId::Auto] } else { cards });
-        };
-        Ok(ids.clone())
+        match &self.device {
+            Devices::All => Ok(all_devices()?),
+            Devices::Listed(ids) => Ok(ids.clone()),
+        }
     }
 
     pub fn device_id(&self) -> Result<DeviceId> {

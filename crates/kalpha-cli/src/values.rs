@@ -33,7 +33,7 @@ pub fn parse_define(text: &str) -> Parsed<(String, f64)> {
     Ok((name.trim().to_owned(), number.ok_or("the value must be one number, such as 3, 2.5, 1e-6 or 0xFF")?))
 }
 
-/// A size with its unit, such as `8GiB` or `1.5 GB`.
+/// In bytes, from a size with its unit, such as `8GiB` or `1.5 GB`.
 pub fn parse_bytes(text: &str) -> Parsed<u64> {
     let lower = text.trim().to_ascii_lowercase();
     let (number, unit) =

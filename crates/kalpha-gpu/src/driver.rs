@@ -37,6 +37,8 @@ impl Handle {
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Object {
     Buffer,
+    /// Memory that another library frees.
+    Borrowed,
     Stream,
     Module,
     Function,

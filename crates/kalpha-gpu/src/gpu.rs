@@ -53,6 +53,14 @@ impl Gpu {
         Ok(Buffer { memory: Owned::new(&self.driver, Object::Buffer, handle), bytes })
     }
 
+    /// Memory that another library has allocated on a CUDA device.
+    ///
+    /// # Safety
+    /// It must be that many bytes on this device, for as long as the buffer is in use.
+    pub unsafe fn borrow(&self, address: usize, bytes: usize) -> Buffer {
+        Buffer { memory: Owned::new(&self.driver, Object::Borrowed, crate::driver::Handle(address)), bytes }
+    }
+
     /// Allocates host memory that the device copies at the full speed of the bus.
     pub fn allocate_pinned(&self, bytes: usize) -> Result<HostMemory> {
         self.driver.allocate_pinned(bytes)

@@ -32,11 +32,7 @@ impl HostMemory {
 
     /// # Safety
     /// `bytes` initialised bytes at `start` must be ours alone for as long as `owner` lives.
-    pub(crate) unsafe fn owned_by(
-        owner: impl Send + Sync + 'static,
-        start: NonNull<u8>,
-        bytes: usize,
-    ) -> Self {
+    pub unsafe fn owned_by(owner: impl Send + Sync + 'static, start: NonNull<u8>, bytes: usize) -> Self {
         Self { start, bytes, _owner: Box::new(owner) }
     }
 

@@ -7,6 +7,11 @@ use crate::{Argument, Buffer, Error, Kernel, Result};
 pub struct Stream(pub(crate) Owned);
 
 impl Stream {
+    /// The driver's own name for it.
+    pub fn handle(&self) -> usize {
+        self.0.handle.0
+    }
+
     /// Queues the zeroing of a buffer.
     pub fn zero(&self, buffer: &Buffer) -> Result<()> {
         self.check_buffer(buffer, 0)?;

@@ -25,4 +25,4 @@ pub use sink::{
     Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, Tree, Volume, Workplace,
     check_file, check_space, checksum,
 };
-pub use source::{RowCost, Source};
+pub use source::{InMemory, RowCost, Source};

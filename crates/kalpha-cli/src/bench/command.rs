@@ -35,9 +35,9 @@ pub(super) fn measure(
         .map_err(|error| Failure::new(format!("{error}. --scratch chooses the folder")))?;
 
     let [_, rows, columns] = simulation.geometry().projections_shape();
-    let program = std::env::current_exe()
-        .map_err(|cause| Failure::new(format!("cannot find this program: {cause}")))?;
-    let mut command = Command::new(&program);
+    let program = Path::new(&setup.launcher[0]);
+    let mut command = Command::new(program);
+    command.args(&setup.launcher[1..]);
     command.envs(setup.environment.iter().cloned());
     command.arg("recon").arg(&scan).arg("--output").arg(&slices).arg("--verbose");
     command
@@ -48,7 +48,7 @@ pub(super) fn measure(
     command.args(common.memory.map(|bytes| format!("--memory={bytes}B")));
     command.args(common.device_memory.map(|bytes| format!("--device-memory={bytes}B")));
     let mut run = || {
-        let ended = command.output().map_err(Failure::at(&program))?;
+        let ended = command.output().map_err(Failure::at(program))?;
         setup.console.check_interrupt()?;
         let messages = String::from_utf8_lossy(&ended.stderr);
         if !ended.status.success() {

@@ -79,6 +79,7 @@ struct Setup<'a> {
     device: Device,
     console: &'a Console,
     repeats: u32,
+    launcher: &'a [OsString],
     /// From before the device was opened: one OpenCL loader cuts its list of drivers short as it reads it.
     environment: Vec<(OsString, OsString)>,
 }
@@ -132,7 +133,7 @@ fn checked_rows(rows: usize) -> [usize; 4] {
 }
 
 impl Bench {
-    pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
+    pub fn run(self, launcher: &[OsString], common: &Common, console: &Console) -> Result<Value> {
         let chosen = |workload| self.workloads.is_empty() || self.workloads.contains(&workload);
         let scans: Vec<_> = [
             Workload::Command,
@@ -164,7 +165,8 @@ impl Bench {
             return Err(Failure::usage("--scratch applies only to the workloads `command` and `diffract`"));
         }
         let environment = std::env::vars_os().collect();
-        let setup = Setup { device: common.open_device()?, console, repeats: self.repeats, environment };
+        let setup =
+            Setup { device: common.open_device()?, console, repeats: self.repeats, environment, launcher };
         let device = &setup.device;
         console.warn(device.warnings());
         console.print(format_args!("{device:?}"));

@@ -4,7 +4,6 @@ use clap::Args;
 use kalpha::{ReconOptions, Rings};
 
 use crate::calc::LineFlags;
-use crate::units::{ELECTRON_VOLTS, with_unit};
 use crate::values::{one_of, parse_length};
 
 #[derive(Args)]
@@ -32,7 +31,7 @@ pub struct CorrectionFlags {
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     delta_beta: Option<f64>,
     /// That of the beam, such as 20keV
-    #[arg(long, allow_hyphen_values = true, value_parser = parse_energy)]
+    #[arg(long, allow_hyphen_values = true, value_parser = crate::quantities::energy)]
     energy: Option<f64>,
     /// From the sample to the detector, such as 50mm
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true, value_parser = parse_length)]
@@ -61,12 +60,6 @@ impl CorrectionFlags {
         options = self.hardening.as_deref().into_iter().fold(options, ReconOptions::hardening);
         self.post.iter().fold(options, ReconOptions::post)
     }
-}
-
-/// In keV.
-fn parse_energy(text: &str) -> Result<f64, &'static str> {
-    let energy = with_unit(text, ELECTRON_VOLTS).filter(|&energy| energy > 0.0);
-    energy.map(|energy| energy / 1e3).ok_or("give an energy above 0 with its unit: keV or eV, as in 20keV")
 }
 
 fn parse_coefficients(text: &str) -> Result<Vec<f64>, &'static str> {

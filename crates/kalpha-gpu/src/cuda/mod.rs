@@ -131,7 +131,7 @@ impl Driver for Cuda {
             Object::Buffer => cuda!(cuMemFree_v2(handle.0 as u64)),
             Object::Stream => cuda!(cuStreamDestroy_v2(handle.pointer())),
             Object::Module => cuda!(cuModuleUnload(handle.pointer())),
-            Object::Function => Ok(()),
+            Object::Function | Object::Borrowed => Ok(()),
         };
     }
 

@@ -34,7 +34,15 @@ pub struct Nvrtc {
     architectures: Vec<c_int>,
 }
 
+/// Folders of Python packages that no environment variable need lead to.
+static PACKAGES: std::sync::OnceLock<Vec<PathBuf>> = std::sync::OnceLock::new();
+
 impl Nvrtc {
+    /// Has [`Nvrtc::find`] look among the Python packages in these folders too. Only the first call counts.
+    pub fn look_in(folders: Vec<PathBuf>) {
+        let _ = PACKAGES.set(folders);
+    }
+
     /// Finds an NVRTC that makes code for `architecture` (90 is compute capability 9.0) which a driver
     /// for CUDA `driver_major` can load.
     pub fn find(driver_major: i32, architecture: i32) -> Result<Self> {
@@ -217,7 +225,12 @@ fn usual_places() -> impl Iterator<Item = PathBuf> {
         let packages = if cfg!(windows) { "Lib/site-packages" } else { "lib/python3*/*-packages" };
         matching(&prefix, &format!("{packages}/nvidia/cu*/*/{FILE}"))
     });
-    SYSTEM_NAMES.map(PathBuf::from).into_iter().chain(toolkits).chain(wheels)
+    let installed = PACKAGES
+        .get()
+        .into_iter()
+        .flatten()
+        .flat_map(|folder| matching(folder, &format!("nvidia/cu*/*/{FILE}")));
+    SYSTEM_NAMES.map(PathBuf::from).into_iter().chain(installed).chain(toolkits).chain(wheels)
 }
 
 /// The files under `folder` that match `pattern`, the highest version first.

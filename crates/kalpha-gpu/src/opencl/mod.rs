@@ -208,6 +208,7 @@ impl Driver for OpenCl {
         // SAFETY: the caller gives up a handle of this kind.
         let _ = unsafe {
             match object {
+                Object::Borrowed => return,
                 Object::Buffer => memory::release_mem_object(handle.pointer()),
                 Object::Stream => {
                     queue::finish(handle.pointer()).and(queue::release_command_queue(handle.pointer()))

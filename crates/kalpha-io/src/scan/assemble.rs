@@ -1,7 +1,7 @@
 //! Opening the places of a scan, and checking that they fit one another.
 
 use super::views::{self, Sorted, series_name};
-use super::{Angles, Notes, Numbering, Overrides, Parts, Place, Places, Reference, When, monitor};
+use super::{Angles, Given, Notes, Numbering, Overrides, Parts, Place, Places, Reference, When, monitor};
 use crate::source::{names, split_name};
 use crate::{Error, Frames, Result, Source, StoredAngles};
 
@@ -49,7 +49,12 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
         }
     }
 
-    let named = |name: &Option<std::path::PathBuf>| name.clone().map(Place::Named);
+    let named = |given: &Option<Given>| {
+        given.clone().map(|given| match given {
+            Given::Named(name) => Place::Named(name),
+            Given::Memory(array) => Place::Memory(array),
+        })
+    };
     if overrides.is_corrected {
         (flats, darks, places.flats, places.darks, places.constants) = Default::default();
     }
@@ -57,7 +62,7 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
         Some(Some(name)) => {
             files.push(split_name(name).0.to_owned());
             let has_own_flats = !flats.is_empty() && places.flats.is_empty() && overrides.flats.is_none();
-            Some(monitor::read(name, &keys, has_own_flats, notes)?)
+            Some(monitor::read((name, overrides.readings.clone()), &keys, has_own_flats, notes)?)
         }
         Some(None) => {
             return Err(Error::Input(format!(
@@ -141,6 +146,7 @@ fn open_like(place: &Place, views: &Frames, overrides: &Overrides, what: &str) -
             Some(files) => Source::of_files(name, &files),
             None => Source::open(name),
         },
+        Place::Memory(array) => Ok(array.source()),
         Place::Files(files) => Source::of_files(&series_name(files), files),
     };
     let source = source.map_err(|cause| Error::Input(format!("{cause}. Or give --{what}")))?;

@@ -18,7 +18,16 @@ pub use self::metadata::{Quantities, Quantity};
 pub use self::monitor::Monitor;
 use crate::hdf5::{Reader, is_hdf5};
 use crate::source::{names, split_name, zarr};
-use crate::{Error, Frames, Result, StoredAngles};
+use crate::{Error, Frames, InMemory, Result, StoredAngles};
+
+/// An array that the user gives.
+#[derive(Debug, Clone)]
+pub enum Given {
+    /// Any name that a source has.
+    Named(PathBuf),
+    /// One that is in no file.
+    Memory(InMemory),
+}
 
 /// What the user says, in place of the files.
 #[derive(Debug, Clone, Default)]
@@ -26,15 +35,17 @@ pub struct Overrides {
     /// The scan in a file of several.
     pub entry: Option<String>,
     /// An array, as are the next two.
-    pub flats: Option<PathBuf>,
+    pub flats: Option<Given>,
     /// Frames without the beam.
-    pub darks: Option<PathBuf>,
+    pub darks: Option<Given>,
     /// NXtomo's image key of each frame.
     pub keys: Option<PathBuf>,
     /// The monitor to read: the scan's own, or that in an array.
     pub monitor: Option<Option<PathBuf>>,
+    /// Or its readings themselves.
+    pub readings: Option<Vec<f64>>,
     /// An image that is not 0 where the detector is dead.
-    pub dead_pixels: Option<PathBuf>,
+    pub dead_pixels: Option<Given>,
     /// Whether the views are stored row by row.
     pub sinograms: bool,
     /// Whether files may be missing from a numbered series.
@@ -99,6 +110,7 @@ pub struct Numbering {
 }
 
 enum Place {
+    Memory(InMemory),
     /// As a user would write it.
     Named(PathBuf),
     Files(Vec<PathBuf>),
@@ -202,6 +214,14 @@ pub fn open(inputs: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Res
         },
     };
     assemble::open(places, overrides, notes)
+}
+
+/// The same for views that are in no file.
+pub fn of_memory(views: InMemory, overrides: &Overrides, notes: &mut Notes) -> Result<Parts> {
+    if overrides.entry.is_some() {
+        return Err(Error::Name("--entry is for an HDF5 file of scans. Leave it out".into()));
+    }
+    assemble::open(Places::new("an array", Place::Memory(views)), overrides, notes)
 }
 
 fn in_hdf5(file: &Reader, entry: Option<&str>, notes: &mut Notes) -> Result<Places> {

@@ -17,9 +17,15 @@ pub struct Monitor {
 }
 
 /// `keys` are those of all frames, and `has_own_flats` says that the flats are among those.
-pub(super) fn read(name: &Path, keys: &[i8], has_own_flats: bool, notes: &mut Notes) -> Result<Monitor> {
-    let values =
-        StoredAngles::read(name).map_err(|cause| Error::Input(format!("the monitor: {cause}")))?.values;
+pub(super) fn read(
+    (name, readings): (&Path, Option<Vec<f64>>),
+    keys: &[i8],
+    has_own_flats: bool,
+    notes: &mut Notes,
+) -> Result<Monitor> {
+    let values = readings
+        .map_or_else(|| StoredAngles::read(name).map(|stored| stored.values), Ok)
+        .map_err(|cause| Error::Input(format!("the monitor: {cause}")))?;
     let views = keys.iter().filter(|&&key| key == VIEW).count();
     notes.found.push(("monitor", name.display().to_string()));
     if values.len() == views {

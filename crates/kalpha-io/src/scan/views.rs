@@ -77,6 +77,7 @@ pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) ->
 /// With each frame's place in the series as it would be without gaps.
 fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result<(Frames, Vec<usize>)> {
     let (source, slots) = match place {
+        Place::Memory(array) => (array.source(), None),
         Place::Named(name) => (Source::open(name)?, None),
         Place::Files(files) => {
             let series = names::in_order(&files[0], files.clone())?;

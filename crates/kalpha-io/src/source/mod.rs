@@ -2,6 +2,7 @@
 
 mod edf;
 mod hdf5;
+mod memory;
 pub(crate) mod names;
 mod npy;
 mod plain;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+pub use self::memory::InMemory;
 use crate::dtype::with_aligned;
 use crate::hdf5::Dataset;
 use crate::{Dtype, Error, Result};

@@ -71,6 +71,44 @@ impl<T: Element> Array<T> {
         Ok(array)
     }
 
+    /// Takes memory that something else owns, with no copy: the host's on the CPU, or a CUDA device's own. The address must
+    /// be a multiple of a value's size, or of 16 on CUDA.
+    ///
+    /// # Safety
+    /// For as long as the array is in use, that many values must be there, and nothing else may change them. If they may not be
+    /// changed, the array must be used only through `&`.
+    #[allow(unsafe_code)]
+    pub unsafe fn from_address(device: &Device, address: usize, shape: &[usize]) -> Result<Self> {
+        check_size(shape, size_of::<T>())?;
+        let (bytes, start) = (
+            shape.iter().product::<usize>() * size_of::<T>(),
+            std::ptr::NonNull::new(std::ptr::with_exposed_provenance_mut(address)),
+        );
+        let storage = match (device.backend(), start) {
+            _ if bytes == 0 => return Self::zeros(device, shape),
+            // SAFETY: the caller's promise.
+            (Backend::Cpu(_), Some(start)) if address.is_multiple_of(align_of::<T>()) => {
+                Storage::Host(unsafe { HostMemory::owned_by((), start, bytes) })
+            }
+            // SAFETY: likewise.
+            (Backend::Gpu(gpu), Some(_)) if device.cuda_stream().is_some() && address.is_multiple_of(16) => {
+                Storage::Gpu(unsafe { gpu.borrow(address, bytes) })
+            }
+            _ => {
+                return Err(error!(
+                    Argument,
+                    "only aligned memory of the host or of a CUDA device can be borrowed. Copy it instead"
+                ));
+            }
+        };
+        Ok(Self { storage, shape: shape.to_vec(), device: device.clone(), element: PhantomData })
+    }
+
+    /// The values themselves, if they are on the CPU.
+    pub fn as_mut_slice(&mut self) -> Option<&mut [T]> {
+        self.host_mut().ok()
+    }
+
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.shape

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 pub(crate) use self::phase::Phase;
 use crate::choices::named_choices;
 use crate::error::{Result, error};
-use crate::{Data, Geometry, Scan};
+use crate::{Geometry, Scan};
 
 const USUAL_ZINGER_THRESHOLD: f64 = 0.02;
 const USUAL_RING_WIDTH: usize = 30;
@@ -68,10 +68,6 @@ impl Choices {
             (
                 self.zinger_threshold.is_some_and(|threshold| !(threshold > 0.0 && threshold <= 10.0)),
                 "--zinger-threshold is a step in transmission, not in counts: above 0, and at most 10".into(),
-            ),
-            (
-                self.zingers && scan.data == Data::Attenuation,
-                "--zingers acts on the transmission, and this is attenuation. Convert it with kalpha calc 'exp(-v)', and say --data transmission".into(),
             ),
             (self.ring_width.is_some() && self.rings == Rings::None, "--ring-width does nothing without --rings".into()),
             (

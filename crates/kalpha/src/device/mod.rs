@@ -146,6 +146,15 @@ impl Device {
         result.expect("a scope ends after its work")
     }
 
+    /// On CUDA, the `CUstream` in which all its work is done, for another library to order its own against.
+    pub fn cuda_stream(&self) -> Option<usize> {
+        self.0
+            .gpu
+            .as_ref()
+            .filter(|gpu| matches!(gpu.address, Address::Cuda(_)))
+            .map(|gpu| gpu.stream.handle())
+    }
+
     /// Its description and limits.
     pub fn properties(&self) -> Properties {
         self.0.gpu.as_ref().map_or_else(|| self.0.cpu.properties(), |gpu| gpu.properties().clone())

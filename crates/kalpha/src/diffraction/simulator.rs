@@ -42,6 +42,11 @@ impl Simulator {
         &self.warnings
     }
 
+    /// Takes the place of [`SimulatorOptions::seed`] from now on.
+    pub fn reseed(&mut self, seed: u64) {
+        self.experiment.options = self.experiment.options.clone().seed(seed);
+    }
+
     /// Draws the crystal's size, its domains and the spectrum of pattern `number`, and an orientation unless one is
     /// given. They depend only on that number and the seed, as the noise does.
     pub fn shot(&self, number: u64, orientation: Option<&Orientation>) -> Result<Shot> {

@@ -7,9 +7,11 @@ use super::source::RawSlab;
 use crate::device::Footprint;
 use crate::ops::flat_field::{FlatField, RawRows, Repairs, Values};
 use crate::ops::zingers::Zingers;
-use crate::{Array, Device, Result};
+use crate::{Array, Data, Device, Result};
 
 pub(super) struct Editing {
+    /// For views that are attenuation already.
+    exponential: Option<Pre>,
     zingers: Option<Zingers>,
     pre: Option<Pre>,
     /// The rows beside its own that the line reads.
@@ -40,6 +42,9 @@ impl Editing {
         let zingers =
             request.corrections.zingers.map(|threshold| Zingers::new(device, angles, rows, threshold as f32));
         Ok(Some(Self {
+            exponential: (request.scan.data == Data::Attenuation)
+                .then(|| Pre::exponential(device, &request.lines))
+                .transpose()?,
             zingers: zingers.transpose()?,
             pre: Pre::new(device, &request.lines)?,
             margin: request.lines.margin(),
@@ -64,6 +69,10 @@ impl Editing {
         let (raw, [edited, spare], mut held, mut replaced) =
             (slab.on_device(), &mut self.frames, slab.held.clone(), Vec::new());
         flat_field.divide(&raw, edited, held.len())?;
+        if let Some(exponential) = &mut self.exponential {
+            exponential.run((edited, held.clone()), held.clone(), spare)?;
+            std::mem::swap(edited, spare);
+        }
         if let Some(zingers) = &mut self.zingers {
             let rows = widened(&slab.rows, self.margin, &held);
             let counts =

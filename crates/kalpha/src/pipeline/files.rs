@@ -54,6 +54,11 @@ fn identity(scan: &Scan, options: &ReconOptions, share: Share) -> Result<Identit
     }
     let mut sample: Vec<u8> = bytemuck::cast_slice(scan.angles()).to_vec();
     sample.extend(bytemuck::cast_slice(&scan.views.floats(views / 2, rows / 2..rows / 2 + 1)?));
+    if scan.is_fleeting && share != Share::All {
+        return Err(error!(Argument, "shards need a scan that is wholly in files, and this has arrays"));
+    } else if scan.is_fleeting {
+        sample.extend(format!("{:?}", std::time::SystemTime::now()).bytes());
+    }
     Ok(Identity::new(request.as_asked(options), &scan.files, &sample))
 }
 

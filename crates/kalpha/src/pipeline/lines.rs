@@ -106,6 +106,11 @@ impl Pre {
         Ok(Some(Self { plan: plan(device, line).map_err(under("--pre"))?, shape: lines.view }))
     }
 
+    /// From attenuation to transmission.
+    pub fn exponential(device: &Device, lines: &Lines) -> Result<Self> {
+        Ok(Self { plan: plan(device, &Line::new("exp(-v)")?)?, shape: lines.view })
+    }
+
     /// `source` starts with views of the rows `held`, and `target` then starts with views of `rows`.
     pub fn run(
         &mut self,

@@ -54,7 +54,7 @@ use self::run::Kept;
 pub use self::sweep::{SweepReport, sweep_center};
 pub use self::values::Units;
 use crate::error::{ErrorKind, Result, error};
-use crate::{Device, Output, Progress, Scan};
+use crate::{Array, Device, Output, Progress, Scan};
 
 /// Reconstructs a scan into memory, as `[z, y, x]`. The volume does not count towards the memory budget.
 pub fn reconstruct(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<(Vec<f32>, Report)> {
@@ -103,22 +103,87 @@ impl Reconstructor {
         options: &ReconOptions,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Vec<f32>, Report)> {
+        let mut volume = Vec::new();
+        let report = self.in_memory(scan, options, &mut progress, |job, kept, page, progress| {
+            let report;
+            (volume, report) = memory::reconstruct(job, kept, progress)?;
+            page.inspect(|page| page.add(&job.request, 0, &volume));
+            Ok(report)
+        })?;
+        Ok((volume, report))
+    }
+
+    /// The same into an array on any device, which `allocate` makes once its shape is known. Giving none stops the work. With
+    /// a [scan on the same GPU](Scan::of_array), neither views nor slices pass through the host, unless that must look at them.
+    pub fn reconstruct_into(
+        &mut self,
+        scan: &Scan,
+        options: &ReconOptions,
+        allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<(Array<f32>, Report)> {
+        let mut made = None;
+        let report = self.in_memory(scan, options, &mut progress, |job, kept, page, progress| {
+            let volume = made.insert(allocated(allocate, job.request.geometry.volume_shape())?);
+            let report = memory::reconstruct_into(job, kept, volume, progress)?;
+            match (page, volume.as_mut_slice()) {
+                (Some(page), Some(values)) => page.add(&job.request, 0, values),
+                (Some(page), None) => page.add(&job.request, 0, &volume.to_vec()?),
+                (None, _) => {}
+            }
+            Ok(report)
+        })?;
+        Ok((made.expect("the work has made it"), report))
+    }
+
+    /// Only the corrections: it gives the line integrals that would be reconstructed, `[view, row, column]`, on the host or on
+    /// the first device. Options for the steps after those have no effect. The centre is needed, and found, only for a tilt.
+    pub fn correct_into(
+        &mut self,
+        scan: &Scan,
+        options: &ReconOptions,
+        allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<(Array<f32>, Report)> {
+        let middle = (options.tilt == 0.0 && !options.finds_tilt).then(|| (scan.shape()[2] - 1) as f64 / 2.0);
+        let options = ReconOptions {
+            center: options.center.or(middle),
+            size: Some(1),
+            algorithm: Default::default(),
+            report: None,
+            ..options.clone()
+        };
+        let mut made = None;
+        let report = self.in_memory(scan, &options, &mut progress, |job, _, _, progress| {
+            let attenuation = made.insert(allocated(allocate, job.request.geometry.projections_shape())?);
+            let (mut report, about_slices) =
+                (memory::correct_into(job, attenuation, progress)?, job.request.geometry.warnings(false));
+            report.warnings.retain(|warning| !about_slices.contains(warning));
+            Ok(Report { shape: job.request.geometry.projections_shape(), ..report })
+        })?;
+        Ok((made.expect("the work has made it"), report))
+    }
+
+    fn in_memory(
+        &mut self,
+        scan: &Scan,
+        options: &ReconOptions,
+        progress: Watcher,
+        work: impl FnOnce(&Job, &mut [Option<Kept>], Option<&Page>, Watcher) -> Result<Report>,
+    ) -> Result<Report> {
         if options.bits.is_some_and(|bits| bits != 32) {
             return Err(error!(
                 Argument,
-                "integers are for files, and a volume in memory has floats. Leave out the bits"
+                "integers are for files, and a volume in memory has floats. Leave out --bits"
             ));
         }
         Page::check_name(scan, options, false)?;
         let (devices, page, started) = (self.devices.clone(), Page::open(options)?, Instant::now());
-        let job = self.job(scan, options, &devices, Known::default, &mut progress)?;
-        let (volume, mut report) = memory::reconstruct(&job, &mut self.kept, &mut progress)?;
+        let job = self.job(scan, options, &devices, Known::default, progress)?;
+        let mut report = work(&job, &mut self.kept, page.as_ref(), progress)?;
         report.elapsed = started.elapsed();
-        if let Some(page) = page {
-            page.add(&job.request, 0, &volume);
-            page.publish(&job.request, &Plan::of(&job, None), &report)?;
-        }
-        Ok((volume, report))
+        page.map_or(Ok(()), |page| page.publish(&job.request, &Plan::of(&job, None), &report))
+            .map(|()| report)
     }
 
     /// As [`reconstruct_to`].
@@ -165,6 +230,15 @@ impl Reconstructor {
             job => job,
         }
     }
+}
+
+fn allocated(
+    allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
+    shape: [usize; 3],
+) -> Result<Array<f32>> {
+    let array = allocate(shape)
+        .ok_or_else(|| error!(Interrupted, "no array of shape {shape:?} was given for the result"))?;
+    array.check("the result", array.device(), &shape).map(|()| array)
 }
 
 impl fmt::Debug for Reconstructor {

@@ -126,10 +126,14 @@ impl<'a> Request<'a> {
         self.reaches().iter().sum()
     }
 
-    /// How many results are NaN or infinite, where the user's own formulas can make them so.
+    /// The user's own formulas can make results NaN or infinite.
+    pub fn may_be_not_finite(&self) -> bool {
+        self.lines.post.is_some() || self.corrections.hardening.is_some()
+    }
+
+    /// How many are.
     pub fn not_finite(&self, slices: &[f32]) -> u64 {
-        let can_be = self.lines.post.is_some() || self.corrections.hardening.is_some();
-        if can_be { crate::stream::count(slices, |value| !value.is_finite()) } else { 0 }
+        if self.may_be_not_finite() { crate::stream::count(slices, |value| !value.is_finite()) } else { 0 }
     }
 
     pub fn warnings(&self) -> Vec<String> {

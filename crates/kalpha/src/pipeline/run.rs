@@ -12,7 +12,7 @@ use super::supply::{Parcel, Preparation, Supply};
 use crate::error::{Result, error};
 use crate::ops::cut;
 use crate::ops::polynomial::Polynomial;
-use crate::stream::{Copier, Flow, Incoming, Staged};
+use crate::stream::{Copier, Flow, Staged};
 use crate::tomo::{Parked, Settings};
 use crate::{Array, Device, Geometry, Iteration, ReconPlan};
 
@@ -76,6 +76,27 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// One turn, which leaves the slices that it gives at the start of `slices`.
+    pub fn compute(
+        &mut self,
+        parcel: &mut Parcel,
+        slices: &mut Array<f32>,
+        counts: &mut Counts,
+        progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.preparation.take(parcel, &mut counts.repairs)?;
+        let Some(given) = Some(parcel.turn.given.clone()).filter(|given| !given.is_empty()) else {
+            return Ok(());
+        };
+        counts.solver.add(self.plan.run_rows(
+            &self.preparation.attenuation,
+            slices,
+            given.len(),
+            progress,
+        )?);
+        self.finish.run(slices, given)
+    }
+
     /// Each slab by itself, with the stages overlapped. A unit is taken when there is room for it.
     pub fn stream(
         &mut self,
@@ -83,23 +104,16 @@ impl<'a> Run<'a> {
         receive: Receiver,
         listener: Listener,
     ) -> Result<Stages> {
-        let (Self { supply, device, preparation, plan, finish }, mut counts) = (self, Counts::default());
-        let (supply, (to_reader, begun), (to_writer, computed)) = (*supply, channel(), channel());
+        let (supply, device, mut counts) = (self.supply, self.device, Counts::default());
+        let ((to_reader, begun), (to_writer, computed)) = (channel(), channel());
         let batches = units.flat_map(move |unit| supply.turns(unit)).map(move |turn: Turn| {
             let given = turn.given.clone();
             to_reader.send(turn).map_or(0..0, |()| given)
         });
         let compute = move |parcel: &mut Parcel, slices: &mut Array<f32>| {
-            preparation.take(parcel, &mut counts.repairs)?;
+            self.compute(parcel, slices, &mut counts, &mut |iteration| listener(Some(iteration)))?;
             let turn @ Turn { given, unit, .. } = &parcel.turn;
             if !given.is_empty() {
-                counts.solver.add(plan.run_rows(
-                    &preparation.attenuation,
-                    slices,
-                    given.len(),
-                    &mut |iteration| listener(Some(iteration)),
-                )?);
-                finish.run(slices, given.clone())?;
                 let _ = to_writer.send((
                     given.clone(),
                     turn.is_last().then(|| (unit.clone(), std::mem::take(&mut counts))),
@@ -135,8 +149,7 @@ impl<'a> Run<'a> {
         let (mut parked, reading) = (Parked::new(all.len()), Instant::now());
         for turn in supply.turns(all.clone()) {
             check(listener, None)?;
-            pool.install(|| supply.read(&mut parcel, turn))?;
-            parcel.upload(&copier)?;
+            supply.bring(&mut parcel, turn, device)?;
             preparation.take(&mut parcel, &mut counts.repairs)?;
             device.synchronize()?;
             if !parcel.turn.given.is_empty() {

@@ -10,6 +10,7 @@ use super::repairs::Flaws;
 use crate::array::zeroed_vec;
 use crate::error::{Error, Result, error};
 use crate::ops::flat_field::{Dtype, RawRows};
+use crate::scan::Resident;
 use crate::stream::{Copier, Incoming, Staged, first_not_finite};
 use crate::{Data, Device, Scan};
 
@@ -27,6 +28,9 @@ pub(super) struct RawSlab {
     counts: Staged<u8>,
     factors: Option<Staged<f32>>,
     reference: Staged<f32>,
+    /// Where the counts come from instead of the host, if they can, and whether those in hand do.
+    resident: Option<Resident>,
+    is_resident: bool,
     line_bytes: usize,
     views: usize,
 }
@@ -43,6 +47,8 @@ impl RawSlab {
             rows: 0..0,
             held: 0..0,
             flaws: Vec::new(),
+            resident: scan.resident.clone().filter(|resident| resident.is_on(device)),
+            is_resident: false,
             factors: scan.has_factors().then(|| Staged::new(device, &[views, rows])).transpose()?,
             counts,
             reference,
@@ -56,15 +62,19 @@ impl RawSlab {
         let rows = widened(&own, margin, &(0..scan.shape()[1]));
         let counts = &mut self.counts.host()?[..self.views * rows.len() * line_bytes];
         let (read, references) = rayon::join(
-            || reader.read(Part::Views, rows.clone(), counts),
+            || if self.resident.is_some() { Ok(()) } else { reader.read(Part::Views, rows.clone(), counts) },
             || Reference::read(reader, rows.clone()),
         );
         read?;
-        if scan.data == Data::Attenuation && scan.views.dtype() == Dtype::F32 {
+        if self.resident.is_none() && scan.data == Data::Attenuation && scan.views.dtype() == Dtype::F32 {
             check_finite(scan, bytemuck::cast_slice(counts), &rows)?;
         }
         let mut references = references?;
         let dead_rows: Vec<_> = rows.clone().filter(|row| !references[row - rows.start].has_beam()).collect();
+        self.is_resident = self.resident.is_some() && dead_rows.is_empty();
+        if self.resident.is_some() && !self.is_resident {
+            reader.read(Part::Views, rows.clone(), counts)?;
+        }
         for run in dead_rows.chunk_by(|a, b| a + 1 == *b) {
             let lit = LitRows::around(reader, run[0]..run[0] + run.len(), rows.len())?;
             let mut aligned = zeroed_vec::<u32>((self.views * line_bytes).div_ceil(4))?;
@@ -128,7 +138,10 @@ impl Incoming for RawSlab {
     fn upload(&mut self, copier: &Copier) -> Result<()> {
         self.reference.upload(copier)?;
         self.factors.iter_mut().try_for_each(|factors| factors.upload(copier))?;
-        copier.upload(&mut self.counts, self.views * self.held.len() * self.line_bytes)
+        match self.resident.as_ref().filter(|_| self.is_resident) {
+            Some(resident) => resident.copy(self.held.clone(), &mut self.counts.array),
+            None => copier.upload(&mut self.counts, self.views * self.held.len() * self.line_bytes),
+        }
     }
 }
 

@@ -61,6 +61,12 @@ impl Supply<'_> {
         Ok(Parcel { turn: Turn::default(), load })
     }
 
+    /// Reads and uploads, for work that overlaps nothing.
+    pub fn bring(self, parcel: &mut Parcel, turn: Turn, device: &Device) -> Result<()> {
+        device.cpu().pool.install(|| self.read(parcel, turn))?;
+        parcel.upload(&Copier::new(device)?)
+    }
+
     pub fn read(self, parcel: &mut Parcel, turn: Turn) -> Result<()> {
         parcel.turn = turn;
         match (&mut parcel.load, self.stash, &parcel.turn.read) {

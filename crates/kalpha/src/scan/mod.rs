@@ -1,6 +1,7 @@
 //! A scan on disk.
 
 mod angles;
+mod arrays;
 mod beam;
 mod options;
 mod survey;
@@ -10,10 +11,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use kalpha_io::Frames;
-use kalpha_io::scan::{Notes, Overrides, Parts, Quantities, Reference};
+use kalpha_io::scan::{Notes, Parts, Quantities, Reference};
 use serde_json::Value;
 
 pub use self::angles::{AngleUnit, read_angles};
+pub(crate) use self::arrays::Resident;
 use self::options::Air;
 pub use self::options::{Data, ScanOptions};
 pub use self::survey::{Finding, FrameSet, Survey};
@@ -42,6 +44,9 @@ pub struct Scan {
     pub(crate) warnings: Vec<String>,
     /// Every file that is read.
     pub(crate) files: Vec<PathBuf>,
+    pub(crate) resident: Option<Resident>,
+    /// Whether some of it is in arrays, which may be others next time.
+    pub(crate) is_fleeting: bool,
     path: PathBuf,
     angles: Vec<f64>,
 }
@@ -117,6 +122,8 @@ impl Scan {
             data: options.data,
             warnings: notes.warnings.clone(),
             files: parts.files,
+            resident: None,
+            is_fleeting: options.has_arrays(),
             path: paths[0].clone(),
             views,
             air,
@@ -147,6 +154,7 @@ impl Scan {
             among_flats: chosen(&self.among_flats),
             monitor: chosen(&self.monitor),
             angles: views.iter().map(|&view| self.angles[view]).collect(),
+            resident: None,
             ..self.clone()
         }
     }
@@ -163,14 +171,7 @@ impl Scan {
 }
 
 fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut Notes) -> Result<Parts> {
-    let (is_corrected, places) = (options.data != Data::Counts, options.places.clone());
-    if is_corrected && (places.flats.is_some() || places.darks.is_some()) {
-        return Err(error!(
-            Argument,
-            "--flats and --darks are for counts, and not for --data {}. Leave one out", options.data
-        ));
-    }
-    Ok(kalpha_io::scan::open(paths, &Overrides { is_corrected, ..places }, notes)?)
+    Ok(kalpha_io::scan::open(paths, &options.overrides()?, notes)?)
 }
 
 fn air_columns(options: &ScanOptions, columns: usize) -> Result<Vec<Range<usize>>> {

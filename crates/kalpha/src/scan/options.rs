@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use kalpha_io::scan::Overrides;
+use kalpha_io::scan::{Given, Overrides};
 use serde_json::{Value, json};
 
 use super::AngleUnit;
 use crate::choices::named_choices;
+use crate::error::{Result, error};
 
 named_choices! {
     /// What the values of a scan's views are.
@@ -82,13 +83,13 @@ impl ScanOptions {
 
     /// Takes the flat fields from any array that [`ArrayFile`](crate::ArrayFile) opens.
     pub fn flats(mut self, name: impl Into<PathBuf>) -> Self {
-        self.places.flats = Some(name.into());
+        self.places.flats = Some(Given::Named(name.into()));
         self
     }
 
     /// Likewise the dark fields.
     pub fn darks(mut self, name: impl Into<PathBuf>) -> Self {
-        self.places.darks = Some(name.into());
+        self.places.darks = Some(Given::Named(name.into()));
         self
     }
 
@@ -133,9 +134,34 @@ impl ScanOptions {
         self
     }
 
+    /// The same by these readings.
+    pub fn monitor_values(mut self, readings: &[f64]) -> Self {
+        (self.places.monitor, self.places.readings) =
+            (Some(Some("the array of readings".into())), Some(readings.to_vec()));
+        self
+    }
+
+    pub(super) fn overrides(&self) -> Result<Overrides> {
+        let (is_corrected, places) = (self.data != Data::Counts, self.places.clone());
+        if is_corrected && (places.flats.is_some() || places.darks.is_some()) {
+            return Err(error!(
+                Argument,
+                "--flats and --darks are for counts, and not for --data {}. Leave one out", self.data
+            ));
+        }
+        Ok(Overrides { is_corrected, ..places })
+    }
+
+    /// Whether some of what is read is in no file.
+    pub(super) fn has_arrays(&self) -> bool {
+        let Overrides { flats, darks, dead_pixels, readings, .. } = &self.places;
+        readings.is_some()
+            || [flats, darks, dead_pixels].into_iter().any(|given| matches!(given, Some(Given::Memory(_))))
+    }
+
     /// Takes an image, stored as the frames are, that is not 0 where a pixel is to be interpolated along its row.
     pub fn dead_pixels(mut self, name: impl Into<PathBuf>) -> Self {
-        self.places.dead_pixels = Some(name.into());
+        self.places.dead_pixels = Some(Given::Named(name.into()));
         self
     }
 
@@ -143,8 +169,18 @@ impl ScanOptions {
     pub(super) fn provenance(&self, paths: &[PathBuf], air: &[Range<usize>], angles: &[f64]) -> Value {
         let Overrides { entry, flats, darks, keys, monitor, dead_pixels, sinograms, allow_gaps, .. } =
             &self.places;
-        let name =
-            |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone()).to_string_lossy().into_owned();
+        let name = |path: &PathBuf| {
+            std::path::absolute(path)
+                .ok()
+                .filter(|_| !path.to_string_lossy().starts_with("the array of"))
+                .unwrap_or(path.clone())
+                .to_string_lossy()
+                .into_owned()
+        };
+        let given = |given: &Given| match given {
+            Given::Named(path) => name(path),
+            Given::Memory(array) => format!("{array:?}"),
+        };
         let degrees = |angle: &f64| (1e6 * angle.to_degrees()).round() / 1e6;
         let listed = matches!(self.angles, Some(Angles::List(_)))
             .then(|| angles.iter().map(degrees).collect::<Vec<_>>());
@@ -152,11 +188,11 @@ impl ScanOptions {
             "input": paths.first().map(name),
             "last_input": paths[1..].last().map(name),
             "entry": entry,
-            "flats": flats.as_ref().map(name),
-            "darks": darks.as_ref().map(name),
+            "flats": flats.as_ref().map(given),
+            "darks": darks.as_ref().map(given),
             "keys": keys.as_ref().map(name),
             "monitor": monitor.as_ref().map(|given| given.as_ref().map_or("auto".into(), name)),
-            "dead_pixels": dead_pixels.as_ref().map(name),
+            "dead_pixels": dead_pixels.as_ref().map(given),
             "data": self.data.name(),
             "sinograms": sinograms,
             "allow_gaps": allow_gaps,

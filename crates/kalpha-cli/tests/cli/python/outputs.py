@@ -5,7 +5,6 @@ import json
 import shutil
 import subprocess
 import sys
-import tomllib
 import unittest
 from html.parser import HTMLParser
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import tifffile
+import tomllib
 import zarr
 from ome_zarr_models.v05 import Image
 
@@ -117,7 +117,8 @@ class Outputs(unittest.TestCase):
                 values, expected.clip(low, high), atol=0.51 * (high - low) / (2**bits - 1)
             )
             self.assertEqual(any("clipped" in warning for warning in summary["warnings"]), bits == 8)
-        (warning,) = recon("--bits 8 -o out.tif")["warnings"]
+        self.assertEqual(recon("--bits 8 -o own.tif")["warnings"], [])
+        (warning,) = recon("--bits 8 --range -0.1:1 -o out.tif")["warnings"]
         self.assertEqual(
             recon("--bits 8 -o out.zarr --range " + warning.split("--range ")[1].split()[0])["warnings"], []
         )

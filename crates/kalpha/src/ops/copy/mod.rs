@@ -106,6 +106,29 @@ impl<T: Element> Array<T> {
         device.synchronize()
     }
 
+    /// Copies a part whose rows are whole to all of `values`. On the CPU, this thread does it.
+    pub(crate) fn read_part(&self, from: &Layout, values: &mut [T]) -> Result<()> {
+        let Ok(all) = self.host() else {
+            return self.download_part(from, values, &Layout::contiguous(from.shape()));
+        };
+        let length = (values.len() / from.shape[0]).max(1);
+        values.chunks_mut(length).enumerate().for_each(|(step, out)| {
+            out.copy_from_slice(&all[from.offset + step * from.strides[0] as usize..][..length])
+        });
+        Ok(())
+    }
+
+    /// Fills its start with the part `from` of memory on its GPU, whose values have `size` bytes.
+    pub(crate) fn gather(&mut self, source: crate::array::Bytes, size: usize, from: &Layout) -> Result<()> {
+        let route = Route::new(
+            (from, isize::MAX as usize),
+            (&Layout::contiguous(from.shape()), self.count() * size_of::<T>() / size),
+        )?;
+        route.map_or(Ok(()), |route| {
+            gpu::copy(self.device().gpu()?, &route, size, source.buffer()?, self.buffer()?)
+        })
+    }
+
     /// Copies the part `from` of this array to the part `to` of `values`, and leaves the rest of those alone.
     pub fn download_part(&self, from: &Layout, values: &mut [T], to: &Layout) -> Result<()> {
         let Some(route) = Route::new((from, self.count()), (to, values.len()))? else { return Ok(()) };

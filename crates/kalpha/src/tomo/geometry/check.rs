@@ -13,7 +13,8 @@ const MOST_RATIO: f64 = 256.0;
 const FURTHEST: f64 = 1e6;
 
 impl Geometry {
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Refuses what every plan would.
+    pub fn check(&self) -> Result<()> {
         self.check_lengths()?;
         let (shape, [height, width], columns, center) =
             (self.projections_shape(), self.shape(), self.columns, self.axis_column());

@@ -1,0 +1,110 @@
+//! The `kalpha` command, as the binary and the Python package run it. Nothing here is stable.
+//!
+//! Each subcommand has a file, which turns its flags into calls of the library.
+
+mod beam;
+mod bench;
+mod calc;
+mod center;
+mod check;
+mod cluster;
+mod common;
+mod console;
+mod demo;
+mod devices;
+mod diffract;
+mod failure;
+mod fft;
+mod info;
+mod method;
+mod project;
+pub mod quantities;
+mod recon;
+mod scan;
+mod signals;
+mod units;
+mod values;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::common::Common;
+pub use crate::common::all_devices;
+use crate::console::Console;
+
+/// Fast X-ray tomography on CPU, CUDA and OpenCL: raw detector frames in, reconstructed volume out.
+#[derive(Parser)]
+#[command(name = "kalpha", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Reconstruct a scan into slices
+    Recon(Box<recon::Recon>),
+    /// Show what a scan holds, what was assumed, and what looks wrong
+    Info(Box<info::Info>),
+    /// Find the rotation axis, or draw trial slices
+    #[command(alias = "centre")]
+    Center(Box<center::FindCenter>),
+    /// Compute the line integrals of a volume
+    Project(project::Project),
+    /// Run a line of per-pixel code on any number of image streams
+    Calc(calc::Calc),
+    /// Fourier transform an array, or each frame of a stack
+    Fft(fft::Fft),
+    /// Simulate the diffraction patterns of nanocrystals, as CrystFEL's pattern_sim did
+    Diffract(Box<diffract::Diffract>),
+    /// List the devices, and say why any cannot be used
+    Devices,
+    /// Simulate a scan, write it, reconstruct it and report on it
+    Demo(demo::Demo),
+    /// Time this machine on generated scans, after checking that the answers are right
+    Bench(bench::Bench),
+}
+
+/// Gives the exit status. `launcher` are the words that start another process of this command.
+pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
+    let program = Cli::command();
+    let arguments = recon::config::expand(&program, words.clone());
+    let arguments =
+        arguments.map_err(|failure| clap::Error::raw(ErrorKind::InvalidValue, failure.message + "\n"));
+    let matches = arguments.and_then(|arguments| program.clone().try_get_matches_from(arguments));
+    let parsed = matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (Cli { command, common }, matches) = parsed.unwrap_or_else(|error| {
+        if error.use_stderr() && words.iter().any(|argument| argument == "--json") {
+            console::print_error(error.render().to_string().trim_start_matches("error: ").trim_end());
+        }
+        let given = |word: &str| words.iter().any(|argument| argument == word);
+        if error.kind() == ErrorKind::MissingRequiredArgument && given("calc") && given("-v") {
+            let _ = writeln!(
+                std::io::stderr(),
+                "note: -v is the flag --verbose. To negate the pixels, write '-(v)'"
+            );
+        }
+        error.exit()
+    });
+    let console = Console::new(&common);
+    let (name, given) = matches.subcommand().unwrap_or(("", &matches));
+    let invocation = cluster::Invocation { launcher: &launcher, program: &program, name, given };
+    let status = console.end(match command {
+        Command::Recon(recon) => recon.run(invocation, &common, &console),
+        Command::Info(info) => info.run(&console),
+        Command::Center(center) => center.run(&common, &console),
+        Command::Project(project) => project.run(&common, &console),
+        Command::Calc(calc) => calc.run(&common, &console),
+        Command::Fft(fft) => fft.run(&common, &console),
+        Command::Diffract(diffract) => diffract.run(invocation, &common, &console),
+        Command::Devices => devices::run(&common, &console),
+        Command::Demo(demo) => demo.run(&common, &console),
+        Command::Bench(bench) => bench.run(&launcher, &common, &console),
+    });
+    status.unwrap_or(0)
+}

@@ -1,0 +1,80 @@
+//! One-liners.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use kalpha::calc::{Input, LinePlan, apply_to_files};
+use kalpha::{Array, ArrayFile, Output, Real};
+use pyo3::prelude::*;
+
+use crate::arrays::{Foreign, with_real};
+use crate::calls::{Result, Watcher, locked, released};
+use crate::devices::Device;
+use crate::keywords::Keywords;
+use crate::options;
+
+/// An array of any real type.
+trait Pixels {
+    fn input(&self) -> Input<'_>;
+}
+
+impl<T: Real> Pixels for Array<T> {
+    fn input(&self) -> Input<'_> {
+        self.into()
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Line {
+    line: kalpha::calc::Line,
+    plan: Mutex<LinePlan>,
+    device: Device,
+}
+
+#[pymethods]
+impl Line {
+    #[new]
+    fn new(device: Device, text: &str, keywords: &str) -> Result<Self> {
+        let line = kalpha::calc::Line::with(text, &options::lines(&mut Keywords::parse(keywords)?)?)?;
+        Ok(Self { plan: Mutex::new(LinePlan::new(device.get()?, &line)), line, device })
+    }
+
+    /// Gives the warnings.
+    fn run(&self, py: Python, inputs: Vec<Bound<PyAny>>, target: Bound<PyAny>) -> Result<Vec<String>> {
+        let device = self.device.get()?;
+        let (inputs, target) = (
+            inputs.iter().map(|input| Foreign::new(input, device)).collect::<Result<Vec<_>>>()?,
+            Foreign::new(&target, device)?,
+        );
+        released(py, || {
+            let bring = |input: &Foreign| {
+                Ok(with_real!(input.dtype, T => Box::new(input.on::<T>(device)?) as Box<dyn Pixels>))
+            };
+            let arrays = inputs.iter().map(bring).collect::<Result<Vec<_>>>()?;
+            let inputs: Vec<_> = arrays.iter().map(|array| array.input()).collect();
+            target
+                .fill(device, false, |out| Ok(locked(&self.plan).run(&inputs, out)?))
+                .map(|()| self.line.warnings(&target.shape))
+        })
+    }
+
+    /// Likewise.
+    fn run_on_files(
+        &self,
+        py: Python,
+        inputs: Vec<PathBuf>,
+        output: PathBuf,
+        force: bool,
+        progress: Option<Py<PyAny>>,
+    ) -> Result<Vec<String>> {
+        let (watcher, output) = (Watcher::new(progress), Output::new(output).force(force));
+        released(py, || {
+            let inputs = inputs.iter().map(ArrayFile::open).collect::<kalpha::Result<Vec<_>>>()?;
+            watcher
+                .outcome(apply_to_files(&self.line, &inputs, self.device.get()?, &output, |progress| {
+                    watcher.hear(progress)
+                }))
+                .map(|report| report.warnings)
+        })
+    }
+}

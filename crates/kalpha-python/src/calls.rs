@@ -1,0 +1,106 @@
+//! Leaving the interpreter for a call of the library, and bringing back its errors.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use kalpha::{ErrorKind, Iteration, Progress};
+use pyo3::prelude::*;
+
+/// The process that imported the package.
+static FIRST_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+pub enum Failure {
+    Ours(ErrorKind, String),
+    Python(PyErr),
+}
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+pub fn wrong(message: impl Into<String>) -> Failure {
+    Failure::Ours(ErrorKind::Argument, message.into())
+}
+
+impl From<kalpha::Error> for Failure {
+    fn from(error: kalpha::Error) -> Self {
+        Self::Ours(error.kind(), error.to_string())
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self::Python(error)
+    }
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Python(error) => error,
+            Failure::Ours(kind, message) => Python::attach(|py| {
+                let made = py
+                    .import("kalpha._errors")
+                    .and_then(|errors| errors.call_method1("exception", (format!("{kind:?}"), message)));
+                made.map_or_else(|error| error, PyErr::from_value)
+            }),
+        }
+    }
+}
+
+pub fn note_process() {
+    FIRST_PROCESS.store(std::process::id(), Ordering::Relaxed);
+}
+
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Lets other Python threads run meanwhile.
+pub fn released<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    py.detach(|| {
+        // A fork has none of the threads of the pool that is used unasked.
+        let is_fork = FIRST_PROCESS.load(Ordering::Relaxed) != std::process::id();
+        match is_fork.then(|| rayon::ThreadPoolBuilder::new().num_threads(2).build().ok()).flatten() {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    })
+}
+
+/// Brings progress and Ctrl-C to Python, and keeps what that raises.
+pub struct Watcher {
+    callback: Option<Py<PyAny>>,
+    raised: Mutex<Option<PyErr>>,
+}
+
+impl Watcher {
+    pub fn new(callback: Option<Py<PyAny>>) -> Self {
+        Self { callback, raised: Mutex::default() }
+    }
+
+    /// Keeps an exception, and gives nothing.
+    pub fn catch<T>(&self, call: impl FnOnce(Python) -> Result<T>) -> Option<T> {
+        Python::attach(call).map_err(|failure| *locked(&self.raised) = Some(failure.into())).ok()
+    }
+
+    pub fn tell(&self, [done, total]: [usize; 2], iteration: Option<Iteration>) -> ControlFlow<()> {
+        let told = self.catch(|py| {
+            py.check_signals()?;
+            let iteration = iteration.map(|of| (of.number, of.total, of.residual));
+            Ok(self
+                .callback
+                .iter()
+                .try_for_each(|callback| callback.call1(py, (done, total, iteration)).map(drop))?)
+        });
+        told.map_or(ControlFlow::Break(()), ControlFlow::Continue)
+    }
+
+    pub fn hear(&self, progress: Progress) -> ControlFlow<()> {
+        self.tell([progress.done, progress.total], progress.iteration)
+    }
+
+    /// What Python raised comes first, since it is why the work stopped.
+    pub fn outcome<T>(&self, result: kalpha::Result<T>) -> Result<T> {
+        locked(&self.raised).take().map_or_else(|| Ok(result?), |raised| Err(raised.into()))
+    }
+}

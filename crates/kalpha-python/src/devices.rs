@@ -1,0 +1,95 @@
+//! Devices, and the guard against using them across a fork.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use kalpha::{DeviceId, DeviceOptions, ErrorKind};
+use pyo3::prelude::*;
+use serde_json::{Value, json};
+
+use crate::calls::{Failure, Result, released};
+use crate::keywords::Keywords;
+
+/// The process in which a GPU's driver was started, if one was.
+static GPU_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+fn forked(what: &str) -> Failure {
+    let remedy = "Use multiprocessing's 'spawn' or 'forkserver', or make it only after the fork";
+    Failure::Ours(
+        ErrorKind::Device,
+        format!("{what} before this process was forked, and cannot be used in it. {remedy}"),
+    )
+}
+
+fn with_drivers<T>(work: impl FnOnce() -> Result<T>, has_gpu: impl FnOnce(&T) -> bool) -> Result<T> {
+    if ![0, std::process::id()].contains(&GPU_PROCESS.load(Ordering::Relaxed)) {
+        return Err(forked("the GPU was opened"));
+    }
+    work()
+        .inspect(|found| _ = has_gpu(found).then(|| GPU_PROCESS.store(std::process::id(), Ordering::Relaxed)))
+}
+
+#[pyclass(frozen, from_py_object)]
+#[derive(Clone)]
+pub struct Device {
+    inner: kalpha::Device,
+    process: u32,
+}
+
+impl Device {
+    pub fn get(&self) -> Result<&kalpha::Device> {
+        if self.process == std::process::id() {
+            Ok(&self.inner)
+        } else {
+            Err(forked("this device or plan was made"))
+        }
+    }
+}
+
+#[pymethods]
+impl Device {
+    #[new]
+    fn new(py: Python, name: &str, options: &str) -> Result<Self> {
+        let (id, mut given): (DeviceId, _) = (name.parse()?, Keywords::parse(options)?);
+        let options =
+            given.take("threads")?.into_iter().fold(DeviceOptions::default(), DeviceOptions::threads);
+        let options = given.bytes("memory")?.into_iter().fold(options, DeviceOptions::memory);
+        let options = given.bytes("device_memory")?.into_iter().fold(options, DeviceOptions::device_memory);
+        let open = || Ok(kalpha::Device::open_with(id, &options)?);
+        let inner = released(py, || {
+            if id == DeviceId::Cpu {
+                open()
+            } else {
+                with_drivers(open, |device| device.id() != DeviceId::Cpu)
+            }
+        })?;
+        Ok(Self { inner, process: std::process::id() })
+    }
+
+    fn describe(&self) -> (String, String, Vec<String>) {
+        (self.inner.id().to_string(), self.inner.name(), self.inner.warnings().to_vec())
+    }
+}
+
+#[pyfunction]
+pub fn devices(py: Python) -> Result<String> {
+    let list = released(py, || with_drivers(|| Ok(kalpha::devices()?), |list| list.devices.len() > 1))?;
+    let describe = |device: &kalpha::DeviceInfo| {
+        let kalpha::Properties { name, global_memory, kind, .. } = &device.properties;
+        json!({
+            "id": device.id.to_string(),
+            "name": name,
+            "is_gpu": *kind == kalpha::DeviceKind::Gpu,
+            "memory": global_memory,
+            "is_default": device.id == list.default,
+            "problem": device.problem,
+        })
+    };
+    Ok(list.devices.iter().map(describe).collect::<Value>().to_string())
+}
+
+#[pyfunction]
+pub fn all_devices(py: Python) -> Result<Vec<String>> {
+    let ids =
+        released(py, || with_drivers(|| Ok(kalpha_cli::all_devices()?), |ids| ids != &[DeviceId::Auto]))?;
+    Ok(ids.iter().map(DeviceId::to_string).collect())
+}

@@ -1,0 +1,80 @@
+//! The keyword arguments of a call. Each is taken once, and one that is left over is an error.
+
+use std::str::FromStr;
+
+use kalpha_cli::quantities;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::calls::{Result, wrong};
+
+pub struct Keywords(Map<String, Value>);
+
+impl Keywords {
+    pub fn parse(json: &str) -> Result<Self> {
+        serde_json::from_str(json)
+            .map(Self)
+            .map_err(|cause| wrong(format!("the keywords cannot be read: {cause}")))
+    }
+
+    /// `None` is the same as leaving it out.
+    pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
+        serde_json::from_value(self.0.remove(name).unwrap_or_default())
+            .map_err(|cause| wrong(format!("{name}: {cause}")))
+    }
+
+    pub fn flag(&mut self, name: &str) -> Result<bool> {
+        Ok(self.take(name)?.unwrap_or(false))
+    }
+
+    /// Whether it is this word, which is then taken.
+    pub fn is(&mut self, name: &str, word: &str) -> bool {
+        self.0.get(name).is_some_and(|value| value == word) && self.0.remove(name).is_some()
+    }
+
+    pub fn choice<T: FromStr<Err = kalpha::Error>>(&mut self, name: &str) -> Result<Option<T>> {
+        Ok(self.take::<String>(name)?.map(|text| text.parse()).transpose()?)
+    }
+
+    /// A number as it is, or text by `parse`.
+    fn quantity<T: DeserializeOwned>(
+        &mut self,
+        name: &str,
+        parse: fn(&str) -> std::result::Result<T, String>,
+    ) -> Result<Option<T>> {
+        match self.0.get(name).and_then(Value::as_str).map(parse) {
+            Some(parsed) => self
+                .take::<String>(name)
+                .and_then(|_| parsed.map(Some).map_err(|remedy| wrong(format!("{name}: {remedy}")))),
+            None => self.take(name),
+        }
+    }
+
+    /// In metres.
+    pub fn length(&mut self, name: &str) -> Result<Option<f64>> {
+        self.quantity(name, quantities::length)
+    }
+
+    /// In keV.
+    pub fn energy(&mut self, name: &str) -> Result<Option<f64>> {
+        self.quantity(name, quantities::energy)
+    }
+
+    /// In radians.
+    pub fn angle(&mut self, name: &str) -> Result<Option<f64>> {
+        self.quantity(name, quantities::angle)
+    }
+
+    pub fn bytes(&mut self, name: &str) -> Result<Option<u64>> {
+        self.quantity(name, quantities::bytes)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match self.0.iter().find(|(_, value)| !value.is_null()) {
+            Some((name, _)) => Err(wrong(format!(
+                "`{name}` is no keyword here, or does not go with the others. See the function's help"
+            ))),
+            None => Ok(()),
+        }
+    }
+}

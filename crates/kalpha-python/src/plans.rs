@@ -1,0 +1,149 @@
+//! Geometries, and the plans that work on arrays.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use kalpha::{ArrayFile, Output, ProjectOptions};
+use pyo3::prelude::*;
+
+use crate::arrays::Foreign;
+use crate::calls::{Result, Watcher, locked, released, wrong};
+use crate::devices::Device;
+use crate::keywords::Keywords;
+use crate::options::{self, set};
+
+#[pyclass(frozen)]
+pub struct Geometry(kalpha::Geometry);
+
+#[pymethods]
+impl Geometry {
+    #[new]
+    fn new(keywords: &str) -> Result<Self> {
+        let mut given = Keywords::parse(keywords)?;
+        let detector = ["rows", "columns"]
+            .map(|name| given.take(name)?.ok_or_else(|| wrong(format!("give the detector's {name}"))));
+        let ([rows, columns], is_fan) = (detector, given.flag("fan")?);
+        let (detector, angles) = ([rows?, columns?], given.take::<Vec<f64>>("angles")?.unwrap_or_default());
+        let mut geometry = match (
+            given.take::<Vec<[f64; 6]>>("vectors")?,
+            given.length("source_axis")?.zip(given.length("source_detector")?),
+        ) {
+            (Some(vectors), _) if is_fan => kalpha::Geometry::fan_vectors(&vectors, detector),
+            (Some(vectors), _) => kalpha::Geometry::parallel_vectors(&vectors, detector),
+            (None, Some((axis, source_detector))) => {
+                kalpha::Geometry::fan(&angles, detector, axis, source_detector)
+            }
+            (None, None) if is_fan => return Err(wrong("a fan needs source_axis and source_detector")),
+            (None, None) => kalpha::Geometry::parallel(&angles, detector),
+        };
+        set!(geometry: center = given.take("center")?, pixel_size = given.length("pixel_size")?, slice_shape = given.take("size")?);
+        if let Some(wide) = given.length("voxel_width")? {
+            geometry = geometry.voxel_size_xy(wide, given.length("voxel_height")?.unwrap_or(wide));
+        }
+        if let Some([x, y]) = given.take::<[f64; 2]>("offset")? {
+            geometry = geometry.offset_xy(x, y);
+        }
+        given.finish().and_then(|()| Ok(geometry.check()?)).map(|()| Self(geometry))
+    }
+
+    /// Of a volume, and of projections.
+    fn shapes(&self) -> [[usize; 3]; 2] {
+        [self.0.volume_shape(), self.0.projections_shape()]
+    }
+
+    /// Gives the warnings.
+    fn project_file(
+        &self,
+        py: Python,
+        device: Device,
+        paths: [PathBuf; 2],
+        keywords: &str,
+        progress: Option<Py<PyAny>>,
+    ) -> Result<Vec<String>> {
+        let (mut given, watcher, [volume, output]) =
+            (Keywords::parse(keywords)?, Watcher::new(progress), paths);
+        let options = ProjectOptions::default()
+            .projector(given.choice("projector")?.unwrap_or_default())
+            .sinograms(given.flag("sinograms")?);
+        let output = Output::new(output).force(given.flag("force")?);
+        let project = || {
+            watcher.outcome(kalpha::project_file(
+                &ArrayFile::open(volume)?,
+                &self.0,
+                &options,
+                device.get()?,
+                &output,
+                |progress| watcher.hear(progress),
+            ))
+        };
+        released(py, project).map(|report| report.warnings)
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Projector(Mutex<kalpha::Projector>, Device);
+
+#[pymethods]
+impl Projector {
+    #[new]
+    fn new(py: Python, device: Device, geometry: &Geometry, kind: &str) -> Result<Self> {
+        released(py, || Ok(kalpha::Projector::new(device.get()?, &geometry.0, kind.parse()?)?))
+            .map(|plan| Self(Mutex::new(plan), device))
+    }
+
+    fn run(&self, py: Python, is_forward: bool, source: Bound<PyAny>, target: Bound<PyAny>) -> Result<()> {
+        let device = self.1.get()?;
+        let (source, target) = (Foreign::new(&source, device)?, Foreign::new(&target, device)?);
+        let direction = if is_forward { kalpha::Projector::forward } else { kalpha::Projector::adjoint };
+        released(py, || {
+            source.on(device).and_then(|source| {
+                target.fill(device, false, |target| Ok(direction(&mut locked(&self.0), &source, target)?))
+            })
+        })
+    }
+}
+
+#[pyclass(frozen)]
+pub struct ReconPlan(Mutex<kalpha::ReconPlan>, Device);
+
+#[pymethods]
+impl ReconPlan {
+    #[new]
+    fn new(py: Python, device: Device, geometry: &Geometry, keywords: &str) -> Result<Self> {
+        let mut given = Keywords::parse(keywords)?;
+        let algorithm = options::algorithm(&mut given)?;
+        given.finish()?;
+        released(py, || Ok(kalpha::ReconPlan::new(device.get()?, &geometry.0, &algorithm)?))
+            .map(|plan| Self(Mutex::new(plan), device))
+    }
+
+    /// Gives the residuals and the warnings.
+    fn run(
+        &self,
+        py: Python,
+        source: Bound<PyAny>,
+        target: Bound<PyAny>,
+        is_started: bool,
+        progress: Option<Py<PyAny>>,
+    ) -> Result<(Vec<f64>, Vec<String>)> {
+        let (device, watcher) = (self.1.get()?, Watcher::new(progress));
+        let (source, target) = (Foreign::new(&source, device)?, Foreign::new(&target, device)?);
+        let solution = released(py, || {
+            let (source, mut plan, tell) = (source.on(device)?, locked(&self.0), |iteration| {
+                watcher.tell([0, target.shape[0]], Some(iteration))
+            });
+            target.fill(device, is_started, |volume| {
+                let solution = watcher.outcome(if is_started { plan.refine(&source, volume, tell) } else { plan.solve(&source, volume, tell) })?;
+                // A direct method does not look at the values. One that is not finite spoils all of its slice.
+                let [slices, height, width] = [0, 1, 2].map(|axis| volume.shape()[axis]);
+                let (middles, mut values) = (volume.layout().slice(1, height / 2..height / 2 + 1)?.slice(2, width / 2..width / 2 + 1)?, vec![0f32; slices]);
+                volume.download_part(&middles, &mut values, &kalpha::Layout::contiguous(middles.shape()))?;
+                match values.iter().position(|value| !value.is_finite()) {
+                    Some(slice) => Err(crate::calls::Failure::Ours(kalpha::ErrorKind::Input, format!("row {slice} of the projections, or the next, holds NaN or infinity. Replace such values first"))),
+                    None => Ok(solution),
+                }
+            })
+        })?;
+        Ok((solution.residuals, solution.warnings))
+    }
+}

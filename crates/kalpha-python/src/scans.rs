@@ -1,0 +1,236 @@
+//! Scans, and all that is done with a whole one.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kalpha::{
+    Array, ArrayFile, Center, Complex, Output, ReconOptions, Reconstructor, Report, ScanOptions, Survey,
+};
+use pyo3::prelude::*;
+use serde_json::{Value, json};
+
+use crate::arrays::{Foreign, with_real};
+use crate::calls::{Result, Watcher, released, wrong};
+use crate::devices::Device;
+use crate::keywords::Keywords;
+use crate::options;
+
+#[pyclass(frozen)]
+pub struct Scan {
+    inner: kalpha::Scan,
+    /// What it reads from, so that they outlive it.
+    _arrays: Vec<Foreign>,
+    /// Where those are.
+    homes: Vec<Device>,
+}
+
+impl Scan {
+    fn get(&self) -> Result<&kalpha::Scan> {
+        self.homes.iter().try_for_each(|home| home.get().map(drop)).map(|()| &self.inner)
+    }
+
+    fn options(&self, mut given: Keywords, force: bool) -> Result<ReconOptions> {
+        options::recon(&mut given, self.inner.shape()[1], force)
+            .and_then(|options| given.finish().map(|()| options))
+    }
+}
+
+fn reconstructor(devices: &[Device]) -> Result<Reconstructor> {
+    let (first, others) = devices.split_first().ok_or_else(|| wrong("give at least one device"))?;
+    others.iter().try_fold(Reconstructor::new(first.get()?), |all, other| Ok(all.and(other.get()?)))
+}
+
+#[pymethods]
+impl Scan {
+    /// `arrays` has the views, unless there are `paths`, and may have flats, darks and dead pixels, each with its device.
+    #[new]
+    fn new(
+        py: Python,
+        paths: Vec<PathBuf>,
+        arrays: HashMap<String, (Bound<PyAny>, Device)>,
+        keywords: &str,
+    ) -> Result<Self> {
+        let mut given = Keywords::parse(keywords)?;
+        let mut options = options::scan(&mut given)?;
+        given.finish()?;
+        let mut arrays = arrays
+            .into_iter()
+            .map(|(name, (array, home))| Ok((name, Foreign::new(&array, home.get()?)?, home)))
+            .collect::<Result<Vec<_>>>()?;
+        arrays.sort_by_key(|(name, ..)| name == "views");
+        let inner = released(py, || {
+            for (name, array, home) in &arrays {
+                with_real!(array.dtype, T => {
+                    let values = Arc::new(array.borrowed::<T>(home.get()?)?);
+                    options = match &name[..] {
+                        "views" => return Ok(kalpha::Scan::of_array(values, &options)?),
+                        "flats" => options.flats_array(values),
+                        "darks" => options.darks_array(values),
+                        _ => options.dead_pixels_array(values),
+                    };
+                });
+            }
+            Ok(kalpha::Scan::open_files(&paths, &options)?)
+        })?;
+        let (arrays, homes) = arrays.into_iter().map(|(_, array, home)| (array, home)).unzip();
+        Ok(Self { inner, _arrays: arrays, homes })
+    }
+
+    fn describe(&self) -> ([usize; 3], Vec<f64>, PathBuf) {
+        (self.inner.shape(), self.inner.angles().to_vec(), self.inner.path().to_owned())
+    }
+
+    /// `allocate` makes the result for a shape, on the device `home`. Gives the report.
+    fn to_array(
+        &self,
+        py: Python,
+        devices: Vec<Device>,
+        keywords: &str,
+        target: (Py<PyAny>, Device, bool),
+        progress: Option<Py<PyAny>>,
+    ) -> Result<String> {
+        let (mut given, watcher, (allocate, home, only_corrects)) =
+            (Keywords::parse(keywords)?, Watcher::new(progress), target);
+        let force = given.flag("force")?;
+        let (scan, options, mut made) = (self.get()?, self.options(given, force)?, None);
+        released(py, || {
+            let allocate = |shape: [usize; 3]| {
+                watcher.catch(|py| {
+                    made.insert(Foreign::new(&allocate.bind(py).call1((shape,))?, home.get()?)?)
+                        .borrowed(home.get()?)
+                })
+            };
+            let (mut reconstructor, progress) = (reconstructor(&devices)?, |progress| watcher.hear(progress));
+            let result = match only_corrects {
+                true => reconstructor.correct_into(scan, &options, allocate, progress),
+                false => reconstructor.reconstruct_into(scan, &options, allocate, progress),
+            };
+            watcher.outcome(result).map(|(_, report): (Array<f32>, _)| describe(&report))
+        })
+    }
+
+    fn to_files(
+        &self,
+        py: Python,
+        devices: Vec<Device>,
+        keywords: &str,
+        path: PathBuf,
+        progress: Option<Py<PyAny>>,
+    ) -> Result<String> {
+        let (mut given, watcher) = (Keywords::parse(keywords)?, Watcher::new(progress));
+        let (force, share) = (given.flag("force")?, options::share(&mut given)?);
+        let (scan, options, output) =
+            (self.get()?, self.options(given, force)?, Output::new(path).force(force).share(share));
+        released(py, || {
+            watcher.outcome(
+                reconstructor(&devices)?
+                    .reconstruct_to(scan, &options, &output, |progress| watcher.hear(progress)),
+            )
+        })
+        .map(|report| describe(&report))
+    }
+
+    fn find_center(&self, py: Python, device: Device, keywords: &str) -> Result<String> {
+        let (scan, options) = (self.get()?, self.options(Keywords::parse(keywords)?, false)?);
+        released(py, || Ok(center(&kalpha::find_center(scan, &options, device.get()?)?).to_string()))
+    }
+
+    /// Gives the sheet's name, and the warnings.
+    fn sweep(
+        &self,
+        py: Python,
+        device: Device,
+        keywords: &str,
+        target: (Vec<f64>, PathBuf),
+        progress: Option<Py<PyAny>>,
+    ) -> Result<(PathBuf, Vec<String>)> {
+        let (mut given, watcher, (centers, path)) =
+            (Keywords::parse(keywords)?, Watcher::new(progress), target);
+        let output = Output::new(path).force(given.flag("force")?);
+        let (scan, options) = (self.get()?, self.options(given, false)?);
+        let report = released(py, || {
+            watcher.outcome(kalpha::sweep_center(
+                scan,
+                &options,
+                &centers,
+                device.get()?,
+                &output,
+                |progress| watcher.hear(progress),
+            ))
+        })?;
+        Ok((report.sheet, report.warnings))
+    }
+}
+
+fn center(found: &Center) -> Value {
+    json!({
+        "center": found.center,
+        "uncertainty": found.uncertainty,
+        "tilt": found.tilt,
+        "tilt_uncertainty": found.tilt_uncertainty,
+        "rows": found.rows,
+        "estimates": found.estimates.iter().map(|of| (of.method, json!([of.center, of.uncertainty]))).collect::<Value>(),
+        "warnings": found.warnings,
+    })
+}
+
+fn describe(report: &Report) -> String {
+    let all = json!({
+        "shape": report.shape,
+        "rows": [report.rows.start, report.rows.end],
+        "center": report.center,
+        "found_center": report.found_center.as_ref().map(center),
+        "tilt": report.tilt,
+        "steps": report.steps,
+        "method": report.method.name(),
+        "residuals": report.residuals,
+        "tv_weight": report.tv_weight,
+        "voxel_size": report.voxel_size,
+        "range": report.range,
+        "repaired_pixels": report.repaired_pixels,
+        "zingers": report.zingers,
+        "kept_slices": report.kept_slices,
+        "finished": report.is_finished,
+        "warnings": report.warnings,
+        "seconds": report.elapsed.as_secs_f64(),
+        "stage_seconds": report.stages.iter().map(|&(name, busy)| (name, busy.as_secs_f64())).collect::<Value>(),
+    });
+    all.to_string()
+}
+
+/// What `kalpha info` shows, as pairs of a subject and a line.
+#[pyfunction]
+pub fn survey(py: Python, paths: Vec<PathBuf>, keywords: &str) -> Result<Vec<(&'static str, String)>> {
+    let mut given = Keywords::parse(keywords)?;
+    let options: ScanOptions = options::scan(&mut given)?;
+    given.finish()?;
+    let Survey { found, assumed, warnings, problem, .. } =
+        released(py, || Ok(Survey::of(&paths, &options)?))?;
+    let remarks = [("assumed", assumed), ("warning", warnings), ("not ready", Vec::from_iter(problem))];
+    let remarks =
+        remarks.into_iter().flat_map(|(subject, lines)| lines.into_iter().map(move |line| (subject, line)));
+    Ok(found.into_iter().map(|finding| (finding.subject, finding.detail)).chain(remarks).collect())
+}
+
+/// `allocate` takes the file's shape and type, and gives the first step to read with an array for as many as it wants.
+#[pyfunction]
+pub fn read(py: Python, path: PathBuf, allocate: Bound<PyAny>, host: Device) -> Result<()> {
+    let file = released(py, || Ok(ArrayFile::open(path)?))?;
+    let (first, out): (usize, Bound<PyAny>) = allocate.call1((file.shape(), file.dtype()))?.extract()?;
+    let out = Foreign::new(&out, host.get()?)?;
+    let steps = first..first + out.shape.first().copied().unwrap_or(0);
+    released(py, || match &out.dtype[..] {
+        "complex64" => {
+            Ok(file
+                .read::<Complex<f32>>(steps, out.borrowed(host.get()?)?.as_mut_slice().unwrap_or_default())?)
+        }
+        "complex128" => {
+            Ok(file
+                .read::<Complex<f64>>(steps, out.borrowed(host.get()?)?.as_mut_slice().unwrap_or_default())?)
+        }
+        _ => {
+            with_real!(out.dtype, T => Ok(file.read::<T>(steps, out.borrowed(host.get()?)?.as_mut_slice().unwrap_or_default())?))
+        }
+    })
+}

@@ -1,0 +1,86 @@
+"""The rotation axis."""
+
+from __future__ import annotations
+
+import json
+import pathlib
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ._arrays import Array, on_host
+from ._devices import DeviceLike
+from ._errors import ArgumentError, reworded, warn
+from ._keywords import BeamKeywords, Path, SweepKeywords, check, encode
+from ._progress import Watcher, relay
+from ._scans import Scan, prepare
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+@dataclass(frozen=True)
+class Center:
+    """Where the axis was found. ``float()`` of it is the column."""
+
+    center: float
+    """The detector column, counted from 0."""
+    uncertainty: float
+    """In pixels."""
+    tilt: float | None
+    """In radians, positive if the column grows with the row, where the rows show it."""
+    tilt_uncertainty: float | None
+    rows: list[int] = field(repr=False)
+    """The detector rows that were used."""
+    estimates: dict[str, list[float]] = field(repr=False)
+    """Each method's centre and uncertainty."""
+    warnings: list[str] = field(repr=False)
+
+    def __float__(self) -> float:
+        return self.center
+
+
+def center_of(found: dict[str, Any]) -> Center:
+    found["warnings"] = list(map(reworded, found["warnings"]))
+    return Center(**found)
+
+
+def find_center(
+    scan: Scan | Path | Array, *, device: DeviceLike = None, **keywords: Unpack[BeamKeywords]
+) -> Center:
+    """Finds the detector column of the rotation axis, and warns where the evidence is weak.
+
+    The keywords are those of `open_scan`, and the beam and budgets of `reconstruct`.
+    """
+    check("find_center", keywords, BeamKeywords)
+    given = dict(keywords)
+    opened, devices = prepare(scan, device, given)
+    found = center_of(json.loads(opened._native.find_center(devices[0]._native, encode(given))))
+    warn(found.warnings)
+    return found
+
+
+def sweep_center(
+    scan: Scan | Path | Array,
+    centers: Array,
+    output: Path,
+    *,
+    row: int | None = None,
+    device: DeviceLike = None,
+    progress: Watcher = None,
+    **keywords: Unpack[SweepKeywords],
+) -> pathlib.Path:
+    """Reconstructs one `row` at each of `centers` into `output`, and gives the name of a picture of them all.
+
+    The default row is one that holds the sample. The keywords are those of `find_center`, `size` and `force`.
+    """
+    check("sweep_center", keywords, SweepKeywords)
+    given, trials = dict(keywords), on_host(centers, "centers")
+    if trials.ndim != 1:
+        raise ArgumentError("centers must be a list of detector columns")
+    opened, devices = prepare(scan, device, given)
+    given["rows"] = None if row is None else slice(row, row + 1 or None)
+    sheet, warnings = opened._native.sweep(
+        devices[0]._native, encode(given), (trials.tolist(), output), relay(progress)
+    )
+    warn(warnings)
+    return pathlib.Path(sheet)

@@ -1,0 +1,209 @@
+"""Projectors and methods that are planned once for a geometry, and run often."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+
+from . import _kalpha
+from ._arrays import Array, Described, Home, describe, describe_real
+from ._devices import Device, DeviceLike, resolve
+from ._errors import ArgumentError, warn
+from ._geometry import Geometry
+from ._keywords import MethodKeywords, Path, check, encode, is_path, with_plain_method
+from ._progress import Watcher, relay
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_AXES = {"the volume": "[z, y, x]", "the projections": "[view, row, column]"}
+
+
+def _shaped(values: Array, name: str, shape: tuple[int, ...]) -> tuple[Described, bool]:
+    """Also gives whether the axis of a single row was left out."""
+    array, own, dtype, card = describe_real(values, name, "float32")
+    row = int(name == "the projections")
+    if own != shape and (shape[row] != 1 or own != shape[:row] + shape[row + 1 :]):
+        raise ArgumentError(f"{name} must be {_AXES[name]} of the shape {shape}, and not {own}")
+    return (array, shape, dtype, card), own != shape
+
+
+class _Plan:
+    def __init__(self, geometry: Geometry, device: DeviceLike) -> None:
+        if not isinstance(geometry, Geometry):
+            raise ArgumentError(
+                f"a geometry is one such as kalpha.ParallelBeam, and not a {type(geometry).__name__}"
+            )
+        self._geometry, self._device = geometry, resolve(device)
+
+    @property
+    def geometry(self) -> Geometry:
+        """What it was made for."""
+        return self._geometry
+
+    @property
+    def device(self) -> Device:
+        """Where it runs. Arrays may be there or on the host."""
+        return self._device
+
+    def __repr__(self) -> str:
+        return f"<kalpha.{type(self).__name__} on {self.device.id}, for {self.geometry!r}>"
+
+
+class Projector(_Plan):
+    """The line integrals A, and their exact transpose.
+
+    `projector` is ``"direct"``, which is Joseph's method, or the many times faster ``"fourier"``, for parallel beam.
+    Results are float32. With a single row, its axis may be left out.
+    """
+
+    def __init__(self, geometry: Geometry, *, projector: str = "direct", device: DeviceLike = None) -> None:
+        super().__init__(geometry, device)
+        self._kind, self._native = (
+            projector,
+            _kalpha.Projector(self.device._native, geometry._native, str(projector)),
+        )
+
+    def forward(self, volume: Array) -> Array:
+        """From attenuation per voxel, ``[z, y, x]``, to line integrals, ``[view, row, column]``."""
+        source, is_flat = _shaped(volume, "the volume", self.geometry.volume_shape)
+        result = Home.of(volume).empty(self.geometry.projections_shape)
+        self._native.run(True, source, describe(result, "float32"))
+        return result[:, 0] if is_flat else result
+
+    def adjoint(self, projections: Array) -> Array:
+        """Backprojects ``[view, row, column]`` to ``[z, y, x]``, with no filter."""
+        source, is_flat = _shaped(projections, "the projections", self.geometry.projections_shape)
+        result = Home.of(projections).empty(self.geometry.volume_shape)
+        self._native.run(False, source, describe(result, "float32"))
+        return result[0] if is_flat else result
+
+    def as_linear_operator(self) -> Any:
+        """Gives a ``scipy.sparse.linalg.LinearOperator`` on flattened arrays."""
+        from scipy.sparse.linalg import LinearOperator
+
+        volume, projections = self.geometry.volume_shape, self.geometry.projections_shape
+        return LinearOperator(
+            (math.prod(projections), math.prod(volume)),
+            matvec=lambda x: self.forward(np.asarray(x).reshape(volume)).ravel(),
+            rmatvec=lambda y: self.adjoint(np.asarray(y).reshape(projections)).ravel(),
+            dtype=np.float32,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Projector, self.geometry, projector=self._kind, device=self.device), ()
+
+
+class ReconPlan(_Plan):
+    """A method for line integrals that are corrected already, in any geometry. They must all fit the device.
+
+    Parameters
+    ----------
+    method
+        ``"fourier"`` (the default in parallel beam) or ``"fbp"``; or a solver: ``"sirt"``, ``"sart"``, ``"cgls"``,
+        ``"mlem"`` or ``"tv"``.
+    filter
+        ``"ramp"``, ``"shepp-logan"``, ``"cosine"``, ``"hamming"``, ``"hann"`` or ``"parzen"``.
+    pad
+        What the filter finds beyond the ends of a row: ``"edge"`` or ``"zero"``.
+    projector
+        A solver's: ``"direct"`` or ``"fourier"``.
+    iterations, tolerance
+        The most iterations, and the residual ``|Ax - p| / |p|`` that is enough.
+    start
+        ``"zero"`` or ``"fbp"``.
+    bounds
+        ``(low, high)`` for the voxels, of which either may be None.
+    mask, ray_mask
+        Images or files, ``[y, x]`` and ``[view, column]``, that are 0 for what is left out. `mask` may be ``"disc"``.
+    subsets, tv_weight
+        For ``"sart"`` and for ``"tv"``.
+    """
+
+    def __init__(
+        self, geometry: Geometry, *, device: DeviceLike = None, **keywords: Unpack[MethodKeywords]
+    ) -> None:
+        check("ReconPlan", keywords, MethodKeywords)
+        super().__init__(geometry, device)
+        self._keywords = keywords
+        self._native = _kalpha.ReconPlan(
+            self.device._native, geometry._native, encode(with_plain_method(keywords))
+        )
+
+    @overload
+    def run(
+        self,
+        projections: Array,
+        *,
+        initial: Array = None,
+        full_output: Literal[True],
+        progress: Watcher = None,
+    ) -> tuple[Array, list[float]]: ...
+    @overload
+    def run(
+        self,
+        projections: Array,
+        *,
+        initial: Array = None,
+        full_output: Literal[False] = False,
+        progress: Watcher = None,
+    ) -> Array: ...
+    def run(
+        self,
+        projections: Array,
+        *,
+        initial: Array = None,
+        full_output: bool = False,
+        progress: Watcher = None,
+    ) -> Any:
+        """From ``[view, row, column]`` to attenuation per voxel as float32, ``[z, y, x]``.
+
+        A solver goes on from the volume `initial`, which is left unchanged. `full_output` gives the residual after
+        each iteration too.
+        """
+        source, is_flat = _shaped(projections, "the projections", self.geometry.projections_shape)
+        home, shape = Home.of(projections), self.geometry.volume_shape
+        volume = home.empty(shape)
+        if initial is not None:
+            if Home.of(initial) != home:
+                raise ArgumentError(
+                    "initial must be the same kind of array as the projections, and in the same place"
+                )
+            _shaped(initial, "the volume", shape)
+            volume[...] = initial if home.library != "numpy" else np.asarray(initial)
+        residuals, warnings = self._native.run(
+            source, describe(volume, "float32"), initial is not None, relay(progress)
+        )
+        warn(warnings)
+        volume = volume[0] if is_flat else volume
+        return (volume, residuals) if full_output else volume
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(ReconPlan, self.geometry, device=self.device, **self._keywords), ()
+
+
+def project(
+    volume: Path | Array,
+    geometry: Geometry,
+    *,
+    output: Path | None = None,
+    force: bool = False,
+    projector: str = "direct",
+    device: DeviceLike = None,
+    progress: Watcher = None,
+) -> Array:
+    """`Projector.forward` in one call. The name of a file of any size may stand for the volume, with an `output`."""
+    if not is_path(volume) and output is None and not force and progress is None:
+        return Projector(geometry, projector=projector, device=resolve(device, Home.of(volume).card)).forward(
+            volume
+        )
+    if output is None or not (is_path(volume) and is_path(output)):
+        raise ArgumentError(
+            "a file is projected to a file, and an array to an array. Give two names, or no output"
+        )
+    plan, options = _Plan(geometry, device), encode({"projector": projector, "force": force})
+    warn(geometry._native.project_file(plan.device._native, (volume, output), options, relay(progress)))
+    return None

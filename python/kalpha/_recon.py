@@ -1,0 +1,222 @@
+"""From a scan to slices."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from ._arrays import Array, Described, describe
+from ._center import Center, center_of
+from ._devices import Device, DeviceLike, holder
+from ._errors import ArgumentError, reworded, warn
+from ._keywords import CorrectionKeywords, Path, ReconKeywords, check, encode, is_path, with_plain_method
+from ._progress import Watcher, relay
+from ._scans import Scan, prepare
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Devices = DeviceLike | Sequence[Device | str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a reconstruction chose, found and took."""
+
+    shape: tuple[int, ...]
+    """Of the volume, ``(z, y, x)``."""
+    center: float
+    """The one that was used, given or found."""
+    method: str
+    devices: list[str]
+    seconds: float
+    warnings: list[str]
+    rows: range = field(repr=False)
+    """The detector rows."""
+    found_center: Center | None = field(repr=False)
+    tilt: float = field(repr=False)
+    """In radians."""
+    steps: list[str] = field(repr=False)
+    """What was done to the views, in order."""
+    residuals: list[float] = field(repr=False)
+    """A solver's ``|Ax - p| / |p|`` after each iteration."""
+    tv_weight: float | None = field(repr=False)
+    voxel_size: float | None = field(repr=False)
+    """In metres."""
+    range: tuple[float, float] | None = field(repr=False)
+    """The values of the least and the greatest integer of a file."""
+    repaired_pixels: int = field(repr=False)
+    zingers: int = field(repr=False)
+    kept_slices: int = field(repr=False)
+    """Those that an earlier run had stored."""
+    finished: bool = field(repr=False)
+    """A shard leaves its output unfinished."""
+    stage_seconds: dict[str, float] = field(repr=False)
+
+
+def _report(text: str, devices: Sequence[Device]) -> Report:
+    told = json.loads(text)
+    told["shape"], told["rows"] = tuple(told["shape"]), range(*told["rows"])
+    told["range"] = told["range"] and tuple(told["range"])
+    told["found_center"] = told["found_center"] and center_of(told["found_center"])
+    told["warnings"] = list(map(reworded, told["warnings"]))
+    warn(told["warnings"])
+    return Report(**told, devices=[device.id for device in devices])
+
+
+def _start(scan: Any, device: Devices, keywords: Any) -> tuple[Scan, list[Device], str]:
+    given = with_plain_method(keywords)
+    if isinstance(given.get("center"), Center):
+        given["center"] = given["center"].center
+    opened, devices = prepare(scan, device, given)
+    return opened, devices, encode(given)
+
+
+def _to_array(
+    scan: Any, device: Devices, keywords: Any, progress: Watcher, only_corrects: bool
+) -> tuple[Array, Report]:
+    opened, devices, options = _start(scan, device, keywords)
+    home, made = opened._home, []
+    if only_corrects and home.card is not None and devices[0].id != f"cuda:{home.card}":
+        raise ArgumentError(f"the array is on cuda:{home.card}, but the work on {devices[0].id}. Move either")
+
+    def allocate(shape: list[int]) -> Described:
+        made.append(home.empty(tuple(shape)))
+        return describe(made[0], "float32")
+
+    target = (allocate, holder(home.card, devices)._native, only_corrects)
+    report = _report(
+        opened._native.to_array([one._native for one in devices], options, target, relay(progress)), devices
+    )
+    result = made.pop()
+    if opened._is_one_sinogram and result.shape[only_corrects] == 1:
+        result = result[:, 0] if only_corrects else result[0]
+    return result, report
+
+
+@overload
+def reconstruct(
+    scan: Scan | Path | Array,
+    *,
+    output: Path,
+    device: Devices = None,
+    progress: Watcher = None,
+    **keywords: Unpack[ReconKeywords],
+) -> Report: ...
+@overload
+def reconstruct(
+    scan: Scan | Path | Array,
+    *,
+    full_output: Literal[True],
+    device: Devices = None,
+    progress: Watcher = None,
+    **keywords: Unpack[ReconKeywords],
+) -> tuple[Array, Report]: ...
+@overload
+def reconstruct(
+    scan: Scan | Path | Array,
+    *,
+    full_output: Literal[False] = False,
+    device: Devices = None,
+    progress: Watcher = None,
+    **keywords: Unpack[ReconKeywords],
+) -> Array: ...
+def reconstruct(
+    scan: Scan | Path | Array,
+    *,
+    output: Path | None = None,
+    full_output: bool = False,
+    device: Devices = None,
+    progress: Watcher = None,
+    **keywords: Unpack[ReconKeywords],
+) -> Any:
+    """Reconstructs a scan. The keywords are the flags of ``kalpha recon``, with the same defaults.
+
+    Parameters
+    ----------
+    scan
+        A `Scan`, or what `open_scan` takes, whose keywords (`angles`, `flats`, `views` ...) are taken here too.
+    output
+        Write to this file or folder in place of an array, within the memory budget. A stopped run on a scan in
+        files resumes. `force`, `bits`, `range`, ``shard=(i, n)`` and `finish` go with it.
+    full_output
+        Give a `Report` beside the array.
+    device
+        A name, a `Device`, a list of them, or ``"all"``. The default is the GPU that holds the array, or else
+        ``KALPHA_DEVICE`` or ``"auto"``. `threads`, `memory` and `device_memory` are as for `Device`.
+    progress
+        Is called with a `Progress`.
+    center
+        The detector column of the axis, counted from 0 in raw pixels. The default is to find it.
+    tilt
+        That of the axis in radians, or ``"auto"``.
+    rows, size, bin
+        A slice of the detector's rows, the side of a slice in voxels, and the side of a bin in pixels.
+    beam, source_axis, source_detector, pixel_size, voxel_size
+        ``"parallel"`` or ``"fan"``, and lengths in metres.
+    zingers, zinger_threshold, pre, rings, ring_width, delta_beta, energy, distance, hardening, scratch
+        The corrections: see `correct`.
+    method, filter, pad, projector, iterations, tolerance, start, bounds, mask, ray_mask, subsets, tv_weight
+        The method: see `ReconPlan`.
+    post, define, border
+        A line to run on each slice: see `calc`.
+    units
+        ``"per-voxel"``, ``"per-mm"`` or ``"per-cm"``.
+    report
+        The name of a web page to write.
+
+    Returns
+    -------
+    Attenuation as float32, ``[z, y, x]``, or ``[y, x]`` for one sinogram. With `output`, only the `Report`.
+    """
+    check("reconstruct", keywords, ReconKeywords)
+    if output is None:
+        if wrong := [name for name in ("shard", "finish") if keywords.get(name)]:
+            raise ArgumentError(f"`{wrong[0]}` is for files. Give `output`")
+        volume, report = _to_array(scan, device, keywords, progress, only_corrects=False)
+        return (volume, report) if full_output else volume
+    if full_output or not is_path(output):
+        raise ArgumentError(
+            "output is the name of a file or folder, and gives the report with no full_output"
+        )
+    opened, devices, options = _start(scan, device, keywords)
+    return _report(
+        opened._native.to_files([one._native for one in devices], options, output, relay(progress)), devices
+    )
+
+
+def correct(
+    scan: Scan | Path | Array,
+    *,
+    device: DeviceLike = None,
+    progress: Watcher = None,
+    **keywords: Unpack[CorrectionKeywords],
+) -> Array:
+    """Gives the line integrals that `reconstruct` would start from, as float32, ``[view, row, column]``.
+
+    With no keywords that is the flat field and the logarithm. Those of `open_scan`, `rows` and the budgets are taken,
+    and these, which apply in this order:
+
+    Parameters
+    ----------
+    zingers, zinger_threshold
+        Replace pixels whose transmission stands out by 0.02, or by the threshold, beyond the noise.
+    pre, define, border
+        A line to run on the transmission: see `calc`.
+    bin
+        Average this many pixels each way.
+    rings, ring_width
+        ``"vo"``, ``"wavelet"`` or ``"mean"``, for stripes of up to 30 raw pixels, or that width.
+    delta_beta, energy, distance, pixel_size
+        Paganin's phase retrieval, with keV and metres. The last three default to what the scan states.
+    tilt, center
+        Turn the views so that an axis with this tilt, in radians, is upright.
+    hardening
+        ``(a1, a2, ...)``: a line integral p becomes a1 p + a2 p² + ...
+    scratch
+        A folder for frames that are needed whole and do not fit in memory.
+    """
+    check("correct", keywords, CorrectionKeywords)
+    return _to_array(scan, device, keywords, progress, only_corrects=True)[0]

@@ -1,0 +1,181 @@
+"""Scans and array files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _kalpha
+from ._arrays import Array, Described, Home, describe, describe_real, on_host
+from ._devices import Device, DeviceLike, holder, resolve, resolve_all
+from ._errors import ArgumentError, reworded
+from ._keywords import Budgets, Path, ScanKeywords, check, encode, in_radians, is_path, take
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _paths(source: Any) -> list[Path]:
+    sources = source if isinstance(source, list | tuple) else [source]
+    return list(sources) if all(map(is_path, sources)) else []
+
+
+def _split(keywords: dict[str, Any]) -> tuple[dict[str, Described], dict[str, Any]]:
+    """Into the frames that are arrays, and the rest."""
+    plain = {name: value for name, value in keywords.items() if value is not None}
+    frames = [
+        name for name in ("flats", "darks", "dead_pixels") if name in plain and not is_path(plain[name])
+    ]
+    arrays: dict[str, Described] = {name: describe_real(plain.pop(name), name) for name in frames}
+    if is_path(plain.get("angles")):
+        plain["angles_file"] = plain.pop("angles")
+    elif "angles" in plain:
+        plain["angles"] = in_radians(plain["angles"], plain.pop("angle_unit", None))
+    if "monitor" in plain and not is_path(plain["monitor"]):
+        plain["monitor_values"] = on_host(plain.pop("monitor"), "monitor")
+    if isinstance(plain.get("air"), slice | range):
+        plain["air_columns"] = plain.pop("air")
+    return arrays, plain
+
+
+class Scan:
+    """Views with their angles, flats and darks, from `open_scan`. Frames in files are read only when needed."""
+
+    def __init__(self, source: Any, keywords: dict[str, Any], among: Sequence[Device] = ()) -> None:
+        self._source, self._keywords, self._home = source, keywords, Home()
+        self._is_one_sinogram = False
+        paths, (arrays, plain) = _paths(source), _split(keywords)
+        if not paths:
+            _, shape, dtype, _ = arrays["views"] = describe_real(source, "the scan")
+            self._home, self._is_one_sinogram = Home.of(source), len(shape) == 2
+            if self._is_one_sinogram:
+                plain["sinograms"] = True
+            if not plain.keys() & {"angles", "angles_file"}:
+                raise ArgumentError("an array has no angles of its own. Give `angles`, in radians")
+            if "data" not in plain and not {*arrays, *plain} & {
+                "flats",
+                "darks",
+                "keys",
+                "air",
+                "air_columns",
+            }:
+                if "int" in dtype:
+                    raise ArgumentError(
+                        f"an array of {dtype} is taken to be counts. Give `flats` or `air`, or data='attenuation'"
+                    )
+                plain["data"] = "attenuation"
+        placed = {name: (array, holder(array[3], among)._native) for name, array in arrays.items()}
+        self._native = _kalpha.Scan(paths, placed, encode(plain))
+        lengths, angles, path = self._native.describe()
+        self._shape, self._angles, self._name = (
+            tuple(lengths),
+            np.array(angles),
+            path if paths else "an array",
+        )
+        self._angles.flags.writeable = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """``(views, rows, columns)``."""
+        return self._shape
+
+    @property
+    def angles(self) -> np.ndarray:
+        """That of each view, in radians."""
+        return self._angles
+
+    def __repr__(self) -> str:
+        (views, rows, columns), (first, last) = self.shape, np.degrees(self.angles[[0, -1]])
+        return f"<kalpha.Scan of {self._name}: {views} views of {rows} x {columns}, from {first:.4g}° to {last:.4g}°>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scan, (self._source, self._keywords)
+
+
+def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeywords]) -> Scan:
+    """Opens a scan. Every function that takes one also takes these same arguments in its place.
+
+    Parameters
+    ----------
+    source
+        A Data Exchange or NeXus file, ``file.h5::/dataset``, ``.npy``, Zarr, or a folder, glob, list or stack of
+        TIFF or EDF frames. Or an array, ``[view, row, column]`` or one ``[view, column]``, which is not copied if it
+        is contiguous: leave it unchanged while the scan is in use.
+    angles
+        Radians, one for each view; or a file, whose angles are degrees unless it says otherwise.
+    angle_unit
+        ``"deg"`` or ``"rad"``. It is needed where the span makes the unit doubtful.
+    flats, darks
+        Arrays or files of one frame or several.
+    data
+        ``"counts"``, ``"transmission"`` or ``"attenuation"``. The default is counts, but attenuation for an array of
+        floats that has neither flats nor `air`.
+    views
+        A slice of the views.
+    air
+        Divide each row of each view by its mean over this many columns at both edges, or over a slice of them.
+    monitor
+        The beam's intensity at each view, a file of that, or ``"auto"`` for the scan's own.
+    dead_pixels
+        An image or a file that is not 0 where pixels are to be interpolated.
+    sinograms
+        The views are ``[row, view, column]``.
+    entry, keys, allow_gaps
+        As the flags of ``kalpha recon``.
+    """
+    check("open_scan", keywords, ScanKeywords)
+    return Scan(source, dict(keywords))
+
+
+def prepare(
+    source: Any, device: DeviceLike | Sequence[Device | str], given: dict[str, Any]
+) -> tuple[Scan, list[Device]]:
+    """Opens the scan and the devices of a call, and takes their keywords out of `given`."""
+    keywords = take(given, ScanKeywords)
+    origin = source._source if isinstance(source, Scan) else source
+    devices = resolve_all(device, Home.of(origin).card, **take(given, Budgets))
+    if not isinstance(source, Scan):
+        return Scan(source, keywords, devices), devices
+    # Arrays are taken anew, for their library may have queued more work on them since.
+    if keywords or not _paths(origin) or _split(source._keywords)[0]:
+        unit = {"angle_unit": None} if "angles" in keywords else {}
+        source = Scan(origin, source._keywords | unit | keywords, devices)
+    return source, devices
+
+
+def info(source: Path | Sequence[Path], **keywords: Unpack[ScanKeywords]) -> str:
+    """Describes a scan's files, even if they cannot be reconstructed yet: what is there, what is assumed, and what
+    looks wrong. The keywords are those of `open_scan`, with frames given as files. The text is for people."""
+    check("info", keywords, ScanKeywords)
+    arrays, plain = _split(dict(keywords))
+    if arrays or not _paths(source):
+        raise ArgumentError("info describes files, and not arrays. Give their names")
+    lines = _kalpha.survey(_paths(source), encode(plain))
+    width = max((len(subject) for subject, _ in lines), default=0)
+    return "\n".join(f"{subject:{width}}  {reworded(line)}" for subject, line in lines)
+
+
+def read(path: Path, part: slice = slice(None)) -> np.ndarray:
+    """Reads an array in its own type, from any format that kalpha reads or writes. Integers stay as they are stored.
+
+    Parameters
+    ----------
+    path
+        ``file.h5[::/dataset]``, ``.npy``, Zarr, a TIFF stack, or a folder or glob of frames.
+    part
+        A slice of the first axis, with no step.
+    """
+    if not is_path(path) or not isinstance(part, slice) or part.step not in (None, 1):
+        raise ArgumentError("read takes a file's name, and a slice with no step")
+    made = []
+
+    def allocate(shape: list[int], dtype: str) -> tuple[int, Described]:
+        steps = range(shape[0])[part]
+        made.append(np.empty((len(steps), *shape[1:]), dtype))
+        return steps.start, describe(made[0], dtype)
+
+    _kalpha.read(os.fspath(path), allocate, resolve("cpu")._native)
+    return made[0]

@@ -1,0 +1,100 @@
+"""Each correction alone, on an array of ``[view, row, column]`` or one ``[view, column]``.
+
+The first gives attenuation, and the others take and give it, as float32. The views must be in the order of their
+angles. `kalpha.correct` does any of them in one pass, and on files.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, as_array
+from ._devices import DeviceLike
+from ._errors import ArgumentError
+from ._keywords import Quantity
+from ._recon import correct
+
+__all__ = [
+    "bin_pixels",
+    "correct_hardening",
+    "flat_field",
+    "remove_rings",
+    "remove_zingers",
+    "retrieve_phase",
+    "straighten",
+]
+
+
+def _apply(views: Array, device: DeviceLike, data: str = "attenuation", **keywords: Any) -> Array:
+    shape = tuple(as_array(views, "the views").shape)
+    if len(shape) not in (2, 3):
+        raise ArgumentError(
+            f"the views must be [view, row, column] or [view, column], and have the shape {shape}"
+        )
+    # Only their order matters.
+    angles = np.linspace(0, np.pi, shape[0], endpoint=False)
+    return correct(views, angles=angles, data=data, device=device, **keywords)
+
+
+def flat_field(
+    counts: Array,
+    flats: Array,
+    darks: Array = None,
+    *,
+    monitor: Array = None,
+    dead_pixels: Array = None,
+    device: DeviceLike = None,
+) -> Array:
+    """Gives -ln((counts - dark) / (flat - dark)), and repairs what has no logarithm.
+
+    `flats` and `darks` are one frame or several. `monitor` is the beam's intensity at each view, and `dead_pixels` an
+    image that is not 0 where pixels are to be interpolated.
+    """
+    return _apply(
+        counts, device, "counts", flats=flats, darks=darks, monitor=monitor, dead_pixels=dead_pixels
+    )
+
+
+def remove_zingers(attenuation: Array, threshold: float | None = None, *, device: DeviceLike = None) -> Array:
+    """Replaces pixels whose transmission stands out, beyond the noise, by `threshold` (0.02)."""
+    return _apply(attenuation, device, zingers=True, zinger_threshold=threshold)
+
+
+def remove_rings(
+    attenuation: Array, method: str = "vo", *, width: int | None = None, device: DeviceLike = None
+) -> Array:
+    """Removes stripes of up to `width` (30) pixels, by ``"vo"``, ``"wavelet"`` or ``"mean"``."""
+    return _apply(attenuation, device, rings=method, ring_width=width)
+
+
+def retrieve_phase(
+    attenuation: Array,
+    delta_beta: float,
+    *,
+    energy: Quantity,
+    distance: Quantity,
+    pixel_size: Quantity,
+    device: DeviceLike = None,
+) -> Array:
+    """Paganin's method, with the `energy` in keV, and the `distance` to the detector and `pixel_size` in metres."""
+    return _apply(
+        attenuation, device, delta_beta=delta_beta, energy=energy, distance=distance, pixel_size=pixel_size
+    )
+
+
+def straighten(attenuation: Array, tilt: Quantity, center: float, *, device: DeviceLike = None) -> Array:
+    """Turns the views about the column `center` of the middle row, so that an axis with `tilt` radians is upright."""
+    return _apply(attenuation, device, tilt=tilt, center=center)
+
+
+def bin_pixels(attenuation: Array, side: int, *, device: DeviceLike = None) -> Array:
+    """Averages the transmission over `side` x `side` pixels."""
+    return _apply(attenuation, device, bin=side)
+
+
+def correct_hardening(
+    attenuation: Array, coefficients: Sequence[float], *, device: DeviceLike = None
+) -> Array:
+    """Turns each line integral p into a1 p + a2 p² + ..., for the `coefficients` a1, a2 and on."""
+    return _apply(attenuation, device, hardening=coefficients)

@@ -1,0 +1,52 @@
+import kalpha
+import numpy as np
+import pytest
+from conftest import distance, needs
+
+STEMS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
+CASES = {
+    "": [{}, {"n": 7, "axis": 0, "norm": "ortho"}, {"n": 16, "norm": "forward"}],
+    "2": [{}, {"s": (4, 13), "axes": (2, 0), "norm": "forward"}],
+    "n": [{}, {"s": (9, 5)}, {"s": (-1, 8), "axes": (1, 0), "norm": "ortho"}, {"axes": 1}],
+}
+
+
+@pytest.mark.parametrize("stem", STEMS)
+def test_every_transform_is_scipys(stem, device):
+    scipy_fft, values = needs("scipy.fft"), np.random.default_rng(2).normal(size=(2, 5, 6, 11))
+    values = values[0] if stem in ("rfft", "ihfft") else values[0] + 1j * values[1]
+    single = values.astype("F" if np.iscomplexobj(values) else "f")
+    for x, bound in [(values, 5e-15), (single, 2e-6)][: 2 if device == "cpu" else 1]:
+        for suffix, cases in CASES.items():
+            for given in cases if device == "cpu" else cases[:1]:
+                kept, expected = x.copy(), getattr(scipy_fft, stem + suffix)(x, **given)
+                found = getattr(kalpha.fft, stem + suffix)(x, **given, device=device)
+                assert found.dtype == expected.dtype and distance(found, expected) < bound, (suffix, given)
+                assert (x == kept).all()
+
+
+def test_the_backend_takes_what_it_can_and_leaves_the_rest():
+    scipy_fft, x = needs("scipy.fft"), np.arange(12.0)
+    with scipy_fft.set_backend(kalpha.fft, only=True):
+        assert distance(scipy_fft.fft(x, workers=-1), np.fft.fft(x)) < 5e-15
+        with pytest.raises(NotImplementedError):
+            scipy_fft.dct(x)
+    with scipy_fft.set_backend(kalpha.fft):
+        assert scipy_fft.dct(x)[0] == 2 * x.sum() and scipy_fft.fft(x.astype("g")).dtype == "G"
+
+
+def test_the_helpers_are_numpys():
+    x = np.arange(15).reshape(3, 5)
+    np.testing.assert_array_equal(kalpha.fft.fftshift(x), np.fft.fftshift(x))
+    np.testing.assert_array_equal(kalpha.fft.ifftshift(x, axes=1), np.fft.ifftshift(x, axes=1))
+    assert kalpha.fft.next_fast_len(2039) == 2048 and kalpha.fft.fft(np.ones((0, 4))).shape == (0, 4)
+    for wrong in [
+        {"axes": (0, 0)},
+        {"axes": 2},
+        {"s": (0, 1)},
+        {"norm": "none"},
+        {"workers": 0},
+        {"plan": 1},
+    ]:
+        with pytest.raises(kalpha.ArgumentError):
+            kalpha.fft.fftn(x, **wrong)

@@ -1,0 +1,136 @@
+import pickle
+
+import kalpha
+import numpy as np
+import pytest
+from conftest import CENTER, COLUMNS, THETA, VIEWS, attenuation, counts, distance, volume
+
+
+def test_files_counts_and_attenuation_give_the_phantom(scan_file, device):
+    views, flats, darks = counts()
+    from_file = kalpha.reconstruct(scan_file, center=CENTER, device=device)
+    assert from_file.dtype == np.float32 and distance(from_file, volume()) < 0.015
+    from_counts = kalpha.reconstruct(
+        views, flats=flats, darks=darks, angles=THETA, center=CENTER, device=device
+    )
+    assert distance(from_counts, from_file) < 1e-5
+    assert (
+        distance(kalpha.reconstruct(attenuation(), angles=THETA, center=CENTER, device=device), from_file)
+        < 1e-3
+    )
+
+
+@pytest.mark.parametrize("method", ["fbp", "sirt", "sart", "cgls", "mlem", "tv"])
+def test_each_method_gives_the_phantom(method):
+    found, report = kalpha.reconstruct(
+        attenuation(), angles=THETA, center=CENTER, method=method, full_output=True
+    )
+    assert distance(found, volume()) < 0.05
+    assert report.method == method and bool(report.residuals) == (method != "fbp")
+
+
+def test_layouts_of_one_scan_agree():
+    whole, given = attenuation(), {"angles": THETA, "center": CENTER}
+    expected = kalpha.reconstruct(whole, **given)
+    assert distance(kalpha.reconstruct(whole.swapaxes(0, 1), sinograms=True, **given), expected) < 1e-5
+    assert distance(kalpha.reconstruct(whole[:, 1], **given), expected[1]) < 1e-5
+    assert distance(kalpha.reconstruct(whole, rows=slice(-2, None), **given), expected[1:]) < 1e-5
+    assert distance(kalpha.reconstruct(np.exp(-whole), data="transmission", **given), expected) < 1e-4
+    assert (
+        distance(
+            kalpha.reconstruct(whole, angles=np.degrees(THETA), angle_unit="deg", center=CENTER), expected
+        )
+        < 1e-5
+    )
+    assert distance(kalpha.reconstruct(whole, device=["cpu", "cpu"], **given), expected) < 1e-3
+    halved = kalpha.reconstruct(whole[::2], angles=THETA[::2], center=CENTER)
+    assert (
+        distance(
+            kalpha.reconstruct(
+                kalpha.open_scan(whole, angles=THETA), views=slice(None, None, 2), center=CENTER
+            ),
+            halved,
+        )
+        < 1e-5
+    )
+
+
+def test_a_scan_describes_itself_and_is_pickled(scan_file):
+    scan = pickle.loads(pickle.dumps(kalpha.open_scan(scan_file)))
+    assert scan.shape == (VIEWS, 3, COLUMNS) and np.allclose(scan.angles, THETA)
+    assert "120 views of 3 x 96" in repr(scan) and "/exchange/data_white" in kalpha.info(scan_file)
+
+
+def test_the_centre_is_found_and_swept(scan_file, tmp_path):
+    found = kalpha.find_center(scan_file)
+    assert abs(float(found) - CENTER) < 0.1
+    _, report = kalpha.reconstruct(scan_file, full_output=True)
+    assert report.center == report.found_center.center == found.center
+    assert kalpha.reconstruct(scan_file, center=found, full_output=True)[1].center == found.center
+    sheet = kalpha.sweep_center(scan_file, [44, CENTER, 47], tmp_path / "trials.npy", row=2)
+    assert sheet.read_bytes().startswith(b"\x89PNG")
+    assert np.argmin([distance(trial, volume()[2]) for trial in np.load(tmp_path / "trials.npy")]) == 1
+
+
+@pytest.mark.parametrize("name", ["slices", "volume.h5", "volume.zarr", "volume.tif", "volume.npy"])
+def test_files_hold_what_an_array_would(scan_file, name):
+    output, given = scan_file.with_name(name), {"center": CENTER, "pixel_size": "2um", "units": "per-mm"}
+    report = kalpha.reconstruct(scan_file, output=output, **given)
+    assert report.shape == (3, COLUMNS, COLUMNS) and report.voxel_size == pytest.approx(2e-6)
+    assert distance(kalpha.read(output), 500 * kalpha.reconstruct(scan_file, center=CENTER)) < 1e-5
+    np.testing.assert_array_equal(kalpha.read(output, slice(1, 2)), kalpha.read(output)[1:2])
+    with pytest.raises(kalpha.OutputError, match="force=True"):
+        kalpha.reconstruct(scan_file, output=output, **given)
+    assert kalpha.reconstruct(attenuation(2), angles=THETA, output=output, force=True, **given).shape[0] == 2
+
+
+def test_shards_make_one_output(scan_file):
+    given = {"center": CENTER, "output": scan_file.with_name("volume.h5")}
+    assert not any(kalpha.reconstruct(scan_file, shard=(part, 2), **given).finished for part in range(2))
+    assert kalpha.reconstruct(scan_file, finish=True, **given).finished
+    assert distance(kalpha.read(given["output"]), volume()) < 0.015
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"angles": None}, "no angles"),
+        ({"angles": np.degrees(THETA)}, "may be degrees"),
+        ({"angles": THETA[1:]}, "119"),
+        ({"center": np.nan}, "center must be finite"),
+        ({"center": 500}, "`center` 500 is off the detector"),
+        ({"rows": slice(0, 9)}, "rows"),
+        ({"rows": slice(0, 3, 2)}, "no step"),
+        ({"rows": 1}, "rows"),
+        ({"method": "art"}, "sirt"),
+        ({"iterations": 3}, "iterations"),
+        ({"delta_beta": 100}, "energy"),
+        ({"delta_beta": 100, "energy": "20", "distance": 0.05, "pixel_size": 1e-6}, "keV"),
+        ({"bits": 8}, "bits"),
+        ({"range": (0, 1)}, "range"),
+        ({"force": True}, "force"),
+        ({"shard": (0, 2)}, "output"),
+        ({"device": 0}, "cuda:0"),
+        ({"memory": 1000}, "memory"),
+    ],
+)
+def test_wrong_arguments_are_named(given, message):
+    with pytest.raises(kalpha.KalphaError, match=message):
+        kalpha.reconstruct(attenuation(), **{"angles": THETA, "center": CENTER} | given)
+
+
+def test_wrong_values_are_refused_or_warned_of(device):
+    given, spoilt = {"angles": THETA, "center": CENTER, "device": device}, attenuation()
+    with pytest.raises(TypeError, match="Is it 'center'"):
+        kalpha.reconstruct(spoilt, centre=3)
+    with pytest.raises(kalpha.ArgumentError, match="counts"):
+        kalpha.reconstruct(counts()[0], **given)
+    with pytest.raises(kalpha.InputError, match="absent.h5"):
+        kalpha.open_scan("absent.h5")
+    for no_attenuation in [np.exp(-spoilt), counts()[0].astype("f4")]:
+        with pytest.warns(kalpha.KalphaWarning, match="data=") as caught:
+            kalpha.reconstruct(no_attenuation, **given)
+        assert caught[0].filename == __file__
+    spoilt[7, 1, 30] = np.nan
+    with pytest.raises(kalpha.InputError, match="view 7"):
+        kalpha.reconstruct(spoilt, **given)

@@ -7,7 +7,7 @@ energies in keV; text with a unit, such as ``"50mm"``, serves too. An array come
 import importlib
 from typing import TYPE_CHECKING
 
-from ._kalpha import VERSION as __version__
+from ._kalpha import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
     from . import corrections as corrections
@@ -62,7 +62,7 @@ else:
         }.items()
         for name in names.split()
     }
-    __all__ = sorted(_HOMES)
+    __all__ = [*sorted(_HOMES)]  # noqa: PLE0604
 
     def __getattr__(name: str) -> object:
         if name in _MODULES:

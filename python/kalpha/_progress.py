@@ -7,7 +7,7 @@ from ._errors import ArgumentError
 
 
 class Progress(NamedTuple):
-    """What a ``progress`` function is called with, on the caller's thread. An exception from it stops the work."""
+    """What a ``progress`` function is called with, some times a second on the caller's thread. An exception from it stops the work."""
 
     done: int
     """Slices, frames or patterns."""

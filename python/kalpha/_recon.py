@@ -43,8 +43,8 @@ class Report:
     residuals: list[float] = field(repr=False)
     """A solver's ``|Ax - p| / |p|`` after each iteration."""
     tv_weight: float | None = field(repr=False)
-    voxel_size: float | None = field(repr=False)
-    """In metres."""
+    voxel_size: tuple[float, float, float] | None = field(repr=False)
+    """Along z, y and x, in metres."""
     range: tuple[float, float] | None = field(repr=False)
     """The values of the least and the greatest integer of a file."""
     repaired_pixels: int = field(repr=False)
@@ -59,7 +59,7 @@ class Report:
 def _report(text: str, devices: Sequence[Device]) -> Report:
     told = json.loads(text)
     told["shape"], told["rows"] = tuple(told["shape"]), range(*told["rows"])
-    told["range"] = told["range"] and tuple(told["range"])
+    told |= {name: tuple(told[name]) for name in ("range", "voxel_size") if told[name]}
     told["found_center"] = told["found_center"] and center_of(told["found_center"])
     told["warnings"] = list(map(reworded, told["warnings"]))
     warn(told["warnings"])
@@ -173,7 +173,8 @@ def reconstruct(
     """
     check("reconstruct", keywords, ReconKeywords)
     if output is None:
-        if wrong := [name for name in ("shard", "finish") if keywords.get(name)]:
+        for_files = ["shard", "finish", "range", *([] if keywords.get("report") else ["force"])]
+        if wrong := [name for name in for_files if keywords.get(name)]:
             raise ArgumentError(f"`{wrong[0]}` is for files. Give `output`")
         volume, report = _to_array(scan, device, keywords, progress, only_corrects=False)
         return (volume, report) if full_output else volume
@@ -219,4 +220,6 @@ def correct(
         A folder for frames that are needed whole and do not fit in memory.
     """
     check("correct", keywords, CorrectionKeywords)
+    if keywords.get("center") is not None and not keywords.get("tilt"):
+        raise ArgumentError("of the corrections, only `tilt` uses `center`. Leave it out")
     return _to_array(scan, device, keywords, progress, only_corrects=True)[0]

@@ -53,6 +53,8 @@ class Scan:
             self._home, self._is_one_sinogram = Home.of(source), len(shape) == 2
             if self._is_one_sinogram:
                 plain["sinograms"] = True
+                for name, (array, sides, own, card) in arrays.items():
+                    arrays[name] = (array, sides if len(sides) > 1 else (1, *sides), own, card)
             if not plain.keys() & {"angles", "angles_file"}:
                 raise ArgumentError("an array has no angles of its own. Give `angles`, in radians")
             if "data" not in plain and not {*arrays, *plain} & {

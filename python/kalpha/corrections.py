@@ -89,7 +89,7 @@ def straighten(attenuation: Array, tilt: Quantity, center: float, *, device: Dev
 
 
 def bin_pixels(attenuation: Array, side: int, *, device: DeviceLike = None) -> Array:
-    """Averages the transmission over `side` x `side` pixels."""
+    """Averages the attenuation over `side` x `side` pixels."""
     return _apply(attenuation, device, bin=side)
 
 

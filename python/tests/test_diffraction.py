@@ -18,12 +18,12 @@ def test_patterns_are_the_commands(files, tmp_path, device):
     flags = f"-r -n 3 --seed 5 --cells 6,7,8 --water 1um --polarisation vertical --stack --device {device} -q"
     command = [sys.executable, "-m", "kalpha", "diffract", "-g", files[0], "-p", files[1], *flags.split()]
     subprocess.run([*command, "-o", tmp_path / "command.h5"], check=True)
-    expected = kalpha.read(f"{tmp_path}/command.h5::/entry/data/data")
+    expected = kalpha.read(f"{tmp_path}/command.h5::/data/data")
     np.testing.assert_array_equal(simulator.patterns(3, seed=5), expected)
     np.testing.assert_array_equal(simulator.patterns(1, seed=5, first=2), expected[2:])
     assert distance(simulator.patterns(3), expected) > 0.01
     assert tmp_path / "own.h5" in simulator.write(3, seed=5, stack=tmp_path / "own.h5")
-    np.testing.assert_array_equal(kalpha.read(f"{tmp_path}/own.h5::/entry/data/data"), expected)
+    np.testing.assert_array_equal(kalpha.read(f"{tmp_path}/own.h5::/data/data"), expected)
 
 
 def test_the_truth_gives_the_pattern_again_and_its_peaks_are_bright(files):

@@ -33,6 +33,6 @@ def test_the_examples_run(page, with_gpu, tmp_path, monkeypatch):
     names = {}
     for example in EXAMPLE.findall(page.read_text()):
         if with_gpu or not is_for_gpu(example):
-            exec(compile(example, page.name, "exec"), names)
+            exec(compile(example, page.name, "exec"), names)  # noqa: S102
     results = [value for value in names.values() if isinstance(value, np.ndarray)]
     assert results and all(np.isfinite(result).all() for result in results)

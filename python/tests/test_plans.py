@@ -47,10 +47,11 @@ def test_a_plan_solves_goes_on_and_obeys_its_mask(device):
 @pytest.mark.parametrize("method", ["fourier", "fbp", "cgls"])
 def test_a_plan_refuses_nan(method, device):
     plan, spoilt = kalpha.ReconPlan(geometry(), method=method, device=device), attenuation()
-    assert distance(plan.run(spoilt), volume()) < 0.015
+    before = plan.run(spoilt)
     spoilt[5, 2, 3] = np.nan
     with pytest.raises(kalpha.InputError):
         plan.run(spoilt)
+    assert (plan.run(attenuation()) == before).all()
 
 
 def test_a_fan_is_projected_from_a_file_and_reconstructed(tmp_path):

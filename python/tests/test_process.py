@@ -83,7 +83,7 @@ def test_progress_is_told_on_the_callers_thread_and_its_exception_stops_the_work
             attenuation(),
             method="sirt",
             iterations=10**6,
-            progress=lambda step: 1 / (step.iteration != 2),
+            progress=lambda step: 1 / (step.iteration is None),
             **given,
         )
 

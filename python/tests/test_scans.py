@@ -76,7 +76,7 @@ def test_the_centre_is_found_and_swept(scan_file, tmp_path):
 def test_files_hold_what_an_array_would(scan_file, name):
     output, given = scan_file.with_name(name), {"center": CENTER, "pixel_size": "2um", "units": "per-mm"}
     report = kalpha.reconstruct(scan_file, output=output, **given)
-    assert report.shape == (3, COLUMNS, COLUMNS) and report.voxel_size == pytest.approx(2e-6)
+    assert report.shape == (3, COLUMNS, COLUMNS) and report.voxel_size == pytest.approx((2e-6,) * 3)
     assert distance(kalpha.read(output), 500 * kalpha.reconstruct(scan_file, center=CENTER)) < 1e-5
     np.testing.assert_array_equal(kalpha.read(output, slice(1, 2)), kalpha.read(output)[1:2])
     with pytest.raises(kalpha.OutputError, match="force=True"):

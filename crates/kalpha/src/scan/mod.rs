@@ -238,6 +238,11 @@ fn check_level(views: &Frames, flats: &Option<Reference>, data: Data) -> Result<
                 "the transmission is about {level:.0}, and not up to 1. If these are counts, leave out --data"
             )
         }),
+        (Data::Attenuation, _) => is_like_an_image(&views.floats(count / 2, rows / 2..rows / 2 + 1)?).then(|| {
+            "the views are taken as attenuation, but are highest at both ends. If they are not logged yet, say --data \
+             transmission or --data counts"
+                .into()
+        }),
         (_, Some(flats)) => {
             // One row alone may be a gap between modules.
             for row in [rows / 2, rows / 4, 3 * rows / 4] {
@@ -251,6 +256,16 @@ fn check_level(views: &Frames, flats: &Option<Reference>, data: Data) -> Result<
         }
         _ => None,
     })
+}
+
+/// Whether a row has a shadow in an open beam, at the level of a transmission or of counts.
+fn is_like_an_image(row: &[f32]) -> bool {
+    let width = row.len().div_ceil(16);
+    let parts: Vec<_> = row.chunks(width).map(|part| crate::rank::median(&mut part.to_vec())).collect();
+    let ends = parts[0].min(parts[parts.len() - 1]);
+    (ends > 100.0 || (0.9..1.1).contains(&ends))
+        && parts.iter().all(|&part| (0.0..1.1 * ends).contains(&part))
+        && parts.iter().any(|&part| part < 0.95 * ends)
 }
 
 /// An aborted scan has room for views that it never took.

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import kalpha
 import numpy as np
 import pytest
@@ -50,3 +54,16 @@ def test_the_helpers_are_numpys():
     ]:
         with pytest.raises(kalpha.ArgumentError):
             kalpha.fft.fftn(x, **wrong)
+
+
+def test_scipys_own_tests_pass(tmp_path):
+    needs("scipy")
+    backend = "import kalpha.fft, scipy.fft; scipy.fft.set_global_backend(kalpha.fft, only=True)"
+    (tmp_path / "backend.py").write_text(backend)
+    # A spawned process has no backend, and so would compare SciPy's rounding with ours.
+    chosen = ["--pyargs", "scipy.fft.tests.test_basic", "-k", "not longdouble and not multiprocess"]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "backend", "-p", "no:cacheprovider", *chosen]
+    on_cpu = os.environ | {"KALPHA_DEVICE": "cpu"}
+    ended = subprocess.run(command, cwd=tmp_path, env=on_cpu, capture_output=True, text=True, check=False)
+    print(ended.stdout)
+    assert ended.returncode == 0

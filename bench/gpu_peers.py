@@ -16,6 +16,8 @@ from timing import median_ms
 
 SIDE, SLICES = 2048, 64
 THETA = np.linspace(0, np.pi, SIDE, endpoint=False)
+CUBE = 1024
+TURN = np.linspace(0, 2 * np.pi, CUBE, endpoint=False)
 DISC = {"value": 1e-3, "radius": 500.0, "x": 200.0}
 
 Work = Callable[[], object]
@@ -78,6 +80,36 @@ def nabu() -> Work:
     return lambda: [tool.fbp(sinogram, output=image) for sinogram in sinograms]
 
 
+def cone_work(name: str) -> Work:
+    geometry = kalpha.ConeBeam(TURN, CUBE, CUBE, source_axis=3 * CUBE, source_detector=6 * CUBE, pixel_size=2)
+    ones = cupy.ones((CUBE,) * 3, "f4")
+    if name == "fdk":
+        return partial(kalpha.ReconPlan(geometry, device="cuda").run, ones)
+    projector = kalpha.Projector(geometry, device="cuda")
+    return lambda: projector.adjoint(projector.forward(ones))
+
+
+def astra_cone(name: str) -> Work:
+    import astra
+    from astra import experimental
+
+    views, grid = (
+        astra.create_proj_geom("cone", 2.0, 2.0, CUBE, CUBE, TURN, 3 * CUBE, 3 * CUBE),
+        astra.create_vol_geom(CUBE, CUBE, CUBE),
+    )
+    volume, frames = cupy.ones((CUBE,) * 3, "f4"), cupy.ones((CUBE,) * 3, "f4")
+    if name == "fdk":
+        links = {
+            "ProjectionDataId": astra.data3d.link("-sino", views, frames),
+            "ReconstructionDataId": astra.data3d.link("-vol", grid, volume),
+        }
+        return partial(astra.algorithm.run, astra.algorithm.create({"type": "FDK_CUDA", **links}))
+    projector = astra.create_projector("cuda3d", views, grid)
+    return lambda: [
+        step(projector, volume, frames) for step in (experimental.direct_FP3D, experimental.direct_BP3D)
+    ]
+
+
 def transform(library: Any) -> Work:
     return partial(library.fft2, cupy.ones((SLICES, SIDE, SIDE), "c8"))
 
@@ -95,6 +127,8 @@ WORKLOADS: dict[str, list[Entrant]] = {
         ("ASTRA, with no filter", partial(astra_parallel, False)),
     ],
     "pair": [("kalpha", our_pair), ("ASTRA", partial(astra_parallel, True))],
+    "cone-fdk": [("kalpha", partial(cone_work, "fdk")), ("ASTRA", partial(astra_cone, "fdk"))],
+    "cone-pair": [("kalpha", partial(cone_work, "pair")), ("ASTRA", partial(astra_cone, "pair"))],
     "fft": [("kalpha", partial(transform, kalpha.fft)), ("cuFFT", partial(transform, cupy.fft))],
     "numpy": [("kalpha, 512 slices", from_the_host)],
 }
@@ -107,7 +141,7 @@ def timings(entrants: list[Entrant]) -> Iterator[str]:
         except ImportError as cause:
             yield f"{name}: left out ({cause})"
             continue
-        yield f"{name}: {median_ms(partial(waited_for, work)):.2f} ms"
+        yield f"{name}: {median_ms(partial(waited_for, work), repeats=3):.2f} ms"
         del work
         cupy.get_default_memory_pool().free_all_blocks()
 

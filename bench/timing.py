@@ -7,10 +7,10 @@ from collections.abc import Callable
 REPEATS = 11
 
 
-def median_ms(run: Callable[[], object]) -> float:
+def median_ms(run: Callable[[], object], repeats: int = REPEATS) -> float:
     run()
     seconds = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         started = time.perf_counter()
         run()
         seconds.append(time.perf_counter() - started)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ._center import Center as Center
     from ._center import find_center as find_center
     from ._center import sweep_center as sweep_center
+    from ._center import sweep_lamino as sweep_lamino
     from ._devices import Device as Device
     from ._devices import DeviceInfo as DeviceInfo
     from ._devices import devices as devices
@@ -29,11 +30,13 @@ if TYPE_CHECKING:
     from ._errors import KalphaWarning as KalphaWarning
     from ._errors import OutOfMemoryError as OutOfMemoryError
     from ._errors import OutputError as OutputError
+    from ._geometry import ConeBeam as ConeBeam
     from ._geometry import FanBeam as FanBeam
     from ._geometry import Geometry as Geometry
     from ._geometry import ParallelBeam as ParallelBeam
     from ._plans import Projector as Projector
     from ._plans import ReconPlan as ReconPlan
+    from ._plans import Solution as Solution
     from ._plans import project as project
     from ._progress import Progress as Progress
     from ._recon import Report as Report
@@ -51,11 +54,11 @@ else:
         for module, names in {
             "_astra": "from_astra",
             "_calc": "calc",
-            "_center": "Center find_center sweep_center",
+            "_center": "Center find_center sweep_center sweep_lamino",
             "_devices": "Device DeviceInfo devices",
             "_errors": "ArgumentError DeviceError InputError KalphaError KalphaWarning OutOfMemoryError OutputError",
-            "_geometry": "FanBeam Geometry ParallelBeam",
-            "_plans": "Projector ReconPlan project",
+            "_geometry": "ConeBeam FanBeam Geometry ParallelBeam",
+            "_plans": "Projector ReconPlan Solution project",
             "_progress": "Progress",
             "_recon": "Report correct reconstruct",
             "_scans": "Scan info open_scan read",
@@ -69,9 +72,8 @@ else:
             return importlib.import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module 'kalpha' has no attribute {name!r}")
-        return globals().setdefault(
-            name, getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
-        )
+        module = importlib.import_module(f".{_HOMES[name]}", __name__)
+        return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
         # Tools fetch all that is listed, and `torch` needs PyTorch.

@@ -74,13 +74,43 @@ def sweep_center(
     The default row is one that holds the sample. The keywords are those of `find_center`, `size` and `force`.
     """
     check("sweep_center", keywords, SweepKeywords)
-    given, trials = dict(keywords), on_host(centers, "centers")
+    return _sweep(scan, (on_host(centers, "centers"), False), (output, row), device, progress, dict(keywords))
+
+
+def sweep_lamino(
+    scan: Scan | Path | Array,
+    laminos: Array,
+    output: Path,
+    *,
+    center: float | None = None,
+    row: int | None = None,
+    device: DeviceLike = None,
+    progress: Watcher = None,
+    **keywords: Unpack[SweepKeywords],
+) -> pathlib.Path:
+    """As `sweep_center`, at each of some angles of laminography, in radians. The default slice is the middle one."""
+    check("sweep_lamino", keywords, SweepKeywords)
+    if keywords.get("lamino") is not None:
+        raise ArgumentError("the sweep sets `lamino` itself. Leave it out")
+    given = {**keywords, "center": center and float(center)}
+    return _sweep(scan, (on_host(laminos, "laminos"), True), (output, row), device, progress, given)
+
+
+def _sweep(
+    scan: Any,
+    swept: tuple[Array, bool],
+    target: tuple[Path, int | None],
+    device: DeviceLike,
+    progress: Watcher,
+    given: dict[str, Any],
+) -> pathlib.Path:
+    (trials, is_lamino), (output, row) = swept, target
     if trials.ndim != 1:
-        raise ArgumentError("centers must be a list of detector columns")
+        raise ArgumentError("a sweep takes a list of numbers")
     opened, devices = prepare(scan, device, given)
     given["rows"] = None if row is None else slice(row, row + 1 or None)
     sheet, warnings = opened._native.sweep(
-        devices[0]._native, encode(given), (trials.tolist(), output), relay(progress)
+        devices[0]._native, encode(given), (trials.tolist(), output, is_lamino), relay(progress)
     )
     warn(warnings)
     return pathlib.Path(sheet)

@@ -77,10 +77,12 @@ class Device:
         return partial(Device, self.id, **self._budgets), ()
 
 
-DeviceLike = Device | str | None
+DeviceLike = Device | DeviceInfo | str | None
 
 
 def _checked(name: object) -> str | None:
+    if isinstance(name, DeviceInfo):
+        return name.id
     if name is None or isinstance(name, str):
         return name
     raise ArgumentError(f"a device is a name such as 'cuda:0', or a kalpha.Device, and not {name!r}")

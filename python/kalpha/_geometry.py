@@ -11,7 +11,7 @@ from ._keywords import AngleUnit, Quantity, encode, in_radians
 
 
 class Geometry:
-    """The views, the detector and the volume. Make a `ParallelBeam` or a `FanBeam`, or use `from_astra`.
+    """The views, the detector and the volume. Make a `ParallelBeam`, `FanBeam` or `ConeBeam`, or use `from_astra`.
 
     Voxel ``[i, j]`` of a slice of H x W is at x = j - (W - 1) / 2, y = (H - 1) / 2 - i. At the angle θ the columns run
     along (cos θ, sin θ). Values are attenuation per width of a voxel.
@@ -45,23 +45,35 @@ class Geometry:
         )
 
 
-def _views(angles: Array, unit: str | None, width: int) -> dict[str, Any]:
+def _views(angles: Array, unit: str | None, widths: tuple[int, ...]) -> dict[str, Any]:
     values = on_host(angles, "angles")
     if values.ndim != 2:
         return {"angles": in_radians(values, unit).copy()}
-    if values.shape[1] != width or unit:
+    if values.shape[1] not in widths or unit:
+        counts = " or ".join(map(str, widths))
         raise ArgumentError(
-            f"vectors have {width} numbers a view, and no angle_unit. These have the shape {values.shape}"
+            f"vectors have {counts} numbers a view, and no angle_unit. These have the shape {values.shape}"
         )
-    return {"vectors": values.copy()}
+    return {"vectors" if values.shape[1] == 6 else "vectors_3d": values.copy()}
+
+
+def _source(views: dict[str, Any], beam: str, source_axis: Any, source_detector: Any) -> dict[str, Any]:
+    if "angles" not in views and (source_axis, source_detector) != (None, None):
+        raise ArgumentError("vectors place the source themselves. Leave out source_axis and source_detector")
+    return views | {"beam": beam, "source_axis": source_axis, "source_detector": source_detector}
 
 
 def _slices(size: Any, voxel_size: Any, offset: Any) -> dict[str, Any]:
     sides = list(voxel_size) if np.ndim(voxel_size) else [voxel_size] * 2
-    if len(sides) != 2:
-        raise ArgumentError("voxel_size is one length, or those along x and y")
-    size = size if size is None or np.ndim(size) else [size] * 2
-    return {"size": size, "voxel_width": sides[0], "voxel_height": sides[1], "offset": offset}
+    middle = [0, 0] if offset is None else list(np.ravel(offset))
+    if not {len(sides), len(middle)} <= {2, 3}:
+        raise ArgumentError("voxel_size is one length, or like offset those along x and y, and perhaps z")
+    return {
+        "size": size if size is None or np.ndim(size) else [size] * 2,
+        **dict(zip(("voxel_width", "voxel_height", "voxel_depth"), sides, strict=False)),
+        "offset": middle[:2],
+        "offset_z": middle[2] if middle[2:] else None,
+    }
 
 
 class ParallelBeam(Geometry):
@@ -70,7 +82,8 @@ class ParallelBeam(Geometry):
     Parameters
     ----------
     angles
-        Radians, in any order and at any spacing. Or ``[view, 6]``, the vectors of ASTRA's ``parallel_vec``.
+        Radians, in any order and at any spacing. Or ``[view, 6]``, the vectors of ASTRA's ``parallel_vec``, or
+        ``[view, 12]``, those of its ``parallel3d_vec``.
     columns, rows
         The detector's pixels.
     center
@@ -81,6 +94,8 @@ class ParallelBeam(Geometry):
         In metres, or in any one unit. A voxel's may be ``(x, y)``, and is by default a pixel's, which is 1.
     offset
         The ``(x, y)`` of the middle of a slice, in that unit. The default is the axis.
+    lamino, center_row, tilt, slices
+        As for `ConeBeam`. With any of them rays may cross slices, and `voxel_size` and `offset` may have a z.
     angle_unit
         ``"deg"`` or ``"rad"``. It is needed for a span of over two turns.
     """
@@ -94,12 +109,19 @@ class ParallelBeam(Geometry):
         center: float | None = None,
         size: int | tuple[int, int] | None = None,
         pixel_size: Quantity | None = None,
-        voxel_size: Quantity | tuple[Quantity, Quantity] | None = None,
-        offset: tuple[float, float] | None = None,
+        voxel_size: Quantity | tuple[Quantity, ...] | None = None,
+        offset: tuple[float, ...] | None = None,
+        lamino: Quantity | None = None,
+        center_row: float | None = None,
+        tilt: Quantity | None = None,
+        slices: int | None = None,
         angle_unit: AngleUnit | None = None,
     ) -> None:
         detector = {"columns": columns, "rows": rows, "center": center, "pixel_size": pixel_size}
-        super().__init__(_views(angles, angle_unit, 6) | detector | _slices(size, voxel_size, offset))
+        heights = {"lamino": lamino, "center_row": center_row, "tilt": tilt, "slices": slices}
+        super().__init__(
+            _views(angles, angle_unit, (6, 12)) | heights | detector | _slices(size, voxel_size, offset)
+        )
 
 
 class FanBeam(Geometry):
@@ -125,11 +147,61 @@ class FanBeam(Geometry):
         offset: tuple[float, float] | None = None,
         angle_unit: AngleUnit | None = None,
     ) -> None:
-        views = _views(angles, angle_unit, 6)
-        if "vectors" in views and (source_axis, source_detector) != (None, None):
-            raise ArgumentError(
-                "vectors place the source themselves. Leave out source_axis and source_detector"
-            )
-        source = {"fan": True, "source_axis": source_axis, "source_detector": source_detector}
+        views = _source(_views(angles, angle_unit, (6,)), "fan", source_axis, source_detector)
         detector = {"columns": columns, "rows": rows, "center": center, "pixel_size": pixel_size}
-        super().__init__(views | source | detector | _slices(size, voxel_size, offset))
+        super().__init__(views | detector | _slices(size, voxel_size, offset))
+
+
+class ConeBeam(Geometry):
+    """A cone from a source at (R sin θ, -R cos θ, 0) onto a flat detector, whose rows grow with z.
+
+    Slice k of D is at z = k - (D - 1) / 2 from the volume's middle. What is not named here is as for `FanBeam`.
+
+    Parameters
+    ----------
+    angles
+        Radians. Or ``[view, 12]``, the vectors of ASTRA's ``cone_vec``, for any path.
+    center_row
+        The detector row of the central ray. The default is the middle.
+    lamino
+        The angle by which that ray climbs towards +z, in radians.
+    tilt, detector_pitch, detector_yaw
+        The detector's turns, in radians. With positive ones, the axis's column grows with the row, later rows are
+        farther from the source, and later columns are.
+    slices
+        The default covers the detector's rows at the axis, and for vectors is their number.
+    voxel_size, offset
+        These may have a z too. Unasked, the volume's middle is level with the detector's, and for vectors at 0.
+    """
+
+    def __init__(
+        self,
+        angles: Array,
+        columns: int,
+        rows: int,
+        *,
+        source_axis: Quantity | None = None,
+        source_detector: Quantity | None = None,
+        center: float | None = None,
+        center_row: float | None = None,
+        lamino: Quantity | None = None,
+        tilt: Quantity | None = None,
+        detector_pitch: Quantity | None = None,
+        detector_yaw: Quantity | None = None,
+        size: int | tuple[int, int] | None = None,
+        slices: int | None = None,
+        pixel_size: Quantity | None = None,
+        voxel_size: Quantity | tuple[Quantity, ...] | None = None,
+        offset: tuple[float, ...] | None = None,
+        angle_unit: AngleUnit | None = None,
+    ) -> None:
+        views = _source(_views(angles, angle_unit, (12,)), "cone", source_axis, source_detector)
+        detector = {"columns": columns, "rows": rows, "center": center, "pixel_size": pixel_size}
+        turns = {
+            "lamino": lamino,
+            "tilt": tilt,
+            "detector_pitch": detector_pitch,
+            "detector_yaw": detector_yaw,
+        }
+        heights = {"center_row": center_row, "slices": slices}
+        super().__init__(views | detector | turns | heights | _slices(size, voxel_size, offset))

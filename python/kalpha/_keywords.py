@@ -22,6 +22,7 @@ _TWO_TURNS = 4 * np.pi + 0.1
 class ScanKeywords(TypedDict, total=False):
     angles: Array
     angle_unit: AngleUnit | None
+    vectors: Array
     flats: Array
     darks: Array
     data: str | None
@@ -62,6 +63,10 @@ class BeamKeywords(ScanKeywords, Budgets, total=False):
     source_detector: Quantity | None
     pixel_size: Quantity | None
     voxel_size: Quantity | None
+    center_row: float | None
+    lamino: Quantity | None
+    detector_pitch: Quantity | None
+    detector_yaw: Quantity | None
 
 
 class CorrectionKeywords(BeamKeywords, total=False):
@@ -89,6 +94,7 @@ class SweepKeywords(BeamKeywords, total=False):
 
 
 class ReconKeywords(CorrectionKeywords, MethodKeywords, SweepKeywords, total=False):
+    slices: int | None
     post: str | None
     units: str | None
     bits: int | None
@@ -128,6 +134,8 @@ def _plain(value: Any) -> object:
         return dict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
+    if hasattr(value, "__float__"):
+        return float(value)
     raise TypeError(f"a {type(value).__name__} cannot be used")
 
 
@@ -135,6 +143,12 @@ def encode(given: Mapping[str, object]) -> str:
     """As JSON."""
     parts = []
     for name, value in given.items():
+        if (
+            name in ("rows", "views")
+            and "columns" not in given
+            and not isinstance(value, slice | range | None)
+        ):
+            raise ArgumentError(f"{name} must be a slice, such as slice(0, 8)")
         try:
             parts.append(f'"{name}":{json.dumps(value, default=_plain, allow_nan=False)}')
         except TypeError as cause:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -11,7 +12,7 @@ import numpy as np
 from . import _kalpha
 from ._arrays import Array, Described, Home, describe, describe_real
 from ._devices import Device, DeviceLike, resolve
-from ._errors import ArgumentError, warn
+from ._errors import ArgumentError, reworded, warn
 from ._geometry import Geometry
 from ._keywords import MethodKeywords, Path, check, encode, is_path, with_plain_method
 from ._progress import Watcher, relay
@@ -23,7 +24,7 @@ _AXES = {"the volume": "[z, y, x]", "the projections": "[view, row, column]"}
 
 
 def _shaped(values: Array, name: str, shape: tuple[int, ...]) -> tuple[Described, bool]:
-    """Also gives whether the axis of a single row was left out."""
+    """Also gives whether the axis of a single row or slice was left out."""
     array, own, dtype, card = describe_real(values, name, "float32")
     row = int(name == "the projections")
     if own != shape and (shape[row] != 1 or own != shape[:row] + shape[row + 1 :]):
@@ -72,14 +73,14 @@ class Projector(_Plan):
         source, is_flat = _shaped(volume, "the volume", self.geometry.volume_shape)
         result = Home.of(volume).empty(self.geometry.projections_shape)
         self._native.run(True, source, describe(result, "float32"))
-        return result[:, 0] if is_flat else result
+        return result[:, 0] if is_flat and result.shape[1] == 1 else result
 
     def adjoint(self, projections: Array) -> Array:
         """Backprojects ``[view, row, column]`` to ``[z, y, x]``, with no filter."""
         source, is_flat = _shaped(projections, "the projections", self.geometry.projections_shape)
         result = Home.of(projections).empty(self.geometry.volume_shape)
         self._native.run(False, source, describe(result, "float32"))
-        return result[0] if is_flat else result
+        return result[0] if is_flat and len(result) == 1 else result
 
     def as_linear_operator(self) -> Any:
         """Gives a ``scipy.sparse.linalg.LinearOperator`` on flattened arrays."""
@@ -95,6 +96,15 @@ class Projector(_Plan):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Projector, self.geometry, projector=self._kind, device=self.device), ()
+
+
+@dataclass(frozen=True)
+class Solution:
+    """How a `ReconPlan` has fared."""
+
+    residuals: list[float]
+    """A solver's ``|Ax - p| / |p|`` after each iteration."""
+    warnings: list[str]
 
 
 class ReconPlan(_Plan):
@@ -141,7 +151,7 @@ class ReconPlan(_Plan):
         initial: Array = None,
         full_output: Literal[True],
         progress: Watcher = None,
-    ) -> tuple[Array, list[float]]: ...
+    ) -> tuple[Array, Solution]: ...
     @overload
     def run(
         self,
@@ -161,8 +171,7 @@ class ReconPlan(_Plan):
     ) -> Any:
         """From ``[view, row, column]`` to attenuation per voxel as float32, ``[z, y, x]``.
 
-        A solver goes on from the volume `initial`, which is left unchanged. `full_output` gives the residual after
-        each iteration too.
+        A solver goes on from the volume `initial`, which is left unchanged. `full_output` gives a `Solution` too.
         """
         source, is_flat = _shaped(projections, "the projections", self.geometry.projections_shape)
         home, shape = Home.of(projections), self.geometry.volume_shape
@@ -178,8 +187,8 @@ class ReconPlan(_Plan):
             source, describe(volume, "float32"), initial is not None, relay(progress)
         )
         warn(warnings)
-        volume = volume[0] if is_flat else volume
-        return (volume, residuals) if full_output else volume
+        volume = volume[0] if is_flat and len(volume) == 1 else volume
+        return (volume, Solution(residuals, list(map(reworded, warnings)))) if full_output else volume
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(ReconPlan, self.geometry, device=self.device, **self._keywords), ()

@@ -68,8 +68,6 @@ def _report(text: str, devices: Sequence[Device]) -> Report:
 
 def _start(scan: Any, device: Devices, keywords: Any) -> tuple[Scan, list[Device], str]:
     given = with_plain_method(keywords)
-    if isinstance(given.get("center"), Center):
-        given["center"] = given["center"].center
     opened, devices = prepare(scan, device, given)
     return opened, devices, encode(given)
 
@@ -155,7 +153,9 @@ def reconstruct(
     rows, size, bin
         A slice of the detector's rows, the side of a slice in voxels, and the side of a bin in pixels.
     beam, source_axis, source_detector, pixel_size, voxel_size
-        ``"parallel"`` or ``"fan"``, and lengths in metres.
+        ``"parallel"``, ``"fan"`` or ``"cone"``, and lengths in metres.
+    lamino, center_row, detector_pitch, detector_yaw, slices
+        See `ConeBeam`. In a cone, in laminography and with `vectors`, `rows` counts these slices.
     zingers, zinger_threshold, pre, rings, ring_width, delta_beta, energy, distance, hardening, scratch
         The corrections: see `correct`.
     method, filter, pad, projector, iterations, tolerance, start, bounds, mask, ray_mask, subsets, tv_weight
@@ -220,6 +220,6 @@ def correct(
         A folder for frames that are needed whole and do not fit in memory.
     """
     check("correct", keywords, CorrectionKeywords)
-    if keywords.get("center") is not None and not keywords.get("tilt"):
+    if keywords.get("center") is not None and keywords.get("tilt") is None:
         raise ArgumentError("of the corrections, only `tilt` uses `center`. Leave it out")
     return _to_array(scan, device, keywords, progress, only_corrects=True)[0]

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+_FILES = ("angles", "vectors", "flats", "darks", "keys", "monitor", "dead_pixels")
+
+
 def _paths(source: Any) -> list[Path]:
     sources = source if isinstance(source, list | tuple) else [source]
     return list(sources) if all(map(is_path, sources)) else []
@@ -30,7 +33,15 @@ def _split(keywords: dict[str, Any]) -> tuple[dict[str, Described], dict[str, An
         name for name in ("flats", "darks", "dead_pixels") if name in plain and not is_path(plain[name])
     ]
     arrays: dict[str, Described] = {name: describe_real(plain.pop(name), name) for name in frames}
-    if is_path(plain.get("angles")):
+    if "vectors" in plain and plain.keys() & {"angles", "angle_unit"}:
+        raise ArgumentError("vectors take the place of angles. Give only one")
+    if is_path(plain.get("vectors")):
+        plain["vectors_file"] = plain.pop("vectors")
+    elif "vectors" in plain:
+        plain["vectors"] = on_host(plain["vectors"], "vectors")
+        if plain["vectors"].shape[1:] != (12,):
+            raise ArgumentError(f"vectors must be [view, 12], and have the shape {plain['vectors'].shape}")
+    elif is_path(plain.get("angles")):
         plain["angles_file"] = plain.pop("angles")
     elif "angles" in plain:
         plain["angles"] = in_radians(plain["angles"], plain.pop("angle_unit", None))
@@ -46,7 +57,7 @@ class Scan:
 
     def __init__(self, source: Any, keywords: dict[str, Any], among: Sequence[Device] = ()) -> None:
         self._source, self._keywords, self._home = source, keywords, Home()
-        self._is_one_sinogram = False
+        self._is_one_sinogram, self._folder = False, os.getcwd()
         paths, (arrays, plain) = _paths(source), _split(keywords)
         if not paths:
             _, shape, dtype, _ = arrays["views"] = describe_real(source, "the scan")
@@ -55,7 +66,7 @@ class Scan:
                 plain["sinograms"] = True
                 for name, (array, sides, own, card) in arrays.items():
                     arrays[name] = (array, sides if len(sides) > 1 else (1, *sides), own, card)
-            if not plain.keys() & {"angles", "angles_file"}:
+            if not plain.keys() & {"angles", "angles_file", "vectors", "vectors_file"}:
                 raise ArgumentError("an array has no angles of its own. Give `angles`, in radians")
             if "data" not in plain and not {*arrays, *plain} & {
                 "flats",
@@ -86,7 +97,7 @@ class Scan:
 
     @property
     def angles(self) -> np.ndarray:
-        """That of each view, in radians."""
+        """That of each view, in radians. With vectors, these only give the order of the views."""
         return self._angles
 
     def __repr__(self) -> str:
@@ -94,7 +105,17 @@ class Scan:
         return f"<kalpha.Scan of {self._name}: {views} views of {rows} x {columns}, from {first:.4g}° to {last:.4g}°>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Scan, (self._source, self._keywords)
+        return Scan, self._anchored()
+
+    def _anchored(self) -> tuple[Any, dict[str, Any]]:
+        """What it was opened with, for opening the same files from any folder."""
+        files = {
+            name: os.path.join(self._folder, value)
+            for name, value in self._keywords.items()
+            if name in _FILES and is_path(value) and value != "auto"
+        }
+        paths = [os.path.join(self._folder, path) for path in _paths(self._source)]
+        return paths or self._source, self._keywords | files
 
 
 def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeywords]) -> Scan:
@@ -110,6 +131,8 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
         Radians, one for each view; or a file, whose angles are degrees unless it says otherwise.
     angle_unit
         ``"deg"`` or ``"rad"``. It is needed where the span makes the unit doubtful.
+    vectors
+        ``[view, 12]`` or a file of that, in place of angles: in voxels, as ASTRA's ``cone_vec`` or ``parallel3d_vec``.
     flats, darks
         Arrays or files of one frame or several.
     data
@@ -144,18 +167,20 @@ def prepare(
     # Arrays are taken anew, for their library may have queued more work on them since.
     if keywords or not _paths(origin) or _split(source._keywords)[0]:
         unit = {"angle_unit": None} if "angles" in keywords else {}
-        source = Scan(origin, source._keywords | unit | keywords, devices)
+        origin, own = (origin, source._keywords) if source._folder == os.getcwd() else source._anchored()
+        source = Scan(origin, own | unit | keywords, devices)
     return source, devices
 
 
-def info(source: Path | Sequence[Path], **keywords: Unpack[ScanKeywords]) -> str:
+def info(source: Scan | Path | Sequence[Path], **keywords: Unpack[ScanKeywords]) -> str:
     """Describes a scan's files, even if they cannot be reconstructed yet: what is there, what is assumed, and what
     looks wrong. The keywords are those of `open_scan`, with frames given as files. The text is for people."""
     check("info", keywords, ScanKeywords)
-    arrays, plain = _split(dict(keywords))
-    if arrays or not _paths(source):
+    files, own = source._anchored() if isinstance(source, Scan) else (source, {})
+    arrays, plain = _split(own | dict(keywords))
+    if arrays or not _paths(files):
         raise ArgumentError("info describes files, and not arrays. Give their names")
-    lines = _kalpha.survey(_paths(source), encode(plain))
+    lines = _kalpha.survey(_paths(files), encode(plain))
     width = max((len(subject) for subject, _ in lines), default=0)
     return "\n".join(f"{subject:{width}}  {reworded(line)}" for subject, line in lines)
 

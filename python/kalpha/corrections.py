@@ -1,4 +1,4 @@
-"""Each correction alone, on an array of ``[view, row, column]`` or one ``[view, column]``.
+"""Each correction alone, on an array of ``[view, row, column]`` or one sinogram, ``[view, column]``.
 
 The first gives attenuation, and the others take and give it, as float32. The views must be in the order of their
 angles. `kalpha.correct` does any of them in one pass, and on files.
@@ -35,6 +35,14 @@ def _apply(views: Array, device: DeviceLike, data: str = "attenuation", **keywor
     # Only their order matters.
     angles = np.linspace(0, np.pi, shape[0], endpoint=False)
     return correct(views, angles=angles, data=data, device=device, **keywords)
+
+
+def _frames(views: Array) -> Array:
+    if len(as_array(views, "the views").shape) == 2:
+        raise ArgumentError(
+            "this works across rows, so it needs [view, row, column]. Pass one frame as frame[None]"
+        )
+    return views
 
 
 def flat_field(
@@ -79,13 +87,18 @@ def retrieve_phase(
 ) -> Array:
     """Paganin's method, with the `energy` in keV, and the `distance` to the detector and `pixel_size` in metres."""
     return _apply(
-        attenuation, device, delta_beta=delta_beta, energy=energy, distance=distance, pixel_size=pixel_size
+        _frames(attenuation),
+        device,
+        delta_beta=delta_beta,
+        energy=energy,
+        distance=distance,
+        pixel_size=pixel_size,
     )
 
 
 def straighten(attenuation: Array, tilt: Quantity, center: float, *, device: DeviceLike = None) -> Array:
     """Turns the views about the column `center` of the middle row, so that an axis with `tilt` radians is upright."""
-    return _apply(attenuation, device, tilt=tilt, center=center)
+    return _apply(_frames(attenuation), device, tilt=tilt, center=center)
 
 
 def bin_pixels(attenuation: Array, side: int, *, device: DeviceLike = None) -> Array:

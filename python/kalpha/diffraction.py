@@ -6,6 +6,7 @@ import json
 import pathlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Peak", "Simulator", "Truth"]
 
+_MOST_KEV = 1000
 _POLARISATIONS = {"horizontal": 1.0, "vertical": 0.0, "unpolarised": 0.5}
 
 
@@ -150,6 +152,11 @@ class Simulator:
             self._keywords["cell"] = numbers.reshape(2, 3)
         else:
             raise ArgumentError("a cell is a file, or three lengths in metres and three angles in radians")
+        if isinstance(energy := keywords.get("photon_energy"), int | float) and energy > _MOST_KEV:
+            raise ArgumentError(
+                f"photon_energy is in keV, and {energy} is beyond X-rays. For eV, give '{energy}eV'"
+            )
+        self._arguments = (geometry, cell, intensities), keywords
         if isinstance(polarisation := keywords.get("polarisation"), str):
             if polarisation not in _POLARISATIONS:
                 raise ArgumentError(
@@ -243,6 +250,10 @@ class Simulator:
         )
         warn(warning for warning in warnings if warning not in self._native.warnings)
         return list(map(pathlib.Path, written))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        given, keywords = self._arguments
+        return partial(Simulator, *given, device=self._device, **keywords), ()
 
     def __repr__(self) -> str:
         return (

@@ -30,15 +30,15 @@ class _Linear(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
 
 def _apply(projector: Projector, values: torch.Tensor, is_forward: bool) -> torch.Tensor:
     if not isinstance(projector, Projector) or not isinstance(values, torch.Tensor) or values.numel() == 0:
-        raise ArgumentError("give a kalpha.Projector, and then a tensor that is not empty")
+        raise ArgumentError("give a tensor that is not empty, and then a kalpha.Projector")
     return _Linear.apply(values, projector, is_forward)
 
 
-def project(projector: Projector, volume: torch.Tensor) -> torch.Tensor:
+def project(volume: torch.Tensor, projector: Projector) -> torch.Tensor:
     """From ``[..., z, y, x]`` to ``[..., view, row, column]``. Its gradient is `backproject`."""
     return _apply(projector, volume, True)
 
 
-def backproject(projector: Projector, projections: torch.Tensor) -> torch.Tensor:
+def backproject(projections: torch.Tensor, projector: Projector) -> torch.Tensor:
     """From ``[..., view, row, column]`` to ``[..., z, y, x]``, with no filter. Its gradient is `project`."""
     return _apply(projector, projections, False)

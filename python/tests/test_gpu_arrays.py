@@ -97,13 +97,13 @@ def test_gradients_are_the_transpose(place):
     torch = needs_gpu("torch")
     A, target = kalpha.Projector(geometry()), torch.as_tensor(attenuation(), device=place)
     x = torch.rand(2, *volume().shape, device=place, dtype=torch.float64, requires_grad=True)
-    residual = kalpha.torch.project(A, x) - target
+    residual = kalpha.torch.project(x, A) - target
     (gradient,) = torch.autograd.grad((residual**2).sum() / 2, x, create_graph=True)
     assert distance(fetch(gradient[1]), A.adjoint(fetch(residual[1]))) < 1e-6
     (second,) = torch.autograd.grad(gradient.sum(), x)
     assert distance(fetch(second[0]), A.adjoint(A.forward(np.ones(volume().shape)))) < 1e-6
     y = target.clone().requires_grad_()
-    kalpha.torch.backproject(A, y).mul_(2).sum().backward()
+    kalpha.torch.backproject(y, A).mul_(2).sum().backward()
     assert distance(fetch(y.grad), 2 * A.forward(np.ones(volume().shape))) < 1e-6
     with pytest.raises(kalpha.ArgumentError, match="kalpha.torch"):
         A.forward(x[0])

@@ -134,3 +134,16 @@ def test_wrong_values_are_refused_or_warned_of(device):
     spoilt[7, 1, 30] = np.nan
     with pytest.raises(kalpha.InputError, match="view 7"):
         kalpha.reconstruct(spoilt, **given)
+
+
+def test_a_scan_keeps_its_files_and_work_outlives_a_move_or_a_refusal(scan_file, monkeypatch):
+    monkeypatch.chdir(scan_file.parent)
+    scan, given = kalpha.open_scan("scan.h5"), {"center": CENTER, "output": scan_file.with_name("volume.npy")}
+    (scan_file.parent / "other").mkdir(), monkeypatch.chdir("other")
+    assert kalpha.reconstruct(scan, views=slice(None), shard=(0, 3), **given).shape[0] == 3
+    with pytest.raises(kalpha.OutOfMemoryError):
+        kalpha.reconstruct(scan, filter="hann", memory=1000, force=True, **given)
+    scan_file.rename("scan.h5")
+    assert kalpha.reconstruct("scan.h5", views=slice(None), **given).kept_slices == 1
+    with pytest.raises(kalpha.ArgumentError, match="slice"):
+        kalpha.reconstruct("scan.h5", rows=[0, 2, 1])

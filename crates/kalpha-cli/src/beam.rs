@@ -1,12 +1,13 @@
 //! The flags that say where the rays go.
 
 use std::f64::consts::TAU;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use kalpha::{AngleUnit, Beam, BeamOptions};
 
 use crate::failure::{Failure, Result};
+use crate::units::{DEGREES, quantity};
 use crate::values::{Angles, Sweep, one_of, parse_length};
 
 #[derive(Args)]
@@ -18,7 +19,7 @@ pub struct BeamFlags {
     /// The unit of the angles, whatever a file says
     #[arg(long, value_name = "UNIT")]
     angle_unit: Option<Unit>,
-    /// A fan needs the next three flags
+    /// A fan or a cone needs the next three flags
     #[arg(long, default_value_t, value_parser = one_of!(Beam))]
     pub beam: Beam,
     /// From the source to the rotation axis, such as 410mm
@@ -33,6 +34,21 @@ pub struct BeamFlags {
     /// The side of a voxel [default: a pixel over the magnification]
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true, value_parser = parse_length)]
     voxel_size: Option<f64>,
+    /// In a cone or in laminography, the detector row of the central ray [default: the middle]
+    #[arg(long, value_name = "ROW", allow_hyphen_values = true, alias = "centre-row")]
+    center_row: Option<f64>,
+    /// Laminography: the angle by which the rays climb towards +z. 0 is ordinary tomography
+    #[arg(long, value_name = "DEGREES", allow_hyphen_values = true, value_parser = quantity(DEGREES))]
+    pub lamino: Option<f64>,
+    /// The detector's turn about its rows: positive if later rows are farther from the source
+    #[arg(long, value_name = "DEGREES", allow_hyphen_values = true, value_parser = quantity(DEGREES))]
+    detector_pitch: Option<f64>,
+    /// Its turn about the axis: positive if later columns are farther from the source
+    #[arg(long, value_name = "DEGREES", allow_hyphen_values = true, value_parser = quantity(DEGREES))]
+    detector_yaw: Option<f64>,
+    /// Any path, in place of angles: 12 numbers a view, in voxels, as ASTRA's cone_vec or parallel3d_vec
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["angles", "angle_unit"])]
+    vectors: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -55,7 +71,36 @@ impl BeamFlags {
             .fold(BeamOptions::default().beam(self.beam), BeamOptions::source_axis);
         let options = self.source_detector.into_iter().fold(options, BeamOptions::source_detector);
         let options = self.pixel_size.into_iter().fold(options, BeamOptions::pixel_size);
-        self.voxel_size.into_iter().fold(options, BeamOptions::voxel_size)
+        let options = self.center_row.into_iter().fold(options, BeamOptions::center_row);
+        let (lamino, [pitch, yaw]) = (self.lamino.unwrap_or(0.0).to_radians(), self.slants());
+        self.voxel_size
+            .into_iter()
+            .fold(options, BeamOptions::voxel_size)
+            .lamino(lamino)
+            .detector_pitch_yaw(pitch, yaw)
+    }
+
+    /// The detector's pitch and yaw, in radians.
+    pub fn slants(&self) -> [f64; 2] {
+        [self.detector_pitch, self.detector_yaw].map(|angle| angle.unwrap_or(0.0).to_radians())
+    }
+
+    pub fn has_vectors(&self) -> bool {
+        self.vectors.is_some()
+    }
+
+    /// Whether rays cross slices.
+    pub fn is_volumetric(&self) -> bool {
+        let is_turned =
+            [self.lamino, self.detector_pitch, self.detector_yaw].iter().flatten().any(|&angle| angle != 0.0);
+        self.beam == Beam::Cone || self.has_vectors() || is_turned
+    }
+
+    pub fn vectors(&self, output: &Path) -> Result<Option<Vec<[f64; 12]>>> {
+        self.vectors
+            .as_ref()
+            .map(|path| protect(path, output).and_then(|()| Ok(kalpha::read_vectors(path)?)))
+            .transpose()
     }
 
     pub fn unit(&self) -> Option<AngleUnit> {

@@ -16,23 +16,29 @@ use crate::units::{DEGREES, quantity};
 
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  kalpha center scan.h5\n  kalpha center scan.h5 --sweep 1020:1028:0.5 -o trials"
+    after_help = "Examples:\n  kalpha center scan.h5\n  kalpha center scan.h5 --sweep 1020:1028:0.5 -o trials\n  kalpha center chip.h5 --center 1023.5 --sweep-lamino 28:32:0.25 -o trials"
 )]
 pub struct FindCenter {
     /// Reconstruct one row at each of these centres, without STOP, and draw them on one sheet
-    #[arg(long, value_name = "START:STOP:STEP", value_parser = parse_sweep, requires = "output")]
+    #[arg(long, value_name = "START:STOP:STEP", value_parser = parse_sweep, requires = "output", group = "swept")]
     sweep: Option<std::vec::Vec<f64>>,
+    /// The same at each of these angles of laminography, in degrees
+    #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true, value_parser = parse_sweep, requires = "output", group = "swept", conflicts_with = "lamino")]
+    sweep_lamino: Option<std::vec::Vec<f64>>,
+    /// The centre for those [default: found]
+    #[arg(long, value_name = "COLUMN", alias = "centre", requires = "sweep_lamino", conflicts_with = "sweep", value_parser = crate::values::parse_center)]
+    center: Option<f64>,
     /// A folder for the trials and sheet.png; or a .h5, .npy or .tif file, with the sheet beside it
-    #[arg(long, short, value_name = "PATH", requires = "sweep")]
+    #[arg(long, short, value_name = "PATH", requires = "swept")]
     output: Option<PathBuf>,
     /// Replace finished trials
-    #[arg(long, requires = "sweep")]
+    #[arg(long, requires = "swept")]
     force: bool,
-    /// The detector row of the trials [default: one that holds the sample]
-    #[arg(long, value_name = "ROW", requires = "sweep")]
+    /// The detector row of the trials [default: one that holds the sample, or where rays cross slices the middle one]
+    #[arg(long, value_name = "ROW", requires = "swept")]
     row: Option<u32>,
     /// The side of a trial [default: as wide as the detector]
-    #[arg(long, value_name = "N", requires = "sweep")]
+    #[arg(long, value_name = "N", requires = "swept")]
     size: Option<usize>,
     #[command(flatten)]
     tilt: TiltFlag,
@@ -75,8 +81,8 @@ impl FindCenter {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let (started, output) = (Instant::now(), self.output.as_deref().unwrap_or(Path::new("")));
         let scan = self.scan.open(output)?;
-        let mut summary = match &self.sweep {
-            Some(centers) => self.draw(&scan, centers, output, common, console)?,
+        let mut summary = match self.sweep.as_ref().or(self.sweep_lamino.as_ref()) {
+            Some(values) => self.draw(&scan, values, output, common, console)?,
             None if self.method.algorithm(output)? != kalpha::Algorithm::default() => {
                 return Err(Failure::usage(
                     "the flags of the method are for the trials of --sweep. Leave them out",
@@ -115,7 +121,7 @@ impl FindCenter {
     fn draw(
         &self,
         scan: &Scan,
-        centers: &[f64],
+        values: &[f64],
         path: &Path,
         common: &Common,
         console: &Console,
@@ -128,18 +134,29 @@ impl FindCenter {
             (self.size.into_iter().fold(self.tilt.apply(options), ReconOptions::size), common.open_device()?);
         let output = Output::new(path).force(self.force);
         let report = console.with_progress("trials", |bar| {
-            kalpha::sweep_center(scan, &options, centers, &device, &output, bar)
+            if self.sweep.is_some() {
+                return kalpha::sweep_center(scan, &options, values, &device, &output, bar);
+            }
+            let angles: Vec<_> = values.iter().map(|degrees| degrees.to_radians()).collect();
+            kalpha::sweep_lamino(
+                scan,
+                &self.center.into_iter().fold(options, ReconOptions::center),
+                &angles,
+                &device,
+                &output,
+                bar,
+            )
         })?;
         console.warn(&report.warnings);
         console.say(format_args!(
             "Wrote {} trial(s) of row {} to {}, and drew them in {}",
-            centers.len(),
+            values.len(),
             report.row,
             path.display(),
             report.sheet.display()
         ));
         Ok(json!({
-            "centers": centers,
+            (if self.sweep.is_some() { "centers" } else { "lamino" }): values,
             "row": report.row,
             "output": path.to_string_lossy(),
             "sheet": report.sheet.to_string_lossy(),
@@ -171,8 +188,6 @@ fn parse_sweep(text: &str) -> std::result::Result<Vec<f64>, &'static str> {
             let trials = 0..((stop - start) / step - 1e-9).ceil() as u32;
             Ok(trials.map(|trial| ((start + step * f64::from(trial)) * 1e6).round() / 1e6).collect())
         }
-        _ => Err(
-            "give START:STOP:STEP in detector columns, rising in steps of 0.001 or more, such as 1020:1028:0.5",
-        ),
+        _ => Err("give START:STOP:STEP, rising in steps of 0.001 or more, such as 1020:1028:0.5"),
     }
 }

@@ -11,6 +11,7 @@ use crate::beam::{BeamFlags, Radians};
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
+use crate::units::{DEGREES, quantity};
 use crate::values::{Sweep, one_of, parse_center};
 
 #[derive(Args)]
@@ -41,6 +42,12 @@ pub struct Project {
     /// The detector column of the rotation axis [default: the middle]
     #[arg(long, value_name = "COLUMN", allow_hyphen_values = true, alias = "centre", value_parser = parse_center)]
     center: Option<f64>,
+    /// The detector's height, where rays cross slices [default: as high as the volume]
+    #[arg(long, value_name = "N")]
+    rows: Option<usize>,
+    /// The detector's turn in its plane, likewise: positive if the axis's column grows with the row
+    #[arg(long, value_name = "DEGREES", allow_hyphen_values = true, value_parser = quantity(DEGREES))]
+    tilt: Option<f64>,
 }
 
 impl Project {
@@ -56,11 +63,11 @@ impl Project {
 
         let (seconds, [views, rows, columns]) =
             (started.elapsed().as_secs_f64(), geometry.projections_shape());
-        let center = self.center.unwrap_or((columns - 1) as f64 / 2.0);
+        let center = (!self.beam.has_vectors()).then(|| self.center.unwrap_or((columns - 1) as f64 / 2.0));
         console.warn(&report.warnings);
         console.say(format_args!(
-            "Wrote the attenuation of {views} view(s) of {rows} x {columns} to {} in {seconds:.2} s on {device:?}, centre {center}",
-            self.output.display()
+            "Wrote the attenuation of {views} view(s) of {rows} x {columns} to {} in {seconds:.2} s on {device:?}{}",
+            self.output.display(), center.map(|center| format!(", centre {center}")).unwrap_or_default()
         ));
         Ok(json!({
             "input": volume.name(),
@@ -78,9 +85,9 @@ impl Project {
     }
 
     fn geometry(&self, volume: &ArrayFile) -> Result<Geometry> {
-        let (rows, height, width) = match *volume.shape() {
+        let (depth, height, width) = match *volume.shape() {
             [height, width] => (1, height, width),
-            [rows, height, width] => (rows, height, width),
+            [depth, height, width] => (depth, height, width),
             _ => {
                 return Err(Failure::at(&self.volume)(format!(
                     "has the shape {:?}, not [z, y, x] or [y, x]",
@@ -88,12 +95,38 @@ impl Project {
                 )));
             }
         };
+        let is_volumetric = self.beam.is_volumetric() || self.tilt.is_some_and(|tilt| tilt != 0.0);
+        if self.rows.is_some() && !is_volumetric {
+            return Err(Failure::usage(
+                "--rows is for a cone, laminography and vectors. Here each slice has a row",
+            ));
+        }
+        let placed = |geometry: Geometry| {
+            let geometry =
+                self.center.into_iter().fold(geometry.slice_shape([height, width]), Geometry::center);
+            let [pitch, yaw] = self.beam.slants();
+            if is_volumetric {
+                geometry.slices(depth).detector_tilts(self.tilt.unwrap_or(0.0).to_radians(), pitch, yaw)
+            } else {
+                geometry
+            }
+        };
+        if let Some(vectors) = self.beam.vectors(&self.output)? {
+            let detector = [self.rows.unwrap_or(depth), self.columns.unwrap_or(height.max(width))];
+            return match self.views {
+                Some(_) => {
+                    Err(Failure::usage("--views is for a range of angles, and vectors have their own number"))
+                }
+                None => Ok(placed(self.beam.options().geometry_of_vectors(&vectors, detector)?)),
+            };
+        }
         // Unasked, a slice covers the detector, whatever its voxels are. Here it is the other way round.
         const TRIAL: usize = 1 << 16;
-        let covered = self.beam.options().geometry(&[], [rows, TRIAL])?.volume_shape()[2];
-        let columns = self.columns.unwrap_or(
-            (height.max(width) as f64 * TRIAL as f64 / covered as f64).round().clamp(1.0, 1e6) as usize,
-        );
+        let covered = self.beam.options().geometry(&[], [depth, TRIAL])?.volume_shape()[2];
+        let pixels =
+            |voxels: usize| (voxels as f64 * TRIAL as f64 / covered as f64).round().clamp(1.0, 1e6) as usize;
+        let columns = self.columns.unwrap_or(pixels(height.max(width)));
+        let rows = self.rows.unwrap_or(if is_volumetric { pixels(depth) } else { depth });
         let angles = match (self.beam.angles(&self.output)?, self.views) {
             (None, _) => return Err(Failure::usage("the angles are needed: give --angles 0:180, or a file")),
             (Some(Radians::List(_)), Some(_)) => {
@@ -108,7 +141,6 @@ impl Project {
                 (0..views).map(|view| start + step * view as f64).collect()
             }
         };
-        let geometry = self.beam.options().geometry(&angles, [rows, columns])?.slice_shape([height, width]);
-        Ok(self.center.into_iter().fold(geometry, Geometry::center))
+        Ok(placed(self.beam.options().geometry(&angles, [rows, columns])?))
     }
 }

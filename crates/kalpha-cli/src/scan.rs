@@ -85,6 +85,8 @@ impl ScanFlags {
             Some((width, None)) => options.air_edges(width),
             None => options,
         };
+        let options =
+            self.beam.vectors(output)?.iter().fold(options, |options, vectors| options.vectors(vectors));
         Ok(match self.beam.angles(output)? {
             Some(Radians::Sweep(Sweep { start, stop, inclusive })) => {
                 options.angle_range(start, stop, inclusive)

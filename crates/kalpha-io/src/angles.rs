@@ -1,12 +1,11 @@
 //! Angles in a file of their own: an array, or text as people save it.
 
-use std::io::Read;
 use std::path::Path;
 
+use crate::numbers::{Table, text_of};
 use crate::{Dtype, Error, Result, Source};
 
 const MOST_ANGLES: usize = 1 << 24;
-const MOST_BYTES: u64 = 1 << 26;
 
 /// One angle for each view, as a file has them.
 #[derive(Clone)]
@@ -20,16 +19,8 @@ pub struct StoredAngles {
 impl StoredAngles {
     /// Reads a row or a column of numbers, from text or from any array file.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        if path.is_file() && !Source::knows(path)? {
-            std::fs::File::open(path)
-                .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-                .map_err(|cause| Error::reading(path, &cause))?;
-            if bytes.len() as u64 > MOST_BYTES {
-                return Err(Error::input(path, "is too long for a list of angles, at over 64 MiB"));
-            }
-            return Self::parse(&encoding_rs::UTF_8.decode(&bytes).0)
-                .map_err(|problem| Error::input(path, problem));
+        if let Some(text) = text_of(path)? {
+            return Self::parse(&text).map_err(|problem| Error::input(path, problem));
         }
         let source = Source::open(path)?;
         let (shape, count) = (source.shape(), source.shape().iter().product::<usize>());
@@ -45,54 +36,17 @@ impl StoredAngles {
     }
 
     fn parse(text: &str) -> std::result::Result<Self, String> {
-        let text = text.replace("\r\n", "\n").replace('−', "-").replace(['"', '°'], "");
-        let is_separator = |letter: char| letter.is_whitespace() || ",;".contains(letter);
-        let lines = (1..)
-            .zip(text.split(['\n', '\r']))
-            .map(|(number, line)| (number, line.trim_matches(is_separator)));
-        let starts_as_number = |line: &str| {
-            line.trim_start_matches(['-', '+', '.']).starts_with(char::is_numeric)
-                || line.parse::<f64>().is_ok()
-        };
-        let (mut title, mut rows) = (String::new(), Vec::new());
-        for (number, line) in lines.filter(|(_, line)| !line.is_empty()) {
-            if line.starts_with('#') || (rows.is_empty() && !starts_as_number(line)) {
-                title += &format!(" {}", line.to_lowercase());
-            } else {
-                rows.push((
-                    number,
-                    line.split('#').next().unwrap_or_default().trim_end_matches(is_separator),
-                ));
-            }
+        let Table { title, rows, is_full_of_commas } = Table::parse(text, "an angle")?;
+        if let Some((number, row)) = rows.iter().find(|(_, row)| row.len() > 1 && rows.len() > 1) {
+            return Err(format!(
+                "line {number} has {} entries. Keep only the angles, in one column or one row",
+                row.len()
+            ));
         }
-        // A comma is a decimal one, unless there are points or it is all that parts the numbers of a row.
-        let parts_numbers = |line: &str| {
-            line.contains('.') || line.contains(", ") || (rows.len() == 1 && !line.contains([' ', '\t', ';']))
-        };
-        let has_decimal_commas = !rows.iter().any(|(_, line)| parts_numbers(line));
-        let mut values = Vec::new();
-        for &(number, line) in &rows {
-            let spelled = if has_decimal_commas { line.replace(',', ".") } else { line.to_owned() };
-            let words: Vec<_> = spelled.split(is_separator).filter(|word| !word.is_empty()).collect();
-            if words.len() > 1 && rows.len() > 1 {
-                return Err(format!(
-                    "line {number} has {} entries. Keep only the angles, in one column or one row",
-                    words.len()
-                ));
-            }
-            for word in words {
-                let angle = word.parse::<f64>().ok().filter(|angle| angle.is_finite());
-                values.push(angle.ok_or_else(|| {
-                    format!(
-                        "line {number} has `{}`, which is not an angle",
-                        word.chars().take(30).collect::<String>()
-                    )
-                })?);
-            }
-        }
+        let values: Vec<_> = rows.into_iter().flat_map(|(_, row)| row).collect();
         let counts_up = values.windows(2).all(|pair| pair[1].trunc() == pair[0].trunc() + 1.0);
         let is_even = values.windows(2).all(|pair| (pair[1] - pair[0] - 1.0).abs() < 0.05);
-        if has_decimal_commas && rows.iter().all(|(_, line)| line.contains(',')) && counts_up && !is_even {
+        if is_full_of_commas && counts_up && !is_even {
             return Err("its commas may be decimal, or may part an index from the angle. Keep only the angles, with decimal points".into());
         } else if values.is_empty() {
             return Err("has no angles. Give one number for each view, in one column or one row".into());

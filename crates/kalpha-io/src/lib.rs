@@ -11,9 +11,11 @@ mod error;
 mod exchange;
 mod frames;
 mod hdf5;
+mod numbers;
 pub mod scan;
 mod sink;
 mod source;
+mod vectors;
 
 pub use angles::StoredAngles;
 pub use dtype::Dtype;
@@ -26,3 +28,4 @@ pub use sink::{
     check_file, check_space, checksum,
 };
 pub use source::{InMemory, RowCost, Source};
+pub use vectors::read_vectors;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kalpha::calc::LineOptions;
-use kalpha::{Algorithm, AngleUnit, BeamOptions, Mask, Output, ReconOptions, ScanOptions, Share};
+use kalpha::{Algorithm, AngleUnit, BeamOptions, Mask, Output, ReconOptions, Scan, ScanOptions, Share};
 
 use crate::calls::{Result, wrong};
 use crate::keywords::Keywords;
@@ -38,7 +38,13 @@ pub fn scan(given: &mut Keywords) -> Result<ScanOptions> {
         .map(|path| kalpha::read_angles(path, unit.take()))
         .transpose()?;
     let (angles, readings) = (from_file.or(given.take("angles")?), given.take::<Vec<f64>>("monitor_values")?);
+    let vectors = given
+        .take::<PathBuf>("vectors_file")?
+        .map(kalpha::read_vectors)
+        .transpose()?
+        .or(given.take("vectors")?);
     set!(options:
+        vectors = vectors.as_deref(),
         data = given.choice("data")?,
         entry = given.take::<String>("entry")?,
         flats = given.take::<PathBuf>("flats")?,
@@ -107,15 +113,18 @@ pub fn share(given: &mut Keywords) -> Result<Share> {
     })
 }
 
-/// For a scan of `height` rows.
-pub fn recon(given: &mut Keywords, height: usize, force: bool) -> Result<ReconOptions> {
-    let mut beam = BeamOptions::default();
+pub fn recon(given: &mut Keywords, scan: &Scan, force: bool) -> Result<ReconOptions> {
+    let [pitch, yaw] =
+        ["detector_pitch", "detector_yaw"].map(|name| given.angle(name).map(Option::unwrap_or_default));
+    let mut beam = BeamOptions::default().detector_pitch_yaw(pitch?, yaw?);
     set!(beam:
         beam = given.choice("beam")?,
         source_axis = given.length("source_axis")?,
         source_detector = given.length("source_detector")?,
         pixel_size = given.length("pixel_size")?,
         voxel_size = given.length("voxel_size")?,
+        center_row = given.take("center_row")?,
+        lamino = given.angle("lamino")?,
     );
     let mut options = ReconOptions::default()
         .beam(beam)
@@ -126,6 +135,8 @@ pub fn recon(given: &mut Keywords, height: usize, force: bool) -> Result<ReconOp
         options = options.find_tilt();
     }
     given.is("center", "auto");
+    set!(options: bin = given.take("bin")?, slices = given.take("slices")?);
+    let height = options.height(scan)?;
     let place = |at: isize| if at < 0 { height.checked_add_signed(at) } else { Some(at as usize) };
     let rows = |(start, stop, step): Slice| {
         let rows = start
@@ -140,7 +151,6 @@ pub fn recon(given: &mut Keywords, height: usize, force: bool) -> Result<ReconOp
         center = given.take("center")?,
         rows = given.take("rows")?.map(rows).transpose()?,
         size = given.take("size")?,
-        bin = given.take("bin")?,
         tilt = given.angle("tilt")?,
         zinger_threshold = given.take("zinger_threshold")?,
         rings = given.choice("rings")?,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use kalpha::{ArrayFile, Output, ProjectOptions};
+use kalpha::{ArrayFile, Beam, Output, ProjectOptions};
 use pyo3::prelude::*;
 
 use crate::arrays::Foreign;
@@ -22,20 +22,35 @@ impl Geometry {
         let mut given = Keywords::parse(keywords)?;
         let detector = ["rows", "columns"]
             .map(|name| given.take(name)?.ok_or_else(|| wrong(format!("give the detector's {name}"))));
-        let ([rows, columns], is_fan) = (detector, given.flag("fan")?);
+        let ([rows, columns], beam) = (detector, given.choice("beam")?.unwrap_or_default());
         let (detector, angles) = ([rows?, columns?], given.take::<Vec<f64>>("angles")?.unwrap_or_default());
-        let mut geometry = match (
-            given.take::<Vec<[f64; 6]>>("vectors")?,
-            given.length("source_axis")?.zip(given.length("source_detector")?),
-        ) {
-            (Some(vectors), _) if is_fan => kalpha::Geometry::fan_vectors(&vectors, detector),
-            (Some(vectors), _) => kalpha::Geometry::parallel_vectors(&vectors, detector),
-            (None, Some((axis, source_detector))) => {
-                kalpha::Geometry::fan(&angles, detector, axis, source_detector)
-            }
-            (None, None) if is_fan => return Err(wrong("a fan needs source_axis and source_detector")),
-            (None, None) => kalpha::Geometry::parallel(&angles, detector),
-        };
+        let distances = given.length("source_axis")?.zip(given.length("source_detector")?);
+        let mut geometry =
+            match (beam, given.take::<Vec<_>>("vectors")?, given.take::<Vec<_>>("vectors_3d")?, distances) {
+                (Beam::Fan, Some(vectors), ..) => kalpha::Geometry::fan_vectors(&vectors, detector),
+                (Beam::Parallel, Some(vectors), ..) => kalpha::Geometry::parallel_vectors(&vectors, detector),
+                (Beam::Cone, _, Some(vectors), _) => kalpha::Geometry::cone_vectors(&vectors, detector),
+                (Beam::Parallel, _, Some(vectors), _) => {
+                    kalpha::Geometry::parallel_vectors_3d(&vectors, detector)
+                }
+                (Beam::Parallel, ..) => kalpha::Geometry::parallel(&angles, detector),
+                (Beam::Fan, .., Some((axis, far))) => kalpha::Geometry::fan(&angles, detector, axis, far),
+                (Beam::Cone, .., Some((axis, far))) => kalpha::Geometry::cone(&angles, detector, axis, far),
+                _ => return Err(wrong(format!("a {beam} needs source_axis and source_detector"))),
+            };
+        set!(geometry:
+            lamino = given.angle("lamino")?.filter(|&angle| angle != 0.0),
+            center_row = given.take("center_row")?,
+            slices = given.take("slices")?,
+            voxel_size_z = given.length("voxel_depth")?,
+            offset_z = given.take("offset_z")?,
+        );
+        let [tilt, pitch, yaw] = ["tilt", "detector_pitch", "detector_yaw"]
+            .map(|name| given.angle(name).map(Option::unwrap_or_default));
+        let tilts @ [tilt, pitch, yaw] = [tilt?, pitch?, yaw?];
+        if tilts != [0.0; 3] {
+            geometry = geometry.detector_tilts(tilt, pitch, yaw);
+        }
         set!(geometry: center = given.take("center")?, pixel_size = given.length("pixel_size")?, slice_shape = given.take("size")?);
         if let Some(wide) = given.length("voxel_width")? {
             geometry = geometry.voxel_size_xy(wide, given.length("voxel_height")?.unwrap_or(wide));
@@ -134,12 +149,12 @@ impl ReconPlan {
             });
             target.fill(device, is_started, |volume| {
                 let solution = watcher.outcome(if is_started { plan.refine(&source, volume, tell) } else { plan.solve(&source, volume, tell) })?;
-                // A direct method does not look at the values. One that is not finite spoils all of its slice.
+                // A direct method does not look at the values. One that is not finite spoils the middle of a slice.
                 let [slices, height, width] = [0, 1, 2].map(|axis| volume.shape()[axis]);
                 let (middles, mut values) = (volume.layout().slice(1, height / 2..height / 2 + 1)?.slice(2, width / 2..width / 2 + 1)?, vec![0f32; slices]);
                 volume.download_part(&middles, &mut values, &kalpha::Layout::contiguous(middles.shape()))?;
                 match values.iter().position(|value| !value.is_finite()) {
-                    Some(slice) => Err(crate::calls::Failure::Ours(kalpha::ErrorKind::Input, format!("row {slice} of the projections, or the next, holds NaN or infinity. Replace such values first"))),
+                    Some(slice) => Err(crate::calls::Failure::Ours(kalpha::ErrorKind::Input, format!("a row of the projections that slice {slice} needs, or the next, holds NaN or infinity. Replace such values first"))),
                     None => Ok(solution),
                 }
             })

@@ -31,8 +31,7 @@ impl Scan {
     }
 
     fn options(&self, mut given: Keywords, force: bool) -> Result<ReconOptions> {
-        options::recon(&mut given, self.inner.shape()[1], force)
-            .and_then(|options| given.finish().map(|()| options))
+        options::recon(&mut given, &self.inner, force).and_then(|options| given.finish().map(|()| options))
     }
 }
 
@@ -142,22 +141,18 @@ impl Scan {
         py: Python,
         device: Device,
         keywords: &str,
-        target: (Vec<f64>, PathBuf),
+        target: (Vec<f64>, PathBuf, bool),
         progress: Option<Py<PyAny>>,
     ) -> Result<(PathBuf, Vec<String>)> {
-        let (mut given, watcher, (centers, path)) =
+        let (mut given, watcher, (values, path, is_lamino)) =
             (Keywords::parse(keywords)?, Watcher::new(progress), target);
         let output = Output::new(path).force(given.flag("force")?);
         let (scan, options) = (self.get()?, self.options(given, false)?);
         let report = released(py, || {
-            watcher.outcome(kalpha::sweep_center(
-                scan,
-                &options,
-                &centers,
-                device.get()?,
-                &output,
-                |progress| watcher.hear(progress),
-            ))
+            let sweep = if is_lamino { kalpha::sweep_lamino } else { kalpha::sweep_center };
+            watcher.outcome(sweep(scan, &options, &values, device.get()?, &output, |progress| {
+                watcher.hear(progress)
+            }))
         })?;
         Ok((report.sheet, report.warnings))
     }

@@ -52,6 +52,15 @@ fn use_every_kernel(device: &Device) -> Result<()> {
         );
         ReconPlan::new(device, geometry, &algorithm)?.run(&data, &mut volume)?;
     }
+    let cone = Geometry::cone(&[0.0, 1.0], [16, 16], 99.0, 99.0);
+    for geometry in [cone.clone().detector_tilts(0.0, 0.1, 0.0), cone.clone().voxel_size(5.0), cone] {
+        let algorithm = Algorithm::default().method(Method::Cgls).iterations(1).start(crate::Start::Fbp);
+        let [data, mut volume] = [
+            Array::zeros(device, &geometry.projections_shape())?,
+            Array::zeros(device, &geometry.volume_shape())?,
+        ];
+        ReconPlan::new(device, &geometry, &algorithm)?.run(&data, &mut volume)?;
+    }
     FlatField::new(device, Values::Counts(Dtype::U32), (&[0.0], 0.0), &[0.0], [1, 1])?;
     Program::from_source(
         device,

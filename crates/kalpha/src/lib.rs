@@ -65,12 +65,12 @@ pub use num_complex::Complex;
 pub use ops::sample::Border;
 pub use pipeline::{
     ReconOptions, Reconstructor, Report, SweepReport, Units, find_center, missing_shards, reconstruct,
-    reconstruct_to, sweep_center,
+    reconstruct_to, sweep_center, sweep_lamino,
 };
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};
 pub use resume::Share;
-pub use scan::{AngleUnit, Data, Finding, FrameSet, Scan, ScanOptions, Survey, read_angles};
+pub use scan::{AngleUnit, Data, Finding, FrameSet, Scan, ScanOptions, Survey, read_angles, read_vectors};
 pub use simulation::Simulation;
 pub use stream::Progress;
 pub use tomo::{

@@ -2,6 +2,7 @@
 
 mod calc;
 mod command;
+mod cone;
 mod diffract;
 mod fft;
 mod inputs;
@@ -60,6 +61,8 @@ enum Workload {
     Cgls,
     /// The same with the Fourier projector
     CglsFourier,
+    /// FDK, and a projection with its transpose, in a cone: 1024 views of 1024 x 1024 on a GPU, and 128 of each on the CPU
+    Cone,
     /// Complex transforms of fixed shapes: twelve on a GPU, and one on the CPU
     Fft,
     /// Flat field and logarithm as a one-liner, on frames of 2048 x 2048: 64 on a GPU, and 16 on the CPU
@@ -148,13 +151,17 @@ impl Bench {
         .into_iter()
         .filter(|&w| chosen(w))
         .collect();
-        if scans.is_empty() && [self.columns, self.views, self.slices].iter().any(Option::is_some) {
+        if scans.is_empty()
+            && !chosen(Workload::Cone)
+            && [self.columns, self.views, self.slices].iter().any(Option::is_some)
+        {
             return Err(Failure::usage(
                 "--columns, --views and --slices do not apply to the workloads `fft`, `calc` and `diffract`",
             ));
         }
         if scans.is_empty()
             && !chosen(Workload::Diffract)
+            && !chosen(Workload::Cone)
             && (common.memory.is_some() || common.device_memory.is_some())
         {
             return Err(Failure::usage(
@@ -171,6 +178,9 @@ impl Bench {
         console.warn(device.warnings());
         console.print(format_args!("{device:?}"));
         let mut results = if scans.is_empty() { Vec::new() } else { self.run_scans(&setup, common, &scans)? };
+        if chosen(Workload::Cone) {
+            results.extend(cone::run(&setup, [self.views, self.slices, self.columns])?);
+        }
         if chosen(Workload::Fft) {
             results.extend(fft::run(&setup)?);
         }

@@ -29,7 +29,7 @@ const NOT_SETTINGS: [&str; 12] = [
     "help",
 ];
 /// Their values are files, unless they are one of the words.
-const FILES: [&str; 12] = [
+const FILES: [&str; 13] = [
     "input",
     "output",
     "report",
@@ -40,6 +40,7 @@ const FILES: [&str; 12] = [
     "monitor",
     "dead-pixels",
     "angles",
+    "vectors",
     "mask",
     "ray-mask",
 ];

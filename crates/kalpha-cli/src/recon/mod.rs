@@ -30,7 +30,9 @@ use crate::values::{Span, one_of, parse_center};
   kalpha recon frames/ --angles 0:180:inclusive --center 1023.5 -o volume.h5
   kalpha recon scan.h5 --center 1023.5 --method tv --projector fourier --start fbp -o slices
   kalpha recon fan.npy --data attenuation --sinograms --angles 0:360 --center 279.5 \\
-    --beam fan --source-axis 410mm --source-detector 550mm --pixel-size 200um -o slice.tif")]
+    --beam fan --source-axis 410mm --source-detector 550mm --pixel-size 200um -o slice.tif
+  kalpha recon cone.h5 --beam cone --source-axis 100mm --source-detector 600mm --pixel-size 100um -o slices
+  kalpha recon chip.h5 --lamino 30 --center 1023.5 --slices 200 -o slices")]
 pub struct Recon {
     /// A folder of TIFF slices (no extension), or .h5, .nx, .npy, .tif or .zarr. {name} becomes that of each scan
     #[arg(long, short, value_name = "PATH")]
@@ -43,12 +45,15 @@ pub struct Recon {
     center: std::option::Option<f64>,
     #[command(flatten)]
     tilt: TiltFlag,
-    /// The detector rows to reconstruct, without STOP [default: all]
+    /// The detector rows to reconstruct, without STOP; where rays cross slices, those slices [default: all]
     #[arg(long, value_name = "START:STOP", allow_hyphen_values = true, value_parser = Span::parse)]
     rows: Option<Span>,
     /// The side of a slice in voxels, which crops or widens the field [default: all that the detector sees]
     #[arg(long, value_name = "N")]
     size: Option<usize>,
+    /// The slices of the whole volume, in a cone, in laminography or with vectors [default: one for each row]
+    #[arg(long, value_name = "N")]
+    slices: Option<usize>,
     /// Where frames that are needed whole are kept, if they do not fit in memory [default: beside the output]
     #[arg(long, value_name = "FOLDER")]
     scratch: Option<PathBuf>,
@@ -127,7 +132,7 @@ impl Recon {
     }
 
     fn options(&self, scan: &Scan, inputs: &[PathBuf], output: &Path) -> Result<ReconOptions> {
-        let (OutputFlags { units, bits, range, report }, height) = (&self.values, scan.shape()[1]);
+        let OutputFlags { units, bits, range, report } = &self.values;
         let mut options =
             ReconOptions::default().algorithm(self.method.algorithm(output)?).beam(self.scan.beam.options());
         options = self.tilt.apply(self.corrections.apply(options)).units(*units).bits(*bits);
@@ -139,6 +144,8 @@ impl Recon {
         options = self.scratch.iter().fold(options, ReconOptions::scratch);
         options = self.center.into_iter().fold(options, ReconOptions::center);
         options = self.size.into_iter().fold(options, ReconOptions::size);
+        options = self.slices.into_iter().fold(options, ReconOptions::slices);
+        let height = options.height(scan)?;
         let too_far = || Failure::usage(format!("--rows counts back further than this scan's {height} rows"));
         let rows = self.rows.map(|span| span.within(height).ok_or_else(too_far)).transpose()?;
         Ok(rows.into_iter().fold(options, ReconOptions::rows))
@@ -194,7 +201,8 @@ impl Recon {
         ));
         let report = console
             .with_progress("slices", |bar| reconstructor.reconstruct_to(&scan, &options, &output, bar))?;
-        let mut summary = conclude(console, &scan, devices, &path, &report, started);
+        let mut summary =
+            conclude(console, (&scan, !self.scan.beam.has_vectors()), devices, &path, &report, started);
         let is_solver = !matches!(report.method, Method::Fourier | Method::Fbp);
         if !is_solver || self.method.start == Some(Start::Fbp) {
             summary["filter"] = self.method.filter.unwrap_or_default().name().into();
@@ -208,6 +216,7 @@ impl Recon {
         }
         (summary["data"], summary["beam"]) =
             (self.scan.data().name().into(), self.scan.beam.beam.name().into());
+        summary["lamino"] = self.scan.beam.lamino.unwrap_or(0.0).into();
         (summary["pre"], summary["post"]) =
             (self.corrections.pre.clone().into(), self.corrections.post.clone().into());
         (summary["units"], summary["bits"]) = (self.values.units.name().into(), self.values.bits.into());
@@ -240,7 +249,7 @@ fn parse_auto(text: &str) -> std::result::Result<Option<f64>, String> {
 /// Shows the warnings and the closing line of a reconstruction, and gives the same as JSON.
 pub fn conclude(
     console: &Console,
-    scan: &Scan,
+    (scan, has_center): (&Scan, bool),
     devices: &[Device],
     output: &Path,
     report: &Report,
@@ -265,16 +274,18 @@ pub fn conclude(
         .map(|last| format!(", residual {} after {} iteration(s)", percent(last), report.residuals.len()));
     let tilted =
         report.tilt_uncertainty.map(|doubt| format!(", tilt {} ± {}", degrees(report.tilt), degrees(doubt)));
+    let doubt = report.found_center.as_ref().map(|found| format!(" ± {}", found.uncertainty));
+    let center = has_center.then(|| format!(", centre {}{}", report.center, doubt.unwrap_or_default()));
     let weighted = report.tv_weight.map(|weight| format!(", --tv-weight {weight:.3e}"));
     console.warn(&report.warnings);
     console.say(format_args!("Steps: {}", report.steps.join(" > ")));
     console.say(format_args!(
-        "Wrote {slices} slice{} of {size} x {size} to {} in {seconds:.2} s ({:.1} a second) on {}, centre {}{}",
+        "Wrote {slices} slice{} of {size} x {size} to {} in {seconds:.2} s ({:.1} a second) on {}{}{}",
         if slices == 1 { "" } else { "s" },
         output.display(),
         slices as f64 / seconds,
         listed(|device| format!("{device:?}"), " and "),
-        report.found_center.as_ref().map_or(report.center.to_string(), |found| format!("{} ± {}", found.center, found.uncertainty)),
+        center.unwrap_or_default(),
         tilted.into_iter().chain(solved).chain(weighted).collect::<String>()
     ));
     if report.kept_slices > 0 {
@@ -289,7 +300,7 @@ pub fn conclude(
         "output": output.to_string_lossy(),
         "shape": report.shape,
         "rows": [report.rows.start, report.rows.end],
-        "center": report.center,
+        "center": has_center.then_some(report.center),
         "center_uncertainty": report.found_center.as_ref().map(|found| found.uncertainty),
         "center_estimates": estimates,
         "tilt": degrees(report.tilt),

@@ -135,9 +135,15 @@ impl<T: Element> Array<T> {
 
     /// Replaces all values.
     pub fn upload(&mut self, values: &[T]) -> Result<()> {
-        self.check_count(values.len())?;
+        self.check_count(values.len()).and_then(|()| self.upload_start(values))
+    }
+
+    /// Replaces the first values.
+    pub(crate) fn upload_start(&mut self, values: &[T]) -> Result<()> {
         match &mut self.storage {
-            Storage::Host(memory) => memory.copy_from_slice(bytemuck::cast_slice(values)),
+            Storage::Host(memory) => {
+                memory[..size_of_val(values)].copy_from_slice(bytemuck::cast_slice(values))
+            }
             Storage::Gpu(buffer) => self.device.gpu()?.stream.upload(bytemuck::cast_slice(values), buffer)?,
         }
         Ok(())
@@ -145,9 +151,13 @@ impl<T: Element> Array<T> {
 
     /// Copies all values into `values`, once the work that was started on the device has ended.
     pub fn download(&self, values: &mut [T]) -> Result<()> {
-        self.check_count(values.len())?;
+        self.check_count(values.len()).and_then(|()| self.download_start(values))
+    }
+
+    /// The same with the first values.
+    pub(crate) fn download_start(&self, values: &mut [T]) -> Result<()> {
         match &self.storage {
-            Storage::Host(memory) => values.copy_from_slice(bytemuck::cast_slice(memory)),
+            Storage::Host(memory) => values.copy_from_slice(&bytemuck::cast_slice(memory)[..values.len()]),
             Storage::Gpu(buffer) => {
                 self.device.gpu()?.stream.download(buffer, bytemuck::cast_slice_mut(values))?
             }

@@ -38,6 +38,12 @@ impl Phase {
                 None => Ok(None),
             };
         };
+        if !geometry.is_orbit() {
+            return Err(error!(
+                Argument,
+                "phase retrieval needs the distances, which --vectors do not give. Describe the orbit with --beam and --angles"
+            ));
+        }
         let mut assumed = Vec::new();
         let mut stored = |quantity: &Option<Quantity>, per_unit: f64| {
             let Quantity { value, assumed: unit } =
@@ -49,7 +55,7 @@ impl Phase {
         if behind.is_some() && choices.distance.is_some() {
             return Err(error!(
                 Argument,
-                "in a fan, the distance follows from --source-axis and --source-detector. Leave out --distance"
+                "in a fan or a cone, the distance follows from --source-axis and --source-detector. Leave out --distance"
             ));
         }
         let energy = choices.energy.or_else(|| stored(&scan.quantities.energy, 1.0));

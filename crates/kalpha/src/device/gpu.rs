@@ -145,7 +145,7 @@ macro_rules! number_arguments {
         }
     )* };
 }
-number_arguments!(u32, u64, i64, f32, f64);
+number_arguments!(i32, u32, u64, i64, f32, f64);
 
 /// An array of kernel arguments, from buffers and numbers.
 macro_rules! arguments {

@@ -36,6 +36,11 @@ impl Footprint {
         }
     }
 
+    /// The same with all of it on the host.
+    pub fn parked(self) -> Self {
+        Self { host: self.host + self.device, ..Self::default() }
+    }
+
     pub fn times(self, count: usize) -> Self {
         Self { device: self.device * count as f64, host: self.host * count as f64, ..self }
     }

@@ -28,6 +28,7 @@ pub(crate) mod slicewise;
 pub(crate) mod stripes;
 pub(crate) mod tilt;
 pub(crate) mod variation;
+pub(crate) mod volumetric;
 pub(crate) mod zingers;
 
 use std::ops::Range;

@@ -32,7 +32,12 @@ impl Request<'_> {
                 )
             }),
             Some(match settings.filtering.filter(|_| settings.solving.is_none()) {
-                Some(filtering) => format!("{} ({})", settings.method, filtering.filter),
+                Some(filtering) => format!(
+                    "{} ({}{})",
+                    settings.method,
+                    filtering.filter,
+                    self.coverage().unwrap_or_default()
+                ),
                 None => settings.method.to_string(),
             }),
             self.values.scale.map(|_| self.values.units.to_string()),
@@ -42,10 +47,17 @@ impl Request<'_> {
         steps.into_iter().flatten().collect()
     }
 
+    fn coverage(&self) -> Option<String> {
+        let seen = self.field.as_ref()?.wholly_seen(&self.slices);
+        (seen < self.slices.len()).then(|| {
+            format!("; {} slice(s) are partly above or below the detector", self.slices.len() - seen)
+        })
+    }
+
     /// The sides of a voxel along z, y and x, in metres.
     pub fn voxel(&self) -> Option<[f64; 3]> {
         let [wide, high] = self.geometry.voxel();
-        self.geometry.has_pixel_size().then(|| [self.geometry.pixel_at_axis(), high, wide])
+        self.geometry.has_scale().then(|| [self.geometry.voxel_depth(), high, wide])
     }
 
     /// The settings as the `options` have them, of which this was made. So nothing that is found is among them.
@@ -53,6 +65,13 @@ impl Request<'_> {
         let mut all = self.provenance(None);
         (all["bits"], all["range"], all["size"]) =
             (self.values.bits.unwrap_or(32).into(), self.values.range.into(), options.size.into());
+        // A scan may be moved, or staged on each node. Its files' names, sizes and times still count.
+        for key in ["input", "last_input", "flats", "darks", "keys", "monitor", "dead_pixels"] {
+            if let Some(name) = all["scan"][key].as_str() {
+                let file = name.split("::").next().unwrap_or(name).trim_end_matches(std::path::is_separator);
+                all["scan"][key] = name[file.rfind(std::path::is_separator).map_or(0, |at| at + 1)..].into();
+            }
+        }
         all["center"] = options.center.map_or("auto".into(), Value::from);
         if options.finds_tilt {
             all["tilt_degrees"] = "auto".into();
@@ -65,11 +84,17 @@ impl Request<'_> {
         let mut geometry = self.geometry.provenance();
         geometry["pixel_size"] =
             geometry["pixel_size"].as_f64().map(|size| size / self.binning.side as f64).into();
+        if let Some(field) = &self.field {
+            geometry["slices"] = field.whole.volume_shape()[0].into();
+            let side = self.binning.side as f64;
+            geometry["center_row"] =
+                geometry["center_row"].as_f64().map(|line| line * side + (side - 1.0) / 2.0).into();
+        }
         let own = [
             ("rows", [rows.start, rows.end].into()),
             ("bin", self.binning.side.into()),
             ("size", self.geometry.shape()[1].into()),
-            ("center", self.center.into()),
+            ("center", self.geometry.is_orbit().then_some(self.center).into()),
             (
                 "tilt_degrees",
                 self.tilt.map_or(0.0, |tilt| (1e9 * tilt.angle.to_degrees()).round() / 1e9).into(),

@@ -14,6 +14,7 @@ use super::{ReconOptions, tilt};
 use crate::array::zeroed_vec;
 use crate::center::{Sinograms, estimate};
 use crate::device::Footprint;
+use crate::error::error;
 use crate::ops::tilt::Tilt;
 use crate::{Array, BeamOptions, Center, Data, Device, Estimate, Result, Scan};
 
@@ -23,6 +24,8 @@ const PARTS: usize = 48;
 /// A row is used with these shares of the best row's beam and contrast.
 const LEAST_BEAM: f32 = 0.2;
 const LEAST_CONTRAST: f32 = 0.4;
+/// In a cone, this share of the rows is near enough to the orbit's plane to be a fan.
+const LEVEL_SHARE: usize = 50;
 
 /// Finds the detector column of the rotation axis, by several methods in several rows that hold the sample. It is an
 /// error if there is nothing to go by. Of the `options`, the beam, the tilt and the scratch folder count.
@@ -30,11 +33,16 @@ const LEAST_CONTRAST: f32 = 0.4;
 /// The work is done on the host's threads of `device`, so the answer is the same with every GPU.
 pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<Center> {
     Request::new(scan, &ReconOptions::default().beam(options.beam).tilt(options.tilt))?;
+    if !scan.vectors.is_empty() {
+        return Err(error!(
+            Argument,
+            "--vectors place the detector themselves, so there is no centre to find"
+        ));
+    }
     let tilt = options.finds_tilt.then(|| tilt::find(scan, options, device)).transpose()?;
-    let search = device
-        .cpu()
-        .pool
-        .install(|| Search::new(scan, tilt.as_ref().map_or(options.tilt, |found| found.angle)))?;
+    let search = device.cpu().pool.install(|| {
+        Search::new(scan, &options.beam, tilt.as_ref().map_or(options.tilt, |found| found.angle))
+    })?;
     let mut reader = Reader::new(scan);
     reader.hold(
         search.rows().collect(),
@@ -120,15 +128,19 @@ pub(super) fn contrasts(scan: &Scan) -> Result<Vec<f32>> {
 
 /// Evenly spread over those with contrast. They do not depend on the rows that are reconstructed.
 pub(super) fn rows_with_sample(scan: &Scan) -> Result<Vec<usize>> {
+    all_rows_with_sample(scan).map(|rows| spread(&rows))
+}
+
+fn all_rows_with_sample(scan: &Scan) -> Result<Vec<usize>> {
     let (contrasts, rows) = (contrasts(scan)?, scan.shape()[1]);
     let least = LEAST_CONTRAST * contrasts.iter().copied().fold(0.0, f32::max);
     let good: Vec<_> = (0..rows).filter(|&row| contrasts[row] >= least).collect();
-    let count = good.len().min(MOST_ROWS);
-    Ok(if good.is_empty() {
-        vec![rows / 2]
-    } else {
-        (0..count).map(|place| good[(2 * place + 1) * good.len() / (2 * count)]).collect()
-    })
+    Ok(if good.is_empty() { vec![rows / 2] } else { good })
+}
+
+fn spread(rows: &[usize]) -> Vec<usize> {
+    let count = rows.len().min(MOST_ROWS);
+    (0..count).map(|place| rows[(2 * place + 1) * rows.len() / (2 * count)]).collect()
 }
 
 /// The rows in which the centre is searched for. With a tilt, each is taken across the frames at right angles to the axis.
@@ -138,11 +150,35 @@ pub(super) struct Search {
     tilt: Tilt,
     reach: usize,
     height: usize,
+    /// In laminography only the sum of all rows is a sinogram.
+    is_summed: bool,
+    warning: Option<&'static str>,
 }
 
 impl Search {
-    pub fn new(scan: &Scan, angle: f64) -> Result<Self> {
-        let ([_, height, columns], rows) = (scan.shape(), rows_with_sample(scan)?);
+    pub fn new(scan: &Scan, beam: &BeamOptions, angle: f64) -> Result<Self> {
+        let ([_, height, columns], mut rows, is_summed) =
+            (scan.shape(), all_rows_with_sample(scan)?, beam.lamino != 0.0);
+        let mut warning = (beam.slants[1] != 0.0).then_some(
+            "the search for the centre ignores --detector-yaw. Check it with kalpha center --sweep",
+        );
+        if is_summed && angle != 0.0 {
+            return Err(error!(
+                Argument,
+                "in laminography with a tilt, the centre cannot be found. Give --center, from kalpha center --sweep"
+            ));
+        } else if is_summed {
+            let is_cut_off = rows[0] < height.div_ceil(LEVEL_SHARE)
+                || rows[rows.len() - 1] >= height - height.div_ceil(LEVEL_SHARE);
+            warning = warning.or(is_cut_off.then_some("the sample reaches the detector's top or bottom, so in laminography the centre that was found may be off. Check it with kalpha center --sweep"));
+            rows = lit_rows(&Reader::new(scan), &rows, height)?.collect();
+        } else if beam.is_volumetric() {
+            let level = beam.center_row.unwrap_or((height - 1) as f64 / 2.0);
+            rows.sort_by(|one, other| (*one as f64 - level).abs().total_cmp(&(*other as f64 - level).abs()));
+            rows.truncate(MOST_ROWS.max(height / LEVEL_SHARE));
+            rows.sort_unstable();
+        }
+        let rows = if is_summed { rows } else { spread(&rows) };
         let tilt = Tilt { angle, pivot: [height, columns].map(|side| (side - 1) as f64 / 2.0) };
         let reach = if angle == 0.0 { 0 } else { tilt.reach([height, columns]) };
         // Each tilted row costs many.
@@ -151,7 +187,7 @@ impl Search {
         } else {
             rows
         };
-        Ok(Self { rows, tilt, reach, height })
+        Ok(Self { rows, tilt, reach, height, is_summed, warning })
     }
 
     /// All that are read.
@@ -162,8 +198,14 @@ impl Search {
     pub fn run(&self, reader: &Reader, beam: &BeamOptions, device: &Device) -> Result<Center> {
         let (scan, host, [views, _, columns]) = (reader.scan, device.host()?, reader.scan.shape());
         let request = Request::new(scan, &ReconOptions::default().beam(*beam))?;
-        let needed =
-            |_: &()| Footprint::on_host(&[self.rows.len() * (1 + self.reach.min(2)) + 3, views, columns, 4]);
+        let needed = |_: &()| {
+            Footprint::on_host(&[
+                self.rows.len().min(3 * MOST_ROWS) * (1 + self.reach.min(2)) + 3,
+                views,
+                columns,
+                4,
+            ])
+        };
         host.first_that_fits([()], needed, "give --center")?;
         let lit = host.cpu().pool.install(|| lit_rows(reader, &self.rows, self.reach))?;
         let sinogram = |&row: &usize| {
@@ -186,7 +228,19 @@ impl Search {
         };
         let found = host.cpu().pool.install(|| {
             // A row that cannot be read matters only if it is reconstructed, or if no other can be.
-            let read: Vec<_> = self.rows.par_iter().map(sinogram).collect();
+            let add = |sum: Result<(usize, Vec<f32>)>, next: Result<(usize, Vec<f32>)>| {
+                let ((row, mut sum), (_, next)) = (sum?, next?);
+                sum.iter_mut().zip(next).for_each(|(sum, next)| *sum += next);
+                Ok((row, sum))
+            };
+            let runs = self.rows.par_chunks(self.rows.len().div_ceil(MOST_ROWS));
+            let mut read: Vec<_> = runs.filter_map(|rows| rows.iter().map(sinogram).reduce(add)).collect();
+            if self.is_summed {
+                let mean = |(_, sum): (_, Vec<f32>)| {
+                    (self.height / 2, sum.iter().map(|sum| sum / self.rows.len() as f32).collect())
+                };
+                read = Vec::from_iter(read.into_iter().reduce(add).map(|sum| sum.map(mean)));
+            }
             let rows = if read.iter().any(Result::is_ok) {
                 read.into_iter().flatten().collect()
             } else {
@@ -198,7 +252,8 @@ impl Search {
         let unturned = |column: f64| (100.0 * (middle + (column - middle) / tilt.cos())).round() / 100.0;
         let estimates =
             found.estimates.iter().map(|&of| Estimate { center: unturned(of.center), ..of }).collect();
-        Ok(Center { center: unturned(found.center), tilt, estimates, ..found })
+        let warnings = found.warnings.into_iter().chain(self.warning.map(String::from)).collect();
+        Ok(Center { center: unturned(found.center), tilt, estimates, warnings, ..found })
     }
 
     /// What the columns of a turned row take from one raw row, by linear interpolation: to, from and how much.

@@ -37,7 +37,7 @@ impl Portion {
     fn capacities(self, request: &Request) -> [usize; 2] {
         let [phase, tilt] = request.reaches();
         let capacity = |reach: usize| {
-            (request.slices.len() + 2 * reach)
+            (request.seen.len() + 2 * reach)
                 .min(2 * reach + self.block + 2 * self.slab)
                 .min(request.binning.frame()[0])
         };

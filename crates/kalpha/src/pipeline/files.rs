@@ -19,7 +19,7 @@ use crate::error::{Result, error};
 use crate::files::provenance;
 use crate::ops::cut;
 use crate::resume::{Identity, Ledger, Record, incomplete, shares, sound_entries, with_outlook};
-use crate::{Device, Method, Output, Progress, Scan, Share};
+use crate::{Device, Output, Progress, Scan, Share};
 
 /// A run whose own range clips more than this share of the voxels starts anew, with the range that it has then seen.
 const MOST_CLIPPED: f64 = 1e-5;
@@ -46,10 +46,10 @@ pub(super) fn contents(request: &Request, greys: Option<Greys>) -> Contents {
 
 fn identity(scan: &Scan, options: &ReconOptions, share: Share) -> Result<Identity> {
     let (request, [views, rows, _]) = (Request::new(scan, options)?, scan.shape());
-    if request.settings.method == Method::Tv && matches!(share, Share::Shard { count: 2.., .. }) {
+    if let Some(reason) = request.joint().filter(|_| matches!(share, Share::Shard { count: 2.., .. })) {
         return Err(error!(
             Argument,
-            "--method tv joins all slices, so it has no shards. Give each process --rows and an output of its own"
+            "{reason}, so it has no shards. Give each process --rows and an output of its own"
         ));
     }
     let mut sample: Vec<u8> = bytemuck::cast_slice(scan.angles()).to_vec();
@@ -198,7 +198,7 @@ impl Target for Writer<'_> {
 }
 
 /// Which of `count` shards still have work to do on an output, by what they have stored. It needs no GPU,
-/// changes nothing, and refuses what those shards would refuse before they compute.
+/// changes nothing, and refuses the settings that those shards would. Their budgets depend on their devices, and are not checked.
 pub fn missing_shards(
     scan: &Scan,
     options: &ReconOptions,

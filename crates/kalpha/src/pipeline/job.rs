@@ -69,7 +69,9 @@ impl<'a> Job<'a> {
             Slabs::choose(&request, devices, earlier).map(|slabs| (request, slabs))
         };
         let (request, slabs) = planned(&axis.apply(options))?;
-        device.cpu().pool.install(|| source::check_last_row(&reader, request.rows().end - 1, slabs.rows))?;
+        device.cpu().pool.install(|| {
+            source::check_last_row(&reader, request.binning.rows(&request.core()).end - 1, slabs.rows)
+        })?;
         if axis.apply(options).finds_tilt {
             axis.tilt = Some(timed("tilt", &mut stages, || tilt::find(scan, options, device))?);
         }
@@ -77,20 +79,22 @@ impl<'a> Job<'a> {
 
         // Until the centre is known, there must be room for all that it may bring: at an edge, the field is widest and a
         // tilt reaches farthest.
-        let is_open = options.center.is_none() && (request.geometry.is_full_turn() || options.tilt != 0.0);
+        let is_sought = options.center.is_none() && scan.vectors.is_empty();
+        let is_open = is_sought
+            && (request.geometry.is_full_turn() || options.tilt != 0.0)
+            && request.field.as_ref().and(request.joint()).is_none();
         let at_edge = is_open.then(|| planned(&options.clone().center(0.0)).ok()).flatten();
         let (request, slabs) = at_edge.map_or_else(|| planned(&options), Ok)?;
         let footprint = slabs.footprint(&request, device);
 
-        let search = options
-            .center
-            .is_none()
-            .then(|| device.cpu().pool.install(|| Search::new(scan, options.tilt)))
+        let search = is_sought
+            .then(|| device.cpu().pool.install(|| Search::new(scan, &options.beam, options.tilt)))
             .transpose()?;
         let (first, total) = (request.slices.start, request.slices.len());
         let wanted =
             known.wanted.map_or(request.slices.clone(), |wanted| first + wanted.start..first + wanted.end);
-        let lines = widened(&wanted, request.reach(), &(0..request.binning.frame()[0]));
+        let frame = 0..request.binning.frame()[0];
+        let lines = widened(&request.lines_for(&wanted, &frame), request.reach(), &frame);
         if !wanted.is_empty() && (known.is_repeated || slabs.rows < lines.len() || search.is_some()) {
             let held = widened(&request.binning.rows(&lines), request.margin(), &(0..scan.shape()[1]));
             let (rows, holding) =
@@ -119,12 +123,25 @@ impl<'a> Job<'a> {
         Ok(Self { request, devices, slabs, usable, options, axis, reader: Arc::new(reader), stages })
     }
 
-    /// The same with another centre.
-    pub fn at(&self, center: f64) -> Result<Self> {
-        let (options, reader) = (self.options.clone().center(center), self.reader.clone());
+    /// The same with another centre or angle.
+    pub fn with(&self, options: ReconOptions) -> Result<Self> {
+        let reader = self.reader.clone();
         let request = Request::new(self.request.scan, &options)?;
         let usable = usable(&request, &reader, &self.devices[0])?;
         Ok(Self { request, usable, options, reader, axis: self.axis.clone(), stages: Vec::new(), ..*self })
+    }
+
+    /// The lines that some slices are made from, and those of them that no earlier slice needs.
+    pub fn lines_for(&self, slices: &Range<usize>) -> [Range<usize>; 2] {
+        let (lines, earlier) =
+            (self.request.lines_for(slices, &self.usable), self.request.slices.start..slices.start);
+        let old = if earlier.is_empty() { 0..0 } else { self.request.lines_for(&earlier, &self.usable) };
+        let new = if old.start > lines.start {
+            lines.start..old.start.min(lines.end)
+        } else {
+            old.end.max(lines.start)..lines.end
+        };
+        [lines, new]
     }
 
     pub fn new_slab(&self, device: &Device) -> Result<RawSlab> {
@@ -142,7 +159,8 @@ impl<'a> Job<'a> {
 
     /// What only the axis and the flats show.
     pub fn warnings(&self) -> Vec<String> {
-        let Self { request: Request { slices, tilt, binning, .. }, usable, .. } = self;
+        let (Self { request: Request { tilt, binning, .. }, usable, .. }, slices) =
+            (self, self.request.core());
         let rise = tilt.map_or(0.0, |tilt| tilt.rise(binning.frame())).round() as usize;
         let cut_short =
             slices.clone().filter(|&line| line < usable.start + rise || line + rise >= usable.end).count();
@@ -170,10 +188,12 @@ pub(super) fn add_times(stages: &mut Stages, more: impl IntoIterator<Item = (&'s
 }
 
 fn usable(request: &Request, reader: &Reader, device: &Device) -> Result<Range<usize>> {
-    let margin = request.reach() * request.binning.side;
+    let (core, seen) = (request.core(), &request.seen);
+    let beyond = core.start.saturating_sub(seen.start).max(seen.end.saturating_sub(core.end));
+    let margin = (beyond + request.reach()) * request.binning.side;
     device
         .cpu()
         .pool
-        .install(|| source::with_beam(reader, request.rows(), margin))
+        .install(|| source::with_beam(reader, request.binning.rows(&core), margin))
         .map(|rows| request.binning.lines(&rows))
 }

@@ -111,13 +111,14 @@ pub(super) fn reconstruct_into(
         let mut parcel = supply.new_parcel(device)?;
         for turn in cut(request.slices.clone(), Plan::of(job, None).unit).flat_map(|unit| supply.turns(unit))
         {
-            let (done, total) = (turn.given.start.saturating_sub(request.slices.start), request.slices.len());
+            let (done, total) =
+                (turn.made.start.max(turn.block.start) - request.slices.start, request.slices.len());
             tell(progress, [done, total], None)?;
             supply.bring(&mut parcel, turn, device)?;
             run.compute(&mut parcel, &mut slices, counts, &mut |iteration| {
                 progress(Progress { done, total, iteration: Some(iteration) })
             })?;
-            let count = parcel.turn.given.len();
+            let count = parcel.turn.made.len();
             volume.copy_part(
                 &volume.layout().slice(0, done..done + count)?,
                 &slices,

@@ -2,10 +2,12 @@
 //!
 //! A `Request` is what the options mean for one scan. A `Job` adds the axis and the sizes of buffers. Its `Plan` is what must
 //! outlive a stop. The `crew` gives each device a `Run`, which takes slabs from the `Supply`, through `Correction` and
-//! `Coupling`, to slices in `files` or in `memory`.
+//! `Coupling`, to slices in `files` or in `memory`. Where rays cross slices, a `Field` says which rows a slice needs, and an
+//! `Assembly` collects them.
 
 mod account;
 mod air;
+mod assembly;
 mod axis;
 mod binning;
 mod center;
@@ -13,6 +15,7 @@ mod correction;
 mod coupling;
 mod crew;
 mod editing;
+mod field;
 mod files;
 mod job;
 mod lines;
@@ -51,7 +54,7 @@ use self::page::Page;
 use self::plan::Plan;
 pub use self::report::Report;
 use self::run::Kept;
-pub use self::sweep::{SweepReport, sweep_center};
+pub use self::sweep::{SweepReport, sweep_center, sweep_lamino};
 pub use self::values::Units;
 use crate::error::{ErrorKind, Result, error};
 use crate::{Array, Device, Output, Progress, Scan};
@@ -61,7 +64,7 @@ pub fn reconstruct(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
     Reconstructor::new(device).reconstruct(scan, options, |_| ControlFlow::Continue(()))
 }
 
-/// Reconstructs a scan into files, in memory that does not grow with its rows, unless the method is TV.
+/// Reconstructs a scan into files, in memory that does not grow with its rows, unless the method joins all slices.
 ///
 /// `progress` is called on this thread about ten times a second, and can stop the work. After a failure or a
 /// stop an older output is still whole, and the same call goes on where this one ended.
@@ -149,12 +152,16 @@ impl Reconstructor {
         let options = ReconOptions {
             center: options.center.or(middle),
             size: Some(1),
+            slices: None,
+            beam: options.beam.flattened(),
             algorithm: Default::default(),
             report: None,
             ..options.clone()
         };
+        let mut scan = scan.clone();
+        scan.vectors.clear();
         let mut made = None;
-        let report = self.in_memory(scan, &options, &mut progress, |job, _, _, progress| {
+        let report = self.in_memory(&scan, &options, &mut progress, |job, _, _, progress| {
             let attenuation = made.insert(allocated(allocate, job.request.geometry.projections_shape())?);
             let (mut report, about_slices) =
                 (memory::correct_into(job, attenuation, progress)?, job.request.geometry.warnings(false));

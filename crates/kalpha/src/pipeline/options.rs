@@ -16,6 +16,7 @@ pub struct ReconOptions {
     pub(super) center: Option<f64>,
     pub(super) rows: Option<Range<usize>>,
     pub(super) size: Option<usize>,
+    pub(super) slices: Option<usize>,
     pub(super) bin: Option<usize>,
     pub(super) tilt: f64,
     pub(super) finds_tilt: bool,
@@ -39,7 +40,8 @@ impl ReconOptions {
         Self { center: Some(center), ..self }
     }
 
-    /// The detector rows to reconstruct. The default is all.
+    /// The detector rows to reconstruct. The default is all. Where rays cross slices, these are slices of the whole volume,
+    /// and count up to [`ReconOptions::height`].
     pub fn rows(self, rows: Range<usize>) -> Self {
         Self { rows: Some(rows), ..self }
     }
@@ -48,6 +50,12 @@ impl ReconOptions {
     /// sees if its axis is near an edge.
     pub fn size(self, size: usize) -> Self {
         Self { size: Some(size), ..self }
+    }
+
+    /// The slices of the whole volume where rays cross them, as for [`Geometry::slices`](crate::Geometry::slices). A solver
+    /// takes the sample to be within them.
+    pub fn slices(self, count: usize) -> Self {
+        Self { slices: Some(count), ..self }
     }
 
     /// Averages the attenuation over blocks of this many rows and columns, from the first row on. What is left over at

@@ -14,7 +14,7 @@ use super::run::Kept;
 use super::slabs::{Slabs, Way};
 use super::values::{Extremes, Greys};
 use crate::ops::cut;
-use crate::{Method, Progress, Result};
+use crate::{Progress, Result};
 
 /// A unit of lines that need their neighbours is this many times their reach, so that few are read twice.
 const REACHES: usize = 12;
@@ -43,7 +43,8 @@ impl Plan {
     pub fn of(job: &Job, greys: Option<Greys>) -> Self {
         let Job { request, slabs, .. } = job;
         let unit = match slabs.way {
-            _ if request.settings.method == Method::Tv => request.slices.len(),
+            _ if request.joint().is_some() => request.slices.len(),
+            _ if request.field.is_some() => slabs.blocks.slices,
             Way::Window { .. } => (REACHES * request.reach()).next_multiple_of(slabs.rows),
             _ => slabs.rows,
         };
@@ -92,19 +93,24 @@ pub(super) fn greys(job: &Job, kept: &mut [Option<Kept>], progress: Watcher) -> 
     if let Some(range) = request.values.range {
         return Ok(Some(Greys { bits, range }));
     }
-    let is_whole = all.len() <= FEW_SLICES || slabs.are_joined(request);
+    let is_whole = all.len() <= FEW_SLICES
+        || slabs.are_joined(request)
+        || request.field.as_ref().and(request.joint()).is_some();
     let stretches = if is_whole {
         vec![Stretch { lines: all.clone(), units: cut(all.clone(), Plan::of(job, None).unit).collect() }]
     } else {
         // Each run brings the lines that it needs, so fewer are taken where those are many.
-        let runs = (all.len() / (4 * request.reach()).max(1)).clamp(2, SAMPLED_RUNS);
+        let reach = request.reach() + request.lines_for(&(all.start..all.start + 1), &job.usable).len() / 2;
+        let runs = (all.len() / (4 * reach).max(1)).clamp(2, SAMPLED_RUNS);
         let contrasts = job.devices[0].cpu().pool.install(|| contrasts(request.scan))?;
-        let strongest = all.clone().max_by(|&one, &other| {
+        let core = request.core();
+        let strongest = core.clone().max_by(|&one, &other| {
             contrasts[request.binning.rows(&(one..one)).start]
                 .total_cmp(&contrasts[request.binning.rows(&(other..other)).start])
         });
-        let middles =
-            (0..runs).map(|run| all.start + (2 * run + 1) * all.len() / (2 * runs)).chain(strongest);
+        let middles = (0..runs)
+            .map(|run| all.start + (2 * run + 1) * all.len() / (2 * runs))
+            .chain(strongest.map(|line| all.start + (line - core.start) * all.len() / core.len()));
         let firsts = middles.map(|middle| middle.saturating_sub(RUN / 2).clamp(all.start, all.end - RUN));
         firsts
             .map(|first| first..first + RUN)

@@ -21,7 +21,7 @@ pub struct Report {
     pub shape: [usize; 3],
     /// The detector rows of the slices.
     pub rows: Range<usize>,
-    /// The detector column of the rotation axis.
+    /// The detector column of the rotation axis. Vectors have none, and give the middle.
     pub center: f64,
     /// How it was found, unless it was given.
     pub found_center: Option<Center>,
@@ -104,7 +104,7 @@ impl Report {
             .chain(plan.greys.and_then(|greys| clipping.warning(greys, shape)))
             .collect();
         let about_repairs =
-            repairs.warnings(views * request.rows().len() * columns, request.lines.pre.is_some());
+            repairs.warnings(views * request.seen_rows().len() * columns, request.lines.pre.is_some());
         Self {
             shape,
             rows: request.rows(),

@@ -4,6 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::mpsc::channel;
 use std::time::Instant;
 
+use super::assembly::Assembly;
 use super::job::{Job, Stages};
 use super::lines::Post;
 use super::report::Counts;
@@ -13,7 +14,7 @@ use crate::error::{Result, error};
 use crate::ops::cut;
 use crate::ops::polynomial::Polynomial;
 use crate::stream::{Copier, Flow, Staged};
-use crate::tomo::{Parked, Settings};
+use crate::tomo::{Parked, Portion, Settings};
 use crate::{Array, Device, Geometry, Iteration, ReconPlan};
 
 /// Takes the slices of some lines. With the last of a unit come the unit and what was counted in it.
@@ -22,14 +23,15 @@ pub(super) type Receiver<'a> =
 /// Hears of a solver's iterations, and at other times of nothing. It may be called on any thread, and can stop the work.
 pub(super) type Listener<'a> = &'a (dyn Fn(Option<Iteration>) -> ControlFlow<()> + Sync);
 
-/// A plan that serves again for the same geometry, settings and batch.
-pub(super) struct Kept((Geometry, Settings, usize), ReconPlan);
+/// A plan that serves again for the same geometry, settings and portion.
+pub(super) struct Kept((Geometry, Settings, Portion), ReconPlan);
 
 pub(super) struct Run<'a> {
     supply: Supply<'a>,
     device: &'a Device,
     preparation: Preparation,
     plan: &'a mut ReconPlan,
+    assembly: Option<Assembly>,
     finish: Finish,
 }
 
@@ -55,14 +57,11 @@ fn check(listener: Listener, iteration: Option<Iteration>) -> Result<()> {
 impl<'a> Run<'a> {
     pub fn new(supply: Supply<'a>, device: &'a Device, kept: &'a mut Option<Kept>) -> Result<Self> {
         let job @ Job { request, slabs, .. } = supply.job;
-        let key = (
-            request.geometry.part(0..request.geometry.views(), slabs.rows),
-            request.settings.clone(),
-            slabs.batch,
-        );
+        let domain = request.domain(&job.usable);
+        let key = (slabs.geometry(request, domain.as_ref()), request.settings.clone(), slabs.portion());
         let fitting = kept.take().filter(|kept| kept.0 == key);
-        let plan = fitting
-            .map_or_else(|| ReconPlan::with_batch(device, &key.0, &key.1, slabs.batch), |kept| Ok(kept.1))?;
+        let mut plan = fitting
+            .map_or_else(|| ReconPlan::in_portions(device, &key.0, &key.1, key.2), |kept| Ok(kept.1))?;
         let finish = Finish {
             units: request.values.scale.map(|scale| Polynomial::new(device, &[scale])).transpose()?,
             post: Post::new(device, &request.lines, slabs.rows)?,
@@ -71,12 +70,13 @@ impl<'a> Run<'a> {
             supply,
             device,
             preparation: Preparation::new(job, device)?,
+            assembly: domain.map(|domain| Assembly::new(&mut plan, domain, key.2)).transpose()?,
             plan: &mut kept.insert(Kept(key, plan)).1,
             finish,
         })
     }
 
-    /// One turn, which leaves the slices that it gives at the start of `slices`.
+    /// One turn, which leaves the slices that it makes at the start of `slices`.
     pub fn compute(
         &mut self,
         parcel: &mut Parcel,
@@ -85,16 +85,13 @@ impl<'a> Run<'a> {
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<()> {
         self.preparation.take(parcel, &mut counts.repairs)?;
-        let Some(given) = Some(parcel.turn.given.clone()).filter(|given| !given.is_empty()) else {
-            return Ok(());
-        };
-        counts.solver.add(self.plan.run_rows(
-            &self.preparation.attenuation,
-            slices,
-            given.len(),
-            progress,
-        )?);
-        self.finish.run(slices, given)
+        let (turn @ Turn { made, .. }, attenuation) = (&parcel.turn, &self.preparation.attenuation);
+        match &mut self.assembly {
+            Some(assembly) => assembly.run(self.plan, turn, (attenuation, slices), counts, progress)?,
+            None if made.is_empty() => {}
+            None => counts.solver.add(self.plan.run_rows(attenuation, slices, made.len(), progress)?),
+        }
+        if made.is_empty() { Ok(()) } else { self.finish.run(slices, made.clone()) }
     }
 
     /// Each slab by itself, with the stages overlapped. A unit is taken when there is room for it.
@@ -107,15 +104,15 @@ impl<'a> Run<'a> {
         let (supply, device, mut counts) = (self.supply, self.device, Counts::default());
         let ((to_reader, begun), (to_writer, computed)) = (channel(), channel());
         let batches = units.flat_map(move |unit| supply.turns(unit)).map(move |turn: Turn| {
-            let given = turn.given.clone();
-            to_reader.send(turn).map_or(0..0, |()| given)
+            let made = turn.made.clone();
+            to_reader.send(turn).map_or(0..0, |()| made)
         });
         let compute = move |parcel: &mut Parcel, slices: &mut Array<f32>| {
             self.compute(parcel, slices, &mut counts, &mut |iteration| listener(Some(iteration)))?;
-            let turn @ Turn { given, unit, .. } = &parcel.turn;
-            if !given.is_empty() {
+            let turn @ Turn { made, unit, .. } = &parcel.turn;
+            if !made.is_empty() {
                 let _ = to_writer.send((
-                    given.clone(),
+                    made.clone(),
                     turn.is_last().then(|| (unit.clone(), std::mem::take(&mut counts))),
                 ));
             }
@@ -138,7 +135,7 @@ impl<'a> Run<'a> {
 
     /// All slabs together. Reading and writing are too short beside the iterations to be worth overlapping.
     pub fn join(&mut self, receive: Receiver, listener: Listener) -> Result<Stages> {
-        let (Self { supply, device, preparation, plan, finish }, mut counts) = (self, Counts::default());
+        let (Self { supply, device, preparation, plan, finish, .. }, mut counts) = (self, Counts::default());
         let (Job { request, slabs, .. }, pool, copier) =
             (supply.job, &device.cpu().pool, Copier::new(device)?);
         let (all, mut parcel, mut slices) = (

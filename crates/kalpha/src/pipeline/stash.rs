@@ -45,7 +45,7 @@ fn whole_frames(request: &Request, slices: usize, views: usize) -> Portion {
 impl Stash {
     /// Of treating so many frames at once.
     pub fn footprint(device: &Device, request: &Request, frames: usize) -> Footprint {
-        let portion = whole_frames(request, request.slices.len(), frames);
+        let portion = whole_frames(request, request.seen.len(), frames);
         Coupling::footprint(device, request, portion)
             + Staged::<u8>::footprint(device, &[frames, portion.slab, request.geometry.columns, 4])
                 .times(2 * BUFFERS)
@@ -55,6 +55,7 @@ impl Stash {
     pub fn fill(job: &Job, slices: Range<usize>, frames: usize, progress: Watcher) -> Result<Self> {
         let (Job { request, slabs, .. }, device, [views, _, columns]) =
             (job, &job.devices[0], job.request.geometry.projections_shape());
+        let (first_slice, [slices, counted]) = (slices.start, job.lines_for(&slices));
         let (lines, reason) = (
             &widened(&slices, request.reach(), &job.usable),
             "the rows that phase retrieval or the tilt needs do not fit in memory",
@@ -62,13 +63,7 @@ impl Stash {
         let scratch =
             Scratch::new(job.options.scratch.as_deref(), 4 * (views * lines.len() * columns) as u64, reason)?;
         let (stash, mut counts) = (
-            Self {
-                scratch,
-                lines: lines.clone(),
-                columns,
-                first_slice: slices.start,
-                counts: Default::default(),
-            },
+            Self { scratch, lines: lines.clone(), columns, first_slice, counts: Default::default() },
             RepairCounts::default(),
         );
 
@@ -85,7 +80,7 @@ impl Stash {
         flow.run(
             || job.new_slab(device),
             |slab: &mut RawSlab, step| job.read(slab, &slab_from(lines.start + step.start * slabs.rows)),
-            |slab, attenuation| correction.run(slab, attenuation, (&slices, &mut counts)),
+            |slab, attenuation| correction.run(slab, attenuation, (&counted, &mut counts)),
             |values: &[f32]| {
                 let own = slab_from(next);
                 next = own.end;

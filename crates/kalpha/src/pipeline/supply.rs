@@ -11,6 +11,7 @@ use super::schedule::{Turn, turns};
 use super::slabs::Way;
 use super::source::RawSlab;
 use super::stash::Stash;
+use crate::ops::cut;
 use crate::ops::polynomial::Polynomial;
 use crate::stream::{Copier, Incoming, Staged};
 use crate::{Array, Device, Result};
@@ -42,14 +43,28 @@ pub(super) struct Preparation {
 }
 
 impl Supply<'_> {
-    pub fn turns(self, unit: Range<usize>) -> impl Iterator<Item = Turn> + use<> {
+    pub fn turns(self, unit: Range<usize>) -> Vec<Turn> {
         let Job { request, slabs, usable, .. } = self.job;
-        turns(
-            unit,
-            slabs.rows,
-            if let Way::Window { block } = slabs.way { [request.reach(), block] } else { [0, 1] },
-            usable,
-        )
+        let reach = if let Way::Window { block } = slabs.way { [request.reach(), block] } else { [0, 1] };
+        if request.field.is_none() {
+            return turns(unit, slabs.rows, reach, usable).collect();
+        }
+        let of_block = |block: Range<usize>| {
+            let [lines, counted] = self.job.lines_for(&block);
+            let idle = Turn {
+                unit: unit.clone(),
+                block: block.clone(),
+                lines: lines.clone(),
+                counted,
+                ..Turn::default()
+            };
+            let taking = turns(lines, slabs.rows, reach, usable)
+                .map(|Turn { read, given, is_first, .. }| Turn { read, given, is_first, ..idle.clone() });
+            taking.chain(cut(block, slabs.rows).map(|made| Turn { made, ..idle.clone() })).collect::<Vec<_>>()
+        };
+        cut(unit.clone(), if request.joint().is_some() { unit.len() } else { slabs.blocks.slices })
+            .flat_map(of_block)
+            .collect()
     }
 
     pub fn new_parcel(self, device: &Device) -> Result<Parcel> {
@@ -71,7 +86,7 @@ impl Supply<'_> {
         parcel.turn = turn;
         match (&mut parcel.load, self.stash, &parcel.turn.read) {
             (Load::Raw(slab), _, lines) if !lines.is_empty() => self.job.read(slab, lines),
-            (Load::Stashed(staged), Some(stash), lines) => {
+            (Load::Stashed(staged), Some(stash), lines) if !lines.is_empty() => {
                 stash.read(0..self.job.request.geometry.views(), lines, staged.host()?, self.job.slabs.rows)
             }
             _ => Ok(()),
@@ -116,18 +131,18 @@ impl Preparation {
 
     /// Leaves the lines that this turn gives at the start of `attenuation`. Adds what was repaired to `counts`.
     pub fn take(&mut self, parcel: &mut Parcel, counts: &mut RepairCounts) -> Result<()> {
-        let (Turn { read, given, unit, is_first }, attenuation) =
+        let (Turn { read, given, lines, counted, is_first, .. }, attenuation) =
             (parcel.turn.clone(), &mut self.attenuation);
         match (&mut parcel.load, &mut self.correction) {
             (Load::Raw(slab), Some(correction)) if !read.is_empty() => {
-                correction.run(slab, attenuation, (&unit, counts))?
+                correction.run(slab, attenuation, (&counted, counts))?
             }
             (Load::Stashed(staged), _) => std::mem::swap(&mut staged.array, attenuation),
             _ => {}
         }
-        if let Some(coupling) = &mut self.coupling {
+        if let Some(coupling) = self.coupling.as_mut().filter(|_| !(read.is_empty() && given.is_empty())) {
             if is_first {
-                coupling.begin(&unit);
+                coupling.begin(&lines);
             }
             coupling.put(attenuation, read)?;
             if !given.is_empty() {

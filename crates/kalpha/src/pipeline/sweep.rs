@@ -1,4 +1,4 @@
-//! One slice at each of several centres, and a sheet to compare them on.
+//! One slice at each of several centres or angles, and a sheet to compare them on.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -32,7 +32,8 @@ pub struct SweepReport {
     pub warnings: Vec<String>,
 }
 
-/// Reconstructs one row at each of `centers`: the only row of `options`, or else one that holds the sample.
+/// Reconstructs one row at each of `centers`: the only row of `options`, or else one that holds the sample. Where
+/// rays cross slices, that is the middle slice.
 ///
 /// A folder gets `center_295.5.tif` and so on, and `sheet.png`. A file gets `[trial, y, x]`, with the sheet beside it.
 pub fn sweep_center(
@@ -41,13 +42,59 @@ pub fn sweep_center(
     centers: &[f64],
     device: &Device,
     output: &Output,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<SweepReport> {
+    sweep(scan, options, (Swept::Center, centers), device, output, progress)
+}
+
+/// The same at each of some `angles` of laminography, in radians. The names have them in degrees, as in `lamino_30.5.tif`.
+pub fn sweep_lamino(
+    scan: &Scan,
+    options: &ReconOptions,
+    angles: &[f64],
+    device: &Device,
+    output: &Output,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<SweepReport> {
+    let degrees: Vec<_> = angles.iter().map(|angle| (1e9 * angle.to_degrees()).round() / 1e9).collect();
+    sweep(scan, options, (Swept::Lamino, &degrees), device, output, progress)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Swept {
+    Center,
+    /// In degrees.
+    Lamino,
+}
+
+impl Swept {
+    /// In the names of files, and on the sheet.
+    fn names(self) -> [&'static str; 2] {
+        if self == Self::Center { ["center", "centre"] } else { ["lamino"; 2] }
+    }
+
+    fn apply(self, options: ReconOptions, value: f64) -> ReconOptions {
+        match self {
+            Self::Center => options.center(value),
+            // All trials share their buffers, so that at 0 must be laminography too.
+            Self::Lamino => ReconOptions { beam: options.beam.lamino(value.to_radians() + 1e-12), ..options },
+        }
+    }
+}
+
+fn sweep(
+    scan: &Scan,
+    options: &ReconOptions,
+    (swept, values): (Swept, &[f64]),
+    device: &Device,
+    output: &Output,
     mut progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<SweepReport> {
-    if !(1..=MOST_TRIALS).contains(&centers.len()) {
+    if !(1..=MOST_TRIALS).contains(&values.len()) {
         return Err(error!(
             Argument,
-            "--sweep has {} centres, but may have from 1 to {MOST_TRIALS}. Change its step",
-            centers.len()
+            "the sweep has {} trials, but may have from 1 to {MOST_TRIALS}. Change its step",
+            values.len()
         ));
     }
     if options.bits.is_some() || options.report.is_some() {
@@ -56,21 +103,25 @@ pub fn sweep_center(
             "a sweep writes floats and its own sheet. Leave out the bits and the report"
         ));
     }
+    let (example, [name, label]) = (swept.apply(options.clone(), values[0]), swept.names());
+    let height = example.height(scan)?;
     let row = match &options.rows {
-        Some(rows) if rows.len() == 1 && rows.start >= scan.shape()[1] => {
-            return Err(error!(Argument, "--row must be below this scan's {} rows", scan.shape()[1]));
+        Some(rows) if rows.len() == 1 && rows.start >= height => {
+            return Err(error!(Argument, "--row must be below this scan's {height} rows"));
         }
         Some(rows) if rows.len() == 1 => rows.start,
         Some(rows) => return Err(error!(Argument, "a sweep takes one row, and not {}", rows.len())),
+        None if example.beam.is_volumetric() => height / 2,
         None => {
             device.cpu().pool.install(|| center::rows_with_sample(scan)).map(|rows| rows[rows.len() / 2])?
         }
     };
-    let at = |center: f64| options.clone().rows(row..row + 1).center(center);
-    // All trials have the size of the widest, whose centre also needs the most memory.
-    let sizes =
-        centers.iter().map(|&center| Ok((Request::new(scan, &at(center))?.geometry.shape()[1], center)));
-    let off_middle = |center: f64| (2.0 * center + 1.0 - scan.shape()[2] as f64).abs();
+    let at = |value: f64| swept.apply(options.clone().rows(row..row + 1), value);
+    // All trials have the size of the widest, which also needs the most memory.
+    let sizes = values.iter().map(|&value| Ok((Request::new(scan, &at(value))?.geometry.shape()[1], value)));
+    let off_middle = |value: f64| {
+        (value - if swept == Swept::Center { (scan.shape()[2] - 1) as f64 / 2.0 } else { 0.0 }).abs()
+    };
     let widest = sizes
         .collect::<Result<Vec<_>>>()?
         .into_iter()
@@ -80,14 +131,14 @@ pub fn sweep_center(
     let sheet = if is_folder { output.path().join("sheet.png") } else { output.path().with_extension("png") };
     output.beside(sheet.clone()).check_file(&scan.files)?;
     let named =
-        |center: &f64| output.beside(output.path().join(format!("center_{center}.tif"))).check(&scan.files);
+        |value: &f64| output.beside(output.path().join(format!("{name}_{value}.tif"))).check(&scan.files);
     let destinations = if is_folder {
-        centers.iter().map(named).collect::<Result<_>>()?
+        values.iter().map(named).collect::<Result<_>>()?
     } else {
         vec![output.check(&scan.files)?]
     };
 
-    let mut tell = |done: usize| progress(Progress { done, total: centers.len(), iteration: None });
+    let mut tell = |done: usize| progress(Progress { done, total: values.len(), iteration: None });
     let first = Job::new(
         scan,
         &at(outermost).size(size),
@@ -98,24 +149,24 @@ pub fn sweep_center(
     let ([_, height, width], mut warnings) = (first.request.geometry.volume_shape(), Vec::new());
     let plain = |job: &Job, shape| Contents { shape, first_index: 0, ..contents(&job.request, None) };
     let mut settings = first.request.provenance(None);
-    settings["center"] = centers.into();
+    settings[name] = values.into();
     let all = Contents {
         provenance: provenance(settings),
         volume: None,
-        ..plain(&first, vec![centers.len(), height, width])
+        ..plain(&first, vec![values.len(), height, width])
     };
     let stack = (!is_folder).then(|| destinations[0].create(all));
-    let (mut stack, mut drawn) = (stack.transpose()?, Sheet::new(centers.len(), [width, height]));
-    for (number, &center) in centers.iter().enumerate() {
+    let (mut stack, mut drawn) = (stack.transpose()?, Sheet::new(values.len(), [width, height]));
+    for (number, &value) in values.iter().enumerate() {
         if tell(number).is_break() {
-            return Err(error!(Interrupted, "interrupted after {number} of {} trials", centers.len()));
+            return Err(error!(Interrupted, "interrupted after {number} of {} trials", values.len()));
         }
-        let job = first.at(center)?;
+        let job = first.with(swept.apply(first.options.clone(), value))?;
         let (slice, report) = memory::reconstruct(&job, &mut [None], &mut |_| tell(number))?;
         warnings.extend(
             report.warnings.into_iter().filter(|warning| !warnings.contains(warning)).collect::<Vec<_>>(),
         );
-        drawn.add(number, &slice, &format!("centre {center}, row {row}"));
+        drawn.add(number, &slice, &format!("{label} {value}, row {row}"));
         device.cpu().pool.install(|| match &mut stack {
             Some(stack) => stack.append(bytemuck::cast_slice(&slice)),
             None => {

@@ -29,8 +29,8 @@ pub(super) fn find(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
     let (host, [_, height, columns]) = (device.host()?, scan.shape());
     let refused = |why: &str| error!(Input, "the tilt cannot be found {why}. Give it as --tilt DEGREES");
     let mixtures = opposite_views(scan.angles(), columns, MOST_PAIRS);
-    if options.beam.fan().is_some() {
-        return Err(refused("in a fan, where opposite views are no mirror images"));
+    if options.beam.fan().is_some() || options.beam.is_volumetric() {
+        return Err(refused("in a fan, a cone or laminography, where opposite views are no mirror images"));
     } else if mixtures.is_empty() {
         return Err(refused("without opposite views"));
     }

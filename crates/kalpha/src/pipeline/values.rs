@@ -43,10 +43,10 @@ impl Values {
             Units::PerMillimetre => Some(1e-3),
             Units::PerCentimetre => Some(1e-2),
         };
-        if length.is_some() && !geometry.has_pixel_size() {
+        if length.is_some() && !geometry.has_scale() {
             Err(error!(
                 Argument,
-                "--units {units} needs --pixel-size, such as 0.65um, since the scan does not state it"
+                "--units {units} needs --pixel-size, such as 0.65um, or with vectors --voxel-size, since the scan does not state it"
             ))
         } else if let Some(bits) = bits.filter(|bits| ![8, 16].contains(bits)) {
             Err(error!(Argument, "--bits must be 8, 16 or 32, not {bits}"))

@@ -124,7 +124,7 @@ pub(crate) struct Ledger<P> {
 }
 
 impl<P: Serialize + DeserializeOwned> Ledger<P> {
-    /// Other work in the folder `place` is refused, or with `force` thrown away.
+    /// Other work in the folder `place` is refused, or with `force` thrown away once there is a new plan.
     pub fn open(
         place: PathBuf,
         output: &Path,
@@ -151,9 +151,6 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
             }
             None => None,
         };
-        if record.is_none() && share == Share::All {
-            place.clear()?;
-        }
         let version = record
             .as_ref()
             .map(|record| &record.kalpha_version)
@@ -172,6 +169,9 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
             .filter(|_| Workplace::record_in(self.place.path()).is_ok_and(|stored| stored.is_some()))
         {
             return Ok(self.record.insert(record));
+        }
+        if self.share == Share::All {
+            self.place.clear()?;
         }
         let shards = if let Share::Shard { count, .. } = self.share { count } else { 1 };
         let own = Record {

@@ -1,6 +1,6 @@
 //! The angles of a scan, and their unit.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 use std::path::Path;
 
 use kalpha_io::StoredAngles;
@@ -26,6 +26,18 @@ pub fn read_angles(path: impl AsRef<Path>, unit: Option<AngleUnit>) -> Result<Ve
     let path = path.as_ref();
     in_radians(StoredAngles::read(path)?, unit)
         .map_err(|problem| error!(Input, "{}: {problem}", path.display()))
+}
+
+/// Reads vectors for [`ScanOptions::vectors`]: text with 12 numbers in each line, or an array of `[view, 12]` in any file that
+/// [`ArrayFile`](crate::ArrayFile) opens.
+pub fn read_vectors(path: impl AsRef<Path>) -> Result<Vec<[f64; 12]>> {
+    Ok(kalpha_io::read_vectors(path.as_ref())?)
+}
+
+/// Those of the views that [`of_views`] has given these `places`, if there are vectors.
+pub(super) fn vectors_at(places: &[f64], options: &ScanOptions) -> Vec<[f64; 12]> {
+    let Some(Angles::Vectors(all)) = &options.angles else { return Vec::new() };
+    places.iter().map(|place| all[(place / PI * all.len() as f64).round() as usize]).collect()
 }
 
 fn in_radians(
@@ -80,7 +92,7 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
         .and_then(|(stored, _)| of_each_view(&stored.values))
         .filter(|_| parts.may_return);
     let returning = recorded
-        .filter(|_| !matches!(options.angles, Some(Angles::List(_))))
+        .filter(|_| !matches!(options.angles, Some(Angles::List(_) | Angles::Vectors(_))))
         .map_or(0, |angles| returning(&angles));
     notes.warnings.extend((returning > 0).then(|| {
         format!("the last {returning} view(s) run backwards, so they are taken as return views, and left out")
@@ -100,6 +112,18 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
                 .collect());
         }
         (Some(Angles::List(angles)), None) => (angles.clone(), "--angles"),
+        (Some(Angles::Vectors(vectors)), None) => {
+            let places: Vec<_> =
+                (0..vectors.len()).map(|place| PI * place as f64 / vectors.len() as f64).collect();
+            return of_each_view(&places).ok_or_else(|| {
+                error!(
+                    Input,
+                    "--vectors has {} views, but {} has {views}. Give one line for each",
+                    vectors.len(),
+                    parts.views.name()
+                )
+            });
+        }
         (None, unit) => {
             let (stored, origin) = parts.angles.as_ref().map_err(|cause| error!(Input, "{cause}"))?;
             let radians =

@@ -14,7 +14,7 @@ use kalpha_io::Frames;
 use kalpha_io::scan::{Notes, Parts, Quantities, Reference};
 use serde_json::Value;
 
-pub use self::angles::{AngleUnit, read_angles};
+pub use self::angles::{AngleUnit, read_angles, read_vectors};
 pub(crate) use self::arrays::Resident;
 use self::options::Air;
 pub use self::options::{Data, ScanOptions};
@@ -47,6 +47,8 @@ pub struct Scan {
     pub(crate) resident: Option<Resident>,
     /// Whether some of it is in arrays, which may be others next time.
     pub(crate) is_fleeting: bool,
+    /// For each view, or none.
+    pub(crate) vectors: Vec<[f64; 12]>,
     path: PathBuf,
     angles: Vec<f64>,
 }
@@ -124,6 +126,7 @@ impl Scan {
             files: parts.files,
             resident: None,
             is_fleeting: options.has_arrays(),
+            vectors: angles::vectors_at(&angles, options),
             path: paths[0].clone(),
             views,
             air,
@@ -136,7 +139,7 @@ impl Scan {
         self.views.shape()
     }
 
-    /// The angle of each view, in radians.
+    /// The angle of each view, in radians. With vectors, these only give the order of the views.
     pub fn angles(&self) -> &[f64] {
         &self.angles
     }
@@ -154,6 +157,7 @@ impl Scan {
             among_flats: chosen(&self.among_flats),
             monitor: chosen(&self.monitor),
             angles: views.iter().map(|&view| self.angles[view]).collect(),
+            vectors: views.iter().filter_map(|&view| self.vectors.get(view).copied()).collect(),
             resident: None,
             ..self.clone()
         }

@@ -34,6 +34,7 @@ pub(super) enum Air {
 pub(super) enum Angles {
     Range { start: f64, stop: f64, inclusive: bool },
     List(Vec<f64>),
+    Vectors(Vec<[f64; 12]>),
 }
 
 /// What a scan's file does not say, or says wrongly.
@@ -57,6 +58,12 @@ impl ScanOptions {
     /// Gives each view's angle, in radians, in place of the file's.
     pub fn angles(self, angles: &[f64]) -> Self {
         Self { angles: Some(Angles::List(angles.to_vec())), ..self }
+    }
+
+    /// Gives each view's vectors in place of any angles: in voxels, and in the order of
+    /// [`Geometry::cone_vectors`](crate::Geometry::cone_vectors).
+    pub fn vectors(self, vectors: &[[f64; 12]]) -> Self {
+        Self { angles: Some(Angles::Vectors(vectors.to_vec())), ..self }
     }
 
     /// Reads the file's angles in this unit, whatever the file says.
@@ -198,7 +205,9 @@ impl ScanOptions {
             "allow_gaps": allow_gaps,
             "views": self.views,
             "air": Value::from_iter(air.iter().map(|air| json!([air.start, air.end]))),
-            "degrees": { "count": angles.len(), "first": angles.first().map(degrees), "last": angles.last().map(degrees), "all": listed },
+            "degrees": (!matches!(self.angles, Some(Angles::Vectors(_)))).then(|| json!({
+                "count": angles.len(), "first": angles.first().map(degrees), "last": angles.last().map(degrees), "all": listed,
+            })),
         })
     }
 }

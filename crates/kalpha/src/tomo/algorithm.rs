@@ -8,8 +8,7 @@ use super::solvers::Solving;
 use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, Start};
 use crate::error::{Result, error};
 
-pub(super) const ONLY_PLAIN: &str =
-    "needs parallel beam, and square slices about the axis whose voxels are as large as pixels";
+pub(super) const ONLY_PLAIN: &str = "needs parallel beam along the slices, and square slices about the axis whose voxels are as large as pixels";
 const MOST_ITERATIONS: usize = 1_000_000;
 const USUAL_SUBSETS: usize = 16;
 
@@ -115,7 +114,16 @@ impl Algorithm {
         let is_solver = method.usual_iterations().is_some();
         let is_filtered = !is_solver || self.start == Some(Start::Fbp);
         self.check_used(method, is_solver, is_filtered)?;
-        if is_filtered && !geometry.is_orbit() {
+        if is_filtered
+            && geometry.is_volumetric()
+            && geometry.orbit().is_none_or(|orbit| Coverage::of(&orbit.angles).directions == 1)
+        {
+            return Err(error!(
+                Argument,
+                "filtered backprojection needs a circle about the z axis, with the detector's rows along it, and these vectors \
+                 follow another path. Use a solver from zero: --method cgls, sirt, sart, mlem or tv"
+            ));
+        } else if is_filtered && !geometry.is_orbit() && !geometry.is_volumetric() {
             return Err(error!(
                 Argument,
                 "filtered backprojection needs angles, not vectors. Use a solver such as cgls, from zero"

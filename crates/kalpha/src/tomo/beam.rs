@@ -12,6 +12,8 @@ named_choices! {
         Parallel = "parallel",
         /// From a point, in the plane of each detector row.
         Fan = "fan",
+        /// From a point, to all rows.
+        Cone = "cone",
     }
 }
 
@@ -23,10 +25,13 @@ pub struct BeamOptions {
     source_detector: Option<f64>,
     pixel_size: Option<f64>,
     voxel_size: Option<f64>,
+    pub(crate) center_row: Option<f64>,
+    pub(crate) lamino: f64,
+    pub(crate) slants: [f64; 2],
 }
 
 impl BeamOptions {
-    /// Sets the shape. A fan needs both distances and the pixel size.
+    /// Sets the shape. A fan or a cone needs both distances and the pixel size.
     pub fn beam(self, beam: Beam) -> Self {
         Self { beam, ..self }
     }
@@ -51,10 +56,47 @@ impl BeamOptions {
         Self { voxel_size: Some(size), ..self }
     }
 
+    /// Sets the detector row of the central ray, in a cone or in laminography. The default is the middle.
+    pub fn center_row(self, row: f64) -> Self {
+        Self { center_row: Some(row), ..self }
+    }
+
+    /// Sets the angle by which the central ray climbs towards +z, in radians. 0 is ordinary tomography.
+    pub fn lamino(self, angle: f64) -> Self {
+        Self { lamino: angle, ..self }
+    }
+
+    /// Sets the detector's tilts out of its plane, as [`Geometry::detector_tilts`] has them.
+    pub fn detector_pitch_yaw(self, pitch: f64, yaw: f64) -> Self {
+        Self { slants: [pitch, yaw], ..self }
+    }
+
+    pub(crate) fn shape(&self) -> Beam {
+        self.beam
+    }
+
+    pub(crate) fn with_voxels_times(self, factor: f64) -> Self {
+        Self { voxel_size: self.voxel_size.map(|size| size * factor), ..self }
+    }
+
+    pub(crate) fn is_volumetric(&self) -> bool {
+        self.beam == Beam::Cone || self.lamino != 0.0 || self.slants != [0.0; 2]
+    }
+
+    /// With each row as a slice of its own.
+    pub(crate) fn flattened(self) -> Self {
+        let beam = if self.beam == Beam::Cone { Beam::Fan } else { self.beam };
+        Self { beam, center_row: None, lamino: 0.0, slants: [0.0; 2], ..self }
+    }
+
     /// The same for pixels that are `side` times as wide. Parallel beam takes a `stated` pixel size if it has none.
     pub(crate) fn binned(self, side: usize, stated: Option<f64>) -> Self {
         let pixel_size = self.pixel_size.or(stated.filter(|_| self.beam == Beam::Parallel));
         Self { pixel_size: pixel_size.map(|size| size * side as f64), ..self }
+    }
+
+    pub(crate) fn has_voxel_size(&self) -> bool {
+        self.voxel_size.is_some()
     }
 
     pub(crate) fn has_pixel_size(&self) -> bool {
@@ -63,7 +105,7 @@ impl BeamOptions {
 
     /// A fan's distances to the axis and to the detector, in pixels.
     pub(crate) fn fan(&self) -> Option<[f64; 2]> {
-        let pixel = self.pixel_size.filter(|_| self.beam == Beam::Fan)?;
+        let pixel = self.pixel_size.filter(|_| self.beam != Beam::Parallel)?;
         Some([self.source_axis? / pixel, self.source_detector? / pixel])
     }
 
@@ -79,16 +121,19 @@ impl BeamOptions {
             (Beam::Fan, Some(axis), Some(source_detector), Some(_), _) => {
                 Geometry::fan(angles, detector, axis, source_detector)
             }
-            (Beam::Fan, ..) => {
+            (Beam::Cone, Some(axis), Some(source_detector), Some(_), _) => {
+                Geometry::cone(angles, detector, axis, source_detector)
+            }
+            (beam @ (Beam::Fan | Beam::Cone), ..) => {
                 return Err(error!(
                     Argument,
-                    "--beam fan needs --source-axis, --source-detector and --pixel-size, such as 410mm, 550mm and 200um"
+                    "--beam {beam} needs --source-axis, --source-detector and --pixel-size, such as 410mm, 550mm and 200um"
                 ));
             }
             (_, Some(_), ..) | (_, _, Some(_), ..) => {
                 return Err(error!(
                     Argument,
-                    "parallel beam has no source. Add --beam fan, or leave out its distances"
+                    "parallel beam has no source. Add --beam fan or --beam cone, or leave out its distances"
                 ));
             }
             (.., None, Some(_)) => {
@@ -97,6 +142,44 @@ impl BeamOptions {
             _ => Geometry::parallel(angles, detector),
         };
         let geometry = self.pixel_size.into_iter().fold(geometry, Geometry::pixel_size);
-        Ok(self.voxel_size.into_iter().fold(geometry, Geometry::voxel_size))
+        let (geometry, [pitch, yaw]) =
+            (self.voxel_size.into_iter().fold(geometry, Geometry::voxel_size), self.slants);
+        if self.is_volumetric() {
+            let geometry = geometry.lamino(self.lamino).detector_tilts(0.0, pitch, yaw);
+            Ok(self.center_row.into_iter().fold(geometry, Geometry::center_row))
+        } else if self.center_row.is_some() {
+            Err(error!(Argument, "--center-row is for --beam cone and --lamino. Leave it out"))
+        } else {
+            Ok(geometry)
+        }
+    }
+
+    /// The same with `vectors` in voxels, in the order of [`Geometry::cone_vectors`]. Only the beam and the voxel's size
+    /// may be set.
+    pub fn geometry_of_vectors(&self, vectors: &[[f64; 12]], detector: [usize; 2]) -> Result<Geometry> {
+        let lengths = [self.source_axis, self.source_detector, self.pixel_size, self.center_row];
+        let is_far = |view: &[f64; 12]| view[..3].iter().any(|part| part.abs() > 10.0);
+        let scaled: Vec<_> =
+            vectors.iter().map(|view| view.map(|part| part * self.voxel_size.unwrap_or(1.0))).collect();
+        let geometry = if lengths.iter().any(Option::is_some) || self.lamino != 0.0 || self.slants != [0.0; 2]
+        {
+            Err(
+                "--vectors place the source and the detector themselves. Of the geometry, give only --beam and --voxel-size",
+            )
+        } else if self.beam == Beam::Fan {
+            Err("--vectors are for --beam cone or --beam parallel")
+        } else if self.beam == Beam::Cone {
+            Ok(Geometry::cone_vectors(&scaled, detector))
+        } else if vectors.iter().any(is_far) {
+            Err(
+                "the first three numbers of --vectors look like a source, and not like a direction. Add --beam cone, or scale them to a length of 1",
+            )
+        } else {
+            Ok(Geometry::parallel_vectors_3d(&scaled, detector))
+        };
+        Ok(self
+            .voxel_size
+            .into_iter()
+            .fold(geometry.map_err(|problem| error!(Argument, "{problem}"))?, Geometry::voxel_size))
     }
 }

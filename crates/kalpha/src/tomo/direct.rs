@@ -66,7 +66,7 @@ impl Direct {
         let response = filter::response(filtering.filter, dimensions.padded);
         let mut settings =
             spectra::filter_settings(geometry, dimensions, domain, &response, &geometry.view_weights());
-        (settings.padding, settings.ray_weights) = (filtering.padding, geometry.ray_weights()?);
+        (settings.padding, settings.ray_weights) = (filtering.padding, geometry.ray_weights(f64::cos)?);
         // Opposite rays of an offset detector must meet the same pixels, or their interpolation leaves a ring.
         let geometry = &match geometry.overlap().filter(|_| domain != Domain::Spectra) {
             Some(_) => spectra::align_opposites(geometry, &mut settings),

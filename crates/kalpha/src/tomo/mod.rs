@@ -2,8 +2,10 @@
 
 mod algorithm;
 mod beam;
+mod blocks;
 mod coverage;
 mod direct;
+mod fdk;
 mod filter;
 mod geometry;
 mod mask;
@@ -13,6 +15,7 @@ mod plan;
 mod projector;
 mod solvers;
 mod spectra;
+mod split;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -20,6 +23,8 @@ mod weights;
 pub use algorithm::Algorithm;
 pub(crate) use algorithm::Settings;
 pub use beam::{Beam, BeamOptions};
+pub(crate) use blocks::{Blocks, Portion, halvings};
+pub(crate) use fdk::rows_for;
 pub use geometry::Geometry;
 pub(crate) use geometry::MOST_VIEWS;
 pub use mask::Mask;
@@ -28,3 +33,4 @@ pub use plan::ReconPlan;
 pub use projector::{Projector, ProjectorKind};
 pub use solvers::{Iteration, Solution};
 pub(crate) use solvers::{Parked, Tally};
+pub(crate) use split::Split;

@@ -36,7 +36,7 @@ impl Geometry {
     pub(crate) fn overlap(&self) -> Option<Overlap> {
         let (radius, center, columns) = (self.near_reach(), self.axis_column(), self.columns as f64);
         let outwards = if 2.0 * center < columns - 1.0 { 1.0 } else { -1.0 };
-        (radius < OFF_MIDDLE * columns && self.is_full_turn()).then_some(Overlap {
+        (radius < OFF_MIDDLE * columns && self.is_full_turn() && !self.is_laminar()).then_some(Overlap {
             radius,
             center,
             outwards,

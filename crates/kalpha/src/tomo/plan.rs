@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 
 use super::algorithm::Settings;
 use super::direct::Direct;
+use super::fdk::Fdk;
 use super::solvers::{Iteration, Solution, Solver, Tally};
-use super::{Algorithm, Geometry};
+use super::{Algorithm, Geometry, Portion};
 use crate::Array;
 use crate::device::{Device, Footprint};
 use crate::error::{Result, error};
-use crate::ops::batches_for;
 
 /// A reconstruction of arrays on a device. It holds its kernels, tables and scratch.
 ///
@@ -32,69 +32,97 @@ use crate::ops::batches_for;
 /// # }
 /// ```
 pub struct ReconPlan {
+    /// That of the arrays.
     device: Device,
     /// Of a volume, and of projections.
     shapes: [[usize; 3]; 2],
     warnings: Vec<String>,
-    direct: Option<Direct>,
+    direct: Option<Filtered>,
     pub(super) solver: Option<Solver>,
+}
+
+enum Filtered {
+    Slices(Box<Direct>),
+    Volume(Box<Fdk>),
 }
 
 impl ReconPlan {
     /// Checks the geometry and the algorithm, and compiles and allocates all that a run needs.
     pub fn new(device: &Device, geometry: &Geometry, algorithm: &Algorithm) -> Result<Self> {
         let settings = algorithm.settings(geometry)?;
-        let footprint = |&batch: &usize| Self::footprint(device, geometry, &settings, batch);
-        let batch = device.first_that_fits(
-            batches_for(device, geometry.rows),
+        let footprint = |&portion: &Portion| Self::footprint(device, geometry, &settings, portion);
+        let portion = device.first_that_fits(
+            Portion::resident(device, geometry),
             footprint,
             "use fewer or smaller slices",
         )?;
-        Self::with_batch(device, geometry, &settings, batch)
+        Self::in_portions(device, geometry, &settings, portion)
     }
 
     pub(crate) fn footprint(
         device: &Device,
         geometry: &Geometry,
         settings: &Settings,
-        batch: usize,
+        portion: Portion,
     ) -> Footprint {
-        let direct =
-            settings.filtering.map(|filtering| Direct::footprint(device, geometry, filtering, batch));
+        let direct = settings.filtering.map(|filtering| match geometry.is_volumetric() {
+            true => Fdk::footprint(device, geometry, portion),
+            false => Direct::footprint(device, geometry, filtering, portion.batch),
+        });
         direct
             .into_iter()
             .chain(
-                settings.solving.as_ref().map(|solving| Solver::footprint(device, geometry, solving, batch)),
+                settings
+                    .solving
+                    .as_ref()
+                    .map(|solving| Solver::footprint(device, geometry, solving, portion)),
             )
             .sum()
     }
 
-    pub(crate) fn with_batch(
+    pub(crate) fn in_portions(
         device: &Device,
         geometry: &Geometry,
         settings: &Settings,
-        batch: usize,
+        portion: Portion,
     ) -> Result<Self> {
+        let home = if portion.blocks.is_parked { device.host()? } else { device.clone() };
+        let filtered = |filtering| match geometry.is_volumetric() {
+            true => Fdk::new(device, geometry, filtering, portion).map(Box::new).map(Filtered::Volume),
+            false => {
+                Direct::new(device, geometry, filtering, portion.batch).map(Box::new).map(Filtered::Slices)
+            }
+        };
         Ok(Self {
-            device: device.clone(),
             shapes: [geometry.volume_shape(), geometry.projections_shape()],
             warnings: geometry.warnings(settings.solving.is_some()),
-            direct: settings
-                .filtering
-                .map(|filtering| Direct::new(device, geometry, filtering, batch))
-                .transpose()?,
+            direct: settings.filtering.map(filtered).transpose()?,
             solver: settings
                 .solving
                 .as_ref()
-                .map(|solving| Solver::new(device, geometry, solving, batch))
+                .map(|solving| Solver::new([device, &home], geometry, solving, portion))
                 .transpose()?,
+            device: home,
         })
+    }
+
+    pub(crate) fn home(&self) -> &Device {
+        &self.device
+    }
+
+    /// The method, if it is direct and its rays cross slices.
+    pub(crate) fn streamed(&mut self) -> Option<&mut Fdk> {
+        if let (Some(Filtered::Volume(fdk)), None) = (&mut self.direct, &self.solver) {
+            Some(fdk)
+        } else {
+            None
+        }
     }
 
     /// Reconstructs line integrals, `[view, row, column]`, into attenuation per voxel, `[z, y, x]`.
     ///
     /// A solver refuses values that are not finite. A direct method does not wait for the device to look at them:
-    /// each makes its slice NaN, and the neighbour that is computed with it.
+    /// each makes NaN of what its row reaches, and the neighbour that is computed with that.
     pub fn run(&mut self, projections: &Array<f32>, volume: &mut Array<f32>) -> Result<()> {
         self.solve(projections, volume, |_| ControlFlow::Continue(())).map(drop)
     }
@@ -140,9 +168,11 @@ impl ReconPlan {
         volume: &mut Array<f32>,
         rows: usize,
     ) -> Result<bool> {
-        self.direct
-            .as_mut()
-            .map_or(Ok(false), |direct| direct.run(projections, volume, 0..rows).map(|()| true))
+        match &mut self.direct {
+            Some(Filtered::Slices(direct)) => direct.run(projections, volume, 0..rows).map(|()| true),
+            Some(Filtered::Volume(fdk)) => fdk.run(projections, volume).map(|()| true),
+            None => Ok(false),
+        }
     }
 
     fn check(&self, projections: &Array<f32>, volume: &Array<f32>) -> Result<()> {

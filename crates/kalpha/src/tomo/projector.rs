@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Geometry, spectra};
+use super::{Geometry, Portion, Split, spectra};
 use crate::Array;
 use crate::choices::named_choices;
 use crate::device::{Device, Footprint};
@@ -10,7 +10,8 @@ use crate::error::{Result, error};
 use crate::ops::gridding::Gridding;
 use crate::ops::joseph::{Joseph, Purpose};
 use crate::ops::row_filter::{Domain, RowFilter};
-use crate::ops::{Subset, batches_for, cut};
+use crate::ops::volumetric::{Tracer, Views};
+use crate::ops::{Subset, cut};
 
 named_choices! {
     /// How line integrals are computed. Each way has its own exact transpose.
@@ -60,7 +61,14 @@ pub struct Projector {
 
 enum Pair {
     Direct(Box<Joseph>),
-    Fourier { filter: Box<RowFilter>, spectra: Array<f32>, gridding: Box<Gridding> },
+    Fourier {
+        filter: Box<RowFilter>,
+        spectra: Array<f32>,
+        gridding: Box<Gridding>,
+    },
+    /// These two always take all slices.
+    Volumetric(Box<Tracer>),
+    Split(Box<Split>),
 }
 
 impl Projector {
@@ -68,19 +76,27 @@ impl Projector {
     pub fn new(device: &Device, geometry: &Geometry, kind: ProjectorKind) -> Result<Self> {
         geometry.check()?;
         kind.check(geometry)?;
-        let footprint = |&batch: &usize| Self::footprint(device, geometry, kind, batch);
-        let batch =
-            device.first_that_fits(batches_for(device, geometry.rows), footprint, "use smaller slices")?;
-        Self::with_batch(device, geometry, kind, batch)
+        let footprint = |&portion: &Portion| Self::footprint(device, geometry, kind, portion);
+        let portion =
+            device.first_that_fits(Portion::resident(device, geometry), footprint, "use smaller slices")?;
+        Self::in_portions(device, geometry, kind, portion)
     }
 
     pub(crate) fn footprint(
         device: &Device,
         geometry: &Geometry,
         kind: ProjectorKind,
-        batch: usize,
+        Portion { batch, blocks }: Portion,
     ) -> Footprint {
-        if kind == ProjectorKind::Direct {
+        if blocks.is_parked {
+            return Split::footprint(device, geometry, blocks);
+        } else if geometry.is_volumetric() {
+            return Tracer::footprint(
+                device,
+                geometry.views(),
+                [blocks.slices, geometry.shape()[0], geometry.shape()[1]],
+            );
+        } else if kind == ProjectorKind::Direct {
             return Joseph::footprint(
                 [geometry.views(), geometry.columns],
                 geometry.shape(),
@@ -96,13 +112,17 @@ impl Projector {
     }
 
     /// `geometry` and `kind` must have been checked.
-    pub(crate) fn with_batch(
+    pub(crate) fn in_portions(
         device: &Device,
         geometry: &Geometry,
         kind: ProjectorKind,
-        batch: usize,
+        Portion { batch, blocks }: Portion,
     ) -> Result<Self> {
-        let pair = if kind == ProjectorKind::Direct {
+        let pair = if blocks.is_parked {
+            Pair::Split(Box::new(Split::new(device, geometry, blocks)?))
+        } else if geometry.is_volumetric() {
+            Pair::Volumetric(Box::new(Tracer::new(device, geometry.rig(), blocks.slices)?))
+        } else if kind == ProjectorKind::Direct {
             Pair::Direct(Box::new(Joseph::new(device, &geometry.scene(), batch, Purpose::Pair)?))
         } else {
             let dimensions = spectra::dimensions(geometry, batch);
@@ -137,7 +157,7 @@ impl Projector {
     /// Projects attenuation per voxel, `[z, y, x]`, into line integrals, `[view, row, column]`.
     ///
     /// On a GPU this returns once the work has been started. A value that is not finite spoils its slice, and with
-    /// [`ProjectorKind::Fourier`] also the neighbour that is computed with it.
+    /// [`ProjectorKind::Fourier`] also the neighbour that is computed with it. Where rays cross slices, it spoils those that pass it.
     pub fn forward(&mut self, volume: &Array<f32>, projections: &mut Array<f32>) -> Result<()> {
         self.check(volume, projections)?;
         self.forward_part(volume, self.shapes[0][0], Subset::ALL, projections)
@@ -162,13 +182,20 @@ impl Projector {
         subset: Subset,
         projections: &mut Array<f32>,
     ) -> Result<()> {
-        cut(0..slices, self.batch).try_for_each(|rows| match &mut self.pair {
-            Pair::Direct(joseph) => joseph.forward(volume, rows, subset, projections),
-            Pair::Fourier { filter, spectra, gridding } => {
+        let (mut batches, views) = (cut(0..slices, self.batch), Views { held: 0..self.shapes[1][0], subset });
+        match &mut self.pair {
+            Pair::Direct(joseph) => {
+                batches.try_for_each(|rows| joseph.forward(volume, rows, subset, projections))
+            }
+            Pair::Fourier { filter, spectra, gridding } => batches.try_for_each(|rows| {
                 gridding.run_transposed(volume, rows.clone(), spectra)?;
                 filter.run_transposed(spectra, rows, projections)
+            }),
+            Pair::Volumetric(tracer) => {
+                tracer.forward((volume, 0..self.shapes[0][0]), (projections, &views), false)
             }
-        })
+            Pair::Split(split) => split.forward(volume, subset, projections),
+        }
     }
 
     /// Reads only the views of `subset`.
@@ -179,13 +206,20 @@ impl Projector {
         subset: Subset,
         volume: &mut Array<f32>,
     ) -> Result<()> {
-        cut(0..slices, self.batch).try_for_each(|rows| match &mut self.pair {
-            Pair::Direct(joseph) => joseph.adjoint(projections, rows, subset, volume),
-            Pair::Fourier { filter, spectra, gridding } => {
+        let (mut batches, views) = (cut(0..slices, self.batch), Views { held: 0..self.shapes[1][0], subset });
+        match &mut self.pair {
+            Pair::Direct(joseph) => {
+                batches.try_for_each(|rows| joseph.adjoint(projections, rows, subset, volume))
+            }
+            Pair::Fourier { filter, spectra, gridding } => batches.try_for_each(|rows| {
                 filter.run(projections, rows.clone(), subset, spectra)?;
                 gridding.run(spectra, volume, rows)
+            }),
+            Pair::Volumetric(tracer) => {
+                tracer.adjoint((projections, &views), (volume, 0..self.shapes[0][0]), false)
             }
-        })
+            Pair::Split(split) => split.adjoint(projections, subset, volume),
+        }
     }
 }
 

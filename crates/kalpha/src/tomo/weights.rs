@@ -17,14 +17,17 @@ impl Geometry {
     /// In radians, for each view. A full turn sees each line twice, and so weighs half.
     pub(super) fn view_weights(&self) -> Vec<f64> {
         let scale = self.voxel()[0] / self.pixel_at_axis() * if self.arc().is_some() { 2.0 } else { 1.0 };
+        let tells_opposites = if self.is_laminar() { self.is_full_turn() } else { self.has_ray_weights() };
         let coverage =
-            if self.has_ray_weights() { Coverage::of_turn(&self.angles) } else { Coverage::of(&self.angles) };
+            if tells_opposites { Coverage::of_turn(&self.angles) } else { Coverage::of(&self.angles) };
         coverage.weights.into_iter().map(|weight| weight * scale).collect()
     }
 
     fn arc(&self) -> Option<Sweep> {
-        let weights =
-            self.is_fan().then(|| Coverage::of_turn(&self.angles)).filter(|turn| turn.missing > 0.0)?.weights;
+        let weights = (self.is_fan() && !self.is_laminar())
+            .then(|| Coverage::of_turn(&self.angles))
+            .filter(|turn| turn.missing > 0.0)?
+            .weights;
         let mut views: Vec<_> = self.angles.iter().map(|angle| angle.rem_euclid(TAU)).zip(weights).collect();
         views.sort_by(|a, b| a.0.total_cmp(&b.0));
         let neighbours = views.iter().zip(views.iter().cycle().skip(1));
@@ -45,9 +48,9 @@ impl Geometry {
         self.is_fan() || self.overlap().is_some()
     }
 
-    /// `[view, column]`: the cosine of each ray in a fan, the weight of an offset detector, and in a short scan Parker's
+    /// `[view, column]`: a `factor` of each ray's angle in a fan, the weight of an offset detector, and in a short scan Parker's
     /// weight, with which the two rays along one line sum to 1.
-    pub(super) fn ray_weights(&self) -> Result<Vec<f32>> {
+    pub(super) fn ray_weights(&self, factor: fn(f64) -> f64) -> Result<Vec<f32>> {
         if !self.has_ray_weights() {
             return Ok(Vec::new());
         }
@@ -57,7 +60,7 @@ impl Geometry {
             .map(|column| {
                 (self.fan_angle(column as f64), overlap.map_or(1.0, |overlap| overlap.weight(column)))
             })
-            .map(|(angle, weight)| (angle, weight * angle.cos()))
+            .map(|(angle, weight)| (angle, weight * factor(angle)))
             .collect();
         let rise = |along: f64, length: f64| {
             if along >= length { 1.0 } else { (FRAC_PI_2 * along / length).sin().powi(2) }
@@ -77,7 +80,9 @@ impl Geometry {
     /// What makes the slices of a solver, or else of filtered backprojection, less than right here.
     pub(crate) fn warnings(&self, is_solved: bool) -> Vec<String> {
         if !self.is_orbit() {
-            return Vec::new();
+            return self.orbit().map(|orbit| orbit.warnings(is_solved)).unwrap_or_default();
+        } else if self.is_laminar() {
+            return self.laminar_warnings(is_solved);
         }
         let (mut warnings, turn, center) = (Vec::new(), Coverage::of_turn(&self.angles), self.axis_column());
         let radius = self.near_reach();
@@ -110,5 +115,17 @@ impl Geometry {
             ));
         }
         warnings
+    }
+
+    fn laminar_warnings(&self, is_solved: bool) -> Vec<String> {
+        let (missing, radius) =
+            (2.0 * Coverage::of_turn(&self.angles).missing.to_degrees(), self.near_reach());
+        let about_turn = (missing > 0.1).then(|| {
+            format!("laminography needs a full turn, and the views lack {missing:.1} degrees of it, so slices have streaks. If the scan did cover them, check --angles")
+        });
+        let about_axis = (!is_solved && radius < 0.4 * self.columns as f64).then(|| {
+            format!("the axis is far from the middle of the detector, and laminography has no halves to join. So slices are right only within {radius:.0} pixels of the axis; a solver does better")
+        });
+        about_turn.into_iter().chain(about_axis).collect()
     }
 }

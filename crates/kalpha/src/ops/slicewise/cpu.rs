@@ -31,7 +31,8 @@ pub(super) fn update(
         };
         let (other, weights) = (
             other.map_or(&ones[..], |all| &all[number * length..]),
-            weights.map_or(&ones[..], |all| &all[line * length..]),
+            weights
+                .map_or(&ones[..], |all| &all[if lines.has_own_weights { number } else { line } * length..]),
         );
         let each = values.iter_mut().zip(other).zip(weights);
         dispatch!(cpu.level, _ => match rule {

@@ -77,7 +77,16 @@ impl Slicewise {
         let all = [
             &arguments![values.buffer()?, other?, weights?, &self.factors][..],
             &lines.arguments()?,
-            &arguments![number, has_other, has_weights, has_each, a, b, low, high],
+            &arguments![
+                number,
+                has_other,
+                has_weights + u32::from(lines.has_own_weights),
+                has_each,
+                a,
+                b,
+                low,
+                high
+            ],
         ];
         gpu.launch(&self.update, lines.slices * lines.subset.of(lines.lines).len(), THREADS, &all.concat())
     }

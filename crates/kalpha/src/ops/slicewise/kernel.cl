@@ -1,6 +1,7 @@
 enum { MIX, WEIGH, EXCESS, GROW };
 
-// A group takes one line. Neighbouring groups take that line of different slices, and so share its weights.
+// A group takes one line. Neighbouring groups take that line of different slices, and so share its weights,
+// unless `has_weights` is 2.
 __kernel GROUP_SIZE(THREADS) void update(
     __global float* values, __global const float* other, __global const float* weights, __global const float2* each,
     uint slices, uint first_line, uint stride, uint length, uint slice_pitch, uint line_pitch, uint rule, uint has_other,
@@ -14,7 +15,7 @@ __kernel GROUP_SIZE(THREADS) void update(
         for (uint turn = 0; turn < TURNS; turn++) {
             const uint at = min(first + turn * THREADS, length - 1);
             const float y = rule == MIX && b == 0.0f ? 0.0f : values[start + at], x = has_other ? other[start + at] : 1.0f;
-            const float w = has_weights ? weights[(ulong)line * length + at] : 1.0f;
+            const float w = has_weights ? weights[(has_weights > 1 ? start : (ulong)line * length) + at] : 1.0f;
             const float mixed = b * y + (a == 0.0f ? 0.0f : a * w * x);
             results[turn] = rule == MIX ? (w == 0.0f ? mixed : mixed < low ? low : mixed > high ? high : mixed)
                           : rule == WEIGH ? w * y

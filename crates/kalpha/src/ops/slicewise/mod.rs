@@ -1,5 +1,5 @@
 //! The arithmetic of solvers, on volumes and on projections. Each slice has its own factors and sums, so that it
-//! comes out the same whichever others are beside it.
+//! comes out the same whichever others are beside it. In a *joint* one, all of an array counts as one slice.
 
 mod cpu;
 mod gpu;
@@ -44,7 +44,7 @@ pub(crate) enum Factors<'a> {
     Each(&'a [[f32; 2]]),
 }
 
-/// Where a part's lines are. The same line of all slices has the same weights.
+/// Where a part's lines are. The same line of all slices has the same weights, unless they have their own.
 #[derive(Clone, Copy)]
 struct Lines {
     slices: usize,
@@ -54,13 +54,17 @@ struct Lines {
     /// In lines.
     slice_pitch: usize,
     line_pitch: usize,
+    /// Whether each slice has weights of its own.
+    has_own_weights: bool,
 }
 
 impl Part {
-    fn lines(self, shape: &[usize]) -> Lines {
+    fn lines(self, shape: &[usize], weights: Option<&Array<f32>>, is_joint: bool) -> Lines {
+        let has_own_weights = is_joint && weights.is_some_and(|weights| weights.shape() == shape);
         match self {
             Self::Volume(slices) => Lines {
-                slices,
+                slices: if is_joint { shape[0] } else { slices },
+                has_own_weights,
                 subset: Subset::ALL,
                 lines: shape[1],
                 length: shape[2],
@@ -68,7 +72,8 @@ impl Part {
                 line_pitch: 1,
             },
             Self::Projections(slices, subset) => Lines {
-                slices,
+                slices: if is_joint { shape[1] } else { slices },
+                has_own_weights,
                 subset,
                 lines: shape[0],
                 length: shape[2],
@@ -81,19 +86,21 @@ impl Part {
 
 pub(crate) struct Slicewise {
     device: Device,
+    is_joint: bool,
     state: OnDevice<(), gpu::Slicewise>,
 }
 
 impl Slicewise {
-    pub fn new(device: &Device, most_slices: usize) -> Result<Self> {
+    pub fn new(device: &Device, most_slices: usize, is_joint: bool) -> Result<Self> {
         let state = match device.backend() {
             Backend::Cpu(_) => OnDevice::Cpu(()),
             Backend::Gpu(gpu) => OnDevice::Gpu(gpu::Slicewise::new(gpu, most_slices)?),
         };
-        Ok(Self { device: device.clone(), state })
+        Ok(Self { device: device.clone(), is_joint, state })
     }
 
-    /// `other` has the shape of `values`, and `weights` that of one slice of it. Where either is missing it is 1.
+    /// `other` has the shape of `values`, and `weights` that of one slice of it, or if joint of all.
+    /// Where either is missing it is 1.
     pub fn update(
         &self,
         part: Part,
@@ -102,7 +109,12 @@ impl Slicewise {
         factors: Factors,
         [other, weights]: [Option<&Array<f32>>; 2],
     ) -> Result<()> {
-        let lines = part.lines(values.shape());
+        let lines = part.lines(values.shape(), weights, self.is_joint);
+        let factors = if let (Factors::Each(&[same]), true) = (factors, self.is_joint) {
+            Factors::Same(same)
+        } else {
+            factors
+        };
         match &self.state {
             OnDevice::Cpu(()) => {
                 let [other, weights] = [other, weights].map(|array| array.map(Array::host).transpose());
@@ -117,12 +129,13 @@ impl Slicewise {
 
     /// For each slice, the weighted sum of products. It is summed in double precision where the device has that.
     pub fn dot(&self, part: Part, [one, other]: [&Array<f32>; 2], weights: &Array<f32>) -> Result<Vec<f64>> {
-        let lines = part.lines(one.shape());
-        match &self.state {
+        let lines = part.lines(one.shape(), None, self.is_joint);
+        let sums = match &self.state {
             OnDevice::Cpu(()) => {
                 Ok(cpu::dot(self.device.cpu(), lines, [one.host()?, other.host()?], weights.host()?))
             }
             OnDevice::Gpu(state) => state.dot(self.device.gpu()?, lines, [one, other], weights),
-        }
+        };
+        sums.map(|sums| if self.is_joint { vec![sums.iter().sum()] } else { sums })
     }
 }

@@ -160,7 +160,7 @@ fn settings(name: &str, value: &Value) -> String {
 
 fn slices(request: &Request, preview: &Preview, window: [f32; 2]) -> Result<String> {
     let ([depth, height, width], first, geometry) = (preview.shape, request.slices.start, &request.geometry);
-    let (tall, last) = (depth as f64 * geometry.pixel_at_axis() / geometry.voxel()[0], first + depth - 1);
+    let (tall, last) = (depth as f64 * geometry.voxel_depth() / geometry.voxel()[0], first + depth - 1);
     let across = request
         .voxel()
         .map(|[.., side]| format!(", {} mm wide", number(1e3 * side * width as f64)))

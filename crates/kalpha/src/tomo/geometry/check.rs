@@ -1,8 +1,9 @@
 //! What makes a geometry impossible.
 
-use super::Geometry;
+use super::{Geometry, Space};
 use crate::error::{Result, error};
 use crate::ops::joseph::Scene;
+use crate::ops::volumetric::Rig;
 
 /// Beyond this, a float no longer holds a position to a hundredth of a pixel.
 const WIDEST: usize = 1 << 16;
@@ -11,6 +12,9 @@ pub(crate) const MOST_VIEWS: usize = 1 << 24;
 const MOST_RATIO: f64 = 256.0;
 /// Columns between the detector and the shadow of the slice's middle.
 const FURTHEST: f64 = 1e6;
+/// In degrees.
+const MOST_LAMINO: f64 = 85.0;
+const MOST_TILT: f64 = 60.0;
 
 impl Geometry {
     /// Refuses what every plan would.
@@ -49,7 +53,34 @@ impl Geometry {
                 "the angle of view {view} is {}. Give the right ones with --angles", self.angles[view]
             ));
         }
-        if self.is_plain() { Ok(()) } else { check_scene(&self.scene()) }
+        match &self.space {
+            Some(space) => self.check_space(space).and_then(|()| check_rig(&self.rig())),
+            None if self.is_plain() => Ok(()),
+            None => check_scene(&self.scene()),
+        }
+    }
+
+    fn check_space(&self, space: &Space) -> Result<()> {
+        let [depth, side] = [self.voxel_depth(), self.voxel()[0]];
+        let is_placed = space.lamino != 0.0 || space.center_row.is_some() || space.tilts != [0.0; 3];
+        let problem = if !self.vectors.is_empty() || self.is_fan && !space.is_cone {
+            "each row of a fan, or of vectors in 2D, is a slice of its own. For --lamino, --center-row, --slices or a tilted detector, use --beam cone"
+        } else if is_placed && !self.is_orbit() {
+            "vectors place the detector themselves. Leave out --lamino, --center-row and the tilts"
+        } else if !(-MOST_LAMINO..=MOST_LAMINO).contains(&space.lamino.to_degrees()) {
+            "--lamino is the rays' angle to the slices, and must be within 85 degrees. 0 is ordinary tomography"
+        } else if !space.tilts.iter().all(|tilt| tilt.to_degrees().abs() <= MOST_TILT) {
+            "the detector's tilts must be within 60 degrees"
+        } else if !(self.central_row().abs() < FURTHEST && space.offset.unwrap_or(0.0).is_finite()) {
+            "--center-row must be a detector row, on the detector or near it, and the volume's offset finite"
+        } else if !(1.0 / MOST_RATIO..=MOST_RATIO).contains(&(depth / side)) {
+            "a voxel's sides may differ by 256 times. Check that all have one unit"
+        } else if self.depth() == 0 || self.depth().max(self.rows) > WIDEST {
+            "the volume and the detector must be from 1 to 65536 high. Check --slices and --voxel-size"
+        } else {
+            return Ok(());
+        };
+        Err(error!(Argument, "{problem}"))
     }
 
     fn check_lengths(&self) -> Result<()> {
@@ -119,9 +150,33 @@ fn check_scene(scene: &Scene) -> Result<()> {
         };
         return Err(error!(Argument, "view {view} cannot be used: {problem}"));
     }
-    if is_met {
-        Ok(())
-    } else {
-        Err(error!(Argument, "no ray meets the volume. Check its offset, and where the detector is"))
+    is_met.then_some(()).ok_or_else(no_ray)
+}
+
+fn check_rig(rig: &Rig) -> Result<()> {
+    let (corners, mut is_met) = (rig.corners(&rig.all_slices(), 0.5), false);
+    for (view, pose) in rig.poses.iter().enumerate() {
+        let [least, most] = rig.shadow(view..view + 1, &corners);
+        let reaches = pose.slopes(glam::DVec3::ZERO).map(|slopes| slopes.length());
+        let problem = if !reaches.iter().all(|reach| reach.is_normal()) {
+            "it is degenerate: a vector is zero or not finite, the rays run along the detector, or the volume is behind the \
+             source. Check the order and signs of the vectors"
+        } else if corners.iter().any(|&corner| pose.depth(corner) < 4.0 * pose.nearness() + 1e-3) {
+            "its source is inside the volume, or beside it. Check the distances and the pixel size, or set a smaller --size"
+        } else if !reaches.iter().all(|reach| (1.0 / MOST_RATIO..=MOST_RATIO).contains(reach)) {
+            "a voxel and a pixel differ in size by more than 256 times. Check that all lengths have one unit"
+        } else if least.abs().max(most.abs()).max_element() > FURTHEST {
+            "the volume is far off the detector. Check that all lengths have one unit"
+        } else {
+            let [rows, columns] = rig.detector.map(|count| count as f64 - 0.5);
+            is_met |= most.min_element() > -0.5 && least.x < columns && least.y < rows;
+            continue;
+        };
+        return Err(error!(Argument, "view {view} cannot be used: {problem}"));
     }
+    is_met.then_some(()).ok_or_else(no_ray)
+}
+
+fn no_ray() -> crate::Error {
+    error!(Argument, "no ray meets the volume. Check its offset, and where the detector is")
 }

@@ -1,8 +1,11 @@
 //! Where the rays of a scan go.
 
 mod check;
+mod orbit;
+mod space;
 
 pub(crate) use self::check::MOST_VIEWS;
+use self::space::Space;
 use crate::ops::joseph::{Scene, Sight};
 
 /// The views of a scan, its detector and its slices. In parallel and fan beam, slice z is detector row z.
@@ -11,6 +14,10 @@ use crate::ops::joseph::{Scene, Sight};
 /// size, plus the offset. At the angle θ the detector's columns run along (cos θ, sin θ), and the source of a fan is
 /// at (R sin θ, -R cos θ). So in parallel beam a voxel as large as a pixel is seen at column
 /// `center` + x cos θ + y sin θ.
+///
+/// In a cone, in laminography and with vectors in 3D, rays cross slices. Slice k of D is then at z = k - (D - 1) / 2, times the
+/// voxel's size, plus the offset, and z grows with the detector's row. Any setter for z or for the rows makes parallel beam such
+/// a geometry too.
 ///
 /// All lengths have one unit, by convention the metre. Values are attenuation per width of a voxel.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +35,7 @@ pub struct Geometry {
     slice_shape: Option<[usize; 2]>,
     voxel_sides: Option<[f64; 2]>,
     offset: [f64; 2],
+    space: Option<Space>,
 }
 
 impl Geometry {
@@ -46,6 +54,7 @@ impl Geometry {
             slice_shape,
             voxel_sides,
             offset,
+            space: None,
         }
     }
 
@@ -79,7 +88,8 @@ impl Geometry {
         Self { pixel_size: Some(size), ..self }
     }
 
-    /// Sets the side of a square slice, which crops or widens the field. The default covers the detector.
+    /// Sets the side of a square slice, which crops or widens the field. The default covers the detector, and for vectors in
+    /// 3D is its columns.
     pub fn size(self, size: usize) -> Self {
         self.slice_shape([size; 2])
     }
@@ -112,17 +122,21 @@ impl Geometry {
     /// `[z, y, x]`.
     pub fn volume_shape(&self) -> [usize; 3] {
         let [height, width] = self.shape();
-        [self.rows, height, width]
+        [self.depth(), height, width]
     }
 
     pub(crate) fn views(&self) -> usize {
-        self.angles.len() + self.vectors.len()
+        self.angles.len() + self.vectors.len() + self.space.as_ref().map_or(0, |space| space.vectors.len())
     }
 
     pub(crate) fn shape(&self) -> [usize; 2] {
-        let [width, height] = self
-            .voxel()
-            .map(|side| ((self.columns as f64 * self.pixel_at_axis() / side).round() as usize).max(1));
+        let covered =
+            |side: f64| ((self.columns as f64 * self.pixel_at_axis() / side).round() as usize).max(1);
+        let [width, height] = if self.is_volumetric() && !self.is_orbit() {
+            [self.columns; 2]
+        } else {
+            self.voxel().map(covered)
+        };
         self.slice_shape.unwrap_or([height, width])
     }
 
@@ -149,13 +163,19 @@ impl Geometry {
         self.pixel_size.is_some()
     }
 
+    /// The same, or for vectors a voxel's size.
+    pub(crate) fn has_scale(&self) -> bool {
+        self.has_pixel_size() || !self.is_orbit() && self.voxel_sides.is_some()
+    }
+
+    /// Whether the rays come from a point.
     pub(crate) fn is_fan(&self) -> bool {
         self.is_fan
     }
 
     /// Whether the views are at angles about an axis.
     pub(crate) fn is_orbit(&self) -> bool {
-        self.vectors.is_empty()
+        self.views() == self.angles.len()
     }
 
     /// Whether it is parallel beam about the middle of square slices, whose voxels are as large as pixels.
@@ -164,6 +184,7 @@ impl Geometry {
             (self.shape(), |side: &f64| (side / self.pixel_at_axis() - 1.0).abs() < 1e-9);
         self.is_orbit()
             && !self.is_fan
+            && !self.is_volumetric()
             && height == width
             && self.offset == [0.0; 2]
             && self.voxel().iter().all(is_like_pixel)
@@ -173,18 +194,29 @@ impl Geometry {
     pub(crate) fn part(&self, views: std::ops::Range<usize>, rows: usize) -> Self {
         let (angles, vectors) =
             (self.angles.get(views.clone()).unwrap_or_default(), self.vectors.get(views).unwrap_or_default());
-        Self { angles: angles.to_vec(), vectors: vectors.to_vec(), rows, ..*self }
+        Self { angles: angles.to_vec(), vectors: vectors.to_vec(), rows, ..self.clone() }
     }
 
     /// What is stored with an output. Lengths are left out where none was given.
     pub(crate) fn provenance(&self) -> serde_json::Value {
-        serde_json::json!({
+        let mut all = serde_json::json!({
             "beam": if self.is_fan { "fan" } else { "parallel" },
             "source_axis": self.distances.map(|[axis, _]| axis),
             "source_detector": self.distances.map(|[_, detector]| detector),
             "pixel_size": self.pixel_size,
-            "voxel_sides": self.pixel_size.map(|_| self.voxel()),
-        })
+            "voxel_sides": self.has_scale().then(|| self.voxel()),
+        });
+        let degrees = |angle: f64| (1e9 * angle.to_degrees()).round() / 1e9;
+        if let Some(space) = &self.space {
+            all["beam"] = if space.is_cone { "cone" } else { "parallel" }.into();
+            all["center_row"] = self.is_orbit().then(|| self.central_row()).into();
+            (all["lamino_degrees"], all["detector_tilts_degrees"]) =
+                (degrees(space.lamino).into(), space.tilts.map(degrees).into());
+            let checksum = kalpha_io::checksum(bytemuck::cast_slice(&space.vectors));
+            all["vectors"] =
+                (!self.is_orbit()).then(|| format!("{} views, checksum {checksum:08x}", self.views())).into();
+        }
+        all
     }
 
     fn vector(&self, view: usize) -> [f64; 6] {

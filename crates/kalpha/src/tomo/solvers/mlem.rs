@@ -23,10 +23,10 @@ pub(super) struct Mlem {
 
 impl Mlem {
     pub fn new(problem: &mut Problem) -> Result<Self> {
-        let (longest_ray, sums) =
-            (problem.ray_sums()?.to_vec()?.into_iter().fold(1.0, f32::max).into(), problem.voxel_sums(1)?);
+        let longest_ray = problem.ray_sums()?.to_vec()?.into_iter().fold(1.0, f32::max).into();
+        let sums = problem.voxel_sums(1)?;
         Ok(Self {
-            voxel_weights: problem.inverted(sums, &problem.voxels)?,
+            voxel_weights: problem.inverted(sums, Part::Volume(1))?,
             longest_ray,
             backgrounds: Vec::new(),
         })
@@ -42,7 +42,7 @@ impl Mlem {
         let scaled = |share: f64| {
             let factors = data_squares
                 .iter()
-                .map(|squares| [(share * (squares / problem.rays.count() as f64).sqrt()) as f32, 1.0]);
+                .map(|squares| [(share * (squares / problem.ray_count() as f64).sqrt()) as f32, 1.0]);
             factors.collect::<Vec<_>>()
         };
         self.backgrounds = scaled(BACKGROUND[usize::from(problem.has_negative_weights)]);

@@ -21,7 +21,7 @@ use self::sart::Sart;
 pub(crate) use self::tally::Tally;
 pub use self::tally::{Iteration, Solution};
 use self::tv::Tv;
-use super::{Geometry, Mask, Method, Projector, ProjectorKind};
+use super::{Geometry, Mask, Method, Portion, Projector, ProjectorKind};
 use crate::Array;
 use crate::device::{Device, Footprint};
 use crate::error::{Result, error};
@@ -64,30 +64,45 @@ pub(super) struct Solver {
 }
 
 impl Solver {
-    pub fn footprint(device: &Device, geometry: &Geometry, solving: &Solving, batch: usize) -> Footprint {
+    pub fn footprint(device: &Device, geometry: &Geometry, solving: &Solving, portion: Portion) -> Footprint {
         let [volume, data] =
             [geometry.volume_shape(), geometry.projections_shape()].map(|shape| [&shape[..], &[4]].concat());
+        let [one_volume, one_data] = [&volume, &data].map(|shape| Footprint::on_device(shape));
         let own = match solving.method {
-            Method::Cgls => Footprint::on_device(&volume) + Footprint::on_device(&data),
+            Method::Cgls => one_volume + one_data,
             Method::Tv => {
                 Footprint::on_device(&[&volume[..], &[3]].concat())
-                    + Footprint::on_device(&data)
+                    + one_data
                     + Footprint::on_device(&volume[1..]).times(5)
             }
+            // These weights then differ from slice to slice.
+            Method::Mlem if geometry.is_volumetric() => one_volume,
+            _ if geometry.is_volumetric() => one_volume + one_data,
             _ => Footprint::default(),
         };
         // The masks and the weights, and their copies while those are made.
         let planes = [&volume[1..], &[data[0], data[2], 4]]
             .map(|plane| Footprint::on_device(plane).times(4) + Footprint::on_host(plane).times(2));
-        Projector::footprint(device, geometry, solving.projector, batch)
-            + Footprint::on_device(&volume)
-            + Footprint::on_device(&data)
-            + own
-            + planes.into_iter().sum()
+        let copies = match solving.method {
+            _ if !geometry.is_volumetric() => Footprint::default(),
+            Method::Cgls => Footprint::default(),
+            // They are gone before the data and the volume come.
+            _ if portion.blocks.is_parked => one_volume,
+            _ => one_volume.times(2).max(one_data).parked(),
+        };
+        let state = one_volume + one_data + own + copies + planes.into_iter().sum();
+        Projector::footprint(device, geometry, solving.projector, portion)
+            + if portion.blocks.is_parked { state.parked() } else { state }
     }
 
-    pub fn new(device: &Device, geometry: &Geometry, solving: &Solving, batch: usize) -> Result<Self> {
-        let mut problem = Problem::new(device, geometry, solving, batch)?;
+    /// The first device projects, and the second has the arrays.
+    pub fn new(
+        devices: [&Device; 2],
+        geometry: &Geometry,
+        solving: &Solving,
+        portion: Portion,
+    ) -> Result<Self> {
+        let mut problem = Problem::new(devices, geometry, solving, portion)?;
         let steps = match solving.method {
             Method::Cgls => Steps::Cgls(Cgls::new(&problem)?),
             Method::Mlem => Steps::Mlem(Mlem::new(&mut problem)?),
@@ -98,7 +113,8 @@ impl Solver {
         Ok(Self { solving: solving.clone(), problem, steps })
     }
 
-    /// Solves the first `slices`, from what `volume` holds if it `is_started`.
+    /// Solves the first `slices`, from what `volume` holds if it `is_started`. Where rays cross slices, all are solved, and count
+    /// as one.
     pub fn solve(
         &mut self,
         data: &Array<f32>,
@@ -106,6 +122,7 @@ impl Solver {
         (slices, is_started): (usize, bool),
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Tally> {
+        let slices = if self.problem.is_joint { 1 } else { slices };
         let (Self { solving, problem, steps }, slab) = (self, &mut Slab { data, volume, slices });
         let mut tally = Tally::default();
         let data_squares = problem.begin(slab, is_started, &mut tally)?;

@@ -4,13 +4,15 @@ use super::{Slab, Solving, Tally};
 use crate::error::{Result, error};
 use crate::ops::Subset;
 use crate::ops::slicewise::{Factors, Part, Rule, Slicewise};
-use crate::tomo::{Geometry, Mask, Projector, ProjectorKind};
+use crate::tomo::{Geometry, Mask, Portion, Projector, ProjectorKind};
 use crate::{Array, Device};
 
 pub(super) struct Problem {
     pub device: Device,
     pub projector: Projector,
     pub has_negative_weights: bool,
+    /// Whether rays cross slices. Sums and weights are then those of the whole.
+    pub is_joint: bool,
     pub arithmetic: Slicewise,
     pub bounds: [f32; 2],
     tolerance: f64,
@@ -25,7 +27,12 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    pub fn new(device: &Device, geometry: &Geometry, solving: &Solving, batch: usize) -> Result<Self> {
+    pub fn new(
+        [projecting, device]: [&Device; 2],
+        geometry: &Geometry,
+        solving: &Solving,
+        portion: Portion,
+    ) -> Result<Self> {
         let ([views, rows, columns], [height, width]) = (geometry.projections_shape(), geometry.shape());
         let voxels = Array::from_slice(
             device,
@@ -41,9 +48,14 @@ impl Problem {
         keep_rim(&mut weights, geometry);
         Ok(Self {
             device: device.clone(),
-            projector: Projector::with_batch(device, geometry, solving.projector, batch)?,
+            projector: Projector::in_portions(projecting, geometry, solving.projector, portion)?,
+            is_joint: geometry.is_volumetric(),
             has_negative_weights: solving.projector == ProjectorKind::Fourier,
-            arithmetic: Slicewise::new(device, rows)?,
+            arithmetic: Slicewise::new(
+                device,
+                rows.max(geometry.volume_shape()[0]),
+                geometry.is_volumetric(),
+            )?,
             bounds: solving.bounds,
             tolerance: solving.tolerance,
             voxels,
@@ -65,9 +77,10 @@ impl Problem {
         };
         for (name, squares) in [("the projections", &squares), ("the start", &start)] {
             if let Some(slice) = squares.iter().position(|sum| !sum.is_finite()) {
+                let place = if self.is_joint { name.into() } else { format!("slice {slice} of {name}") };
                 return Err(error!(
                     Input,
-                    "in slice {slice} of {name}, a value is NaN or infinite. Replace it first, even under a mask"
+                    "in {place}, a value is NaN or infinite. Replace it first, even under a mask"
                 ));
             }
         }
@@ -104,34 +117,64 @@ impl Problem {
         self.projector.adjoint_part(&self.residual, slices, subset, &mut self.gradient)
     }
 
+    /// The shapes of the weights of voxels, and of rays: those of one slice, unless they differ from slice to slice.
+    fn weight_shapes(&self) -> [&[usize]; 2] {
+        if self.is_joint { [&self.gradient, &self.residual] } else { [&self.voxels, &self.rays] }
+            .map(Array::shape)
+    }
+
+    /// Those that one of a slab's sums has.
+    pub fn ray_count(&self) -> usize {
+        self.weight_shapes()[1].iter().product()
+    }
+
     /// The length of each ray within the mask.
     pub fn ray_sums(&mut self) -> Result<Array<f32>> {
-        let mut sums = Array::zeros(&self.device, self.rays.shape())?;
-        self.projector.forward_part(&self.voxels, 1, Subset::ALL, &mut sums).map(|()| sums)
+        let (mut sums, only) =
+            (Array::zeros(&self.device, self.weight_shapes()[1])?, Factors::Same([1.0, 0.0]));
+        self.arithmetic.update(
+            Part::Volume(1),
+            &mut self.gradient,
+            Rule::MIX,
+            only,
+            [None, Some(&self.voxels)],
+        )?;
+        self.projector.forward_part(&self.gradient, 1, Subset::ALL, &mut sums).map(|()| sums)
+    }
+
+    /// Backprojects weights of rays, which unasked are in `residual`.
+    pub fn backprojected(&mut self, weights: Option<&Array<f32>>, subset: Subset) -> Result<Vec<f32>> {
+        let mut sums = crate::array::zeroed_vec(self.weight_shapes()[0].iter().product())?;
+        self.projector.adjoint_part(weights.unwrap_or(&self.residual), 1, subset, &mut self.gradient)?;
+        self.gradient.download_start(&mut sums).map(|()| sums)
     }
 
     /// For each voxel, the most that the rays of any one of `subsets` subsets weigh in it.
     pub fn voxel_sums(&mut self, subsets: usize) -> Result<Vec<f32>> {
-        let (mut sums, mut most) = (
-            Array::zeros(&self.device, self.voxels.shape())?,
-            crate::array::zeroed_vec::<f32>(self.voxels.count())?,
-        );
-        for first in 0..subsets {
-            self.projector.adjoint_part(&self.rays, 1, Subset { first, stride: subsets }, &mut sums)?;
-            most.iter_mut().zip(sums.to_vec()?).for_each(|(most, sum)| *most = most.max(sum));
+        let (all, only) = (Part::Projections(1, Subset::ALL), Factors::Same([1.0, 0.0]));
+        self.arithmetic.update(all, &mut self.residual, Rule::MIX, only, [None, Some(&self.rays)])?;
+        let mut most = self.backprojected(None, Subset { first: 0, stride: subsets })?;
+        for first in 1..subsets {
+            let sums = self.backprojected(None, Subset { first, stride: subsets })?;
+            most.iter_mut().zip(sums).for_each(|(most, sum)| *most = most.max(sum));
         }
         Ok(most)
     }
 
-    /// One over each of `sums` within `mask`, and 0 outside.
-    pub fn inverted(&self, mut sums: Vec<f32>, mask: &Array<f32>) -> Result<Array<f32>> {
+    /// One over each of the `sums` of voxels or of rays, times their mask.
+    pub fn inverted(&self, mut sums: Vec<f32>, part: Part) -> Result<Array<f32>> {
         // Where weights of both signs cancel, a small sum says nothing of their sizes.
         let least = sums.iter().fold(f32::MIN_POSITIVE, |most, &sum| most.max(sum))
             * if self.has_negative_weights { 0.05 } else { 1e-6 };
-        sums.iter_mut()
-            .zip(mask.to_vec()?)
-            .for_each(|(sum, mask)| *sum = mask / sum.max(least).max(f32::MIN_POSITIVE));
-        Array::from_slice(&self.device, mask.shape(), &sums)
+        sums.iter_mut().for_each(|sum| *sum = sum.max(least).max(f32::MIN_POSITIVE).recip());
+        let kind = usize::from(!matches!(part, Part::Volume(_)));
+        let (mut weights, mask) = (
+            Array::from_slice(&self.device, self.weight_shapes()[kind], &sums)?,
+            [&self.voxels, &self.rays][kind],
+        );
+        self.arithmetic
+            .update(part, &mut weights, Rule::Weigh, Factors::Same([1.0; 2]), [None, Some(mask)])
+            .map(|()| weights)
     }
 }
 

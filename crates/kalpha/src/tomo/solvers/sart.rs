@@ -21,12 +21,10 @@ impl Sart {
         let turn = |subset: &Subset| (subset.first as f64 * (5f64.sqrt() - 1.0) / 2.0).fract();
         let mut order: Vec<_> = (0..subsets).map(|first| Subset { first, stride: subsets }).collect();
         order.sort_by(|a, b| turn(a).total_cmp(&turn(b)));
-        let (ray_sums, voxel_sums) = (problem.ray_sums()?.to_vec()?, problem.voxel_sums(subsets)?);
-        Ok(Self {
-            order,
-            ray_weights: problem.inverted(ray_sums, &problem.rays)?,
-            voxel_weights: problem.inverted(voxel_sums, &problem.voxels)?,
-        })
+        let sums = problem.ray_sums()?.to_vec()?;
+        let ray_weights = problem.inverted(sums, Part::Projections(1, Subset::ALL))?;
+        let sums = problem.voxel_sums(subsets)?;
+        Ok(Self { order, ray_weights, voxel_weights: problem.inverted(sums, Part::Volume(1))? })
     }
 
     pub fn step(&self, problem: &mut Problem, slab: &mut Slab, is_active: &[bool]) -> Result<Vec<f64>> {

@@ -48,8 +48,7 @@ pub(super) struct Tv {
 impl Tv {
     pub fn new(problem: &mut Problem) -> Result<Self> {
         // The largest value of A'A1 bounds the square of A's norm.
-        let (mut lengths, mut sums) =
-            (problem.ray_sums()?, Array::zeros(&problem.device, problem.voxels.shape())?);
+        let mut lengths = problem.ray_sums()?;
         problem.arithmetic.update(
             Part::Projections(1, Subset::ALL),
             &mut lengths,
@@ -57,9 +56,10 @@ impl Tv {
             Factors::Same([1.0; 2]),
             [None, Some(&problem.rays)],
         )?;
-        problem.projector.adjoint_part(&lengths, 1, Subset::ALL, &mut sums)?;
         let most = |values: Vec<f32>| f64::from(values.into_iter().fold(1e-6, f32::max));
-        let (norm, voxel_sum) = (most(sums.to_vec()?), most(problem.voxel_sums(1)?));
+        let (norm, voxel_sum) =
+            (most(problem.backprojected(Some(&lengths), Subset::ALL)?), most(problem.voxel_sums(1)?));
+        drop(lengths);
         // Fine detail weighs about a voxel's sum in A'A. This σ balances that against the norm.
         let ray_step = RAY_STEP * (voxel_sum / norm).sqrt();
         // Together the steps must keep τ (σ |A|² + 12 ρ) below 1.
@@ -138,7 +138,8 @@ impl Tv {
         weight: f64,
         [has_previous, has_next]: [bool; 2],
     ) -> Result<()> {
-        let (slices, [ray_step, field_step, step]) = (slab.slices, self.steps);
+        let slices = if problem.is_joint { slab.volume.shape()[0] } else { slab.slices };
+        let [ray_step, field_step, step] = self.steps;
         let (views, share) = (Part::Projections(slices, Subset::ALL), ray_step / (1.0 + ray_step));
         let Problem { arithmetic, residual, rays, .. } = problem;
         // The residual is p - Ax. It becomes y' - y, and then 2y' - y.
@@ -221,7 +222,8 @@ impl Tv {
         tally: Tally,
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Tally> {
-        self.begin(problem, solving, slab.data, 0..slab.slices, slab.slices)?;
+        let rows = if problem.is_joint { slab.data.shape()[1] } else { slab.slices };
+        self.begin(problem, solving, slab.data, 0..rows, rows)?;
         self.iterate(solving, tally, progress, |this, weight| {
             let squares = problem.measure(slab)?.iter().sum();
             weight

@@ -6,6 +6,7 @@ mod offset;
 mod parallel;
 mod projector;
 mod solvers;
+mod volumetric;
 
 use std::f64::consts::PI;
 

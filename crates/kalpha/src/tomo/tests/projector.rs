@@ -6,18 +6,18 @@ use rand::{Rng, SeedableRng};
 use super::*;
 use crate::testing::{devices, distance, noise, skipped};
 
-struct Pair<'a> {
+pub(super) struct Pair<'a> {
     device: &'a Device,
     geometry: &'a Geometry,
     projector: Projector,
 }
 
 impl<'a> Pair<'a> {
-    fn new(device: &'a Device, geometry: &'a Geometry, kind: ProjectorKind) -> Self {
+    pub fn new(device: &'a Device, geometry: &'a Geometry, kind: ProjectorKind) -> Self {
         Self { device, geometry, projector: Projector::new(device, geometry, kind).unwrap() }
     }
 
-    fn forward(&mut self, volume: &[f32]) -> Vec<f32> {
+    pub fn forward(&mut self, volume: &[f32]) -> Vec<f32> {
         let mut projections = poisoned(self.device, &self.geometry.projections_shape());
         self.projector
             .forward(
@@ -28,7 +28,7 @@ impl<'a> Pair<'a> {
         projections.to_vec().unwrap()
     }
 
-    fn adjoint(&mut self, projections: &[f32]) -> Vec<f32> {
+    pub fn adjoint(&mut self, projections: &[f32]) -> Vec<f32> {
         let mut volume = poisoned(self.device, &self.geometry.volume_shape());
         self.projector
             .adjoint(
@@ -83,7 +83,7 @@ fn dot(one: &[f32], other: &[f32]) -> f64 {
     one.iter().zip(other).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
 }
 
-fn check_adjoint(geometry: &Geometry, kind: ProjectorKind) {
+pub(super) fn check_adjoint(geometry: &Geometry, kind: ProjectorKind) {
     let [x, random] = [geometry.volume_shape(), geometry.projections_shape()]
         .map(|shape| noise(shape.iter().product(), shape[0] as u64));
     let mut first = None;

@@ -1,0 +1,94 @@
+//! Multiplies each pixel by the product of its view's vector with its ray's unit direction.
+
+use std::ops::Range;
+
+use glam::DVec3;
+use rayon::prelude::*;
+
+use super::POSE;
+use super::rig::{Packed, Rig, half};
+use crate::device::{Backend, Footprint, arguments, index};
+use crate::{Array, Device, Result};
+
+const THREADS: usize = 256;
+
+pub(crate) struct Cosines {
+    poses: Array<f32>,
+    vectors: Array<f32>,
+    detector: [usize; 2],
+    aspects: [f32; 3],
+}
+
+impl Cosines {
+    pub fn footprint(views: usize) -> Footprint {
+        Footprint::on_device(&[views, size_of::<Packed>() + 16])
+    }
+
+    /// The `vectors` apply to directions in voxels.
+    pub fn new(device: &Device, rig: &Rig, vectors: &[DVec3]) -> Result<Self> {
+        let table = |values: &[f32]| Array::from_slice(device, &[values.len()], values);
+        let vectors: Vec<_> =
+            vectors.iter().flat_map(|vector| vector.extend(0.0).as_vec4().to_array()).collect();
+        Ok(Self {
+            poses: table(bytemuck::cast_slice(&rig.packed()))?,
+            vectors: table(&vectors)?,
+            detector: rig.detector,
+            aspects: rig.aspects.as_vec3().to_array(),
+        })
+    }
+
+    /// Takes the detector's `rows`, which `source` has from its row `first` on, to the start of `target`.
+    pub fn run(
+        &self,
+        (source, first): (&Array<f32>, usize),
+        rows: Range<usize>,
+        target: &mut Array<f32>,
+    ) -> Result<()> {
+        let (heights, columns, device) =
+            ([source.shape()[1], target.shape()[1]], self.detector[1], source.device());
+        let ([top, left], [_, aspect_y, aspect_z]) =
+            ([rows.start as f64 - half(self.detector[0]), -half(columns)].map(|at| at as f32), self.aspects);
+        let Backend::Gpu(gpu) = device.backend() else {
+            let views = bytemuck::cast_slice::<_, Packed>(self.poses.host()?)
+                .par_iter()
+                .zip(self.vectors.host()?.par_chunks(4));
+            let frames = target
+                .host_mut()?
+                .par_chunks_mut(heights[1] * columns)
+                .zip(source.host()?.par_chunks(heights[0] * columns));
+            device.cpu().pool.install(|| {
+                frames.zip(views).for_each(|((to, from), (pose, vector))| {
+                    let lines =
+                        to.chunks_mut(columns).zip(from[first * columns..].chunks(columns)).take(rows.len());
+                    for (row, (to, from)) in lines.enumerate() {
+                        for (column, (to, from)) in (0..).zip(to.iter_mut().zip(from)) {
+                            let [_, [x, y, z]] = pose.ray(left + column as f32, top + row as f32);
+                            let length = (x * x + (y * aspect_y).powi(2) + (z * aspect_z).powi(2)).sqrt();
+                            *to = from * (x * vector[0] + y * vector[1] + z * vector[2]) / length;
+                        }
+                    }
+                })
+            });
+            return Ok(());
+        };
+        let kernel = gpu.kernel("cosines", "", || [POSE, include_str!("cosines.cl")].concat())?;
+        let [first, count, from, to, columns] =
+            [first, rows.len(), heights[0], heights[1], columns].map(index);
+        let all = arguments![
+            source.buffer()?,
+            target.buffer()?,
+            self.poses.buffer()?,
+            self.vectors.buffer()?,
+            first?,
+            count?,
+            from?,
+            to?,
+            columns?,
+            top,
+            left,
+            aspect_y,
+            aspect_z
+        ];
+        gpu.launch(&kernel, source.shape()[0] * rows.len(), THREADS, &all)
+    }
+}

@@ -1,0 +1,120 @@
+//! The GPU's backprojections. A group owns a tile of voxels, and stages the pixels in its shadow for one view after another.
+
+use std::ops::Range;
+
+use glam::DVec3;
+use kalpha_gpu::{Buffer, Kernel};
+
+use super::rig::{Rig, half};
+use super::{POSE, Views};
+use crate::device::{Gpu, arguments, defines, index};
+use crate::{Array, Result};
+
+const SIDE: usize = 16;
+const DEPTH: usize = 32;
+/// What every device has, less the table of windows.
+const MOST_STAGED: usize = 27 << 10;
+const MOST_TAPS: usize = 6;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Weights {
+    /// Bilinear interpolation, over the square of the depth.
+    Feldkamp,
+    /// The transpose of the tracer's.
+    Joseph,
+}
+
+/// What an array has of each view. All else counts as zero.
+pub(super) struct Frames<'a> {
+    pub values: &'a Array<f32>,
+    pub first_column: isize,
+    pub rows: Range<usize>,
+    /// Beyond these, the first and the last row repeat.
+    pub repeated: Option<Range<usize>>,
+}
+
+pub(super) struct Gather {
+    kernel: Kernel,
+    /// A tile's.
+    depth: usize,
+    pub is_staged: bool,
+}
+
+impl Gather {
+    pub fn new(gpu: &Gpu, rig: &Rig, weights: Weights) -> Result<Self> {
+        let (is_joseph, is_upright) = (weights == Weights::Joseph, rig.is_upright());
+        let slices = 0..rig.shape[0].next_multiple_of(if is_upright { DEPTH } else { 1 }) as isize;
+        let taps =
+            if is_joseph { (2.001 * rig.widest_shadow(DVec3::Z, &slices)[1]).ceil().max(2.0) } else { 0.0 };
+        let sides =
+            DVec3::from([SIDE, SIDE, DEPTH].map(|side| side as f64 + if is_joseph { 1.0 } else { -1.0 }));
+        // Few sizes keep the kernel cache small. That of the pitch spreads a warp's rows over the banks.
+        let ([columns, rows], cell) = (rig.widest_shadow(sides, &slices), if is_joseph { 4 } else { 8 });
+        let rows = ((rows + taps + 5.0).min(1e4) as usize).next_multiple_of(8);
+        let pitch = ((columns + 5.0).clamp(11.0, 1e4) as usize - 11).next_multiple_of(128 / cell) + 11;
+        let is_staged = rows * pitch * cell <= MOST_STAGED
+            && (!is_joseph || is_upright && rig.is_shallow() && taps <= MOST_TAPS as f64);
+        let [rows, pitch, taps] = if is_staged { [rows, pitch, taps as usize] } else { [8, 1, 2] };
+        // Without a window to share, threads do better with a voxel each.
+        let depth = if is_staged { DEPTH } else { 1 };
+        let names = defines!(
+            SIDE = SIDE,
+            DEPTH = depth,
+            ROWS = rows,
+            PITCH = pitch,
+            TAPS = taps,
+            JOSEPH = u8::from(is_joseph),
+            STAGED = u8::from(is_staged),
+            UPRIGHT = u8::from(is_upright && is_staged),
+        );
+        let kernel = gpu.build(&(names + POSE + include_str!("gather.cl")))?.kernel("gather")?;
+        Ok(Self { kernel, depth, is_staged })
+    }
+
+    /// Fills the start of `volume` with `slices`, or adds to it.
+    pub fn run(
+        &self,
+        (rig, poses): (&Rig, &Buffer),
+        (frames, views): (Frames, &Views),
+        (volume, slices): (&mut Array<f32>, Range<usize>),
+        is_added: bool,
+    ) -> Result<()> {
+        let ([depth, height, width], stored, traced) = (rig.shape, frames.values.shape(), views.traced());
+        let repeated =
+            frames.repeated.map_or([i32::MIN, i32::MAX], |rows| [rows.start as i32, rows.end as i32 - 1]);
+        let counts = [
+            traced.first,
+            traced.stride,
+            views.held.start,
+            views.held.end,
+            stored[1],
+            stored[2],
+            frames.rows.start,
+            frames.rows.end,
+            width,
+            height,
+            depth,
+            slices.start,
+            slices.end,
+            is_added.into(),
+        ];
+        let counts =
+            counts.into_iter().map(|count| Ok(arguments![index(count)?][0])).collect::<Result<Vec<_>>>()?;
+        let [half_rows, half_columns] = rig.detector.map(|count| half(count) as f32);
+        let own = arguments![
+            frames.values.buffer()?,
+            volume.buffer()?,
+            poses,
+            frames.first_column as i32,
+            repeated[0],
+            repeated[1],
+            half_columns,
+            half_rows,
+            rig.aspects.y as f32,
+            rig.aspects.z as f32
+        ];
+        let layers = slices.end.div_ceil(self.depth) - slices.start / self.depth;
+        let tiles = layers * height.div_ceil(SIDE) * width.div_ceil(SIDE);
+        volume.device().gpu()?.launch(&self.kernel, tiles, SIDE * SIDE, &[&own[..], &counts].concat())
+    }
+}

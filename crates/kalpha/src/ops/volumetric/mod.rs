@@ -1,0 +1,18 @@
+//! The primitives of geometries whose rays cross slices. They keep the public layouts, and work on any run of slices, so a
+//! volume may be cut into blocks.
+//!
+//! Points are in voxels from the volume's middle, along its last, middle and first axis. Pixels count from the detector's
+//! middle. Neither depends on the block, and so neither do the weights.
+
+mod cosines;
+mod feldkamp;
+mod gather;
+mod rig;
+mod tracer;
+
+pub(crate) use self::cosines::Cosines;
+pub(crate) use self::feldkamp::Feldkamp;
+pub(crate) use self::rig::{Pose, Rig};
+pub(crate) use self::tracer::{Tracer, Views};
+
+const POSE: &str = include_str!("pose.cl");

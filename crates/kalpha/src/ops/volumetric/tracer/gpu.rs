@@ -1,0 +1,126 @@
+use std::ops::Range;
+
+use kalpha_gpu::{Buffer, Kernel};
+
+use super::Views;
+use crate::device::{arguments, defines, index};
+use crate::ops::cut;
+use crate::ops::volumetric::gather::{Frames, Gather, Weights};
+use crate::ops::volumetric::{POSE, Rig};
+use crate::{Array, Device, Result};
+
+/// The columns of a group. Each has a warp, whose threads are rows.
+const COLUMNS: usize = 8;
+/// The rows of a thread, where they share their way across the slices.
+const UPRIGHT_ROWS: usize = 4;
+/// Views whose groups start one after another, and so find one another's voxels in the cache.
+const VIEW_RUN: usize = 16;
+
+pub(super) struct Tracer {
+    forward: Kernel,
+    rows_each: usize,
+    gather: Gather,
+    poses: Buffer,
+    /// `[y, x, z]`, with one zero before and two after each.
+    packed: Array<f32>,
+    depth: usize,
+}
+
+pub(super) fn packed_shape([depth, height, width]: [usize; 3]) -> [usize; 3] {
+    [height + 3, width + 3, depth + 3]
+}
+
+impl Tracer {
+    pub fn new(device: &Device, rig: &Rig, depth: usize) -> Result<Self> {
+        let gpu = device.gpu()?;
+        let gather = Gather::new(gpu, rig, Weights::Joseph)?;
+        let rows_each = if gather.is_staged { UPRIGHT_ROWS } else { 1 };
+        let names = defines!(
+            COLUMNS = COLUMNS,
+            ROWS_EACH = rows_each,
+            VIEW_RUN = VIEW_RUN,
+            UPRIGHT = u8::from(gather.is_staged)
+        );
+        Ok(Self {
+            forward: gpu.build(&(names + POSE + include_str!("forward.cl")))?.kernel("forward")?,
+            poses: gpu.table(&rig.packed())?,
+            packed: Array::zeros(device, &packed_shape([depth, rig.shape[1], rig.shape[2]]))?,
+            rows_each,
+            gather,
+            depth,
+        })
+    }
+
+    pub fn forward(
+        &mut self,
+        rig: &Rig,
+        (volume, slices): (&Array<f32>, Range<usize>),
+        (projections, views): (&mut Array<f32>, &Views),
+        is_added: bool,
+    ) -> Result<()> {
+        let ([depth, height, width], [rows, columns], traced) = (rig.shape, rig.detector, views.traced());
+        let count = traced.of(views.held.end).len();
+        let groups =
+            count.next_multiple_of(VIEW_RUN) * columns.div_ceil(COLUMNS) * rows.div_ceil(32 * self.rows_each);
+        for part in cut(0..slices.len(), self.depth).filter(|_| count > 0) {
+            if part.len() < self.depth {
+                self.packed.zero()?;
+            }
+            let inside = self
+                .packed
+                .layout()
+                .slice(0, 1..height + 1)?
+                .slice(1, 1..width + 1)?
+                .slice(2, 1..part.len() + 1)?;
+            self.packed.copy_part(
+                &inside,
+                volume,
+                &volume.layout().slice(0, part.clone())?.permute(&[1, 2, 0])?,
+            )?;
+            let counts = [
+                traced.first,
+                traced.stride,
+                count,
+                views.held.start,
+                rows,
+                columns,
+                width,
+                height,
+                depth,
+                slices.start + part.start,
+                part.len(),
+                self.packed.shape()[2],
+                usize::from(is_added || part.start > 0),
+            ];
+            let counts = counts
+                .into_iter()
+                .map(|count| Ok(arguments![index(count)?][0]))
+                .collect::<Result<Vec<_>>>()?;
+            let own = arguments![
+                self.packed.buffer()?,
+                projections.buffer()?,
+                &self.poses,
+                rig.aspects.y as f32,
+                rig.aspects.z as f32
+            ];
+            volume.device().gpu()?.launch(
+                &self.forward,
+                groups,
+                32 * COLUMNS,
+                &[&own[..], &counts].concat(),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn adjoint(
+        &self,
+        rig: &Rig,
+        (values, views): (&Array<f32>, &Views),
+        volume: (&mut Array<f32>, Range<usize>),
+        is_added: bool,
+    ) -> Result<()> {
+        let frames = Frames { values, first_column: 0, rows: 0..rig.detector[0], repeated: None };
+        self.gather.run((rig, &self.poses), (frames, views), volume, is_added)
+    }
+}

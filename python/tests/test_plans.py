@@ -32,7 +32,8 @@ def test_scipy_solves_with_the_operator():
 
 def test_a_plan_solves_goes_on_and_obeys_its_mask(device):
     plan, heard = kalpha.ReconPlan(geometry(), method="sirt", iterations=30, device=device), []
-    first, residuals = plan.run(attenuation(), full_output=True, progress=heard.append)
+    first, solution = plan.run(attenuation(), full_output=True, progress=heard.append)
+    residuals = solution.residuals
     assert [step.iteration for step in heard] == list(range(1, 31)) and len(residuals) == 30
     kept = first.copy()
     twice = kalpha.ReconPlan(geometry(), method="sirt", iterations=60, device=device).run(attenuation())

@@ -93,10 +93,9 @@ def test_the_corrections_and_bins_hold_in_a_cone():
         center_row=17,
     )
     seen = kalpha.project(phantom(), tilted)
-    assert (
-        distance(kalpha.reconstruct(seen, tilt=0.1, detector_pitch=0.2, center_row=17, **given), phantom())
-        < 0.06
-    )
+    with pytest.warns(kalpha.KalphaWarning, match="with this tilt"):
+        found = kalpha.reconstruct(seen, tilt=0.1, detector_pitch=0.2, center_row=17, **given)
+    assert distance(found, phantom()) < 0.06
     phase = {"delta_beta": 3000, "energy": 20, "rings": "mean", "ring_width": 2}
     expected = kalpha.reconstruct(kalpha.correct(seen, angles=THETA, **CONE, **phase), **given)
     assert distance(kalpha.reconstruct(seen, **given, **phase), expected) < 1e-3

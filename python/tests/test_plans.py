@@ -90,7 +90,7 @@ def test_astras_geometries_give_astras_projections(kind, as_vectors):
         (lambda: kalpha.ParallelBeam(np.arange(180), 64), "degrees"),
         (lambda: kalpha.ParallelBeam([], 64), "at least one view"),
         (lambda: kalpha.ParallelBeam(THETA, -1), "columns"),
-        (lambda: kalpha.ParallelBeam(np.ones((3, 5)), 64), "6 numbers"),
+        (lambda: kalpha.ParallelBeam(np.ones((3, 5)), 64), "6 or 12 numbers"),
         (lambda: kalpha.FanBeam(THETA, 64, source_axis=100), "source_detector"),
         (lambda: kalpha.from_astra({}, {}), "projection geometry"),
         (lambda: kalpha.Projector({}), "ParallelBeam"),

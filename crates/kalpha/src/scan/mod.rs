@@ -243,7 +243,7 @@ fn check_level(views: &Frames, flats: &Option<Reference>, data: Data) -> Result<
             )
         }),
         (Data::Attenuation, _) => is_like_an_image(&views.floats(count / 2, rows / 2..rows / 2 + 1)?).then(|| {
-            "the views are taken as attenuation, but are highest at both ends. If they are not logged yet, say --data \
+            "the views are taken as attenuation, but are bright at both ends. If they are not logged yet, say --data \
              transmission or --data counts"
                 .into()
         }),
@@ -262,14 +262,15 @@ fn check_level(views: &Frames, flats: &Option<Reference>, data: Data) -> Result<
     })
 }
 
-/// Whether a row has a shadow in an open beam, at the level of a transmission or of counts.
+/// Whether a row is at the level of counts even at its ends, or is a shadow in a transmission of 1.
 fn is_like_an_image(row: &[f32]) -> bool {
     let width = row.len().div_ceil(16);
     let parts: Vec<_> = row.chunks(width).map(|part| crate::rank::median(&mut part.to_vec())).collect();
     let ends = parts[0].min(parts[parts.len() - 1]);
-    (ends > 100.0 || (0.9..1.1).contains(&ends))
-        && parts.iter().all(|&part| (0.0..1.1 * ends).contains(&part))
-        && parts.iter().any(|&part| part < 0.95 * ends)
+    ends > 100.0
+        || (0.9..1.1).contains(&ends)
+            && parts.iter().all(|&part| (0.0..1.1 * ends).contains(&part))
+            && parts.iter().any(|&part| part < 0.95 * ends)
 }
 
 /// An aborted scan has room for views that it never took.

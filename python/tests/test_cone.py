@@ -160,6 +160,23 @@ def test_the_command_projects_and_reads_vectors(command):
         (f"{FLAGS} --method fourier", "--method fbp"),
     ]:
         assert expected in command(f"recon views.npy --data attenuation {flags} -o none.npy")["error"]
+    found = str(command("info views.npy --data attenuation --beam cone --vectors path.csv")["found"])
+    assert "those of 72 views" in found and "degrees" not in found
+    assert (
+        "--source-axis" in command("info views.npy --data attenuation --angles 0:360 --beam cone")["problem"]
+    )
+
+
+def test_slices_without_rays_or_beam_are_refused():
+    given, beam = {"angles": THETA, "center": CENTER, "slices": 200, **CONE}, np.ones((ROWS, 1))
+    with pytest.raises(kalpha.ArgumentError, match="no ray meets"):
+        kalpha.reconstruct(views(vectors()), rows=slice(0, 9), **given)
+    beam[:6] = beam[-6:] = 0
+    given |= {"flats": np.broadcast_to(beam, (ROWS, COLUMNS)), "darks": np.zeros((ROWS, COLUMNS))}
+    lit = slice(100 - ROWS // 2 + 6, 100 + ROWS // 2 - 6)
+    with pytest.raises(kalpha.InputError, match=f"{lit.start}:{lit.stop}"):
+        kalpha.reconstruct(np.exp(-views(vectors())) * beam, **given)
+    assert kalpha.reconstruct(np.exp(-views(vectors())) * beam, rows=lit, **given).any()
 
 
 def test_the_angle_of_laminography_is_swept_and_its_centre_found(command):

@@ -25,7 +25,7 @@ def test_every_result_is_of_the_kind_that_went_in(move, tmp_path):
         counts(),
         {"angles": THETA, "center": CENTER},
     )
-    simulator = kalpha.diffraction.Simulator(*write_crystal(tmp_path))
+    simulator = kalpha.diffraction.Simulator(*write_crystal(tmp_path), noise=False)
     for number, (work, values) in enumerate(
         [
             (A.forward, volume()),

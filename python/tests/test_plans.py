@@ -106,6 +106,6 @@ def test_impossible_plans_are_refused(make, message):
 def test_astras_shifted_detector_is_reconstructed_directly(beam):
     astra = needs("astra")
     views, grid = astra.geom_postalignment(astra.create_proj_geom(*beam), 3.5), astra.create_vol_geom(96, 96)
-    kind = "linear" if beam[0] == "parallel" else "strip_fanflat"
+    kind = "linear" if beam[0] == "parallel" else "line_fanflat"
     sinogram = astra.create_sino(volume()[0], astra.create_projector(kind, views, grid))[1]
     assert distance(kalpha.ReconPlan(kalpha.from_astra(views, grid)).run(sinogram), volume()[0]) < 0.03

@@ -18,8 +18,11 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, console: &Console) -> Result<Value> {
-        let Survey { found, assumed, warnings, problem, shape, frames, .. } =
-            Survey::of(&self.scan.inputs, &self.scan.options(Path::new(""))?)?;
+        let Survey { found, assumed, warnings, problem, shape, frames, .. } = Survey::of(
+            &self.scan.inputs,
+            &self.scan.options(Path::new(""))?,
+            Some(&self.scan.beam.options()),
+        )?;
         for Finding { subject: what, detail, .. } in &found {
             let mean = frames
                 .iter()

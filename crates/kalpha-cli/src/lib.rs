@@ -55,7 +55,7 @@ enum Command {
     #[command(alias = "centre")]
     Center(Box<center::FindCenter>),
     /// Compute the line integrals of a volume
-    Project(project::Project),
+    Project(Box<project::Project>),
     /// Run a line of per-pixel code on any number of image streams
     Calc(calc::Calc),
     /// Fourier transform an array, or each frame of a stack

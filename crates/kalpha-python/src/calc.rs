@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Foreign, with_real};
 use crate::calls::{Result, Watcher, locked, released};
-use crate::devices::Device;
+use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
 use crate::options;
 
@@ -27,7 +27,7 @@ impl<T: Real> Pixels for Array<T> {
 #[pyclass(frozen)]
 pub struct Line {
     line: kalpha::calc::Line,
-    plan: Mutex<LinePlan>,
+    plan: Unforked<Mutex<LinePlan>>,
     device: Device,
 }
 
@@ -36,7 +36,7 @@ impl Line {
     #[new]
     fn new(device: Device, text: &str, keywords: &str) -> Result<Self> {
         let line = kalpha::calc::Line::with(text, &options::lines(&mut Keywords::parse(keywords)?)?)?;
-        Ok(Self { plan: Mutex::new(LinePlan::new(device.get()?, &line)), line, device })
+        Ok(Self { plan: Mutex::new(LinePlan::new(device.get()?, &line)).into(), line, device })
     }
 
     /// Gives the warnings.

@@ -1,5 +1,7 @@
 //! Devices, and the guard against using them across a fork.
 
+use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use kalpha::{DeviceId, DeviceOptions, ErrorKind};
@@ -28,20 +30,50 @@ fn with_drivers<T>(work: impl FnOnce() -> Result<T>, has_gpu: impl FnOnce(&T) ->
         .inspect(|found| _ = has_gpu(found).then(|| GPU_PROCESS.store(std::process::id(), Ordering::Relaxed)))
 }
 
+/// What a fork must not free, since a GPU's driver would take it from the parent too.
+#[derive(Clone)]
+pub struct Unforked<T> {
+    value: Arc<T>,
+    process: u32,
+}
+
+impl<T> Unforked<T> {
+    fn is_own(&self) -> bool {
+        self.process == std::process::id()
+    }
+}
+
+impl<T> From<T> for Unforked<T> {
+    fn from(value: T) -> Self {
+        Self { value: Arc::new(value), process: std::process::id() }
+    }
+}
+
+impl<T> Deref for Unforked<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> Drop for Unforked<T> {
+    fn drop(&mut self) {
+        if !self.is_own() {
+            std::mem::forget(self.value.clone());
+        }
+    }
+}
+
 #[pyclass(frozen, from_py_object)]
 #[derive(Clone)]
 pub struct Device {
-    inner: kalpha::Device,
-    process: u32,
+    inner: Unforked<kalpha::Device>,
 }
 
 impl Device {
     pub fn get(&self) -> Result<&kalpha::Device> {
-        if self.process == std::process::id() {
-            Ok(&self.inner)
-        } else {
-            Err(forked("this device or plan was made"))
-        }
+        if self.inner.is_own() { Ok(&self.inner) } else { Err(forked("this device or plan was made")) }
     }
 }
 
@@ -62,7 +94,7 @@ impl Device {
                 with_drivers(open, |device| device.id() != DeviceId::Cpu)
             }
         })?;
-        Ok(Self { inner, process: std::process::id() })
+        Ok(Self { inner: inner.into() })
     }
 
     fn describe(&self) -> (String, String, Vec<String>) {

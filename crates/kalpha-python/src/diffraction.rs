@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::arrays::Foreign;
 use crate::calls::{Result, Watcher, locked, released, wrong};
-use crate::devices::Device;
+use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
 use crate::options::{set, share};
 
@@ -61,7 +61,7 @@ fn orientations(quaternions: Option<Vec<[f64; 4]>>) -> Result<Option<Vec<Orienta
 
 #[pyclass(frozen)]
 pub struct Simulator {
-    inner: Mutex<kalpha::diffraction::Simulator>,
+    inner: Unforked<Mutex<kalpha::diffraction::Simulator>>,
     device: Device,
     #[pyo3(get)]
     shape: Vec<usize>,
@@ -109,7 +109,7 @@ impl Simulator {
             Ok(Self {
                 shape: detector.shape(),
                 warnings: inner.warnings().to_vec(),
-                inner: Mutex::new(inner),
+                inner: Mutex::new(inner).into(),
                 device,
             })
         })

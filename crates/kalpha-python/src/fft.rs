@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::Foreign;
 use crate::calls::{Result, locked, released};
-use crate::devices::Device;
+use crate::devices::{Device, Unforked};
 
 /// Takes whether it is the inverse, the source and the target.
 type Transform = Box<dyn FnMut(bool, &Foreign, &Foreign) -> Result<()> + Send>;
@@ -40,7 +40,7 @@ fn plan<T: Float>(
 }
 
 #[pyclass(frozen)]
-pub struct Fft(Mutex<Transform>, Device);
+pub struct Fft(Unforked<Mutex<Transform>>, Device);
 
 #[pymethods]
 impl Fft {
@@ -60,7 +60,7 @@ impl Fft {
             if is_double { plan::<f64> } else { plan::<f32> },
         );
         released(py, || plan(device.get()?, &shape, &options, is_real))
-            .map(|plan| Self(Mutex::new(plan), device))
+            .map(|plan| Self(Mutex::new(plan).into(), device))
     }
 
     fn run(&self, py: Python, is_inverse: bool, source: Bound<PyAny>, target: Bound<PyAny>) -> Result<()> {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use kalpha::{ArrayFile, Beam, Output, ProjectOptions};
+use kalpha::{Array, ArrayFile, Beam, ErrorKind, Output, ProjectOptions};
 use pyo3::prelude::*;
 
 use crate::arrays::Foreign;
-use crate::calls::{Result, Watcher, locked, released, wrong};
-use crate::devices::Device;
+use crate::calls::{Failure, Result, Watcher, locked, released, wrong};
+use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
 use crate::options::{self, set};
 
@@ -96,14 +96,14 @@ impl Geometry {
 }
 
 #[pyclass(frozen)]
-pub struct Projector(Mutex<kalpha::Projector>, Device);
+pub struct Projector(Unforked<Mutex<kalpha::Projector>>, Device);
 
 #[pymethods]
 impl Projector {
     #[new]
     fn new(py: Python, device: Device, geometry: &Geometry, kind: &str) -> Result<Self> {
         released(py, || Ok(kalpha::Projector::new(device.get()?, &geometry.0, kind.parse()?)?))
-            .map(|plan| Self(Mutex::new(plan), device))
+            .map(|plan| Self(Mutex::new(plan).into(), device))
     }
 
     fn run(&self, py: Python, is_forward: bool, source: Bound<PyAny>, target: Bound<PyAny>) -> Result<()> {
@@ -118,8 +118,23 @@ impl Projector {
     }
 }
 
+/// A direct method does not look at the values. One that is not finite spoils the middle of a slice.
+fn check_middles(volume: &Array<f32>, middles: &mut Array<f32>) -> Result<()> {
+    let [height, width] = [1, 2].map(|axis| volume.shape()[axis] / 2);
+    let places = volume.layout().slice(1, height..height + 1)?.slice(2, width..width + 1)?;
+    middles.copy_part(&middles.layout(), volume, &places)?;
+    let Some(slice) = middles.to_vec()?.iter().position(|value| !value.is_finite()) else { return Ok(()) };
+    Err(Failure::Ours(
+        ErrorKind::Input,
+        format!(
+            "a row of the projections that slice {slice} needs, or the next, holds NaN or infinity. Replace such values first"
+        ),
+    ))
+}
+
+/// With room for the middle of each slice, since allocating on a GPU would take a tenth of a run.
 #[pyclass(frozen)]
-pub struct ReconPlan(Mutex<kalpha::ReconPlan>, Device);
+pub struct ReconPlan(Unforked<Mutex<(kalpha::ReconPlan, Array<f32>)>>, Device);
 
 #[pymethods]
 impl ReconPlan {
@@ -128,8 +143,11 @@ impl ReconPlan {
         let mut given = Keywords::parse(keywords)?;
         let algorithm = options::algorithm(&mut given)?;
         given.finish()?;
-        released(py, || Ok(kalpha::ReconPlan::new(device.get()?, &geometry.0, &algorithm)?))
-            .map(|plan| Self(Mutex::new(plan), device))
+        let parts = released(py, || {
+            let plan = kalpha::ReconPlan::new(device.get()?, &geometry.0, &algorithm)?;
+            Ok((plan, Array::zeros(device.get()?, &[geometry.0.volume_shape()[0], 1, 1])?))
+        })?;
+        Ok(Self(Mutex::new(parts).into(), device))
     }
 
     /// Gives the residuals and the warnings.
@@ -144,19 +162,14 @@ impl ReconPlan {
         let (device, watcher) = (self.1.get()?, Watcher::new(progress));
         let (source, target) = (Foreign::new(&source, device)?, Foreign::new(&target, device)?);
         let solution = released(py, || {
-            let (source, mut plan, tell) = (source.on(device)?, locked(&self.0), |iteration| {
+            let (source, mut parts, tell) = (source.on(device)?, locked(&self.0), |iteration| {
                 watcher.tell([0, target.shape[0]], Some(iteration))
             });
             target.fill(device, is_started, |volume| {
-                let solution = watcher.outcome(if is_started { plan.refine(&source, volume, tell) } else { plan.solve(&source, volume, tell) })?;
-                // A direct method does not look at the values. One that is not finite spoils the middle of a slice.
-                let [slices, height, width] = [0, 1, 2].map(|axis| volume.shape()[axis]);
-                let (middles, mut values) = (volume.layout().slice(1, height / 2..height / 2 + 1)?.slice(2, width / 2..width / 2 + 1)?, vec![0f32; slices]);
-                volume.download_part(&middles, &mut values, &kalpha::Layout::contiguous(middles.shape()))?;
-                match values.iter().position(|value| !value.is_finite()) {
-                    Some(slice) => Err(crate::calls::Failure::Ours(kalpha::ErrorKind::Input, format!("a row of the projections that slice {slice} needs, or the next, holds NaN or infinity. Replace such values first"))),
-                    None => Ok(solution),
-                }
+                let (plan, middles) = &mut *parts;
+                let solve = if is_started { kalpha::ReconPlan::refine } else { kalpha::ReconPlan::solve };
+                let solution = watcher.outcome(solve(plan, &source, volume, tell))?;
+                check_middles(volume, middles).map(|()| solution)
             })
         })?;
         Ok((solution.residuals, solution.warnings))

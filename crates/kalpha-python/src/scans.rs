@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 
 use crate::arrays::{Foreign, with_real};
 use crate::calls::{Result, Watcher, released, wrong};
-use crate::devices::Device;
+use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
 use crate::options;
 
 #[pyclass(frozen)]
 pub struct Scan {
-    inner: kalpha::Scan,
+    inner: Unforked<kalpha::Scan>,
     /// What it reads from, so that they outlive it.
     _arrays: Vec<Foreign>,
     /// Where those are.
@@ -27,7 +27,7 @@ pub struct Scan {
 
 impl Scan {
     fn get(&self) -> Result<&kalpha::Scan> {
-        self.homes.iter().try_for_each(|home| home.get().map(drop)).map(|()| &self.inner)
+        self.homes.iter().try_for_each(|home| home.get().map(drop)).map(|()| &*self.inner)
     }
 
     fn options(&self, mut given: Keywords, force: bool) -> Result<ReconOptions> {
@@ -73,7 +73,7 @@ impl Scan {
             Ok(kalpha::Scan::open_files(&paths, &options)?)
         })?;
         let (arrays, homes) = arrays.into_iter().map(|(_, array, home)| (array, home)).unzip();
-        Ok(Self { inner, _arrays: arrays, homes })
+        Ok(Self { inner: inner.into(), _arrays: arrays, homes })
     }
 
     fn describe(&self) -> ([usize; 3], Vec<f64>, PathBuf) {
@@ -201,7 +201,7 @@ pub fn survey(py: Python, paths: Vec<PathBuf>, keywords: &str) -> Result<Vec<(&'
     let options: ScanOptions = options::scan(&mut given)?;
     given.finish()?;
     let Survey { found, assumed, warnings, problem, .. } =
-        released(py, || Ok(Survey::of(&paths, &options)?))?;
+        released(py, || Ok(Survey::of(&paths, &options, None)?))?;
     let remarks = [("assumed", assumed), ("warning", warnings), ("not ready", Vec::from_iter(problem))];
     let remarks =
         remarks.into_iter().flat_map(|(subject, lines)| lines.into_iter().map(move |line| (subject, line)));

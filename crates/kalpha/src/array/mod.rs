@@ -86,12 +86,12 @@ impl<T: Element> Array<T> {
         );
         let storage = match (device.backend(), start) {
             _ if bytes == 0 => return Self::zeros(device, shape),
-            // SAFETY: the caller's promise.
             (Backend::Cpu(_), Some(start)) if address.is_multiple_of(align_of::<T>()) => {
+                // SAFETY: the caller has promised that.
                 Storage::Host(unsafe { HostMemory::owned_by((), start, bytes) })
             }
-            // SAFETY: likewise.
             (Backend::Gpu(gpu), Some(_)) if device.cuda_stream().is_some() && address.is_multiple_of(16) => {
+                // SAFETY: likewise.
                 Storage::Gpu(unsafe { gpu.borrow(address, bytes) })
             }
             _ => {

@@ -38,7 +38,7 @@ impl Phase {
                 None => Ok(None),
             };
         };
-        if !geometry.is_orbit() {
+        if !geometry.has_angles() {
             return Err(error!(
                 Argument,
                 "phase retrieval needs the distances, which --vectors do not give. Describe the orbit with --beam and --angles"

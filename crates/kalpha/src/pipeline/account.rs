@@ -94,7 +94,7 @@ impl Request<'_> {
             ("rows", [rows.start, rows.end].into()),
             ("bin", self.binning.side.into()),
             ("size", self.geometry.shape()[1].into()),
-            ("center", self.geometry.is_orbit().then_some(self.center).into()),
+            ("center", self.geometry.has_angles().then_some(self.center).into()),
             (
                 "tilt_degrees",
                 self.tilt.map_or(0.0, |tilt| (1e9 * tilt.angle.to_degrees()).round() / 1e9).into(),

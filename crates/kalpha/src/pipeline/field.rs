@@ -76,11 +76,7 @@ pub(super) fn whole_geometry(
 impl Field {
     /// `whole` must have been checked.
     pub fn new(whole: Geometry, options: &ReconOptions) -> Self {
-        Self {
-            rig: whole.rig(),
-            is_open: options.slices.is_none() && whole.is_orbit() && !whole.is_laminar(),
-            whole,
-        }
+        Self { rig: whole.rig(), is_open: options.slices.is_none() && whole.is_level(), whole }
     }
 
     /// The lines among the `lit` whose rays touch some slices.
@@ -91,11 +87,18 @@ impl Field {
     /// Those in which their part of the axis is seen. They must have beam, and there is at least one.
     pub fn core(&self, slices: &Range<usize>) -> Range<usize> {
         let ends = [0, 7].map(|corner| DVec3::Z * self.rig.corners(&signed(slices), 0.0)[corner].z);
-        let [first, last] = match self.whole.is_orbit() {
+        let [first, last] = match self.whole.has_angles() {
             true => self.rig.shadow(0..1, &ends).map(|end| end.y.round() as usize),
             false => [self.whole.rows / 2; 2],
         };
         first.min(self.whole.rows - 1)..last.min(self.whole.rows - 1) + 1
+    }
+
+    /// The slices whose core is among the `lit`.
+    pub fn slices_within(&self, lit: &Range<usize>) -> Range<usize> {
+        let is_lit = |&slice: &usize| lit.contains(&self.core(&(slice..slice + 1)).start);
+        let all = 0..self.rig.shape[0];
+        all.clone().find(is_lit).unwrap_or(0)..all.rev().find(is_lit).map_or(0, |last| last + 1)
     }
 
     /// A solver must account for all that the rays through the wanted slices cross, so it takes more than those.
@@ -104,7 +107,7 @@ impl Field {
         if !is_solved {
             return Domain { geometry: self.whole.clone(), slices: all, lines: lit.clone() };
         }
-        let is_local = self.whole.is_orbit() && !self.whole.is_laminar();
+        let is_local = self.whole.is_level();
         let lines = rows_for(&self.rig, if is_local { &wanted } else { &all }, lit);
         let is_crossed = |slice: &isize| {
             let rows = self.rig.rows(0..self.whole.views(), &(*slice..slice + 1));

@@ -69,8 +69,11 @@ impl<'a> Job<'a> {
             Slabs::choose(&request, devices, earlier).map(|slabs| (request, slabs))
         };
         let (request, slabs) = planned(&axis.apply(options))?;
+        let core = request.binning.rows(&request.core());
         device.cpu().pool.install(|| {
-            source::check_last_row(&reader, request.binning.rows(&request.core()).end - 1, slabs.rows)
+            let check = |row| source::check_row(&reader, row, slabs.rows, &|lit| request.rows_within(lit));
+            // The first slab shows its own first row, but cannot tell which slices a field has there.
+            request.field.iter().map(|_| core.start).chain([core.end - 1]).try_for_each(check)
         })?;
         if axis.apply(options).finds_tilt {
             axis.tilt = Some(timed("tilt", &mut stages, || tilt::find(scan, options, device))?);

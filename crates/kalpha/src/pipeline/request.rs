@@ -114,6 +114,15 @@ impl<'a> Request<'a> {
         let (field, frame) =
             (is_volumetric.then(|| Field::new(geometry.clone(), options)), 0..binning.frame()[0]);
         let geometry = if is_volumetric { geometry.cropped(&signed(&slices), &frame) } else { geometry };
+        if is_volumetric && !geometry.is_met() {
+            return Err(error!(
+                Argument,
+                "no ray meets the slices of --rows {}:{}. Choose some nearer to {}, the volume's middle",
+                rows.start,
+                rows.end,
+                height / 2
+            ));
+        }
         let mut request = Self {
             seen: 0..0,
             field,
@@ -151,6 +160,16 @@ impl<'a> Request<'a> {
     /// The lines that must have beam.
     pub fn core(&self) -> Range<usize> {
         self.field.as_ref().map_or(self.slices.clone(), |field| field.core(&self.slices))
+    }
+
+    /// The ends of the most `--rows` whose core is within these raw rows.
+    pub fn rows_within(&self, lit: Range<usize>) -> [usize; 2] {
+        let of_field = |field: &Field| {
+            let side = self.binning.side;
+            let slices = field.slices_within(&(lit.start.div_ceil(side)..lit.end / side));
+            [slices.start * side, slices.end * side]
+        };
+        self.field.as_ref().map_or([lit.start, lit.end], of_field)
     }
 
     /// What the plan works on, where there is a field.

@@ -18,6 +18,9 @@ use crate::{Data, Device, Scan};
 const WIDEST_GAP: usize = 64;
 const CLOSE_BY: usize = 4;
 
+/// From rows with beam, the ends of `--rows` that keep to them.
+type ToAskFor<'a> = &'a (dyn Fn(Range<usize>) -> [usize; 2] + Sync);
+
 /// The buffers of one slab on its way in.
 pub(super) struct RawSlab {
     pub rows: Range<usize>,
@@ -83,7 +86,9 @@ impl RawSlab {
             for &row in run {
                 let (stand_in, reference) = match lit.stand_in(row) {
                     Some(found) => found,
-                    None if own.contains(&row) => return Err(outside_beam(reader, row, rows.len())),
+                    None if own.contains(&row) => {
+                        return Err(outside_beam(reader, row, rows.len(), &|lit| [lit.start, lit.end]));
+                    }
                     None => continue,
                 };
                 if held.replace(*stand_in) != Some(*stand_in) {
@@ -213,25 +218,27 @@ pub(super) fn with_beam(reader: &Reader, rows: Range<usize>, margin: usize) -> R
 }
 
 /// A beam's margin is refused before the work starts, and not when the last slab reaches it.
-pub(super) fn check_last_row(reader: &Reader, row: usize, at_once: usize) -> Result<()> {
+pub(super) fn check_row(reader: &Reader, row: usize, at_once: usize, to_ask_for: ToAskFor) -> Result<()> {
     let is_lit = Reference::read(reader, row..row + 1)?[0].has_beam();
     if is_lit || LitRows::around(reader, row..row + 1, at_once)?.stand_in(row).is_some() {
         return Ok(());
     }
-    Err(outside_beam(reader, row, at_once))
+    Err(outside_beam(reader, row, at_once, to_ask_for))
 }
 
-fn outside_beam(reader: &Reader, row: usize, at_once: usize) -> Error {
+fn outside_beam(reader: &Reader, row: usize, at_once: usize, to_ask_for: ToAskFor) -> Error {
     let scan = reader.scan;
-    let remedy = match [false, true]
-        .map(|backwards| first_lit(reader, 0..scan.shape()[1], backwards, at_once))
-    {
-        [Ok(Some((first, _))), Ok(Some((last, _)))] if (first..last).contains(&row) => {
-            "Choose --rows on one side of that band".into()
-        }
-        [Ok(Some((first, _))), Ok(Some((last, _)))] => format!("The beam covers --rows {first}:{}", last + 1),
-        _ => "Nor are they in any other. Check that they are not empty or swapped".into(),
-    };
+    let remedy =
+        match [false, true].map(|backwards| first_lit(reader, 0..scan.shape()[1], backwards, at_once)) {
+            [Ok(Some((first, _))), Ok(Some((last, _)))] if (first..last).contains(&row) => {
+                "Choose --rows on one side of that band".into()
+            }
+            [Ok(Some((first, _))), Ok(Some((last, _)))] => format!(
+                "The beam covers --rows {}",
+                to_ask_for(first..last + 1).map(|end| end.to_string()).join(":")
+            ),
+            _ => "Nor are they in any other. Check that they are not empty or swapped".into(),
+        };
     error!(
         Input,
         "{}: the flat fields are no brighter than the dark fields in row {row}. {remedy}",

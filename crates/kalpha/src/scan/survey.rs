@@ -7,7 +7,7 @@ use kalpha_io::{Frames, RowCost};
 use rayon::prelude::*;
 
 use super::{Scan, ScanOptions, find_parts, recorded};
-use crate::{Geometry, Result};
+use crate::{BeamOptions, Result};
 
 /// A mean is over evenly spread frames with about this many pixels in all.
 const SAMPLED_PIXELS: usize = 1 << 25;
@@ -54,7 +54,9 @@ pub struct FrameSet {
 
 impl Survey {
     /// Goes as far as [`Scan::open_files`] does. It is an error only if the input is neither a scan nor an array.
-    pub fn of(paths: &[PathBuf], options: &ScanOptions) -> Result<Self> {
+    ///
+    /// Without a `beam`, angles are judged as those of parallel beam, and vectors not at all.
+    pub fn of(paths: &[PathBuf], options: &ScanOptions, beam: Option<&BeamOptions>) -> Result<Self> {
         let (mut notes, mut frames, mut shape) = (Notes::default(), Vec::new(), None);
         let scan = find_parts(paths, options, &mut notes).and_then(|parts| {
             shape = Some(parts.views.shape());
@@ -73,7 +75,7 @@ impl Survey {
             }
             Scan::new(paths, parts, options, &mut notes)
         });
-        let problem = match scan.and_then(|scan| describe(&scan, &mut notes).map(|()| scan.shape())) {
+        let problem = match scan.and_then(|scan| describe(&scan, beam, &mut notes).map(|()| scan.shape())) {
             Ok(kept) => shape.replace(kept).and(None),
             Err(cause) if notes.found.iter().any(|(what, _)| *what == "views") => Some(cause.to_string()),
             Err(cause) => {
@@ -101,8 +103,7 @@ impl Survey {
     }
 }
 
-fn describe(scan: &Scan, notes: &mut Notes) -> Result<()> {
-    let (angles, [views, _, columns]) = (scan.angles(), scan.shape());
+fn describe_angles(angles: &[f64]) -> String {
     let mut steps: Vec<_> = angles.windows(2).map(|pair| (pair[1] - pair[0]).to_degrees()).collect();
     steps.sort_by(f64::total_cmp);
     let step = match steps[..] {
@@ -112,17 +113,33 @@ fn describe(scan: &Scan, notes: &mut Notes) -> Result<()> {
         [step, ..] => format!(", in steps of {step:.4}"),
         [] => String::new(),
     };
-    notes.found.push((
-        "angles",
-        format!("{:.3} to {:.3} degrees{step}", angles[0].to_degrees(), angles[views - 1].to_degrees()),
-    ));
+    format!("{:.3} to {:.3} degrees{step}", angles[0].to_degrees(), angles[angles.len() - 1].to_degrees())
+}
+
+fn describe(scan: &Scan, beam: Option<&BeamOptions>, notes: &mut Notes) -> Result<()> {
+    let [views, rows, columns] = scan.shape();
+    notes.found.push(match scan.vectors.is_empty() {
+        true => ("angles", describe_angles(scan.angles())),
+        false => ("vectors", format!("those of {views} views")),
+    });
     if scan.views.row_cost() == RowCost::Decoding {
         notes
             .found
             .push(("reading", "frames are decoded whole, so once, into memory or a scratch file".into()));
     }
-    let geometry = Geometry::parallel(angles, [1, columns]);
+    let stated = scan.quantities.pixel_size.as_ref().map(|size| size.value / 1e6);
+    let geometry = match beam {
+        _ if scan.vectors.is_empty() => {
+            beam.cloned().unwrap_or_default().binned(1, stated).geometry(scan.angles(), [rows, columns])?
+        }
+        Some(beam) => beam.geometry_of_vectors(&scan.vectors, [rows, columns])?,
+        None => return Ok(()),
+    };
     geometry.check()?;
+    if !geometry.is_plain() {
+        let [depth, height, width] = geometry.volume_shape();
+        notes.found.push(("volume", format!("{depth} slices of {height} x {width}")));
+    }
     notes.warnings.extend(geometry.warnings(false));
     Ok(())
 }

@@ -114,7 +114,13 @@ impl Algorithm {
         let is_solver = method.usual_iterations().is_some();
         let is_filtered = !is_solver || self.start == Some(Start::Fbp);
         self.check_used(method, is_solver, is_filtered)?;
-        if is_filtered
+        if is_filtered && geometry.has_angles() && geometry.orbit().is_none() {
+            return Err(error!(
+                Argument,
+                "filtered backprojection needs the detector's rows within 2 degrees of the orbit. Use a solver from zero, or \
+                 reconstruct the scan with --tilt, which turns its frames back"
+            ));
+        } else if is_filtered
             && geometry.is_volumetric()
             && geometry.orbit().is_none_or(|orbit| Coverage::of(&orbit.angles).directions == 1)
         {
@@ -123,7 +129,7 @@ impl Algorithm {
                 "filtered backprojection needs a circle about the z axis, with the detector's rows along it, and these vectors \
                  follow another path. Use a solver from zero: --method cgls, sirt, sart, mlem or tv"
             ));
-        } else if is_filtered && !geometry.is_orbit() && !geometry.is_volumetric() {
+        } else if is_filtered && !geometry.has_angles() && !geometry.is_volumetric() {
             return Err(error!(
                 Argument,
                 "filtered backprojection needs angles, not vectors. Use a solver such as cgls, from zero"

@@ -64,6 +64,7 @@ impl Fdk {
             + (Footprint::on_device(&rows).times(2) + Footprint::on_host(&rows));
         spectra::footprint(device, dimensions, Domain::Cells)
             + Cosines::footprint(dimensions.views)
+            + Footprint::on_device(&[Geometry::profile_samples(dimensions.columns), 4])
             + Feldkamp::footprint(&geometry.rig(), [blocks.band.max(batch), dimensions.padded])
             + Footprint::on_device(&rows)
             + Footprint::on_device(&weights)
@@ -84,11 +85,14 @@ impl Fdk {
             (filter::response(filtering.filter, dimensions.padded), geometry.voxel_steps());
         let mut settings =
             spectra::filter_settings(&orbit, dimensions, Domain::Cells, &response, &orbit.view_weights());
-        (settings.padding, settings.ray_weights) = (filtering.padding, orbit.ray_weights(|_| 1.0)?);
+        let overlap = geometry.overlap_profile(&orbit);
+        settings.padding = filtering.padding;
         let scale = orbit.pixel_at_axis() * steps / steps.x;
         let sweeps: Vec<_> = (0..dimensions.views).map(|view| sweep(geometry, view) * scale).collect();
-        let cosines = Cosines::new(device, &rig, &sweeps)?;
-        if orbit.overlap().is_some() {
+        let cosines = Cosines::new(device, &rig, &sweeps, overlap.as_ref())?;
+        if overlap.is_none() {
+            settings.ray_weights = orbit.ray_weights(|_| 1.0)?;
+        } else {
             let shift = spectra::align_opposites(&orbit, &mut settings).axis_column() - orbit.axis_column();
             rig.poses.iter_mut().for_each(|pose| *pose = pose.shifted(shift));
         }

@@ -2,8 +2,11 @@
 
 use std::f64::consts::FRAC_PI_2;
 
+use glam::DVec3;
+
 use super::Geometry;
 use super::coverage::Coverage;
+use crate::ops::volumetric::Profile;
 
 /// The halves are weighted if the axis is within this share of the detector from an edge, and the slice is widened
 /// within the second.
@@ -12,6 +15,8 @@ const NEAR_EDGE: f64 = 0.4;
 /// With fewer columns on either side of the axis, the halves meet in a spike.
 const LEAST_RADIUS: f64 = 4.0;
 const FEWEST_VIEWS: usize = 9;
+/// Of a [`Profile`], for each column.
+const SAMPLES: f64 = 32.0;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Overlap {
@@ -44,6 +49,52 @@ impl Geometry {
         })
     }
 
+    /// Where rays cross slices, the axis may lean or move on the detector. This is what overlaps in every row and view, on the
+    /// detector of the `orbit`. Its columns grow with [`Self::distance_from_axis`].
+    pub(super) fn narrowest_overlap(&self, orbit: &Self) -> Option<Overlap> {
+        let (overlap, [top, left]) =
+            (orbit.overlap()?, [self.rows, self.columns].map(|count| (1.0 - count as f64) / 2.0));
+        let edge = overlap.outwards * left;
+        let outwards =
+            (self.distance_from_axis(0, -edge, 0.0) - self.distance_from_axis(0, edge, 0.0)).signum();
+        let reach = |view: usize, row: f64| {
+            -outwards * orbit.columns_from_axis(self.distance_from_axis(view, edge, row))
+        };
+        let least =
+            (0..self.views()).map(|view| reach(view, top).min(reach(view, -top))).fold(f64::MAX, f64::min);
+        Some(Overlap { radius: (least + 0.5).clamp(0.0, overlap.columns), outwards, ..overlap })
+    }
+
+    /// The weights of that overlap.
+    pub(super) fn overlap_profile(&self, orbit: &Self) -> Option<Profile> {
+        let (overlap, steps) = (self.narrowest_overlap(orbit)?, self.voxel_steps());
+        let (half, step) = ((SAMPLES * (overlap.radius + 1.0)) as i32, orbit.pixel_at_axis() / SAMPLES);
+        let weight =
+            |sample: i32| overlap.weight_at(orbit.columns_from_axis(f64::from(sample) * step)) as f32;
+        Some(Profile {
+            axis: (-self.volume_middle() / steps).truncate(),
+            density: steps.y / step,
+            values: (-half..=half).map(weight).collect(),
+        })
+    }
+
+    /// The most that such a profile has. A slanted detector's half may cover more columns at the axis than it has.
+    pub(super) fn profile_samples(columns: usize) -> usize {
+        2 * SAMPLES as usize * (columns + 2)
+    }
+
+    /// Of a pixel's ray, seen from above. It is the same for the opposite ray, but for its sign.
+    fn distance_from_axis(&self, view: usize, column: f64, row: f64) -> f64 {
+        let [source, middle, across, down] = self.vectors_of(view).map(DVec3::truncate);
+        let pixel = middle + column * across + row * down;
+        pixel.perp_dot(if self.is_fan() { pixel - source } else { source }.normalize())
+    }
+
+    fn columns_from_axis(&self, distance: f64) -> f64 {
+        let sine = self.distances.map_or(0.0, |[axis, _]| distance / axis);
+        distance / (1.0 - sine * sine).max(1e-9).sqrt() / self.pixel_at_axis()
+    }
+
     /// With slices that reach to the far edge, if the axis is near the other. Voxels keep their places.
     pub(crate) fn widened(self) -> Self {
         let Some(overlap) = self.overlap().filter(|overlap| overlap.radius < NEAR_EDGE * overlap.columns)
@@ -58,10 +109,12 @@ impl Geometry {
 impl Overlap {
     /// From 0 at the near edge to 2 where a line is seen once. Those of two opposite rays sum to 2.
     pub fn weight(&self, column: usize) -> f64 {
-        let (off, rise) = (
-            self.outwards * (column as f64 - self.center),
-            (2.0 * self.radius - 1.0).min(self.columns / 4.0).max(1e-3),
-        );
+        self.weight_at(column as f64 - self.center)
+    }
+
+    fn weight_at(&self, from_axis: f64) -> f64 {
+        let (off, rise) =
+            (self.outwards * from_axis, (2.0 * self.radius - 1.0).min(self.columns / 4.0).max(1e-3));
         // The pixel at the edge has exactly 0, since the filter may repeat it.
         let [own, opposite] = [off, -off]
             .map(|off| (FRAC_PI_2 * ((off + self.radius - 0.5) / rise).clamp(0.0, 1.0)).sin().powi(2));

@@ -4,8 +4,12 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use super::Geometry;
 use super::coverage::Coverage;
+use super::overlap::Overlap;
 use crate::Result;
 use crate::array::zeroed_vec;
+
+/// In degrees. Rays that climb by more lose over 1% of a value.
+const STEEP: f64 = 8.0;
 
 /// The arc that the source of a fan has travelled, where that is not the whole circle.
 struct Sweep {
@@ -79,11 +83,15 @@ impl Geometry {
 
     /// What makes the slices of a solver, or else of filtered backprojection, less than right here.
     pub(crate) fn warnings(&self, is_solved: bool) -> Vec<String> {
-        if !self.is_orbit() {
-            return self.orbit().map(|orbit| orbit.warnings(is_solved)).unwrap_or_default();
-        } else if self.is_laminar() {
-            return self.laminar_warnings(is_solved);
-        }
+        let orbit = if self.has_angles() { Some(self.clone()) } else { self.orbit() };
+        orbit.map_or(Vec::new(), |orbit| match (orbit.is_laminar(), self.is_volumetric()) {
+            (true, _) => orbit.laminar_warnings(is_solved),
+            (_, true) => orbit.level_warnings(self.narrowest_overlap(&orbit), is_solved),
+            (_, false) => orbit.level_warnings(self.overlap(), is_solved),
+        })
+    }
+
+    fn level_warnings(&self, overlap: Option<Overlap>, is_solved: bool) -> Vec<String> {
         let (mut warnings, turn, center) = (Vec::new(), Coverage::of_turn(&self.angles), self.axis_column());
         let radius = self.near_reach();
         let needed = PI + 2.0 * self.fan_angle(center + radius);
@@ -103,7 +111,14 @@ impl Geometry {
                  check --angles and --angle-unit"
             ));
         }
-        warnings.extend(self.overlap().and_then(|overlap| overlap.warning()));
+        warnings.extend(overlap.and_then(|overlap| overlap.warning()));
+        let beyond = (-0.5 - self.central_row()).max(self.central_row() + 0.5 - self.rows as f64);
+        let climb = self.fan_angle(center + beyond).to_degrees();
+        if !is_solved && climb > STEEP {
+            warnings.push(format!(
+                "the central ray misses the detector, and all rays climb by over {climb:.0} degrees, so values are too low. Check --center-row"
+            ));
+        }
         // Much more than half a turn, or an axis that is very near the edge, shows that the wide field was meant.
         if turn.missing > 0.0
             && radius < self.columns as f64 * if 2.0 * turn.missing < 0.75 * PI { 0.4 } else { 0.2 }

@@ -1,8 +1,9 @@
-//! Multiplies each pixel by the product of its view's vector with its ray's unit direction.
+//! Multiplies each pixel by the product of its view's vector with its ray's unit direction, and by a weight for that ray's distance
+//! from the axis.
 
 use std::ops::Range;
 
-use glam::DVec3;
+use glam::{DVec2, DVec3};
 use rayon::prelude::*;
 
 use super::POSE;
@@ -12,7 +13,19 @@ use crate::{Array, Device, Result};
 
 const THREADS: usize = 256;
 
+/// Weights by a ray's signed distance from a vertical axis, with that of distance 0 in the middle. The outermost go on.
+pub(crate) struct Profile {
+    /// In voxels from the volume's middle.
+    pub axis: DVec2,
+    /// The values for each voxel along y.
+    pub density: f64,
+    pub values: Vec<f32>,
+}
+
 pub(crate) struct Cosines {
+    profile: Array<f32>,
+    /// Its axis and density.
+    placing: [f32; 3],
     poses: Array<f32>,
     vectors: Array<f32>,
     detector: [usize; 2],
@@ -25,11 +38,14 @@ impl Cosines {
     }
 
     /// The `vectors` apply to directions in voxels.
-    pub fn new(device: &Device, rig: &Rig, vectors: &[DVec3]) -> Result<Self> {
+    pub fn new(device: &Device, rig: &Rig, vectors: &[DVec3], profile: Option<&Profile>) -> Result<Self> {
         let table = |values: &[f32]| Array::from_slice(device, &[values.len()], values);
         let vectors: Vec<_> =
             vectors.iter().flat_map(|vector| vector.extend(0.0).as_vec4().to_array()).collect();
         Ok(Self {
+            profile: table(profile.map_or(&[1.0; 2], |profile| &profile.values))?,
+            placing: profile
+                .map_or([0.0; 3], |profile| profile.axis.extend(profile.density).as_vec3().to_array()),
             poses: table(bytemuck::cast_slice(&rig.packed()))?,
             vectors: table(&vectors)?,
             detector: rig.detector,
@@ -48,7 +64,16 @@ impl Cosines {
             ([source.shape()[1], target.shape()[1]], self.detector[1], source.device());
         let ([top, left], [_, aspect_y, aspect_z]) =
             ([rows.start as f64 - half(self.detector[0]), -half(columns)].map(|at| at as f32), self.aspects);
+        let ([axis_x, axis_y, density], last) = (self.placing, (self.profile.count() - 1) as f32);
         let Backend::Gpu(gpu) = device.backend() else {
+            let profile = self.profile.host()?;
+            let weight = |[px, py, _]: [f32; 3], [x, y, _]: [f32; 3]| {
+                let distance =
+                    ((px - axis_x) * y - (py - axis_y) * x) / (x * x + (y * aspect_y).powi(2)).sqrt();
+                let at = (distance * density + 0.5 * last).max(0.0).min(last);
+                let before = at.min(last - 1.0) as usize;
+                profile[before] + (profile[before + 1] - profile[before]) * (at - before as f32)
+            };
             let views = bytemuck::cast_slice::<_, Packed>(self.poses.host()?)
                 .par_iter()
                 .zip(self.vectors.host()?.par_chunks(4));
@@ -62,9 +87,13 @@ impl Cosines {
                         to.chunks_mut(columns).zip(from[first * columns..].chunks(columns)).take(rows.len());
                     for (row, (to, from)) in lines.enumerate() {
                         for (column, (to, from)) in (0..).zip(to.iter_mut().zip(from)) {
-                            let [_, [x, y, z]] = pose.ray(left + column as f32, top + row as f32);
+                            let [point, direction @ [x, y, z]] =
+                                pose.ray(left + column as f32, top + row as f32);
                             let length = (x * x + (y * aspect_y).powi(2) + (z * aspect_z).powi(2)).sqrt();
                             *to = from * (x * vector[0] + y * vector[1] + z * vector[2]) / length;
+                            if density != 0.0 {
+                                *to *= weight(point, direction);
+                            }
                         }
                     }
                 })
@@ -79,6 +108,7 @@ impl Cosines {
             target.buffer()?,
             self.poses.buffer()?,
             self.vectors.buffer()?,
+            self.profile.buffer()?,
             first?,
             count?,
             from?,
@@ -87,7 +117,11 @@ impl Cosines {
             top,
             left,
             aspect_y,
-            aspect_z
+            aspect_z,
+            axis_x,
+            axis_y,
+            density,
+            last
         ];
         gpu.launch(&kernel, source.shape()[0] * rows.len(), THREADS, &all)
     }

@@ -1,5 +1,6 @@
 #define THREADS (SIDE * SIDE)
-#define STAGERS (THREADS / 32)
+#define STAGERS (THREADS / COLUMNS)
+#define RUN (ROWS / STAGERS)
 
 // The pixels that a tile needs of one view. With no rows, the view adds nothing.
 typedef struct {
@@ -25,9 +26,9 @@ INLINE Window shadow(__global const Pose* pose, float4 low, float4 high, float h
     const float slack = 0.05f + 1e-6f * fmax(fabs(left), fabs(top));
     Window window;
     window.left = (int)floor(left + half_columns - slack);
-    window.top = (int)floor(top + half_rows - slack);
-    window.columns = min((int)floor(right + half_columns + slack) + 2 - window.left, PITCH);
-    window.rows = min((int)floor(bottom + half_rows + slack) + 1 + JOSEPH * TAPS - window.top, ROWS);
+    window.top = (int)floor(top + half_rows - slack) - JOSEPH * (TAPS / 2);
+    window.columns = min((int)floor(right + half_columns + slack) + 2 - window.left, COLUMNS);
+    window.rows = min((int)floor(bottom + half_rows + slack) + 1 + JOSEPH * (TAPS / 2 + 1) - window.top, ROWS);
     return window;
 }
 
@@ -37,27 +38,40 @@ INLINE float reach(float4 line, float4 depths, float place, float4 may_lead, flo
     return fmax(fmax(may_lead.x * (y + z), may_lead.y * (x + z)), may_lead.z * (x + y)) / least_depth + 1e-3f;
 }
 
-// The rows of one detector column around each voxel of a thread.
+#if JOSEPH
+typedef float Cell;
+#else
+// The line through two rows, as its value at the window's top and its slope.
+typedef float2 Cell;
+#endif
+
+// In bytes, the place of a cell takes one instruction. Its row is still a sum with ROUNDER.
+#define COLUMN_START(column) (((uint)(column) - ROUNDER_BITS * PITCH) * (uint)sizeof(Cell))
+#define CELLS_FROM(row, start) ((__local const Cell*)((__local const char*)cells + ((uint)as_int(row) * (PITCH * (uint)sizeof(Cell)) + (start))))
+
+// The rows of one detector column around each voxel of a thread. Of an even number, as many are before it as after.
 #define ADD_TAPS(count) \
     _Pragma("unroll") for (int level = 0; level < DEPTH; level++) { \
-        const float from = fma((float)level, rows_a_voxel, first), rounded = from + ROUNDER; \
-        const uint at = (uint)as_int(rounded) * PITCH + start; \
-        const float away = (rounded - ROUNDER - from) * height_of_row; \
+        const float from = fma((float)level, rows_a_voxel, first - 0.5f * (count - 1)), rounded = from + ROUNDER; \
+        const float away = rounded - ROUNDER - from; \
         float sum = 0.0f; \
-        _Pragma("unroll") for (int tap = 0; tap < count; tap++) \
-            sum = fma(unit_clamp(1.0f - fabs(away + offsets[tap])), cells[at + tap * PITCH], sum); \
+        _Pragma("unroll") for (int tap = 0; tap < count; tap++) { \
+            const float off = tap - 0.5f * (count - 1), rest = fma(-fabs(off), height_of_row, 1.0f); \
+            const float share = unit_clamp(fma(off < 0.0f ? away : off > 0.0f ? -away : -fabs(away), height_of_row, rest)); \
+            sum = fma(share, CELLS_FROM(rounded, start)[tap * PITCH], sum); \
+        } \
         sums[level] = fma(weight, sum, sums[level]); \
     }
 
-__kernel RESIDENT_GROUPS(THREADS, 3) void gather(
+__kernel RESIDENT_GROUPS(THREADS, 3 + UPRIGHT) void gather(
     __global const float* restrict frames, __global float* restrict volume, __global const Pose* restrict poses,
     int first_column, int top_row, int bottom_row, float half_columns, float half_rows, float aspect_y, float aspect_z,
     uint first_view, uint stride, uint first_held, uint end_view, uint frame_rows, uint columns, uint first_row, uint end_row,
     uint width, uint height, uint depth, uint first_slice, uint end_slice, uint is_added) {
     const uint id = get_local_id(0), across = (width + SIDE - 1) / SIDE, down = (height + SIDE - 1) / SIDE, tile = get_group_id(0);
     const uint tile_j = tile % across * SIDE, tile_i = tile / across % down * SIDE, tile_k = (first_slice / DEPTH + tile / across / down) * DEPTH;
-    // A warp is 8 x 4 voxels, which keeps its shadow narrow.
-    const uint j = tile_j + id % 8 + id / 32 % 2 * 8, i = tile_i + id / 8 % 4 + id / 64 * 4;
+    // Half a warp is 4 x 4 voxels, which keeps its shadow narrow.
+    const uint j = tile_j + id % 4 + id / 16 % 4 * 4, i = tile_i + id / 4 % 4 + id / 64 * 4;
     const float4 middle = make_float4(width - 1.0f, height - 1.0f, depth - 1.0f, 0.0f) * 0.5f;
     const float x = min(j, width - 1) - middle.x, y = min(i, height - 1) - middle.y, z = tile_k - middle.z;
     float sums[DEPTH];
@@ -65,12 +79,7 @@ __kernel RESIDENT_GROUPS(THREADS, 3) void gather(
     for (int level = 0; level < DEPTH; level++) sums[level] = 0.0f;
 
 #if STAGED
-#if JOSEPH
-    __local float cells[ROWS * PITCH];
-#else
-    // The line through two rows, as its value at the window's top and its slope.
-    __local float2 cells[ROWS * PITCH];
-#endif
+    __local Cell cells[ROWS * PITCH];
     __local Window windows[THREADS];
     const float last_z = UPRIGHT ? z + (DEPTH - 1) : fmin(z + (DEPTH - 1), middle.z);
     for (uint first_of_run = first_view; first_of_run < end_view; first_of_run += THREADS * stride) {
@@ -84,28 +93,43 @@ __kernel RESIDENT_GROUPS(THREADS, 3) void gather(
                 || clamp(own.top + own.rows, top_row, bottom_row) < (int)first_row || clamp(own.top, top_row, bottom_row) >= (int)end_row) own.rows = 0;
             windows[id] = own;
         }
+        barrier(CLK_LOCAL_MEM_FENCE);
         for (uint number = 0; number < count; number++) {
-            barrier(CLK_LOCAL_MEM_FENCE);
             const Window window = windows[number];
             const uint view = first_of_run + number * stride;
             __global const Pose* pose = poses + view;
             __global const float* frame = frames + (ulong)(view - first_held) * frame_rows * columns;
 
-            const int run = (window.rows + STAGERS - 1) / STAGERS, first_staged = id / 32 * run;
-            for (int column = id % 32; column < window.columns && run > 0; column += 32) {
-                float values[ROWS / STAGERS + 1];
+            // Each thread stages a run of one column. With bytes, the compiler forms its address only once.
+            const int staged = id % COLUMNS, first_staged = id / COLUMNS * RUN;
+            const bool is_stager = first_staged < window.rows && staged < window.columns;
+            const uint source = window.left + staged - first_column, held_rows = source < columns ? end_row - first_row : 0;
+            __global const char* line = (__global const char*)(frame + source);
+            float values[RUN + 1];
+            if (is_stager) {
 #pragma unroll
-                for (int row = 0; row < ROWS / STAGERS + 1 - JOSEPH; row++)
-                    values[row] = row < run + 1 - JOSEPH ? PIXEL(window.left + column, window.top + first_staged + row) : 0.0f;
-#pragma unroll
-                for (int row = 0; row < ROWS / STAGERS; row++) {
-                    if (row >= run) continue;
+                for (int row = 0; row < RUN + 1 - JOSEPH; row++) {
+                    const uint held = clamp(window.top + first_staged + row, top_row, bottom_row) - first_row;
+                    values[row] = held < held_rows ? *(__global const float*)(line + (ulong)held * (columns * 4u)) : 0.0f;
+                }
+            }
 #if JOSEPH
-                    const float4 point = ray_point(pose, window.left + column - half_columns, window.top + first_staged + row - half_rows);
-                    cells[(first_staged + row) * PITCH + column] = values[row] * step_length(ray_direction(pose, point), aspect_y, aspect_z);
+            // Down a column, only the climb of a ray changes its step's length.
+            const float4 ray = ray_direction(pose, ray_point(pose, window.left + staged - half_columns, window.top + first_staged - half_rows));
+            const float inverse = quick_divide(1.0f, fmax(fabs(ray.x), fabs(ray.y))), step_x = ray.x * inverse, step_y = ray.y * aspect_y * inverse;
+            const float level_square = fma(step_x, step_x, step_y * step_y), first_climb = ray.z * aspect_z * inverse;
+            const float climb_a_row = pose->middle.w * pose->down.z * aspect_z * inverse;
+#endif
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (is_stager) {
+#pragma unroll
+                for (int row = 0; row < RUN; row++) {
+#if JOSEPH
+                    const float climb = fma((float)row, climb_a_row, first_climb);
+                    cells[(first_staged + row) * PITCH + staged] = values[row] * quick_sqrt(fma(climb, climb, level_square));
 #else
                     const float slope = values[row + 1] - values[row];
-                    cells[(first_staged + row) * PITCH + column] = make_float2(fma(0.5f - (first_staged + row), slope, values[row]), slope);
+                    cells[(first_staged + row) * PITCH + staged] = make_float2(fma(0.5f - first_staged - row, slope, values[row]), slope);
 #endif
                 }
             }
@@ -123,12 +147,9 @@ __kernel RESIDENT_GROUPS(THREADS, 3) void gather(
                     const float along = (voxel.x - p.x) * (1.0f / d.x), weight = 1.0f - fabs(fma(along, d.y, p.y) - voxel.y);
                     if (weight <= 0.0f) continue;
                     const float row_step = pose->down.z * fma(pose->middle.w, along, 1.0f), rows_a_voxel = 1.0f / row_step;
-                    const float height_of_row = fabs(row_step), back = fabs(rows_a_voxel) - 0.5f;
-                    const float first = fma(z - fma(along, d.z, p.z), rows_a_voxel, half_rows - window.top) - back;
-                    const uint start = column - ROUNDER_BITS * PITCH;
-                    float offsets[TAPS];
-#pragma unroll
-                    for (int tap = 0; tap < TAPS; tap++) offsets[tap] = (tap - back) * height_of_row;
+                    const float height_of_row = fabs(row_step);
+                    const float first = fma(z - fma(along, d.z, p.z), rows_a_voxel, half_rows - window.top);
+                    const uint start = COLUMN_START(column);
                     if (TAPS == 2 || height_of_row >= 1.0f) {
                         ADD_TAPS(2)
                     } else {
@@ -150,12 +171,11 @@ __kernel RESIDENT_GROUPS(THREADS, 3) void gather(
                         const float place = fma(fma(above, place_step, first_place), scale, left), rounded = place - 0.5f + ROUNDER;
                         far = (place - (rounded - ROUNDER)) * scale * scale;
                         near = fma(scale, scale, -far);
-                        start = (uint)as_int(rounded) - ROUNDER_BITS * (PITCH + 1);
+                        start = COLUMN_START((uint)as_int(rounded) - ROUNDER_BITS);
                         row_at_z = fma(first_height, scale, top);
                     }
                     const float row = fma(above, height_step * scale, row_at_z);
-                    const uint at = (uint)as_int(row + ROUNDER) * PITCH + start;
-                    const float2 one = cells[at], next = cells[at + 1];
+                    const float2 one = CELLS_FROM(row + ROUNDER, start)[0], next = CELLS_FROM(row + ROUNDER, start)[1];
                     sums[level] = fma(near, fma(row, one.y, one.x), fma(far, fma(row, next.y, next.x), sums[level]));
                 }
 #endif

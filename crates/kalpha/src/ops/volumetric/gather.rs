@@ -12,6 +12,7 @@ use crate::{Array, Result};
 
 const SIDE: usize = 16;
 const DEPTH: usize = 32;
+const THREADS: usize = SIDE * SIDE;
 /// What every device has, less the table of windows.
 const MOST_STAGED: usize = 27 << 10;
 const MOST_TAPS: usize = 6;
@@ -48,18 +49,25 @@ impl Gather {
             if is_joseph { (2.001 * rig.widest_shadow(DVec3::Z, &slices)[1]).ceil().max(2.0) } else { 0.0 };
         let sides =
             DVec3::from([SIDE, SIDE, DEPTH].map(|side| side as f64 + if is_joseph { 1.0 } else { -1.0 }));
+        let [columns, rows] = rig.widest_shadow(sides, &slices);
+        let [columns, rows] =
+            [(columns + 4.0).max(32.0), rows + taps + 5.0].map(|count| count.min(1e4) as usize);
         // Few sizes keep the kernel cache small. That of the pitch spreads a warp's rows over the banks.
-        let ([columns, rows], cell) = (rig.widest_shadow(sides, &slices), if is_joseph { 4 } else { 8 });
-        let rows = ((rows + taps + 5.0).min(1e4) as usize).next_multiple_of(8);
-        let pitch = ((columns + 5.0).clamp(11.0, 1e4) as usize - 11).next_multiple_of(128 / cell) + 11;
-        let is_staged = rows * pitch * cell <= MOST_STAGED
+        let (cell, skew) = if is_joseph { (4, 11) } else { (8, 8) };
+        let (pitch, stagers) =
+            ((columns - skew).next_multiple_of(128 / cell) + skew, (THREADS / columns).max(1));
+        let (columns, rows) = (pitch.min(THREADS / stagers), rows.next_multiple_of(stagers));
+        let is_staged = stagers > 1
+            && rows * pitch * cell <= MOST_STAGED
             && (!is_joseph || is_upright && rig.is_shallow() && taps <= MOST_TAPS as f64);
-        let [rows, pitch, taps] = if is_staged { [rows, pitch, taps as usize] } else { [8, 1, 2] };
+        let [columns, rows, pitch, taps] =
+            if is_staged { [columns, rows, pitch, taps as usize] } else { [1; 4] };
         // Without a window to share, threads do better with a voxel each.
         let depth = if is_staged { DEPTH } else { 1 };
         let names = defines!(
             SIDE = SIDE,
             DEPTH = depth,
+            COLUMNS = columns,
             ROWS = rows,
             PITCH = pitch,
             TAPS = taps,
@@ -115,6 +123,6 @@ impl Gather {
         ];
         let layers = slices.end.div_ceil(self.depth) - slices.start / self.depth;
         let tiles = layers * height.div_ceil(SIDE) * width.div_ceil(SIDE);
-        volume.device().gpu()?.launch(&self.kernel, tiles, SIDE * SIDE, &[&own[..], &counts].concat())
+        volume.device().gpu()?.launch(&self.kernel, tiles, THREADS, &[&own[..], &counts].concat())
     }
 }

@@ -10,7 +10,7 @@ mod gather;
 mod rig;
 mod tracer;
 
-pub(crate) use self::cosines::Cosines;
+pub(crate) use self::cosines::{Cosines, Profile};
 pub(crate) use self::feldkamp::Feldkamp;
 pub(crate) use self::rig::{Pose, Rig};
 pub(crate) use self::tracer::{Tracer, Views};

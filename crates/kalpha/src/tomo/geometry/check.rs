@@ -60,12 +60,17 @@ impl Geometry {
         }
     }
 
+    /// Whether any ray meets some slices of a checked volume.
+    pub(crate) fn is_met(&self) -> bool {
+        is_met(&self.rig())
+    }
+
     fn check_space(&self, space: &Space) -> Result<()> {
         let [depth, side] = [self.voxel_depth(), self.voxel()[0]];
         let is_placed = space.lamino != 0.0 || space.center_row.is_some() || space.tilts != [0.0; 3];
         let problem = if !self.vectors.is_empty() || self.is_fan && !space.is_cone {
             "each row of a fan, or of vectors in 2D, is a slice of its own. For --lamino, --center-row, --slices or a tilted detector, use --beam cone"
-        } else if is_placed && !self.is_orbit() {
+        } else if is_placed && !self.has_angles() {
             "vectors place the detector themselves. Leave out --lamino, --center-row and the tilts"
         } else if !(-MOST_LAMINO..=MOST_LAMINO).contains(&space.lamino.to_degrees()) {
             "--lamino is the rays' angle to the slices, and must be within 85 degrees. 0 is ordinary tomography"
@@ -101,7 +106,7 @@ impl Geometry {
                 Argument,
                 "--source-detector is less than --source-axis. Both count from the source; they may be swapped"
             ));
-        } else if !self.is_orbit() && (self.center.is_some() || self.pixel_size.is_some()) {
+        } else if !self.has_angles() && (self.center.is_some() || self.pixel_size.is_some()) {
             return Err(error!(
                 Argument,
                 "vectors place the detector and its pixels themselves. Leave out the centre and the pixel size"
@@ -154,7 +159,7 @@ fn check_scene(scene: &Scene) -> Result<()> {
 }
 
 fn check_rig(rig: &Rig) -> Result<()> {
-    let (corners, mut is_met) = (rig.corners(&rig.all_slices(), 0.5), false);
+    let corners = rig.corners(&rig.all_slices(), 0.5);
     for (view, pose) in rig.poses.iter().enumerate() {
         let [least, most] = rig.shadow(view..view + 1, &corners);
         let reaches = pose.slopes(glam::DVec3::ZERO).map(|slopes| slopes.length());
@@ -168,13 +173,19 @@ fn check_rig(rig: &Rig) -> Result<()> {
         } else if least.abs().max(most.abs()).max_element() > FURTHEST {
             "the volume is far off the detector. Check that all lengths have one unit"
         } else {
-            let [rows, columns] = rig.detector.map(|count| count as f64 - 0.5);
-            is_met |= most.min_element() > -0.5 && least.x < columns && least.y < rows;
             continue;
         };
         return Err(error!(Argument, "view {view} cannot be used: {problem}"));
     }
-    is_met.then_some(()).ok_or_else(no_ray)
+    is_met(rig).then_some(()).ok_or_else(no_ray)
+}
+
+fn is_met(rig: &Rig) -> bool {
+    let (corners, [rows, columns]) =
+        (rig.corners(&rig.all_slices(), 0.5), rig.detector.map(|count| count as f64 - 0.5));
+    (0..rig.poses.len())
+        .map(|view| rig.shadow(view..view + 1, &corners))
+        .any(|[least, most]| most.min_element() > -0.5 && least.x < columns && least.y < rows)
 }
 
 fn no_ray() -> crate::Error {

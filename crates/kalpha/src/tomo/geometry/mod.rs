@@ -132,7 +132,7 @@ impl Geometry {
     pub(crate) fn shape(&self) -> [usize; 2] {
         let covered =
             |side: f64| ((self.columns as f64 * self.pixel_at_axis() / side).round() as usize).max(1);
-        let [width, height] = if self.is_volumetric() && !self.is_orbit() {
+        let [width, height] = if self.is_volumetric() && !self.has_angles() {
             [self.columns; 2]
         } else {
             self.voxel().map(covered)
@@ -165,7 +165,7 @@ impl Geometry {
 
     /// The same, or for vectors a voxel's size.
     pub(crate) fn has_scale(&self) -> bool {
-        self.has_pixel_size() || !self.is_orbit() && self.voxel_sides.is_some()
+        self.has_pixel_size() || !self.has_angles() && self.voxel_sides.is_some()
     }
 
     /// Whether the rays come from a point.
@@ -174,7 +174,7 @@ impl Geometry {
     }
 
     /// Whether the views are at angles about an axis.
-    pub(crate) fn is_orbit(&self) -> bool {
+    pub(crate) fn has_angles(&self) -> bool {
         self.views() == self.angles.len()
     }
 
@@ -182,7 +182,7 @@ impl Geometry {
     pub(crate) fn is_plain(&self) -> bool {
         let ([height, width], is_like_pixel) =
             (self.shape(), |side: &f64| (side / self.pixel_at_axis() - 1.0).abs() < 1e-9);
-        self.is_orbit()
+        self.has_angles()
             && !self.is_fan
             && !self.is_volumetric()
             && height == width
@@ -209,12 +209,13 @@ impl Geometry {
         let degrees = |angle: f64| (1e9 * angle.to_degrees()).round() / 1e9;
         if let Some(space) = &self.space {
             all["beam"] = if space.is_cone { "cone" } else { "parallel" }.into();
-            all["center_row"] = self.is_orbit().then(|| self.central_row()).into();
+            all["center_row"] = self.has_angles().then(|| self.central_row()).into();
             (all["lamino_degrees"], all["detector_tilts_degrees"]) =
                 (degrees(space.lamino).into(), space.tilts.map(degrees).into());
             let checksum = kalpha_io::checksum(bytemuck::cast_slice(&space.vectors));
-            all["vectors"] =
-                (!self.is_orbit()).then(|| format!("{} views, checksum {checksum:08x}", self.views())).into();
+            all["vectors"] = (!self.has_angles())
+                .then(|| format!("{} views, checksum {checksum:08x}", self.views()))
+                .into();
         }
         all
     }

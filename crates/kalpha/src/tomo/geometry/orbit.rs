@@ -51,10 +51,11 @@ impl Station {
 }
 
 impl Geometry {
-    /// Itself if it is at angles, or else the geometry at angles whose rays have the same weights, if there is one.
+    /// Itself if it is at angles with its rows along them, or else the geometry at angles whose rays have the same weights, if there is one.
     pub(crate) fn orbit(&self) -> Option<Self> {
-        if self.is_orbit() || !self.is_volumetric() {
-            return self.is_orbit().then(|| self.clone());
+        if self.has_angles() || !self.is_volumetric() {
+            let roll = self.space.as_ref().map_or(0.0, |space| space.tilts[0].sin());
+            return (self.has_angles() && roll.abs() <= ROLL).then(|| self.clone());
         }
         let stations: Vec<_> =
             (0..self.views()).map(|view| Station::new(self.is_fan, self.vectors_of(view))).collect();
@@ -93,8 +94,6 @@ impl Geometry {
         .pixel_size(density.abs().recip())
         .slice_shape(self.shape())
         .voxel_size_xy(self.voxel()[0], self.voxel()[1]);
-        // The weights of an offset detector count on an axis that stays in its column.
-        let is_steady = orbit.overlap().is_none() || keeps(|at| at.column, 1.0 + 1e-3 * columns);
-        (is_circle && is_steady && (-0.5..=columns - 0.5).contains(&orbit.axis_column())).then_some(orbit)
+        (is_circle && (-0.5..=columns - 0.5).contains(&orbit.axis_column())).then_some(orbit)
     }
 }

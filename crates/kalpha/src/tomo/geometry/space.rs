@@ -87,6 +87,11 @@ impl Geometry {
         self.lamino_angle().abs() > 1e-9
     }
 
+    /// Whether each slice is seen in a band of rows around its own.
+    pub(crate) fn is_level(&self) -> bool {
+        self.has_angles() && !self.is_laminar()
+    }
+
     pub(crate) fn voxel_depth(&self) -> f64 {
         self.space.as_ref().map_or(self.pixel_at_axis(), |space| space.voxel_depth.unwrap_or(self.voxel()[0]))
     }
@@ -94,7 +99,7 @@ impl Geometry {
     pub(super) fn depth(&self) -> usize {
         let covered =
             ((self.rows as f64 * self.pixel_at_axis() / self.voxel_depth()).round() as usize).max(1);
-        let usual = if self.is_orbit() { covered } else { self.rows };
+        let usual = if self.has_angles() { covered } else { self.rows };
         self.space.as_ref().map_or(self.rows, |space| space.slices.unwrap_or(usual))
     }
 
@@ -111,8 +116,9 @@ impl Geometry {
         (self.middle_row() - self.central_row()) * self.pixel_at_axis() / space.tilts[0].cos()
     }
 
-    fn middle(&self, space: &Space) -> DVec3 {
-        DVec3::new(self.offset[0], self.offset[1], space.offset.unwrap_or(self.height_of_middle(space)))
+    pub(crate) fn volume_middle(&self) -> DVec3 {
+        let height = |space: &Space| space.offset.unwrap_or(self.height_of_middle(space));
+        DVec3::new(self.offset[0], self.offset[1], self.space.as_ref().map_or(0.0, height))
     }
 
     /// A step of one voxel along each axis of the array, from the last to the first.
@@ -142,8 +148,7 @@ impl Geometry {
 
     /// With the volume's middle at the origin.
     pub(crate) fn centered_vectors(&self, view: usize) -> [DVec3; 4] {
-        let ([source, middle, across, down], origin) =
-            (self.vectors_of(view), self.space.as_ref().map_or(DVec3::ZERO, |space| self.middle(space)));
+        let ([source, middle, across, down], origin) = (self.vectors_of(view), self.volume_middle());
         [if self.is_fan { source - origin } else { source }, middle - origin, across, down]
     }
 
@@ -161,11 +166,13 @@ impl Geometry {
 
     /// Some slices, which may be beyond its ends, and some rows of a detector that has no tilt in its plane.
     pub(crate) fn cropped(&self, slices: &Range<isize>, rows: &Range<usize>) -> Self {
-        let Some(space) = &self.space else { return self.part(0..self.views(), rows.len()) };
+        if !self.is_volumetric() {
+            return self.part(0..self.views(), rows.len());
+        }
         let rise = ((slices.start + slices.end) as f64 - self.depth() as f64) / 2.0 * self.voxel_depth();
-        let mut cropped = self.clone().slices(slices.len()).offset_z(self.middle(space).z + rise);
+        let mut cropped = self.clone().slices(slices.len()).offset_z(self.volume_middle().z + rise);
         cropped.rows = rows.len();
-        if self.is_orbit() {
+        if self.has_angles() {
             return cropped.center_row(self.central_row() - rows.start as f64);
         }
         let lower = ((rows.start + rows.end) as f64 - self.rows as f64) / 2.0;

@@ -193,7 +193,7 @@ fn keep_rim(weights: &mut [f32], geometry: &Geometry) {
     for (at, weight) in weights.iter_mut().enumerate() {
         let column = (at % columns) as f64;
         let is_at_rim =
-            geometry.is_orbit() && rim.contains(&column) && (column - center).abs() > radius / 1.9;
+            geometry.has_angles() && rim.contains(&column) && (column - center).abs() > radius / 1.9;
         *weight *= if is_at_rim { columns as f32 / 2.0 } else { 0.0 };
     }
 }

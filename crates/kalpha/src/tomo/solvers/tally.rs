@@ -107,7 +107,8 @@ impl From<Tally> for Solution {
             Some("and has risen, so the solver is unstable here. Use another method, or --projector direct")
         } else if last > POOR_FIT {
             Some(
-                "so the slices do not fit the data. Unless that is noise, add --iterations, or check the centre, bounds and mask",
+                "so the slices do not fit the data. Unless that is noise, add --iterations, or check the centre, bounds \
+                 and mask, and that the volume holds the sample (--size, and --slices where rays cross them)",
             )
         } else {
             (tally.tolerance > 0.0 && last > tally.tolerance)

@@ -25,8 +25,18 @@ fn path(angles: &[f64], source: Option<f64>, lamino: f64, [right, up]: [f64; 2])
     angles.iter().map(view).collect()
 }
 
-/// `integral` takes the square of a ray's distance from a body's middle, and its size.
 fn integrals(
+    vectors: &[[f64; 12]],
+    is_cone: bool,
+    detector: [usize; 2],
+    integral: fn(f64, f64) -> f64,
+) -> Vec<f32> {
+    integrals_of(&BODIES, vectors, is_cone, detector, integral)
+}
+
+/// `integral` takes the square of a ray's distance from a body's middle, and its size.
+fn integrals_of(
+    bodies: &[([f64; 3], f64, f64)],
     vectors: &[[f64; 12]],
     is_cone: bool,
     [rows, columns]: [usize; 2],
@@ -41,7 +51,7 @@ fn integrals(
         let of_body = |(middle, size, value): ([f64; 3], f64, f64)| {
             value * integral((DVec3::from(middle) - pixel).reject_from(ray).length_squared(), size)
         };
-        BODIES.map(of_body).iter().sum::<f64>() as f32
+        bodies.iter().copied().map(of_body).sum::<f64>() as f32
     };
     (0..vectors.len() * rows * columns).map(of_pixel).collect()
 }
@@ -147,6 +157,40 @@ fn a_tilted_detector_and_vectors_on_a_circle_are_reconstructed() {
     let mut vectors = path(&angles[..52], Some(SOURCE), 0.0, [2.0, 0.0]);
     vectors.iter_mut().for_each(|view| view[6..].iter_mut().for_each(|step| *step = -*step));
     check_balls(&Geometry::cone_vectors(&vectors, [64, 64]), &vectors, 0.0);
+}
+
+#[test]
+fn the_halves_of_an_offset_detector_join_where_the_axis_leans_or_wobbles() {
+    let (angles, detector, radius) = (full_turn(120), [48, 64], 22.0);
+    let offset = |tilt, pitch, yaw| cone(&angles, detector).center(12.0).detector_tilts(tilt, pitch, yaw);
+    let vectors_of = |geometry: &Geometry| -> Vec<[f64; 12]> {
+        (0..angles.len())
+            .map(|view| std::array::from_fn(|at| geometry.vectors_of(view)[at / 3][at % 3]))
+            .collect()
+    };
+    let mut wobbling = vectors_of(&offset(0.0, 0.0, 0.0));
+    for (view, angle) in wobbling.iter_mut().zip(&angles) {
+        (3..6).for_each(|at| view[at] += 0.9 * (2.0 * angle).sin() * view[at + 3]);
+        (6..9).for_each(|at| view[at] = -view[at]);
+    }
+    for geometry in
+        [offset(0.03, 0.0, 0.0), offset(0.0, 0.17, 0.17), Geometry::cone_vectors(&wobbling, detector)]
+    {
+        let ball = [([0.0; 3], radius, 1.0)];
+        let projections = integrals_of(&ball, &vectors_of(&geometry), true, detector, chord);
+        let geometry = geometry.size(20).slices(28).offset_xy(2.0, -1.0);
+        for device in few_devices() {
+            let volume = reconstruct(&device, &geometry, &fbp(), &projections);
+            let inside =
+                places(geometry.volume_shape(), 0.0).zip(volume).filter(|(place, _)| place.length() < 14.0);
+            let worst = inside.map(|(_, value)| (value - 1.0).abs()).fold(0.0, f32::max);
+            assert!(worst < 0.02, "{device:?}: {worst}");
+        }
+    }
+    let refusal = ReconPlan::new(&few_devices()[0], &offset(0.4, 0.0, 0.0), &fbp()).err().unwrap();
+    assert!(refusal.to_string().contains("within 2 degrees"));
+    assert!(offset(0.03, 0.0, 0.0).center(3.8).warnings(false)[0].contains("overlap by only 7"));
+    assert!(cone(&angles, detector).center_row(200.0).warnings(false)[0].contains("--center-row"));
 }
 
 #[test]

@@ -10,7 +10,7 @@ INLINE float2 above(float2 planes, float start, float slope, float low) {
 #define BEFORE(rounded, first, count) min((uint)as_int(rounded) - (ROUNDER_BITS + (first) - 1), (count) + 1)
 
 // In an upright view, all rays of a column have one way across the slices.
-__kernel GROUP_SIZE(32 * COLUMNS) void forward(
+__kernel RESIDENT_GROUPS(32 * COLUMNS, 3) void forward(
     __global const float* restrict packed, __global float* restrict projections, __global const Pose* restrict poses,
     float aspect_y, float aspect_z, uint first_view, uint stride, uint views, uint first_held, uint rows, uint columns,
     uint width, uint height, uint depth, uint first_slice, uint slices, uint pitch, uint is_added) {
@@ -30,8 +30,8 @@ __kernel GROUP_SIZE(32 * COLUMNS) void forward(
     const float4 all_firsts = make_float4(0.0f, 0.0f, first_slice, 0.0f), all_axes = make_float4(0.0f, 1.0f, 2.0f, 0.0f);
     const float4 p = OWN(point), d = OWN(direction), counts = OWN(all_counts), firsts = OWN(all_firsts), axes = OWN(all_axes);
     const float4 middle = (OWN(all_sides) - 1.0f) * 0.5f;
-#define STRIDE(axis) (axis == 2.0f ? 1ul : axis == 0.0f ? (ulong)pitch : (ulong)pitch * (width + 3))
-    const ulong plane_step = STRIDE(axes.x), line_step = STRIDE(axes.y), point_step = UPRIGHT ? 1ul : STRIDE(axes.z);
+#define STRIDE(axis) (axis == 2.0f ? 1u : axis == 0.0f ? pitch : pitch * (width + 3))
+    const uint plane_step = STRIDE(axes.x), line_step = STRIDE(axes.y), point_step = UPRIGHT ? 1u : STRIDE(axes.z);
     const float inverse = 1.0f / d.x, spread = pose->middle.w, climb = pose->down.z;
 
     // A warp keeps to the same planes, so that it reads the same lines.
@@ -48,19 +48,20 @@ __kernel GROUP_SIZE(32 * COLUMNS) void forward(
 #pragma unroll
     for (int turn = 0; turn < ROWS_EACH; turn++) sums[turn] = 0.0f;
     const int first = planes.x > planes.y ? 0 : (int)planes.x - (int)firsts.x, last = planes.x > planes.y ? -1 : (int)planes.y - (int)firsts.x;
+    // Two planes at once keep enough loads in flight.
+#pragma unroll 2
     for (int plane = UPRIGHT ? first : first / 32 * 32; plane <= last; plane++) {
         const float along = (plane + firsts.x - middle.x - p.x) * inverse;
         const float side = fma(along, d.y, p.y), rounded_side = side + (middle.y - 0.5f) + ROUNDER;
         const float far = side - (rounded_side - ROUNDER - middle.y), near = 1.0f - far;
-        __global const float* line = packed + (plane + 1) * plane_step + BEFORE(rounded_side, 0, (uint)counts.y) * line_step;
-        __global const float* next = line + line_step;
+        const uint line = (plane + 1) * plane_step + BEFORE(rounded_side, 0, (uint)counts.y) * line_step;
         const float row_step = climb * fma(spread, along, 1.0f), rise = fma(along, d.z, p.z) + (middle.z - 0.5f);
 #pragma unroll
         for (int turn = 0; turn < ROWS_EACH; turn++) {
             const float at = UPRIGHT ? fma(level + 32 * turn, row_step, rise) : rise, rounded = at + ROUNDER;
-            const ulong before = BEFORE(rounded, (uint)firsts.z, (uint)counts.z) * point_step;
-            const float low = fma(near, line[before], far * next[before]);
-            const float high = fma(near, line[before + point_step], far * next[before + point_step]);
+            const uint before = line + BEFORE(rounded, (uint)firsts.z, (uint)counts.z) * point_step;
+            __global const float *own = packed + before, *next = packed + (before + line_step);
+            const float low = fma(near, own[0], far * next[0]), high = fma(near, own[point_step], far * next[point_step]);
             sums[turn] += fma(at - (rounded - ROUNDER) + 0.5f, high - low, low);
         }
     }

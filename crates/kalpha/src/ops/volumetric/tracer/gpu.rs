@@ -4,6 +4,7 @@ use kalpha_gpu::{Buffer, Kernel};
 
 use super::Views;
 use crate::device::{arguments, defines, index};
+use crate::error::error;
 use crate::ops::cut;
 use crate::ops::volumetric::gather::{Frames, Gather, Weights};
 use crate::ops::volumetric::{POSE, Rig};
@@ -33,6 +34,15 @@ pub(super) fn packed_shape([depth, height, width]: [usize; 3]) -> [usize; 3] {
 impl Tracer {
     pub fn new(device: &Device, rig: &Rig, depth: usize) -> Result<Self> {
         let gpu = device.gpu()?;
+        // The kernel's indices have 32 bits.
+        let depth =
+            depth.min((u32::MAX as usize / (rig.shape[1] + 3) / (rig.shape[2] + 3)).saturating_sub(3));
+        if depth == 0 {
+            return Err(error!(
+                Argument,
+                "these slices are too large to project on a GPU. Set --size below 32765, or --device cpu"
+            ));
+        }
         let gather = Gather::new(gpu, rig, Weights::Joseph)?;
         let rows_each = if gather.is_staged { UPRIGHT_ROWS } else { 1 };
         let names = defines!(

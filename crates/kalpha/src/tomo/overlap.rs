@@ -14,6 +14,8 @@ const OFF_MIDDLE: f64 = 0.475;
 const NEAR_EDGE: f64 = 0.4;
 /// With fewer columns on either side of the axis, the halves meet in a spike.
 const LEAST_RADIUS: f64 = 4.0;
+/// In degrees. Rows that are turned by more shade the slices of a wide scan by over 2%.
+const MOST_ROLL: f64 = 0.5;
 const FEWEST_VIEWS: usize = 9;
 /// Of a [`Profile`], for each column.
 const SAMPLES: f64 = 32.0;
@@ -119,6 +121,17 @@ impl Overlap {
         let [own, opposite] = [off, -off]
             .map(|off| (FRAC_PI_2 * ((off + self.radius - 0.5) / rise).clamp(0.0, 1.0)).sin().powi(2));
         if own > 0.0 { 2.0 * own / (own + opposite) } else { 0.0 }
+    }
+
+    /// Only where both halves count alike does the error of filtering along turned rows cancel between them.
+    pub(super) fn roll_warning(&self, sine: f64) -> Option<String> {
+        let roll = sine.asin().to_degrees();
+        (roll > MOST_ROLL && self.radius < NEAR_EDGE * self.columns).then(|| {
+            format!(
+                "the detector is offset and its rows are tilted by {roll:.1} degrees, so slices are shaded by up to 4% for each \
+                 degree. Check the tilt; a solver such as --method cgls has no such error"
+            )
+        })
     }
 
     pub(super) fn warning(&self) -> Option<String> {

@@ -86,7 +86,12 @@ impl Geometry {
         let orbit = if self.has_angles() { Some(self.clone()) } else { self.orbit() };
         orbit.map_or(Vec::new(), |orbit| match (orbit.is_laminar(), self.is_volumetric()) {
             (true, _) => orbit.laminar_warnings(is_solved),
-            (_, true) => orbit.level_warnings(self.narrowest_overlap(&orbit), is_solved),
+            (_, true) => {
+                let overlap = self.narrowest_overlap(&orbit);
+                let about_roll =
+                    overlap.filter(|_| !is_solved).and_then(|wide| wide.roll_warning(self.roll()));
+                orbit.level_warnings(overlap, is_solved).into_iter().chain(about_roll).collect()
+            }
             (_, false) => orbit.level_warnings(self.overlap(), is_solved),
         })
     }

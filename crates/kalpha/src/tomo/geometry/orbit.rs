@@ -51,11 +51,19 @@ impl Station {
 }
 
 impl Geometry {
+    /// The sine of the largest angle between the rows and the orbit, where rays cross slices.
+    pub(crate) fn roll(&self) -> f64 {
+        if self.has_angles() || !self.is_volumetric() {
+            return self.space.as_ref().map_or(0.0, |space| space.tilts[0].sin().abs());
+        }
+        let roll = |view| Station::new(self.is_fan, self.vectors_of(view)).roll.abs();
+        (0..self.views()).map(roll).fold(0.0, f64::max)
+    }
+
     /// Itself if it is at angles with its rows along them, or else the geometry at angles whose rays have the same weights, if there is one.
     pub(crate) fn orbit(&self) -> Option<Self> {
         if self.has_angles() || !self.is_volumetric() {
-            let roll = self.space.as_ref().map_or(0.0, |space| space.tilts[0].sin());
-            return (self.has_angles() && roll.abs() <= ROLL).then(|| self.clone());
+            return (self.has_angles() && self.roll() <= ROLL).then(|| self.clone());
         }
         let stations: Vec<_> =
             (0..self.views()).map(|view| Station::new(self.is_fan, self.vectors_of(view))).collect();

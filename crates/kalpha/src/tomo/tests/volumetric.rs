@@ -174,8 +174,9 @@ fn the_halves_of_an_offset_detector_join_where_the_axis_leans_or_wobbles() {
         (6..9).for_each(|at| view[at] = -view[at]);
     }
     for geometry in
-        [offset(0.03, 0.0, 0.0), offset(0.0, 0.17, 0.17), Geometry::cone_vectors(&wobbling, detector)]
+        [offset(0.008, 0.0, 0.0), offset(0.0, 0.17, 0.17), Geometry::cone_vectors(&wobbling, detector)]
     {
+        assert_eq!(geometry.warnings(false), [""; 0]);
         let ball = [([0.0; 3], radius, 1.0)];
         let projections = integrals_of(&ball, &vectors_of(&geometry), true, detector, chord);
         let geometry = geometry.size(20).slices(28).offset_xy(2.0, -1.0);
@@ -186,6 +187,12 @@ fn the_halves_of_an_offset_detector_join_where_the_axis_leans_or_wobbles() {
             let worst = inside.map(|(_, value)| (value - 1.0).abs()).fold(0.0, f32::max);
             assert!(worst < 0.02, "{device:?}: {worst}");
         }
+    }
+    // A larger tilt misses that bound.
+    let tilted = offset(0.03, 0.0, 0.0);
+    for geometry in [Geometry::cone_vectors(&vectors_of(&tilted), detector), tilted] {
+        assert!(geometry.warnings(false)[0].contains("tilted by 1.7 degrees"));
+        assert!(geometry.warnings(true).is_empty());
     }
     let refusal = ReconPlan::new(&few_devices()[0], &offset(0.4, 0.0, 0.0), &fbp()).err().unwrap();
     assert!(refusal.to_string().contains("within 2 degrees"));

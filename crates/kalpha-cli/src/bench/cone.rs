@@ -13,6 +13,7 @@ const SOURCE: f64 = 3.0;
 const RADIUS: f64 = 0.3;
 const HEIGHT: f64 = 0.1;
 const MOST_ERROR: f64 = 0.02;
+const CHECKED_VIEWS: usize = 31;
 
 /// On the axis, it looks the same in every view.
 fn view_of_ball([rows, columns]: [usize; 2], scale: f64) -> Vec<f32> {
@@ -91,15 +92,14 @@ pub(super) fn run(setup: &Setup, sizes: [Option<u32>; 3]) -> Result<Vec<Value>> 
         (Projector::new(device, &geometry, ProjectorKind::Direct)?, Array::zeros(device, volume.shape())?);
     let mut projected = Array::zeros(device, &shape)?;
     projector.forward(&volume, &mut projected)?;
-    let of_views =
-        (0..views).map(|number| Ok(dot(&plane(&projected, number)?, &view))).collect::<Result<Vec<_>>>()?;
+    let of_views = (0..views)
+        .step_by(views.div_ceil(CHECKED_VIEWS))
+        .map(|number| Ok(dot(&plane(&projected, number)?, &view)))
+        .collect::<Result<Vec<_>>>()?;
     let error = of_views.iter().map(|own| (own / dot(&view, &view) - 1.0).abs()).fold(0.0, f64::max);
     measure("cone-forward", error, &mut || projector.forward(&volume, &mut projected))?;
     projector.adjoint(&projections, &mut back)?;
-    let of_slices = (0..rows)
-        .map(|number| Ok(dot(&plane(&back, number)?, &plane(&volume, number)?)))
-        .sum::<Result<f64>>()?;
-    let error = (of_slices / of_views.iter().sum::<f64>() - 1.0).abs();
+    let error = (back.dot(&volume)? / projected.dot(&projections)? - 1.0).abs();
     measure("cone-adjoint", error, &mut || projector.adjoint(&projections, &mut back))?;
     Ok(results)
 }

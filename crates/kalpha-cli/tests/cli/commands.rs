@@ -24,7 +24,7 @@ fn the_bench_checks_each_workload_and_tidies_up() {
         assert!(result["error"].as_f64().unwrap() < 0.02);
         assert_eq!(result["all_seconds"].as_array().unwrap().len(), 2);
     }
-    let summary = place.succeed("bench cone --columns 48 --repeats 1");
+    let summary = place.succeed("bench cone --columns 128 --views 64 --slices 24 --repeats 1");
     let results = summary["results"].as_array().unwrap();
     assert_eq!(results.len(), 3);
     assert!(results[2]["error"].as_f64().unwrap() < 1e-5, "the adjoint is exact");

@@ -21,6 +21,8 @@ def _axis(volume: Mapping[str, Any], name: str) -> tuple[int, float, float]:
 def _convert(views: Mapping[str, Any], volume: Mapping[str, Any]) -> Geometry:
     (width, side_x, x), (height, side_y, y), kind = _axis(volume, "X"), _axis(volume, "Y"), views["type"]
     slices: dict[str, Any] = {"size": (height, width), "voxel_size": (side_x, side_y), "offset": (x, y)}
+    if kind in ("parallel", "fanflat", "parallel_vec", "fanflat_vec") and _COUNTS["Z"] in volume:
+        raise ArgumentError(f"ASTRA's {kind!r} is of one slice, but the volume geometry has three axes")
     if kind in ("parallel_vec", "fanflat_vec"):
         return _of_vectors(
             np.asarray(views["Vectors"]), views["DetectorCount"], kind == "fanflat_vec", slices

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from ._arrays import Array, on_host
 from ._devices import DeviceLike
 from ._errors import ArgumentError, reworded, warn
-from ._keywords import BeamKeywords, Path, SweepKeywords, check, encode
+from ._keywords import AxisKeywords, Path, SweepKeywords, check, encode
+from ._naming import public
 from ._progress import Watcher, relay
 from ._scans import Scan, prepare
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@public
 @dataclass(frozen=True)
 class Center:
     """Where the axis was found. ``float()`` of it is the column."""
@@ -26,9 +28,10 @@ class Center:
     """The detector column, counted from 0."""
     uncertainty: float
     """In pixels."""
-    tilt: float | None
-    """In radians, positive if the column grows with the row, where the rows show it."""
+    tilt: float
+    """In radians, positive if the column grows with the row. It is measured only with ``tilt="auto"``."""
     tilt_uncertainty: float | None
+    """None unless the tilt was measured."""
     rows: list[int] = field(repr=False)
     """The detector rows that were used."""
     estimates: dict[str, list[float]] = field(repr=False)
@@ -45,13 +48,13 @@ def center_of(found: dict[str, Any]) -> Center:
 
 
 def find_center(
-    scan: Scan | Path | Array, *, device: DeviceLike = None, **keywords: Unpack[BeamKeywords]
+    scan: Scan | Path | Array, *, device: DeviceLike = None, **keywords: Unpack[AxisKeywords]
 ) -> Center:
     """Finds the detector column of the rotation axis, and warns where the evidence is weak.
 
-    The keywords are those of `open_scan`, and the beam and budgets of `reconstruct`.
+    The keywords are those of `open_scan`, and the beam, `tilt` and budgets of `reconstruct`.
     """
-    check("find_center", keywords, BeamKeywords)
+    check("find_center", keywords, AxisKeywords)
     given = dict(keywords)
     opened, devices = prepare(scan, device, given)
     found = center_of(json.loads(opened._native.find_center(devices[0]._native, encode(given))))

@@ -10,8 +10,10 @@ from typing import Any
 from . import _kalpha
 from ._errors import ArgumentError, warn
 from ._keywords import Size, encode
+from ._naming import public
 
 
+@public
 @dataclass(frozen=True)
 class DeviceInfo:
     """A device that was found."""
@@ -32,6 +34,7 @@ def devices() -> list[DeviceInfo]:
     return [DeviceInfo(**found) for found in json.loads(_kalpha.devices())]
 
 
+@public
 class Device:
     """An open device, with budgets. Wherever one is taken, its name will do too.
 

@@ -5,31 +5,40 @@ import sys
 import warnings
 from collections.abc import Iterable
 
+from ._naming import public
 
+
+@public
 class KalphaError(Exception):
     """Any failure of kalpha. Its text has the cause and the remedy."""
 
 
+@public
 class ArgumentError(KalphaError, ValueError):
     """An argument is missing or makes no sense."""
 
 
+@public
 class InputError(KalphaError):
     """A file or an array is missing, damaged or not understood."""
 
 
+@public
 class OutputError(KalphaError, OSError):
     """An output cannot be written."""
 
 
+@public
 class DeviceError(KalphaError, RuntimeError):
     """A device is absent, has failed, or was opened before a fork."""
 
 
+@public
 class OutOfMemoryError(KalphaError, MemoryError):
     """The work does not fit the host, the device or a budget."""
 
 
+@public
 class KalphaWarning(UserWarning):
     """The result may be other than was meant."""
 
@@ -61,6 +70,7 @@ def _as_keyword(flag: re.Match[str]) -> str:
 
 def reworded(message: str) -> str:
     """The library names the command's flags, which are keywords here."""
+    message = message.replace("`kalpha center --sweep`", "`sweep_center`").replace(" DEGREES", "")
     return _FLAG.sub(_as_keyword, message)
 
 

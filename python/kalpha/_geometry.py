@@ -8,8 +8,10 @@ from . import _kalpha
 from ._arrays import Array, on_host
 from ._errors import ArgumentError
 from ._keywords import AngleUnit, Quantity, encode, in_radians
+from ._naming import public
 
 
+@public
 class Geometry:
     """The views, the detector and the volume. Make a `ParallelBeam`, `FanBeam` or `ConeBeam`, or use `from_astra`.
 
@@ -76,6 +78,7 @@ def _slices(size: Any, voxel_size: Any, offset: Any) -> dict[str, Any]:
     }
 
 
+@public
 class ParallelBeam(Geometry):
     """Parallel rays. Slice z is detector row z, and a voxel is seen at column ``center + x cos θ + y sin θ``.
 
@@ -124,6 +127,7 @@ class ParallelBeam(Geometry):
         )
 
 
+@public
 class FanBeam(Geometry):
     """A fan in the plane of each row, from a source at (R sin θ, -R cos θ) onto a flat detector.
 
@@ -152,6 +156,7 @@ class FanBeam(Geometry):
         super().__init__(views | detector | _slices(size, voxel_size, offset))
 
 
+@public
 class ConeBeam(Geometry):
     """A cone from a source at (R sin θ, -R cos θ, 0) onto a flat detector, whose rows grow with z.
 

@@ -69,10 +69,13 @@ class BeamKeywords(ScanKeywords, Budgets, total=False):
     detector_yaw: Quantity | None
 
 
-class CorrectionKeywords(BeamKeywords, total=False):
+class AxisKeywords(BeamKeywords, total=False):
+    tilt: Quantity | None
+
+
+class CorrectionKeywords(AxisKeywords, total=False):
     rows: slice | None
     center: float | Literal["auto"] | None
-    tilt: Quantity | None
     zingers: bool
     zinger_threshold: float | None
     pre: str | None
@@ -88,7 +91,7 @@ class CorrectionKeywords(BeamKeywords, total=False):
     scratch: Path | None
 
 
-class SweepKeywords(BeamKeywords, total=False):
+class SweepKeywords(AxisKeywords, total=False):
     size: int | None
     force: bool
 
@@ -123,6 +126,12 @@ def take(given: dict[str, Any], kind: Any) -> dict[str, Any]:
 
 def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def with_copies(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """So that the caller may go on to change these arrays."""
+    arrays = [name for name in names if given.get(name) is not None and not is_path(given[name])]
+    return {**given, **{name: on_host(given[name], name).copy() for name in arrays}}
 
 
 def _plain(value: Any) -> object:
@@ -185,7 +194,7 @@ def with_plain_method(given: Mapping[str, Any]) -> dict[str, Any]:
         if image.ndim < 2 or image.size != np.prod(image.shape[-2:]) or np.isnan(image).any():
             raise ArgumentError(f"{name} must be one image, with no NaN, and has the shape {image.shape}")
         plain[name] = [image.shape[-2:], np.where(image != 0, b"1", b"0").tobytes().decode()]
-    if isinstance(bounds := plain.get("bounds"), Sequence) and len(bounds) == 2:
+    if isinstance(bounds := plain.get("bounds"), Sequence | np.ndarray) and np.shape(bounds) == (2,):
         plain["bounds"] = [
             None if bound == none else bound for bound, none in zip(bounds, (-np.inf, np.inf), strict=True)
         ]

@@ -14,7 +14,8 @@ from ._arrays import Array, Described, Home, describe, describe_real
 from ._devices import Device, DeviceLike, resolve
 from ._errors import ArgumentError, reworded, warn
 from ._geometry import Geometry
-from ._keywords import MethodKeywords, Path, check, encode, is_path, with_plain_method
+from ._keywords import MethodKeywords, Path, check, encode, is_path, with_copies, with_plain_method
+from ._naming import public
 from ._progress import Watcher, relay
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class _Plan:
         return f"<kalpha.{type(self).__name__} on {self.device.id}, for {self.geometry!r}>"
 
 
+@public
 class Projector(_Plan):
     """The line integrals A, and their exact transpose.
 
@@ -98,6 +100,7 @@ class Projector(_Plan):
         return partial(Projector, self.geometry, projector=self._kind, device=self.device), ()
 
 
+@public
 @dataclass(frozen=True)
 class Solution:
     """How a `ReconPlan` has fared."""
@@ -107,6 +110,7 @@ class Solution:
     warnings: list[str]
 
 
+@public
 class ReconPlan(_Plan):
     """A method for line integrals that are corrected already, in any geometry. They must all fit the device.
 
@@ -138,7 +142,7 @@ class ReconPlan(_Plan):
     ) -> None:
         check("ReconPlan", keywords, MethodKeywords)
         super().__init__(geometry, device)
-        self._keywords = keywords
+        self._keywords = with_copies(keywords, ("mask", "ray_mask"))
         self._native = _kalpha.ReconPlan(
             self.device._native, geometry._native, encode(with_plain_method(keywords))
         )
@@ -200,12 +204,18 @@ def project(
     *,
     output: Path | None = None,
     force: bool = False,
+    sinograms: bool = False,
     projector: str = "direct",
     device: DeviceLike = None,
     progress: Watcher = None,
 ) -> Array:
-    """`Projector.forward` in one call. The name of a file of any size may stand for the volume, with an `output`."""
-    if not is_path(volume) and output is None and not force and progress is None:
+    """`Projector.forward` in one call. The name of a file of any size may stand for the volume, with an `output`.
+
+    `force`, `progress` and `sinograms`, which writes ``[row, view, column]``, are for files.
+    """
+    if not is_path(volume) and output is None:
+        if force or sinograms or progress is not None:
+            raise ArgumentError("`force`, `sinograms` and `progress` are for files. Leave them out")
         return Projector(geometry, projector=projector, device=resolve(device, Home.of(volume).card)).forward(
             volume
         )
@@ -213,6 +223,9 @@ def project(
         raise ArgumentError(
             "a file is projected to a file, and an array to an array. Give two names, or no output"
         )
-    plan, options = _Plan(geometry, device), encode({"projector": projector, "force": force})
+    plan, options = (
+        _Plan(geometry, device),
+        encode({"projector": projector, "force": force, "sinograms": sinograms}),
+    )
     warn(geometry._native.project_file(plan.device._native, (volume, output), options, relay(progress)))
     return None

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ._errors import ArgumentError
+from ._naming import public
 
 
+@public
 class Progress(NamedTuple):
     """What a ``progress`` function is called with, some times a second on the caller's thread. An exception from it stops the work."""
 

@@ -12,6 +12,7 @@ from ._center import Center, center_of
 from ._devices import Device, DeviceLike, holder
 from ._errors import ArgumentError, reworded, warn
 from ._keywords import CorrectionKeywords, Path, ReconKeywords, check, encode, is_path, with_plain_method
+from ._naming import public
 from ._progress import Watcher, relay
 from ._scans import Scan, prepare
 
@@ -20,7 +21,19 @@ if TYPE_CHECKING:
 
 Devices = DeviceLike | Sequence[Device | str]
 
+_OF_THE_BEAM = (
+    "source_axis",
+    "source_detector",
+    "pixel_size",
+    "voxel_size",
+    "center_row",
+    "lamino",
+    "detector_pitch",
+    "detector_yaw",
+)
 
+
+@public
 @dataclass(frozen=True)
 class Report:
     """What a reconstruction chose, found and took."""
@@ -222,4 +235,7 @@ def correct(
     check("correct", keywords, CorrectionKeywords)
     if keywords.get("center") is not None and keywords.get("tilt") is None:
         raise ArgumentError("of the corrections, only `tilt` uses `center`. Leave it out")
+    idle = [name for name in _OF_THE_BEAM if keywords.get(name) is not None]
+    if idle and keywords.get("tilt") is None and keywords.get("delta_beta") is None:
+        raise ArgumentError(f"of the corrections, only `tilt` and `delta_beta` use `{idle[0]}`. Leave it out")
     return _to_array(scan, device, keywords, progress, only_corrects=True)[0]

@@ -12,13 +12,15 @@ from . import _kalpha
 from ._arrays import Array, Described, Home, describe, describe_real, on_host
 from ._devices import Device, DeviceLike, holder, resolve, resolve_all
 from ._errors import ArgumentError, reworded
-from ._keywords import Budgets, Path, ScanKeywords, check, encode, in_radians, is_path, take
+from ._keywords import Budgets, Path, ScanKeywords, check, encode, in_radians, is_path, take, with_copies
+from ._naming import public
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
 _FILES = ("angles", "vectors", "flats", "darks", "keys", "monitor", "dead_pixels")
+_OF_EACH_VIEW = {"views", "angles", "vectors"}
 
 
 def _paths(source: Any) -> list[Path]:
@@ -52,10 +54,12 @@ def _split(keywords: dict[str, Any]) -> tuple[dict[str, Described], dict[str, An
     return arrays, plain
 
 
+@public
 class Scan:
     """Views with their angles, flats and darks, from `open_scan`. Frames in files are read only when needed."""
 
     def __init__(self, source: Any, keywords: dict[str, Any], among: Sequence[Device] = ()) -> None:
+        keywords = with_copies(keywords, ("angles", "vectors", "monitor"))
         self._source, self._keywords, self._home = source, keywords, Home()
         self._is_one_sinogram, self._folder = False, os.getcwd()
         paths, (arrays, plain) = _paths(source), _split(keywords)
@@ -126,7 +130,7 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
     source
         A Data Exchange or NeXus file, ``file.h5::/dataset``, ``.npy``, Zarr, or a folder, glob, list or stack of
         TIFF or EDF frames. Or an array, ``[view, row, column]`` or one ``[view, column]``, which is not copied if it
-        is contiguous: leave it unchanged while the scan is in use.
+        is contiguous: leave it, and arrays of flats, darks or dead pixels, unchanged while the scan is in use.
     angles
         Radians, one for each view; or a file, whose angles are degrees unless it says otherwise.
     angle_unit
@@ -164,6 +168,10 @@ def prepare(
     devices = resolve_all(device, Home.of(origin).card, **take(given, Budgets))
     if not isinstance(source, Scan):
         return Scan(source, keywords, devices), devices
+    if source._keywords.get("views") is not None and (anew := keywords.keys() & _OF_EACH_VIEW):
+        raise ArgumentError(
+            f"this scan was opened with `views`, so it is unclear which `{min(anew)}` would count. Give both to open_scan"
+        )
     # Arrays are taken anew, for their library may have queued more work on them since.
     if keywords or not _paths(origin) or _split(source._keywords)[0]:
         unit = {"angle_unit": None} if "angles" in keywords else {}

@@ -12,7 +12,7 @@ import numpy as np
 from ._arrays import Array, as_array
 from ._devices import DeviceLike
 from ._errors import ArgumentError
-from ._keywords import Quantity
+from ._keywords import Quantity, is_path
 from ._recon import correct
 
 __all__ = [
@@ -59,6 +59,11 @@ def flat_field(
     `flats` and `darks` are one frame or several. `monitor` is the beam's intensity at each view, and `dead_pixels` an
     image that is not 0 where pixels are to be interpolated.
     """
+    if not is_path(flats) and len(shape := np.shape(counts)) == 2 and np.shape(flats) == shape:
+        raise ArgumentError(
+            "two axes are one sinogram, but these counts have the shape of the flats. "
+            "Pass one frame as counts[None], or a sinogram's flats as flats[:, None]"
+        )
     return _apply(
         counts, device, "counts", flats=flats, darks=darks, monitor=monitor, dead_pixels=dead_pixels
     )

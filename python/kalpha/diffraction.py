@@ -7,12 +7,12 @@ import pathlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
 from . import _kalpha
-from ._arrays import Array, Home, describe, on_host
+from ._arrays import Array, Home, as_array, describe, on_host
 from ._devices import DeviceLike, holder, resolve
 from ._errors import ArgumentError, warn
 from ._keywords import Path, Quantity, check, encode, is_path
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Peak", "Simulator", "Truth"]
 
-_MOST_KEV = 1000
+_SPECTRUM_OF = {"spike_width": "sase", "colour_separation": "twocolour"}
 _POLARISATIONS = {"horizontal": 1.0, "vertical": 0.0, "unpolarised": 0.5}
 
 
@@ -50,7 +50,7 @@ class _Keywords(TypedDict, total=False):
     divergence_samples: int | None
     background: float | None
     water: Quantity | None
-    oversample: int | None
+    oversample: int | Literal["auto"] | None
     noise: bool | None
 
 
@@ -152,11 +152,10 @@ class Simulator:
             self._keywords["cell"] = numbers.reshape(2, 3)
         else:
             raise ArgumentError("a cell is a file, or three lengths in metres and three angles in radians")
-        if isinstance(energy := keywords.get("photon_energy"), int | float) and energy > _MOST_KEV:
-            raise ArgumentError(
-                f"photon_energy is in keV, and {energy} is beyond X-rays. For eV, give '{energy}eV'"
-            )
-        self._arguments = (geometry, cell, intensities), keywords
+        for name, spectrum in _SPECTRUM_OF.items():
+            if keywords.get(name) is not None and keywords.get("spectrum") != spectrum:
+                raise ArgumentError(f"{name} does nothing without spectrum={spectrum!r}")
+        self._arguments = (geometry, cell if is_path(cell) else numbers.tolist(), intensities), keywords
         if isinstance(polarisation := keywords.get("polarisation"), str):
             if polarisation not in _POLARISATIONS:
                 raise ArgumentError(
@@ -187,7 +186,8 @@ class Simulator:
         `orientations` are quaternions, ``[pattern, 4]``, and by default random. The result is NumPy's, or of the kind
         and in the place of the array `like`.
         """
-        home, given = Home.of(like), _quaternions(orientations, _count(count, "count"))
+        home = Home() if like is None else Home.of(as_array(like, "like"))
+        given = _quaternions(orientations, _count(count, "count"))
         result = home.empty((int(count), *self.shape))
         target = (describe(result, "float32"), (holder(None) if home.card is None else self._device)._native)
         self._native.render(_count(seed, "seed"), _count(first, "first"), given, target, relay(progress))
@@ -235,6 +235,8 @@ class Simulator:
         orientations
             Quaternions, or a CrystFEL stream to take them from.
         """
+        if not (stack or prefix or powder or preview):
+            raise ArgumentError("there is nothing to write. Give `stack`, `prefix`, `powder` or `preview`")
         files = {
             "stack": stack,
             "prefix": prefix,

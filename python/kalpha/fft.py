@@ -1,4 +1,4 @@
-"""The transforms of `scipy.fft`, with its signatures, and a backend for it: ``scipy.fft.set_backend(kalpha.fft)``.
+"""The transforms of `scipy.fft`, with its signatures, and a backend: ``with scipy.fft.set_backend(kalpha.fft):``.
 
 Arrays of CuPy and PyTorch are transformed on their GPU, and others on the CPU unless a `device` is named. Half and
 single precision give single, and all else double. The input is never overwritten. The last eight plans are kept.
@@ -92,7 +92,7 @@ def _family(name: str, kind: Kind, is_inverse: bool, summary: str) -> tuple[_One
     ) -> Array:
         if n is not None and operator.index(n) < 1:
             raise ArgumentError(f"invalid number of data points ({n}) specified")
-        return transform(kind, is_inverse, x, n, axis, norm, workers, plan, device)
+        return transform(kind, is_inverse, x, n, operator.index(axis), norm, workers, plan, device)
 
     def two(
         x: Array,
@@ -169,7 +169,10 @@ __ua_domain__ = "numpy.scipy.fft"
 
 
 def __ua_function__(method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Leaves to SciPy what kalpha lacks: cosine, sine and Hankel transforms, and long doubles."""
+    """Leaves to SciPy what kalpha lacks: cosine, sine and Hankel transforms, long doubles, objects and masks."""
+    values = args[0] if args else kwargs.get("x")
+    if np.ma.is_masked(values) or isinstance(values, np.ndarray) and values.dtype == object:
+        return NotImplemented
     try:
         return (
             _TRANSFORMS[method.__name__](*args, **kwargs)

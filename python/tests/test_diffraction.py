@@ -39,5 +39,9 @@ def test_wrong_arguments_are_refused(files):
     for wrong in [{"cells": (0, 1, 1)}, {"min_size": 1e-7}, {"mosaic_domains": 3}, {"symmetry": "1"}]:
         with pytest.raises(kalpha.ArgumentError):
             Simulator(*files, **wrong)
+    with pytest.raises(kalpha.ArgumentError, match="spectrum='sase'"):
+        Simulator(*files, spike_width=9e6)
+    with pytest.raises(kalpha.ArgumentError, match="nothing to write"):
+        Simulator(*files, oversample="auto").write(1)
     with pytest.raises(kalpha.ArgumentError, match="2 quaternion"):
         Simulator(*files).patterns(2, orientations=[1, 0, 0, 0])

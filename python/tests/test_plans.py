@@ -62,6 +62,8 @@ def test_a_fan_is_projected_from_a_file_and_reconstructed(tmp_path):
     kalpha.project(tmp_path / "volume.npy", fan, output=tmp_path / "views.npy")
     views = np.load(tmp_path / "views.npy")
     assert distance(views, kalpha.project(volume(), fan)) < 1e-6
+    kalpha.project(tmp_path / "volume.npy", fan, output=tmp_path / "rows.npy", sinograms=True)
+    assert distance(np.load(tmp_path / "rows.npy").swapaxes(0, 1), views) < 1e-6
     assert (
         distance(kalpha.reconstruct(views, angles=theta, center=CENTER, beam="fan", **beam), volume()) < 0.03
     )

@@ -1,6 +1,7 @@
 """Threads, signals, forks and the command."""
 
 import json
+import pickle
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 
 import kalpha
+import numpy as np
 import pytest
 from conftest import CENTER, THETA, attenuation, distance, geometry, usable, volume
 
@@ -155,3 +157,34 @@ def test_devices_are_listed_and_never_replaced():
     assert "1 thread" in repr(kalpha.Device("cpu", threads=1))
     with pytest.raises(kalpha.DeviceError, match="cuda:99"):
         kalpha.Device("cuda:99")
+
+
+def test_ctrl_c_stops_a_solver_in_a_fork():
+    code = """import signal
+kalpha.reconstruct(attenuation(), angles=THETA, device='cpu')
+if os.fork() == 0:
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        kalpha.reconstruct(attenuation(), angles=THETA, center=45.3, method='sirt', iterations=10**6, device='cpu')
+    except KeyboardInterrupt:
+        print('stopped')
+    sys.exit()
+os.wait()"""
+    assert output_of(PRELUDE + code).split() == ["stopped"]
+
+
+def test_progress_cannot_run_the_plan_that_calls_it():
+    plan = kalpha.ReconPlan(geometry(), method="cgls", device="cpu")
+    with pytest.raises(kalpha.ArgumentError, match="is calling it"):
+        plan.run(attenuation(), progress=lambda _: plan.run(attenuation()))
+    assert plan.run(attenuation()).any()
+
+
+def test_a_pickle_has_public_names_and_the_mask_that_was_given():
+    mask = np.ones((96, 96))
+    plan = kalpha.ReconPlan(geometry(), method="cgls", mask=mask, device="cpu")
+    mask[:48] = 0
+    stored = pickle.dumps(plan)
+    assert b"kalpha._" not in stored
+    np.testing.assert_array_equal(pickle.loads(stored).run(attenuation()), plan.run(attenuation()))

@@ -140,10 +140,37 @@ def test_a_scan_keeps_its_files_and_work_outlives_a_move_or_a_refusal(scan_file,
     monkeypatch.chdir(scan_file.parent)
     scan, given = kalpha.open_scan("scan.h5"), {"center": CENTER, "output": scan_file.with_name("volume.npy")}
     (scan_file.parent / "other").mkdir(), monkeypatch.chdir("other")
-    assert kalpha.reconstruct(scan, views=slice(None), shard=(0, 3), **given).shape[0] == 3
+    assert kalpha.reconstruct(scan, views=slice(None), shard=(1, 2), **given).shape[0] == 3
     with pytest.raises(kalpha.OutOfMemoryError):
         kalpha.reconstruct(scan, filter="hann", memory=1000, force=True, **given)
     scan_file.rename("scan.h5")
     assert kalpha.reconstruct("scan.h5", views=slice(None), **given).kept_slices == 1
     with pytest.raises(kalpha.ArgumentError, match="slice"):
         kalpha.reconstruct("scan.h5", rows=[0, 2, 1])
+
+
+def test_a_scan_keeps_its_own_angles_and_its_choice_of_views(scan_file):
+    angles = THETA.copy()
+    scan = kalpha.open_scan(attenuation(), angles=angles)
+    angles += 1
+    assert distance(kalpha.reconstruct(scan, center=CENTER), volume()) < 0.02
+    with pytest.raises(kalpha.ArgumentError, match="Give both"):
+        kalpha.correct(kalpha.open_scan(scan_file, views=slice(60)), views=slice(-10, None))
+
+
+def test_the_tilt_is_measured_only_when_asked():
+    tilted = kalpha.ParallelBeam(THETA, 96, 24, center=CENTER, tilt=0.03)
+    views = kalpha.project(np.broadcast_to(volume(1), tilted.volume_shape), tilted)
+    found = kalpha.find_center(views, angles=THETA, tilt="auto")
+    assert abs(found.tilt - 0.03) < 0.003 and abs(found.center - CENTER) < 0.1
+    assert kalpha.find_center(views, angles=THETA, tilt=0.03).tilt_uncertainty is None
+
+
+def test_what_is_likely_a_mistake_is_refused():
+    frame = np.ones((4, 32))
+    with pytest.raises(kalpha.ArgumentError, match=r"counts\[None\]"):
+        kalpha.corrections.flat_field(frame, frame)
+    with pytest.raises(kalpha.ArgumentError, match="20000eV"):
+        kalpha.correct(attenuation(), angles=THETA, delta_beta=9, energy=np.int64(20000))
+    with pytest.raises(kalpha.ArgumentError, match="use `lamino`"):
+        kalpha.correct(attenuation(), angles=THETA, lamino=0.3)

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::ThreadId;
 
 use kalpha::{ErrorKind, Iteration, Progress};
 use pyo3::prelude::*;
@@ -55,15 +56,42 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// What one call uses at a time. Another thread waits its turn, but a `progress` function would wait for ever.
+pub struct Exclusive<T> {
+    value: Mutex<T>,
+    user: Mutex<Option<ThreadId>>,
+}
+
+impl<T> Exclusive<T> {
+    pub fn new(value: T) -> Self {
+        Self { value: Mutex::new(value), user: Mutex::default() }
+    }
+
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+        let caller = Some(std::thread::current().id());
+        if *locked(&self.user) == caller {
+            return Err(wrong(
+                "`progress` cannot use the plan or simulator that is calling it. Make another",
+            ));
+        }
+        let mut value = locked(&self.value);
+        *locked(&self.user) = caller;
+        let outcome = work(&mut value);
+        *locked(&self.user) = None;
+        outcome
+    }
+}
+
 /// Lets other Python threads run meanwhile.
 pub fn released<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     py.detach(|| {
         // A fork has none of the threads of the pool that is used unasked.
         let is_fork = FIRST_PROCESS.load(Ordering::Relaxed) != std::process::id();
-        match is_fork.then(|| rayon::ThreadPoolBuilder::new().num_threads(2).build().ok()).flatten() {
-            Some(pool) => pool.install(work),
-            None => work(),
+        if is_fork && rayon::current_thread_index().is_none() {
+            // The caller's thread becomes a pool for good, since only it sees Ctrl-C.
+            std::mem::forget(rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build());
         }
+        work()
     })
 }
 

@@ -1,7 +1,6 @@
 //! Simulated diffraction patterns.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
 
 use kalpha::diffraction::{
     Cell, Detector, DetectorOptions, Orientation, Orientations, PatternFiles, Reflections, SimulatorOptions,
@@ -11,7 +10,7 @@ use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::arrays::Foreign;
-use crate::calls::{Result, Watcher, locked, released, wrong};
+use crate::calls::{Exclusive, Result, Watcher, released, wrong};
 use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
 use crate::options::{set, share};
@@ -22,6 +21,7 @@ const DOMAINS: usize = 16;
 
 fn options(given: &mut Keywords) -> Result<SimulatorOptions> {
     let mut options = SimulatorOptions::default();
+    given.is("oversample", "auto");
     set!(options:
         cells = given.take("cells")?,
         profile = given.choice("profile")?,
@@ -61,7 +61,7 @@ fn orientations(quaternions: Option<Vec<[f64; 4]>>) -> Result<Option<Vec<Orienta
 
 #[pyclass(frozen)]
 pub struct Simulator {
-    inner: Unforked<Mutex<kalpha::diffraction::Simulator>>,
+    inner: Unforked<Exclusive<kalpha::diffraction::Simulator>>,
     device: Device,
     #[pyo3(get)]
     shape: Vec<usize>,
@@ -70,10 +70,19 @@ pub struct Simulator {
 }
 
 impl Simulator {
-    fn seeded(&self, seed: u64) -> MutexGuard<'_, kalpha::diffraction::Simulator> {
-        let mut simulator = locked(&self.inner);
-        simulator.reseed(seed);
-        simulator
+    /// Works with the interpreter released.
+    fn seeded<T: Send>(
+        &self,
+        py: Python,
+        seed: u64,
+        work: impl FnOnce(&mut kalpha::diffraction::Simulator) -> Result<T> + Send,
+    ) -> Result<T> {
+        released(py, || {
+            self.inner.with(|simulator| {
+                simulator.reseed(seed);
+                work(simulator)
+            })
+        })
     }
 }
 
@@ -109,7 +118,7 @@ impl Simulator {
             Ok(Self {
                 shape: detector.shape(),
                 warnings: inner.warnings().to_vec(),
-                inner: Mutex::new(inner).into(),
+                inner: Exclusive::new(inner).into(),
                 device,
             })
         })
@@ -128,9 +137,8 @@ impl Simulator {
         let (device, home, given, watcher) =
             (self.device.get()?, target.1.get()?, orientations(quaternions)?, Watcher::new(progress));
         let target = Foreign::new(&target.0, home)?;
-        released(py, || {
-            let (mut simulator, mut all, mut pattern) =
-                (self.seeded(seed), target.borrowed::<f32>(home)?, Array::zeros(device, &self.shape)?);
+        self.seeded(py, seed, |simulator| {
+            let (mut all, mut pattern) = (target.borrowed::<f32>(home)?, Array::zeros(device, &self.shape)?);
             let (count, values) = (target.shape[0], self.shape.iter().product::<usize>());
             for place in (0..count).take_while(|&place| watcher.tell([place, count], None).is_continue()) {
                 let shot = simulator.shot(
@@ -154,8 +162,7 @@ impl Simulator {
 
     fn truth(&self, py: Python, seed: u64, number: u64, quaternion: Option<[f64; 4]>) -> Result<String> {
         self.device.get()?;
-        released(py, || {
-            let simulator = self.seeded(seed);
+        self.seeded(py, seed, |simulator| {
             let shot =
                 simulator.shot(number, quaternion.map(Orientation::from_quaternion).transpose()?.as_ref())?;
             let peaks: Vec<_> = simulator
@@ -196,9 +203,9 @@ impl Simulator {
             }
         };
         given.finish().and_then(|()| self.device.get())?;
-        let report = released(py, || {
+        let report = self.seeded(py, seed, |simulator| {
             watcher.outcome(
-                self.seeded(seed).write(orientations, Some(count), &files, |progress| watcher.hear(progress)),
+                simulator.write(orientations, Some(count), &files, |progress| watcher.hear(progress)),
             )
         })?;
         Ok((report.files, report.warnings))

@@ -8,6 +8,9 @@ use serde_json::{Map, Value};
 
 use crate::calls::{Result, wrong};
 
+/// A greater number is likely to be in eV.
+const MOST_KEV: f64 = 1000.0;
+
 pub struct Keywords(Map<String, Value>);
 
 impl Keywords {
@@ -57,7 +60,12 @@ impl Keywords {
 
     /// In keV.
     pub fn energy(&mut self, name: &str) -> Result<Option<f64>> {
-        self.quantity(name, quantities::energy)
+        match self.0.get(name).and_then(Value::as_f64).filter(|&energy| energy > MOST_KEV) {
+            Some(energy) => Err(wrong(format!(
+                "{name} is in keV, and {energy} is beyond X-rays. For eV, give '{energy}eV'"
+            ))),
+            None => self.quantity(name, quantities::energy),
+        }
     }
 
     /// In radians.
@@ -66,6 +74,10 @@ impl Keywords {
     }
 
     pub fn bytes(&mut self, name: &str) -> Result<Option<u64>> {
+        // As in `memory=1e9`.
+        if let Some(value) = self.0.get_mut(name).filter(|value| value.is_f64()) {
+            *value = (value.as_f64().unwrap_or_default() as u64).into();
+        }
         self.quantity(name, quantities::bytes)
     }
 

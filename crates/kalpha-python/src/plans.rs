@@ -7,7 +7,7 @@ use kalpha::{Array, ArrayFile, Beam, ErrorKind, Output, ProjectOptions};
 use pyo3::prelude::*;
 
 use crate::arrays::Foreign;
-use crate::calls::{Failure, Result, Watcher, locked, released, wrong};
+use crate::calls::{Exclusive, Failure, Result, Watcher, locked, released, wrong};
 use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
 use crate::options::{self, set};
@@ -134,7 +134,7 @@ fn check_middles(volume: &Array<f32>, middles: &mut Array<f32>) -> Result<()> {
 
 /// With room for the middle of each slice, since allocating on a GPU would take a tenth of a run.
 #[pyclass(frozen)]
-pub struct ReconPlan(Unforked<Mutex<(kalpha::ReconPlan, Array<f32>)>>, Device);
+pub struct ReconPlan(Unforked<Exclusive<(kalpha::ReconPlan, Array<f32>)>>, Device);
 
 #[pymethods]
 impl ReconPlan {
@@ -147,7 +147,7 @@ impl ReconPlan {
             let plan = kalpha::ReconPlan::new(device.get()?, &geometry.0, &algorithm)?;
             Ok((plan, Array::zeros(device.get()?, &[geometry.0.volume_shape()[0], 1, 1])?))
         })?;
-        Ok(Self(Mutex::new(parts).into(), device))
+        Ok(Self(Exclusive::new(parts).into(), device))
     }
 
     /// Gives the residuals and the warnings.
@@ -162,14 +162,14 @@ impl ReconPlan {
         let (device, watcher) = (self.1.get()?, Watcher::new(progress));
         let (source, target) = (Foreign::new(&source, device)?, Foreign::new(&target, device)?);
         let solution = released(py, || {
-            let (source, mut parts, tell) = (source.on(device)?, locked(&self.0), |iteration| {
-                watcher.tell([0, target.shape[0]], Some(iteration))
-            });
-            target.fill(device, is_started, |volume| {
-                let (plan, middles) = &mut *parts;
-                let solve = if is_started { kalpha::ReconPlan::refine } else { kalpha::ReconPlan::solve };
-                let solution = watcher.outcome(solve(plan, &source, volume, tell))?;
-                check_middles(volume, middles).map(|()| solution)
+            let (source, tell) =
+                (source.on(device)?, |iteration| watcher.tell([0, target.shape[0]], Some(iteration)));
+            self.0.with(|(plan, middles)| {
+                target.fill(device, is_started, |volume| {
+                    let solve = if is_started { kalpha::ReconPlan::refine } else { kalpha::ReconPlan::solve };
+                    let solution = watcher.outcome(solve(plan, &source, volume, tell))?;
+                    check_middles(volume, middles).map(|()| solution)
+                })
             })
         })?;
         Ok((solution.residuals, solution.warnings))

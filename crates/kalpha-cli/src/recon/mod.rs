@@ -64,7 +64,7 @@ pub struct Recon {
     #[arg(long, value_name = "KEY", requires = "config")]
     unset: Vec<String>,
     /// Write the settings of this run, for --config
-    #[arg(long, value_name = "FILE.toml")]
+    #[arg(long, value_name = "FILE.toml", conflicts_with = "shard")]
     save_config: Option<PathBuf>,
     #[command(flatten)]
     scan: ScanFlags,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kalpha::ArrayFile;
 
+use crate::beam::file_of;
 use crate::failure::{Failure, Result};
 
 const NAME: &str = "{name}";
@@ -44,13 +45,29 @@ pub fn scans<'a>(inputs: &'a [PathBuf], outputs: &[(&str, &Path)]) -> Result<Vec
             )));
         }
     }
-    Ok(inputs.chunks(1).collect())
+    check_none_is_replaced(inputs, outputs).map(|()| inputs.chunks(1).collect())
+}
+
+/// The library sees one scan at a time, and guards only that.
+fn check_none_is_replaced(inputs: &[PathBuf], outputs: &[(&str, &Path)]) -> Result<()> {
+    let real: HashMap<_, _> =
+        inputs.iter().filter_map(|input| Some((file_of(input).canonicalize().ok()?, input))).collect();
+    for (scan, (_, pattern)) in inputs.chunks(1).flat_map(|scan| outputs.iter().map(move |to| (scan, to))) {
+        let output = named(pattern, scan);
+        if output.canonicalize().is_ok_and(|path| real.get(&path).is_some_and(|&input| *input != scan[0])) {
+            return Err(Failure::at(&output)(format!(
+                "would be written for {}, but is an input too, and is never replaced. Choose another output",
+                scan[0].display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// A file's name without its extension, or else that of the folder.
 fn name(scan: &[PathBuf]) -> String {
     let text = scan[0].to_string_lossy();
-    let path = Path::new(text.rsplit_once("::").map_or(&*text, |(file, _)| file));
+    let path = file_of(&scan[0]);
     let path = if path.ends_with("..") { path.canonicalize() } else { std::path::absolute(path) }
         .unwrap_or(path.to_owned());
     let name = match path.parent() {

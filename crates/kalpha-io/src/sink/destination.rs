@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::flat::{Flat, npy_header};
-use super::{Contents, Draft, Sink, Store, Workplace, disk, folder, nexus, partial, tiff, zarr};
+use super::{Contents, Draft, Sink, Store, Workplace, checksum, disk, folder, nexus, partial, tiff, zarr};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -23,19 +23,19 @@ pub struct Destination {
     path: PathBuf,
     format: Format,
     replace: bool,
+    /// Whether the caller asked for that, which alone may drop another command's work.
+    force: bool,
 }
 
 impl Destination {
-    /// Checks `path`. A finished output is refused unless `replace` is set, and one of the `inputs` always.
-    pub fn new(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<Self> {
+    /// Checks `path`. A finished output is refused unless `force` is set, and one of the `inputs` always.
+    pub fn new(path: &Path, force: bool, inputs: &[PathBuf]) -> Result<Self> {
         let format = format_of(path)?;
+        check_not_inputs([&workplace_of(path, format)], inputs)?;
         // What is there may be this output's own, from a run that was stopped at its very end.
-        let replace = replace || Workplace::is_publishing(&workplace_of(path, format));
-        if format == Format::Nexus && nexus::parts_beside(path).exists() && !replace && !path.exists() {
-            return Err(Error::output(
-                &nexus::parts_beside(path),
-                "holds the parts of an older output. Add --force to replace them, or choose another name",
-            ));
+        let replace = force || Workplace::is_publishing(&workplace_of(path, format));
+        if format == Format::Nexus {
+            check_parts(path, replace, inputs)?;
         }
         let doomed = match format {
             Format::TiffFolder if path.exists() && !path.is_dir() => {
@@ -50,22 +50,23 @@ impl Destination {
             Format::Zarr => {
                 // Without the slash that may end the name, a suffix can follow it.
                 let path: PathBuf = path.components().collect();
-                return check_store(&path, replace, inputs).map(|()| Self { path, format, replace });
+                return check_store(&path, replace, inputs).map(|()| Self { path, format, replace, force });
             }
             _ => {
                 return check_file(path, replace, inputs).map(|()| Self {
                     path: path.to_owned(),
                     format,
                     replace,
+                    force,
                 });
             }
         };
-        check_not_inputs(doomed.iter().chain([&partial::name_for(path)]), inputs)?;
+        check_not_inputs(&doomed, inputs)?;
         if !doomed.is_empty() && !replace {
             let problem = format!("already holds {} slice(s). Add --force to replace them all", doomed.len());
             return Err(Error::output(path, format_args!("{problem}, or choose another name")));
         }
-        Ok(Self { path: path.to_owned(), format, replace })
+        Ok(Self { path: path.to_owned(), format, replace, force })
     }
 
     /// Whether `path` names a folder of slices.
@@ -102,7 +103,7 @@ impl Destination {
         let draft = self.draft(contents, &[whole])?;
         self.check_space(bytes)?;
         let place = Workplace::claim(&self.workplace(), &self.path, None)?;
-        if !self.replace && !Workplace::entries_in(place.path()).is_empty() {
+        if !self.force && !Workplace::entries_in(place.path()).is_empty() {
             return Err(Error::output(
                 &self.path,
                 "is being made by another command, which was stopped. Run that again, or add --force to drop its work",
@@ -111,7 +112,7 @@ impl Destination {
         place.clear().map(|()| Sink { draft, place, written: 0 })
     }
 
-    /// `parts` are the steps of each shard. It touches no file yet.
+    /// `parts` are the steps of each shard. It writes nothing yet.
     pub fn draft(&self, contents: Contents, parts: &[Range<usize>]) -> Result<Draft> {
         let (path, work, shape) = (&self.path, self.workplace(), &contents.shape);
         if self.takes_whole_images() && !(2..=3).contains(&shape.len()) {
@@ -128,7 +129,10 @@ impl Destination {
                 tiff::header(&contents, if shape.len() == 3 { shape[0] } else { 1 }).map_err(failed)?,
             )),
             Format::Npy => Box::new(flat(npy_header(&contents))),
-            Format::Nexus => Box::new(nexus::Nexus::new(&work, path, contents.clone(), parts)),
+            Format::Nexus => {
+                let mark = checksum(&Workplace::record_in(&work)?.unwrap_or_default());
+                Box::new(nexus::Nexus::new(&work, path, contents.clone(), parts, mark))
+            }
             Format::Zarr => Box::new(zarr::Zarr::new(&work, path, contents.clone())),
         };
         let sidecar =
@@ -163,19 +167,37 @@ pub fn check_file(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> 
     Ok(())
 }
 
-/// The same for Zarr. Replacing a folder removes all that is in it, so it must be Zarr too.
-fn check_store(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
-    let Ok(store) = path.canonicalize() else { return Ok(()) };
-    if inputs.iter().filter_map(|input| input.canonicalize().ok()).any(|input| input.starts_with(&store)) {
+/// The same for the folder behind a virtual dataset, which goes with the file at `path`.
+fn check_parts(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
+    let parts = nexus::parts_beside(path);
+    check_not_inputs([&parts], inputs)?;
+    if parts.exists() && !replace && !path.exists() {
         return Err(Error::output(
-            path,
-            "is an input, or holds one, and is never replaced. Choose another output",
+            &parts,
+            "holds the parts of an older output. Add --force to replace them, or choose another name",
         ));
     }
+    let foreign = disk::names_in(&parts).into_iter().filter(|name| replace && !nexus::is_part(name)).min();
+    foreign.map_or(Ok(()), |entry| Err(not_ours(&parts, &entry)))
+}
+
+fn not_ours(folder: &Path, entry: &str) -> Error {
+    Error::output(
+        folder,
+        format_args!(
+            "holds {entry}, which kalpha did not write, and --force would remove. Move that, or choose another name"
+        ),
+    )
+}
+
+/// The same for Zarr. Replacing a folder removes all that is in it, so it must be Zarr too.
+fn check_store(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
+    if !path.exists() {
+        return Ok(());
+    }
+    check_not_inputs([&path.to_owned()], inputs)?;
     match crate::source::zarr::is_store(path) {
-        true if replace => foreign_entry(path).map_or(Ok(()), |entry| {
-            Err(Error::output(path, format_args!("holds {entry}, which kalpha did not write, and --force would remove. Move that, or choose another name")))
-        }),
+        true if replace => foreign_entry(path).map_or(Ok(()), |entry| Err(not_ours(path, &entry))),
         true => Err(Error::output(path, "already exists. Add --force to replace it, or choose another name")),
         false if path.read_dir().is_ok_and(|mut entries| entries.next().is_none()) => Ok(()),
         false => Err(Error::output(path, "exists, and is not Zarr. Choose another name")),
@@ -186,14 +208,18 @@ fn check_store(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
 fn foreign_entry(store: &Path) -> Option<String> {
     let is_ours =
         std::fs::read_to_string(store.join("zarr.json")).is_ok_and(|text| text.contains("\"kalpha\""));
-    let names =
-        store.read_dir().ok()?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let names = disk::names_in(store).into_iter();
     names.filter(|name| !is_ours || name != "zarr.json" && name.parse::<u8>().is_err()).min()
 }
 
 fn check_not_inputs<'a>(files: impl IntoIterator<Item = &'a PathBuf>, inputs: &[PathBuf]) -> Result<()> {
-    let inputs: HashSet<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-    match files.into_iter().find(|file| file.canonicalize().is_ok_and(|file| inputs.contains(&file))) {
+    let inputs: Vec<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
+    let kept: HashSet<_> = inputs.iter().flat_map(|input| input.ancestors()).collect();
+    match files.into_iter().find(|file| file.canonicalize().is_ok_and(|file| kept.contains(&*file))) {
+        Some(folder) if folder.is_dir() => Err(Error::output(
+            folder,
+            "is an input, or holds one, and is never replaced. Choose another output",
+        )),
         Some(input) => Err(Error::output(input, "is an input, and is never replaced. Choose another output")),
         None => Ok(()),
     }

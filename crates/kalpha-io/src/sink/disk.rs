@@ -91,3 +91,9 @@ pub(super) fn read_at(path: &Path, at: u64, out: &mut [u8]) -> io::Result<()> {
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(at)).and_then(|_| file.read_exact(out))
 }
+
+/// What a folder holds, if there is one.
+pub(super) fn names_in(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}

@@ -10,6 +10,7 @@ use crate::Dtype;
 use crate::hdf5::{Group, Writer};
 
 const DATA: &str = "/entry/data/data";
+const PART: &str = "slices_";
 
 /// Each shard has a file of its own, and a virtual dataset joins them. A file is made whole first but for its values,
 /// which then go straight to their places.
@@ -20,6 +21,8 @@ pub(super) struct Nexus {
     parts: Vec<Range<usize>>,
     /// The name of the folder of the parts, if there are several.
     folder: String,
+    /// It is in their names, so that an older file which was renamed does not show them as its own.
+    mark: u32,
     making: Mutex<()>,
 }
 
@@ -28,11 +31,15 @@ pub(super) fn parts_beside(target: &Path) -> PathBuf {
     target.with_added_extension("parts")
 }
 
+pub(super) fn is_part(name: &str) -> bool {
+    name.starts_with(PART) && name.ends_with(".h5")
+}
+
 impl Nexus {
-    pub fn new(work: &Path, target: &Path, contents: Contents, parts: &[Range<usize>]) -> Self {
+    pub fn new(work: &Path, target: &Path, contents: Contents, parts: &[Range<usize>], mark: u32) -> Self {
         let folder = parts_beside(target).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let parts = parts.iter().filter(|part| !part.is_empty() || parts.len() == 1).cloned().collect();
-        Self { work: work.to_owned(), contents, parts, folder, making: Mutex::default() }
+        Self { work: work.to_owned(), contents, parts, folder, mark, making: Mutex::default() }
     }
 
     fn step_bytes(&self) -> u64 {
@@ -40,7 +47,7 @@ impl Nexus {
     }
 
     fn name(&self, part: &Range<usize>) -> String {
-        format!("slices_{:05}.h5", self.contents.first_index + part.start)
+        format!("{PART}{:05}_{:08x}.h5", self.contents.first_index + part.start, self.mark)
     }
 
     fn path(&self, part: &Range<usize>) -> PathBuf {

@@ -73,6 +73,7 @@ fn replacing_a_folder_removes_all_old_slices_and_nothing_else() {
     write_whole(&path, false, 0).unwrap();
     fs::write(path.join("slice_best.tif"), "the user's own").unwrap();
     fs::create_dir(path.join("UNFINISHED.partial")).unwrap();
+    fs::write(path.join("UNFINISHED.partial/lock"), []).unwrap();
     fs::write(path.join("UNFINISHED.partial/1"), [0; 9999]).unwrap();
     write_whole(&path, true, 7).unwrap();
     let names: Vec<_> = files_in(&path).into_iter().map(|(name, _)| name).collect();

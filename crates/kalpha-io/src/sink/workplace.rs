@@ -55,6 +55,16 @@ impl Workplace {
             File::open(path).ok().filter(|file| !is_held(file.try_lock())).ok_or_else(busy)?;
             fs::remove_file(path).map_err(failed)?;
         }
+        let (names, is_own) = (disk::names_in(path), |name: &String| {
+            name == LOCK || name == RECORD || name.starts_with(JOURNAL)
+        });
+        // A shard that starts just now makes the lock before all else.
+        if !names.is_empty() && !names.iter().any(is_own) && !path.join(LOCK).exists() {
+            return Err(Error::output(
+                path,
+                "is where the output would be made, but holds files that kalpha did not write. Move it, or choose another name",
+            ));
+        }
         fs::create_dir_all(path).map_err(failed)?;
         let open = |name: &str| {
             File::options().create(true).read(true).append(true).open(path.join(name)).map_err(failed)

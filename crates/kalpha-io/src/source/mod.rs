@@ -7,6 +7,7 @@ pub(crate) mod names;
 mod npy;
 mod plain;
 mod series;
+mod settings;
 mod tiff;
 pub(crate) mod zarr;
 

@@ -60,6 +60,12 @@ fn describe(pages: &mut Pages) -> TiffResult<Page> {
     Ok(Page { size: pages.dimensions()?, samples, bits, format, photometric })
 }
 
+/// That of the first page.
+pub(super) fn description(path: &Path) -> Option<String> {
+    let file = BufReader::new(File::open(path).ok()?);
+    guarded(path, || with_limits(file)?.get_tag_ascii_string(Tag::ImageDescription)).ok()
+}
+
 pub(super) fn open(path: &Path) -> Result<Found> {
     let refuse = |problem: String| Err(Error::input(path, problem));
     let file = BufReader::new(File::open(path).map_err(|cause| Error::reading(path, &cause))?);

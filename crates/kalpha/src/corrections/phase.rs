@@ -13,6 +13,8 @@ use crate::{Geometry, Scan};
 const HC: f64 = 1.239_841_984e-9;
 /// In pixels. A shorter filter does nothing that floats can show, and a longer one blurs any frame away.
 const LENGTHS: std::ops::RangeInclusive<f64> = 1e-3..=1000.0;
+/// In ℓ, from the axis of a wide scan to the near edge.
+const LEAST_OVERLAP: f64 = 3.0;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Phase {
@@ -94,6 +96,16 @@ impl Phase {
             phase.describe(),
             (1e6 * pixel) as f32
         ))
+    }
+
+    /// In a wide scan the near edge cuts the sample, and the filter can only guess what is beyond it.
+    pub fn warning(&self, geometry: &Geometry) -> Option<String> {
+        let (radius, needed) = (geometry.overlap()?.radius, LEAST_OVERLAP * self.length);
+        (radius < needed).then(|| {
+            format!(
+                "the axis is {radius:.0} pixels from the detector's edge, and phase retrieval needs {needed:.0}, so values near the axis may be several percent off. Lower --delta-beta, or scan with more overlap"
+            )
+        })
     }
 
     pub fn describe(&self) -> String {

@@ -20,6 +20,8 @@ const ALIVE: [f32; 2] = [0.25, 2.0];
 /// Roughness below this is rounding.
 const LEAST_ROUGHNESS: f32 = 1e-4;
 const DEAD_REACH: usize = 8;
+/// If more than one column in so many seems dead, the roughness is the sample's own, as without noise, and none is.
+const COLUMNS_A_DEAD_ONE: usize = 8;
 /// A narrow stripe must last through half of the bands within this reach.
 const LASTING_REACH: usize = 7;
 /// The shares of its height that a wide stripe gains within a few columns: to count at all, and to count in full.
@@ -196,6 +198,9 @@ fn sound_neighbours(profiles: &[Profile]) -> Vec<[usize; 2]> {
     let is_sound = |column: &usize| {
         (ALIVE[0]..=ALIVE[1]).contains(&(roughness[column + DEAD_REACH][0] / usual[column + DEAD_REACH][0]))
     };
+    let is_credible =
+        (0..profiles.len()).filter(|column| !is_sound(column)).count() * COLUMNS_A_DEAD_ONE <= profiles.len();
+    let is_sound = |column: &usize| !is_credible || is_sound(column);
     let around = |column: usize| {
         let (left, right) = ((0..=column).rfind(is_sound), (column..profiles.len()).find(is_sound));
         [left.or(right), right.or(left)].map(|source| source.unwrap_or(column))

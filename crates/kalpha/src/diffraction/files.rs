@@ -113,7 +113,7 @@ impl PatternFiles {
         } else if self.two_theta && self.images.is_none() && self.powder.is_none() {
             return Err(error!(
                 Argument,
-                "--two-theta needs a file to go in. Leave out --no-images, or give --powder"
+                "--two-theta needs a file to go in. Write the patterns, or give --powder"
             ));
         }
         let ends_in = |path: &Path, endings: &[&str]| {

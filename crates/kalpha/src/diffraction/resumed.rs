@@ -84,6 +84,10 @@ impl<'a> Series<'a> {
             serde_json::from_str(&experiment.provenance(&origin)).unwrap_or_default();
         (settings["patterns"], settings["version"], settings["kalpha_version"]) =
             (count.into(), ().into(), ().into());
+        // The identity knows the files themselves, wherever they are.
+        for file in ["geometry", "intensities", "spectrum_file"] {
+            settings[file] = settings[file].is_string().into();
+        }
         if experiment.options.is_seed_drawn {
             settings["seed"] = "drawn".into();
         }

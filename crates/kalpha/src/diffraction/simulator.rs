@@ -29,7 +29,7 @@ impl Simulator {
         device.first_that_fits(
             [()],
             |()| Renderer::footprint(&experiment),
-            "use a geometry with a smaller array",
+            "use a geometry with a smaller array. Writing takes the room of some patterns besides",
         )?;
         let mut renderer = Renderer::new(device, &experiment)?;
         renderer.prepare(&experiment, &largest)?;

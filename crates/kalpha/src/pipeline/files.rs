@@ -18,7 +18,7 @@ use super::{ReconOptions, Reconstructor, Report};
 use crate::error::{Result, error};
 use crate::files::provenance;
 use crate::ops::cut;
-use crate::resume::{Identity, Ledger, Record, incomplete, shares, sound_entries, with_outlook};
+use crate::resume::{Identity, Ledger, Record, incomplete, shares_of_pairs, sound_entries, with_outlook};
 use crate::{Device, Output, Progress, Scan, Share};
 
 /// A run whose own range clips more than this share of the voxels starts anew, with the range that it has then seen.
@@ -91,7 +91,7 @@ impl<'a> Stored<'a> {
             ));
         }
         let (shares, own) = (
-            shares(request.slices.len(), record.shards),
+            shares_of_pairs(request.slices.len(), record.shards),
             shard.map_or(0..record.shards, |shard| shard..shard + 1),
         );
         let draft = destination.draft(contents(&request, plan.greys), &shares)?;
@@ -241,7 +241,7 @@ impl Reconstructor {
         if ledger.record.is_none() {
             let request = Request::new(scan, options)?;
             let wanted = if let Share::Shard { index, count } = share {
-                shares(request.slices.len(), count).into_iter().nth(index)
+                shares_of_pairs(request.slices.len(), count).into_iter().nth(index)
             } else {
                 None
             };

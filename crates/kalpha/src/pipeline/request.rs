@@ -236,7 +236,9 @@ impl<'a> Request<'a> {
             format!("the file has no unit there, so it is assumed that {assumed}. If not, give the flag")
         });
         let about_lines = self.lines.warnings(self.geometry.views(), &self.seen_rows(), &self.slices);
-        [self.scan.warnings.clone(), about_angles, about_units.collect(), about_lines].concat()
+        let about_phase =
+            Vec::from_iter(self.corrections.phase.as_ref().and_then(|phase| phase.warning(&self.geometry)));
+        [self.scan.warnings.clone(), about_angles, about_units.collect(), about_lines, about_phase].concat()
     }
 }
 

@@ -11,7 +11,7 @@ use self::planar::Job;
 use crate::error::{Result, error};
 use crate::stream::count;
 use crate::tomo::Blocks;
-use crate::{ArrayFile, Device, Geometry, Output, Progress, ProjectorKind};
+use crate::{ArrayFile, Device, Geometry, Output, Progress, ProjectorKind, Units};
 
 /// How to project a file.
 #[derive(Debug, Clone, Default)]
@@ -97,7 +97,20 @@ pub fn project_file(
     device.cpu().pool.install(|| sink.finish())?;
     let about_results =
         (overflowed > 0).then(|| format!("{overflowed} result(s) overflowed float32. Scale the volume down"));
-    Ok(ProjectReport { shape, warnings: device.warnings().iter().cloned().chain(about_results).collect() })
+    let warnings = device.warnings().iter().cloned().chain(about_values(volume)).chain(about_results);
+    Ok(ProjectReport { shape, warnings: warnings.collect() })
+}
+
+/// A reconstruction says whether its values are other than attenuation per voxel.
+fn about_values(volume: &ArrayFile) -> Option<String> {
+    let settings = volume.0.settings()?;
+    let bits = settings["bits"].as_u64().filter(|&bits| bits != 32).map(|bits| format!("--bits {bits}"));
+    let units = settings["units"].as_str().filter(|&units| units != Units::PerVoxel.name());
+    let flags = bits.or(units.map(|units| format!("--units {units}")))?;
+    Some(format!(
+        "{} was made with {flags}, and is projected as it is stored, so the results are not attenuation. For that, project floats per voxel",
+        volume.name()
+    ))
 }
 
 enum Way<'a> {

@@ -49,7 +49,8 @@ impl Identity {
             .find(|(before, now)| before != now)
             .filter(|_| changes.is_empty())
         {
-            changes.push(format!("the input {name} has changed"));
+            changes
+                .push(format!("the input {name} has changed, in its name, size or time (cp -p keeps that)"));
         } else if changes.is_empty() && (self.files.len(), self.checksum) != (now.files.len(), now.checksum) {
             changes.push("the contents of the input have changed".into());
         }

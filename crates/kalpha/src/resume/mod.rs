@@ -63,6 +63,12 @@ pub(crate) fn shares(steps: usize, count: usize) -> Vec<Range<usize>> {
     (0..count).map(|shard| first(shard)..first(shard + 1)).collect()
 }
 
+/// The same for slices. The Fourier transforms take those in pairs, and another pairing would round differently.
+pub(crate) fn shares_of_pairs(slices: usize, count: usize) -> Vec<Range<usize>> {
+    let first = |pair: usize| (2 * pair).min(slices);
+    shares(slices.div_ceil(2), count).into_iter().map(|pairs| first(pairs.start)..first(pairs.end)).collect()
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Record<P> {
     kalpha_resume: u32,
@@ -133,15 +139,20 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
     ) -> Result<Self> {
         share.check()?;
         let (place, mut warnings) = (Workplace::claim(&place, output, share.shard())?, Vec::new());
+        // Looked at first, since another shard stores the record before its entries.
+        let has_entries = !Workplace::entries_in(place.path()).is_empty();
         let record = match Record::<P>::read(place.path(), &identity, share)? {
             Some(Ok(record)) => Some(record),
-            Some(Err(_)) if share == Share::All && Workplace::entries_in(place.path()).is_empty() => None,
+            Some(Err(_)) if share == Share::All && !has_entries => None,
             Some(Err(changes)) if share == Share::All && force => {
                 warnings
                     .push(format!("unfinished work on {} was dropped, since {changes}", output.display()));
                 None
             }
             Some(Err(changes)) => return Err(refusal(place.path(), &changes, share)),
+            None if share != Share::All && has_entries => {
+                return Err(refusal(place.path(), "its record is gone", share));
+            }
             None if share == Share::Finish => {
                 return Err(error!(
                     Output,

@@ -31,8 +31,12 @@ pub(super) fn factors(
             monitor.views[view]
         ));
     }
-    let nearest =
-        |before: usize| monitor.views[kept[kept.partition_point(|&view| view < before).min(kept.len() - 1)]];
+    // Views that are left out count too, since they may be far nearer to the flats.
+    let nearest = |before: usize| {
+        let (earlier, later) = monitor.views.split_at(before.min(monitor.views.len()));
+        let mut outwards = later.iter().chain(earlier.iter().rev()).copied();
+        outwards.find(|&reading| is_sound(reading)).unwrap_or(1.0)
+    };
     let of_flats = match monitor
         .series
         .clone()

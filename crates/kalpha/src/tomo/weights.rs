@@ -101,6 +101,7 @@ impl Geometry {
         let radius = self.near_reach();
         let needed = PI + 2.0 * self.fan_angle(center + radius);
         let missing = match self.arc() {
+            _ if self.angles.len() == 1 => needed,
             Some(arc) => (needed - arc.length).max(0.0) + (2.0 * turn.missing - (TAU - arc.length)),
             None if self.is_fan() => 0.0,
             None => Coverage::of(&self.angles).missing,

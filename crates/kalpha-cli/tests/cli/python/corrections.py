@@ -105,6 +105,22 @@ class Corrections(unittest.TestCase):
         np.savetxt("current.txt", -current)
         self.assertIn("must be above 0", run("scan.nx --monitor current.txt")["error"])
 
+    def test_the_flats_have_the_beam_of_the_first_view_though_that_is_left_out(self):
+        current, views = np.linspace(1, 0.7, 180), np.exp(-disc(np.arange(0, 360, 2), 64, 31.5, 22))[:, None]
+        np.save("steady.npy", np.float32(views))
+        np.save("decaying.npy", np.float32(views * current[:, None, None]))
+        np.save("white.npy", np.ones((1, 64), "f4"))
+        np.savetxt("decay.txt", current)
+        line = "--flats white.npy --angles 0:360 --center 31.5 --views 90:"
+        expected, _ = volume(f"steady.npy {line}")
+        self.assertLess(distance(volume(f"decaying.npy {line} --monitor decay.txt")[0], expected), 1e-4)
+
+    def test_phase_retrieval_warns_of_too_little_overlap(self):
+        line = "cut.npy --data attenuation --angles 0:360 --center 14.3 --energy 20keV --distance 20mm --pixel-size 1um"
+        np.save("cut.npy", np.float32(disc(np.arange(360), 128, 14.3, 95)[:, None].repeat(2, 1)))
+        self.assertEqual(volume(f"{line} --delta-beta 100")[1]["warnings"], [])
+        self.assertIn("more overlap", volume(f"{line} --delta-beta 1000")[1]["warnings"][0])
+
     def test_an_axis_near_either_edge_is_found_and_the_field_grows(self):
         for views, center in [(361, 14.3), (400, 112.6)]:
             np.save("wide.npy", np.float32(disc(np.arange(views) * 360 / views, 128, center, 95)))

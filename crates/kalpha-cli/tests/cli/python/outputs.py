@@ -162,6 +162,23 @@ class Outputs(unittest.TestCase):
         self.assertEqual(len(run("recon scan.h5 other.1.h5 --center 70 -o {name}.zarr")), 2)
         self.assertIn("{name}", run("recon scan.h5 other.1.h5 -o one.h5", status=2)[0]["error"])
         self.assertIn("share an output", run("recon scan.h5 ./scan.h5 -o {name}.npy", status=2)[0]["error"])
+        shutil.copy("scan.h5", "scan_rec.h5")
+        (refusal,) = run("recon scan.h5 scan_rec.h5 --center 70 -o {name}_rec.h5 --force", status=1)
+        self.assertIn("is an input too", refusal["error"])
+        self.assertEqual(Path("scan_rec.h5").read_bytes(), Path("scan.h5").read_bytes())
+
+    def test_projecting_a_volume_in_other_units_is_warned_of(self):
+        for output, flags in [
+            ("lent.h5", "--bits 16"),
+            ("lent.tif", "--bits 8"),
+            ("lent", "--bits 16"),
+            ("lent.zarr", "--units per-mm"),
+            ("lent.npy", "--units per-cm"),
+            ("lent.h5", ""),
+        ]:
+            recon(f"--rows 2:4 --pixel-size 1um {flags} -o {output}")
+            (summary,) = run(f"project {output} --angles 0:180 --views 2 --force -o views.npy")
+            self.assertEqual([flags in warning for warning in summary["warnings"]], [True] if flags else [])
 
     def test_the_report_holds_all_that_it_shows_and_keeps_text_as_text(self):
         name, tags, texts = '<img src=x onerror="go()">&é.h5', [], []

@@ -174,7 +174,7 @@ class Resume(unittest.TestCase):
                 "shards was 4, and is 5", run(f"{line} --shard 2/5", "-o", parts, status=1)["error"]
             )
             self.assertEqual(
-                [run(f"{line} --shard {n}/4", "-o", parts)["made_slices"] for n in [1, 2]], [0, 81]
+                [run(f"{line} --shard {n}/4", "-o", parts)["made_slices"] for n in [1, 2]], [0, 82]
             )
             summary = run(f"{line} --finish", "-o", parts)
             for key in ["center", "range", "repaired_pixels", "warnings"]:
@@ -182,6 +182,50 @@ class Resume(unittest.TestCase):
             self.assertLess(distance(parts, whole), 1e-3 if flags == PHASE else 1e-5, output)
             self.assertTrue(Path("broken/out.html").exists())
         self.assertIn("no shards", run(f"{SCAN} --method tv --shard 0/2 -o no.npy", status=2)["error"])
+
+    def shared(self, line, count):
+        for shard in range(count):
+            run(f"{line} --shard {shard}/{count}")
+        run(f"{line} --finish")
+
+    def test_shards_pair_the_slices_as_one_run_does(self):
+        line = f"{SCAN} --center 66.2 --rows :9 --method cgls --projector fourier --iterations 8"
+        run(f"{line} -o whole/out.npy")
+        self.shared(f"{line} -o broken/out.npy", 3)
+        self.assertTrue(contents("broken") == contents("whole"))
+
+    def test_shards_whose_record_is_gone_are_not_taken_up(self):
+        line = f"{SCAN} --center 66.2 --rows :8 -o broken/out.npy"
+        run(f"{line} --shard 0/2")
+        os.remove("broken/out.npy.partial/record.json")
+        self.assertIn("record is gone", run(f"{line} --post v*2 --shard 1/2", status=1)["error"])
+
+    def test_a_run_that_was_stopped_as_it_ended_is_safe_from_other_commands(self):
+        run(f"{SCAN} --center 66.2 --rows :8 -o broken/out.npy --shard 0/1")
+        Path("broken/out.npy.partial/publishing").touch()
+        self.assertIn("was stopped", run("calc v flat.npy -o broken/out.npy", status=1)["error"])
+
+    def test_the_folders_beside_an_output_lose_no_other_file(self):
+        line = f"{SCAN} --center 66.2 --rows :8 -o broken/out.h5"
+        os.makedirs("broken/out.h5.partial")
+        shutil.copy("flat.npy", "broken/out.h5.partial")
+        self.assertIn("did not write", run(f"{line} --force", status=1)["error"])
+        os.remove("broken/out.h5.partial/flat.npy")
+        self.shared(line, 2)
+        part = min(Path("broken/out.h5.parts").iterdir())
+        self.assertIn("holds one", run(f"calc v {part} -o broken/out.h5 --force", status=1)["error"])
+        Path("broken/out.h5.parts/notes.txt").touch()
+        self.assertIn("notes.txt", run(f"{line} --force", status=1)["error"])
+        os.remove("broken/out.h5.parts/notes.txt")
+        os.rename("broken/out.h5", "broken/older.h5")
+        self.shared(f"{line} --post v*2 --force", 2)
+        self.assertIn(part.name, run("calc v broken/older.h5 -o no.npy", status=1)["error"])
+
+    def test_the_inputs_of_patterns_may_move(self):
+        line = f"{PATTERNS} -o broken/out.h5"
+        run(f"{line} --shard 0/1")
+        shutil.copy2("det.geom", "broken")
+        self.assertEqual(run(line.replace("det.geom", "broken/det.geom"))["kept_patterns"], 60)
 
     def test_shards_of_patterns_share_a_drawn_seed(self):
         line = f"{PATTERNS} --really-random -o broken/out.h5 --powder broken/sum.h5"

@@ -194,7 +194,9 @@ def with_plain_method(given: Mapping[str, Any]) -> dict[str, Any]:
         if image.ndim < 2 or image.size != np.prod(image.shape[-2:]) or np.isnan(image).any():
             raise ArgumentError(f"{name} must be one image, with no NaN, and has the shape {image.shape}")
         plain[name] = [image.shape[-2:], np.where(image != 0, b"1", b"0").tobytes().decode()]
-    if isinstance(bounds := plain.get("bounds"), Sequence | np.ndarray) and np.shape(bounds) == (2,):
+    if isinstance(plain.get("bounds"), np.ndarray):
+        plain["bounds"] = plain["bounds"].tolist()
+    if isinstance(bounds := plain.get("bounds"), Sequence) and len(bounds) == 2:
         plain["bounds"] = [
             None if bound == none else bound for bound, none in zip(bounds, (-np.inf, np.inf), strict=True)
         ]

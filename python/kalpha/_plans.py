@@ -144,7 +144,7 @@ class ReconPlan(_Plan):
         super().__init__(geometry, device)
         self._keywords = with_copies(keywords, ("mask", "ray_mask"))
         self._native = _kalpha.ReconPlan(
-            self.device._native, geometry._native, encode(with_plain_method(keywords))
+            self.device._native, geometry._native, encode(with_plain_method(self._keywords))
         )
 
     @overload

@@ -59,7 +59,8 @@ def flat_field(
     `flats` and `darks` are one frame or several. `monitor` is the beam's intensity at each view, and `dead_pixels` an
     image that is not 0 where pixels are to be interpolated.
     """
-    if not is_path(flats) and len(shape := np.shape(counts)) == 2 and np.shape(flats) == shape:
+    shape, is_array = as_array(counts, "the views").shape, flats is not None and not is_path(flats)
+    if len(shape) == 2 and is_array and as_array(flats, "flats").shape == shape:
         raise ArgumentError(
             "two axes are one sinogram, but these counts have the shape of the flats. "
             "Pass one frame as counts[None], or a sinogram's flats as flats[:, None]"

@@ -34,39 +34,17 @@ impl Destination {
         check_not_inputs([&workplace_of(path, format)], inputs)?;
         // What is there may be this output's own, from a run that was stopped at its very end.
         let replace = force || Workplace::is_publishing(&workplace_of(path, format));
-        if format == Format::Nexus {
-            check_parts(path, replace, inputs)?;
-        }
-        let doomed = match format {
-            Format::TiffFolder if path.exists() && !path.is_dir() => {
-                return Err(Error::output(
-                    path,
-                    "is a file, so it cannot be a folder of slices. Choose another name",
-                ));
+        // Without the slash that may end a Zarr's name, a suffix can follow it.
+        let path = if format == Format::Zarr { path.components().collect() } else { path.to_owned() };
+        match format {
+            Format::TiffFolder => check_slices(&path, replace, inputs),
+            Format::Zarr => check_store(&path, replace, inputs),
+            Format::Nexus => {
+                check_parts(&path, replace, inputs).and_then(|()| check_file(&path, replace, inputs))
             }
-            Format::TiffFolder => {
-                folder::finished_slices(path).map_err(|cause| Error::writing(path, &cause))?
-            }
-            Format::Zarr => {
-                // Without the slash that may end the name, a suffix can follow it.
-                let path: PathBuf = path.components().collect();
-                return check_store(&path, replace, inputs).map(|()| Self { path, format, replace, force });
-            }
-            _ => {
-                return check_file(path, replace, inputs).map(|()| Self {
-                    path: path.to_owned(),
-                    format,
-                    replace,
-                    force,
-                });
-            }
-        };
-        check_not_inputs(&doomed, inputs)?;
-        if !doomed.is_empty() && !replace {
-            let problem = format!("already holds {} slice(s). Add --force to replace them all", doomed.len());
-            return Err(Error::output(path, format_args!("{problem}, or choose another name")));
-        }
-        Ok(Self { path: path.to_owned(), format, replace, force })
+            Format::TiffStack | Format::Npy => check_file(&path, replace, inputs),
+        }?;
+        Ok(Self { path, format, replace, force })
     }
 
     /// Whether `path` names a folder of slices.
@@ -167,6 +145,23 @@ pub fn check_file(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> 
     Ok(())
 }
 
+/// The same for a folder of slices.
+fn check_slices(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
+    if path.exists() && !path.is_dir() {
+        return Err(Error::output(
+            path,
+            "is a file, so it cannot be a folder of slices. Choose another name",
+        ));
+    }
+    let doomed = folder::finished_slices(path).map_err(|cause| Error::writing(path, &cause))?;
+    check_not_inputs(&doomed, inputs)?;
+    if !doomed.is_empty() && !replace {
+        let problem = format!("already holds {} slice(s). Add --force to replace them all", doomed.len());
+        return Err(Error::output(path, format_args!("{problem}, or choose another name")));
+    }
+    Ok(())
+}
+
 /// The same for the folder behind a virtual dataset, which goes with the file at `path`.
 fn check_parts(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
     let parts = nexus::parts_beside(path);
@@ -213,9 +208,15 @@ fn foreign_entry(store: &Path) -> Option<String> {
 }
 
 fn check_not_inputs<'a>(files: impl IntoIterator<Item = &'a PathBuf>, inputs: &[PathBuf]) -> Result<()> {
+    // Mostly none of them exists, and a scan may have thousands of files to resolve.
+    let existing: Vec<_> =
+        files.into_iter().filter_map(|file| Some((file, file.canonicalize().ok()?))).collect();
+    if existing.is_empty() {
+        return Ok(());
+    }
     let inputs: Vec<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
     let kept: HashSet<_> = inputs.iter().flat_map(|input| input.ancestors()).collect();
-    match files.into_iter().find(|file| file.canonicalize().is_ok_and(|file| kept.contains(&*file))) {
+    match existing.iter().find(|(_, real)| kept.contains(&**real)).map(|&(file, _)| file) {
         Some(folder) if folder.is_dir() => Err(Error::output(
             folder,
             "is an input, or holds one, and is never replaced. Choose another output",

@@ -17,6 +17,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use serde_json::Value;
 
 pub use self::memory::InMemory;
 use crate::dtype::with_aligned;
@@ -89,6 +90,16 @@ fn first_bytes(path: &Path) -> Result<Vec<u8>> {
         .and_then(|file| file.take(8).read_to_end(&mut start))
         .map_err(|cause| Error::reading(path, &cause))?;
     Ok(start)
+}
+
+/// Null if there is no such file.
+fn json_in(path: &Path) -> Result<Value> {
+    if !path.is_file() {
+        return Ok(Value::Null);
+    }
+    let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
+    serde_json::from_slice(&bytes)
+        .map_err(|cause| Error::input(path, format_args!("is damaged: {cause}. Copy it again")))
 }
 
 /// What a format finds in a file.

@@ -139,18 +139,18 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
     ) -> Result<Self> {
         share.check()?;
         let (place, mut warnings) = (Workplace::claim(&place, output, share.shard())?, Vec::new());
-        // Looked at first, since another shard stores the record before its entries.
-        let has_entries = !Workplace::entries_in(place.path()).is_empty();
+        let has_entries = || !Workplace::entries_in(place.path()).is_empty();
         let record = match Record::<P>::read(place.path(), &identity, share)? {
             Some(Ok(record)) => Some(record),
-            Some(Err(_)) if share == Share::All && !has_entries => None,
+            Some(Err(_)) if share == Share::All && !has_entries() => None,
             Some(Err(changes)) if share == Share::All && force => {
                 warnings
                     .push(format!("unfinished work on {} was dropped, since {changes}", output.display()));
                 None
             }
             Some(Err(changes)) => return Err(refusal(place.path(), &changes, share)),
-            None if share != Share::All && has_entries => {
+            // Another shard may have stored the record, and then entries, since that was read.
+            None if share != Share::All && has_entries() && Workplace::record_in(place.path())?.is_none() => {
                 return Err(refusal(place.path(), "its record is gone", share));
             }
             None if share == Share::Finish => {

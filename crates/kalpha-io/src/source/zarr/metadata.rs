@@ -6,33 +6,26 @@ use serde_json::Value;
 
 use super::{Codec, Index, Zarr};
 use crate::hdf5::Compression;
-use crate::source::is_possible;
+use crate::source::{is_possible, json_in};
 use crate::{Dtype, Error, Result, with_dtype};
 
 const LARGEST_CHUNK: usize = 1 << 31;
 
 type Parsed<T> = std::result::Result<T, String>;
 
-fn json_in(folder: &Path, name: &str) -> Result<Value> {
-    let path = folder.join(name);
-    if !path.is_file() {
-        return Ok(Value::Null);
-    }
-    let bytes = std::fs::read(&path).map_err(|cause| Error::reading(&path, &cause))?;
-    serde_json::from_slice(&bytes)
-        .map_err(|cause| Error::input(&path, format_args!("is damaged: {cause}. Copy it again")))
-}
-
 pub(super) fn read(folder: &Path) -> Result<Zarr> {
-    let (newer, older) = (json_in(folder, "zarr.json")?, json_in(folder, ".zarray")?);
+    let (newer, older) = (json_in(&folder.join("zarr.json"))?, json_in(&folder.join(".zarray"))?);
     if newer["node_type"] == "array" || older.is_object() {
         let array = if older.is_object() { version_2(folder, &older) } else { version_3(folder, &newer) };
         return array.and_then(checked).map_err(|problem| {
             Error::input(folder, format_args!("{problem}. Store it otherwise, as with zarr's defaults"))
         });
     }
-    let attributes =
-        if newer.is_object() { newer["attributes"]["ome"].clone() } else { json_in(folder, ".zattrs")? };
+    let attributes = if newer.is_object() {
+        newer["attributes"]["ome"].clone()
+    } else {
+        json_in(&folder.join(".zattrs"))?
+    };
     let is_within = |path: &&str| {
         !path.is_empty() && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
     };

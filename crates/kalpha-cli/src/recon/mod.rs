@@ -104,7 +104,9 @@ impl Recon {
             .into_iter()
             .chain(self.values.report.as_deref().map(|path| ("--report", path)))
             .collect();
-        let (scans, mut opened) = (several::scans(&self.scan.inputs, &outputs)?, None);
+        let scans = several::scans(&self.scan.inputs, &outputs)?;
+        // The process ends after this, and the system closes a GPU faster than its driver does.
+        let mut opened = std::mem::ManuallyDrop::new(None);
         let saved =
             self.save_config.as_deref().map(|path| Saved::new(invocation, path, self.force)).transpose()?;
         console.stop_promptly();

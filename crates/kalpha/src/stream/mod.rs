@@ -54,7 +54,7 @@ impl Flow<'_> {
     /// Gives the name of each stage and the time that it was busy. `read` and `write` run on a thread pool.
     pub fn run<I: Incoming, T: Element>(
         &self,
-        new_input: impl Fn() -> Result<I>,
+        new_input: impl Fn() -> Result<I> + Send,
         read: impl FnMut(&mut I, Range<usize>) -> Result<()> + Send,
         compute: impl FnMut(&mut I, &mut Array<T>) -> Result<()> + Send,
         write: impl FnMut(&[T]) -> Result<()> + Send,
@@ -67,20 +67,18 @@ impl Flow<'_> {
     pub fn run_batches<I: Incoming, T: Element>(
         &self,
         mut batches: impl Iterator<Item = Range<usize>> + Send,
-        new_input: impl Fn() -> Result<I>,
+        new_input: impl Fn() -> Result<I> + Send,
         mut read: impl FnMut(&mut I, Range<usize>) -> Result<()> + Send,
         mut compute: impl FnMut(&mut I, &mut Array<T>) -> Result<()> + Send,
         mut write: impl FnMut(&[T]) -> Result<()> + Send,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Vec<(&'static str, Duration)>> {
         let Self { device, batch, .. } = *self;
-        let allocating = Instant::now();
-        let (to_read, empty_inputs) = filled(self.buffers, new_input)?;
-        let (to_reuse, empty_outputs) = filled(self.buffers, || Staged::<T>::new(device, self.output_shape))?;
+        let (to_read, mut empty_inputs) = ring(self.buffers, new_input);
+        let (to_reuse, empty_outputs) = ring(self.buffers, || Staged::<T>::new(device, self.output_shape));
         let (uploader, downloader) = (Copier::new(device)?, Copier::new(device)?);
         // Threads that wait for a disk must not hold up those that compute.
         let files = &thread_pool(device.cpu().threads())?;
-        let allocated = ("allocate", allocating.elapsed());
 
         let (to_upload, read_inputs) = channel();
         let (to_compute, uploaded_inputs) = channel();
@@ -92,12 +90,12 @@ impl Flow<'_> {
         let (stop, has_run_out) = (&AtomicBool::new(false), &AtomicBool::new(false));
         // A batch is taken only when there is room for it, since others may share its source.
         let batches = std::iter::from_fn(move || {
-            (!has_run_out.load(Ordering::Relaxed))
-                .then(|| Some((empty_inputs.recv().ok()?, batches.next()?)))?
+            (!has_run_out.load(Ordering::Relaxed)).then(|| Some((empty_inputs.next()?, batches.next()?)))?
         });
         std::thread::scope(|scope| {
             let stages = [
-                start(scope, "read", stop, batches, move |(mut input, steps): (I, Range<usize>)| {
+                start(scope, "read", stop, batches, move |(input, steps): (Result<I>, Range<usize>)| {
+                    let mut input = input?;
                     files.install(|| read(&mut input, steps.clone()))?;
                     let count = input.steps(steps.len());
                     has_run_out.store(count < steps.len(), Ordering::Relaxed);
@@ -107,8 +105,9 @@ impl Flow<'_> {
                     input.upload(&uploader)?;
                     pass(&to_compute, (input, steps))
                 }),
-                start(scope, "compute", stop, uploaded_inputs.into_iter().zip(empty_outputs), move |pair| {
-                    let ((mut input, steps), mut output): ((I, usize), Staged<T>) = pair;
+                start(scope, "compute", stop, empty_outputs.zip(uploaded_inputs), move |pair| {
+                    let (output, (mut input, steps)): (Result<Staged<T>>, (I, usize)) = pair;
+                    let mut output = output?;
                     compute(&mut input, &mut output.array)?;
                     device.synchronize()?;
                     pass(&to_read, input)?;
@@ -140,7 +139,7 @@ impl Flow<'_> {
                 ),
             ];
             let done = watch(written_counts, self.steps.len(), stop, progress);
-            let times = [Ok(allocated)].into_iter().chain(stages.map(finish)).collect::<Result<_>>()?;
+            let times = stages.map(finish).into_iter().collect::<Result<_>>()?;
             match stop.load(Ordering::Relaxed) {
                 true => Err(error!(
                     Interrupted,
@@ -164,10 +163,10 @@ pub(crate) fn first_not_finite(values: &[f32]) -> Option<usize> {
         .then(|| values.iter().take_while(|value| value.is_finite()).count())
 }
 
-fn filled<T>(count: usize, make: impl Fn() -> Result<T>) -> Result<(Sender<T>, Receiver<T>)> {
+/// Empty buffers, and where they go back to. Each is made by the stage that first needs it, while the others work.
+fn ring<T>(count: usize, make: impl Fn() -> Result<T>) -> (Sender<T>, impl Iterator<Item = Result<T>>) {
     let (sender, receiver) = channel();
-    (0..count).try_for_each(|_| pass(&sender, make()?))?;
-    Ok((sender, receiver))
+    (sender, (0..count).map(move |_| make()).chain(receiver.into_iter().map(Ok)))
 }
 
 /// That the next stage has ended is not this one's failure.

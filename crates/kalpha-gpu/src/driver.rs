@@ -1,6 +1,6 @@
 //! What a back end must provide. It deals in raw handles; ownership and checks are added once, above it.
 
-use crate::{HostMemory, Properties, Result};
+use crate::{Error, HostMemory, Properties, Result};
 
 /// Which device to open.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,6 +56,16 @@ pub(crate) trait Driver: Send + Sync {
     fn load(&self, binary: &[u8]) -> Result<Handle>;
     unsafe fn function(&self, module: Handle, name: &str) -> Result<Handle>;
 
+    /// The local memory that a kernel can be given at its launch, if the device has the matrix instructions and
+    /// asynchronous copies of CUDA's compute capability 8.0.
+    fn matrix_memory(&self) -> Option<usize> {
+        None
+    }
+    /// Lets a kernel be launched with up to that much.
+    unsafe fn allow_local_memory(&self, _function: Handle, _bytes: usize) -> Result<()> {
+        Err(Error::Misuse("on this device a kernel must declare its local memory".into()))
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Handle>;
     fn allocate_pinned(&self, bytes: usize) -> Result<HostMemory>;
     fn create_stream(&self) -> Result<Handle>;
@@ -66,11 +76,11 @@ pub(crate) trait Driver: Send + Sync {
     unsafe fn upload(&self, stream: Handle, from: &[u8], to: Handle) -> Result<()>;
     /// Returns once the bytes have arrived.
     unsafe fn download(&self, stream: Handle, from: Handle, to: &mut [u8]) -> Result<()>;
-    /// `arguments` are the bytes of each parameter, and must match the kernel's.
+    /// `function` comes with the local memory that it was allowed. `arguments` are the bytes of each parameter, and must match the kernel's.
     unsafe fn launch(
         &self,
         stream: Handle,
-        function: Handle,
+        function: (Handle, usize),
         groups: [usize; 3],
         threads: [usize; 3],
         arguments: &[&[u8]],

@@ -36,6 +36,11 @@ impl Gpu {
         self.driver.properties()
     }
 
+    /// Whether it runs CUDA's `mma`, `ldmatrix` and `cp.async`, with 99 KiB of local memory for a work-group.
+    pub fn has_matrix_units(&self) -> bool {
+        self.driver.matrix_memory().is_some_and(|bytes| bytes >= 99 << 10)
+    }
+
     /// Bytes of device memory that are free. OpenCL cannot tell, and gives the total.
     pub fn free_memory(&self) -> Result<usize> {
         self.driver.free_memory()

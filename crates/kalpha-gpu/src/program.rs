@@ -27,7 +27,17 @@ struct Loaded {
 pub struct Kernel {
     pub(crate) function: Owned,
     pub(crate) signature: Signature,
+    pub(crate) local_bytes: usize,
     _program: Program,
+}
+
+impl Kernel {
+    /// Gives a CUDA kernel its `extern` local array, which may be larger than a declared one.
+    pub fn with_local_memory(self, bytes: usize) -> Result<Self> {
+        // SAFETY: the function is alive and belongs to this driver.
+        unsafe { self.function.driver.allow_local_memory(self.function.handle, bytes) }?;
+        Ok(Self { local_bytes: bytes, ..self })
+    }
 }
 
 /// The parts of a saved program.
@@ -51,6 +61,7 @@ impl Program {
         Ok(Kernel {
             function: Owned::new(driver, Object::Function, function),
             signature,
+            local_bytes: 0,
             _program: self.clone(),
         })
     }

@@ -84,8 +84,9 @@ impl Stream {
         if groups.contains(&0) {
             return Ok(());
         }
+        let function = (kernel.function.handle, kernel.local_bytes);
         // SAFETY: the handles are alive and of this driver, and the arguments match the parameters.
-        unsafe { self.0.driver.launch(self.0.handle, kernel.function.handle, groups, threads, &values) }
+        unsafe { self.0.driver.launch(self.0.handle, function, groups, threads, &values) }
     }
 
     /// Waits for all queued work, and reports its failure.

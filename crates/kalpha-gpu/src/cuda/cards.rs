@@ -93,6 +93,11 @@ impl Card {
         Ok((10 * major + minor) as i32)
     }
 
+    /// What a work-group can have if it asks.
+    pub fn most_local_memory(self) -> Result<usize> {
+        self.number(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+    }
+
     /// The compiler for this card, if the card may be used at all.
     pub fn compiler(self) -> Result<Nvrtc> {
         if self.number(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)?

@@ -24,6 +24,7 @@ pub(crate) struct Cuda {
     properties: Properties,
     driver_version: i32,
     architecture: i32,
+    most_local_memory: usize,
     nvrtc: Nvrtc,
 }
 
@@ -37,6 +38,7 @@ impl Cuda {
             properties,
             driver_version,
             architecture,
+            most_local_memory: card.most_local_memory()?,
             nvrtc,
         })
     }
@@ -90,6 +92,16 @@ impl Driver for Cuda {
         let mut function = null_mut();
         cuda!(cuModuleGetFunction(&mut function, module.pointer(), name.as_ptr()))?;
         Ok(Handle::of(function))
+    }
+
+    fn matrix_memory(&self) -> Option<usize> {
+        (self.architecture >= 80).then_some(self.most_local_memory)
+    }
+
+    unsafe fn allow_local_memory(&self, function: Handle, bytes: usize) -> Result<()> {
+        let _current = self.context.enter()?;
+        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        cuda!(cuFuncSetAttribute(function.pointer(), attribute, bytes as i32))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
@@ -155,7 +167,7 @@ impl Driver for Cuda {
     unsafe fn launch(
         &self,
         stream: Handle,
-        function: Handle,
+        (function, local_bytes): (Handle, usize),
         groups: [usize; 3],
         threads: [usize; 3],
         arguments: &[&[u8]],
@@ -166,7 +178,20 @@ impl Driver for Cuda {
         let ([gx, gy, gz], [tx, ty, tz]) =
             (groups.map(|count| count as u32), threads.map(|count| count as u32));
         let (function, stream) = (function.pointer(), stream.pointer());
-        cuda!(cuLaunchKernel(function, gx, gy, gz, tx, ty, tz, 0, stream, values.as_mut_ptr(), null_mut()))
+        let local = local_bytes as u32;
+        cuda!(cuLaunchKernel(
+            function,
+            gx,
+            gy,
+            gz,
+            tx,
+            ty,
+            tz,
+            local,
+            stream,
+            values.as_mut_ptr(),
+            null_mut()
+        ))
     }
 
     unsafe fn synchronize(&self, stream: Handle) -> Result<()> {

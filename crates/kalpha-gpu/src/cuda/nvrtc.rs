@@ -203,9 +203,12 @@ fn with_long_qualifiers(source: &str) -> String {
     let is_short = |word: &str| {
         ["kernel", "global", "local", "constant", "private"].contains(&word.trim_end_matches(is_boundary))
     };
-    source
-        .split_inclusive(is_boundary)
-        .flat_map(|word| [if is_short(word) { "__" } else { "" }, word])
+    // After a dot, such a word belongs to inline assembly.
+    let words = || source.split_inclusive(is_boundary);
+    let prefix = |word, before: &str| if is_short(word) && !before.ends_with('.') { "__" } else { "" };
+    words()
+        .zip([""].into_iter().chain(words()))
+        .flat_map(|(word, before)| [prefix(word, before), word])
         .collect()
 }
 

@@ -275,7 +275,7 @@ impl Driver for OpenCl {
     unsafe fn launch(
         &self,
         stream: Handle,
-        function: Handle,
+        (function, _): (Handle, usize),
         groups: [usize; 3],
         threads: [usize; 3],
         arguments: &[&[u8]],

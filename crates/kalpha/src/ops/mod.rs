@@ -17,6 +17,7 @@ mod held;
 mod histogram;
 pub(crate) mod joseph;
 pub(crate) mod laue;
+mod matrix;
 pub(crate) mod one_liner;
 pub(crate) mod paganin;
 pub(crate) mod polynomial;

@@ -107,7 +107,7 @@ impl Direct {
         for batch in cut(rows, self.batch) {
             self.filter.run(projections, batch.clone(), Subset::ALL, &mut self.filtered)?;
             match &mut self.summation {
-                Summation::Plain(backprojector) => backprojector.run(&self.filtered, volume, batch)?,
+                Summation::Plain(backprojector) => backprojector.run(&mut self.filtered, volume, batch)?,
                 Summation::General(joseph) => joseph.backproject(&self.filtered, volume, batch)?,
                 Summation::Fourier(gridding) => gridding.run(&mut self.filtered, volume, batch)?,
             }

@@ -4,7 +4,9 @@ use kalpha_gpu::{Buffer, Kernel};
 
 use crate::Result;
 use crate::device::{Gpu, arguments, defines, index};
+use crate::error::error;
 use crate::ops::Dimensions;
+use crate::ops::matrix::{Backward, ONE, Slant};
 
 const TILE: usize = 32;
 /// A thread sums 2 x 2 voxels.
@@ -12,18 +14,30 @@ const THREADS: usize = TILE * TILE / 4;
 /// Slices in a thread's registers.
 const MOST_SLICES: usize = 16;
 
-pub(super) struct Backprojector {
-    kernel: Kernel,
-    slopes: Buffer,
-    center: f32,
+pub(super) enum Backprojector {
+    Portable { kernel: Kernel, slopes: Buffer, center: f32 },
+    Matrix(Box<Backward>),
 }
 
 impl Backprojector {
-    pub fn new(gpu: &Gpu, dimensions: Dimensions, slopes: &[[f32; 2]], center: f64) -> Result<Self> {
-        let batch = dimensions.batch;
+    pub fn new(gpu: &Gpu, dimensions: Dimensions, angles: &[f64], center: f64) -> Result<Self> {
+        let Dimensions { batch, padded, size, .. } = dimensions;
+        let slant = |angle: &f64| {
+            let along = [angle.cos(), -angle.sin()].map(|slope| (slope * ONE as f64).round() as i64);
+            let distance =
+                (center * ONE as f64).round() as i64 - (along[0] + along[1]) * (size as i64 - 1) / 2;
+            Slant { distance, along, step: -ONE, height: 1.0 }
+        };
+        // On such a card, `row_filter` has no other layout.
+        if gpu.has_matrix_units() {
+            let slants: Vec<_> = angles.iter().map(slant).collect();
+            return Backward::new(gpu, &slants, (padded, true), [size; 2], batch)?
+                .map(|backward| Self::Matrix(Box::new(backward)))
+                .ok_or_else(|| error!(Argument, "the detector is too wide for --method fbp. Use --bin"));
+        }
         let names = defines!(TILE = TILE, THREADS = THREADS, BATCH = batch, SLICES = batch.min(MOST_SLICES));
         let kernel = gpu.build(&(names + include_str!("kernel.cl")))?.kernel("backproject")?;
-        Ok(Self { kernel, slopes: gpu.table(slopes)?, center: center as f32 })
+        Ok(Self::Portable { kernel, slopes: gpu.table(&super::slopes(angles))?, center: center as f32 })
     }
 
     pub fn run(
@@ -34,11 +48,14 @@ impl Backprojector {
         volume: &Buffer,
         slices: Range<usize>,
     ) -> Result<()> {
+        let (kernel, slopes, center) = match self {
+            Self::Portable { kernel, slopes, center } => (kernel, slopes, *center),
+            Self::Matrix(backward) => return backward.run(gpu, filtered, volume, slices),
+        };
         let Dimensions { views, padded, size, .. } = dimensions;
         let groups = size.div_ceil(TILE).pow(2) * slices.len().div_ceil(MOST_SLICES);
         let [views, padded, size, first, end] = [views, padded, size, slices.start, slices.end].map(index);
-        let all =
-            arguments![filtered, volume, &self.slopes, self.center, views?, padded?, size?, first?, end?];
-        gpu.launch(&self.kernel, groups, THREADS, &all)
+        let all = arguments![filtered, volume, slopes, center, views?, padded?, size?, first?, end?];
+        gpu.launch(kernel, groups, THREADS, &all)
     }
 }

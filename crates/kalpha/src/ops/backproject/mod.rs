@@ -9,7 +9,7 @@ mod gpu;
 
 use std::ops::Range;
 
-use super::{Dimensions, OnDevice};
+use super::{Dimensions, OnDevice, matrix};
 use crate::device::{Backend, Device, Footprint};
 use crate::{Array, Result};
 
@@ -19,14 +19,16 @@ pub(crate) struct Backprojector {
     state: OnDevice<cpu::Backprojector, gpu::Backprojector>,
 }
 
+/// The column's change with j and with i.
+fn slopes(angles: &[f64]) -> Vec<[f32; 2]> {
+    angles.iter().map(|angle| [angle.cos() as f32, -angle.sin() as f32]).collect()
+}
+
 impl Backprojector {
     pub fn new(device: &Device, dimensions: Dimensions, angles: &[f64], center: f64) -> Result<Self> {
-        // The column's change with j and with i.
-        let slopes: Vec<[f32; 2]> =
-            angles.iter().map(|angle| [angle.cos() as f32, -angle.sin() as f32]).collect();
         let state = match device.backend() {
-            Backend::Cpu(_) => OnDevice::Cpu(cpu::Backprojector { slopes, center }),
-            Backend::Gpu(gpu) => OnDevice::Gpu(gpu::Backprojector::new(gpu, dimensions, &slopes, center)?),
+            Backend::Cpu(_) => OnDevice::Cpu(cpu::Backprojector { slopes: slopes(angles), center }),
+            Backend::Gpu(gpu) => OnDevice::Gpu(gpu::Backprojector::new(gpu, dimensions, angles, center)?),
         };
         Ok(Self { device: device.clone(), dimensions, state })
     }
@@ -36,12 +38,17 @@ impl Backprojector {
             Backend::Cpu(cpu) => {
                 Footprint::on_host(&[cpu.threads(), cpu::SCRATCH_CELLS, dimensions.batch, 4])
             }
-            Backend::Gpu(_) => Footprint::on_device(&[dimensions.views, 8]),
+            Backend::Gpu(_) => matrix::Backward::footprint(dimensions.views),
         }
     }
 
-    /// Makes `slices` of `volume` from what `row_filter` left.
-    pub fn run(&self, filtered: &Array<f32>, volume: &mut Array<f32>, slices: Range<usize>) -> Result<()> {
+    /// Makes `slices` of `volume` from what `row_filter` left, which gets spoilt.
+    pub fn run(
+        &self,
+        filtered: &mut Array<f32>,
+        volume: &mut Array<f32>,
+        slices: Range<usize>,
+    ) -> Result<()> {
         match &self.state {
             OnDevice::Cpu(state) => {
                 let area = self.dimensions.size.pow(2);

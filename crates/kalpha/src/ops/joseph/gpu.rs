@@ -2,10 +2,10 @@ use std::ops::Range;
 
 use kalpha_gpu::{Buffer, Kernel};
 
-use super::rays::{FRACTION_BITS, Rays};
+use super::rays::{FRACTION_BITS, Rays, View};
 use super::{Packing, Purpose, Sizes};
 use crate::device::{Gpu, arguments, defines, index};
-use crate::ops::Subset;
+use crate::ops::{Subset, matrix};
 use crate::{Array, Result};
 
 const THREADS: usize = 256;
@@ -26,6 +26,9 @@ pub(super) struct Joseph {
     backward_threads: usize,
     /// The threads that take a cell together.
     team: usize,
+    /// These take over where they can, for all views at once.
+    matrix_forward: Option<matrix::Forward>,
+    matrix_backward: Option<matrix::Backward>,
 }
 
 impl Joseph {
@@ -49,7 +52,19 @@ impl Joseph {
             BACKWARD_GROUPS = BACKWARD_THREADS / backward_threads,
         );
         let program = gpu.build(&(names + include_str!("kernel.cl")))?;
+        let (mut matrix_forward, mut matrix_backward) = (None, None);
+        if purpose == Purpose::Pair && !sizes.is_fan {
+            let (slants, shape): (Vec<_>, _) =
+                (rays.views.iter().map(View::slant).collect(), [sizes.height, sizes.width]);
+            matrix_backward =
+                matrix::Backward::new(gpu, &slants, (sizes.columns, false), shape, sizes.batch)?;
+            if matrix_backward.is_some() {
+                matrix_forward = matrix::Forward::new(gpu, &slants, sizes.columns, shape, sizes.batch)?;
+            }
+        }
         Ok(Self {
+            matrix_forward,
+            matrix_backward,
             pack: program.kernel("pack")?,
             forward: program.kernel("forward")?,
             backward: program.kernel("backward")?,
@@ -99,6 +114,9 @@ impl Joseph {
         (rows, subset): (Range<usize>, Subset),
         projections: &Array<f32>,
     ) -> Result<()> {
+        if let Some(forward) = self.matrix_forward.as_ref().filter(|_| subset == Subset::ALL) {
+            return forward.run(gpu, (cells.buffer()?, sizes.pitch()), rows, projections);
+        }
         // A group's rays are closest together if its views spread about as wide as its columns.
         let (teams, views) = (self.forward_threads / self.team, subset.of(sizes.views).len());
         let spread = sizes.height.max(sizes.width) as f64 / views as f64;
@@ -127,6 +145,9 @@ impl Joseph {
         (slices, subset): (Range<usize>, Subset),
         volume: &Array<f32>,
     ) -> Result<()> {
+        if let Some(backward) = self.matrix_backward.as_ref().filter(|_| subset == Subset::ALL) {
+            return backward.run(gpu, cells.buffer()?, volume.buffer()?, slices);
+        }
         let groups = sizes.height.div_ceil(2 * self.backward_threads / self.team / TEAMS_ABREAST)
             * sizes.width.div_ceil(2 * TEAMS_ABREAST);
         let length = if let Purpose::Filtered(padded) = purpose { padded } else { sizes.columns };

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use self::rays::{Ray, Rays, View};
 pub(crate) use self::rays::{Scene, Sight};
-use super::{OnDevice, Subset};
+use super::{OnDevice, Subset, matrix};
 use crate::device::{Backend, Device, Footprint};
 use crate::{Array, Result};
 
@@ -109,7 +109,10 @@ impl Joseph {
         );
         let tables = [&table[..], &[views, size_of::<View>()]]
             .map(|factors| Footprint::on_device(factors) + Footprint::on_host(factors));
-        Footprint::on_device(&[sizes.cells(), batch, 4]) + tables.into_iter().sum()
+        Footprint::on_device(&[sizes.cells(), batch, 4])
+            + tables.into_iter().sum()
+            + matrix::Backward::footprint(views)
+            + matrix::Forward::footprint(views, height.max(width))
     }
 
     /// Makes a subset of the views of `rows` of `projections`, from those slices of `volume`. They fit a batch.

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::array::zeroed_vec;
+use crate::ops::matrix::Slant;
+pub(super) use crate::ops::matrix::{FRACTION_BITS, ONE};
 
-pub(super) const FRACTION_BITS: u32 = 24;
-pub(super) const ONE: i64 = 1 << FRACTION_BITS;
 /// Covers the rounding of a ray's slope and start, over the widest slice.
 const WIDER: f64 = 1.004;
 
@@ -72,6 +72,15 @@ pub(super) struct View {
     /// Parallel rays are this one, moved by a step for each column.
     pub step: i64,
     pub ray: Ray,
+}
+
+impl View {
+    /// Of parallel rays.
+    pub fn slant(&self) -> Slant {
+        let Ray { start, slope, length } = self.ray;
+        let along = if length > 0.0 { [-ONE, slope.into()] } else { [slope.into(), -ONE] };
+        Slant { distance: start - ONE, along, step: self.step, height: length.abs() }
+    }
 }
 
 pub(super) struct Rays {

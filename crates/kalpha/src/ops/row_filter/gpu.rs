@@ -29,6 +29,7 @@ impl Filter {
             RUN = RUN,
             SPECTRA = u8::from(settings.domain == Domain::Spectra),
             CELLS = u8::from(settings.domain == Domain::Cells),
+            RUNS = u8::from(settings.domain == Domain::Rows && gpu.has_matrix_units()),
             WEIGHTED = u8::from(!settings.ray_weights.is_empty()),
         ) + include_str!("view.cl");
         let build = |transform, template: &str| LineFft::new(gpu, transform, &format!("{names}{template}"));

@@ -1,7 +1,7 @@
 // A line is one view of one pair of slices.
 // Spectra are stored as [view, k / RUN, pair, k % RUN], so that the pairs are close together
-// and a line still writes whole memory sectors. Rows are stored as [view, pair / 2, column, pair % 2],
-// and cells as [view, column, pair].
+// and a line still writes whole memory sectors. So are rows for the matrix units. Other rows are stored as
+// [view, pair / 2, column, pair % 2], and cells as [view, column, pair].
 
 INLINE cplx padded(__global const float* restrict row, __global const float* restrict weights, uint columns, uint rows, uint edge, uint i) {
     cplx value = make_cplx(0.0f, 0.0f);
@@ -25,6 +25,8 @@ FFT_KERNEL void transform(FFT_PARAMETERS, __global const float* restrict project
 #if SPECTRA
 #define STORE(i, value) \
     to[(i / RUN * PAIRS + pair) * RUN + i % RUN] = shifted(BETWEEN(i, value), view, i)
+#elif RUNS
+#define STORE(i, value) to[(i / RUN * PAIRS + pair) * RUN + i % RUN] = value
 #elif CELLS
 #define STORE(i, value) to[i * PAIRS + pair] = value
 #else

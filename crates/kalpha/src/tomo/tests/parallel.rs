@@ -97,6 +97,7 @@ fn noise_matches_exact_sums_for_any_size_and_centre() {
         (45, 64, 64, -0.5, Padding::Edge),
         (45, 64, 17, 63.5, Padding::Edge),
         (33, 40, 63, 25.7, Padding::Zero),
+        (1100, 30, 35, 14.2, Padding::Edge),
     ] {
         let beam = Geometry::parallel(&half_turn(views), [3, columns]).size(size).center(center);
         check_against_exact_sums(&beam, padding);

@@ -114,6 +114,50 @@ fn each_adjoint_is_exact_on_random_geometries() {
     }
 }
 
+/// Views so close together that the matrix units take both directions.
+#[test]
+fn the_adjoint_is_exact_for_dense_views_in_every_batch() {
+    let uneven: Vec<_> = noise(900, 3).iter().map(|&angle| 7.0 * f64::from(angle)).collect();
+    for (angles, rows, shape, voxel) in [
+        (half_turn(300), 67, [45, 70], 1.0),
+        (uneven, 3, [150, 61], 1.0),
+        (full_turn(700), 7, [40, 40], 0.7),
+        (half_turn(2000), 13, [9, 300], 1.04),
+        (half_turn(256), 30, [33, 33], 1.0),
+    ] {
+        let geometry =
+            Geometry::parallel(&angles, [rows, 57]).center(31.3).slice_shape(shape).voxel_size(voxel);
+        check_adjoint(&geometry, ProjectorKind::Direct);
+    }
+}
+
+#[test]
+fn a_slice_is_the_same_in_any_batch_and_beside_any_magnitudes() {
+    let (angles, rows, side) = (half_turn(256), 40, 24);
+    let scale = |row: usize| 2f32.powi(row as i32 % 5 * 40 - 80);
+    let alone = [noise(side * side, 1), noise(angles.len() * side, 2)];
+    // Of each run of `length` values, a copy for every row.
+    let stacked = |values: &[f32], length: usize| -> Vec<f32> {
+        let copies = values.chunks(length).flat_map(|run| (0..rows).map(move |row| (run, row)));
+        copies.flat_map(|(run, row)| run.iter().map(move |value| value * scale(row))).collect()
+    };
+    let unscaled = |values: Vec<f32>, length: usize| -> Vec<f32> {
+        values.iter().enumerate().map(|(at, value)| value / scale(at / length % rows)).collect()
+    };
+    let geometries = [1, rows].map(|rows| Geometry::parallel(&angles, [rows, side]));
+    for device in devices() {
+        let [mut one, mut all] =
+            geometries.each_ref().map(|geometry| Pair::new(&device, geometry, ProjectorKind::Direct));
+        for (own, expected, length) in [
+            (all.forward(&stacked(&alone[0], side * side)), one.forward(&alone[0]), side),
+            (all.adjoint(&stacked(&alone[1], side)), one.adjoint(&alone[1]), side * side),
+        ] {
+            let difference = distance(&unscaled(own, length), &unscaled(stacked(&expected, length), length));
+            assert!(difference < 1e-6, "{device:?}: {difference}");
+        }
+    }
+}
+
 #[test]
 fn very_many_views_and_very_wide_detectors_work() {
     for &kind in ProjectorKind::ALL {

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ._arrays import Array, on_host
 from ._devices import DeviceLike
 from ._errors import ArgumentError, reworded, warn
-from ._keywords import AxisKeywords, Path, SweepKeywords, check, encode
+from ._keywords import AxisKeywords, Path, SweepKeywords, check, encode, with_plain_method
 from ._naming import public
 from ._progress import Watcher, relay
 from ._scans import Scan, prepare
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @public
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Center:
     """Where the axis was found. ``float()`` of it is the column."""
 
@@ -37,6 +37,7 @@ class Center:
     estimates: dict[str, list[float]] = field(repr=False)
     """Each method's centre and uncertainty."""
     warnings: list[str] = field(repr=False)
+    """Reasons for doubt."""
 
     def __float__(self) -> float:
         return self.center
@@ -74,7 +75,8 @@ def sweep_center(
 ) -> pathlib.Path:
     """Reconstructs one `row` at each of `centers` into `output`, and gives the name of a picture of them all.
 
-    The default row is one that holds the sample. The keywords are those of `find_center`, `size` and `force`.
+    The default row is one that holds the sample. The keywords are those of `find_center`, the method of `reconstruct`,
+    `size` and `force`.
     """
     check("sweep_center", keywords, SweepKeywords)
     return _sweep(scan, (on_host(centers, "centers"), False), (output, row), device, progress, dict(keywords))
@@ -110,6 +112,7 @@ def _sweep(
     (trials, is_lamino), (output, row) = swept, target
     if trials.ndim != 1:
         raise ArgumentError("a sweep takes a list of numbers")
+    given = with_plain_method(given)
     opened, devices = prepare(scan, device, given)
     given["rows"] = None if row is None else slice(row, row + 1 or None)
     sheet, warnings = opened._native.sweep(

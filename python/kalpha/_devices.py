@@ -14,17 +14,20 @@ from ._naming import public
 
 
 @public
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DeviceInfo:
     """A device that was found."""
 
     id: str
     """What ``device=`` takes."""
     name: str
+    """Its model."""
     is_gpu: bool
+    """False for the CPU, also through OpenCL."""
     memory: int
     """In bytes."""
     is_default: bool
+    """Whether ``"auto"`` tries it first."""
     problem: str | None
     """Why it cannot be used, if it cannot."""
 
@@ -52,6 +55,7 @@ class Device:
     def __init__(
         self,
         name: str | None = None,
+        /,
         *,
         threads: int | None = None,
         memory: Size | None = None,

@@ -13,7 +13,8 @@ from ._naming import public
 
 @public
 class Geometry:
-    """The views, the detector and the volume. Make a `ParallelBeam`, `FanBeam` or `ConeBeam`, or use `from_astra`.
+    """The views, the detector and the volume. Make a `ParallelBeam`, `FanBeam` or `ConeBeam`, or use `from_astra`; its own
+    constructor is private.
 
     Voxel ``[i, j]`` of a slice of H x W is at x = j - (W - 1) / 2, y = (H - 1) / 2 - i. At the angle θ the columns run
     along (cos θ, sin θ). Values are attenuation per width of a voxel.
@@ -66,10 +67,10 @@ def _source(views: dict[str, Any], beam: str, source_axis: Any, source_detector:
 
 
 def _slices(size: Any, voxel_size: Any, offset: Any) -> dict[str, Any]:
-    sides = list(voxel_size) if np.ndim(voxel_size) else [voxel_size] * 2
+    sides = list(voxel_size)[::-1] if np.ndim(voxel_size) else [voxel_size] * 2
     middle = [0, 0] if offset is None else list(np.ravel(offset))
     if not {len(sides), len(middle)} <= {2, 3}:
-        raise ArgumentError("voxel_size is one length, or like offset those along x and y, and perhaps z")
+        raise ArgumentError("voxel_size is one length, (y, x) or (z, y, x), and offset is (x, y) or (x, y, z)")
     return {
         "size": size if size is None or np.ndim(size) else [size] * 2,
         **dict(zip(("voxel_width", "voxel_height", "voxel_depth"), sides, strict=False)),
@@ -94,7 +95,7 @@ class ParallelBeam(Geometry):
     size
         The side of a slice in voxels, or ``(y, x)``. The default covers the detector.
     pixel_size, voxel_size
-        In metres, or in any one unit. A voxel's may be ``(x, y)``, and is by default a pixel's, which is 1.
+        In metres, or in any one unit. A voxel's may be ``(y, x)``, and is by default a pixel's, which is 1.
     offset
         The ``(x, y)`` of the middle of a slice, in that unit. The default is the axis.
     lamino, center_row, tilt, slices
@@ -176,7 +177,8 @@ class ConeBeam(Geometry):
     slices
         The default covers the detector's rows at the axis, and for vectors is their number.
     voxel_size, offset
-        These may have a z too. Unasked, the volume's middle is level with the detector's, and for vectors at 0.
+        These may be ``(z, y, x)``, as a shape is, and ``(x, y, z)``, as a point is.
+        Unasked, the volume's middle is level with the detector's, and for vectors at 0.
     """
 
     def __init__(

@@ -91,12 +91,12 @@ class CorrectionKeywords(AxisKeywords, total=False):
     scratch: Path | None
 
 
-class SweepKeywords(AxisKeywords, total=False):
+class SweepKeywords(AxisKeywords, MethodKeywords, total=False):
     size: int | None
     force: bool
 
 
-class ReconKeywords(CorrectionKeywords, MethodKeywords, SweepKeywords, total=False):
+class ReconKeywords(CorrectionKeywords, SweepKeywords, total=False):
     slices: int | None
     post: str | None
     units: str | None

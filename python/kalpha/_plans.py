@@ -101,13 +101,14 @@ class Projector(_Plan):
 
 
 @public
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Solution:
     """How a `ReconPlan` has fared."""
 
     residuals: list[float]
     """A solver's ``|Ax - p| / |p|`` after each iteration."""
     warnings: list[str]
+    """All that makes the volume less than right."""
 
 
 @public
@@ -192,7 +193,7 @@ class ReconPlan(_Plan):
         )
         warn(warnings)
         volume = volume[0] if is_flat and len(volume) == 1 else volume
-        return (volume, Solution(residuals, list(map(reworded, warnings)))) if full_output else volume
+        return (volume, Solution(residuals=residuals, warnings=list(map(reworded, warnings)))) if full_output else volume
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(ReconPlan, self.geometry, device=self.device, **self._keywords), ()

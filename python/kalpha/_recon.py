@@ -34,21 +34,26 @@ _OF_THE_BEAM = (
 
 
 @public
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """What a reconstruction chose, found and took."""
 
     shape: tuple[int, ...]
     """Of the volume, ``(z, y, x)``."""
-    center: float
-    """The one that was used, given or found."""
+    center: float | None
+    """The one that was used, given or found. Vectors have none."""
     method: str
+    """As `reconstruct` takes it."""
     devices: list[str]
+    """The id of each."""
     seconds: float
+    """From planning to the end."""
     warnings: list[str]
+    """All that makes the slices less than right."""
     rows: range = field(repr=False)
     """The detector rows."""
     found_center: Center | None = field(repr=False)
+    """The evidence, unless the centre was given."""
     tilt: float = field(repr=False)
     """In radians."""
     steps: list[str] = field(repr=False)
@@ -56,17 +61,21 @@ class Report:
     residuals: list[float] = field(repr=False)
     """A solver's ``|Ax - p| / |p|`` after each iteration."""
     tv_weight: float | None = field(repr=False)
+    """The one that TV used."""
     voxel_size: tuple[float, float, float] | None = field(repr=False)
     """Along z, y and x, in metres."""
     range: tuple[float, float] | None = field(repr=False)
     """The values of the least and the greatest integer of a file."""
     repaired_pixels: int = field(repr=False)
+    """Those that could not be logged."""
     zingers: int = field(repr=False)
+    """Pixels that were replaced as zingers or as stuck."""
     kept_slices: int = field(repr=False)
     """Those that an earlier run had stored."""
     finished: bool = field(repr=False)
     """A shard leaves its output unfinished."""
     stage_seconds: dict[str, float] = field(repr=False)
+    """How long each stage was busy. Their names may change."""
 
 
 def _report(text: str, devices: Sequence[Device]) -> Report:

@@ -56,7 +56,10 @@ def _split(keywords: dict[str, Any]) -> tuple[dict[str, Described], dict[str, An
 
 @public
 class Scan:
-    """Views with their angles, flats and darks, from `open_scan`. Frames in files are read only when needed."""
+    """Views with their angles, flats and darks, from `open_scan`; its own constructor is private.
+
+    Frames in files are read only when needed.
+    """
 
     def __init__(self, source: Any, keywords: dict[str, Any], among: Sequence[Device] = ()) -> None:
         keywords = with_copies(keywords, ("angles", "vectors", "monitor"))

@@ -7,7 +7,7 @@ import pathlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 
@@ -54,10 +54,12 @@ class _Keywords(TypedDict, total=False):
     noise: bool | None
 
 
-class Peak(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Peak:
     """A Bragg peak that falls on a panel."""
 
     indices: tuple[int, int, int]
+    """h, k and l."""
     panel: int
     """Its number in the geometry, from 0."""
     position: tuple[float, float]
@@ -66,7 +68,7 @@ class Peak(NamedTuple):
     """Those expected in its main lobe."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Truth:
     """What one pattern was made from."""
 
@@ -75,9 +77,11 @@ class Truth:
     reciprocal: np.ndarray = field(repr=False)
     """The rows a*, b* and c* in the laboratory, in 1/m."""
     cells: tuple[int, int, int]
+    """Along a, b and c."""
     spectrum: np.ndarray = field(repr=False)
     """``[wavelength, 2]``: metres, and the share of the photons."""
     peaks: list[Peak] = field(repr=False)
+    """Each reflection that a ray cuts at 1% of its height or more."""
 
 
 def _count(value: Any, name: str) -> int:
@@ -199,10 +203,10 @@ class Simulator:
         told = self._native.truth(_count(seed, "seed"), _count(number, "number"), given[0] if given else None)
         quaternion, reciprocal, cells, spectrum, peaks = json.loads(told)
         found = [
-            Peak(tuple(indices), panel, tuple(position), photons)
+            Peak(indices=tuple(indices), panel=panel, position=tuple(position), photons=photons)
             for indices, panel, position, photons in peaks
         ]
-        return Truth(np.array(quaternion), np.array(reciprocal), tuple(cells), np.array(spectrum), found)
+        return Truth(quaternion=np.array(quaternion), reciprocal=np.array(reciprocal), cells=tuple(cells), spectrum=np.array(spectrum), peaks=found)
 
     def write(
         self,

@@ -184,7 +184,7 @@ def test_the_angle_of_laminography_is_swept_and_its_centre_found(command):
     scan = "flat.npy --data attenuation --angles 0:360"
     assert abs(command(f"recon {scan} --lamino 25 -o volume.npy")["center"] - CENTER) < 0.1
     swept = command(f"center {scan} --sweep-lamino 0:50:12.5 --row 27 -o trials.npy")
-    assert swept["lamino"] == [0, 12.5, 25, 37.5]
+    assert swept["laminos"] == [0, 12.5, 25, 37.5]
     errors = [distance(trial, np.load("volume.npy")[27]) for trial in np.load("trials.npy")]
     assert errors[2] < 1e-4 and sorted(errors)[1] > 0.05
     assert (

@@ -77,7 +77,7 @@ def test_progress_is_told_on_the_callers_thread_and_its_exception_stops_the_work
     kalpha.reconstruct(
         attenuation(), progress=lambda step: heard.append((step, threading.get_ident())), **given
     )
-    assert heard[-1][0] == kalpha.Progress(3, 3) and {thread for _, thread in heard} == {
+    assert heard[-1][0] == kalpha.Progress(done=3, total=3) and {thread for _, thread in heard} == {
         threading.get_ident()
     }
     with pytest.raises(ZeroDivisionError):

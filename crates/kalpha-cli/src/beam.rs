@@ -132,15 +132,10 @@ impl BeamFlags {
 
 /// Refuses an output that is a file which a flag reads.
 pub fn protect(input: &Path, output: &Path) -> Result<()> {
-    match (file_of(input).canonicalize(), output.canonicalize()) {
+    match (kalpha::internal::split_name(input).0.canonicalize(), output.canonicalize()) {
         (Ok(one), Ok(other)) if one == other => {
             Err(Failure::at(output)("is an input, and is never replaced. Choose another output"))
         }
         _ => Ok(()),
     }
-}
-
-/// That of `file.h5::/dataset`.
-pub fn file_of(input: &Path) -> &Path {
-    input.to_str().and_then(|name| name.rsplit_once("::")).map_or(input, |(file, _)| Path::new(file))
 }

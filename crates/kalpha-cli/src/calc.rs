@@ -31,10 +31,10 @@ pub struct Calc {
     /// The code for one pixel, in single quotes. -v alone is a flag: write '-(v)'
     #[arg(allow_hyphen_values = true)]
     line: String,
-    /// in_0, in_1 and on: .npy files, TIFFs, or file.h5[::/dataset]. A single frame serves all frames
+    /// in_0, in_1 and on: file.h5[::/dataset], .npy, Zarr, or a stack, folder or glob of TIFF or EDF. A single frame serves all frames
     #[arg(value_name = "INPUT", required_unless_present = "show_source")]
     inputs: Vec<PathBuf>,
-    /// A .npy, .h5, .nx or .tif file, or a folder of TIFFs (no extension)
+    /// A .npy, .h5, .nx, .tif or .zarr file, or a folder of TIFFs (no extension)
     #[arg(long, short, value_name = "PATH", required_unless_present = "show_source")]
     output: Option<PathBuf>,
     /// Replace a finished output

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
+use kalpha::internal::degrees;
 use kalpha::{Center, DeviceId, Output, ReconOptions, Scan};
 use serde_json::{Value, json};
 
@@ -28,7 +29,7 @@ pub struct FindCenter {
     /// The centre for those [default: found]
     #[arg(long, value_name = "COLUMN", alias = "centre", requires = "sweep_lamino", conflicts_with = "sweep", value_parser = crate::values::parse_center)]
     center: Option<f64>,
-    /// A folder for the trials and sheet.png; or a .h5, .npy or .tif file, with the sheet beside it
+    /// A folder for the trials and sheet.png; or a .h5, .nx, .npy, .tif or .zarr file, with the sheet beside it
     #[arg(long, short, value_name = "PATH", requires = "swept")]
     output: Option<PathBuf>,
     /// Replace finished trials
@@ -70,11 +71,6 @@ fn parse_tilt(text: &str) -> std::result::Result<Option<f64>, String> {
     } else {
         quantity(DEGREES)(text).map(Some).map_err(|remedy| remedy + ", or auto")
     }
-}
-
-/// Without the noise of the conversion.
-pub fn degrees(radians: f64) -> f64 {
-    (1e9 * radians.to_degrees()).round() / 1e9
 }
 
 impl FindCenter {
@@ -156,7 +152,7 @@ impl FindCenter {
             report.sheet.display()
         ));
         Ok(json!({
-            (if self.sweep.is_some() { "centers" } else { "lamino" }): values,
+            (if self.sweep.is_some() { "centers" } else { "laminos" }): values,
             "row": report.row,
             "output": path.to_string_lossy(),
             "sheet": report.sheet.to_string_lossy(),

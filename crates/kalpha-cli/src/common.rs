@@ -1,7 +1,7 @@
 //! The flags that every command takes.
 
 use clap::Args;
-use kalpha::{Device, DeviceId, DeviceInfo, DeviceKind, DeviceOptions};
+use kalpha::{Device, DeviceId, DeviceOptions};
 
 use crate::failure::{Failure, Result};
 use crate::values::parse_bytes;
@@ -46,33 +46,11 @@ fn parse_devices(text: &str) -> kalpha::Result<Devices> {
     }
 }
 
-/// Each card counts once, through the first API that can use it. OpenCL's other devices come last.
-pub fn cards() -> kalpha::Result<Vec<DeviceInfo>> {
-    let mut cards: Vec<DeviceInfo> = Vec::new();
-    for device in kalpha::devices()?.devices {
-        if device.id != DeviceId::Cpu
-            && device.problem.is_none()
-            && !cards.iter().any(|earlier| Some(earlier.id) == device.same_as)
-        {
-            cards.push(device);
-        }
-    }
-    cards.sort_by_key(|device| device.properties.kind != DeviceKind::Gpu);
-    Ok(cards)
-}
-
-/// What `--device all` stands for.
-pub fn all_devices() -> kalpha::Result<Vec<DeviceId>> {
-    let gpus = cards()?.into_iter().filter(|card| card.properties.kind == DeviceKind::Gpu);
-    let ids: Vec<_> = gpus.map(|card| card.id).collect();
-    Ok(if ids.is_empty() { vec![DeviceId::Auto] } else { ids })
-}
-
 impl Common {
     /// All that were asked for.
     pub fn device_ids(&self) -> Result<Vec<DeviceId>> {
         match &self.device {
-            Devices::All => Ok(all_devices()?),
+            Devices::All => Ok(kalpha::internal::all_devices()?),
             Devices::Listed(ids) => Ok(ids.clone()),
         }
     }

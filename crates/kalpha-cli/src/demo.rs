@@ -57,7 +57,7 @@ impl Demo {
         let report = console
             .with_progress("slices", |bar| kalpha::reconstruct_to(&scan, &options, &device, &output, bar))?;
         let mut summary =
-            recon::conclude(console, (&scan, true), std::slice::from_ref(&device), &folder, &report, started);
+            recon::conclude(console, &scan, std::slice::from_ref(&device), &folder, &report, started);
 
         let mut error = 0f64;
         for row in CHECKED_ROWS {

@@ -16,9 +16,9 @@ use crate::values::one_of;
 #[derive(Args)]
 #[command(after_help = "Example:\n  kalpha fft frames.h5::/exchange/data --shift --power -o power.tif")]
 pub struct Fft {
-    /// A .npy file, a TIFF image or stack, or file.h5[::/dataset]
+    /// file.h5[::/dataset], .npy, Zarr, or an image, stack, folder or glob of TIFF or EDF
     input: PathBuf,
-    /// A .npy, .h5 or .nx file; for real results also a .tif file or a folder of TIFFs
+    /// A .npy, .h5 or .nx file; for real results also .tif, .zarr or a folder of TIFFs
     #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
     /// Replace a finished output

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use kalpha::{Finding, Survey};
+use kalpha::internal::{Finding, Survey};
 use serde_json::{Value, json};
 
 use crate::console::Console;

@@ -9,6 +9,7 @@ mod center;
 mod check;
 mod cluster;
 mod common;
+mod completions;
 mod console;
 mod demo;
 mod devices;
@@ -32,7 +33,6 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::common::Common;
-pub use crate::common::all_devices;
 use crate::console::Console;
 
 /// Fast X-ray tomography on CPU, CUDA and OpenCL: raw detector frames in, reconstructed volume out.
@@ -68,6 +68,8 @@ enum Command {
     Demo(demo::Demo),
     /// Time this machine on generated scans, after checking that the answers are right
     Bench(bench::Bench),
+    /// Print a script that lets a shell complete commands and flags
+    Completions(completions::Completions),
 }
 
 /// Gives the exit status. `launcher` are the words that start another process of this command.
@@ -105,6 +107,7 @@ pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
         Command::Devices => devices::run(&common, &console),
         Command::Demo(demo) => demo.run(&common, &console),
         Command::Bench(bench) => bench.run(&launcher, &common, &console),
+        Command::Completions(completions) => Ok(completions.run(program.clone(), &console)),
     });
     status.unwrap_or(0)
 }

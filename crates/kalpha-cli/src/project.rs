@@ -15,11 +15,11 @@ use crate::units::{DEGREES, quantity};
 use crate::values::{Sweep, one_of, parse_center};
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  kalpha project volume.npy --angles 0:180 --views 60 -o views.npy")]
+#[command(after_help = "Example:\n  kalpha project volume.npy --angles 0:180 --view-count 60 -o views.npy")]
 pub struct Project {
-    /// Attenuation per voxel, [z, y, x] or one slice: a .npy file, a TIFF, or file.h5[::/dataset]
+    /// Attenuation per voxel, [z, y, x] or one slice: file.h5[::/dataset], .npy, Zarr, or a stack, folder or glob of TIFF or EDF
     volume: PathBuf,
-    /// A .npy, .h5, .nx or .tif file, or a folder of TIFFs (no extension)
+    /// A .npy, .h5, .nx, .tif or .zarr file, or a folder of TIFFs (no extension)
     #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
     /// Replace a finished output
@@ -34,16 +34,16 @@ pub struct Project {
     #[command(flatten)]
     beam: BeamFlags,
     /// How many views a range of angles has [default: as many as the columns]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 24))]
+    #[arg(long = "view-count", value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 24))]
     views: Option<u32>,
     /// The detector's width [default: as wide as a slice, whose corners are then cut off]
-    #[arg(long, value_name = "N")]
+    #[arg(long = "detector-columns", value_name = "N")]
     columns: Option<usize>,
     /// The detector column of the rotation axis [default: the middle]
     #[arg(long, value_name = "COLUMN", allow_hyphen_values = true, alias = "centre", value_parser = parse_center)]
     center: Option<f64>,
     /// The detector's height, where rays cross slices [default: as high as the volume]
-    #[arg(long, value_name = "N")]
+    #[arg(long = "detector-rows", value_name = "N")]
     rows: Option<usize>,
     /// The detector's turn in its plane, likewise: positive if the axis's column grows with the row
     #[arg(long, value_name = "DEGREES", allow_hyphen_values = true, value_parser = quantity(DEGREES))]
@@ -98,7 +98,7 @@ impl Project {
         let is_volumetric = self.beam.is_volumetric() || self.tilt.is_some_and(|tilt| tilt != 0.0);
         if self.rows.is_some() && !is_volumetric {
             return Err(Failure::usage(
-                "--rows is for a cone, laminography and vectors. Here each slice has a row",
+                "--detector-rows is for a cone, laminography and vectors. Here each slice has a row",
             ));
         }
         let placed = |geometry: Geometry| {
@@ -114,9 +114,9 @@ impl Project {
         if let Some(vectors) = self.beam.vectors(&self.output)? {
             let detector = [self.rows.unwrap_or(depth), self.columns.unwrap_or(height.max(width))];
             return match self.views {
-                Some(_) => {
-                    Err(Failure::usage("--views is for a range of angles, and vectors have their own number"))
-                }
+                Some(_) => Err(Failure::usage(
+                    "--view-count is for a range of angles, and vectors have their own number",
+                )),
                 None => Ok(placed(self.beam.options().geometry_of_vectors(&vectors, detector)?)),
             };
         }
@@ -131,7 +131,7 @@ impl Project {
             (None, _) => return Err(Failure::usage("the angles are needed: give --angles 0:180, or a file")),
             (Some(Radians::List(_)), Some(_)) => {
                 return Err(Failure::usage(
-                    "--views is for a range of angles, and a file has its own number",
+                    "--view-count is for a range of angles, and a file has its own number",
                 ));
             }
             (Some(Radians::List(angles)), None) => angles,

@@ -79,14 +79,20 @@ pub enum DeviceKind {
 
 /// The preferred length of a vector of each OpenCL type, or 0 if the device lacks the type.
 #[derive(Debug, Clone, Copy, Serialize)]
-#[allow(missing_docs)]
 pub struct VectorWidths {
+    /// Of `char`.
     pub char: usize,
+    /// Of `short`.
     pub short: usize,
+    /// Of `int`.
     pub int: usize,
+    /// Of `long`.
     pub long: usize,
+    /// Of `half`.
     pub half: usize,
+    /// Of `float`.
     pub float: usize,
+    /// Of `double`.
     pub double: usize,
 }
 

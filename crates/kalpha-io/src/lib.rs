@@ -27,5 +27,5 @@ pub use sink::{
     Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, Tree, Volume, Workplace,
     check_file, check_space, checksum,
 };
-pub use source::{InMemory, RowCost, Source};
+pub use source::{InMemory, RowCost, Source, is_frame_name, split_name};
 pub use vectors::read_vectors;

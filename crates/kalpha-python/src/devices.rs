@@ -121,7 +121,8 @@ pub fn devices(py: Python) -> Result<String> {
 
 #[pyfunction]
 pub fn all_devices(py: Python) -> Result<Vec<String>> {
-    let ids =
-        released(py, || with_drivers(|| Ok(kalpha_cli::all_devices()?), |ids| ids != &[DeviceId::Auto]))?;
+    let ids = released(py, || {
+        with_drivers(|| Ok(kalpha::internal::all_devices()?), |ids| ids != &[DeviceId::Auto])
+    })?;
     Ok(ids.iter().map(DeviceId::to_string).collect())
 }

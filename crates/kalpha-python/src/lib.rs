@@ -30,7 +30,7 @@ fn _kalpha(module: &Bound<PyModule>) -> PyResult<()> {
     // NVRTC may be among the installed packages. The working folder is no place to load a library from.
     let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
     let folders = folders.filter_map(|folder| folder.ok()?.extract::<PathBuf>().ok());
-    kalpha_gpu::Nvrtc::look_in(folders.filter(|folder| folder.is_absolute()).collect());
+    kalpha::internal::look_for_nvrtc_in(folders.filter(|folder| folder.is_absolute()).collect());
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(devices::all_devices, module)?)?;

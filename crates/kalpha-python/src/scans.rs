@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kalpha::{
-    Array, ArrayFile, Center, Complex, Output, ReconOptions, Reconstructor, Report, ScanOptions, Survey,
-};
+use kalpha::internal::Survey;
+use kalpha::{Array, ArrayFile, Center, Complex, Output, ReconOptions, Reconstructor, Report, ScanOptions};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
@@ -37,7 +36,7 @@ impl Scan {
 
 fn reconstructor(devices: &[Device]) -> Result<Reconstructor> {
     let (first, others) = devices.split_first().ok_or_else(|| wrong("give at least one device"))?;
-    others.iter().try_fold(Reconstructor::new(first.get()?), |all, other| Ok(all.and(other.get()?)))
+    others.iter().try_fold(Reconstructor::new(first.get()?), |all, other| Ok(all.with_device(other.get()?)))
 }
 
 #[pymethods]

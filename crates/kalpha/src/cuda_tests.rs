@@ -5,7 +5,7 @@ use crate::fft::{FftOptions, FftPlan, RealFftPlan, power};
 use crate::ops::flat_field::{Dtype, FlatField, Values};
 use crate::testing::{gpus, skipped};
 use crate::{
-    Algorithm, Array, BeamOptions, Border, Complex, Device, Float, Geometry, Method, Program, ProjectorKind,
+    Algorithm, Array, BeamOptions, Complex, Device, Float, Geometry, Method, Outside, Program, ProjectorKind,
     ReconOptions, ReconPlan, Result, Rings, Scan, Simulation,
 };
 
@@ -76,7 +76,7 @@ fn use_every_kernel(device: &Device) -> Result<()> {
     RealFftPlan::<f32>::new(device, &[10, 37], &FftOptions::default())?;
     FftPlan::<f64>::new(device, &[65_537], &FftOptions::default())?;
     let (image, points) = (Array::zeros(device, &[2, 2])?, Array::zeros(device, &[1, 2])?);
-    image.sample(&points, Border::Zero, &mut Array::zeros(device, &[1])?)
+    image.sample(&points, Outside::Zero, &mut Array::zeros(device, &[1])?)
 }
 
 #[test]

@@ -100,6 +100,7 @@ pub(crate) fn provenance(mut settings: Value) -> String {
 /// | `.tif`, `.tiff` | one TIFF stack |
 /// | `.zarr` | OME-Zarr, with coarser levels |
 #[derive(Debug, Clone)]
+#[must_use]
 pub struct Output {
     path: PathBuf,
     replace: bool,

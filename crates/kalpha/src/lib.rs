@@ -11,7 +11,7 @@
 //! let scan = Scan::open(&path)?;
 //! let options = ReconOptions::default().rows(2..6);
 //! let (volume, report) = kalpha::reconstruct(&scan, &options, &Device::auto()?)?;
-//! assert!((report.center - 65.25).abs() < 0.15);
+//! assert!(report.center.is_some_and(|center| (center - 65.25).abs() < 0.15));
 //! assert_eq!(report.shape, [4, 128, 128]);
 //! assert_eq!(volume.len(), 4 * 128 * 128);
 //! # Ok(())
@@ -25,6 +25,9 @@
 //!
 //! Projections are `[view, row, column]` and volumes `[z, y, x]`. Angles are in radians. Pixel centres lie
 //! on integers, and [`Geometry`] says where each voxel is seen. Values are attenuation per voxel.
+//!
+//! All that is documented here keeps working in later releases. Hidden items, the `kalpha-*` crates, the methods
+//! that [`Element`] gets from other crates, and the wording of messages may change.
 
 mod array;
 pub mod calc;
@@ -39,6 +42,8 @@ mod error;
 pub mod fft;
 mod fft_lines;
 mod files;
+#[doc(hidden)]
+pub mod internal;
 mod ops;
 mod picture;
 mod pipeline;
@@ -53,6 +58,7 @@ mod stream;
 #[cfg(test)]
 mod testing;
 mod tomo;
+mod units;
 
 pub use array::{Array, Element, Float, Layout, Real};
 pub use center::{Center, Estimate};
@@ -62,18 +68,19 @@ pub use error::{Error, ErrorKind, Result};
 pub use files::{ArrayFile, Output};
 pub use kalpha_gpu::{DeviceKind, Properties, VectorWidths};
 pub use num_complex::Complex;
-pub use ops::sample::Border;
+pub use ops::row_filter::Padding;
+pub use ops::sample::Outside;
 pub use pipeline::{
-    ReconOptions, Reconstructor, Report, SweepReport, Units, find_center, missing_shards, reconstruct,
-    reconstruct_to, sweep_center, sweep_lamino,
+    ReconOptions, Reconstructor, Report, SweepReport, Units, find_center, reconstruct, reconstruct_to,
+    sweep_center, sweep_lamino,
 };
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};
 pub use resume::Share;
-pub use scan::{AngleUnit, Data, Finding, FrameSet, Scan, ScanOptions, Survey, read_angles, read_vectors};
+pub use scan::{AngleUnit, Data, Scan, ScanOptions, read_angles, read_vectors};
 pub use simulation::Simulation;
 pub use stream::Progress;
 pub use tomo::{
-    Algorithm, Beam, BeamOptions, Filter, Geometry, Iteration, Mask, Method, Padding, Projector,
-    ProjectorKind, ReconPlan, Solution, Start,
+    Algorithm, Beam, BeamOptions, Filter, Geometry, Iteration, Mask, Method, Projector, ProjectorKind,
+    ReconPlan, Solution, Start,
 };

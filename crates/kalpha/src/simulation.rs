@@ -56,6 +56,7 @@ struct Ellipse {
 
 /// A simulated parallel-beam scan over 180 degrees, of a phantom that is not symmetric in any direction.
 #[derive(Debug, Clone)]
+#[must_use]
 pub struct Simulation {
     geometry: Geometry,
     is_compressed: bool,
@@ -76,11 +77,13 @@ impl Simulation {
     }
 
     /// Whether each frame is written with bitshuffle and LZ4.
+    #[doc(hidden)]
     pub fn compressed(self, is_compressed: bool) -> Self {
         Self { is_compressed, ..self }
     }
 
     /// Whether the views that are written have stripes which the flats lack, and zingers.
+    #[doc(hidden)]
     pub fn flawed(self, is_flawed: bool) -> Self {
         Self { is_flawed, ..self }
     }

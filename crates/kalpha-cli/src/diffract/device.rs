@@ -34,7 +34,7 @@ impl GpuFlags {
 }
 
 fn card(number: usize, warnings: &mut Vec<String>) -> Result<DeviceId> {
-    let cards = crate::common::cards()?;
+    let cards = kalpha::internal::cards()?;
     let card = cards.get(number).ok_or_else(|| {
         let count = cards.len();
         Failure::new(format!("there is no GPU {number}: {count} can be used. `kalpha devices` says why; or leave out --gpu and --gpu-dev"))

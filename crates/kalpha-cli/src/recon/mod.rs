@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
+use kalpha::internal::{degrees, missing_shards};
 use kalpha::{Device, Method, Output, ReconOptions, Reconstructor, Report, Scan, Start, Units};
 use serde_json::{Value, json};
 
 use self::config::Saved;
 use self::corrections::CorrectionFlags;
-use crate::center::{TiltFlag, degrees};
+use crate::center::TiltFlag;
 use crate::cluster::{ClusterFlags, Invocation};
 use crate::common::Common;
 use crate::console::Console;
@@ -176,7 +177,7 @@ impl Recon {
             let mut summary = self.cluster.submit(
                 invocation,
                 inputs,
-                &kalpha::missing_shards(&scan, &options, &output, shards)?,
+                &missing_shards(&scan, &options, &output, shards)?,
                 console,
             )?;
             (summary["input"], summary["output"]) =
@@ -193,7 +194,7 @@ impl Recon {
                 };
                 let devices = ids.into_iter().map(|id| common.open(id)).collect::<Result<Vec<_>>>()?;
                 let reconstructor =
-                    devices[1..].iter().fold(Reconstructor::new(&devices[0]), Reconstructor::and);
+                    devices[1..].iter().fold(Reconstructor::new(&devices[0]), Reconstructor::with_device);
                 opened.insert((devices, reconstructor))
             }
         };
@@ -203,8 +204,7 @@ impl Recon {
         ));
         let report = console
             .with_progress("slices", |bar| reconstructor.reconstruct_to(&scan, &options, &output, bar))?;
-        let mut summary =
-            conclude(console, (&scan, !self.scan.beam.has_vectors()), devices, &path, &report, started);
+        let mut summary = conclude(console, &scan, devices, &path, &report, started);
         let is_solver = !matches!(report.method, Method::Fourier | Method::Fbp);
         if !is_solver || self.method.start == Some(Start::Fbp) {
             summary["filter"] = self.method.filter.unwrap_or_default().name().into();
@@ -251,7 +251,7 @@ fn parse_auto(text: &str) -> std::result::Result<Option<f64>, String> {
 /// Shows the warnings and the closing line of a reconstruction, and gives the same as JSON.
 pub fn conclude(
     console: &Console,
-    (scan, has_center): (&Scan, bool),
+    scan: &Scan,
     devices: &[Device],
     output: &Path,
     report: &Report,
@@ -277,7 +277,7 @@ pub fn conclude(
     let tilted =
         report.tilt_uncertainty.map(|doubt| format!(", tilt {} ± {}", degrees(report.tilt), degrees(doubt)));
     let doubt = report.found_center.as_ref().map(|found| format!(" ± {}", found.uncertainty));
-    let center = has_center.then(|| format!(", centre {}{}", report.center, doubt.unwrap_or_default()));
+    let center = report.center.map(|center| format!(", centre {center}{}", doubt.unwrap_or_default()));
     let weighted = report.tv_weight.map(|weight| format!(", --tv-weight {weight:.3e}"));
     console.warn(&report.warnings);
     console.say(format_args!("Steps: {}", report.steps.join(" > ")));
@@ -302,7 +302,7 @@ pub fn conclude(
         "output": output.to_string_lossy(),
         "shape": report.shape,
         "rows": [report.rows.start, report.rows.end],
-        "center": has_center.then_some(report.center),
+        "center": report.center,
         "center_uncertainty": report.found_center.as_ref().map(|found| found.uncertainty),
         "center_estimates": estimates,
         "tilt": degrees(report.tilt),

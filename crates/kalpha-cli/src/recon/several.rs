@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use kalpha::ArrayFile;
+use kalpha::internal::split_name;
 
-use crate::beam::file_of;
 use crate::failure::{Failure, Result};
 
 const NAME: &str = "{name}";
@@ -15,8 +15,7 @@ fn has_name(path: &Path) -> bool {
 }
 
 pub fn is_image_file(path: &Path) -> bool {
-    let name = path.to_string_lossy().to_lowercase();
-    [".tif", ".tiff", ".edf", ".edf.gz"].iter().any(|ending| name.ends_with(ending)) && path.is_file()
+    kalpha::internal::is_frame_name(path) && path.is_file()
 }
 
 /// The files of each scan. `outputs` are the paths that each writes, with their flags.
@@ -51,7 +50,7 @@ pub fn scans<'a>(inputs: &'a [PathBuf], outputs: &[(&str, &Path)]) -> Result<Vec
 /// The library sees one scan at a time, and guards only that.
 fn check_none_is_replaced(inputs: &[PathBuf], outputs: &[(&str, &Path)]) -> Result<()> {
     let real: HashMap<_, _> =
-        inputs.iter().filter_map(|input| Some((file_of(input).canonicalize().ok()?, input))).collect();
+        inputs.iter().filter_map(|input| Some((split_name(input).0.canonicalize().ok()?, input))).collect();
     for (scan, (_, pattern)) in inputs.chunks(1).flat_map(|scan| outputs.iter().map(move |to| (scan, to))) {
         let output = named(pattern, scan);
         if output.canonicalize().is_ok_and(|path| real.get(&path).is_some_and(|&input| *input != scan[0])) {
@@ -67,7 +66,7 @@ fn check_none_is_replaced(inputs: &[PathBuf], outputs: &[(&str, &Path)]) -> Resu
 /// A file's name without its extension, or else that of the folder.
 fn name(scan: &[PathBuf]) -> String {
     let text = scan[0].to_string_lossy();
-    let path = file_of(&scan[0]);
+    let path = split_name(&scan[0]).0;
     let path = if path.ends_with("..") { path.canonicalize() } else { std::path::absolute(path) }
         .unwrap_or(path.to_owned());
     let name = match path.parent() {

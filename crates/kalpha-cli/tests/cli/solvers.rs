@@ -6,7 +6,7 @@ use crate::support::*;
 fn each_option_changes_the_result() {
     let place = ScanFile::new(2).place();
     place.succeed(&format!("recon scan.h5 --center {CENTER} --rows 0:1 --post 'x > 20' -o voxels.tif"));
-    place.succeed("project voxels.tif --angles 0:180 --views 100 --sinograms -o shadow.npy");
+    place.succeed("project voxels.tif --angles 0:180 --view-count 100 --sinograms -o shadow.npy");
     place.succeed("calc 'x != 30' shadow.npy -o rays.npy");
     let mut seen = HashSet::new();
     place.fail(

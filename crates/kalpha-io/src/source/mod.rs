@@ -20,6 +20,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 pub use self::memory::InMemory;
+pub use self::names::is_frame_name;
 use crate::dtype::with_aligned;
 use crate::hdf5::Dataset;
 use crate::{Dtype, Error, Result};
@@ -241,7 +242,7 @@ impl Source {
 }
 
 /// The file and the dataset of `file.h5::/dataset`.
-pub(crate) fn split_name(name: &Path) -> (&Path, Option<&str>) {
+pub fn split_name(name: &Path) -> (&Path, Option<&str>) {
     match name.to_str().and_then(|name| name.rsplit_once("::")).filter(|_| !name.exists()) {
         Some((path, dataset)) => (Path::new(path), Some(dataset).filter(|dataset| !dataset.is_empty())),
         None => (name, None),

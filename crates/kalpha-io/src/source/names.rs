@@ -14,6 +14,11 @@ pub(crate) struct Numbered {
     pub places: Vec<usize>,
 }
 
+/// Whether it ends as the name of a file of frames does.
+pub fn is_frame_name(file: &Path) -> bool {
+    stem(file).is_some()
+}
+
 /// In lower case and without its ending, if it is that of frames. Hidden files are not.
 pub(crate) fn stem(file: &Path) -> Option<String> {
     let name = file.file_name()?.to_string_lossy().to_lowercase();

@@ -30,6 +30,7 @@ named_choices! {
 
 /// What a line depends on besides its text.
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct LineOptions {
     names: Vec<String>,
     values: Vec<f64>,

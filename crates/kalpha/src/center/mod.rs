@@ -25,7 +25,7 @@ const HARMLESS: f64 = 0.6;
 /// A column is compared with this many on either side, to find the stripes that make rings.
 const STRIPE_REACH: usize = 3;
 
-pub(crate) const METHODS: [&str; 3] = ["opposite views", "sharpness", "centroid"];
+pub(crate) const METHODS: [&str; 3] = ["opposite-views", "sharpness", "centroid"];
 
 /// Where the rotation axis is.
 #[derive(Debug, Clone)]
@@ -51,7 +51,7 @@ pub struct Center {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Estimate {
-    /// Its name, for people.
+    /// `opposite-views`, `sharpness` or `centroid`. More may be added.
     pub method: &'static str,
     /// The detector column.
     pub center: f64,

@@ -4,12 +4,15 @@ mod phase;
 pub(crate) mod rings;
 mod smoothing;
 
+use std::path::Path;
+
+use kalpha_io::scan::Quantities;
 use serde_json::{Value, json};
 
 pub(crate) use self::phase::Phase;
+use crate::Geometry;
 use crate::choices::named_choices;
 use crate::error::{Result, error};
-use crate::{Geometry, Scan};
 
 const USUAL_ZINGER_THRESHOLD: f64 = 0.02;
 const USUAL_RING_WIDTH: usize = 30;
@@ -57,7 +60,8 @@ pub(crate) struct Corrections {
 }
 
 impl Choices {
-    pub fn check(&self, scan: &Scan, geometry: &Geometry) -> Result<Corrections> {
+    /// `scan` is the name of one, and what it states.
+    pub fn check(&self, scan: (&Path, &Quantities), geometry: &Geometry) -> Result<Corrections> {
         let is_polynomial = |terms: &Vec<f64>| {
             terms.len() <= HIGHEST_POWER
                 && terms.iter().all(|&term| (term as f32).is_finite())

@@ -1,16 +1,16 @@
 //! The length of Paganin's filter, from physical quantities: ℓ² = λ z (δ/β) / 4π.
 
 use std::f64::consts::PI;
+use std::path::Path;
 
-use kalpha_io::scan::Quantity;
+use kalpha_io::scan::{Quantities, Quantity};
 use serde_json::{Value, json};
 
 use super::Choices;
+use crate::Geometry;
 use crate::error::{Result, error};
-use crate::{Geometry, Scan};
+use crate::units::PLANCK_TIMES_LIGHT;
 
-/// Planck's constant times the speed of light, in keV m.
-const HC: f64 = 1.239_841_984e-9;
 /// In pixels. A shorter filter does nothing that floats can show, and a longer one blurs any frame away.
 const LENGTHS: std::ops::RangeInclusive<f64> = 1e-3..=1000.0;
 /// In ℓ, from the axis of a wide scan to the near edge.
@@ -30,7 +30,11 @@ pub(crate) struct Phase {
 }
 
 impl Phase {
-    pub(super) fn new(choices: &Choices, scan: &Scan, geometry: &Geometry) -> Result<Option<Self>> {
+    pub(super) fn new(
+        choices: &Choices,
+        (scan, stated): (&Path, &Quantities),
+        geometry: &Geometry,
+    ) -> Result<Option<Self>> {
         let Some(delta_beta) = choices.delta_beta else {
             return match choices.energy.or(choices.distance) {
                 Some(_) => Err(error!(
@@ -60,8 +64,8 @@ impl Phase {
                 "in a fan or a cone, the distance follows from --source-axis and --source-detector. Leave out --distance"
             ));
         }
-        let energy = choices.energy.or_else(|| stored(&scan.quantities.energy, 1.0));
-        let distance = behind.or(choices.distance).or_else(|| stored(&scan.quantities.distance, 1e6));
+        let energy = choices.energy.or_else(|| stored(&stated.energy, 1.0));
+        let distance = behind.or(choices.distance).or_else(|| stored(&stated.distance, 1e6));
         let pixel = geometry.has_pixel_size().then(|| geometry.pixel_at_axis());
         let (Some(energy), Some(distance), Some(pixel)) = (energy, distance, pixel) else {
             let needed = [
@@ -74,7 +78,7 @@ impl Phase {
             return Err(error!(
                 Argument,
                 "--delta-beta needs what {} does not state: {}",
-                scan.path().display(),
+                scan.display(),
                 missing.join(", and ")
             ));
         };
@@ -85,7 +89,8 @@ impl Phase {
         }
         // By Fresnel's scaling theorem, a magnified image is that of a shorter distance.
         let effective = distance * geometry.distances.map_or(1.0, |[axis, detector]| axis / detector);
-        let length = (HC / energy * effective * delta_beta / (4.0 * PI)).sqrt() / pixel;
+        let length =
+            (1e-3 * PLANCK_TIMES_LIGHT / energy * effective * delta_beta / (4.0 * PI)).sqrt() / pixel;
         let phase = Self { delta_beta, energy, distance, length, assumed };
         if LENGTHS.contains(&length) {
             return Ok(Some(phase));

@@ -63,6 +63,28 @@ pub fn devices() -> Result<DeviceList> {
     Ok(DeviceList { devices, default, problems })
 }
 
+/// Each card counts once, through the first API that can use it. OpenCL's other devices come last.
+pub fn cards() -> Result<Vec<DeviceInfo>> {
+    let mut cards: Vec<DeviceInfo> = Vec::new();
+    for device in devices()?.devices {
+        if device.id != DeviceId::Cpu
+            && device.problem.is_none()
+            && !cards.iter().any(|earlier| Some(earlier.id) == device.same_as)
+        {
+            cards.push(device);
+        }
+    }
+    cards.sort_by_key(|device| device.properties.kind != DeviceKind::Gpu);
+    Ok(cards)
+}
+
+/// What `--device all` stands for.
+pub fn all_devices() -> Result<Vec<DeviceId>> {
+    let gpus = cards()?.into_iter().filter(|card| card.properties.kind == DeviceKind::Gpu);
+    let ids: Vec<_> = gpus.map(|card| card.id).collect();
+    Ok(if ids.is_empty() { vec![DeviceId::Auto] } else { ids })
+}
+
 fn link_twins(devices: &mut [DeviceInfo]) {
     let is_cuda = |device: &DeviceInfo| matches!(device.id, DeviceId::Cuda(_));
     // Partitions of one card share its address, so that counts only where an identity is missing.

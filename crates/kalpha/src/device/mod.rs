@@ -1,7 +1,7 @@
 //! Where work runs.
 //!
-//! Algorithms hold a [`Device`] and never ask which it is. Only the primitives in `ops` and `fft` look at
-//! its [`Backend`].
+//! Algorithms hold a [`Device`] and never ask which it is. Only primitives look at its [`Backend`] to compute.
+//! Jobs ask it only to size their batches.
 
 mod budget;
 mod cpu;
@@ -20,7 +20,7 @@ use self::budget::Budget;
 pub(crate) use self::cpu::{Cpu, thread_pool, with_lanes};
 pub(crate) use self::gpu::{Gpu, IntoArgument, arguments, defines, index};
 pub use self::id::DeviceId;
-pub use self::list::{DeviceInfo, DeviceList, devices};
+pub use self::list::{DeviceInfo, DeviceList, all_devices, cards, devices};
 pub(crate) use self::memory::{Footprint, available_host_memory};
 use crate::error::{Result, error};
 
@@ -42,6 +42,7 @@ pub(crate) enum Backend<'a> {
 
 /// How to open a [`Device`].
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct DeviceOptions {
     threads: Option<usize>,
     budget: Budget,

@@ -15,6 +15,7 @@ const USUAL_BANDWIDTH: f64 = 1e-8;
 
 /// What a geometry file leaves to the headers of images. Each also overrides a value that the file has.
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct DetectorOptions {
     clen: Option<f64>,
     photon_energy: Option<f64>,
@@ -117,6 +118,7 @@ impl Detector {
     }
 
     /// How many regions are marked as bad. They are simulated like any other.
+    #[doc(hidden)]
     pub fn bad_region_count(&self) -> usize {
         self.file.bad_regions
     }

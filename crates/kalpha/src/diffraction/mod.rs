@@ -30,31 +30,24 @@ mod advice;
 mod cell;
 mod detector;
 mod experiment;
-mod files;
-mod images;
 mod job;
 mod options;
 mod orientation;
 mod peaks;
-mod preview;
 mod reflections;
 mod renderer;
-mod resumed;
 mod sampling;
 mod shot;
 mod simulator;
 mod spectrum;
-mod stack;
 mod symmetry;
 #[cfg(test)]
 pub(crate) mod tests;
 mod water;
-mod writer;
 
 pub use self::cell::Cell;
 pub use self::detector::{Detector, DetectorOptions};
-pub use self::files::PatternFiles;
-pub use self::job::PatternReport;
+pub use self::job::{PatternFiles, PatternReport};
 pub use self::options::SimulatorOptions;
 pub use self::orientation::{Orientation, Orientations};
 pub use self::peaks::Peak;
@@ -63,7 +56,6 @@ pub use self::shot::Shot;
 pub use self::simulator::Simulator;
 pub use self::spectrum::Spectrum;
 pub use crate::ops::laue::{Gradients, Profile};
+use crate::units::PLANCK_TIMES_LIGHT;
 
-/// In eV·m.
-const PLANCK_TIMES_LIGHT: f64 = 6.626_070_15e-34 * 299_792_458.0 / 1.602_176_634e-19;
 const ELECTRON_RADIUS: f64 = 2.817_940_326e-15;

@@ -27,6 +27,7 @@ pub(super) struct Spread {
 
 /// The crystal, the beam and the sampling. The defaults are pattern_sim's, but for the oversampling.
 #[derive(Debug, Clone)]
+#[must_use]
 pub struct SimulatorOptions {
     pub(super) size: Size,
     pub(super) profile: Profile,
@@ -227,7 +228,7 @@ impl SimulatorOptions {
             Size::Between(least, most) => json!({ "least_m": least, "most_m": most }),
         };
         json!({
-            "command": "diffract", "version": env!("CARGO_PKG_VERSION"), "seed": self.seed, "size": size,
+            "command": "diffract", "seed": self.seed, "size": size,
             "profile": self.profile.name(), "gradients": self.gradients.name(), "spectrum": self.spectrum.name(),
             "spectrum_file": self.spectrum_file.as_ref().map(|path| path.to_string_lossy()), "wavelengths": self.wavelengths,
             "spike_width_per_m": self.spike_width, "colour_separation_per_m": self.colour_separation, "photons": self.photons,

@@ -64,6 +64,13 @@ impl Orientation {
         Self(Lie::Turned([w, x, y, z]))
     }
 
+    pub(super) fn numbers(&self) -> Vec<f64> {
+        match self.0 {
+            Lie::Turned(quaternion) => quaternion.to_vec(),
+            Lie::Cell(cell) => cell.to_cols_array().to_vec(),
+        }
+    }
+
     /// The cell in the laboratory, and the quaternion that brings it there.
     pub(super) fn apply(&self, cell: DMat3) -> (DMat3, [f64; 4]) {
         match self.0 {
@@ -116,6 +123,17 @@ impl Orientations {
     /// The first crystal of each chunk of a CrystFEL stream, with its own cell.
     pub fn stream(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(Source::Stream(path.as_ref().to_owned(), StreamCells::open(path.as_ref())?)))
+    }
+
+    /// As it is stored with the patterns.
+    pub(super) fn origin(&self) -> String {
+        match &self.0 {
+            Source::Random => "random orientations".into(),
+            Source::List(rest) => format!("{} orientations", rest.len()),
+            Source::Typed(name, _) | Source::Stream(name, _) => {
+                format!("orientations from {}", name.display())
+            }
+        }
     }
 
     pub(super) fn is_random(&self) -> bool {
@@ -199,12 +217,6 @@ impl Orientations {
 
 impl fmt::Debug for Orientations {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match &self.0 {
-            Source::Random => out.write_str("random orientations"),
-            Source::List(rest) => write!(out, "{} orientations", rest.len()),
-            Source::Typed(name, _) | Source::Stream(name, _) => {
-                write!(out, "orientations from {}", name.display())
-            }
-        }
+        out.write_str(&self.origin())
     }
 }

@@ -83,6 +83,7 @@ impl Reflections {
     }
 
     /// Refuses a name that [`Reflections::open`] would.
+    #[doc(hidden)]
     pub fn check_symmetry(symmetry: &str) -> Result<()> {
         group_of_flag(symmetry).map(drop)
     }

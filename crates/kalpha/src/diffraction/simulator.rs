@@ -43,6 +43,7 @@ impl Simulator {
     }
 
     /// Takes the place of [`SimulatorOptions::seed`] from now on.
+    #[doc(hidden)]
     pub fn reseed(&mut self, seed: u64) {
         self.experiment.options = self.experiment.options.clone().seed(seed);
     }

@@ -13,6 +13,7 @@ use crate::{Array, ArrayFile, Device, Element, Float, Output, Progress};
 
 /// How to transform a file. The default is a complex forward transform of each frame: the last two axes.
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct FileOptions {
     fft: FftOptions,
     inverse: bool,

@@ -28,6 +28,7 @@ named_choices! {
 
 /// Which axes to transform, and how to scale.
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct FftOptions {
     pub(super) axes: Option<Vec<usize>>,
     pub(super) norm: Norm,

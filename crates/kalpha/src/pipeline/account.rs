@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::greys::Greys;
 use super::request::Request;
-use super::values::Greys;
 use crate::Data;
 use crate::calc::Line;
 
@@ -45,6 +45,11 @@ impl Request<'_> {
             greys.map(|Greys { bits, range: [low, high] }| format!("{bits} bits (--range {low}:{high})")),
         ];
         steps.into_iter().flatten().collect()
+    }
+
+    /// Vectors have none.
+    pub fn stated_center(&self) -> Option<f64> {
+        self.geometry.has_angles().then_some(self.center)
     }
 
     fn coverage(&self) -> Option<String> {
@@ -94,11 +99,8 @@ impl Request<'_> {
             ("rows", [rows.start, rows.end].into()),
             ("bin", self.binning.side.into()),
             ("size", self.geometry.shape()[1].into()),
-            ("center", self.geometry.has_angles().then_some(self.center).into()),
-            (
-                "tilt_degrees",
-                self.tilt.map_or(0.0, |tilt| (1e9 * tilt.angle.to_degrees()).round() / 1e9).into(),
-            ),
+            ("center", self.stated_center().into()),
+            ("tilt_degrees", self.tilt.map_or(0.0, |tilt| crate::units::degrees(tilt.angle)).into()),
             ("geometry", geometry),
             ("voxel_size", self.voxel().into()),
             ("pre", self.lines.pre.as_ref().map(Line::provenance).into()),

@@ -6,13 +6,14 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::job::{Job, Stages, Watcher, add_times, timed};
+use super::job::{Job, Stages, add_times, timed};
 use super::report::Counts;
 use super::run::{Kept, Run};
 use super::slabs::Way;
 use super::stash::Stash;
 use super::supply::Supply;
 use crate::error::{ErrorKind, Result, error};
+use crate::stream::Watcher;
 use crate::{Device, Progress};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);

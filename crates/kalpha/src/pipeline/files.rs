@@ -8,17 +8,18 @@ use std::sync::Mutex;
 use kalpha_io::{Contents, Destination, Draft, Dtype, Entry, Volume, Workplace};
 
 use super::crew::{Stretch, Target, locked, work};
-use super::job::{Known, Watcher, tell, timed};
+use super::greys::{Greys, Quantiser};
+use super::job::{Known, timed};
 use super::page::Page;
 use super::plan::{Plan, greys};
 use super::report::Counts;
 use super::request::Request;
-use super::values::{Greys, Quantiser};
 use super::{ReconOptions, Reconstructor, Report};
 use crate::error::{Result, error};
 use crate::files::provenance;
 use crate::ops::cut;
 use crate::resume::{Identity, Ledger, Record, incomplete, shares_of_pairs, sound_entries, with_outlook};
+use crate::stream::{Watcher, tell};
 use crate::{Device, Output, Progress, Scan, Share};
 
 /// A run whose own range clips more than this share of the voxels starts anew, with the range that it has then seen.

@@ -1,6 +1,6 @@
 //! A reconstruction that has been checked, has its axis, and fits its budgets.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,8 +13,9 @@ use super::slabs::Slabs;
 use super::source::{self, RawSlab};
 use super::{ReconOptions, tilt};
 use crate::device::Footprint;
-use crate::error::{Result, error};
-use crate::{Device, Iteration, Progress, Scan};
+use crate::error::Result;
+use crate::stream::{Watcher, tell};
+use crate::{Device, Scan};
 
 pub(super) struct Job<'a> {
     pub request: Request<'a>,
@@ -43,15 +44,6 @@ pub(super) struct Known {
 }
 
 pub(super) type Stages = Vec<(&'static str, Duration)>;
-pub(super) type Watcher<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
-
-/// Tells the caller of the progress, and fails if that wants to stop.
-pub(super) fn tell(progress: Watcher, [done, total]: [usize; 2], iteration: Option<Iteration>) -> Result<()> {
-    match progress(Progress { done, total, iteration }) {
-        ControlFlow::Break(()) => Err(error!(Interrupted, "interrupted; no output was kept")),
-        ControlFlow::Continue(()) => Ok(()),
-    }
-}
 
 impl<'a> Job<'a> {
     /// Reads what can only be read once, and finds the axis if it is not known.

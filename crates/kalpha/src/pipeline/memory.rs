@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Report;
 use super::crew::{Stretch, Target, locked, work};
-use super::job::{Job, Watcher, tell, timed};
+use super::job::{Job, timed};
 use super::plan::Plan;
 use super::report::Counts;
 use super::run::{Kept, Run};
@@ -16,6 +16,7 @@ use super::stash::Stash;
 use super::supply::{Preparation, Supply};
 use crate::array::zeroed_vec;
 use crate::ops::cut;
+use crate::stream::{Watcher, tell};
 use crate::{Array, Progress, Result};
 
 /// Values that one thread copies, which is also how it first touches their pages.

@@ -17,6 +17,7 @@ mod crew;
 mod editing;
 mod field;
 mod files;
+mod greys;
 mod job;
 mod lines;
 mod memory;
@@ -43,12 +44,11 @@ mod values;
 
 use std::fmt;
 use std::ops::ControlFlow;
-
 use std::time::Instant;
 
 pub use self::center::find_center;
 pub use self::files::missing_shards;
-use self::job::{Job, Known, Watcher};
+use self::job::{Job, Known};
 pub use self::options::ReconOptions;
 use self::page::Page;
 use self::plan::Plan;
@@ -57,6 +57,7 @@ use self::run::Kept;
 pub use self::sweep::{SweepReport, sweep_center, sweep_lamino};
 pub use self::values::Units;
 use crate::error::{ErrorKind, Result, error};
+use crate::stream::Watcher;
 use crate::{Array, Device, Output, Progress, Scan};
 
 /// Reconstructs a scan into memory, as `[z, y, x]`. The volume does not count towards the memory budget.
@@ -93,7 +94,8 @@ impl Reconstructor {
 
     /// Shares the slabs with one more device, which must have been opened by itself. All count towards each one's budget
     /// of host memory.
-    pub fn and(mut self, device: &Device) -> Self {
+    #[must_use]
+    pub fn with_device(mut self, device: &Device) -> Self {
         self.devices.push(device.clone());
         self.kept.push(None);
         self
@@ -118,6 +120,7 @@ impl Reconstructor {
 
     /// The same into an array on any device, which `allocate` makes once its shape is known. Giving none stops the work. With
     /// a [scan on the same GPU](Scan::of_array), neither views nor slices pass through the host, unless that must look at them.
+    #[doc(hidden)]
     pub fn reconstruct_into(
         &mut self,
         scan: &Scan,
@@ -141,6 +144,7 @@ impl Reconstructor {
 
     /// Only the corrections: it gives the line integrals that would be reconstructed, `[view, row, column]`, on the host or on
     /// the first device. Options for the steps after those have no effect. The centre is needed, and found, only for a tilt.
+    #[doc(hidden)]
     pub fn correct_into(
         &mut self,
         scan: &Scan,

@@ -12,6 +12,7 @@ use crate::{Algorithm, BeamOptions, Output, Rings, Units};
 /// The steps have one order, whichever they are given in: flat field, zingers, `pre`, logarithm, binning, rings, phase
 /// retrieval, tilt, beam hardening, reconstruction, units, `post`, integers.
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct ReconOptions {
     pub(super) center: Option<f64>,
     pub(super) rows: Option<Range<usize>>,

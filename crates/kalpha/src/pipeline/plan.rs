@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::axis::Axis;
 use super::center::contrasts;
 use super::crew::{Stretch, Target, locked, work};
-use super::job::{Job, Watcher};
+use super::greys::{Extremes, Greys};
+use super::job::Job;
 use super::report::Counts;
 use super::run::Kept;
 use super::slabs::{Slabs, Way};
-use super::values::{Extremes, Greys};
 use crate::ops::cut;
+use crate::stream::Watcher;
 use crate::{Progress, Result};
 
 /// A unit of lines that need their neighbours is this many times their reach, so that few are read twice.

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::greys::Clipping;
 use super::job::{Job, Stages};
 use super::plan::Plan;
 use super::repairs::RepairCounts;
 use super::request::Request;
-use super::values::Clipping;
 use crate::tomo::Tally;
 use crate::{Center, Method, Solution};
 
@@ -21,8 +21,8 @@ pub struct Report {
     pub shape: [usize; 3],
     /// The detector rows of the slices.
     pub rows: Range<usize>,
-    /// The detector column of the rotation axis. Vectors have none, and give the middle.
-    pub center: f64,
+    /// The detector column of the rotation axis. Vectors have none.
+    pub center: Option<f64>,
     /// How it was found, unless it was given.
     pub found_center: Option<Center>,
     /// The tilt of the axis, in radians.
@@ -108,7 +108,7 @@ impl Report {
         Self {
             shape,
             rows: request.rows(),
-            center: request.center,
+            center: request.stated_center(),
             found_center: plan.axis.center(tilt),
             tilt,
             tilt_uncertainty: plan.axis.tilt.as_ref().map(|found| found.uncertainty),

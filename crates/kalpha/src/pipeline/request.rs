@@ -99,8 +99,10 @@ impl<'a> Request<'a> {
         };
         let geometry =
             options.size.map_or_else(|| geometry.clone().widened(), |size| geometry.clone().size(size));
-        let (mut settings, corrections) =
-            (options.algorithm.settings(&geometry)?, options.corrections.check(scan, &geometry)?);
+        let (mut settings, corrections) = (
+            options.algorithm.settings(&geometry)?,
+            options.corrections.check((scan.path(), &scan.quantities), &geometry)?,
+        );
         let values = Values::new(options, &geometry)?;
         if let (Some(solving), Some(scale)) = (&mut settings.solving, values.scale) {
             solving.bounds = solving.bounds.map(|bound| bound / scale as f32);

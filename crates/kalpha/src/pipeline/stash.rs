@@ -8,12 +8,13 @@ use rayon::prelude::*;
 use super::binning::widened;
 use super::correction::Correction;
 use super::coupling::{Coupling, Portion};
-use super::job::{Job, Watcher};
+use super::job::Job;
 use super::repairs::RepairCounts;
 use super::request::Request;
 use super::scratch::Scratch;
 use super::source::RawSlab;
 use crate::device::Footprint;
+use crate::stream::Watcher;
 use crate::stream::{Flow, Incoming, Staged};
 use crate::{Array, Device, Result};
 

@@ -56,7 +56,7 @@ pub fn sweep_lamino(
     output: &Output,
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<SweepReport> {
-    let degrees: Vec<_> = angles.iter().map(|angle| (1e9 * angle.to_degrees()).round() / 1e9).collect();
+    let degrees: Vec<_> = angles.iter().copied().map(crate::units::degrees).collect();
     sweep(scan, options, (Swept::Lamino, &degrees), device, output, progress)
 }
 
@@ -149,7 +149,8 @@ fn sweep(
     let ([_, height, width], mut warnings) = (first.request.geometry.volume_shape(), Vec::new());
     let plain = |job: &Job, shape| Contents { shape, first_index: 0, ..contents(&job.request, None) };
     let mut settings = first.request.provenance(None);
-    settings[name] = values.into();
+    settings["command"] = "center".into();
+    settings[format!("swept_{name}")] = values.into();
     let all = Contents {
         provenance: provenance(settings),
         volume: None,

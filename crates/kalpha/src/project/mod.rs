@@ -15,6 +15,7 @@ use crate::{ArrayFile, Device, Geometry, Output, Progress, ProjectorKind, Units}
 
 /// How to project a file.
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct ProjectOptions {
     projector: ProjectorKind,
     sinograms: bool,
@@ -73,7 +74,7 @@ pub fn project_file(
     let shape = if options.sinograms { [rows, views, columns] } else { [views, rows, columns] };
     let provenance = crate::files::provenance(serde_json::json!({
         "command": "project", "projector": options.projector.name(), "sinograms": options.sinograms,
-        "center": geometry.axis_column(), "geometry": geometry.provenance(),
+        "input": volume.name(), "center": geometry.has_angles().then(|| geometry.axis_column()), "geometry": geometry.provenance(),
     }));
     let mut sink = destination.create(Contents {
         volume: None,

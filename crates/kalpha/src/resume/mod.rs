@@ -19,6 +19,7 @@ pub(crate) use self::identity::Identity;
 use crate::error::{Result, error};
 
 const FORMAT: u32 = 1;
+const NEWER: &str = "its record is from a newer kalpha";
 const MOST_SHARDS: usize = 100_000;
 /// What is known to be on the disk is read back in full for this long, and from then on only looked at.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -88,9 +89,7 @@ impl<P: DeserializeOwned> Record<P> {
         let Some(bytes) = Workplace::record_in(place)? else { return Ok(None) };
         let stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let changes = match serde_json::from_value::<Record<Value>>(stored.clone()) {
-            _ if stored["kalpha_resume"].as_u64() > Some(FORMAT.into()) => {
-                vec!["its record is from a newer kalpha".into()]
-            }
+            _ if stored["kalpha_resume"].as_u64() > Some(FORMAT.into()) => vec![NEWER.into()],
             Ok(record) => {
                 let count = if let Share::Shard { count, .. } = share { count } else { record.shards };
                 let about_shards = (count != record.shards)
@@ -142,7 +141,8 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
         let has_entries = || !Workplace::entries_in(place.path()).is_empty();
         let record = match Record::<P>::read(place.path(), &identity, share)? {
             Some(Ok(record)) => Some(record),
-            Some(Err(_)) if share == Share::All && !has_entries() => None,
+            // A newer version may keep its entries where this one does not look.
+            Some(Err(changes)) if share == Share::All && !has_entries() && changes != NEWER => None,
             Some(Err(changes)) if share == Share::All && force => {
                 warnings
                     .push(format!("unfinished work on {} was dropped, since {changes}", output.display()));

@@ -11,6 +11,7 @@ use crate::error::{Result, error};
 
 /// The unit of the angles in a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum AngleUnit {
     /// 180 to a half turn.
     Degrees,

@@ -39,6 +39,7 @@ pub(super) enum Angles {
 
 /// What a scan's file does not say, or says wrongly.
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct ScanOptions {
     pub(super) angles: Option<Angles>,
     pub(super) angle_unit: Option<AngleUnit>,

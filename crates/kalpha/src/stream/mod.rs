@@ -8,6 +8,7 @@
 //! A stage ends when nothing more can reach it. So when one fails and drops its channels, all others follow.
 
 mod batches;
+mod progress;
 mod staged;
 
 use std::ops::{ControlFlow, Range};
@@ -19,25 +20,15 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 pub(crate) use self::batches::Batches;
+pub use self::progress::Progress;
+pub(crate) use self::progress::{Watcher, tell};
 pub(crate) use self::staged::{Copier, Incoming, Staged};
 use crate::device::thread_pool;
 use crate::error::{Result, error};
 use crate::ops::cut;
-use crate::{Array, Device, Element, Iteration};
+use crate::{Array, Device, Element};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
-
-/// How far some work has come.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Progress {
-    /// Slices or frames that have been written.
-    pub done: usize,
-    /// All that there are.
-    pub total: usize,
-    /// The latest of a solver, on the slices that are in hand.
-    pub iteration: Option<Iteration>,
-}
 
 /// Work that goes through `steps`, such as rows or frames, a `batch` at a time.
 pub(crate) struct Flow<'a> {

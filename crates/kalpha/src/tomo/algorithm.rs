@@ -14,6 +14,7 @@ const USUAL_SUBSETS: usize = 16;
 
 /// A method with its options. One that the method has no use for is refused.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[must_use]
 pub struct Algorithm {
     method: Option<Method>,
     filter: Option<Filter>,

@@ -19,6 +19,7 @@ named_choices! {
 
 /// What a [`Geometry`] needs besides angles and a detector. Lengths are in metres.
 #[derive(Debug, Clone, Copy, Default)]
+#[must_use]
 pub struct BeamOptions {
     beam: Beam,
     source_axis: Option<f64>,

@@ -54,17 +54,6 @@ named_choices! {
     }
 }
 
-named_choices! {
-    /// What lies beyond the ends of a detector row.
-    Padding, "padding" {
-        /// Its end values, which suits a sample that is wider than the view.
-        #[default]
-        Edge = "edge",
-        /// Air.
-        Zero = "zero",
-    }
-}
-
 impl Method {
     /// A solver's default, and nothing for a direct method.
     pub(super) fn usual_iterations(self) -> Option<usize> {

@@ -20,6 +20,7 @@ mod split;
 mod tests;
 mod weights;
 
+use crate::ops::row_filter::Padding;
 pub use algorithm::Algorithm;
 pub(crate) use algorithm::Settings;
 pub use beam::{Beam, BeamOptions};
@@ -28,7 +29,7 @@ pub(crate) use fdk::rows_for;
 pub use geometry::Geometry;
 pub(crate) use geometry::MOST_VIEWS;
 pub use mask::Mask;
-pub use method::{Filter, Method, Padding, Start};
+pub use method::{Filter, Method, Start};
 pub use plan::ReconPlan;
 pub use projector::{Projector, ProjectorKind};
 pub use solvers::{Iteration, Solution};

@@ -177,7 +177,7 @@ class Outputs(unittest.TestCase):
             ("lent.h5", ""),
         ]:
             recon(f"--rows 2:4 --pixel-size 1um {flags} -o {output}")
-            (summary,) = run(f"project {output} --angles 0:180 --views 2 --force -o views.npy")
+            (summary,) = run(f"project {output} --angles 0:180 --view-count 2 --force -o views.npy")
             self.assertEqual([flags in warning for warning in summary["warnings"]], [True] if flags else [])
 
     def test_the_report_holds_all_that_it_shows_and_keeps_text_as_text(self):

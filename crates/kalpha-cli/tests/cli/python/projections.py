@@ -31,7 +31,7 @@ def recon(flags):
 z, y, x = np.mgrid[:37, :64, :64]
 volume = 0.02 * np.exp(-((x - 25 - z / 4) ** 2 + (y - 36) ** 2) / 60)
 np.save("volume.npy", volume)
-assert kalpha("project volume.npy --angles 0:180 --views 90 --center 30.2 -o views.npy") is None
+assert kalpha("project volume.npy --angles 0:180 --view-count 90 --center 30.2 -o views.npy") is None
 views = np.load("views.npy")
 assert distance(recon("views.npy --data attenuation --angles 0:180"), volume) < 0.01
 
@@ -39,10 +39,10 @@ for flags in [
     "--threads 1 --memory 1400KiB" if os.environ["KALPHA_DEVICE"] == "cpu" else "",
     "--projector fourier",
 ]:
-    assert kalpha(f"project volume.npy --angles 0:180 --views 90 --center 30.2 -o again.npy {flags}") is None
+    assert kalpha(f"project volume.npy --angles 0:180 --view-count 90 --center 30.2 -o again.npy {flags}") is None
     assert distance(np.load("again.npy"), views) < (0.003 if "fourier" in flags else 1e-6)
 assert (
-    kalpha("project volume.npy --angles 0:180 --views 90 --center 30.2 --sinograms -o sinograms.h5") is None
+    kalpha("project volume.npy --angles 0:180 --view-count 90 --center 30.2 --sinograms -o sinograms.h5") is None
 )
 
 degrees = 2.0 * np.arange(90)
@@ -67,7 +67,7 @@ for flags in [
 assert distance(recon("one.npy --data attenuation --sinograms --angles 0:180"), expected[:1]) < 1e-5
 
 fan = "--beam fan --source-axis 15cm --source-detector 0.3m --pixel-size 1000um --angles 10:230"
-assert kalpha(f"project volume.npy {fan} --views 220 --center 30.2 -o fan.npy") is None
+assert kalpha(f"project volume.npy {fan} --view-count 220 --center 30.2 -o fan.npy") is None
 assert distance(recon(f"fan.npy --data attenuation {fan}"), volume) < 0.01
 
 views[7, 3, 11] = volume[3, 2, 1] = np.nan

@@ -9,11 +9,11 @@ use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 use rustfft::{Fft, FftPlanner};
 
-use super::{Domain, Settings, View};
+use super::{Domain, Padding, Settings, View};
 use crate::device::Cpu;
 use crate::fft_lines::cpu::Lines;
 use crate::ops::{Dimensions, Subset};
-use crate::{Array, Padding, Result};
+use crate::{Array, Result};
 
 pub(super) struct Filter {
     forward: Arc<dyn Fft<f32>>,

@@ -2,12 +2,12 @@ use std::ops::Range;
 
 use kalpha_gpu::Buffer;
 
-use super::{Domain, Settings};
+use super::{Domain, Padding, Settings};
 use crate::device::{Gpu, arguments, defines, index};
 use crate::error::error;
 use crate::fft_lines::gpu::{Course, LineFft, Transform};
 use crate::ops::{Dimensions, RUN, Subset};
-use crate::{Array, Padding, Result};
+use crate::{Array, Result};
 
 pub(super) struct Filter {
     fft: LineFft,

@@ -12,8 +12,20 @@ use std::ops::Range;
 use num_complex::Complex32;
 
 use super::{Dimensions, OnDevice, Subset};
+use crate::choices::named_choices;
 use crate::device::{Backend, Device, Footprint};
-use crate::{Array, Padding, Result};
+use crate::{Array, Result};
+
+named_choices! {
+    /// What lies beyond the ends of a detector row.
+    Padding, "padding" {
+        /// Its end values, which suits a sample that is wider than the view.
+        #[default]
+        Edge = "edge",
+        /// Air.
+        Zero = "zero",
+    }
+}
 
 /// What the filter leaves, in the layout that the next primitive wants on the same device.
 #[derive(Debug, Clone, Copy, PartialEq)]

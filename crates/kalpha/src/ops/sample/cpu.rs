@@ -1,20 +1,20 @@
 use rayon::prelude::*;
 
-use super::Border;
+use super::Outside;
 use crate::device::Cpu;
 
 pub(super) fn sample(
     cpu: &Cpu,
     (image, shape): (&[f32], &[usize]),
     points: &[f32],
-    border: Border,
+    outside: Outside,
     values: &mut [f32],
 ) {
     let corner = |point: &[f32], corner: usize| {
         let (mut place, mut weight) = (0, 1.0);
         for (axis, (&at, &length)) in point.iter().zip(shape).enumerate() {
             let last = (length - 1) as f32;
-            let at = if border == Border::Clamp { at.clamp(0.0, last) } else { at.clamp(-1.0, last + 1.0) };
+            let at = if outside == Outside::Clamp { at.clamp(0.0, last) } else { at.clamp(-1.0, last + 1.0) };
             let (fraction, upper) = (at - at.floor(), corner >> axis & 1);
             let pixel = (at.floor() as isize + upper as isize) as usize;
             weight *= if upper == 1 { fraction } else { 1.0 - fraction };

@@ -13,7 +13,7 @@ const LONGEST_AXIS: usize = 1 << 24;
 /// What lies outside an array.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Border {
+pub enum Outside {
     /// Zeros, so values fade out over the pixel beyond the edge.
     Zero,
     /// The nearest value of the array.
@@ -25,7 +25,7 @@ impl Array<f32> {
     ///
     /// The last axis of `points` holds one coordinate for each axis of this array, in the same order, with
     /// pixel centres on integers. `values` has the shape of its other axes. A NaN coordinate gives NaN.
-    pub fn sample(&self, points: &Self, border: Border, values: &mut Self) -> Result<()> {
+    pub fn sample(&self, points: &Self, outside: Outside, values: &mut Self) -> Result<()> {
         let (shape, axes) = (self.shape(), self.shape().len());
         if !(1..=3).contains(&axes) || shape.iter().any(|length| !(1..=LONGEST_AXIS).contains(length)) {
             return Err(error!(
@@ -37,7 +37,7 @@ impl Array<f32> {
         points.check("points", self.device(), &[values.shape(), &[axes]].concat())?;
         match self.device().backend() {
             Backend::Cpu(threads) => {
-                cpu::sample(threads, (self.host()?, shape), points.host()?, border, values.host_mut()?)
+                cpu::sample(threads, (self.host()?, shape), points.host()?, outside, values.host_mut()?)
             }
             Backend::Gpu(gpu) => {
                 let variant = ["1", "2", "3"][axes - 1];
@@ -46,7 +46,7 @@ impl Array<f32> {
                 })?;
                 let [first, second, third] =
                     std::array::from_fn(|axis| *shape.get(axis).unwrap_or(&1) as u32);
-                let (count, clamped) = (values.count(), u32::from(border == Border::Clamp));
+                let (count, clamped) = (values.count(), u32::from(outside == Outside::Clamp));
                 let all = arguments![
                     self.buffer()?,
                     points.buffer()?,
@@ -70,11 +70,11 @@ mod tests {
     use crate::Device;
     use crate::testing::{devices, distance, noise};
 
-    fn sample(device: &Device, shape: &[usize], image: &[f32], points: &[f32], border: Border) -> Vec<f32> {
+    fn sample(device: &Device, shape: &[usize], image: &[f32], points: &[f32], outside: Outside) -> Vec<f32> {
         let count = points.len() / shape.len();
         let points = Array::from_slice(device, &[count, shape.len()], points).unwrap();
         let mut values = Array::zeros(device, &[count]).unwrap();
-        Array::from_slice(device, shape, image).unwrap().sample(&points, border, &mut values).unwrap();
+        Array::from_slice(device, shape, image).unwrap().sample(&points, outside, &mut values).unwrap();
         values.to_vec().unwrap()
     }
 
@@ -95,7 +95,7 @@ mod tests {
             let expected: Vec<_> = points.chunks(shape.len()).map(function).collect();
             for device in devices() {
                 assert!(
-                    distance(&sample(&device, shape, &image, &points, Border::Zero), &expected) < 3e-7,
+                    distance(&sample(&device, shape, &image, &points, Outside::Zero), &expected) < 3e-7,
                     "{device:?}"
                 );
             }
@@ -115,11 +115,11 @@ mod tests {
             [f32::NAN, 0.0],
         ];
         for device in devices() {
-            for (border, expected) in [
-                (Border::Zero, [0.5, 12.0, 1.0, 0.0, 0.0, 2.0]),
-                (Border::Clamp, [1.0, 16.0, 4.0, 2.0, 16.0, 2.0]),
+            for (outside, expected) in [
+                (Outside::Zero, [0.5, 12.0, 1.0, 0.0, 0.0, 2.0]),
+                (Outside::Clamp, [1.0, 16.0, 4.0, 2.0, 16.0, 2.0]),
             ] {
-                let values = sample(&device, &[2, 3], &image, points.as_flattened(), border);
+                let values = sample(&device, &[2, 3], &image, points.as_flattened(), outside);
                 assert_eq!(values[..6], expected, "{device:?}");
                 assert!(values[6].is_nan());
             }

@@ -12,9 +12,9 @@ use serde_json::Value;
 use self::charts::number;
 pub(super) use self::preview::Preview;
 use super::crew::locked;
+use super::greys::Greys;
 use super::plan::Plan;
 use super::request::Request;
-use super::values::Greys;
 use super::{ReconOptions, Report};
 use crate::Scan;
 use crate::array::zeroed_vec;
@@ -188,10 +188,12 @@ fn axis(report: &Report) -> String {
             found.rows,
             charts::estimates(found)
         ),
-        None => format!(
-            "<p>Given as column {}. Without <code>--center</code>, the evidence for it is shown here.</p>",
-            report.center
-        ),
+        None => match report.center {
+            Some(center) => format!(
+                "<p>Given as column {center}. Without <code>--center</code>, the evidence for it is shown here.</p>"
+            ),
+            None => "<p>The vectors place the detector.</p>".into(),
+        },
     };
     let doubt = report.tilt_uncertainty.map(|uncertainty| format!(" ± {:.3}", uncertainty.to_degrees()));
     let tilt = (report.tilt != 0.0 || doubt.is_some()).then(|| {

@@ -7,6 +7,7 @@ mod space;
 pub(crate) use self::check::MOST_VIEWS;
 use self::space::Space;
 use crate::ops::joseph::{Scene, Sight};
+use crate::units::degrees;
 
 /// The views of a scan, its detector and its slices. In parallel and fan beam, slice z is detector row z.
 ///
@@ -21,6 +22,7 @@ use crate::ops::joseph::{Scene, Sight};
 ///
 /// All lengths have one unit, by convention the metre. Values are attenuation per width of a voxel.
 #[derive(Debug, Clone, PartialEq)]
+#[must_use]
 pub struct Geometry {
     /// Either of these is empty.
     pub(crate) angles: Vec<f64>,
@@ -204,9 +206,8 @@ impl Geometry {
             "source_axis": self.distances.map(|[axis, _]| axis),
             "source_detector": self.distances.map(|[_, detector]| detector),
             "pixel_size": self.pixel_size,
-            "voxel_sides": self.has_scale().then(|| self.voxel()),
+            "voxel_size_xy": self.has_scale().then(|| self.voxel()),
         });
-        let degrees = |angle: f64| (1e9 * angle.to_degrees()).round() / 1e9;
         if let Some(space) = &self.space {
             all["beam"] = if space.is_cone { "cone" } else { "parallel" }.into();
             all["center_row"] = self.has_angles().then(|| self.central_row()).into();

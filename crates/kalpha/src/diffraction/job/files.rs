@@ -14,8 +14,9 @@ pub(super) enum Images {
     Stack(PathBuf),
 }
 
-/// What [`Simulator::write`](super::Simulator::write) writes. The default is nothing.
+/// What [`Simulator::write`](crate::diffraction::Simulator::write) writes. The default is nothing.
 #[derive(Debug, Clone, Default)]
+#[must_use]
 pub struct PatternFiles {
     pub(super) images: Option<Images>,
     pub(super) powder: Option<PathBuf>,

@@ -1,4 +1,4 @@
-//! Settings files. Their keys are the flags of `recon`, and they are read by turning them back into flags.
+//! From a settings file to flags.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,58 +8,11 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use toml::{Table, Value};
 
-use crate::cluster::{Invocation, subcommand};
+use super::{NOT_SETTINGS, VERSION, VERSION_KEY, folder_of, is_file, key, settings};
+use crate::cluster::subcommand;
 use crate::failure::{Failure, Result};
 
-const VERSION_KEY: &str = "kalpha-config";
-const VERSION: i64 = 1;
-/// They say how a command behaves, and not what it makes.
-const NOT_SETTINGS: [&str; 12] = [
-    "shard",
-    "finish",
-    "slurm",
-    "sbatch",
-    "config",
-    "save-config",
-    "unset",
-    "force",
-    "json",
-    "quiet",
-    "verbose",
-    "help",
-];
-/// Their values are files, unless they are one of the words.
-const FILES: [&str; 13] = [
-    "input",
-    "output",
-    "report",
-    "scratch",
-    "flats",
-    "darks",
-    "keys",
-    "monitor",
-    "dead-pixels",
-    "angles",
-    "vectors",
-    "mask",
-    "ray-mask",
-];
-const WORDS: [(&str, &str); 3] = [("monitor", "auto"), ("mask", "disc"), ("mask", "disk")];
 const LONGEST: u64 = 16 << 20;
-
-fn key(flag: &Arg) -> &str {
-    flag.get_long().unwrap_or("input")
-}
-
-fn settings(recon: &Command) -> impl Iterator<Item = &Arg> {
-    recon.get_arguments().filter(|flag| !NOT_SETTINGS.contains(&key(flag)))
-}
-
-fn is_file(key: &str, text: &str) -> bool {
-    let is_sweep =
-        key == "angles" && !matches!(crate::values::Angles::parse(text), Ok(crate::values::Angles::File(_)));
-    FILES.contains(&key) && !WORDS.contains(&(key, text)) && !is_sweep && !text.is_empty()
-}
 
 fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, String> {
     let spelt = name.trim_start_matches('-').replace('_', "-");
@@ -176,7 +129,7 @@ fn matches(input: OsString) -> Vec<OsString> {
     let found: Vec<_> = glob::glob(&input.to_string_lossy()).into_iter().flatten().flatten().collect();
     let is_kept = found.is_empty()
         || Path::new(&input).exists()
-        || found.iter().any(|path| super::several::is_image_file(path));
+        || found.iter().any(|path| crate::recon::several::is_image_file(path));
     if is_kept { vec![input] } else { found.into_iter().map(Into::into).collect() }
 }
 
@@ -200,7 +153,7 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
     let mut unset = unset
         .collect::<std::result::Result<Vec<_>, _>>()
         .map_err(|problem| Failure::usage(format!("--unset: {problem}")))?;
-    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let folder = folder_of(path);
     let end_of_flags =
         |arguments: &[OsString]| arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
     for (name, value) in read(path).map_err(refused)? {
@@ -227,86 +180,4 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
         arguments.splice(place..place, own);
     }
     unset.first().map_or(Ok(arguments), |name| Err(refused(format!("has no `{name}` to unset"))))
-}
-
-/// A settings file that is yet to be written.
-pub struct Saved {
-    path: PathBuf,
-    table: Table,
-}
-
-impl Saved {
-    /// Of what was given, or taken from the environment or from other settings. Defaults never change.
-    pub fn new(Invocation { program, given, .. }: Invocation, path: &Path, force: bool) -> Result<Self> {
-        let (recon, mut table) =
-            (subcommand(program, "recon"), Table::from_iter([(VERSION_KEY.into(), VERSION.into())]));
-        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-            return Err(Failure::usage(format!(
-                "--save-config {}: settings are TOML, so the name must end in .toml",
-                path.display()
-            )));
-        } else if path.to_string_lossy().contains("{name}") {
-            return Err(Failure::usage("--save-config writes one file for all scans. Leave out {name}"));
-        } else if path.exists() && !(force && path.is_file()) {
-            return Err(Failure::at(path)(
-                "already exists. Add --force to replace it, or choose another name",
-            ));
-        }
-        let is_given = |flag: &&Arg| {
-            given
-                .value_source(flag.get_id().as_str())
-                .is_some_and(|source| source != ValueSource::DefaultValue)
-        };
-        for flag in settings(&recon).filter(|flag| is_given(flag) || key(flag) == "center") {
-            let value = |word: &std::ffi::OsStr| {
-                let whole = if is_file(key(flag), &word.to_string_lossy()) {
-                    std::path::absolute(word).map_err(Failure::at(word.as_ref()))?.into()
-                } else {
-                    word.to_owned()
-                };
-                let text = whole.into_string().map_err(|name| {
-                    Failure::at(name.as_ref())("is not Unicode, so TOML cannot hold it. Rename it")
-                })?;
-                let number = text.parse().map(Value::Integer).or_else(|_| text.parse().map(Value::Float));
-                Result::Ok(
-                    number.ok().filter(|number| number.to_string() == text).unwrap_or(Value::String(text)),
-                )
-            };
-            let mut values = given
-                .get_raw(flag.get_id().as_str())
-                .into_iter()
-                .flatten()
-                .map(value)
-                .collect::<Result<Vec<_>>>()?;
-            let stored = match flag.get_action() {
-                ArgAction::SetTrue => true.into(),
-                _ if values.len() == 1 => values.remove(0),
-                _ => values.into(),
-            };
-            table.insert(key(flag).into(), stored);
-        }
-        Self::start(path).map(|_| Self { path: path.to_owned(), table })
-    }
-
-    fn start(path: &Path) -> Result<tempfile::NamedTempFile<std::fs::File>> {
-        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)
-            .and_then(|()| tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name)))
-            .map_err(Failure::at(path))
-    }
-
-    /// `remark` says what was found, and is found again by a run with these settings.
-    pub fn write(self, remark: Option<String>) -> Result<()> {
-        let remark = remark.map(|remark| format!("# {remark}\n")).unwrap_or_default();
-        let text = format!(
-            "# Written by kalpha {}, for kalpha recon --config\n{remark}{}",
-            env!("CARGO_PKG_VERSION"),
-            self.table
-        );
-        let file = Self::start(&self.path)?;
-        std::fs::write(&file, text)
-            .and_then(|()| Ok(file.persist(&self.path)?))
-            .map(drop)
-            .map_err(Failure::at(&self.path))
-    }
 }

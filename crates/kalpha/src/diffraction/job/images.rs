@@ -6,9 +6,9 @@ use glam::DVec3;
 use kalpha_io::{Dtype, Tree};
 use rayon::prelude::*;
 
-use super::experiment::Experiment;
-use super::{Detector, Shot};
 use crate::array::zeroed_vec;
+use crate::diffraction::experiment::Experiment;
+use crate::diffraction::{Detector, Shot};
 use crate::{Element, Result};
 
 const SPECTRUM_POINTS: usize = 1024;

@@ -7,9 +7,10 @@ use rayon::prelude::*;
 
 use super::files::{Images, numbered};
 use super::images::Layout;
+use super::preview;
 use super::stack::{PeakRow, Stack};
-use super::{PatternFiles, Peak, Shot, preview};
 use crate::array::zeroed_vec;
+use crate::diffraction::{PatternFiles, Peak, Shot};
 use crate::error::{Result, error};
 
 pub(super) struct Writer<'a> {

@@ -9,20 +9,21 @@ use kalpha_io::{Dtype, Entry, Packing, Spool, Workplace};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::experiment::Experiment;
 use super::files::Images;
 use super::images::Layout;
-use super::job::{Rendering, fit};
 use super::stack::PeakRow;
 use super::writer::Writer;
-use super::{Orientation, Orientations, PatternFiles, PatternReport, Peak, Shot, Simulator, advice};
+use super::{Rendering, fit};
 use crate::array::zeroed_vec;
+use crate::diffraction::experiment::Experiment;
+use crate::diffraction::{
+    Orientation, Orientations, PatternFiles, PatternReport, Peak, Shot, Simulator, advice,
+};
 use crate::error::{Result, error};
 use crate::ops::cut;
 use crate::resume::{Identity, Ledger, Record, incomplete, shares, sound_entries, with_outlook};
+use crate::stream::{Watcher, tell};
 use crate::{Progress, Share};
-
-type Watcher<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
 
 type Gaps = Vec<Range<usize>>;
 
@@ -69,7 +70,7 @@ impl<'a> Series<'a> {
         })?;
         let (inputs, origin, mut warnings) = (
             experiment.inputs().into_iter().chain(orientations.file()).collect::<Vec<_>>(),
-            format!("{orientations:?}"),
+            orientations.origin(),
             Vec::new(),
         );
         let count = orientations.read_ahead(Some(count), &mut warnings, &mut || false)?.unwrap_or(count);
@@ -82,8 +83,7 @@ impl<'a> Series<'a> {
         )?;
         let mut settings: serde_json::Value =
             serde_json::from_str(&experiment.provenance(&origin)).unwrap_or_default();
-        (settings["patterns"], settings["version"], settings["kalpha_version"]) =
-            (count.into(), ().into(), ().into());
+        (settings["patterns"], settings["kalpha_version"]) = (count.into(), ().into());
         // The identity knows the files themselves, wherever they are.
         for file in ["geometry", "intensities", "spectrum_file"] {
             settings[file] = settings[file].is_string().into();
@@ -91,7 +91,9 @@ impl<'a> Series<'a> {
         if experiment.options.is_seed_drawn {
             settings["seed"] = "drawn".into();
         }
-        let identity = Identity::new(settings, &inputs, format!("{orientations:?}").as_bytes());
+        let numbers: Vec<_> =
+            orientations.iter().flat_map(Orientation::numbers).flat_map(f64::to_le_bytes).collect();
+        let identity = Identity::new(settings, &inputs, &numbers);
         Ok(Self {
             stack,
             files,
@@ -116,7 +118,7 @@ impl<'a> Series<'a> {
         let all = shares[0].start..shares[shares.len() - 1].end;
         let mut sound: BTreeMap<_, _> =
             sound_entries(&Workplace::beside(self.stack), all.clone(), &holds, &mut || {
-                tell(progress, [0, all.len()])
+                tell(progress, [0, all.len()], None)
             })?;
         let mut entries = Vec::new();
         let gaps = |share: &Range<usize>| {
@@ -229,7 +231,7 @@ impl<'a> Series<'a> {
             stages,
         };
         if share.shard().is_some() {
-            ledger.place.sync(&mut || tell(progress, [total; 2]).is_ok())?;
+            ledger.place.sync(&mut || tell(progress, [total; 2], None).is_ok())?;
             return Ok(report);
         }
         entries.sort_by_key(|entry| entry.steps.start);
@@ -241,7 +243,7 @@ impl<'a> Series<'a> {
             self.join(&layout, &packings, (&entries, &ledger.place), &mut report, goes_on)
         };
         device
-            .watched(join, &mut || tell(progress, [total; 2]).is_ok())
+            .watched(join, &mut || tell(progress, [total; 2], None).is_ok())
             .map_err(|error| with_outlook(error, [total; 2], "patterns"))?;
         ledger.place.end()?;
         report.stages.push(("join", joining.elapsed()));
@@ -314,12 +316,6 @@ impl<'a> Series<'a> {
             )
         })
     }
-}
-
-fn tell(progress: Watcher, [done, total]: [usize; 2]) -> Result<()> {
-    progress(Progress { done, total, iteration: None })
-        .continue_value()
-        .ok_or_else(|| error!(Interrupted, "interrupted"))
 }
 
 fn with_gaps(gaps: &[Gaps]) -> Vec<usize> {

@@ -1,5 +1,12 @@
 //! A series of patterns, from their orientations to their files.
 
+mod files;
+mod images;
+mod preview;
+mod resumed;
+mod stack;
+mod writer;
+
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,13 +15,14 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
+use self::files::Images;
+pub use self::files::PatternFiles;
+use self::images::Layout;
+use self::resumed::Series;
+use self::writer::Writer;
 use super::experiment::Experiment;
-use super::files::Images;
-use super::images::Layout;
 use super::renderer::Renderer;
-use super::resumed::Series;
-use super::writer::Writer;
-use super::{Orientation, Orientations, PatternFiles, Peak, Shot, Simulator, advice, peaks};
+use super::{Orientation, Orientations, Peak, Shot, Simulator, advice, peaks};
 use crate::device::Footprint;
 use crate::error::{ErrorKind, Result, error};
 use crate::ops::cut;
@@ -82,7 +90,7 @@ impl Simulator {
         let (experiment, values) = (&*experiment, experiment.detector.values());
         let inputs: Vec<_> = experiment.inputs().into_iter().chain(orientations.file()).collect();
         let (origin, waiting) =
-            (format!("{orientations:?}"), Progress { done: 0, total: count.unwrap_or(0), iteration: None });
+            (orientations.origin(), Progress { done: 0, total: count.unwrap_or(0), iteration: None });
         let known_count =
             orientations.read_ahead(count, &mut warnings, &mut || progress(waiting).is_break())?;
         warnings.extend(files.check(known_count, values * size_of::<f32>(), &inputs)?);
@@ -138,6 +146,7 @@ impl Simulator {
     }
 
     /// Which of some `shards` of a stack still have work to do, by what they have stored. It changes nothing.
+    #[doc(hidden)]
     pub fn missing_shards(
         &self,
         orientations: Orientations,

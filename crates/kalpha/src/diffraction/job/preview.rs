@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use glam::{DVec2, DVec3};
 use rayon::prelude::*;
 
-use super::Detector;
+use crate::diffraction::Detector;
 use crate::picture::{Colour, LETTER_WIDTH, LINE_HEIGHT, Picture};
 
 const SIDE: usize = 1200;

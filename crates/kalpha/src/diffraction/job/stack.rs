@@ -7,7 +7,7 @@ use kalpha_io::{Dtype, PartialFile, SeriesId, Tree};
 
 use super::files::geometry_beside;
 use super::images::Layout;
-use super::{Peak, Shot};
+use crate::diffraction::{Peak, Shot};
 use crate::{Element, Result};
 
 pub(super) struct Stack<'a> {

@@ -1,0 +1,15 @@
+//! What only the command and the Python package need. Nothing here is stable.
+
+use std::path::PathBuf;
+
+pub use kalpha_io::{is_frame_name, split_name};
+
+pub use crate::device::{all_devices, cards};
+pub use crate::pipeline::missing_shards;
+pub use crate::scan::{Finding, FrameSet, Survey};
+pub use crate::units::degrees;
+
+/// Python's `sys.path`, where a wheel may have brought NVRTC.
+pub fn look_for_nvrtc_in(folders: Vec<PathBuf>) {
+    kalpha_gpu::Nvrtc::look_in(folders);
+}

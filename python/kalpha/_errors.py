@@ -59,7 +59,12 @@ _CHOICES = (
     "|edge|zero|disc|vo|wavelet|mean|per-voxel|per-mm|per-cm|clamp|wrap|mosaic|interpolate|phased|fromfile"
 )
 _FLAG = re.compile(rf"(?<![\w/.'\"`-])--([a-z][a-z-]*[a-z])(?: ({_CHOICES})\b)?")
-_RENAMED = {"sample_spectrum": "wavelengths", "nphotons": "photons", "sase_spike_width": "spike_width", "twocol_separation": "colour_separation"}
+_RENAMED = {
+    "sample_spectrum": "wavelengths",
+    "nphotons": "photons",
+    "sase_spike_width": "spike_width",
+    "twocol_separation": "colour_separation",
+}
 
 
 def _as_keyword(flag: re.Match[str]) -> str:

@@ -70,7 +70,9 @@ def _slices(size: Any, voxel_size: Any, offset: Any) -> dict[str, Any]:
     sides = list(voxel_size)[::-1] if np.ndim(voxel_size) else [voxel_size] * 2
     middle = [0, 0] if offset is None else list(np.ravel(offset))
     if not {len(sides), len(middle)} <= {2, 3}:
-        raise ArgumentError("voxel_size is one length, (y, x) or (z, y, x), and offset is (x, y) or (x, y, z)")
+        raise ArgumentError(
+            "voxel_size is one length, (y, x) or (z, y, x), and offset is (x, y) or (x, y, z)"
+        )
     return {
         "size": size if size is None or np.ndim(size) else [size] * 2,
         **dict(zip(("voxel_width", "voxel_height", "voxel_depth"), sides, strict=False)),

@@ -193,7 +193,11 @@ class ReconPlan(_Plan):
         )
         warn(warnings)
         volume = volume[0] if is_flat and len(volume) == 1 else volume
-        return (volume, Solution(residuals=residuals, warnings=list(map(reworded, warnings)))) if full_output else volume
+        return (
+            (volume, Solution(residuals=residuals, warnings=list(map(reworded, warnings))))
+            if full_output
+            else volume
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(ReconPlan, self.geometry, device=self.device, **self._keywords), ()

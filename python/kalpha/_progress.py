@@ -36,6 +36,8 @@ def relay(progress: Watcher) -> Relay:
 
     def tell(done: int, total: int, latest: tuple[int, int, float] | None) -> object:
         iteration, iterations, residual = latest or (None, None, None)
-        return progress(Progress(done=done, total=total, iteration=iteration, iterations=iterations, residual=residual))
+        return progress(
+            Progress(done=done, total=total, iteration=iteration, iterations=iterations, residual=residual)
+        )
 
     return tell

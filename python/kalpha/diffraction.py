@@ -206,7 +206,13 @@ class Simulator:
             Peak(indices=tuple(indices), panel=panel, position=tuple(position), photons=photons)
             for indices, panel, position, photons in peaks
         ]
-        return Truth(quaternion=np.array(quaternion), reciprocal=np.array(reciprocal), cells=tuple(cells), spectrum=np.array(spectrum), peaks=found)
+        return Truth(
+            quaternion=np.array(quaternion),
+            reciprocal=np.array(reciprocal),
+            cells=tuple(cells),
+            spectrum=np.array(spectrum),
+            peaks=found,
+        )
 
     def write(
         self,

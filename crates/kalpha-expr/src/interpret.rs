@@ -149,6 +149,7 @@ impl<'a> Machine<'a> {
     /// Computes `out`, or gives its first pixel that fails.
     pub fn run(&mut self, stretch: &Stretch, out: &mut [f32]) -> Result<(), Fault> {
         for (number, out) in out.chunks_mut(self.lanes).enumerate() {
+            // The steps pause too long for the processor to see a stream by itself.
             prefetch(self.level, out);
             let block = Stretch { first: stretch.first + number * self.lanes, ..*stretch };
             dispatch!(self.level, _ => self.run_block(&block, out.len()))?;
@@ -291,10 +292,10 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Lets memory deliver while the steps compute. They pause too long for the processor to see a stream by itself.
+/// Lets memory deliver `values` while other work goes on.
 #[inline(always)]
 #[allow(unused_variables)]
-fn prefetch<T: Pod>(level: Level, values: &[T]) {
+pub fn prefetch<T: Pod>(level: Level, values: &[T]) {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};

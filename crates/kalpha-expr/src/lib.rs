@@ -25,7 +25,7 @@ mod types;
 pub use arithmetic::{exponential, log_of_normal};
 pub use check::{Border, Settings, compile};
 pub use emit::Parameter;
-pub use interpret::{Fault, Machine, Pixels, Stretch};
+pub use interpret::{Fault, Machine, Pixels, Stretch, prefetch};
 pub use program::Program;
 pub use types::Scalar;
 

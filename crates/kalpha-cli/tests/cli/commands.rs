@@ -31,3 +31,21 @@ fn the_bench_checks_each_workload_and_tidies_up() {
     assert_eq!(place.names(""), [""; 0]);
     place.fail("bench fft --slices 3", 2, "do not apply");
 }
+
+#[test]
+fn bash_completes_commands_flags_and_choices() {
+    let place = Place::new();
+    let script = place.succeed("completions bash")["script"].as_str().unwrap().to_owned();
+    std::fs::write(place.path("script"), script).unwrap();
+    let ask = r#"source script; COMP_WORDS=(kalpha "$@"); COMP_CWORD=$#
+        _kalpha kalpha "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[@]}""#;
+    for (typed, expected) in
+        [("rec", "recon"), ("recon --delta", "--delta-beta"), ("recon --rings w", "wavelet")]
+    {
+        let Ok(ended) = place.command("bash").args(["-c", ask, "bash"]).args(typed.split(' ')).output()
+        else {
+            return skipped("bash is not installed");
+        };
+        assert_eq!(String::from_utf8_lossy(&ended.stdout).trim(), expected);
+    }
+}

@@ -11,4 +11,5 @@ mod real_data;
 mod recon;
 mod resume;
 mod solvers;
+mod stored;
 mod support;

@@ -124,7 +124,7 @@ impl Reflections {
             |()| Footprint::on_device(&factors) + Footprint::on_host(&factors),
             remedy,
         )?;
-        crate::device::index(h * k)?;
+        crate::device::index(h * k * l)?;
         let mut values = zeroed_vec::<f32>(h * k * l * parts)?;
         for row in self.listed.values().filter(|row| row.intensity > 0.0) {
             let (sine, cosine) = row.phase.filter(|_| parts == 2).unwrap_or(0.0).sin_cos();

@@ -1,7 +1,11 @@
 //! One thread's lines for RustFFT, and their exchange with arrays that keep the slices innermost.
 
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::Level;
 use num_complex::Complex32;
 use rustfft::Fft;
+
+use super::transpose;
 
 /// Keeps the lines from all falling into the same cache sets.
 const GAP: usize = 8;
@@ -12,11 +16,18 @@ pub(crate) struct Lines {
     scratch: Vec<Complex32>,
     length: usize,
     count: usize,
+    level: Level,
 }
 
 impl Lines {
-    pub fn new(count: usize, length: usize) -> Self {
-        Self { values: vec![Complex32::ZERO; count * (length + GAP)], scratch: Vec::new(), length, count }
+    pub fn new(level: Level, count: usize, length: usize) -> Self {
+        Self {
+            values: vec![Complex32::ZERO; count * (length + GAP)],
+            scratch: Vec::new(),
+            length,
+            count,
+            level,
+        }
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [Complex32]> {
@@ -36,44 +47,14 @@ impl Lines {
 
     /// Fills the lines from position `first` on with `cells`, each of which has one value for every line.
     pub fn load(&mut self, first: usize, cells: &[f32]) {
-        let (lines, pitch) = (&mut self.values[first..], self.length + GAP);
-        match self.count {
-            2 => load::<2>(lines, pitch, bytemuck::cast_slice(cells)),
-            4 => load::<4>(lines, pitch, bytemuck::cast_slice(cells)),
-            _ => load::<8>(lines, pitch, bytemuck::cast_slice(cells)),
-        }
+        let (lines, shape) = (&mut self.values[first..], [cells.len() / 2 / self.count, self.count]);
+        transpose(self.level, (cast_slice(cells), self.count), (lines, self.length + GAP), shape);
     }
 
     /// Copies the lines from position `first` on into every `step`th cell of `cells`.
     pub fn store(&self, first: usize, cells: &mut [f32], step: usize) {
-        let (lines, pitch) = (&self.values[first..], self.length + GAP);
-        match self.count {
-            2 => store::<2>(lines, pitch, bytemuck::cast_slice_mut(cells), step),
-            4 => store::<4>(lines, pitch, bytemuck::cast_slice_mut(cells), step),
-            _ => store::<8>(lines, pitch, bytemuck::cast_slice_mut(cells), step),
-        }
-    }
-}
-
-fn load<const COUNT: usize>(lines: &mut [Complex32], pitch: usize, cells: &[[Complex32; COUNT]]) {
-    let mut lines = lines.chunks_mut(pitch).map(|line| &mut line[..cells.len()]);
-    let mut lines: [&mut [Complex32]; COUNT] = std::array::from_fn(|_| lines.next().unwrap_or_default());
-    for (position, cell) in cells.iter().enumerate() {
-        for (line, value) in lines.iter_mut().zip(cell) {
-            line[position] = *value;
-        }
-    }
-}
-
-fn store<const COUNT: usize>(
-    lines: &[Complex32],
-    pitch: usize,
-    cells: &mut [[Complex32; COUNT]],
-    step: usize,
-) {
-    let count = cells.len().div_ceil(step);
-    let lines: [&[Complex32]; COUNT] = std::array::from_fn(|line| &lines[line * pitch..][..count]);
-    for position in 0..count {
-        cells[position * step] = std::array::from_fn(|line| lines[line][position]);
+        let (lines, pitch) = (&self.values[first..], step * self.count);
+        let shape = [self.count, (cells.len() / 2).div_ceil(pitch)];
+        transpose(self.level, (lines, self.length + GAP), (cast_slice_mut(cells), pitch), shape);
     }
 }

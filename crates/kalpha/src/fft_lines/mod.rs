@@ -3,6 +3,9 @@
 
 pub(crate) mod cpu;
 pub(crate) mod gpu;
+mod transpose;
+
+pub(crate) use self::transpose::transpose;
 
 /// The least length of at least `least` that is a multiple of 16 and has no prime factor above 5.
 pub(crate) fn fast_length(least: usize) -> usize {

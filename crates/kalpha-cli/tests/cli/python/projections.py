@@ -39,10 +39,14 @@ for flags in [
     "--threads 1 --memory 1400KiB" if os.environ["KALPHA_DEVICE"] == "cpu" else "",
     "--projector fourier",
 ]:
-    assert kalpha(f"project volume.npy --angles 0:180 --view-count 90 --center 30.2 -o again.npy {flags}") is None
+    assert (
+        kalpha(f"project volume.npy --angles 0:180 --view-count 90 --center 30.2 -o again.npy {flags}")
+        is None
+    )
     assert distance(np.load("again.npy"), views) < (0.003 if "fourier" in flags else 1e-6)
 assert (
-    kalpha("project volume.npy --angles 0:180 --view-count 90 --center 30.2 --sinograms -o sinograms.h5") is None
+    kalpha("project volume.npy --angles 0:180 --view-count 90 --center 30.2 --sinograms -o sinograms.h5")
+    is None
 )
 
 degrees = 2.0 * np.arange(90)

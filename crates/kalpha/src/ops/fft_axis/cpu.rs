@@ -4,6 +4,8 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::Level;
+use kalpha_expr::prefetch;
 use num_complex::Complex;
 use rayon::prelude::*;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
@@ -12,10 +14,12 @@ use rustfft::FftPlanner;
 use super::{Kind, Lines, Pass};
 use crate::Float;
 use crate::device::{Cpu, Footprint};
-use crate::fft_lines::smooth_length;
+use crate::fft_lines::{smooth_length, transpose};
 
-const ABREAST: usize = 16;
-const TILE_ROWS: usize = 64;
+const ABREAST: usize = 32;
+const TILE_ROWS: usize = 32;
+/// Rows lie too far apart for the processor to see a stream, so each is requested this many early.
+const AHEAD: usize = 8;
 /// Bytes that keep gathered lines from all falling into the same cache sets.
 const GAP: usize = 64;
 const VALUES_A_TASK: usize = 1 << 15;
@@ -59,29 +63,47 @@ impl<T: Float> Fft<T> {
         cpu.pool.install(|| match self {
             Self::Complex(both) => {
                 let fft = &both[usize::from(pass.inverse)];
-                map_lines(lines, source, target, fft.get_outofplace_scratch_len(), |from, to, scratch| {
-                    fft.process_outofplace_with_scratch(from, to, scratch);
-                    rescale(cast_slice_mut(to));
-                });
+                map_lines(
+                    cpu.level,
+                    lines,
+                    source,
+                    target,
+                    fft.get_outofplace_scratch_len(),
+                    |from, to, scratch| {
+                        fft.process_outofplace_with_scratch(from, to, scratch);
+                        rescale(cast_slice_mut(to));
+                    },
+                );
             }
-            Self::FromReal(fft) => {
-                map_lines(lines, source, target, fft.get_scratch_len(), |from: &mut [T], to, scratch| {
+            Self::FromReal(fft) => map_lines(
+                cpu.level,
+                lines,
+                source,
+                target,
+                fft.get_scratch_len(),
+                |from: &mut [T], to, scratch| {
                     let _ = fft.process_with_scratch(&mut from[..length], to, scratch);
                     rescale(cast_slice_mut(to));
-                })
-            }
-            Self::ToReal(fft) => {
-                map_lines(lines, source, target, fft.get_scratch_len(), |from, to: &mut [T], scratch| {
+                },
+            ),
+            Self::ToReal(fft) => map_lines(
+                cpu.level,
+                lines,
+                source,
+                target,
+                fft.get_scratch_len(),
+                |from, to: &mut [T], scratch| {
                     let _ = fft.process_with_scratch(from, &mut to[..length], scratch);
                     rescale(&mut to[..length]);
-                })
-            }
+                },
+            ),
         });
     }
 }
 
 /// Calls `work` with a copy of each line of the source, which it may spoil, and the line to be made of it.
 fn map_lines<T: Float, A: Pod + Sync + Send, B: Pod + Sync + Send>(
+    level: Level,
     lines: Lines,
     source: Option<&[T]>,
     target: &mut [T],
@@ -126,19 +148,20 @@ fn map_lines<T: Float, A: Pod + Sync + Send, B: Pod + Sync + Send>(
                     |source| &source[start + at * inner + first..],
                 )
             };
-            gather(row, from_length, count, &mut cast_slice_mut(slots)[from_pitch..], from_pitch);
+            gather(level, row, from_length, count, &mut cast_slice_mut(slots)[from_pitch..], from_pitch);
             for line in 0..count {
                 let (to, from) =
                     slots[line * slot_bytes / size_of::<T>()..].split_at_mut(slot_bytes / size_of::<T>());
                 work(&mut cast_slice_mut(from)[..from_length], &mut cast_slice_mut(to)[..to_length], scratch);
             }
-            scatter(cast_slice(slots), to_pitch, &mut rows, first, count);
+            scatter(level, cast_slice(slots), to_pitch, &mut rows, first, count);
         }
     });
 }
 
 /// Rows are first copied whole into a tile, so that many of their cache misses are under way at once.
 fn gather<'a, A: Pod>(
+    level: Level,
     row: impl Fn(usize) -> &'a [A],
     length: usize,
     count: usize,
@@ -147,21 +170,31 @@ fn gather<'a, A: Pod>(
 ) {
     let mut tile = [[A::zeroed(); ABREAST]; TILE_ROWS];
     for first in (0..length).step_by(TILE_ROWS) {
-        let tile = &mut tile[..TILE_ROWS.min(length - first)];
-        (first..).zip(tile.iter_mut()).for_each(|(at, values)| copy_abreast(row(at), values, count));
-        for line in 0..count.min(ABREAST) {
-            lines[line * pitch + first..].iter_mut().zip(&*tile).for_each(|(value, row)| *value = row[line]);
+        let height = TILE_ROWS.min(length - first);
+        for (at, values) in (first..length).zip(&mut tile) {
+            prefetch(level, &row((at + AHEAD).min(length - 1))[..count]);
+            copy_abreast(row(at), values, count);
         }
+        transpose(level, (tile.as_flattened(), ABREAST), (&mut lines[first..], pitch), [height, count]);
     }
 }
 
-fn scatter<B: Pod>(lines: &[B], pitch: usize, rows: &mut [&mut [B]], column: usize, count: usize) {
-    let mut tile = [[B::zeroed(); ABREAST]; TILE_ROWS];
-    for (first, rows) in (0..).step_by(TILE_ROWS).zip(rows.chunks_mut(TILE_ROWS)) {
-        for line in 0..count.min(ABREAST) {
-            tile.iter_mut().zip(&lines[line * pitch + first..]).for_each(|(row, value)| row[line] = *value);
+fn scatter<B: Pod>(
+    level: Level,
+    lines: &[B],
+    pitch: usize,
+    rows: &mut [&mut [B]],
+    column: usize,
+    count: usize,
+) {
+    let (mut tile, length) = ([[B::zeroed(); ABREAST]; TILE_ROWS], rows.len());
+    for first in (0..length).step_by(TILE_ROWS) {
+        let height = TILE_ROWS.min(length - first);
+        transpose(level, (&lines[first..], pitch), (tile.as_flattened_mut(), ABREAST), [count, height]);
+        for (at, values) in (first..length).zip(&tile) {
+            prefetch(level, &rows[(at + AHEAD).min(length - 1)][column..][..count]);
+            copy_abreast(values, &mut rows[at][column..], count);
         }
-        rows.iter_mut().zip(&tile).for_each(|(row, values)| copy_abreast(values, &mut row[column..], count));
     }
 }
 

@@ -101,7 +101,7 @@ impl Gridder {
         let next_task = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = |cells: &mut Array<f32>| -> Result<()> {
             let (cells, partial) = cells.host_mut()?.split_at_mut(STRIP * column_cells(side) * batch);
-            let mut lines = Lines::new(batch / 2, side);
+            let mut lines = Lines::new(cpu.level, batch / 2, side);
             while let Some((strip, output)) = next_task() {
                 // The strips at the grid's edge also get the samples that wrap around it.
                 for left in [strip * STRIP, (strip * STRIP).wrapping_sub(side)].map(|left| left as isize) {
@@ -151,7 +151,7 @@ impl Gridder {
             }
         };
         let bands = parts(images.chunks_mut(size * size), ROWS_A_TASK * size).into_par_iter().enumerate();
-        cpu.pool.install(|| bands.for_each_init(|| Lines::new(batch / 2, side), transform_rows));
+        cpu.pool.install(|| bands.for_each_init(|| Lines::new(cpu.level, batch / 2, side), transform_rows));
         Ok(())
     }
 }

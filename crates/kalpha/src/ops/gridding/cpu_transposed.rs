@@ -49,7 +49,8 @@ impl Sampler {
         spectra: &mut [f32],
     ) -> Result<()> {
         let (Dimensions { size, batch, padded, .. }, side) = (grid.dimensions, grid.side);
-        let (pairs, new_lines) = ((images.len() / (size * size)).div_ceil(2), || Lines::new(batch / 2, side));
+        let (pairs, new_lines) =
+            ((images.len() / (size * size)).div_ceil(2), || Lines::new(cpu.level, batch / 2, side));
         let wrapped = |at: usize| if at < size / 2 { at + side - size / 2 } else { at - size / 2 };
         let transform_row = |lines: &mut Lines, (i, cells): (usize, &mut [f32])| {
             for (line, pair) in lines.iter_mut().zip(images.chunks(2 * size * size)) {

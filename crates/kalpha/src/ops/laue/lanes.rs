@@ -6,11 +6,8 @@ use fearless_simd::prelude::*;
 
 use super::{CENTRE, Exposure, Gradients, Profile, SINE};
 
-pub(super) trait Lanes<S: Simd>:
-    SimdFloat<S, Element = f32, Bits: SimdBase<S, Element = u32>>
-{
-}
-impl<S: Simd, V: SimdFloat<S, Element = f32, Bits: SimdBase<S, Element = u32>>> Lanes<S> for V {}
+pub(super) trait Lanes<S: Simd>: SimdFloat<S, Element = f32, Bits: SimdInt<S, Element = u32>> {}
+impl<S: Simd, V: SimdFloat<S, Element = f32, Bits: SimdInt<S, Element = u32>>> Lanes<S> for V {}
 
 /// Adding this leaves a whole number in the low bits.
 const ROUNDER: f32 = 12_582_912.0;
@@ -31,16 +28,13 @@ impl Table<'_> {
         for axis in 0..3 {
             let reach = self.reach[axis] as f32;
             beyond = beyond.max(points[axis].abs() - reach);
-            from_start[axis] = (points[axis].max(-reach).min(reach) + (reach + ROUNDER)).to_bits();
+            from_start[axis] =
+                (points[axis].max(-reach).min(reach) + (reach + ROUNDER)).to_bits() - ROUNDER.to_bits();
         }
-        let [_, k_count, l_count] = self.reach.map(|reach| 2 * reach as usize + 1);
-        let [h, k, l]: [&[u32]; 3] =
-            [from_start[0].as_slice(), from_start[1].as_slice(), from_start[2].as_slice()];
-        let index = |bits: u32| (bits - ROUNDER.to_bits()) as usize;
-        let values = V::from_fn(simd, |lane| {
-            self.values
-                [((index(h[lane]) * k_count + index(k[lane])) * l_count + index(l[lane])) * parts + part]
-        });
+        let ([_, k_count, l_count], [h, k, l]) = (self.reach.map(|reach| 2 * reach + 1), from_start);
+        let (indices, all) = ((h * k_count + k) * l_count + l, &self.values[part..]);
+        let (indices, last) = (indices.as_slice(), all.len() - 1);
+        let values = V::from_fn(simd, |lane| all[(indices[lane] as usize * parts).min(last)]);
         beyond.simd_gt(0.0).select(zero, values)
     }
 }

@@ -55,7 +55,7 @@ impl Filter {
                 dispatch!(cpu.level, _ => load([line(0, row), line(1, row)], spectrum));
                 forward.process_with_scratch(spectrum, &mut scratch);
             }
-            dispatch!(cpu.level, _ => self.filter_columns(spectra, window));
+            dispatch!(cpu.level, _ => self.filter_columns(cpu, spectra, window));
             let mut kept = 0;
             for (row, spectrum) in window.rows.clone().zip(spectra.chunks_mut(width)) {
                 back.process_with_scratch(spectrum, &mut scratch);
@@ -74,10 +74,10 @@ impl Filter {
 
     /// Leaves the filtered rows at the start of `spectra`.
     #[inline(always)]
-    fn filter_columns(&self, spectra: &mut [Complex32], Window { held, rows, lead }: &Window) {
+    fn filter_columns(&self, cpu: &Cpu, spectra: &mut [Complex32], Window { held, rows, lead }: &Window) {
         let ([down, along], [forward, back]) = (&self.terms, &self.transforms[0]);
         let (mut lines, scale) =
-            (Lines::new(ABREAST, down.len()), 1.0 / (down.len() as f32 * along.len() as f32));
+            (Lines::new(cpu.level, ABREAST, down.len()), 1.0 / (down.len() as f32 * along.len() as f32));
         for first in (0..along.len()).step_by(ABREAST) {
             for (column, line) in (first..).zip(lines.iter_mut()) {
                 let (before, rest) = line.split_at_mut(*lead);

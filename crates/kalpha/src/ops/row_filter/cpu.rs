@@ -56,7 +56,7 @@ impl Filter {
             }
             lines.store(0, cells, 1);
         };
-        let scratch = || (Lines::new(batch / 2, padded), vec![Complex32::ZERO; padded]);
+        let scratch = || (Lines::new(cpu.level, batch / 2, padded), vec![Complex32::ZERO; padded]);
         let views = output.par_chunks_mut(padded * batch).zip(&settings.views);
         cpu.pool.install(|| views.with_min_len(8).for_each_init(scratch, filter_view));
     }
@@ -93,7 +93,10 @@ impl Filter {
         };
         let frames = projections.host_mut()?.par_chunks_mut(height * columns).zip(views).with_min_len(8);
         cpu.pool.install(|| {
-            frames.for_each_init(|| (Lines::new(batch / 2, padded), vec![Complex32::ZERO; padded]), make_view)
+            frames.for_each_init(
+                || (Lines::new(cpu.level, batch / 2, padded), vec![Complex32::ZERO; padded]),
+                make_view,
+            )
         });
         Ok(())
     }

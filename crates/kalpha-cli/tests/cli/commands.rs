@@ -37,7 +37,7 @@ fn bash_completes_commands_flags_and_choices() {
     let place = Place::new();
     let script = place.succeed("completions bash")["script"].as_str().unwrap().to_owned();
     std::fs::write(place.path("script"), script).unwrap();
-    let ask = r#"source script; COMP_WORDS=(kalpha "$@"); COMP_CWORD=$#
+    let ask = r#"source ./script; COMP_WORDS=(kalpha "$@"); COMP_CWORD=$#
         _kalpha kalpha "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[@]}""#;
     for (typed, expected) in
         [("rec", "recon"), ("recon --delta", "--delta-beta"), ("recon --rings w", "wavelet")]

@@ -172,6 +172,10 @@ impl Driver for OpenCl {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
+        // NVIDIA's driver accepts any size, and then fails all work on the queue that first uses the buffer.
+        if self.properties.global_memory.is_some_and(|all| bytes > all) {
+            return Err(Error::OutOfMemory { place: "device", bytes });
+        }
         self.create_buffer(memory::CL_MEM_READ_WRITE, "device", bytes)
     }
 

@@ -175,6 +175,11 @@ impl Workplace {
         fs::write(self.path.join(PUBLISHING), []).map_err(|cause| self.failed(cause))
     }
 
+    /// Lets go of a folder that may hold work which this version cannot recognise.
+    pub fn leave(mut self) {
+        self.is_alone = false;
+    }
+
     /// The output is finished.
     pub fn end(self) -> Result<()> {
         self.remove().map_err(|cause| self.failed(cause))

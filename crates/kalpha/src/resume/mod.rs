@@ -148,7 +148,11 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
                     .push(format!("unfinished work on {} was dropped, since {changes}", output.display()));
                 None
             }
-            Some(Err(changes)) => return Err(refusal(place.path(), &changes, share)),
+            Some(Err(changes)) => {
+                let error = refusal(place.path(), &changes, share);
+                place.leave();
+                return Err(error);
+            }
             // Another shard may have stored the record, and then entries, since that was read.
             None if share != Share::All && has_entries() && Workplace::record_in(place.path())?.is_none() => {
                 return Err(refusal(place.path(), "its record is gone", share));

@@ -40,6 +40,25 @@ pub(super) struct Stage {
     pub is_last: bool,
 }
 
+impl Stage {
+    /// How many groups must fit a compute unit. Left alone, NVIDIA's compiler takes more registers than pay.
+    pub fn resident_groups(&self, value_bytes: usize) -> Option<usize> {
+        let Group { length, radices, threads_a_line, abreast, .. } = &self.group;
+        let threads = match held(*length, radices, *threads_a_line)? * value_bytes {
+            _ if *abreast => return None,
+            ..=136 if self.course != Course::RoundTrip => 768,
+            ..=320 => 512,
+            _ => return None,
+        };
+        Some(threads / self.group.size()).filter(|&groups| groups > 1)
+    }
+}
+
+/// The most values that one of a line's threads has in any pass.
+fn held(length: usize, radices: &[usize], threads: usize) -> Option<usize> {
+    radices.iter().map(|radix| (length / radix).div_ceil(threads) * radix).max()
+}
+
 /// How a work-group transforms `lines` lines of `length`.
 #[derive(Debug, Clone)]
 pub(super) struct Group {
@@ -88,12 +107,10 @@ impl Group {
     fn plan(length: usize, abreast: usize, value_bytes: usize, limits: Limits) -> Option<Self> {
         let radices = radices(length)?;
         let most_held = (256 / value_bytes).max(radices[0]);
-        let held =
-            |threads: usize| radices.iter().map(|radix| (length / radix).div_ceil(threads) * radix).max();
         let choices =
             radices.iter().flat_map(|radix| (1..=16).map(move |rounds| (length / radix).div_ceil(rounds)));
         let (_, _, threads_a_line) = choices
-            .filter_map(|threads| held(threads).map(|held| (threads * held, held, threads)))
+            .filter_map(|threads| held(length, &radices, threads).map(|held| (threads * held, held, threads)))
             .filter(|&(_, held, threads)| held <= most_held && threads * abreast <= limits.threads)
             .min()?;
         let lines = abreast * (SMALL_GROUP.min(limits.threads) / (threads_a_line * abreast)).max(1);

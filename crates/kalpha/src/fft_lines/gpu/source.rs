@@ -16,16 +16,18 @@ use crate::device::defines;
 const PARAMETERS: &str = "__global const cplx* restrict fft_twiddles, __global const cplx* restrict fft_chirps, \
     __global const cplx* fft_from, __global cplx* fft_to, uint fft_length, uint fft_first_line, uint fft_pieces";
 /// What the passes call, for a plain transform and for one by Bluestein's method. That takes the line's own
-/// length as an argument, so that all lengths with the same round trip share a kernel.
+/// length as an argument, so that all lengths with the same round trip share a kernel. That it is at most half the
+/// span lets the compiler drop the other half of the first and the last pass.
 const PLAIN: &str = "#define FFT_LENGTH FFT_SPAN
 #define FFT_LOAD(i) LOAD(i)
 #define FFT_BETWEEN(i, value) BETWEEN(i, value)
 #define FFT_STORE(i, value) STORE(i, value)
 ";
 const CHIRPED: &str = "#define FFT_LENGTH fft_length
-#define FFT_LOAD(i) (i < fft_length ? times(LOAD(i), fft_chirps[FFT_SPAN + i]) : make_cplx(0, 0))
+#define FFT_IS_OWN(i) (i < FFT_SPAN / 2 && i < fft_length)
+#define FFT_LOAD(i) (FFT_IS_OWN(i) ? times(LOAD(i), fft_chirps[FFT_SPAN + i]) : make_cplx(0, 0))
 #define FFT_BETWEEN(i, value) times(value, fft_chirps[i])
-#define FFT_STORE(i, value) if (i < fft_length) { value = times(value, fft_chirps[FFT_SPAN + i]); STORE(i, value); }
+#define FFT_STORE(i, value) if (FFT_IS_OWN(i)) { value = times(value, fft_chirps[FFT_SPAN + i]); STORE(i, value); }
 ";
 /// A turn between stages is the product of a coarse and a fine one, from two short tables.
 const FINE_TURNS: usize = 1024;
@@ -43,8 +45,13 @@ pub(super) fn generate(
     let real = if transform.double { "double" } else { "float" };
     let names = defines!(FFT_SPAN = format!("{}u", transform.length), make_cplx = format!("make_{real}2"))
         + if is_chirped { CHIRPED } else { PLAIN };
+    let size = stage.group.size();
+    let bounds = match stage.resident_groups(transform.value_bytes()) {
+        Some(groups) => format!("RESIDENT_GROUPS({size}, {groups})"),
+        None => format!("GROUP_SIZE({size})"),
+    };
     let kernel = template
-        .replace("FFT_KERNEL", &format!("__kernel GROUP_SIZE({})", stage.group.size()))
+        .replace("FFT_KERNEL", &format!("__kernel {bounds}"))
         .replace("FFT_PARAMETERS", PARAMETERS)
         .replace("FFT_BEGIN", &beginning(stage))
         .replace("FFT_RUN", &writer.code.text);

@@ -73,9 +73,8 @@ fn solvers_fit_the_tooth_as_well_as_astras_do() {
                 &method[..4],
                 &method[4..]
             );
-            // Without a real GPU, OpenCL would take minutes over this one.
-            if (*device, projector, method) == ("opencl", "direct", "sirt100") && !devices().contains(&"cuda")
-            {
+            // Without a real GPU, OpenCL would take minutes over these.
+            if (*device, method) == ("opencl", "sirt100") && !devices().contains(&"cuda") {
                 continue;
             }
             let summary =

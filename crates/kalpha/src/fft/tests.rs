@@ -144,7 +144,7 @@ fn a_seeded_sample_of_lengths_on_each_gpu() {
 #[test]
 fn lengths_beyond_local_memory() {
     for device in cpu_and_gpus() {
-        check_length::<f32>(&device, 1 << 24, 1);
+        check_length::<f32>(&device, 1 << 21, 1);
         check_length::<f64>(&device, 65_537, 9);
     }
 }

@@ -19,7 +19,7 @@ pub(crate) fn transpose<A: Pod>(
         let (from, to) = ((cast_slice(from), 2 * from_pitch), (cast_slice_mut(to), 2 * to_pitch));
         dispatch!(level, simd => squares(simd, from, to, whole));
     }
-    for column in 0..columns {
+    for column in if whole[0] == rows { whole[1] } else { 0 }..columns {
         for row in if column < whole[1] { whole[0] } else { 0 }..rows {
             to[column * to_pitch + row] = from[row * from_pitch + column];
         }

@@ -140,6 +140,9 @@ impl Gridder {
         let transform_rows = |lines: &mut Lines, (band, mut parts): (usize, Vec<&mut [f32]>)| {
             for (row, i) in (band * ROWS_A_TASK..size).take(ROWS_A_TASK).enumerate() {
                 for (strip, cells) in half_way.chunks(size * STRIP * batch).enumerate() {
+                    // The strips lie too far apart for the processor to see a stream.
+                    let ahead = half_way.chunks(STRIP * batch).nth((strip + 2) * size + i);
+                    kalpha_expr::prefetch(cpu.level, ahead.unwrap_or_default());
                     lines.load(strip * STRIP, &cells[i * STRIP * batch..][..STRIP * batch]);
                 }
                 for (pair, parts) in parts.chunks_mut(2).enumerate() {

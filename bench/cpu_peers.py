@@ -56,8 +56,8 @@ def main(scan: Path) -> None:
         "bench",
         "fbp",
         "--device=cpu",
-        f"--views={views}",
-        f"--columns={columns}",
+        f"--view-count={views}",
+        f"--detector-columns={columns}",
         "--repeats=1",
     ]
     report = json.loads(subprocess.run([*bench, "--json"], check=True, capture_output=True).stdout)

@@ -20,7 +20,7 @@ def _axis(volume: Mapping[str, Any], name: str) -> tuple[int, float, float]:
 
 def _convert(views: Mapping[str, Any], volume: Mapping[str, Any]) -> Geometry:
     (width, side_x, x), (height, side_y, y), kind = _axis(volume, "X"), _axis(volume, "Y"), views["type"]
-    slices: dict[str, Any] = {"size": (height, width), "voxel_size": (side_y, side_x), "offset": (x, y)}
+    slices: dict[str, Any] = {"size": (height, width), "voxel_size": (side_y, side_x), "offset": (y, x)}
     if kind in ("parallel", "fanflat", "parallel_vec", "fanflat_vec") and _COUNTS["Z"] in volume:
         raise ArgumentError(f"ASTRA's {kind!r} is of one slice, but the volume geometry has three axes")
     if kind in ("parallel_vec", "fanflat_vec"):
@@ -72,12 +72,12 @@ def _orbit(views: Mapping[str, Any]) -> np.ndarray:
 def _in_3d(views: Mapping[str, Any], heights: tuple[int, float, float], slices: dict[str, Any]) -> Geometry:
     """Here ASTRA's y grows with the index, so all is mirrored."""
     kind, columns, rows = views["type"], views["DetectorColCount"], views["DetectorRowCount"]
-    (x, y), (depth, side, z) = slices["offset"], heights
+    (y, x), (depth, side, z) = slices["offset"], heights
     if kind == "parallel3d" and np.allclose(heights, (rows, views["DetectorSpacingY"], 0)):
-        slices |= {"offset": (x, -y), "angle_unit": "rad", "pixel_size": views["DetectorSpacingX"]}
+        slices |= {"offset": (-y, x), "angle_unit": "rad", "pixel_size": views["DetectorSpacingX"]}
         return ParallelBeam(-np.asarray(views["ProjectionAngles"]), columns, rows, **slices)
     vectors = np.asarray(views["Vectors"]) if kind.endswith("_vec") else _orbit(views)
-    slices |= {"offset": (x, -y, z), "voxel_size": (side, *slices["voxel_size"]), "slices": depth}
+    slices |= {"offset": (z, -y, x), "voxel_size": (side, *slices["voxel_size"]), "slices": depth}
     return (ConeBeam if "cone" in kind else ParallelBeam)(vectors * ([1, -1, 1] * 4), columns, rows, **slices)
 
 

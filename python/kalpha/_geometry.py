@@ -68,11 +68,9 @@ def _source(views: dict[str, Any], beam: str, source_axis: Any, source_detector:
 
 def _slices(size: Any, voxel_size: Any, offset: Any) -> dict[str, Any]:
     sides = list(voxel_size)[::-1] if np.ndim(voxel_size) else [voxel_size] * 2
-    middle = [0, 0] if offset is None else list(np.ravel(offset))
+    middle = [0, 0] if offset is None else list(np.ravel(offset))[::-1]
     if not {len(sides), len(middle)} <= {2, 3}:
-        raise ArgumentError(
-            "voxel_size is one length, (y, x) or (z, y, x), and offset is (x, y) or (x, y, z)"
-        )
+        raise ArgumentError("voxel_size is one length, or like offset (y, x) or (z, y, x)")
     return {
         "size": size if size is None or np.ndim(size) else [size] * 2,
         **dict(zip(("voxel_width", "voxel_height", "voxel_depth"), sides, strict=False)),
@@ -99,7 +97,7 @@ class ParallelBeam(Geometry):
     pixel_size, voxel_size
         In metres, or in any one unit. A voxel's may be ``(y, x)``, and is by default a pixel's, which is 1.
     offset
-        The ``(x, y)`` of the middle of a slice, in that unit. The default is the axis.
+        The ``(y, x)`` of the middle of a slice, in that unit. The default is the axis.
     lamino, center_row, tilt, slices
         As for `ConeBeam`. With any of them rays may cross slices, and `voxel_size` and `offset` may have a z.
     angle_unit
@@ -179,8 +177,7 @@ class ConeBeam(Geometry):
     slices
         The default covers the detector's rows at the axis, and for vectors is their number.
     voxel_size, offset
-        These may be ``(z, y, x)``, as a shape is, and ``(x, y, z)``, as a point is.
-        Unasked, the volume's middle is level with the detector's, and for vectors at 0.
+        These may be ``(z, y, x)``. Unasked, the volume's middle is level with the detector's, and for vectors at 0.
     """
 
     def __init__(

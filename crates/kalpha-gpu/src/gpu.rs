@@ -6,13 +6,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::cache::Cache;
 use crate::driver::{Driver, Object, Owned};
 use crate::program::Saved;
-use crate::{Address, HostMemory, Program, Properties, Result, Stream, cuda, opencl};
+use crate::{Address, Error, HostMemory, Program, Properties, Result, Stream, cuda, opencl};
+
+const MATRIX_SETTING: &str = "KALPHA_MATRIX_UNITS";
 
 /// An open CUDA or OpenCL device.
 pub struct Gpu {
     driver: Arc<dyn Driver>,
     cache: Option<Cache>,
     programs: Mutex<HashMap<String, Program>>,
+    has_matrix_units: bool,
 }
 
 /// Bytes on a device.
@@ -28,7 +31,17 @@ impl Gpu {
             Address::Cuda(ordinal) => Arc::new(cuda::Cuda::open(ordinal)?),
             Address::OpenCl { platform, device } => Arc::new(opencl::OpenCl::open(platform, device)?),
         };
-        Ok(Self { driver, cache: Cache::for_user(), programs: Mutex::default() })
+        let is_allowed = match &std::env::var(MATRIX_SETTING).unwrap_or_default().to_lowercase()[..] {
+            "" | "on" => true,
+            "off" => false,
+            other => {
+                return Err(Error::Unavailable(format!(
+                    "{MATRIX_SETTING} is `{other}`. Set it to on or off"
+                )));
+            }
+        };
+        let has_matrix_units = is_allowed && driver.matrix_memory().is_some_and(|bytes| bytes >= 99 << 10);
+        Ok(Self { driver, cache: Cache::for_user(), programs: Mutex::default(), has_matrix_units })
     }
 
     /// The device's name and limits.
@@ -36,9 +49,9 @@ impl Gpu {
         self.driver.properties()
     }
 
-    /// Whether it runs CUDA's `mma`, `ldmatrix` and `cp.async`, with 99 KiB of local memory for a work-group.
+    /// Whether it runs CUDA's `mma`, `ldmatrix` and `cp.async`, with 99 KiB of local memory for a work-group, and may.
     pub fn has_matrix_units(&self) -> bool {
-        self.driver.matrix_memory().is_some_and(|bytes| bytes >= 99 << 10)
+        self.has_matrix_units
     }
 
     /// Bytes of device memory that are free. OpenCL cannot tell, and gives the total.

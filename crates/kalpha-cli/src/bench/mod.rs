@@ -27,10 +27,10 @@ pub struct Bench {
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<Workload>,
     /// The detector's width, and the side of a slice [default: 2048]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(128..))]
+    #[arg(long = "detector-columns", value_name = "N", value_parser = value_parser!(u32).range(128..))]
     columns: Option<u32>,
     /// Views over 180 degrees, at least a third of the columns [default: as many as the columns]
-    #[arg(long, value_name = "N")]
+    #[arg(long = "view-count", value_name = "N")]
     views: Option<u32>,
     /// Slices [default: on a GPU 512 for the command and else 64, on the CPU 32 and 16]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
@@ -156,7 +156,7 @@ impl Bench {
             && [self.columns, self.views, self.slices].iter().any(Option::is_some)
         {
             return Err(Failure::usage(
-                "--columns, --views and --slices do not apply to the workloads `fft`, `calc` and `diffract`",
+                "--detector-columns, --view-count and --slices do not apply to the workloads `fft`, `calc` and `diffract`",
             ));
         }
         if scans.is_empty()
@@ -200,7 +200,7 @@ impl Bench {
         let views = self.views.map_or(columns, |views| views as usize);
         if 3 * views < columns {
             return Err(Failure::usage(
-                "--views must be at least a third of --columns, or the answer cannot be checked",
+                "--view-count must be at least a third of --detector-columns, or the answer cannot be checked",
             ));
         }
         let title = format!("{views} views of {columns} columns");

@@ -17,14 +17,15 @@ fn the_demo_finds_the_phantom_and_reports_on_it() {
 #[test]
 fn the_bench_checks_each_workload_and_tidies_up() {
     let place = Place::new();
-    let summary = place.succeed("bench command fourier fbp --columns 128 --slices 3 --repeats 2 --scratch .");
+    let summary =
+        place.succeed("bench command fourier fbp --detector-columns 128 --slices 3 --repeats 2 --scratch .");
     let results = summary["results"].as_array().unwrap();
     assert_eq!(results.len(), 3);
     for result in results {
         assert!(result["error"].as_f64().unwrap() < 0.02);
         assert_eq!(result["all_seconds"].as_array().unwrap().len(), 2);
     }
-    let summary = place.succeed("bench cone --columns 128 --views 64 --slices 24 --repeats 1");
+    let summary = place.succeed("bench cone --detector-columns 128 --view-count 64 --slices 24 --repeats 1");
     let results = summary["results"].as_array().unwrap();
     assert_eq!(results.len(), 3);
     assert!(results[2]["error"].as_f64().unwrap() < 1e-5, "the adjoint is exact");

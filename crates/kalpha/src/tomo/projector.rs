@@ -158,6 +158,7 @@ impl Projector {
     ///
     /// On a GPU this returns once the work has been started. A value that is not finite spoils its slice, and with
     /// [`ProjectorKind::Fourier`] also the neighbour that is computed with it. Where rays cross slices, it spoils those that pass it.
+    /// On matrix units, a finite one that is a billion times the rest of its slice costs those their digits.
     pub fn forward(&mut self, volume: &Array<f32>, projections: &mut Array<f32>) -> Result<()> {
         self.check(volume, projections)?;
         self.forward_part(volume, self.shapes[0][0], Subset::ALL, projections)

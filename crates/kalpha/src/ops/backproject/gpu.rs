@@ -21,7 +21,7 @@ pub(super) enum Backprojector {
 
 impl Backprojector {
     pub fn new(gpu: &Gpu, dimensions: Dimensions, angles: &[f64], center: f64) -> Result<Self> {
-        let Dimensions { batch, padded, size, .. } = dimensions;
+        let Dimensions { batch, columns, padded, size, .. } = dimensions;
         let slant = |angle: &f64| {
             let along = [angle.cos(), -angle.sin()].map(|slope| (slope * ONE as f64).round() as i64);
             let distance =
@@ -31,9 +31,11 @@ impl Backprojector {
         // On such a card, `row_filter` has no other layout.
         if gpu.has_matrix_units() {
             let slants: Vec<_> = angles.iter().map(slant).collect();
-            return Backward::new(gpu, &slants, (padded, true), [size; 2], batch)?
+            return Backward::new(gpu, &slants, (padded, Some(columns)), [size; 2], batch)?
                 .map(|backward| Self::Matrix(Box::new(backward)))
-                .ok_or_else(|| error!(Argument, "the detector is too wide for --method fbp. Use --bin"));
+                .ok_or_else(|| {
+                    error!(Device, "the matrix units cannot take these views. Set KALPHA_MATRIX_UNITS=off")
+                });
         }
         let names = defines!(TILE = TILE, THREADS = THREADS, BATCH = batch, SLICES = batch.min(MOST_SLICES));
         let kernel = gpu.build(&(names + include_str!("kernel.cl")))?.kernel("backproject")?;

@@ -56,8 +56,7 @@ impl Joseph {
         if purpose == Purpose::Pair && !sizes.is_fan {
             let (slants, shape): (Vec<_>, _) =
                 (rays.views.iter().map(View::slant).collect(), [sizes.height, sizes.width]);
-            matrix_backward =
-                matrix::Backward::new(gpu, &slants, (sizes.columns, false), shape, sizes.batch)?;
+            matrix_backward = matrix::Backward::new(gpu, &slants, (sizes.columns, None), shape, sizes.batch)?;
             if matrix_backward.is_some() {
                 matrix_forward = matrix::Forward::new(gpu, &slants, sizes.columns, shape, sizes.batch)?;
             }

@@ -2,8 +2,8 @@
 //!
 //! A ray is sampled where it crosses the middle of each row of voxels, or of each column if it runs nearer to the
 //! rows. There it interpolates linearly, with zeros around the slice. So a voxel weighs
-//! `length * max(0, 1 - distance)` in a ray. Each ray gathers its voxels, and each voxel its rays, in a fixed order:
-//! there are no atomics, and results repeat to the bit.
+//! `length * max(0, 1 - distance)` in a ray. Each ray gathers its voxels, and each voxel its rays, in a fixed order,
+//! so results repeat to the bit.
 
 mod cpu;
 mod cpu_backward;

@@ -1,7 +1,7 @@
 //! The tables that both devices trace rays from.
 //!
 //! Positions are integers, in 2^-24 of a voxel. So a weight is the same number whether it is reached from its ray
-//! or from its voxel, and the two directions are transposes by construction.
+//! or from its voxel, and the two directions are transposes by construction. Only the matrix units round it for each.
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;

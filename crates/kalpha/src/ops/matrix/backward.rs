@@ -20,7 +20,7 @@ const SLACK: f64 = 1.0 / 128.0;
 /// In bins. A narrower weight would magnify that rounding too much.
 const LEAST_REACH: f64 = 0.45;
 /// Filtered views are added in the matrix units, whose rounding takes 2e-8 of the sum for each. So a launch takes this
-/// many, or one for each column of a larger slice, as the method's bound on its error allows.
+/// many, or one for each column of a wider detector, as the method's bound on its error allows.
 const LEAST_CHAIN: usize = 512;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -63,7 +63,8 @@ pub(in crate::ops) struct Backward {
     product: Product,
     table: Buffer,
     unit: f32,
-    is_filtered: bool,
+    /// The views of a launch.
+    chain: usize,
     batch: usize,
     /// Views, the bins of each, and the rows and columns of a slice.
     sizes: [usize; 4],
@@ -76,11 +77,11 @@ impl Backward {
     }
 
     /// None if the device or the views do not suit. A view has `length` bins, and zeros around them. One that is filtered
-    /// is a periodic row, as `row_filter` leaves it.
+    /// from some columns is a periodic row, as `row_filter` leaves it.
     pub fn new(
         gpu: &Gpu,
         slants: &[Slant],
-        (length, is_filtered): (usize, bool),
+        (length, filtered_columns): (usize, Option<usize>),
         [height, width]: [usize; 2],
         batch: usize,
     ) -> Result<Option<Self>> {
@@ -88,10 +89,10 @@ impl Backward {
         let views: Option<Vec<_>> = slants.iter().map(|slant| View::new(slant, unit)).collect();
         let Some(views) = views.filter(|_| gpu.has_matrix_units()) else { return Ok(None) };
         Ok(Some(Self {
-            product: Product::new(gpu, batch, "backward", &source(batch, is_filtered))?,
+            product: Product::new(gpu, batch, "backward", &source(batch, filtered_columns.is_some()))?,
             table: gpu.table(&views)?,
             unit,
-            is_filtered,
+            chain: filtered_columns.map_or(views.len(), |columns| columns.max(LEAST_CHAIN)),
             batch,
             sizes: [views.len(), length, height, width],
         }))
@@ -101,9 +102,8 @@ impl Backward {
     pub fn run(&self, gpu: &Gpu, cells: &Buffer, volume: &Buffer, slices: Range<usize>) -> Result<()> {
         let [views, length, height, width] = self.sizes;
         self.product.halve(gpu, cells, [views, length])?;
-        let chain = if self.is_filtered { width.max(LEAST_CHAIN) } else { views };
         let groups = width.div_ceil(WIDTH).next_multiple_of(STRIP) * height.div_ceil(HEIGHT);
-        cut(0..views, chain).try_for_each(|part| {
+        cut(0..views, self.chain).try_for_each(|part| {
             let [first_view, views, length, height, width, first, count] =
                 [part.start, part.len(), length, height, width, slices.start, slices.len()].map(index);
             let all = arguments![

@@ -145,7 +145,7 @@ def test_a_solver_takes_a_volume_larger_than_the_device_and_some_of_its_slices(d
 
 def test_the_command_projects_and_reads_vectors(command):
     np.savetxt("path.csv", vectors(), delimiter=",", header="source, detector, u, v")
-    for flags in [f"{FLAGS} --views 72 --center {CENTER}", "--beam cone --vectors path.csv"]:
+    for flags in [f"{FLAGS} --view-count 72 --center {CENTER}", "--beam cone --vectors path.csv"]:
         command(f"project phantom.npy {flags} -o whole.npy --force")
         command(f"project phantom.npy {flags} --device-memory 200KiB --sinograms -o split.npy --force")
         assert distance(np.load("whole.npy"), np.load("views.npy")) < 0.015

@@ -125,3 +125,18 @@ fn a_run_at_a_sweeps_label_gives_that_very_slice() {
     place.fail("center scan.h5 --sweep 60:70:1 -o other", 2, "off the detector");
     place.fail("center scan.h5 --filter hann", 2, "--sweep");
 }
+
+#[test]
+fn trials_that_an_earlier_sweep_left_are_kept_and_warned_of() {
+    let place = ScanFile::new(9).place();
+    let warnings = |sweep: &str| {
+        let line = format!("center scan.h5 --sweep {sweep} --device cpu --force -o trials");
+        place.succeed(&line)["warnings"].to_string()
+    };
+    assert!(!warnings("31:34:1").contains("earlier sweep"));
+    std::fs::write(place.path("trials/center_notes.tif"), "not a trial").unwrap();
+    assert!(!warnings("31:34:1").contains("earlier sweep"));
+    let narrower = warnings("32:33:0.5");
+    assert!(narrower.contains("2 trial(s) of an earlier sweep, such as center_31.tif"), "{narrower}");
+    assert!(place.path("trials/center_31.tif").exists());
+}

@@ -1,7 +1,7 @@
 //! One slice at each of several centres or angles, and a sheet to compare them on.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kalpha_io::{Contents, Destination};
 
@@ -130,10 +130,10 @@ fn sweep(
     let is_folder = Destination::is_folder(output.path())?;
     let sheet = if is_folder { output.path().join("sheet.png") } else { output.path().with_extension("png") };
     output.beside(sheet.clone()).check_file(&scan.files)?;
-    let named =
-        |value: &f64| output.beside(output.path().join(format!("{name}_{value}.tif"))).check(&scan.files);
+    let files: Vec<_> = values.iter().map(|value| format!("{name}_{value}.tif")).collect();
+    let named = |file: &String| output.beside(output.path().join(file)).check(&scan.files);
     let destinations = if is_folder {
-        values.iter().map(named).collect::<Result<_>>()?
+        files.iter().map(named).collect::<Result<_>>()?
     } else {
         vec![output.check(&scan.files)?]
     };
@@ -178,7 +178,27 @@ fn sweep(
     }
     stack.map_or(Ok(()), |stack| stack.finish())?;
     drawn.picture.save(&sheet)?;
+    warnings.extend(is_folder.then(|| earlier_trials(output.path(), &files)).flatten());
     Ok(SweepReport { row, sheet, warnings })
+}
+
+/// A viewer opens the folder as one stack, in which trials of another scan or row would pass for this sweep's.
+fn earlier_trials(folder: &Path, written: &[String]) -> Option<String> {
+    let is_trial = |file: &String| {
+        file.strip_suffix(".tif").and_then(|stem| stem.split_once('_')).is_some_and(|(name, value)| {
+            [Swept::Center, Swept::Lamino].iter().any(|swept| swept.names()[0] == name)
+                && value.parse::<f64>().is_ok()
+        })
+    };
+    let files = folder.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    let earlier: Vec<_> = files.filter(|file| is_trial(file) && !written.contains(file)).collect();
+    Some(format!(
+        "{} also holds {} trial(s) of an earlier sweep, such as {}, which may show another scan or row. \
+         Remove them, or compare on the sheet, which has only the new ones",
+        folder.display(),
+        earlier.len(),
+        earlier.iter().min()?
+    ))
 }
 
 /// A wrong centre shows in fine detail, so a slice that is too large is cropped to its middle, and not shrunk.

@@ -148,6 +148,13 @@ def _plain(value: Any) -> object:
     raise TypeError(f"a {type(value).__name__} cannot be used")
 
 
+def _with_bytes(value: Any) -> object:
+    """Gives the bytes of a file's name that is not Unicode, since JSON cannot hold it as text."""
+    if is_path(value) and any("\udc80" <= letter <= "\udcff" for letter in os.fsdecode(value)):
+        return {"bytes": list(os.fsencode(value))}
+    return value
+
+
 def encode(given: Mapping[str, object]) -> str:
     """As JSON."""
     parts = []
@@ -159,7 +166,7 @@ def encode(given: Mapping[str, object]) -> str:
         ):
             raise ArgumentError(f"{name} must be a slice, such as slice(0, 8)")
         try:
-            parts.append(f'"{name}":{json.dumps(value, default=_plain, allow_nan=False)}')
+            parts.append(f'"{name}":{json.dumps(_with_bytes(value), default=_plain, allow_nan=False)}')
         except TypeError as cause:
             raise ArgumentError(f"{name}: {cause}") from None
         except ValueError:

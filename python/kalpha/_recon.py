@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from ._arrays import Array, Described, describe
 from ._center import Center, center_of
 from ._devices import Device, DeviceLike, holder
-from ._errors import ArgumentError, reworded, warn
+from ._errors import ArgumentError, OutputError, reworded, warn
 from ._keywords import CorrectionKeywords, Path, ReconKeywords, check, encode, is_path, with_plain_method
 from ._naming import public
 from ._progress import Watcher, relay
@@ -86,6 +87,13 @@ def _report(text: str, devices: Sequence[Device]) -> Report:
     told["warnings"] = list(map(reworded, told["warnings"]))
     warn(told["warnings"])
     return Report(**told, devices=[device.id for device in devices])
+
+
+def _check_not_replaced(source: Any, output: Path) -> None:
+    """Refuses an output that is the file which a keyword is read from."""
+    file = os.fspath(source).split("::")[0] if is_path(source) else ""
+    if os.path.exists(file) and os.path.exists(output) and os.path.samefile(file, output):
+        raise OutputError(f"{file} is an input, and is never replaced. Choose another output")
 
 
 def _start(scan: Any, device: Devices, keywords: Any) -> tuple[Scan, list[Device], str]:
@@ -204,6 +212,8 @@ def reconstruct(
         raise ArgumentError(
             "output is the name of a file or folder, and gives the report with no full_output"
         )
+    for mask in (keywords.get("mask"), keywords.get("ray_mask")):
+        _check_not_replaced(mask, output)
     opened, devices, options = _start(scan, device, keywords)
     return _report(
         opened._native.to_files([one._native for one in devices], options, output, relay(progress)), devices

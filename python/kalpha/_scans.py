@@ -11,7 +11,7 @@ import numpy as np
 from . import _kalpha
 from ._arrays import Array, Described, Home, describe, describe_real, on_host
 from ._devices import Device, DeviceLike, holder, resolve, resolve_all
-from ._errors import ArgumentError, reworded
+from ._errors import ArgumentError, reworded, warn
 from ._keywords import Budgets, Path, ScanKeywords, check, encode, in_radians, is_path, take, with_copies
 from ._naming import public
 
@@ -215,5 +215,5 @@ def read(path: Path, part: slice = slice(None)) -> np.ndarray:
         made.append(np.empty((len(steps), *shape[1:]), dtype))
         return steps.start, describe(made[0], dtype)
 
-    _kalpha.read(os.fspath(path), allocate, resolve("cpu")._native)
+    warn(_kalpha.read(os.fspath(path), allocate, resolve("cpu")._native))
     return made[0]

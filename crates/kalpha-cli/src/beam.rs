@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 use std::path::{Path, PathBuf};
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use kalpha::{AngleUnit, Beam, BeamOptions};
 
@@ -14,7 +15,7 @@ use crate::values::{Angles, Sweep, one_of, parse_length};
 #[command(next_help_heading = "Geometry")]
 pub struct BeamFlags {
     /// START:STOP in degrees, with :inclusive if the last view is at STOP; or a text file, .npy or file.h5::/dataset
-    #[arg(long, allow_hyphen_values = true, value_parser = Angles::parse)]
+    #[arg(long, allow_hyphen_values = true, value_parser = OsStringValueParser::new().try_map(Angles::parse))]
     angles: Option<Angles>,
     /// The unit of the angles, whatever a file says
     #[arg(long, value_name = "UNIT")]

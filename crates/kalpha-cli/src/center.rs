@@ -76,7 +76,7 @@ fn parse_tilt(text: &str) -> std::result::Result<Option<f64>, String> {
 impl FindCenter {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let (started, output) = (Instant::now(), self.output.as_deref().unwrap_or(Path::new("")));
-        let scan = self.scan.open(output)?;
+        let scan = self.scan.open(output, common)?;
         let mut summary = match self.sweep.as_ref().or(self.sweep_lamino.as_ref()) {
             Some(values) => self.draw(&scan, values, output, common, console)?,
             None if self.method.algorithm(output)? != kalpha::Algorithm::default() => {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt::Display;
-use std::io::{Write, stderr, stdout};
+use std::io::{self, Write, stderr, stdout};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -14,13 +14,15 @@ use serde_json::{Value, json};
 use crate::common::Common;
 use crate::failure::{Failure, Result};
 
-/// Writing to a closed pipe must not panic, so this ignores the errors of its writes.
+/// A message that cannot be written is dropped. A result that cannot be written makes the command fail.
 pub struct Console {
     json: bool,
     quiet: bool,
     verbose: bool,
     warned: RefCell<HashSet<String>>,
     input: RefCell<Option<String>>,
+    /// The first failure to write to standard output.
+    lost: RefCell<Option<io::Error>>,
 }
 
 impl Console {
@@ -32,6 +34,7 @@ impl Console {
             verbose: common.verbose,
             warned: RefCell::default(),
             input: RefCell::default(),
+            lost: RefCell::default(),
         }
     }
 
@@ -80,7 +83,7 @@ impl Console {
     /// A line of the result, which `--json` replaces.
     pub fn print(&self, line: impl Display) {
         if !self.json {
-            let _ = writeln!(stdout(), "{line}");
+            self.write_result(line);
         }
     }
 
@@ -151,9 +154,21 @@ impl Console {
             }
         };
         if self.json && !line.is_null() {
-            let _ = writeln!(stdout(), "{line}");
+            self.write_result(line);
         }
         status
+    }
+
+    fn write_result(&self, line: impl Display) {
+        if let Err(cause) = writeln!(stdout(), "{line}").and_then(|()| stdout().flush()) {
+            self.lost.borrow_mut().get_or_insert(cause);
+        }
+    }
+
+    /// Shows the command's outcome, and gives its exit status.
+    pub fn finish(self, outcome: Result<Value>) -> u8 {
+        let status = self.end(outcome);
+        status.or(self.lost.take().map(|cause| lost_output(&cause))).unwrap_or(0)
     }
 
     fn lead(&self) -> String {
@@ -164,4 +179,15 @@ impl Console {
 /// What `--json` prints in place of a result.
 pub fn print_error(message: &str) {
     let _ = writeln!(stdout(), "{}", json!({ "error": message }));
+}
+
+/// Says that standard output could not be written, and gives the exit status. A reader that has left needs no message.
+pub fn lost_output(cause: &io::Error) -> u8 {
+    if cause.kind() != io::ErrorKind::BrokenPipe {
+        let _ = writeln!(
+            stderr(),
+            "error: the result cannot be written to standard output: {cause}. Send it elsewhere"
+        );
+    }
+    1
 }

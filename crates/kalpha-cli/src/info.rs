@@ -6,6 +6,7 @@ use clap::Args;
 use kalpha::internal::{Finding, Survey};
 use serde_json::{Value, json};
 
+use crate::common::Common;
 use crate::console::Console;
 use crate::failure::Result;
 use crate::scan::ScanFlags;
@@ -17,10 +18,10 @@ pub struct Info {
 }
 
 impl Info {
-    pub fn run(self, console: &Console) -> Result<Value> {
+    pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let Survey { found, assumed, warnings, problem, shape, frames, .. } = Survey::of(
             &self.scan.inputs,
-            &self.scan.options(Path::new(""))?,
+            &self.scan.options(Path::new(""), common)?,
             Some(&self.scan.beam.options()),
         )?;
         for Finding { subject: what, detail, .. } in &found {

@@ -74,7 +74,7 @@ enum Command {
 
 /// Gives the exit status. `launcher` are the words that start another process of this command.
 pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
-    let program = Cli::command();
+    let program = with_choices_in_any_case(Cli::command());
     let arguments = recon::config::expand(&program, words.clone());
     let arguments =
         arguments.map_err(|failure| clap::Error::raw(ErrorKind::InvalidValue, failure.message + "\n"));
@@ -91,14 +91,23 @@ pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
                 "note: -v is the flag --verbose. To negate the pixels, write '-(v)'"
             );
         }
+        // The help and the version are results, on standard output.
+        if !error.use_stderr() {
+            std::process::exit(
+                error.print().map_or_else(|cause| console::lost_output(&cause).into(), |()| 0),
+            );
+        }
         error.exit()
     });
     let console = Console::new(&common);
     let (name, given) = matches.subcommand().unwrap_or(("", &matches));
     let invocation = cluster::Invocation { launcher: &launcher, program: &program, name, given };
-    let status = console.end(match command {
+    if let Err(cause) = kalpha::internal::start_threads() {
+        return console.finish(Err(failure::Failure::new(cause.to_string())));
+    }
+    let outcome = match command {
         Command::Recon(recon) => recon.run(invocation, &common, &console),
-        Command::Info(info) => info.run(&console),
+        Command::Info(info) => info.run(&common, &console),
         Command::Center(center) => center.run(&common, &console),
         Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),
@@ -108,6 +117,15 @@ pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
         Command::Demo(demo) => demo.run(&common, &console),
         Command::Bench(bench) => bench.run(&launcher, &common, &console),
         Command::Completions(completions) => Ok(completions.run(program.clone(), &console)),
-    });
-    status.unwrap_or(0)
+    };
+    console.finish(outcome)
+}
+
+/// Lets every flag that takes one of some words take it in any letter case.
+fn with_choices_in_any_case(command: clap::Command) -> clap::Command {
+    let in_any_case = |flag: clap::Arg| {
+        let takes_values = flag.get_action().takes_values();
+        flag.ignore_case(takes_values)
+    };
+    command.mut_args(in_any_case).mut_subcommands(with_choices_in_any_case)
 }

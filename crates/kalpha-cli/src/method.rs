@@ -73,7 +73,7 @@ impl MethodFlags {
 }
 
 fn read_mask(path: &Path, output: &Path) -> Result<Mask> {
-    if path == "disc" || path == "disk" {
+    if ["disc", "disk"].iter().any(|word| path.as_os_str().eq_ignore_ascii_case(word)) {
         return Ok(Mask::disc());
     }
     protect(path, output)?;

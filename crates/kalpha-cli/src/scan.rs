@@ -6,6 +6,7 @@ use clap::Args;
 use kalpha::{Data, Scan, ScanOptions};
 
 use crate::beam::{BeamFlags, Radians};
+use crate::common::Common;
 use crate::failure::Result;
 use crate::values::{Sweep, one_of};
 
@@ -64,10 +65,11 @@ impl ScanFlags {
     }
 
     /// `output` must not be a file that a flag reads.
-    pub fn options(&self, output: &Path) -> Result<ScanOptions> {
+    pub fn options(&self, output: &Path, common: &Common) -> Result<ScanOptions> {
         let own = &self.sources;
         let options =
             ScanOptions::default().data(own.data).sinograms(own.sinograms).allow_gaps(own.allow_gaps);
+        let options = common.memory.into_iter().fold(options, ScanOptions::memory);
         let options = own.entry.iter().fold(options, ScanOptions::entry);
         let options = own.flats.iter().fold(options, ScanOptions::flats);
         let options = own.darks.iter().fold(options, ScanOptions::darks);
@@ -78,7 +80,11 @@ impl ScanFlags {
             .fold(options, |options, (start, stop, step)| options.views(start, stop, step));
         let options = own.dead_pixels.iter().fold(options, ScanOptions::dead_pixels);
         let options = own.monitor.iter().fold(options, |options, name| {
-            if name == "auto" { options.own_monitor() } else { options.monitor(name) }
+            if name.as_os_str().eq_ignore_ascii_case("auto") {
+                options.own_monitor()
+            } else {
+                options.monitor(name)
+            }
         });
         let options = match own.air {
             Some((start, Some(stop))) => options.air_columns(start..stop),
@@ -96,8 +102,8 @@ impl ScanFlags {
         })
     }
 
-    pub fn open(&self, output: &Path) -> Result<Scan> {
-        Ok(Scan::open_files(&self.inputs, &self.options(output)?)?)
+    pub fn open(&self, output: &Path, common: &Common) -> Result<Scan> {
+        Ok(Scan::open_files(&self.inputs, &self.options(output, common)?)?)
     }
 }
 

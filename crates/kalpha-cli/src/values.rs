@@ -1,5 +1,6 @@
 //! The values of flags.
 
+use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -119,10 +120,15 @@ pub enum Angles {
 }
 
 impl Angles {
-    pub fn parse(text: &str) -> Parsed<Self> {
-        let is_like_sweep = (text.contains(':') && !text.contains("::") || text.parse::<f64>().is_ok())
-            && !Path::new(text).exists();
-        if is_like_sweep { Sweep::parse(text).map(Self::Sweep) } else { Ok(Self::File(text.into())) }
+    pub fn parse(word: OsString) -> Parsed<Self> {
+        let is_like_sweep = |text: &&str| {
+            (text.contains(':') && !text.contains("::") || text.parse::<f64>().is_ok())
+                && !Path::new(text).exists()
+        };
+        match word.to_str().filter(is_like_sweep) {
+            Some(text) => Sweep::parse(text).map(Self::Sweep),
+            None => Ok(Self::File(word.into())),
+        }
     }
 }
 

@@ -91,6 +91,12 @@ impl Dtype {
         self == target || target.is_complex() || (target.family() == 'f' && !self.is_complex())
     }
 
+    /// The real value that `bytes` hold, which need not be aligned.
+    #[allow(clippy::unnecessary_cast)]
+    pub(crate) fn number_in(self, bytes: &[u8]) -> f64 {
+        with_dtype!(self, T => bytemuck::pod_read_unaligned::<T>(&bytes[..size_of::<T>()]) as f64)
+    }
+
     /// Fills `out` with values of `target`, from a `read` that gives this type.
     pub(crate) fn read_as(
         self,
@@ -137,6 +143,13 @@ impl Dtype {
                 _ => spread(from, to, gains_part, |value: T| value as f64),
             })
         });
+    }
+}
+
+/// Turns 16-bit floats into as many of 32 bits. Both are in this machine's byte order, and neither need be aligned.
+pub(crate) fn widen_float16(from: &[u8], to: &mut [u8]) {
+    for (from, to) in from.as_chunks().0.iter().zip(to.as_chunks_mut().0) {
+        *to = half::f16::from_ne_bytes(*from).to_f32().to_ne_bytes();
     }
 }
 

@@ -1,16 +1,24 @@
 //! A stack of detector frames, read in slabs of rows.
 
 use std::ops::Range;
-use std::path::PathBuf;
+
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use crate::dtype::with_aligned;
-use crate::{Dtype, Error, Result, RowCost, Source, with_dtype};
+use crate::{Dtype, Error, InputFile, Result, RowCost, Source, with_dtype};
 
 const MOST_FRAMES: usize = 1 << 24;
 const MOST_SIDE: usize = 1 << 20;
+/// What the lists of a scan take for each frame.
+const BOOKKEEPING_BYTES: u64 = 128;
+/// Decoding a chunk takes its packed bytes, its values, and the copy that is asked for.
+const COPIES_OF_A_CHUNK: u64 = 3;
+/// Opening a scan may take this much under any budget.
+const FREE_BYTES: u64 = 96 << 20;
+/// The chunks that are decoded at once for a sample take no more than this together, unless one alone does.
+const SAMPLING_BYTES: usize = 32 << 20;
 
 /// Frames of one shape, `[frame, row, column]`, whichever way and wherever they are stored. There is at least one,
 /// unless a choice has left none. Reads run on the current thread pool.
@@ -22,6 +30,8 @@ pub struct Frames {
     size: [usize; 2],
     /// Whether the rows, and the columns, are stored in reverse.
     flips: [bool; 2],
+    /// How many exposures each stored frame is the sum of. Frames are read as the mean.
+    summed: u32,
 }
 
 #[derive(Clone)]
@@ -33,8 +43,8 @@ struct Array {
 
 impl Frames {
     /// Two axes are one frame. With `has_rows_first` the array is `[row, frame, column]` or `[frame, column]`, as it
-    /// also is if its `axes` say so.
-    pub(crate) fn new(source: Source, has_rows_first: bool) -> Result<Self> {
+    /// also is if its `axes` say so. Frames that cannot be read within `memory` bytes are refused.
+    pub(crate) fn new(source: Source, has_rows_first: bool, memory: Option<u64>) -> Result<Self> {
         let refuse = |problem: &str| {
             Err(Error::Input(format!("{} has the shape {:?}{problem}", source.name(), source.shape())))
         };
@@ -59,12 +69,33 @@ impl Frames {
         if count > MOST_FRAMES || size.iter().any(|&side| side > MOST_SIDE) {
             return refuse(", which is beyond the limits of 2^24 frames and 2^20 pixels a side");
         }
+        let chunk_bytes = source.decoded_chunk_bytes().unwrap_or(0) as u64;
+        let needed =
+            chunk_bytes.saturating_mul(COPIES_OF_A_CHUNK).saturating_add(BOOKKEEPING_BYTES * count as u64);
+        if source.is_unwritten() {
+            return refuse(
+                ", but its frames were never written. The scan may have been aborted: copy it again",
+            );
+        } else if memory.is_some_and(|memory| needed > memory.max(FREE_BYTES)) {
+            let (cause, remedy) = match chunk_bytes > needed / 8 {
+                true => (
+                    format!(" in chunks of {} MiB", chunk_bytes >> 20),
+                    ", or store it in smaller chunks, as with h5repack",
+                ),
+                false => (String::new(), ""),
+            };
+            return refuse(&format!(
+                "{cause}, so reading it takes {} MiB. Give at least that --memory{remedy}",
+                needed.div_ceil(1 << 20)
+            ));
+        }
         let array = Array { fill: source.fill(), source: Arc::new(source), has_rows_first };
         Ok(Self {
             places: (0..count).map(|frame| (0, frame)).collect(),
             arrays: vec![array],
             size,
             flips: [false; 2],
+            summed: 1,
         })
     }
 
@@ -98,6 +129,11 @@ impl Frames {
         Self { flips, ..self }
     }
 
+    /// Takes each frame as the sum of this many exposures, and gives their mean.
+    pub(crate) fn averaged(self, summed: u32) -> Self {
+        Self { summed, ..self }
+    }
+
     /// The numbers of frames, rows and columns.
     pub fn shape(&self) -> [usize; 3] {
         [self.places.len(), self.size[0], self.size[1]]
@@ -108,10 +144,14 @@ impl Frames {
         self.arrays[0].source.dtype()
     }
 
-    /// The type that [`Frames::read`] gives: the stored one, or `F32` if that is wider than 32 bits, or there are several.
+    /// The type that [`Frames::read`] gives: the stored one, or `F32` if that is wider than 32 bits, if there are several,
+    /// or if the frames are sums.
     pub fn dtype(&self) -> Dtype {
         let stored = self.stored_dtype();
-        if stored.size() > 4 || self.arrays.iter().any(|array| array.source.dtype() != stored) {
+        if stored.size() > 4
+            || self.summed > 1
+            || self.arrays.iter().any(|array| array.source.dtype() != stored)
+        {
             Dtype::F32
         } else {
             stored
@@ -129,8 +169,13 @@ impl Frames {
     }
 
     /// Every file that is read.
-    pub fn files(&self) -> Vec<PathBuf> {
+    pub fn files(&self) -> Vec<InputFile> {
         self.arrays.iter().flat_map(|array| array.source.files()).collect()
+    }
+
+    /// What is amiss with their files, as far as they have been read.
+    pub fn warnings(&self) -> Vec<String> {
+        self.arrays.iter().flat_map(|array| array.source.warnings()).collect()
     }
 
     /// What it costs to read them a few rows at a time.
@@ -147,6 +192,24 @@ impl Frames {
         let chunk =
             self.arrays[0].source.chunk().filter(|chunk| chunk.len() == 3 && !self.arrays[0].has_rows_first);
         chunk.map_or(1, |chunk| chunk[0]).clamp(1, self.places.len().max(1))
+    }
+
+    /// The frames and the rows that are decoded together, however few of them are read.
+    pub fn block(&self) -> [usize; 2] {
+        let Array { source, has_rows_first, .. } = &self.arrays[0];
+        let [count, rows, _] = self.shape();
+        let chunk = source.decoded_chunk_bytes().and(source.chunk());
+        let [block_frames, block_rows] = match (chunk.as_deref(), has_rows_first) {
+            (Some(&[frames, rows, _]), false) | (Some(&[rows, frames, _]), true) => [frames, rows],
+            (_, true) => [count, 1],
+            (_, false) => [1, rows],
+        };
+        [block_frames.clamp(1, count.max(1)), block_rows.clamp(1, rows)]
+    }
+
+    /// How many [blocks](Frames::block) may be decoded at once while the frames are sampled, which no budget counts.
+    pub fn blocks_at_once(&self) -> usize {
+        (SAMPLING_BYTES / self.arrays[0].source.decoded_chunk_bytes().unwrap_or(0).max(1)).max(1)
     }
 
     /// About the most memory that `threads` threads take for themselves while they read `rows` rows.
@@ -191,6 +254,11 @@ impl Frames {
                     frame.chunks_mut(columns).for_each(<[T]>::reverse);
                 }
             });
+            if self.summed > 1 && dtype == Dtype::F32 {
+                let values = bytemuck::cast_slice_mut::<u8, f32>(out).iter_mut();
+                // The greatest 32-bit count marks a masked pixel, and is no sum.
+                values.filter(|value| **value != u32::MAX as f32).for_each(|value| *value /= self.summed as f32);
+            }
             Ok(())
         })
     }
@@ -206,15 +274,54 @@ impl Frames {
 
     /// `rows` of one frame, likewise.
     pub fn floats(&self, frame: usize, rows: Range<usize>) -> Result<Vec<f32>> {
-        let count = rows.len() * self.size[1];
+        self.floats_of(frame..frame + 1, rows)
+    }
+
+    /// `rows` of some frames, likewise.
+    pub fn floats_of(&self, frames: Range<usize>, rows: Range<usize>) -> Result<Vec<f32>> {
+        let count = frames.len() * rows.len() * self.size[1];
         with_aligned(count * self.dtype().size(), |read| {
             let refusal =
                 |()| Error::Input(format!("{}: out of memory for a frame of {:?}", self.name(), self.size));
             let mut values = bytemuck::try_zeroed_vec(count).map_err(refusal)?;
-            self.read(frame..frame + 1, rows, self.dtype(), read)
-                .map(|()| self.as_floats(read, &mut values))?;
+            self.read(frames, rows, self.dtype(), read).map(|()| self.as_floats(read, &mut values))?;
             Ok(values)
         })
+    }
+
+    /// A few whole frames, likewise, which are given in rising order. Where they share chunks, each chunk is decoded once.
+    pub fn whole_frames(&self, wanted: &[usize]) -> Result<Vec<Vec<f32>>> {
+        let [block_frames, block_rows] = self.block();
+        let [height, columns] = self.size;
+        let span_of = |group: &[usize]| group[group.len() - 1] + 1 - group[0];
+        let is_worth_sharing = |group: &[usize]| {
+            group.len() > 1 && span_of(group) * block_rows * columns * size_of::<f32>() <= SAMPLING_BYTES
+        };
+        let mut tasks = Vec::new();
+        let mut first = 0;
+        for group in wanted.chunk_by(|one, next| one / block_frames == next / block_frames) {
+            if is_worth_sharing(group) {
+                let bands = (0..height).step_by(block_rows).map(|row| row..height.min(row + block_rows));
+                tasks.extend(bands.map(|rows| (first..first + group.len(), rows)));
+            } else {
+                tasks.extend((first..first + group.len()).map(|frame| (frame..frame + 1, 0..height)));
+            }
+            first += group.len();
+        }
+        let read = |(members, rows): &(Range<usize>, Range<usize>)| {
+            let group = &wanted[members.clone()];
+            let values = self.floats_of(group[0]..group[0] + span_of(group), rows.clone())?;
+            let length = rows.len() * columns;
+            Ok(group.iter().map(|frame| values[(frame - group[0]) * length..][..length].to_vec()).collect())
+        };
+        let mut frames = vec![Vec::new(); wanted.len()];
+        for turn in tasks.chunks(self.blocks_at_once()) {
+            let parts: Vec<Vec<Vec<f32>>> = turn.par_iter().map(read).collect::<Result<_>>()?;
+            for ((members, _), parts) in turn.iter().zip(parts) {
+                frames[members.clone()].iter_mut().zip(parts).for_each(|(frame, part)| frame.extend(part));
+            }
+        }
+        Ok(frames)
     }
 
     /// Whole chunks, so that no two threads decode the same one.

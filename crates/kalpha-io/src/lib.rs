@@ -1,31 +1,38 @@
 //! Scan and array files. Internal to `kalpha`: nothing here is stable.
 //!
-//! [`scan`] finds the [`Frames`] and angles of a scan. A [`Source`] gives any array piece by
-//! piece. A [`Sink`] takes an array piece by piece,
-//! and gives it its name only when it is whole, as a [`Tree`] does for a file of many datasets.
+//! [`scan`] finds the [`Frames`] and angles of a scan. A [`Source`] gives any array piece by piece, and knows each
+//! [`InputFile`] that it reads. A [`Sink`] takes an array piece by piece, and gives it its name only when it is whole, as
+//! a [`Tree`] does for a file of many datasets.
 
-mod angles;
+mod boxes;
 pub mod crystfel;
 mod dtype;
 mod error;
 mod exchange;
 mod frames;
 mod hdf5;
-mod numbers;
+mod input;
+mod paths;
 pub mod scan;
 mod sink;
 mod source;
-mod vectors;
+mod table;
+mod text;
+mod threads;
+mod unwritten;
 
-pub use angles::StoredAngles;
 pub use dtype::Dtype;
 pub use error::{Error, Result};
 pub use exchange::write_data_exchange;
 pub use frames::Frames;
 pub use hdf5::Packing;
+pub use input::{InputFile, Stamp, check_unchanged};
+pub use paths::{expand_glob, is_glob, replace_in_path, split_name};
 pub use sink::{
     Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, Tree, Volume, Workplace,
-    check_file, check_space, checksum,
+    check_file, check_space, checksum, follow_links,
 };
-pub use source::{InMemory, RowCost, Source, is_frame_name, split_name};
-pub use vectors::read_vectors;
+pub use source::{InMemory, RowCost, Source, ValueUnits, is_frame_name, is_own_tiff};
+pub use table::{Subject, Table};
+pub use text::{decode_text, read_text};
+pub use threads::start_threads;

@@ -27,7 +27,7 @@ fn options(given: &mut Keywords) -> Result<SimulatorOptions> {
         profile = given.choice("profile")?,
         gradients = given.choice("gradients")?,
         spectrum = given.choice("spectrum")?,
-        spectrum_file = given.take::<PathBuf>("spectrum_file")?,
+        spectrum_file = given.path("spectrum_file")?,
         wavelengths = given.take("wavelengths")?,
         spike_width = given.take("spike_width")?,
         colour_separation = given.take("colour_separation")?,
@@ -93,9 +93,9 @@ impl Simulator {
         let (mut given, mut placed) = (Keywords::parse(keywords)?, DetectorOptions::default());
         set!(placed: clen = given.length("clen")?, photon_energy = given.energy("photon_energy")?);
         let (cell_file, cell, options) =
-            (given.take::<PathBuf>("cell_file")?, given.take::<[[f64; 3]; 2]>("cell")?, options(&mut given)?);
+            (given.path("cell_file")?, given.take::<[[f64; 3]; 2]>("cell")?, options(&mut given)?);
         let list = given
-            .take::<PathBuf>("intensities")?
+            .path("intensities")?
             .map(|path| Result::Ok((path, given.take::<String>("symmetry")?)))
             .transpose()?;
         given.finish()?;
@@ -191,16 +191,14 @@ impl Simulator {
             .force(given.flag("force")?)
             .share(share(&mut given)?);
         set!(files:
-            stack = given.take::<PathBuf>("stack")?,
-            numbered = given.take::<PathBuf>("prefix")?,
-            powder = given.take::<PathBuf>("powder")?,
-            preview = given.take::<PathBuf>("preview")?,
+            stack = given.path("stack")?,
+            numbered = given.path("prefix")?,
+            powder = given.path("powder")?,
+            preview = given.path("preview")?,
         );
         let orientations = match orientations(quaternions)? {
             Some(list) => Orientations::list(list),
-            None => {
-                given.take::<PathBuf>("template")?.map_or(Ok(Orientations::random()), Orientations::stream)?
-            }
+            None => given.path("template")?.map_or(Ok(Orientations::random()), Orientations::stream)?,
         };
         given.finish().and_then(|()| self.device.get())?;
         let report = self.seeded(py, seed, |simulator| {

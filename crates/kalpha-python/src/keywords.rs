@@ -1,5 +1,6 @@
 //! The keyword arguments of a call. Each is taken once, and one that is left over is an error.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use kalpha_cli::quantities;
@@ -24,6 +25,18 @@ impl Keywords {
     pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
         serde_json::from_value(self.0.remove(name).unwrap_or_default())
             .map_err(|cause| wrong(format!("{name}: {cause}")))
+    }
+
+    /// A file's name. One that is not Unicode comes as `{"bytes": [...]}`, since JSON has no other way to hold it.
+    pub fn path(&mut self, name: &str) -> Result<Option<PathBuf>> {
+        #[cfg(unix)]
+        if let Some(bytes) =
+            self.0.get(name).and_then(|value| serde_json::from_value(value.get("bytes")?.clone()).ok())
+        {
+            self.0.remove(name);
+            return Ok(Some(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into()));
+        }
+        self.take(name)
     }
 
     pub fn flag(&mut self, name: &str) -> Result<bool> {

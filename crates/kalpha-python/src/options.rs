@@ -1,7 +1,5 @@
 //! From keywords to the library's options.
 
-use std::path::PathBuf;
-
 use kalpha::calc::LineOptions;
 use kalpha::{Algorithm, AngleUnit, BeamOptions, Mask, Output, ReconOptions, Scan, ScanOptions, Share};
 
@@ -33,25 +31,21 @@ pub fn scan(given: &mut Keywords) -> Result<ScanOptions> {
         Some("rad") => Some(AngleUnit::Radians),
         Some(other) => return Err(wrong(format!("angle_unit is 'deg' or 'rad', and not '{other}'"))),
     };
-    let from_file = given
-        .take::<PathBuf>("angles_file")?
-        .map(|path| kalpha::read_angles(path, unit.take()))
-        .transpose()?;
+    let angles_file = given.path("angles_file")?;
+    let vectors_file = given.path("vectors_file")?;
+    options = angles_file.iter().chain(&vectors_file).fold(options, ScanOptions::protect);
+    let from_file = angles_file.map(|path| kalpha::read_angles(path, unit.take())).transpose()?;
     let (angles, readings) = (from_file.or(given.take("angles")?), given.take::<Vec<f64>>("monitor_values")?);
-    let vectors = given
-        .take::<PathBuf>("vectors_file")?
-        .map(kalpha::read_vectors)
-        .transpose()?
-        .or(given.take("vectors")?);
+    let vectors = vectors_file.map(kalpha::read_vectors).transpose()?.or(given.take("vectors")?);
     set!(options:
         vectors = vectors.as_deref(),
         data = given.choice("data")?,
         entry = given.take::<String>("entry")?,
-        flats = given.take::<PathBuf>("flats")?,
-        darks = given.take::<PathBuf>("darks")?,
-        keys = given.take::<PathBuf>("keys")?,
-        dead_pixels = given.take::<PathBuf>("dead_pixels")?,
-        monitor = given.take::<PathBuf>("monitor")?,
+        flats = given.path("flats")?,
+        darks = given.path("darks")?,
+        keys = given.path("keys")?,
+        dead_pixels = given.path("dead_pixels")?,
+        monitor = given.path("monitor")?,
         monitor_values = readings.as_deref(),
         angles = angles.as_deref(),
         angle_unit = unit,
@@ -163,8 +157,8 @@ pub fn recon(given: &mut Keywords, scan: &Scan, force: bool) -> Result<ReconOpti
         post = given.take::<String>("post")?,
         units = given.choice("units")?,
         bits = given.take("bits")?,
-        scratch = given.take::<PathBuf>("scratch")?,
-        report = given.take::<PathBuf>("report")?.map(|path| Output::new(path).force(force)),
+        scratch = given.path("scratch")?,
+        report = given.path("report")?.map(|path| Output::new(path).force(force)),
     );
     Ok(given.take("range")?.into_iter().fold(options, |options, (low, high)| options.range(low, high)))
 }

@@ -208,8 +208,9 @@ pub fn survey(py: Python, paths: Vec<PathBuf>, keywords: &str) -> Result<Vec<(&'
 }
 
 /// `allocate` takes the file's shape and type, and gives the first step to read with an array for as many as it wants.
+/// Gives the warnings.
 #[pyfunction]
-pub fn read(py: Python, path: PathBuf, allocate: Bound<PyAny>, host: Device) -> Result<()> {
+pub fn read(py: Python, path: PathBuf, allocate: Bound<PyAny>, host: Device) -> Result<Vec<String>> {
     let file = released(py, || Ok(ArrayFile::open(path)?))?;
     let (first, out): (usize, Bound<PyAny>) = allocate.call1((file.shape(), file.dtype()))?.extract()?;
     let out = Foreign::new(&out, host.get()?)?;
@@ -226,5 +227,6 @@ pub fn read(py: Python, path: PathBuf, allocate: Bound<PyAny>, host: Device) -> 
         _ => {
             with_real!(out.dtype, T => Ok(file.read::<T>(steps, out.borrowed(host.get()?)?.as_mut_slice().unwrap_or_default())?))
         }
-    })
+    })?;
+    Ok(file.warnings())
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use kalpha_io::{Destination, Source};
+use kalpha_io::{Destination, InputFile, Source, ValueUnits};
 use serde_json::Value;
 
 use crate::device::Footprint;
@@ -40,8 +40,30 @@ impl ArrayFile {
     }
 
     /// Reads `steps` along the first axis, with the last axis fastest. `T` is the stored type, or a floating or
-    /// complex type to convert to.
+    /// complex type to convert to. The integers of a reconstructed volume are given as they are stored.
     pub fn read<T: Element>(&self, steps: Range<usize>, values: &mut [T]) -> Result<()> {
+        self.check_size(&steps, values)?;
+        Ok(self.0.read(steps, T::DTYPE, bytemuck::cast_slice_mut(values))?)
+    }
+
+    /// What is amiss with the file, as far as it has been read: chunks that were never written, a writer that has not closed
+    /// it, or a linked file that was found elsewhere. Show these to the user after reading.
+    pub fn warnings(&self) -> Vec<String> {
+        self.0.warnings()
+    }
+
+    /// As [`ArrayFile::read`] into a floating or complex `T`, but gives the values that a reconstructed volume stands for.
+    pub(crate) fn read_values<T: Element>(
+        &self,
+        steps: Range<usize>,
+        units: ValueUnits,
+        values: &mut [T],
+    ) -> Result<()> {
+        self.check_size(&steps, values)?;
+        Ok(self.0.read_values(steps, units, T::DTYPE, bytemuck::cast_slice_mut(values))?)
+    }
+
+    fn check_size<T>(&self, steps: &Range<usize>, values: &[T]) -> Result<()> {
         let fits = self.shape().split_first().is_some_and(|(&length, rest)| {
             steps.start <= steps.end
                 && steps.end <= length
@@ -55,7 +77,7 @@ impl ArrayFile {
                 values.len()
             ));
         }
-        Ok(self.0.read(steps, T::DTYPE, bytemuck::cast_slice_mut(values))?)
+        Ok(())
     }
 
     /// Steps that are decoded together, however few of them are read. The array is not empty.
@@ -90,7 +112,7 @@ pub(crate) fn provenance(mut settings: Value) -> String {
     settings.to_string().encode_utf16().map(escaped).collect()
 }
 
-/// Where to write an array. The name decides the format, in any letter case:
+/// Where to write an array. A symbolic link is followed. The name decides the format, in any letter case:
 ///
 /// | Name | Format |
 /// |---|---|
@@ -105,12 +127,13 @@ pub struct Output {
     path: PathBuf,
     replace: bool,
     share: Share,
+    skips_finished: bool,
 }
 
 impl Output {
     /// An output that must not exist yet.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), replace: false, share: Share::All }
+        Self { path: path.into(), replace: false, share: Share::All, skips_finished: false }
     }
 
     /// Whether a finished output of this name may be replaced. An input never is.
@@ -121,6 +144,16 @@ impl Output {
     /// Does only a part of the work on it. That is for reconstructions.
     pub fn share(self, share: Share) -> Self {
         Self { share, ..self }
+    }
+
+    /// Whether a reconstruction that is finished already, from the same input and settings, is left alone and counts as a
+    /// success. [`force`](Output::force) makes it anew all the same. The command does this for each scan of a batch.
+    pub fn skip_finished(self, skips_finished: bool) -> Self {
+        Self { skips_finished, ..self }
+    }
+
+    pub(crate) fn skips_finished(&self) -> bool {
+        self.skips_finished
     }
 
     pub(crate) fn part(&self) -> Share {
@@ -140,18 +173,18 @@ impl Output {
         Self { path, ..*self }
     }
 
-    pub(crate) fn check_file(&self, inputs: &[PathBuf]) -> Result<()> {
+    pub(crate) fn check_file(&self, inputs: &[InputFile]) -> Result<()> {
         Ok(kalpha_io::check_file(&self.path, self.replace, inputs)?)
     }
 
-    pub(crate) fn check(&self, inputs: &[PathBuf]) -> Result<Destination> {
+    pub(crate) fn check(&self, inputs: &[InputFile]) -> Result<Destination> {
         if self.share != Share::All {
             return Err(error!(Argument, "only a reconstruction can be shared. Leave out the share"));
         }
         self.check_shared(inputs)
     }
 
-    pub(crate) fn check_shared(&self, inputs: &[PathBuf]) -> Result<Destination> {
+    pub(crate) fn check_shared(&self, inputs: &[InputFile]) -> Result<Destination> {
         Ok(Destination::new(&self.path, self.replace, inputs)?)
     }
 }

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-pub use kalpha_io::{is_frame_name, split_name};
+pub use kalpha_io::{
+    expand_glob, follow_links, is_frame_name, is_glob, read_text, replace_in_path, split_name, start_threads,
+};
 
 pub use crate::device::{all_devices, cards};
 pub use crate::pipeline::missing_shards;

@@ -53,9 +53,7 @@ impl Program {
     /// Compiles the source in a file.
     pub fn from_file(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
         let bytes = fs::read(&path).map_err(|cause| error!(Input, "cannot be read: {cause}"));
-        let build = |bytes: Vec<u8>| {
-            Self::from_source(device, String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
-        };
+        let build = |bytes: Vec<u8>| Self::from_source(device, &kalpha_io::decode_text(&bytes));
         bytes.and_then(build).map_err(in_file(path.as_ref()))
     }
 

@@ -163,7 +163,7 @@ impl Recon {
         console: &Console,
     ) -> Result<Value> {
         let (started, path) = (Instant::now(), several::named(&self.output, inputs));
-        let scan = Scan::open_files(inputs, &self.scan.options(&path)?)?;
+        let scan = Scan::open_files(inputs, &self.scan.options(&path, common)?)?;
         let [views, height, columns] = scan.shape();
         console.detail(format_args!(
             "{}: {views} views of {height} rows x {columns} columns",
@@ -172,7 +172,10 @@ impl Recon {
         let options = self.options(&scan, inputs, &path)?;
         console.warn(&options.check(&scan)?);
 
-        let output = Output::new(&path).force(self.force).share(self.cluster.share());
+        let output = Output::new(&path)
+            .force(self.force)
+            .share(self.cluster.share())
+            .skip_finished(several::has_name(&self.output));
         if let Some(shards) = self.cluster.shards() {
             let mut summary = self.cluster.submit(
                 invocation,
@@ -213,7 +216,7 @@ impl Recon {
         if is_solver {
             summary["projector"] = self.method.projector.unwrap_or_default().name().into();
             (summary["iterations"], summary["residuals"]) =
-                (report.residuals.len().into(), report.residuals.into());
+                (report.residuals.len().into(), report.residuals.clone().into());
             summary["tv_weight"] = report.tv_weight.into();
         }
         (summary["data"], summary["beam"]) =
@@ -228,7 +231,9 @@ impl Recon {
             .as_ref()
             .filter(|_| summary["finished"] == true)
             .map(|page| several::named(page, inputs).display().to_string());
-        page.iter().for_each(|page| console.say(format_args!("Wrote the report to {page}")));
+        page.iter()
+            .filter(|_| !report.is_skipped)
+            .for_each(|page| console.say(format_args!("Wrote the report to {page}")));
         summary["report"] = page.into();
         Ok(summary)
     }
@@ -280,16 +285,23 @@ pub fn conclude(
     let center = report.center.map(|center| format!(", centre {center}{}", doubt.unwrap_or_default()));
     let weighted = report.tv_weight.map(|weight| format!(", --tv-weight {weight:.3e}"));
     console.warn(&report.warnings);
-    console.say(format_args!("Steps: {}", report.steps.join(" > ")));
-    console.say(format_args!(
-        "Wrote {slices} slice{} of {size} x {size} to {} in {seconds:.2} s ({:.1} a second) on {}{}{}",
-        if slices == 1 { "" } else { "s" },
-        output.display(),
-        slices as f64 / seconds,
-        listed(|device| format!("{device:?}"), " and "),
-        center.unwrap_or_default(),
-        tilted.into_iter().chain(solved).chain(weighted).collect::<String>()
-    ));
+    if report.is_skipped {
+        console.say(format_args!(
+            "Skipped: {} is finished already, from the same input and settings",
+            output.display()
+        ));
+    } else {
+        console.say(format_args!("Steps: {}", report.steps.join(" > ")));
+        console.say(format_args!(
+            "Wrote {slices} slice{} of {size} x {size} to {} in {seconds:.2} s ({:.1} a second) on {}{}{}",
+            if slices == 1 { "" } else { "s" },
+            output.display(),
+            slices as f64 / seconds,
+            listed(|device| format!("{device:?}"), " and "),
+            center.unwrap_or_default(),
+            tilted.into_iter().chain(solved).chain(weighted).collect::<String>()
+        ));
+    }
     if report.kept_slices > 0 {
         console.say(format_args!("{} slice(s) were there already", report.kept_slices));
     }
@@ -316,6 +328,7 @@ pub fn conclude(
         "kept_slices": report.kept_slices,
         "made_slices": report.made_slices,
         "finished": report.is_finished,
+    "skipped": report.is_skipped,
         "slab_rows": report.slab_rows,
         "repaired_pixels": report.repaired_pixels,
         "zingers": report.zingers,

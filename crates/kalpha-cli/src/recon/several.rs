@@ -1,16 +1,18 @@
 //! Several scans in one command.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use kalpha::ArrayFile;
-use kalpha::internal::split_name;
+use kalpha::internal::{is_glob, replace_in_path, split_name};
 
 use crate::failure::{Failure, Result};
 
 const NAME: &str = "{name}";
 
-fn has_name(path: &Path) -> bool {
+/// Whether an output's name has `{name}`, as those of a batch do.
+pub fn has_name(path: &Path) -> bool {
     path.to_string_lossy().contains(NAME)
 }
 
@@ -38,7 +40,8 @@ pub fn scans<'a>(inputs: &'a [PathBuf], outputs: &[(&str, &Path)]) -> Result<Vec
     let mut taken = HashMap::new();
     for scan in inputs.chunks(1) {
         if let Some(other) = taken.insert(name(scan), &scan[0]) {
-            let (one, other, name) = (other.display(), scan[0].display(), name(scan));
+            let [one, other] = [other, &scan[0]].map(|path| path.display());
+            let name = name(scan).display().to_string();
             return Err(Failure::usage(format!(
                 "{one} and {other} both have the {NAME} `{name}`, and would share an output. Give them to separate commands"
             )));
@@ -64,21 +67,18 @@ fn check_none_is_replaced(inputs: &[PathBuf], outputs: &[(&str, &Path)]) -> Resu
 }
 
 /// A file's name without its extension, or else that of the folder.
-fn name(scan: &[PathBuf]) -> String {
-    let text = scan[0].to_string_lossy();
+fn name(scan: &[PathBuf]) -> OsString {
     let path = split_name(&scan[0]).0;
     let path = if path.ends_with("..") { path.canonicalize() } else { std::path::absolute(path) }
         .unwrap_or(path.to_owned());
     let name = match path.parent() {
-        Some(folder) if scan.len() > 1 || !path.exists() && text.contains(['*', '?', '[']) => {
-            folder.file_name()
-        }
+        Some(folder) if scan.len() > 1 || is_glob(&scan[0]) => folder.file_name(),
         _ if path.is_dir() && path.extension().is_none_or(|extension| extension != "zarr") => {
             path.file_name()
         }
         _ => path.file_stem(),
     };
-    name.unwrap_or("scan".as_ref()).to_string_lossy().into_owned()
+    name.unwrap_or("scan".as_ref()).to_owned()
 }
 
 /// A dot in a name does not turn a folder of slices into a file.
@@ -86,7 +86,11 @@ pub fn named(pattern: &Path, scan: &[PathBuf]) -> PathBuf {
     if !has_name(pattern) {
         return pattern.to_owned();
     }
-    let (text, name) = (pattern.to_string_lossy(), name(scan));
-    let needs_slash = pattern.extension().is_none() && name.contains('.') && !text.ends_with('/');
-    (text.replace(NAME, &name) + if needs_slash { "/" } else { "" }).into()
+    let name = name(scan);
+    let mut path = replace_in_path(pattern, NAME, &name);
+    if pattern.extension().is_none() && name.as_encoded_bytes().contains(&b'.') {
+        // An empty last part is a closing slash.
+        path.push("");
+    }
+    path
 }

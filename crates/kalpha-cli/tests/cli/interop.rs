@@ -13,6 +13,7 @@ fn run_with(libraries: &str, script: &str, device: &str) {
         return skipped(format!("python3 lacks one of {libraries}"));
     }
     std::fs::write(place.path("script.py"), script).unwrap();
+    std::fs::write(place.path("common.py"), include_str!("python/common.py")).unwrap();
     std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
     std::fs::write(place.path("ring_peers.py"), include_str!("../../../../bench/ring_peers.py")).unwrap();
     let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
@@ -74,4 +75,24 @@ fn corrections_undo_simulated_physics_and_compare_with_algotom() {
 #[test]
 fn volumes_settings_and_reports_open_in_other_libraries() {
     run_with("h5py, ome_zarr_models, tifffile, zarr", include_str!("python/outputs.py"), "cpu");
+}
+
+#[test]
+fn what_a_file_states_is_used() {
+    run_script(include_str!("python/statements.py"), "cpu");
+}
+
+#[test]
+fn ordinary_variants_of_each_format_read_as_their_own_libraries_read_them() {
+    run_with("fabio, h5py, imagecodecs, nxtomo, tifffile, zarr", include_str!("python/variants.py"), "cpu");
+}
+
+#[test]
+fn incomplete_input_is_called_so_and_no_other_file_stands_in() {
+    run_with("fabio, h5py, nxtomo, tifffile, zarr", include_str!("python/incomplete.py"), "cpu");
+}
+
+#[test]
+fn nothing_is_lost_and_running_again_is_safe() {
+    run_script(include_str!("python/safety.py"), "cpu");
 }

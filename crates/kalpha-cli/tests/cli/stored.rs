@@ -1,28 +1,44 @@
 //! What each version of our formats has left on users' disks. The files in `stored` are never changed.
 
 use std::fs;
+use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::support::*;
 
 const RECORD: &str = "out.npy.partial/record.json";
 
-/// A scan, a settings file, and the first of two shards.
-fn version_1() -> Place {
+/// The scan and the settings file of version 1, and the first of two shards of `output` from the folder `work`.
+fn unfinished(work: &str, output: &str) -> Place {
     let place = Place::new();
-    fs::create_dir(place.path("out.npy.partial")).unwrap();
-    for (name, bytes) in [
-        ("scan.npy", &include_bytes!("stored/1/scan.npy")[..]),
-        ("settings.toml", include_bytes!("stored/1/settings.toml")),
-        (RECORD, include_bytes!("stored/1/record.json")),
-        ("out.npy.partial/journal-0", include_bytes!("stored/1/journal-0")),
-        ("out.npy.partial/whole", include_bytes!("stored/1/whole")),
-    ] {
-        fs::write(place.path(name), bytes).unwrap();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/stored");
+    let workplace = place.path(&format!("{output}.partial"));
+    fs::create_dir(&workplace).unwrap();
+    for name in ["scan.npy", "settings.toml"] {
+        fs::copy(stored.join("1").join(name), place.path(name)).unwrap();
+    }
+    for name in ["record.json", "journal-0", "whole"] {
+        fs::copy(stored.join(work).join(name), workplace.join(name)).unwrap();
     }
     let scan = fs::File::options().write(true).open(place.path("scan.npy")).unwrap();
     scan.set_modified(UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
     place
+}
+
+fn version_1() -> Place {
+    unfinished("1", "out.npy")
+}
+
+#[test]
+fn an_unfinished_tiff_stack_of_each_version_goes_on() {
+    for work in ["1/stack", "2/stack"] {
+        let place = unfinished(work, "out.tif");
+        assert_eq!(place.succeed("recon --config settings.toml -o out.tif")["kept_slices"], 2, "{work}");
+        place.succeed("calc v out.tif -o resumed.npy");
+        place.succeed("recon --config settings.toml -o anew.npy");
+        let [resumed, anew] = ["resumed.npy", "anew.npy"].map(|name| read_npy(&place.path(name)));
+        assert!(distance(&resumed, &anew) < 1e-5, "{work}");
+    }
 }
 
 #[test]

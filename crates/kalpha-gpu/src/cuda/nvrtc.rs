@@ -104,8 +104,7 @@ impl Nvrtc {
 
     /// Machine code where this compiler has any that the card runs, and else PTX for the driver to finish.
     fn target(&self, architecture: i32) -> Option<String> {
-        let nearest = *self.architectures.iter().filter(|&&known| known <= architecture).max()?;
-        Some(format!("{}_{nearest}", if nearest / 10 == architecture / 10 { "sm" } else { "compute" }))
+        target_among(&self.architectures, architecture)
     }
 
     pub(crate) fn identity(&self) -> String {
@@ -242,4 +241,35 @@ fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let mut paths: Vec<_> = glob::glob(&pattern).into_iter().flatten().flatten().collect();
     paths.sort_by(|a, b| b.file_name().cmp(&a.file_name()));
     paths.into_iter().filter_map(|path| std::path::absolute(path).ok()).collect()
+}
+
+/// Machine code for these architectures, which are those of Tegra chips, runs on no other.
+const TEGRA: [i32; 6] = [53, 62, 72, 87, 101, 110];
+
+/// The target for a card of `architecture`, among those that a compiler has `known`.
+fn target_among(known: &[i32], architecture: i32) -> Option<String> {
+    let suits = |&own: &i32| own == architecture || own < architecture && !TEGRA.contains(&own);
+    let nearest = known.iter().copied().filter(suits).max()?;
+    // Nor does the machine code of a desktop card run on a Tegra.
+    let runs = nearest == architecture || nearest / 10 == architecture / 10 && !TEGRA.contains(&architecture);
+    Some(format!("{}_{nearest}", if runs { "sm" } else { "compute" }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::target_among;
+
+    #[test]
+    fn tegras_machine_code_is_for_tegras_alone() {
+        for (known, card, expected) in [
+            (&[75, 80, 86, 87][..], 89, "sm_86"),
+            (&[90, 100, 101, 120], 103, "sm_100"),
+            (&[75, 80, 86, 87], 87, "sm_87"),
+            (&[75, 80, 86], 87, "compute_86"),
+            (&[75, 80, 86, 87], 90, "compute_86"),
+        ] {
+            assert_eq!(target_among(known, card).as_deref(), Some(expected));
+        }
+        assert_eq!(target_among(&[75], 70), None);
+    }
 }

@@ -1,11 +1,12 @@
 //! What the formats share: numbered lines, numbers with units, and errors that say where.
 
 use std::fmt::Display;
-use std::fs::File;
+
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result};
+pub(super) use crate::text::excerpt;
+use crate::{Error, Result, decode_text, read_text};
 
 const LONGEST_LINE: usize = 1 << 20;
 
@@ -20,16 +21,7 @@ pub(super) struct Text {
 
 impl Text {
     pub fn read(path: &Path, most_mebibytes: u64) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let read =
-            File::open(path).and_then(|file| file.take((most_mebibytes << 20) + 1).read_to_end(&mut bytes));
-        if read.map_err(|cause| Error::reading(path, &cause))? as u64 > most_mebibytes << 20 {
-            return Err(Error::input(
-                path,
-                format_args!("is over the {most_mebibytes} MiB that such a file may have. Check the path"),
-            ));
-        }
-        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('−', "-");
+        let text = read_text(path, most_mebibytes)?.replace("\r\n", "\n").replace('−', "-");
         Ok(Self { path: path.to_owned(), text })
     }
 
@@ -94,7 +86,7 @@ impl Lines {
                 }
                 _ => {}
             }
-            let line = encoding_rs::UTF_8.decode(&self.bytes).0;
+            let line = decode_text(&self.bytes);
             if !line.trim().is_empty() {
                 return Ok(Some(line.trim().replace('−', "-")));
             }
@@ -108,12 +100,6 @@ impl Lines {
 
 pub(super) fn at_line(path: &Path, line: usize, problem: impl Display) -> Error {
     Error::input(path, format_args!("line {line}: {problem}"))
-}
-
-/// Short and printable, for a message.
-pub(super) fn excerpt(text: &str) -> String {
-    let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
-    text.chars().take(60).map(printable).collect()
 }
 
 /// Whether a line starts with these words, however it is spaced.

@@ -1,13 +1,19 @@
 //! Reading the numbers of an HDF5 dataset.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use rust_hdf5::{ByteOrder, DatatypeMessage, FillValue, H5Dataset, StorageLayout};
+use rust_hdf5::{FillValue, H5Dataset, StorageLayout};
 
+use super::datatype::Datatype;
+use super::links::Target;
 use super::mosaic::Mosaic;
 use super::read::guarded;
+use super::stored::Stored;
+
 use crate::source::is_possible;
-use crate::{Dtype, Error, Result, with_dtype};
+use crate::unwritten::UnwrittenChunks;
+use crate::{Dtype, Error, InputFile, Result, with_dtype};
 
 /// Deflate, shuffle, Fletcher32, szip, n-bit, scale-offset, bzip2, LZF, Blosc, LZ4, bitshuffle and zstd.
 const FILTERS: [u16; 12] = [1, 2, 3, 4, 5, 6, 307, 32000, 32001, 32004, 32008, 32015];
@@ -22,93 +28,172 @@ const OTHER_FILTERS: [(u16, &str); 7] = [
 ];
 
 pub(crate) struct Dataset {
-    inner: H5Dataset,
-    path: PathBuf,
+    inner: Arc<H5Dataset>,
+    /// The file that holds it.
+    file: InputFile,
     pub name: String,
     pub shape: Vec<usize>,
     pub dtype: Dtype,
     /// Every file that its values come from.
-    pub files: Vec<PathBuf>,
+    pub files: Vec<InputFile>,
     /// Whether its chunks can only be decoded whole.
     pub is_filtered: bool,
-    mosaic: Option<Mosaic>,
+    /// What was found amiss when it was opened.
+    pub(super) doubts: Vec<String>,
+
+    unwritten: UnwrittenChunks,
+    /// One value that was never written, in the type `dtype`.
+    fill: Vec<u8>,
+    values: Values,
 }
 
-/// Complex numbers are compounds of two floats, as h5py writes them.
-fn dtype_of(datatype: &DatatypeMessage) -> Option<Dtype> {
-    match datatype {
-        DatatypeMessage::FixedPoint { size, signed, .. } => {
-            Dtype::of(if *signed { 'i' } else { 'u' }, *size as usize)
+enum Values {
+    Stored(Box<Stored>),
+    Virtual(Mosaic),
+}
+
+fn check_filters(filters: &[rust_hdf5::Filter]) -> std::result::Result<(), String> {
+    let Some(id) = filters.iter().map(|filter| filter.id).find(|id| !FILTERS.contains(id)) else {
+        return Ok(());
+    };
+    let known = OTHER_FILTERS.iter().find(|(known, _)| *known == id).map_or("unknown", |(_, name)| name);
+    Err(format!(
+        "is compressed with filter {id} ({known}), which cannot be read. Rewrite it with h5py and hdf5plugin, \
+         with deflate, LZF, LZ4, zstd, Blosc or bitshuffle"
+    ))
+}
+
+/// The raw files that hold `bytes` of values. The library would pad a short one with zeros.
+fn raw_files(
+    holder: &InputFile,
+    segments: Vec<rust_hdf5::ExternalFileSegment>,
+    mut bytes: u64,
+) -> std::result::Result<Vec<InputFile>, String> {
+    const VARIABLE: &str = "HDF5_EXTFILE_PREFIX";
+    let origin = holder.folders()[1];
+    let prefix = std::env::var_os(VARIABLE).filter(|prefix| !prefix.is_empty()).map(PathBuf::from);
+    let folder = match prefix.as_deref().map(|prefix| (prefix, prefix.strip_prefix("${ORIGIN}"))) {
+        None => origin.to_owned(),
+        Some((_, Ok(rest))) => origin.join(rest),
+        Some((prefix, Err(_))) => prefix.to_owned(),
+    };
+    let mut files = Vec::new();
+    for segment in segments {
+        let file = InputFile::new(&folder.join(&segment.name));
+        let share = segment.size.min(bytes);
+        if share > 0 && file.bytes() < segment.offset.saturating_add(share) {
+            return Err(format!(
+                "takes values from the raw file {}, which cannot be read whole. Restore it beside this file, or give its \
+                 folder in {VARIABLE}",
+                segment.name
+            ));
         }
-        DatatypeMessage::FloatingPoint { size, .. } => Dtype::of('f', *size as usize),
-        DatatypeMessage::Compound { size, members } => {
-            let [re, im] = &members[..] else { return None };
-            let names = [re, im].map(|member| member.name.to_lowercase());
-            let is_named = [["r", "i"], ["re", "im"], ["real", "imag"]].iter().any(|known| names == *known);
-            let half = |part| {
-                dtype_of(part).filter(|part| part.family() == 'f' && 2 * part.size() == *size as usize)
-            };
-            let is_packed = (re.offset, im.offset) == (0, size / 2)
-                && half(&re.datatype).and(half(&im.datatype)).is_some();
-            Dtype::of('c', *size as usize).filter(|_| is_named && is_packed)
-        }
-        _ => None,
+        bytes -= share;
+        files.push(file);
     }
+    Ok(files)
+}
+
+fn unclosed_warning(file: &Path) -> String {
+    format!(
+        "{} was not closed by its writer, so it is still being written or its writer was stopped. Only what it holds now is \
+         read: check that no frames are to come",
+        file.display()
+    )
 }
 
 impl Dataset {
-    /// `trail` has the file in which it was asked for by `name`, and ends with the one that holds it.
-    pub(super) fn new(inner: H5Dataset, name: &str, trail: Vec<PathBuf>, depth: usize) -> Result<Self> {
-        let (asked, path) = (trail[0].clone(), trail[trail.len() - 1].clone());
-        let refuse = |problem: String| Error::input(&asked, format_args!("{name} {problem}"));
-        let (shape, datatype, layout, filters, raw_files) = guarded(&path, name, || {
-            Ok((
-                inner.shape()?,
-                inner.datatype()?,
-                inner.storage_layout()?,
-                inner.filters()?,
-                inner.external_files()?,
-            ))
+    /// `name` is the path by which it was asked for, and `target` is where that led.
+    pub(super) fn new(inner: H5Dataset, name: &str, target: Target, depth: usize) -> Result<Self> {
+        let inner = Arc::new(inner);
+        let file = target.file.input().clone();
+        let refuse = |problem: String| target.trail[0].error(format_args!("{name} {problem}"));
+        let shape = guarded(file.name(), name, || inner.shape())?;
+        let datatype = Datatype::of(&guarded(file.name(), name, || inner.datatype())?).ok_or_else(|| {
+            refuse("holds neither integers, booleans, nor real or complex floats. Convert it".into())
         })?;
-        let dtype = dtype_of(&datatype).ok_or_else(|| {
-            refuse("holds neither integers nor 32- or 64-bit real or complex floats. Convert it".into())
-        })?;
-        if !is_possible(shape.iter().copied()) || !inner.chunk_dims().is_none_or(is_possible) {
+        let is_possible_chunk = |chunk: Vec<u64>| !chunk.contains(&0) && is_possible(chunk);
+        if !is_possible(shape.iter().copied()) || !inner.chunk_dims().is_none_or(is_possible_chunk) {
             return Err(refuse(format!("claims the impossible shape {shape:?}. The file is damaged")));
-        } else if let Some(id) = filters.iter().map(|filter| filter.id).find(|id| !FILTERS.contains(id)) {
-            let known =
-                OTHER_FILTERS.iter().find(|(known, _)| *known == id).map_or("unknown", |(_, name)| name);
-            return Err(refuse(format!(
-                "is compressed with filter {id} ({known}), which cannot be read. Rewrite it with h5py and hdf5plugin, \
-                 with deflate, LZF, LZ4, zstd, Blosc or bitshuffle"
-            )));
         }
-        let shape: Vec<_> = shape.into_iter().map(|length| length as usize).collect();
-        let (mut files, mut unplaced) = (trail, (shape.iter().product::<usize>() * dtype.size()) as u64);
-        for raw in raw_files {
-            // The library looks for these from the working folder, and pads a short one with zeros.
-            let (place, share) = (PathBuf::from(&raw.name), raw.size.min(unplaced));
-            if share > 0 && place.metadata().map_or(0, |file| file.len()) < raw.offset.saturating_add(share) {
-                return Err(refuse(format!(
-                    "takes values from the raw file {}, which cannot be read whole. Restore that file",
-                    raw.name
-                )));
-            }
-            unplaced -= share;
-            files.push(place);
+        let filters = guarded(file.name(), name, || inner.filters())?;
+        check_filters(&filters).map_err(refuse)?;
+
+        let mut shape: Vec<_> = shape.into_iter().map(|length| length as usize).collect();
+        let mut files = target.trail.clone();
+        let mut doubts = target.warnings.clone();
+        let mut is_filtered = !filters.is_empty();
+        let unwritten = UnwrittenChunks::new(&format!("{}::{name}", target.trail[0].name().display()));
+        let segments = guarded(file.name(), name, || inner.external_files())?;
+        let stored_bytes = (shape.iter().product::<usize>() * datatype.stored_size()) as u64;
+        files.extend(raw_files(&file, segments, stored_bytes).map_err(refuse)?);
+        doubts.extend(target.file.is_unclosed().then(|| unclosed_warning(file.name())));
+        let values = if guarded(file.name(), name, || inner.storage_layout())? == StorageLayout::Virtual {
+            let mappings = guarded(file.name(), name, || inner.virtual_mappings())?;
+            shape = Mosaic::whole_shape(&target, shape, &mappings)?;
+            let mosaic = Mosaic::new(&file, &shape, mappings, depth, unwritten.clone(), &refuse)?;
+            files.extend(mosaic.files.iter().cloned());
+            doubts.extend(mosaic.doubts.iter().cloned());
+            doubts.extend(mosaic.gap(&shape).map(|gap| refuse(gap).to_string()));
+            is_filtered |= mosaic.is_filtered;
+            Values::Virtual(mosaic)
+        } else {
+            Values::Stored(Box::new(Stored::new(inner.clone(), &target, datatype)?))
+        };
+        let mut fill = vec![0; datatype.dtype.size()];
+        if let Ok(FillValue::UserDefined(raw)) = inner.fill_value()
+            && raw.len() == datatype.stored_size()
+        {
+            datatype.decode(raw, &mut fill);
         }
-        let mappings = (layout == StorageLayout::Virtual)
-            .then(|| guarded(&path, name, || inner.virtual_mappings()))
-            .transpose()?;
-        let mosaic =
-            mappings.map(|mappings| Mosaic::new(&path, &shape, mappings, depth, &refuse)).transpose()?;
-        files.extend(mosaic.iter().flat_map(|mosaic| mosaic.files.iter().cloned()));
-        let is_filtered = !filters.is_empty() || mosaic.as_ref().is_some_and(|mosaic| mosaic.is_filtered);
-        Ok(Self { inner, path, name: name.to_owned(), shape, dtype, files, is_filtered, mosaic })
+        let dtype = datatype.dtype;
+        Ok(Self {
+            inner,
+            file,
+            name: name.to_owned(),
+            shape,
+            dtype,
+            files,
+            is_filtered,
+            doubts,
+            unwritten,
+            fill,
+            values,
+        })
     }
 
+    fn mosaic(&self) -> Option<&Mosaic> {
+        if let Values::Virtual(mosaic) = &self.values { Some(mosaic) } else { None }
+    }
+
+    /// What is amiss with the dataset, as far as it has been read.
+    pub fn warnings(&self) -> Vec<String> {
+        self.doubts.iter().cloned().chain(self.unwritten.warning()).collect()
+    }
+
+    /// Makes this source of a virtual dataset share that dataset's list of unwritten chunks.
+    pub(super) fn report_unwritten_to(&mut self, unwritten: UnwrittenChunks) {
+        if let Values::Virtual(mosaic) = &mut self.values {
+            mosaic.report_unwritten_to(unwritten.clone());
+        }
+        self.unwritten = unwritten;
+    }
+
+    /// Whether nothing is stored at the start, in the middle or at the end of the first axis.
+    pub fn is_unwritten(&self) -> bool {
+        let (Values::Stored(stored), Some(chunk)) = (&self.values, self.chunk()) else { return false };
+        let Some(last) = self.shape.first().and_then(|length| length.checked_sub(1)) else { return false };
+        [0, last / 2, last].into_iter().all(|step| {
+            let mut place: Vec<_> =
+                self.shape.iter().zip(&chunk).map(|(length, side)| length / 2 / side).collect();
+            place[0] = step / chunk[0];
+            stored.lacks_chunk(&place)
+        })
+    }
+
+    /// Whether some of each frame has no source.
     pub fn has_gaps(&self) -> bool {
-        self.mosaic.as_ref().is_some_and(|mosaic| mosaic.has_gaps(&self.shape))
+        self.mosaic().is_some_and(|mosaic| mosaic.has_gaps(&self.shape))
     }
 
     /// All values, if there are at most `most`.
@@ -126,7 +211,7 @@ impl Dataset {
         let read = |attribute: rust_hdf5::H5Attribute| {
             attribute.read_numeric_as().or_else(|_| attribute.read_numeric_as().map(of_integers))
         };
-        guarded(&self.path, name, || read(self.inner.attr(name)?)).ok()
+        guarded(self.file.name(), name, || read(self.inner.attr(name)?)).ok()
     }
 
     /// As [`Dataset::read_box`], but also into integers.
@@ -147,17 +232,17 @@ impl Dataset {
     }
 
     pub fn error(&self, problem: impl std::fmt::Display) -> Error {
-        Error::input(&self.path, format_args!("{} {problem}", self.name))
+        self.file.error(format_args!("{} {problem}", self.name))
     }
 
     pub fn text_attribute(&self, name: &str) -> Option<String> {
-        let texts = guarded(&self.path, name, || self.inner.attr(name)?.read_strings_lossy()).ok()?;
+        let texts = guarded(self.file.name(), name, || self.inner.attr(name)?.read_strings_lossy()).ok()?;
         Some(texts.join(":").trim().to_owned())
     }
 
     /// The shape of a chunk, if the dataset is stored in chunks.
     pub fn chunk(&self) -> Option<Vec<usize>> {
-        if let Some(mosaic) = &self.mosaic {
+        if let Some(mosaic) = self.mosaic() {
             return mosaic.chunk.clone();
         }
         Some(self.inner.chunk_dims()?.into_iter().map(|length| length as usize).collect())
@@ -180,34 +265,25 @@ impl Dataset {
         self.dtype.read_as(dtype, out, |stored| self.read_stored(start, count, stored))
     }
 
-    #[allow(clippy::unnecessary_cast)]
     fn read_stored(&self, start: &[usize], count: &[usize], out: &mut [u8]) -> Result<()> {
-        if let Some(mosaic) = &self.mosaic {
-            let fill = self.fill_value().unwrap_or(0.0);
-            with_dtype!(self.dtype, T => bytemuck::cast_slice_mut::<u8, T>(out).fill(fill as T));
-            return mosaic.read(self, start, count, out);
-        }
-        let [start, count] = [start, count].map(|list| list.iter().map(|&n| n as u64).collect::<Vec<_>>());
-        macro_rules! read_complex {
-            ($T:ty) => {{
-                let values = self.inner.read_slice::<$T>(&start, &count)?;
-                bytemuck::cast_slice_mut(out)
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(to, from)| *to = [from.re, from.im]);
+        match &self.values {
+            Values::Virtual(mosaic) => {
+                match &self.fill[..] {
+                    [first, rest @ ..] if rest.iter().all(|byte| byte == first) => out.fill(*first),
+                    fill => out.chunks_mut(fill.len()).for_each(|value| value.copy_from_slice(fill)),
+                }
+                mosaic.read(self, start, count, out)
+            }
+            Values::Stored(stored) => {
+                stored.read(start, count, out)?;
+                if let Some(chunk) = self.chunk().filter(|_| !out.is_empty()) {
+                    let wanted: Vec<_> =
+                        start.iter().zip(count).map(|(&start, count)| start..start + count).collect();
+                    stored.find_unwritten(&wanted, out, &chunk, &self.fill, &self.unwritten);
+                }
                 Ok(())
-            }};
+            }
         }
-        guarded(&self.path, &self.name, || match self.dtype {
-            _ if self.shape.is_empty() && !self.dtype.is_complex() => {
-                with_dtype!(self.dtype, T => self.inner.read_raw_into::<T>(bytemuck::cast_slice_mut(out)))
-            }
-            Dtype::C64 => read_complex!(rust_hdf5::Complex32),
-            Dtype::C128 => read_complex!(rust_hdf5::Complex64),
-            _ => {
-                with_dtype!(self.dtype, T => self.inner.read_slice_into::<T>(bytemuck::cast_slice_mut(out), &start, &count))
-            }
-        })
     }
 
     fn read_f64(&self, start: &[usize], count: &[usize]) -> Result<Vec<f64>> {
@@ -217,26 +293,9 @@ impl Dataset {
         Ok(values)
     }
 
-    /// What a part that was never written reads as, if the file chose a value and can have such parts.
+    /// What a part that was never written reads as, if the dataset is real and can have such parts.
     pub fn fill_value(&self) -> Option<f64> {
-        let has_holes =
-            matches!(self.inner.storage_layout().ok()?, StorageLayout::Chunked | StorageLayout::Virtual);
-        let FillValue::UserDefined(bytes) = self.inner.fill_value().ok().filter(|_| has_holes)? else {
-            return None;
-        };
-        let (mut aligned, mut value) = (0u64, 0f64);
-        let stored = bytemuck::bytes_of_mut(&mut aligned)
-            .get_mut(..bytes.len())
-            .filter(|_| bytes.len() == self.dtype.size())?;
-        stored.copy_from_slice(&bytes);
-        if let Ok(
-            DatatypeMessage::FixedPoint { byte_order: ByteOrder::BigEndian, .. }
-            | DatatypeMessage::FloatingPoint { byte_order: ByteOrder::BigEndian, .. },
-        ) = self.inner.datatype()
-        {
-            stored.reverse();
-        }
-        self.dtype.convert(stored, Dtype::F64, bytemuck::bytes_of_mut(&mut value));
-        Some(value)
+        let has_holes = self.mosaic().is_some() || self.inner.is_chunked();
+        (has_holes && !self.dtype.is_complex()).then(|| self.dtype.number_in(&self.fill))
     }
 }

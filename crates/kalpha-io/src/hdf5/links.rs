@@ -1,11 +1,10 @@
-//! Following links, also into files that have been moved.
-
-use std::path::{Path, PathBuf};
+//! Following soft and external links.
 
 use rust_hdf5::LinkClass;
 
 use super::Reader;
-use crate::{Error, Result};
+use super::search::{Reference, find_file};
+use crate::{Error, InputFile, Result};
 
 /// HDF5's own limit on links in a row.
 const MOST_LINKS: usize = 16;
@@ -15,14 +14,20 @@ pub(super) struct Target {
     pub file: Reader,
     pub name: String,
     /// Every file on the way.
-    pub trail: Vec<PathBuf>,
+    pub trail: Vec<InputFile>,
+    /// Which files on the way stand in for missing ones.
+    pub warnings: Vec<String>,
 }
 
 impl Reader {
     /// Nothing, if there is no such name. A link that leads nowhere is an error.
     pub(super) fn follow(&self, asked: &str) -> Result<Option<Target>> {
-        let mut target =
-            Target { file: self.clone(), name: asked.to_owned(), trail: vec![self.path().to_owned()] };
+        let mut target = Target {
+            file: self.clone(),
+            name: asked.to_owned(),
+            trail: vec![self.input().clone()],
+            warnings: Vec::new(),
+        };
         let mut last_link = None;
         for _ in 0..=MOST_LINKS {
             let (link, within, rest) = match target.file.first_link(&target.name)? {
@@ -37,11 +42,13 @@ impl Reader {
                     last_link = last_link.or(rest.is_empty().then_some(path));
                 }
                 LinkClass::External { file, path } => {
-                    let found = find_file(target.file.path(), &file)
+                    let found = find_file(target.file.input(), &file, Reference::ExternalLink)
                         .ok_or_else(|| self.dangling(asked, format!("{path} in {file}")))?;
-                    (target.file, target.name) = (Self::open(&found)?, format!("{path}/{rest}"));
+                    target.warnings.extend(found.warning(target.file.input(), &file));
+                    target.file = Self::open(&InputFile::new(&found.path))?;
+                    target.name = format!("{path}/{rest}");
                     last_link = rest.is_empty().then(|| format!("{path} in {file}"));
-                    target.trail.push(found);
+                    target.trail.push(target.file.input().clone());
                 }
                 _ => break,
             }
@@ -76,28 +83,7 @@ impl Reader {
     }
 
     fn dangling(&self, name: &str, target: String) -> Error {
-        Error::input(
-            self.path(),
-            format_args!(
-                "{name} is a link to {target}, which is missing. Put the linked file beside this one"
-            ),
-        )
+        let remedy = Reference::ExternalLink.remedy();
+        self.input().error(format_args!("{name} is a link to {target}, which is missing. {remedy}"))
     }
-}
-
-/// The file that `holder` names: as it is written, or with ever less of its path under the holder's folder.
-pub(super) fn find_file(holder: &Path, name: &str) -> Option<PathBuf> {
-    if name == "." {
-        return Some(holder.to_owned());
-    }
-    let real = holder.canonicalize().unwrap_or_default();
-    let folders = [holder, &real].map(|file| file.parent().unwrap_or(Path::new("")));
-    let parts: Vec<_> = name.split(['/', '\\']).filter(|part| !part.is_empty()).collect();
-    let as_written = folders.map(|folder| folder.join(name)).into_iter().chain([name.into()]);
-    let moved =
-        (0..parts.len()).flat_map(|skipped| folders.map(|folder| folder.join(parts[skipped..].join("/"))));
-    // A file that links to its namesake elsewhere does not mean itself.
-    as_written
-        .chain(moved.filter(|place| place.canonicalize().is_ok_and(|place| place != real)))
-        .find(|place| place.is_file())
 }

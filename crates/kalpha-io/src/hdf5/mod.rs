@@ -2,15 +2,20 @@
 
 mod compression;
 mod dataset;
+mod datatype;
 mod links;
 mod mosaic;
 mod read;
+mod search;
 mod series;
+mod stored;
+mod superblock;
 mod write;
 
 pub(crate) use compression::{Compression, decompress};
 pub(crate) use dataset::Dataset;
-pub(crate) use read::{Reader, is_hdf5};
+pub(crate) use read::Reader;
 pub use series::Packing;
 pub(crate) use series::Series;
+pub(crate) use superblock::is_hdf5;
 pub(crate) use write::{Group, Writer};

@@ -1,31 +1,39 @@
 //! Virtual datasets. The library holds all their sources open, and reads any that it cannot open as the fill value.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::path::{Path, PathBuf};
+
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rust_hdf5::{Hyperslab, Selection, VirtualMapping};
 
-use super::links::find_file;
+use super::links::Target;
+use super::search::{Reference, find_file};
 use super::{Dataset, Reader};
 use crate::dtype::with_aligned;
-use crate::{Error, Result};
+use crate::source::is_possible;
+use crate::unwritten::UnwrittenChunks;
+use crate::{Error, InputFile, Result};
 
 /// Sources that stay open between reads.
 const KEPT_OPEN: usize = 4;
 const MOST_NESTED: usize = 8;
 const MOST_TILES: usize = 1 << 22;
+/// Numbered sources are looked for beyond this many in a row that are missing.
+const LONGEST_GAP: usize = 100;
 const UNLIMITED: u64 = u64::MAX;
 
 pub(super) struct Mosaic {
-    sources: Vec<(PathBuf, String)>,
+    sources: Vec<(InputFile, String)>,
     tiles: Vec<Tile>,
     open: Mutex<VecDeque<(usize, Arc<Dataset>)>>,
     depth: usize,
     /// The shape of a source's chunks, along this dataset's axes.
     pub chunk: Option<Vec<usize>>,
     pub is_filtered: bool,
-    pub files: Vec<PathBuf>,
+    pub files: Vec<InputFile>,
+    /// What is amiss with the sources: one warning of each kind.
+    pub doubts: Vec<String>,
+    unwritten: UnwrittenChunks,
 }
 
 /// Evenly spaced blocks along one axis.
@@ -118,54 +126,102 @@ impl Comb {
 }
 
 impl Mosaic {
+    /// The shape of a virtual dataset, given the one that the library `found`. The library ends a numbered series of sources
+    /// at the first that it does not find, so this takes the shape that the file states, or the last source that exists.
+    pub fn whole_shape(
+        target: &Target,
+        found: Vec<usize>,
+        mappings: &[VirtualMapping],
+    ) -> Result<Vec<usize>> {
+        let mut shape = found;
+        let holder = target.file.input();
+        for mapping in mappings {
+            let Some(axis) = mapping.virtual_selection.unlim_dim().filter(|&axis| axis < shape.len()) else {
+                continue;
+            };
+            let stated = target.file.stated_shape(&target.name)?.get(axis).copied().unwrap_or(0);
+            shape[axis] = shape[axis].max(stated as usize);
+            let combs = Comb::of(&mapping.virtual_selection, &shape);
+            let Some(comb) =
+                combs.filter(|_| is_numbered(&mapping.source_file_name)).map(|combs| combs[axis])
+            else {
+                continue;
+            };
+            let exists = |block: &usize| {
+                find_file(holder, &spelled(&mapping.source_file_name, *block), Reference::VirtualSource)
+                    .is_some()
+            };
+            let mut blocks = comb.length.div_ceil(comb.block);
+            while let Some(block) = (blocks..blocks + LONGEST_GAP).find(exists) {
+                blocks = block + 1;
+                shape[axis] = comb.start + block * comb.stride + comb.block;
+            }
+        }
+        match is_possible(shape.iter().map(|&length| length as u64)) {
+            true => Ok(shape),
+            false => {
+                Err(holder.error(format_args!("claims the impossible shape {shape:?}. The file is damaged")))
+            }
+        }
+    }
+
     /// Opens each source once, to check it. `refuse` names the virtual dataset in an error.
     pub fn new(
-        holder: &Path,
+        holder: &InputFile,
         shape: &[usize],
         mappings: Vec<VirtualMapping>,
         depth: usize,
+        unwritten: UnwrittenChunks,
         refuse: &dyn Fn(String) -> Error,
     ) -> Result<Self> {
         if depth > MOST_NESTED {
             return Err(refuse("is a virtual dataset that leads in a circle".into()));
         }
-        let (sources, tiles, open, files) = Default::default();
-        let mut mosaic = Self { sources, tiles, open, depth, chunk: None, is_filtered: false, files };
-        let (mut numbers, irregular) = (HashMap::new(), || {
+        let mut mosaic = Self {
+            sources: Vec::new(),
+            tiles: Vec::new(),
+            open: Mutex::default(),
+            depth,
+            chunk: None,
+            is_filtered: false,
+            files: Vec::new(),
+            doubts: Vec::new(),
+            unwritten,
+        };
+        let mut numbers = HashMap::new();
+        let mut substitution = None;
+        let irregular = || {
             refuse("is virtual, with a mapping that is not a regular grid. Copy it to a plain dataset".into())
-        });
+        };
         for mapping in &mappings {
             let whole = Comb::of(&mapping.virtual_selection, shape).ok_or_else(irregular)?;
             // With %b in a name, each block along the endless axis has a source of its own.
             let endless = mapping.virtual_selection.unlim_dim().filter(|&axis| axis < whole.len());
-            let is_numbered = [&mapping.source_file_name, &mapping.source_dset_name]
-                .iter()
-                .any(|name| name.replace("%%", "").contains("%b"));
-            let numbered = endless.filter(|_| is_numbered);
+            let numbered = endless
+                .filter(|_| is_numbered(&mapping.source_file_name) || is_numbered(&mapping.source_dset_name));
             for block in 0..numbered.map_or(1, |axis| whole[axis].length.div_ceil(whole[axis].block)) {
                 let mut here = whole.clone();
                 if let Some(comb) = numbered.map(|axis| &mut here[axis]) {
                     (comb.start, comb.length) = (comb.start + block * comb.stride, comb.block);
                 }
-                let spelled = |name: &str| {
-                    name.split("%%")
-                        .map(|part| part.replace("%b", &block.to_string()))
-                        .collect::<Vec<_>>()
-                        .join("%")
-                };
-                let (file, name) = (spelled(&mapping.source_file_name), spelled(&mapping.source_dset_name));
+                let file = spelled(&mapping.source_file_name, block);
+                let name = spelled(&mapping.source_dset_name, block);
                 let frames =
                     here.first().map_or(0..0, |comb| comb.start..comb.at(comb.length.max(1) - 1) + 1);
                 let unread = |why: &str| {
                     let (start, end) = (frames.start, frames.end);
                     refuse(format!(
-                        "takes frames {start}:{end} from {name} in {file}, which cannot be read whole ({why}). Restore that file, beside this one"
+                        "takes frames {start}:{end} from {name} in {file}, which cannot be read whole ({why}). {}",
+                        Reference::VirtualSource.remedy()
                     ))
                 };
-                let place = (find_file(holder, &file).ok_or_else(|| unread("it is missing"))?, name.clone());
+                let linked = find_file(holder, &file, Reference::VirtualSource)
+                    .ok_or_else(|| unread("it is missing"))?;
+                substitution = substitution.or_else(|| linked.warning(holder, &file));
+                let place = (linked.path, name.clone());
                 let is_new = !numbers.contains_key(&place);
                 let source = *numbers.entry(place.clone()).or_insert(mosaic.sources.len());
-                mosaic.sources.extend(is_new.then_some(place));
+                mosaic.sources.extend(is_new.then(|| (InputFile::new(&place.0), place.1)));
                 let dataset = mosaic.source(source).map_err(|cause| unread(&cause.to_string()))?;
                 let mut there = Comb::of(&mapping.source_selection, &dataset.shape).ok_or_else(irregular)?;
                 if let (Some(own), Some(other)) =
@@ -187,7 +243,21 @@ impl Mosaic {
                 mosaic.tiles.push(Tile { source, here, there, partners });
             }
         }
+        mosaic.doubts.extend(substitution);
         Ok(mosaic)
+    }
+
+    /// Says which part of the dataset has no source, if any has none.
+    pub fn gap(&self, shape: &[usize]) -> Option<String> {
+        let size_of = |tile: &Tile| tile.here.iter().map(|comb| comb.length as f64).product::<f64>();
+        let covered: f64 = self.tiles.iter().map(size_of).sum();
+        let whole: f64 = shape.iter().map(|&length| length as f64).product();
+        (covered < whole).then(|| {
+            format!(
+                "is virtual, and has a gap: {} of its {whole} values have no source, and read as the fill value",
+                whole - covered
+            )
+        })
     }
 
     /// Whether some of each frame has no source.
@@ -201,6 +271,12 @@ impl Mosaic {
         of_one.map(area).sum::<f64>() < shape.iter().skip(1).map(|&length| length as f64).product()
     }
 
+    pub fn report_unwritten_to(&mut self, unwritten: UnwrittenChunks) {
+        self.unwritten = unwritten;
+        // The sources that are open still have the earlier list.
+        self.open = Mutex::default();
+    }
+
     fn adopt(&mut self, source: &Dataset, partners: &[Option<usize>], is_new: bool) {
         self.is_filtered |= source.is_filtered;
         let along_own_axes = |chunk: Vec<usize>| {
@@ -208,6 +284,10 @@ impl Mosaic {
         };
         self.chunk = self.chunk.take().or_else(|| source.chunk().map(along_own_axes));
         self.files.extend(source.files.iter().filter(|_| is_new).cloned());
+        // Thousands of sources may be amiss in one way, so only the first is told of.
+        if self.doubts.is_empty() {
+            self.doubts.clone_from(&source.doubts);
+        }
     }
 
     fn source(&self, number: usize) -> Result<Arc<Dataset>> {
@@ -215,10 +295,11 @@ impl Mosaic {
         if let Some((_, dataset)) = open().iter().find(|(known, _)| *known == number) {
             return Ok(dataset.clone());
         }
-        let (path, name) = &self.sources[number];
-        let dataset = Reader::open(path)?.nested_dataset(name, self.depth + 1)?;
-        let dataset =
-            Arc::new(dataset.ok_or_else(|| Error::input(path, format_args!("has no dataset {name}")))?);
+        let (file, name) = &self.sources[number];
+        let dataset = Reader::open(file)?.nested_dataset(name, self.depth + 1)?;
+        let mut dataset = dataset.ok_or_else(|| file.error(format_args!("has no dataset {name}")))?;
+        dataset.report_unwritten_to(self.unwritten.for_source(&format!("{}::{name}", file.name().display())));
+        let dataset = Arc::new(dataset);
         let mut open = open();
         open.truncate(KEPT_OPEN - 1);
         open.push_front((number, dataset.clone()));
@@ -269,6 +350,17 @@ impl Mosaic {
         }
         Ok(())
     }
+}
+
+/// Whether a source's name has `%b`, which stands for the number of a block.
+fn is_numbered(name: &str) -> bool {
+    name.replace("%%", "").contains("%b")
+}
+
+/// The name of the source of one block.
+fn spelled(name: &str, block: usize) -> String {
+    let parts: Vec<_> = name.split("%%").map(|part| part.replace("%b", &block.to_string())).collect();
+    parts.join("%")
 }
 
 /// Axes of length 1 aside, the two must have one shape.

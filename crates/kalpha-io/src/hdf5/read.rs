@@ -1,22 +1,23 @@
 //! Finding things in an HDF5 file.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use rust_hdf5::{H5File, H5Group, Hdf5Error, LinkClass};
+use rust_hdf5::{DatasetAccess, H5File, H5Group, Hdf5Error, LinkClass};
 
 use super::Dataset;
-use crate::{Error, Result};
+use super::superblock::Superblock;
+use crate::{Error, InputFile, Result};
 
-const SIGNATURE: &[u8; 8] = b"\x89HDF\r\n\x1a\n";
 /// Groups can hold themselves.
 const DEEPEST_GROUP: usize = 8;
 
 #[derive(Clone)]
 pub(crate) struct Reader {
     file: Arc<H5File>,
-    path: PathBuf,
+    input: InputFile,
+    is_unclosed: bool,
 }
 
 /// Runs a library call on a file that may be damaged in any way.
@@ -29,29 +30,6 @@ pub(super) fn guarded<T>(path: &Path, what: &str, call: impl FnOnce() -> rust_hd
         Err(_) => format!("its structure makes no sense. {damaged}"),
     };
     Err(Error::input(path, format_args!("cannot read {what}: {problem}")))
-}
-
-/// The signature stands at 0, or after a user block of 512, 1024, ... bytes.
-fn has_signature(path: &Path) -> std::io::Result<bool> {
-    use std::io::{Read, Seek, SeekFrom};
-    let mut file = std::fs::File::open(path)?;
-    let length = file.metadata()?.len();
-    let mut found = [0; 8];
-    for place in
-        std::iter::once(0).chain((9..63).map(|power| 1 << power)).take_while(|place| place + 8 <= length)
-    {
-        file.seek(SeekFrom::Start(place))?;
-        file.read_exact(&mut found)?;
-        if &found == SIGNATURE {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-pub(crate) fn is_hdf5(path: &Path) -> Result<bool> {
-    let check = || Ok(std::fs::metadata(path)?.is_file() && has_signature(path)?);
-    check().map_err(|cause| Error::reading(path, &cause))
 }
 
 /// The paths of the links to other files under `group`, whose own path is `prefix`.
@@ -67,17 +45,36 @@ fn external_links(group: &H5Group, prefix: &str, depth: usize) -> Vec<String> {
 }
 
 impl Reader {
-    pub fn open(path: &Path) -> Result<Self> {
-        if !is_hdf5(path)? {
-            return Err(Error::input(path, "not an HDF5 file"));
-        }
+    pub fn open(input: &InputFile) -> Result<Self> {
+        let superblock = Superblock::of(input)?.ok_or_else(|| input.error("not an HDF5 file"))?;
         // Facilities' file systems often have no locks.
-        let file = guarded(path, "the file", || H5File::options().no_locking().open(path))?;
-        Ok(Self { file: Arc::new(file), path: path.to_owned() })
+        let file = guarded(input.name(), "the file", || H5File::options().no_locking().open(input.path()))?;
+        Ok(Self { file: Arc::new(file), input: input.clone(), is_unclosed: superblock.is_unclosed })
     }
 
+    pub fn input(&self) -> &InputFile {
+        &self.input
+    }
+
+    /// The file's name, for messages.
     pub fn path(&self) -> &Path {
-        &self.path
+        self.input.name()
+    }
+
+    /// Whether a writer has the file open, or ended without closing it.
+    pub(super) fn is_unclosed(&self) -> bool {
+        self.is_unclosed
+    }
+
+    /// The shape that the file states for a dataset. For a virtual one without a limit, the library works out another from
+    /// the sources that it finds, and gives the stated one only once the file is closed.
+    pub(super) fn stated_shape(&self, name: &str) -> Result<Vec<u64>> {
+        guarded(self.path(), name, || {
+            let file = H5File::options().no_locking().open(self.input.path())?;
+            let dataset = file.dataset(name)?;
+            file.close()?;
+            dataset.shape()
+        })
     }
 
     pub(super) fn guarded<T>(
@@ -85,7 +82,7 @@ impl Reader {
         what: &str,
         call: impl FnOnce(&H5File) -> rust_hdf5::Result<T>,
     ) -> Result<T> {
-        guarded(&self.path, what, || call(&self.file))
+        guarded(self.path(), what, || call(&self.file))
     }
 
     /// Whether the name is there, though it may be a link that leads nowhere.
@@ -116,6 +113,12 @@ impl Reader {
             .file
             .guarded(name, |file| call(&parts.try_fold(file.root_group(), |group, part| group.group(part))?))
             .ok()
+    }
+
+    /// A group's attribute that is one number.
+    pub fn group_number(&self, name: &str, attribute: &str) -> Option<f64> {
+        let numbers = self.in_group(name, |group| group.attr(attribute)?.read_numeric_as::<f64>());
+        numbers.and_then(|numbers| numbers.first().copied())
     }
 
     /// The strings of a dataset that has at most `most`.
@@ -160,7 +163,7 @@ impl Reader {
     pub fn dataset_names(&self) -> Vec<String> {
         let all =
             || Ok([self.file.dataset_names()?, external_links(&self.file.root_group(), "", 0)].concat());
-        let names = guarded(&self.path, "the file", all).unwrap_or_default();
+        let names = guarded(self.path(), "the file", all).unwrap_or_default();
         names.iter().map(|name| format!("/{}", name.trim_start_matches('/'))).collect()
     }
 
@@ -183,7 +186,7 @@ impl Reader {
                     .read_strings_slice(&vec![0; dataset.ndims()?], &vec![1; dataset.ndims()?])
                     .is_err())
         };
-        guarded(&self.path, name, is_array).unwrap_or(true)
+        guarded(self.path(), name, is_array).unwrap_or(true)
     }
 
     /// Opens a numeric dataset, if there is one of that name.
@@ -194,10 +197,12 @@ impl Reader {
     /// `depth` counts the virtual datasets that led here.
     pub(super) fn nested_dataset(&self, name: &str, depth: usize) -> Result<Option<Dataset>> {
         let Some(target) = self.follow(name)? else { return Ok(None) };
-        let found = target.file.guarded(name, |file| match file.dataset(&target.name) {
+        // Raw files are beside their holder, and not in the working folder, unless HDF5_EXTFILE_PREFIX says otherwise.
+        let access = DatasetAccess::new().efile_prefix("${ORIGIN}");
+        let found = target.file.guarded(name, |file| match file.dataset_with(&target.name, access) {
             Err(Hdf5Error::NotFound(_)) => Ok(None),
             found => found.map(Some),
         })?;
-        found.map(|inner| Dataset::new(inner, name, target.trail, depth)).transpose()
+        found.map(|inner| Dataset::new(inner, name, target, depth)).transpose()
     }
 }

@@ -1,233 +1,187 @@
 //! Opening the places of a scan, and checking that they fit one another.
 
-use super::views::{self, Sorted, series_name};
-use super::{Angles, Given, Notes, Numbering, Overrides, Parts, Place, Places, Reference, When, monitor};
-use crate::source::{names, split_name};
-use crate::{Error, Frames, Result, Source, StoredAngles};
+use super::monitor::{self, Monitor};
+use super::place::Place;
+use super::references::{self, Role};
+use super::views::{self, Sorted};
+use super::{Angles, Notes, Numbering, Overrides, Parts, Places, Reference, When};
+use crate::{Error, Frames, Result, Subject, Table};
 
 pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes) -> Result<Parts> {
     notes.found.insert(0, ("layout", places.layout.clone()));
     if let Some(keys) = &overrides.keys {
-        (places.keys, places.has_control_keys) = (Some(keys.clone()), true);
+        places.keys = Some(Place::Named(keys.clone()));
+        places.has_control_keys = true;
     }
-    let Sorted { views, mut flats, mut darks, mut numberings, keys } =
-        views::sort(&places, overrides, notes)?;
+    let mut sorted = views::sort(&places, overrides, notes)?;
+    let views = sorted.views.clone();
     let [count, rows, columns] = views.shape();
-    notes.found.insert(
-        1,
-        (
-            "views",
-            format!("{count} of {rows} x {columns} {}, from {}", views.stored_dtype().name(), views.name()),
-        ),
-    );
-    notes.found.extend(places.keys.iter().map(|keys| ("keys", keys.display().to_string())));
-    let mut files: Vec<_> = places.keys.iter().map(|keys| split_name(keys).0.to_owned()).collect();
-    let angles = match &places.angles {
-        Angles::In(name) => {
-            files.extend(Source::open(name).map_or(vec![name.clone()], |source| source.files()));
-            StoredAngles::read(name)
-                .map(|angles| (angles, name.display().to_string()))
-                .map_err(|cause| Error::Input(format!("{cause}. Or give --angles")))
-        }
-        Angles::Stated(angles, origin) => Ok((angles.clone(), origin.clone())),
-        Angles::Missing(place) => Err(Error::Input(format!(
-            "{} has no angles{}. Give them in degrees, as --angles 0:180, or as --angles 0:180:inclusive if the last view is at 180",
-            views.name(),
-            if place.is_empty() { String::new() } else { format!(" ({place})") }
-        ))),
-    };
-    if let (Some(triggers), Ok((stored, _))) =
-        (places.triggers.take().filter(|triggers| triggers.len() == count), &angles)
-    {
-        // If none is missing within the series, the lost ones may have been at either end.
-        if stored.values.len() > count && triggers[count - 1] + 1 == stored.values.len() {
-            notes.warnings.push(format!(
-                "{} frame(s) were dropped by the camera, and their angles are left out",
-                stored.values.len() - count
-            ));
-            numberings.insert(0, Numbering { places: triggers, count: stored.values.len() });
-        }
+    let described =
+        format!("{count} of {rows} x {columns} {}, from {}", views.stored_dtype().name(), views.name());
+    notes.found.insert(1, ("views", described));
+    notes.found.extend(places.keys.iter().map(|keys| ("keys", keys.to_string())));
+    let angles = read_angles(&places.angles, &views);
+    if let (Some(triggers), Ok((stored, _))) = (places.triggers.take(), &angles) {
+        sorted.numberings.splice(0..0, around_dropped_frames(triggers, stored, count, notes));
     }
 
-    let named = |given: &Option<Given>| {
-        given.clone().map(|given| match given {
-            Given::Named(name) => Place::Named(name),
-            Given::Memory(array) => Place::Memory(array),
-        })
-    };
-    if overrides.is_corrected {
-        (flats, darks, places.flats, places.darks, places.constants) = Default::default();
+    apply_overrides(&mut places, &mut sorted, overrides);
+    let monitor = read_monitor(&places, &sorted, overrides, notes)?;
+    let mut darks = sorted.darks.take();
+    if let Some(place) = &places.darks {
+        darks = Some(references::open(place, Role::Darks, &views, overrides, notes)?);
     }
-    let monitor = match overrides.monitor.as_ref().map(|given| given.as_ref().or(places.monitor.as_ref())) {
-        Some(Some(name)) => {
-            files.push(split_name(name).0.to_owned());
-            let has_own_flats = !flats.is_empty() && places.flats.is_empty() && overrides.flats.is_none();
-            Some(monitor::read((name, overrides.readings.clone()), &keys, has_own_flats, notes)?)
-        }
-        Some(None) => {
-            return Err(Error::Input(format!(
-                "{} has no monitor in the usual place. Give its values, as --monitor FILE or --monitor file.h5::/dataset",
-                views.name()
-            )));
-        }
-        None => {
-            let unused = places
-                .monitor
-                .iter()
-                .map(|name| ("monitor", format!("{}, for --monitor auto", name.display())));
-            notes.found.extend(unused);
-            None
-        }
-    };
-    if let Some(place) = named(&overrides.flats) {
-        (flats, places.flats, places.constants[0]) = (Vec::new(), vec![(When::AfterViews(0), place)], None);
+    let view_angles =
+        angles.as_ref().ok().map(|(stored, _)| &stored.values[..]).filter(|values| values.len() == count);
+    let (flats, series) = open_flats(&places, &mut sorted, view_angles, overrides, notes)?;
+    let darks = darks.map(|darks| darks.flipped(places.flips));
+    let darks = references::or_constant(Role::Darks, darks, places.constants[1], notes)?;
+    let open_map = |map| references::open_like(&Place::from(map), &views, overrides, "dead-pixels");
+    let dead_pixels = overrides.dead_pixels.clone().map(open_map).transpose()?;
+
+    let mut files = sorted.key_files;
+    match (&angles, &places.angles) {
+        (Ok((stored, _)), _) => files.extend(stored.files.iter().cloned()),
+        // Angles that cannot be read may be replaced by the user's, and their file is still an input.
+        (Err(_), Angles::In(Place::Named(name))) => files.push(crate::InputFile::new(name)),
+        _ => {}
     }
-    if let Some(place) =
-        named(&overrides.darks).inspect(|_| places.constants[1] = None).or(places.darks.take())
-    {
-        darks = Some(open_like(&place, &views, overrides, "darks")?);
+    files.extend(monitor.iter().flat_map(|monitor| monitor.files.iter().cloned()));
+    let recorded = [&flats, &darks].into_iter().flatten().filter_map(Reference::frames);
+    for frames in [&views].into_iter().chain(recorded).chain(&dead_pixels) {
+        files.extend(frames.files());
+        notes.warn_once(frames.warnings());
     }
-    for (when, place) in &places.flats {
-        let view_angles =
-            angles.as_ref().ok().map(|(stored, _)| &stored.values[..]).filter(|values| values.len() == count);
-        flats.extend(in_series(
-            open_like(place, &views, overrides, "flats")?,
-            when,
-            view_angles,
-            count,
-            notes,
-        ));
-    }
-    flats.sort_by_key(|&(before, _)| before);
-    let runs = flats.chunk_by(|one, next| one.0 == next.0);
-    let mut series: Vec<_> =
-        runs.map(|run| (run.iter().map(|(_, frames)| frames.shape()[0]).sum(), run[0].0)).collect();
-    let flats = reference(
-        "flats",
-        flats.into_iter().map(|(_, frames)| frames).reduce(Frames::chain),
-        places.constants[0],
-        places.flips,
-        notes,
-    )?;
-    if !matches!(flats, Some(Reference::Frames(_))) {
-        series.clear();
-    } else if series.len() > 1 {
-        let listed: Vec<_> = series.iter().map(|(count, before)| format!("{count} after {before}")).collect();
-        notes.found.push(("flat series", format!("{} views, and interpolated between", listed.join(", "))));
-    }
-    let darks = reference("darks", darks, places.constants[1], places.flips, notes)?;
-    for frames in [&flats, &darks].into_iter().flatten() {
-        files.extend(if let Reference::Frames(frames) = frames { frames.files() } else { Vec::new() });
-    }
-    let dead_pixels = named(&overrides.dead_pixels)
-        .map(|place| open_like(&place, &views, overrides, "dead-pixels"))
-        .transpose()?;
-    files.extend(dead_pixels.iter().chain([&views]).flat_map(Frames::files));
-    let may_return = places.keys.is_some() && !places.has_control_keys;
     Ok(Parts {
         views: views.flipped(places.flips),
         flats,
         series,
         darks,
         angles,
-        numberings,
-        may_return,
+        numberings: sorted.numberings,
+        may_return: places.keys.is_some() && !places.has_control_keys,
         monitor,
         dead_pixels: dead_pixels.map(|map| map.flipped(places.flips)),
         quantities: places.quantities,
+        translations: places
+            .translations
+            .into_iter()
+            .filter_map(|axis| axis.of_views(&sorted.keys))
+            .collect(),
         files,
     })
 }
 
-/// Flats or darks may lack some numbers, and be of several series.
-fn open_like(place: &Place, views: &Frames, overrides: &Overrides, what: &str) -> Result<Frames> {
-    let source = match place {
-        Place::Named(name) => match names::frames_in(name)? {
-            Some(files) => Source::of_files(name, &files),
-            None => Source::open(name),
+/// Drops the flats and darks that the user replaces or does not need, so that they are never opened.
+fn apply_overrides(places: &mut Places, sorted: &mut Sorted, overrides: &Overrides) {
+    if overrides.is_corrected || overrides.flats.is_some() {
+        sorted.flats.clear();
+        places.flats =
+            Vec::from_iter(overrides.flats.clone().map(|flats| (When::AfterViews(0), flats.into())));
+        places.constants[0] = None;
+    }
+    if overrides.is_corrected || overrides.darks.is_some() {
+        sorted.darks = None;
+        places.darks = overrides.darks.clone().map(Place::from);
+        places.constants[1] = None;
+    }
+}
+
+/// The scan's own angles, and where they are.
+fn read_angles(angles: &Angles, views: &Frames) -> Result<(Table, String)> {
+    match angles {
+        Angles::In(place) => match place.table(Subject::Angles) {
+            Ok(table) => Ok((table, place.to_string())),
+            Err(cause) => Err(Error::Input(format!("{cause}. Or give --angles"))),
         },
-        Place::Memory(array) => Ok(array.source()),
-        Place::Files(files) => Source::of_files(&series_name(files), files),
-    };
-    let source = source.map_err(|cause| Error::Input(format!("{cause}. Or give --{what}")))?;
-    let [_, rows, columns] = views.shape();
-    let (name, shape) = (source.name(), source.shape().to_vec());
-    let has_rows_first = overrides.sinograms && !shape.ends_with(&[rows, columns]);
-    let or_order = if overrides.sinograms { ", or leave out --sinograms" } else { "" };
-    match Frames::new(source, has_rows_first)? {
-        frames if frames.shape()[1..] == [rows, columns] => Ok(frames),
-        _ => Err(Error::Input(format!(
-            "{name} has the shape {shape:?}, but the views are {rows} x {columns}. Give --{what} that were taken with the same \
-             detector region and binning{or_order}"
+        Angles::Stated(table, origin) => Ok((table.clone(), origin.clone())),
+        Angles::Missing(place) => Err(Error::Input(format!(
+            "{} has no angles{}. Give them in degrees, as --angles 0:180, or as --angles 0:180:inclusive if the last view is at 180",
+            views.name(),
+            if place.is_empty() { String::new() } else { format!(" ({place})") }
         ))),
     }
 }
 
-/// With the number of views before each.
-fn in_series(
-    flats: Frames,
-    when: &When,
-    angles: Option<&[f64]>,
+/// Each view's place among the `angles`, if the camera's `triggers` show which frames it dropped.
+fn around_dropped_frames(
+    triggers: Vec<usize>,
+    angles: &Table,
     views: usize,
     notes: &mut Notes,
-) -> Vec<(usize, Frames)> {
-    let count = flats.shape()[0];
-    let before: Option<Vec<_>> = match when {
-        When::AfterViews(before) => return vec![(views.min(*before), flats)],
-        When::BothEnds => (count.is_multiple_of(2))
-            .then(|| (0..count).map(|flat| if 2 * flat < count { 0 } else { views }).collect()),
-        When::AtAngles(name) => {
-            StoredAngles::read(name).ok().filter(|own| own.values.len() == count).zip(angles).map(
-                |(own, angles)| {
-                    let sign = (angles[views - 1] - angles[0]).signum();
-                    let before = |at: &f64| {
-                        if sign * at >= sign * angles[views - 1] {
-                            views
-                        } else {
-                            angles.iter().take_while(|&view| sign * view < sign * at).count()
-                        }
-                    };
-                    own.values.iter().map(before).collect()
-                },
-            )
-        }
-    };
-    let Some(before) = before else {
-        notes.warnings.push(format!(
-            "it is not clear when each of the flats in {} was taken, so all are averaged",
-            flats.name()
-        ));
-        return vec![(0, flats)];
-    };
-    before.into_iter().enumerate().map(|(flat, before)| (before, flats.choose([flat]))).collect()
+) -> Option<Numbering> {
+    let count = angles.values.len();
+    // If none is missing within the series, the lost ones may have been at either end.
+    if triggers.len() != views || count <= views || triggers[views - 1] + 1 != count {
+        return None;
+    }
+    notes.warnings.push(format!(
+        "{} frame(s) were dropped by the camera, and their angles are left out",
+        count - views
+    ));
+    Some(Numbering { places: triggers, count })
 }
 
-/// A constant stands in for frames that are missing, or that are one of zeros.
-fn reference(
-    what: &'static str,
-    frames: Option<Frames>,
-    constant: Option<f64>,
-    flips: [bool; 2],
+fn read_monitor(
+    places: &Places,
+    sorted: &Sorted,
+    overrides: &Overrides,
     notes: &mut Notes,
-) -> Result<Option<Reference>> {
-    let is_blank = |frames: &Frames| {
-        Ok(frames.shape()[0] == 1
-            && frames.floats(0, 0..frames.shape()[1])?.iter().all(|&value| value == 0.0))
+) -> Result<Option<Monitor>> {
+    let place = match (&overrides.monitor, &places.monitor) {
+        (Some(Some(name)), _) => Place::Named(name.clone()),
+        (Some(None), Some(own)) => own.clone(),
+        (Some(None), None) => {
+            return Err(Error::Input(format!(
+                "{} has no monitor in the usual place. Give its values, as --monitor FILE or --monitor file.h5::/dataset",
+                sorted.views.name()
+            )));
+        }
+        (None, unused) => {
+            notes
+                .found
+                .extend(unused.iter().map(|place| ("monitor", format!("{place}, for --monitor auto"))));
+            return Ok(None);
+        }
     };
-    Ok(match (frames, constant) {
-        (Some(frames), _) if constant.is_none() || !(is_blank(&frames) as Result<bool>)? => {
-            notes.found.push((
-                what,
-                format!("{} {}, from {}", frames.shape()[0], frames.stored_dtype().name(), frames.name()),
-            ));
-            Some(Reference::Frames(frames.flipped(flips)))
+    let readings = match overrides.readings.clone() {
+        Some(values) => Table { values, ..Table::default() },
+        None => {
+            place.table(Subject::Monitor).map_err(|cause| Error::Input(format!("the monitor: {cause}")))?
         }
-        (_, Some(value)) => {
-            notes.warnings.push(format!(
-                "the scan has no {what}, so the value {value} that it records is used for all pixels"
-            ));
-            Some(Reference::Constant(value))
-        }
-        _ => None,
-    })
+    };
+    let has_own_flats = !sorted.flats.is_empty() && places.flats.is_empty();
+    monitor::sort(place.to_string(), readings, &sorted.keys, has_own_flats, notes).map(Some)
+}
+
+/// For each series of flats, how many it has, and how many views come before it.
+type Series = Vec<(usize, usize)>;
+
+/// The flats of all series, one series after another.
+fn open_flats(
+    places: &Places,
+    sorted: &mut Sorted,
+    view_angles: Option<&[f64]>,
+    overrides: &Overrides,
+    notes: &mut Notes,
+) -> Result<(Option<Reference>, Series)> {
+    let mut flats = std::mem::take(&mut sorted.flats);
+    for (when, place) in &places.flats {
+        let frames = references::open(place, Role::Flats, &sorted.views, overrides, notes)?;
+        flats.extend(references::in_series(frames, when, view_angles, sorted.views.shape()[0], notes));
+    }
+    flats.sort_by_key(|&(before, _)| before);
+    let runs = flats.chunk_by(|one, next| one.0 == next.0);
+    let mut series: Series =
+        runs.map(|run| (run.iter().map(|(_, frames)| frames.shape()[0]).sum(), run[0].0)).collect();
+    let frames = flats.into_iter().map(|(_, frames)| frames).reduce(Frames::chain);
+    let frames = frames.map(|frames| frames.flipped(places.flips));
+    let flats = references::or_constant(Role::Flats, frames, places.constants[0], notes)?;
+    if !matches!(flats, Some(Reference::Frames(_))) {
+        series.clear();
+    } else if series.len() > 1 {
+        let listed: Vec<_> = series.iter().map(|(count, before)| format!("{count} after {before}")).collect();
+        notes.found.push(("flat series", format!("{} views, and interpolated between", listed.join(", "))));
+    }
+    Ok((flats, series))
 }

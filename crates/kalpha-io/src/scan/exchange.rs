@@ -1,9 +1,9 @@
 //! The Data Exchange layout of the Advanced Photon Source.
 
 use super::metadata::{self, DISTANCE, ENERGY, PIXEL, number};
-use super::{Angles, Notes, Place, Places, When, first_in, named};
+use super::{Angles, Notes, Place, Places, When};
 use crate::hdf5::Reader;
-use crate::{Result, StoredAngles};
+use crate::{Result, Table};
 
 const ACQUISITION: &str = "/process/acquisition";
 const MOST_FRAMES: usize = 1 << 24;
@@ -26,23 +26,35 @@ pub(super) fn entries(file: &Reader) -> Vec<String> {
 
 pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Places> {
     let views = format!("{entry}/data");
-    let mut places = Places::new(format!("Data Exchange, {entry}"), Place::Named(named(file.path(), &views)));
+    let mut places = Places::new(format!("Data Exchange, {entry}"), Place::dataset(file, &views));
     let is_empty = |name: &str| {
         file.dataset(&format!("{entry}/{name}"))
             .is_ok_and(|found| found.is_some_and(|found| found.shape.contains(&0)))
     };
-    let frames = |name: &str| first_in(file, entry, &[name]).filter(|_| !is_empty(name)).map(Place::Named);
-    let mode = file.text(&format!("{ACQUISITION}/flat_fields/flat_field_mode"));
-    let when = match first_in(file, entry, &["theta_white"]) {
-        _ if mode.is_some_and(|mode| mode.eq_ignore_ascii_case("both")) => When::BothEnds,
+    let frames = |name: &str| Place::first_in(file, entry, &[name]).filter(|_| !is_empty(name));
+    let mode_name = setting(file, "flat_fields", ["flat_field_mode", "mode"]);
+    let is_at_both_ends = file.text(&mode_name).is_some_and(|mode| mode.eq_ignore_ascii_case("both"));
+    let when = match Place::first_in(file, entry, &["theta_white"]) {
+        _ if is_at_both_ends => When::BothEnds,
         Some(angles) => When::AtAngles(angles),
         None => When::AfterViews(0),
     };
+    notes
+        .readings
+        .extend((is_at_both_ends && mode_name.ends_with("/mode")).then(|| "flats at both ends".into()));
     places.flats.extend(frames("data_white").map(|flats| (when, flats)));
     places.darks = frames("data_dark");
-    places.constants =
-        ["flat", "dark"].map(|kind| number(file, &format!("{ACQUISITION}/{kind}_fields/{kind}_field_value")));
-    places.angles = first_in(file, entry, &["theta"])
+    places.constants = [("flat", "data_white"), ("dark", "data_dark")].map(|(kind, dataset)| {
+        let name = setting(file, &format!("{kind}_fields"), [&format!("{kind}_field_value"), "value"]);
+        let constant = number(file, &name);
+        let recorded = file.dataset(&format!("{entry}/{dataset}")).ok().flatten();
+        let may_be_used =
+            recorded.is_none_or(|frames| !matches!(frames.shape[..], [count, _, _] if count > 1));
+        let under_todays_name = constant.filter(|_| may_be_used && name.ends_with("/value"));
+        notes.readings.extend(under_todays_name.map(|value| format!("the {kind} level {value}")));
+        constant
+    });
+    places.angles = Place::first_in(file, entry, &["theta"])
         .map(Angles::In)
         .or_else(|| planned_angles(file))
         .unwrap_or(Angles::Missing(format!("{entry}/theta")));
@@ -77,17 +89,20 @@ pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Pl
     Ok(places)
 }
 
+/// The path of a setting of the acquisition, under its older name if the file has that, and else under today's.
+fn setting(file: &Reader, group: &str, names: [&str; 2]) -> String {
+    let [older, today] = names.map(|name| format!("{ACQUISITION}/{group}/{name}"));
+    if file.has(&older) { older } else { today }
+}
+
 fn planned_angles(file: &Reader) -> Option<Angles> {
+    let start = number(file, &setting(file, "rotation", ["rotation_start", "start"]))?;
+    let step = number(file, &setting(file, "rotation", ["rotation_step", "step"]))?;
     let group = format!("{ACQUISITION}/rotation");
-    let [start, step, count] = ["rotation_start", "rotation_step", "num_angles"]
-        .map(|name| number(file, &format!("{group}/{name}")));
-    let (start, step, count) =
-        (start?, step?, count.filter(|count| (1.0..=MOST_FRAMES as f64).contains(count))?);
+    let count = number(file, &format!("{group}/num_angles"))
+        .filter(|count| (1.0..=MOST_FRAMES as f64).contains(count))?;
     let values = (0..count as usize).map(|view| start + step * view as f64).collect();
-    Some(Angles::Stated(
-        StoredAngles { values, unit: Some("degrees".into()) },
-        named(file.path(), &group).display().to_string(),
-    ))
+    Some(Angles::Stated(Table::of_degrees(values), Place::dataset(file, &group).to_string()))
 }
 
 /// The camera numbers every frame that it takes, so those that it dropped leave gaps.

@@ -3,11 +3,15 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::esrf::Info;
 use super::roles::{Role, role};
 use super::{Angles, Notes, Place, Places, When};
-use crate::source::names::{self, entries, grouped, pattern, stem};
-use crate::{Error, Result, StoredAngles};
+use crate::paths::entries;
+use crate::source::names::{self, grouped, pattern, stem};
+use crate::{Error, Result};
 
+/// The digits that number the frames in an ESRF folder.
+const ESRF_DIGITS: usize = 4;
 /// Folders that hold only the views, so the rest of the scan is beside them.
 const VIEW_FOLDERS: [&str; 12] = [
     "tiffs",
@@ -150,25 +154,26 @@ fn within(folder: &Path, views: Vec<PathBuf>, notes: &mut Notes) -> Result<Place
             }
         }
     }
-    let sum = darks.iter().find(|(file, _)| name_of(file).contains("darkend"));
-    notes.warnings.extend(sum.map(|(file, _)| {
-        format!("{} may be a sum of darks, and is taken as a mean. If so, give --darks", file.display())
-    }));
-    let starts_at_zero = views.iter().any(|file| pattern(file).1.last() == Some(&0));
     let mut places = Places::new("files of frames", Place::Files(views.clone()));
-    let views_before = |(file, is_later): &(PathBuf, bool)| match pattern(file) {
-        (name, numbers) if name == "refhst#" => {
-            numbers.first().map_or(0, |&number| number.min(1 << 40) as usize)
-        }
-        _ => usize::MAX * usize::from(*is_later),
-    };
     let series =
         |files: &[(PathBuf, bool)]| Place::Files(files.iter().map(|(file, _)| file.clone()).collect());
     flats.sort_by_key(views_before);
+    let is_timed = |flat: &(PathBuf, bool)| is_numbered_by_view(&flat.0) && views_before(flat) > 0;
+    notes
+        .readings
+        .extend(flats.iter().any(is_timed).then(|| "flats named for the view that follows them".into()));
     let runs = flats.chunk_by(|one, next| views_before(one) == views_before(next));
     places.flats = runs.map(|run| (When::AfterViews(views_before(&run[0])), series(run))).collect();
     places.darks = (!darks.is_empty()).then(|| series(&darks));
 
+    // The name of an `.info` file is the start of its frames' names, which often ends in `_`.
+    let is_own_info = |name: &str| name.trim_end_matches(['_', '-', ' ', '.']) == sample;
+    let is_named_as_frames = |name: &str| {
+        let number = stem(&views[0]).and_then(|first| Some(first.strip_prefix(name)?.len()));
+        is_own_info(name) || number == Some(ESRF_DIGITS)
+    };
+    let info = [&home, folder].into_iter().find_map(|folder| Info::find(folder, is_named_as_frames));
+    places.quantities = info.as_ref().map(|info| info.quantities(notes)).unwrap_or_default();
     let listed = [entries(folder)?, if home == folder { Vec::new() } else { entries(&home)? }].concat();
     let is_list = |file: &&PathBuf| {
         let name = name_of(file);
@@ -176,45 +181,42 @@ fn within(folder: &Path, views: Vec<PathBuf>, notes: &mut Notes) -> Result<Place
             ["txt", "csv", "dat", "npy"].contains(&ending) && role(name, &sample) == Some(Role::Angles)
         })
     };
-    let info = listed
-        .iter()
-        .find(|file| name_of(file) == format!("{sample}.info"))
-        .and_then(|file| Some((file, planned_angles(file)?)));
-    places.angles = match (&listed.iter().filter(is_list).collect::<Vec<_>>()[..], info) {
-        ([only], _) => Angles::In((*only).clone()),
+    let planned = info.and_then(|info| Some((info.angles()?, info.path.display().to_string())));
+    let starts_at_zero = views.iter().any(|file| is_first_of_esrf(file));
+    places.angles = match (&listed.iter().filter(is_list).collect::<Vec<_>>()[..], planned) {
+        ([only], _) => Angles::In(Place::Named((*only).clone())),
         ([one, other, ..], _) => {
             Angles::Missing(format!("they may be in {} or {}", one.display(), other.display()))
         }
-        ([], Some((file, angles))) if starts_at_zero => {
+        ([], Some((angles, origin))) if starts_at_zero => {
             places.most_views = Some(angles.values.len());
-            Angles::Stated(angles, file.display().to_string())
+            Angles::Stated(angles, origin)
         }
-        ([], Some((file, _))) => {
-            Angles::Missing(format!("{} counts from a view 0, which is missing", file.display()))
+        ([], Some((_, origin))) => {
+            Angles::Missing(format!("{origin} counts from a view 0, which is missing"))
         }
         ([], None) => Angles::Missing("a file named like angles.txt".into()),
     };
     Ok(places)
 }
 
-/// From the ESRF's `.info`.
-fn planned_angles(info: &Path) -> Option<StoredAngles> {
-    let bytes =
-        std::fs::read(Some(info).filter(|file| file.metadata().is_ok_and(|file| file.len() < 1 << 20))?)
-            .ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    let value = |key: &str| {
-        text.lines()
-            .filter_map(|line| line.split_once('='))
-            .find(|(own, _)| own.trim() == key)?
-            .1
-            .trim()
-            .parse::<f64>()
-            .ok()
-    };
-    let (count, range) = (value("TOMO_N").filter(|count| (1.0..1e7).contains(count))?, value("ScanRange")?);
-    Some(StoredAngles {
-        values: (0..count as usize).map(|view| range * view as f64 / count).collect(),
-        unit: Some("degrees".into()),
-    })
+/// Whether a frame has the number 0. The sample's name may end in a digit, which runs into that number.
+fn is_first_of_esrf(file: &Path) -> bool {
+    pattern(file).1.last().is_some_and(|field| field.value % 10i128.pow(ESRF_DIGITS as u32) == 0)
+}
+
+/// Whether a flat is named as the ESRF and the ALS do it: `refAAAA_BBBB.edf` or `NAMEbak_AAAA_BBBB.tif` is flat A before view B.
+fn is_numbered_by_view(flat: &Path) -> bool {
+    let (text, _) = pattern(flat);
+    text == "ref#_#" && name_of(flat).contains(".edf") || text.ends_with("bak_#_#")
+}
+
+/// How many views come before a flat, given its file and whether its name or folder calls it a later one.
+fn views_before((file, is_later): &(PathBuf, bool)) -> usize {
+    let (text, fields) = pattern(file);
+    match fields.last() {
+        Some(view) if text == "refhst#" || is_numbered_by_view(file) => view.value.clamp(0, 1 << 40) as usize,
+        _ if *is_later => usize::MAX,
+        _ => 0,
+    }
 }

@@ -23,8 +23,37 @@ pub struct Quantity {
     pub assumed: Option<String>,
 }
 
-/// A kind of quantity: the unit in which it is shown, the sizes of others in that, and what it can be.
-pub(super) struct Kind(&'static str, &'static [(&'static str, f64)], std::ops::RangeInclusive<f64>);
+/// A kind of quantity.
+pub(super) struct Kind {
+    /// The unit in which it is kept.
+    unit: &'static str,
+    /// The size of each known unit in that one.
+    sizes: &'static [(&'static str, f64)],
+    possible: std::ops::RangeInclusive<f64>,
+    /// Whether a file may give it as a coordinate, whose sign says only which way the axis points.
+    may_be_signed: bool,
+}
+
+impl Kind {
+    pub fn is_possible(&self, value: f64) -> bool {
+        self.possible.contains(&value)
+    }
+
+    /// A value with its unit.
+    pub fn shown(&self, value: f64) -> String {
+        if value >= 1e3 && self.unit == "um" {
+            format!("{} mm", (value / 1e3) as f32)
+        } else {
+            format!("{} {}", value as f32, self.unit)
+        }
+    }
+
+    fn size_of(&self, unit: &str) -> Option<f64> {
+        let unit = unit.to_lowercase();
+        let is_spelled = |known: &str| known == unit || Some(known) == unit.strip_suffix('s');
+        self.sizes.iter().find(|(known, _)| is_spelled(known)).map(|&(_, size)| size)
+    }
+}
 
 const IN_MICROMETRES: &[(&str, f64)] = &[
     ("nm", 1e-3),
@@ -41,10 +70,21 @@ const IN_MICROMETRES: &[(&str, f64)] = &[
     ("meter", 1e6),
     ("metre", 1e6),
 ];
-pub(super) const PIXEL: Kind = Kind("um", IN_MICROMETRES, 1e-4..=1e4);
-pub(super) const DISTANCE: Kind = Kind("um", IN_MICROMETRES, 0.0..=1e9);
-pub(super) const ENERGY: Kind =
-    Kind("keV", &[("kev", 1.0), ("ev", 1e-3), ("kiloelectron_volt", 1.0)], 0.05..=2e4);
+pub(super) const PIXEL: Kind =
+    Kind { unit: "um", sizes: IN_MICROMETRES, possible: 1e-4..=1e4, may_be_signed: false };
+pub(super) const DISTANCE: Kind =
+    Kind { unit: "um", sizes: IN_MICROMETRES, possible: 0.0..=1e9, may_be_signed: true };
+pub(super) const ENERGY: Kind = Kind {
+    unit: "keV",
+    sizes: &[("kev", 1.0), ("ev", 1e-3), ("kiloelectron_volt", 1.0)],
+    possible: 0.05..=2e4,
+    may_be_signed: false,
+};
+
+/// The micrometres in a unit of length.
+pub(super) fn micrometres_in(unit: &str) -> Option<f64> {
+    PIXEL.size_of(unit)
+}
 
 /// The first number of a small dataset.
 pub(super) fn number(file: &Reader, name: &str) -> Option<f64> {
@@ -66,24 +106,16 @@ pub(super) fn note(
         .flatten()
         .and_then(|dataset| dataset.text_attribute("units"))
         .filter(|unit| !unit.is_empty());
-    let spelled = unit.as_deref().unwrap_or(usual).to_lowercase();
-    let size = kind
-        .1
-        .iter()
-        .find(|(known, _)| *known == spelled || Some(*known) == spelled.strip_suffix('s'))
-        .map(|(_, size)| size);
+    // Some writers put exactly -1 for a value that they do not know.
+    let magnitude = |value: f64| if kind.may_be_signed && value != -1.0 { value.abs() } else { value };
+    let size = kind.size_of(unit.as_deref().unwrap_or(usual));
     match number(file, name)
         .zip(size)
-        .map(|(value, size)| value * size)
-        .filter(|value| kind.2.contains(value))
+        .map(|(value, size)| magnitude(value) * size)
+        .filter(|&value| kind.is_possible(value))
     {
         Some(value) => {
-            let shown = if value >= 1e3 && kind.0 == "um" {
-                format!("{} mm", (value / 1e3) as f32)
-            } else {
-                format!("{} {}", value as f32, kind.0)
-            };
-            notes.found.push((what, format!("{shown}, from {name}")));
+            notes.found.push((what, format!("{}, from {name}", kind.shown(value))));
             let assumed = unit.is_none().then(|| format!("{name} is in {usual}"));
             notes.assumed.extend(assumed.clone());
             // Seven digits drop the noise of a float's conversion.

@@ -4,21 +4,27 @@
 //! only then is anything opened, so a part that is broken but replaced does no harm.
 
 mod assemble;
+mod esrf;
 mod exchange;
 mod folder;
 mod metadata;
 mod monitor;
 mod nexus;
+mod place;
+mod references;
 mod roles;
+mod stage;
 mod views;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use self::metadata::{Quantities, Quantity};
 pub use self::monitor::Monitor;
+use self::place::Place;
+pub use self::stage::Translation;
 use crate::hdf5::{Reader, is_hdf5};
-use crate::source::{names, split_name, zarr};
-use crate::{Error, Frames, InMemory, Result, StoredAngles};
+use crate::source::{names, zarr};
+use crate::{Error, Frames, InMemory, InputFile, Result, Table, split_name, start_threads};
 
 /// An array that the user gives.
 #[derive(Debug, Clone)]
@@ -52,6 +58,8 @@ pub struct Overrides {
     pub allow_gaps: bool,
     /// Whether the views need no flats or darks.
     pub is_corrected: bool,
+    /// The bytes of memory that reading may take.
+    pub memory: Option<u64>,
 }
 
 /// An account of a scan, which grows until it is open or has failed.
@@ -63,6 +71,20 @@ pub struct Notes {
     pub assumed: Vec<String>,
     /// What looks wrong.
     pub warnings: Vec<String>,
+    /// What the files state, beyond their frames and angles, that changes the slices and that work of the first resume format
+    /// did not use. Unfinished work goes on only if it was begun with the same, so these words are stored and must not change.
+    pub readings: Vec<String>,
+}
+
+impl Notes {
+    /// Adds those of the `warnings` that are new.
+    pub fn warn_once(&mut self, warnings: Vec<String>) {
+        for warning in warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+    }
 }
 
 /// Flats or darks.
@@ -72,6 +94,13 @@ pub enum Reference {
     Frames(Frames),
     /// One value for all pixels.
     Constant(f64),
+}
+
+impl Reference {
+    /// The frames, unless it is a constant.
+    pub fn frames(&self) -> Option<&Frames> {
+        if let Self::Frames(frames) = self { Some(frames) } else { None }
+    }
 }
 
 /// The parts of a scan, whose frames all have one size.
@@ -85,7 +114,7 @@ pub struct Parts {
     /// Frames without the beam.
     pub darks: Option<Reference>,
     /// The files' own angles and where they are, or why there are none.
-    pub angles: Result<(StoredAngles, String)>,
+    pub angles: Result<(Table, String)>,
     /// The ways to number the views, of which a list of angles must match one. The first is that of a range of angles.
     pub numberings: Vec<Numbering>,
     /// Whether views at the end that run backwards may be return views.
@@ -96,8 +125,10 @@ pub struct Parts {
     pub dead_pixels: Option<Frames>,
     /// What the files say of the set-up.
     pub quantities: Quantities,
+    /// Where the files say that the sample stage was in each view.
+    pub translations: Vec<Translation>,
     /// Every file that has been read.
-    pub files: Vec<PathBuf>,
+    pub files: Vec<InputFile>,
 }
 
 /// Each view's place among `count` things.
@@ -109,27 +140,20 @@ pub struct Numbering {
     pub count: usize,
 }
 
-enum Place {
-    Memory(InMemory),
-    /// As a user would write it.
-    Named(PathBuf),
-    Files(Vec<PathBuf>),
-}
-
 /// When some flats were taken.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 enum When {
     /// With this many views before them.
     AfterViews(usize),
     /// Half of them before the scan, and half after it.
     BothEnds,
     /// At the angles in this array.
-    AtAngles(PathBuf),
+    AtAngles(Place),
 }
 
 enum Angles {
-    In(PathBuf),
-    Stated(StoredAngles, String),
+    In(Place),
+    Stated(Table, String),
     /// Where they were looked for.
     Missing(String),
 }
@@ -139,7 +163,7 @@ struct Places {
     layout: String,
     /// The views, and with keys the flats and darks too.
     stack: Place,
-    keys: Option<PathBuf>,
+    keys: Option<Place>,
     /// Whether the keys tell return views from projections.
     has_control_keys: bool,
     flats: Vec<(When, Place)>,
@@ -153,35 +177,49 @@ struct Places {
     most_views: Option<usize>,
     /// Of the rows and of the columns.
     flips: [bool; 2],
-    monitor: Option<PathBuf>,
+    monitor: Option<Place>,
     quantities: Quantities,
+    /// For each frame or each view.
+    translations: Vec<Translation>,
 }
 
 impl Places {
     fn new(layout: impl Into<String>, stack: Place) -> Self {
-        let (keys, has_control_keys, flats, darks, constants, triggers, most_views, flips) =
-            Default::default();
-        let angles = Angles::Missing(String::new());
         Self {
             layout: layout.into(),
             stack,
-            keys,
-            has_control_keys,
-            flats,
-            darks,
-            constants,
-            angles,
-            triggers,
-            most_views,
-            flips,
+            keys: None,
+            has_control_keys: false,
+            flats: Vec::new(),
+            darks: None,
+            constants: [None; 2],
+            angles: Angles::Missing(String::new()),
+            triggers: None,
+            most_views: None,
+            flips: [false; 2],
             monitor: None,
             quantities: Quantities::default(),
+            translations: Vec::new(),
         }
+    }
+
+    /// Those of a dataset that the user names. Image keys beside it tell its views from its other frames.
+    fn of_dataset(file: &Reader, dataset: &str, overrides: &Overrides, notes: &mut Notes) -> Self {
+        let mut places = Self::new("an array", Place::dataset(file, dataset));
+        if let Some((keys, are_control_keys)) =
+            nexus::keys_beside(file, dataset).filter(|_| overrides.keys.is_none())
+        {
+            places.keys = Some(keys);
+            places.has_control_keys = are_control_keys;
+            notes.readings.push("the image keys beside the views".into());
+        }
+        places
     }
 }
 
 /// Several `inputs` are the files of one series of frames.
 pub fn open(inputs: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Result<Parts> {
+    start_threads()?;
     let no_entry = || match &overrides.entry {
         Some(entry) => Err(Error::Name(format!(
             "--entry {entry} is for an HDF5 file of scans, given without a dataset. Leave it out"
@@ -196,11 +234,17 @@ pub fn open(inputs: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Res
         [input] if input.is_dir() => no_entry().and_then(|()| folder::in_folder(input, notes))?,
         [input] => match (names::frames_in(input)?, split_name(input)) {
             (Some(files), _) => no_entry().and_then(|()| folder::around(files, notes))?,
-            (None, (file, None)) if is_hdf5(file)? => {
-                in_hdf5(&Reader::open(file)?, overrides.entry.as_deref(), notes)?
+            (None, (file, dataset)) if is_hdf5(&InputFile::new(file))? => {
+                let file = Reader::open(&InputFile::new(file))?;
+                dataset.map_or(Ok(()), |_| no_entry())?;
+                match dataset {
+                    None => in_hdf5(&file, overrides.entry.as_deref(), notes)?,
+                    Some(dataset) if exchange::is_views(dataset) => {
+                        in_hdf5(&file, dataset.strip_suffix("/data"), notes)?
+                    }
+                    Some(dataset) => Places::of_dataset(&file, dataset, overrides, notes),
+                }
             }
-            (None, (file, Some(dataset))) if exchange::is_views(dataset) => no_entry()
-                .and_then(|()| in_hdf5(&Reader::open(file)?, dataset.strip_suffix("/data"), notes))?,
             _ => no_entry().map(|()| Places::new("an array", Place::Named(input.clone())))?,
         },
         several => match several.iter().find(|file| names::stem(file).is_none()) {
@@ -218,6 +262,7 @@ pub fn open(inputs: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Res
 
 /// The same for views that are in no file.
 pub fn of_memory(views: InMemory, overrides: &Overrides, notes: &mut Notes) -> Result<Parts> {
+    start_threads()?;
     if overrides.entry.is_some() {
         return Err(Error::Name("--entry is for an HDF5 file of scans. Leave it out".into()));
     }
@@ -256,19 +301,4 @@ fn in_hdf5(file: &Reader, entry: Option<&str>, notes: &mut Notes) -> Result<Plac
     } else {
         nexus::places(file, chosen, notes)
     }
-}
-
-/// The first of `names` under `group` that is in the file, as a user would write it.
-fn first_in(file: &Reader, group: &str, names: &[&str]) -> Option<PathBuf> {
-    names
-        .iter()
-        .map(|name| format!("{group}/{name}"))
-        .find(|name| file.has(name))
-        .map(|name| named(file.path(), &name))
-}
-
-fn named(file: &Path, dataset: &str) -> PathBuf {
-    let mut name = file.as_os_str().to_owned();
-    name.push(format!("::{dataset}"));
-    name.into()
 }

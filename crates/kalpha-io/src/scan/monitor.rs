@@ -1,43 +1,56 @@
 //! The strength of the beam through a scan.
 
-use std::path::{Path, PathBuf};
-
 use super::Notes;
 use super::views::{FLAT, VIEW};
-use crate::{Error, Result, StoredAngles};
+use crate::{Error, InputFile, Result, Table};
+
+/// Readings that never fall, and grow by more than this factor, are a running total and no beam's strength.
+const MOST_GROWTH: f64 = 3.0;
+/// Fewer readings than this may rise by chance.
+const FEWEST_OF_A_TOTAL: usize = 8;
 
 /// What the monitor read. A value may make no sense.
 pub struct Monitor {
     /// Where the values are.
-    pub name: PathBuf,
+    pub name: String,
     /// One for each view.
     pub views: Vec<f64>,
     /// The mean of each series of flats, if it was read then.
     pub series: Option<Vec<f64>>,
+    pub(super) files: Vec<InputFile>,
 }
 
-/// `keys` are those of all frames, and `has_own_flats` says that the flats are among those.
-pub(super) fn read(
-    (name, readings): (&Path, Option<Vec<f64>>),
+/// Sorts readings by the `keys` of all frames. `has_own_flats` says that the flats are among those frames.
+pub(super) fn sort(
+    name: String,
+    readings: Table,
     keys: &[i8],
     has_own_flats: bool,
     notes: &mut Notes,
 ) -> Result<Monitor> {
-    let values = readings
-        .map_or_else(|| StoredAngles::read(name).map(|stored| stored.values), Ok)
-        .map_err(|cause| Error::Input(format!("the monitor: {cause}")))?;
+    let Table { mut values, files, warnings, is_chosen_by_title, .. } = readings;
     let views = keys.iter().filter(|&&key| key == VIEW).count();
-    notes.found.push(("monitor", name.display().to_string()));
-    if values.len() == views {
-        return Ok(Monitor { name: name.to_owned(), views: values, series: None });
-    } else if values.len() != keys.len() {
-        let (count, frames) = (values.len(), keys.len());
-        let problem = format!(
-            "has {count} value(s), but a monitor needs one for each of the {views} views or {frames} frames"
-        );
-        return Err(Error::input(name, format_args!("{problem}. Give another --monitor, or use --air")));
+    let refuse =
+        |problem: String| Error::Input(format!("{name}: {problem}. Give another --monitor, or use --air"));
+    notes.warn_once(warnings);
+    notes.readings.extend(is_chosen_by_title.then(|| "a monitor's column by its title".into()));
+    if is_running_total(&values) {
+        values = increments(&values, [views, keys.len()]).map_err(refuse)?;
+        notes.found.push(("monitor", format!("{name}, a running total, whose increments are used")));
+        notes.readings.push("the increments of a monitor's running total".into());
+    } else {
+        notes.found.push(("monitor", name.clone()));
     }
-    let (mut of_views, mut of_flats) = (Vec::new(), Vec::new());
+    if values.len() == views {
+        return Ok(Monitor { name, views: values, series: None, files });
+    } else if values.len() != keys.len() {
+        let [count, frames] = [values.len(), keys.len()];
+        return Err(refuse(format!(
+            "has {count} value(s), but a monitor needs one for each of the {views} views or {frames} frames"
+        )));
+    }
+    let mut of_views = Vec::new();
+    let mut of_flats = Vec::new();
     for (&key, value) in keys.iter().zip(values) {
         match key {
             VIEW => of_views.push(value),
@@ -47,5 +60,28 @@ pub(super) fn read(
     }
     let mean = |run: &[(usize, f64)]| run.iter().map(|(_, value)| value).sum::<f64>() / run.len() as f64;
     let series = has_own_flats.then(|| of_flats.chunk_by(|one, next| one.0 == next.0).map(mean).collect());
-    Ok(Monitor { name: name.to_owned(), views: of_views, series })
+    Ok(Monitor { name, views: of_views, series, files })
+}
+
+fn is_running_total(values: &[f64]) -> bool {
+    let rises = values.windows(2).filter(|pair| pair[1] > pair[0]).count();
+    values.len() >= FEWEST_OF_A_TOTAL
+        && values.is_sorted()
+        && 2 * rises > values.len()
+        && values[values.len() - 1] > MOST_GROWTH * values[0]
+}
+
+/// What a running total gained in each exposure. `counts` are the numbers of exposures that a monitor may have.
+fn increments(totals: &[f64], counts: [usize; 2]) -> std::result::Result<Vec<f64>, String> {
+    let steps: Vec<_> = totals.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let starts_with_first_exposure = (0.5 * steps[0]..=2.0 * steps[0]).contains(&totals[0]);
+    if counts.contains(&steps.len()) && !counts.contains(&totals.len()) {
+        Ok(steps)
+    } else if starts_with_first_exposure {
+        Ok([&totals[..1], &steps].concat())
+    } else {
+        Err("its values only rise, so they are a cumulative count and not the beam's strength, and what the first or the \
+             last exposure added is not among them. Save the count of each exposure"
+            .into())
+    }
 }

@@ -1,7 +1,7 @@
 //! NXtomo, and Diamond's NeXus files that only have a detector with image keys.
 
 use super::metadata::{self, DISTANCE, ENERGY, PIXEL, number};
-use super::{Angles, Notes, Place, Places, first_in, named};
+use super::{Angles, Notes, Place, Places, Translation};
 use crate::hdf5::Reader;
 use crate::{Error, Result};
 
@@ -43,33 +43,54 @@ pub(super) fn entries(file: &Reader) -> Vec<String> {
     file.members("/").into_iter().flat_map(scans_in).collect()
 }
 
+/// The path of the frames, if the file has just one scan.
+pub(super) fn only_frames(file: &Reader) -> Option<String> {
+    let [scan] = &entries(file)[..] else { return None };
+    let within = if is_tomo(file, scan) { &["instrument/detector/data", "data/data"][..] } else { &["data"] };
+    within.iter().map(|name| format!("{scan}/{name}")).find(|name| file.has(name))
+}
+
+/// The image keys that belong to a dataset called `data`, and whether they tell return views from projections.
+pub(super) fn keys_beside(file: &Reader, dataset: &str) -> Option<(Place, bool)> {
+    let group = dataset.strip_suffix("data")?.strip_suffix('/')?;
+    let (parent, own) = group.rsplit_once('/').unwrap_or_default();
+    // NXtomo's `data` group shows the detector's frames. Diamond keeps the keys in a group beside the detector's.
+    let detector = if own == "data" { format!("{parent}/instrument/detector") } else { group.to_owned() };
+    let named =
+        |name: &str| [group, &detector].into_iter().find_map(|group| Place::first_in(file, group, &[name]));
+    let plain = || named("image_key").or_else(|| Place::first_in(file, parent, &["image_key/image_key"]));
+    named("image_key_control").map(|keys| (keys, true)).or_else(|| Some((plain()?, false)))
+}
+
 pub(super) fn places(file: &Reader, scan: &str, notes: &mut Notes) -> Result<Places> {
     let (layout, entry, detector) = match scan.rsplit_once("/instrument/").filter(|_| !is_tomo(file, scan)) {
         Some((entry, _)) => ("NeXus", entry, scan.to_owned()),
         None => ("NXtomo", scan, format!("{scan}/instrument/detector")),
     };
     let of_detector = |name: &str| {
-        first_in(file, &detector, &[name]).or_else(|| first_in(file, entry, &[&format!("data/{name}")]))
+        Place::first_in(file, &detector, &[name])
+            .or_else(|| Place::first_in(file, entry, &[&format!("data/{name}")]))
     };
     let stack = of_detector("data").ok_or_else(|| {
         Error::input(file.path(), format_args!("has no {detector}/data. Name the frames, as FILE::/DATASET"))
     })?;
-    let mut places = Places::new(format!("{layout}, {scan}"), Place::Named(stack));
+    let mut places = Places::new(format!("{layout}, {scan}"), stack);
     places.keys = of_detector("image_key_control");
     places.has_control_keys = places.keys.is_some();
     places.keys = places
         .keys
         .or_else(|| of_detector("image_key"))
-        .or_else(|| first_in(file, entry, &["instrument/image_key/image_key"]));
+        .or_else(|| Place::first_in(file, entry, &["instrument/image_key/image_key"]));
     notes.warnings.extend(places.keys.is_none().then(|| {
         format!("{detector} has no image_key, so every frame is taken as a view, unless --keys is given")
     }));
-    places.angles = match first_in(file, entry, &["sample/rotation_angle", "data/rotation_angle"]) {
+    places.angles = match Place::first_in(file, entry, &["sample/rotation_angle", "data/rotation_angle"]) {
         Some(angles) => Angles::In(angles),
         None => motor(file, entry, &detector, notes),
     };
-    places.flips = flips(file, &detector, notes);
-    places.monitor = first_in(file, entry, &["control/data"]);
+    places.flips = flips(file, Frame::of(file, entry, &detector), &detector, notes);
+    places.translations = Translation::all_in(file, &format!("{entry}/sample"));
+    places.monitor = Place::first_in(file, entry, &["control/data"]);
 
     let at =
         |group: &str, names: &[&str]| names.iter().map(|name| format!("{group}/{name}")).collect::<Vec<_>>();
@@ -118,16 +139,51 @@ fn motor(file: &Reader, entry: &str, detector: &str, notes: &mut Notes) -> Angle
     match &motors[..] {
         [only] => {
             notes.assumed.push(format!("the angles are {only}, by its name"));
-            Angles::In(named(file.path(), only))
+            Angles::In(Place::dataset(file, only))
         }
         [] => Angles::Missing(format!("{entry}/sample/rotation_angle, or a motor in {group}")),
         _ => Angles::Missing(format!("they may be any of {}", motors.join(", "))),
     }
 }
 
-/// Half a turn about x reverses the rows, about y the columns, and about z both.
-fn flips(file: &Reader, detector: &str, notes: &mut Notes) -> [bool; 2] {
-    let (mut flips, transformations) = ([false; 2], file.members(&format!("{detector}/transformations")));
+/// The coordinate system in which a file states how its detector is turned.
+#[derive(Clone, Copy, PartialEq)]
+enum Frame {
+    /// That of NeXus, and of NXtomo from version 2.0: z is along the beam, and y is up.
+    McStas,
+    /// That of earlier NXtomo: x is along the beam, and z is up.
+    Esrf,
+}
+
+impl Frame {
+    fn of(file: &Reader, entry: &str, detector: &str) -> Self {
+        let gravity = file.dataset(&format!("{detector}/transformations/gravity")).ok().flatten();
+        let falls_along_y = gravity
+            .and_then(|gravity| gravity.number_attribute("vector"))
+            .is_some_and(|vector| matches!(vector[..], [_, y, _] if y != 0.0));
+        let version = file
+            .group_number(entry, "version")
+            .or_else(|| file.group_attribute(entry, "version")?.parse().ok());
+        let is_stated = file.group_attribute(entry, "NeXus_Coordinate_System").is_some();
+        let is_mcstas = is_stated
+            || falls_along_y
+            || version.is_some_and(|version| version >= 2.0)
+            || !is_tomo(file, entry);
+        if is_mcstas { Self::McStas } else { Self::Esrf }
+    }
+
+    /// Whether half a turn about x, y or z reverses the rows, and whether it reverses the columns.
+    fn flips_by_half_turn(self, [x, y, z]: [bool; 3]) -> [bool; 2] {
+        let [about_beam, about_vertical, about_horizontal] =
+            if self == Self::McStas { [z, y, x] } else { [x, z, y] };
+        [about_beam || about_horizontal, about_beam || about_vertical]
+    }
+}
+
+/// Whether the rows, and the columns, are stored in reverse.
+fn flips(file: &Reader, frame: Frame, detector: &str, notes: &mut Notes) -> [bool; 2] {
+    let transformations = file.members(&format!("{detector}/transformations"));
+    let mut flips = [false; 2];
     let mut has_turns = false;
     for name in &transformations {
         let Some(turn) = file
@@ -155,7 +211,9 @@ fn flips(file: &Reader, detector: &str, notes: &mut Notes) -> [bool; 2] {
                 if (degrees.abs() % 360.0 - 180.0).abs() < 1e-3
                     && [x, y, z].iter().filter(|&&is| is).count() == 1 =>
             {
-                flips = [flips[0] ^ (x | z), flips[1] ^ (y | z)];
+                let [rows, columns] = frame.flips_by_half_turn([x, y, z]);
+                flips = [flips[0] ^ rows, flips[1] ^ columns];
+                notes.readings.extend((frame == Frame::Esrf).then(|| "a flip in the ESRF's frame".into()));
             }
             _ => notes.warnings.push(format!(
                 "{name} turns the detector by {degrees} degrees, which is no flip, and is ignored"

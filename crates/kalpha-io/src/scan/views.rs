@@ -1,15 +1,13 @@
 //! Which frames of a stack are views, flats and darks.
 
-use std::path::{Path, PathBuf};
-
 use super::{Notes, Numbering, Overrides, Place, Places};
-use crate::source::names;
-use crate::{Error, Frames, Result, Source, StoredAngles};
+use crate::source::numbering;
+use crate::{Error, Frames, InputFile, Result, Subject};
 
 const RETURN_VIEW: i8 = -1;
 pub(super) const VIEW: i8 = 0;
 pub(super) const FLAT: i8 = 1;
-const DARK: i8 = 2;
+pub(super) const DARK: i8 = 2;
 const INVALID: i8 = 3;
 
 pub(super) struct Sorted {
@@ -18,18 +16,20 @@ pub(super) struct Sorted {
     pub flats: Vec<(usize, Frames)>,
     pub darks: Option<Frames>,
     pub numberings: Vec<Numbering>,
+    /// That of each frame.
     pub keys: Vec<i8>,
+    /// The files that the keys were read from.
+    pub key_files: Vec<InputFile>,
 }
 
 pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) -> Result<Sorted> {
     let (stack, mut slots) = open_stack(&places.stack, overrides, notes)?;
     let count = stack.shape()[0];
-    let keys = match (&places.keys, places.most_views) {
-        (Some(keys), _) => read_keys(keys, &stack)?,
-        (None, most) => slots
-            .iter()
-            .map(|&slot| if most.is_some_and(|most| slot >= most) { RETURN_VIEW } else { VIEW })
-            .collect(),
+    let key_of =
+        |&slot: &usize| if places.most_views.is_some_and(|most| slot >= most) { RETURN_VIEW } else { VIEW };
+    let (keys, key_files) = match &places.keys {
+        Some(keys) => read_keys(keys, &stack, notes)?,
+        None => (slots.iter().map(key_of).collect(), Vec::new()),
     };
     let with_key = |key: i8| (0..count).filter(|&frame| keys[frame] == key).collect::<Vec<_>>();
     let views = with_key(VIEW);
@@ -71,17 +71,17 @@ pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) ->
         darks: Some(with_key(DARK)).filter(|darks| !darks.is_empty()).map(|darks| stack.choose(darks)),
         numberings: [view_slots, all_slots].into_iter().chain(plain).collect(),
         keys,
+        key_files,
     })
 }
 
 /// With each frame's place in the series as it would be without gaps.
 fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result<(Frames, Vec<usize>)> {
     let (source, slots) = match place {
-        Place::Memory(array) => (array.source(), None),
-        Place::Named(name) => (Source::open(name)?, None),
+        Place::Memory(_) | Place::Named(_) | Place::Dataset(..) => (place.open()?, None),
         Place::Files(files) => {
-            let series = names::in_order(&files[0], files.clone())?;
-            let source = Source::of_files(&series_name(&series.files), &series.files)?;
+            let series = numbering::in_order(&files[0], files.clone())?;
+            let source = Place::Files(series.files.clone()).open()?;
             let can_bridge = !overrides.sinograms && source.shape()[0] == series.files.len();
             match series.gap() {
                 Some(gap) if overrides.allow_gaps && can_bridge => notes.warnings.push(gap),
@@ -104,27 +104,24 @@ fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result
             "{name} has the shape {shape:?}, but must be [view, row, column]. If it is one sinogram, add --sinograms"
         )));
     }
-    let frames = Frames::new(source, overrides.sinograms)?;
+    let frames = Frames::new(source, overrides.sinograms, overrides.memory)?;
     let slots = slots.unwrap_or_else(|| (0..frames.shape()[0]).collect());
     Ok((frames, slots))
 }
 
-pub(super) fn series_name(files: &[PathBuf]) -> PathBuf {
-    match files {
-        [first, .., last] => {
-            format!("{} to {}", first.display(), last.file_name().unwrap_or_default().display()).into()
-        }
-        _ => files[0].clone(),
-    }
-}
-
-fn read_keys(name: &Path, stack: &Frames) -> Result<Vec<i8>> {
-    let (keys, count) = (
-        StoredAngles::read(name).map_err(|cause| Error::Input(format!("the image keys: {cause}")))?.values,
-        stack.shape()[0],
-    );
+/// The image key of each frame of `stack`, and the files that hold them.
+pub(super) fn read_keys(
+    place: &Place,
+    stack: &Frames,
+    notes: &mut Notes,
+) -> Result<(Vec<i8>, Vec<InputFile>)> {
+    let table =
+        place.table(Subject::Keys).map_err(|cause| Error::Input(format!("the image keys: {cause}")))?;
+    notes.warn_once(table.warnings);
+    let keys = table.values;
+    let count = stack.shape()[0];
     let refuse =
-        |problem: String| Err(Error::input(name, format_args!("{problem}. Give the right ones with --keys")));
+        |problem: String| Err(Error::Input(format!("{place}: {problem}. Give the right ones with --keys")));
     match keys.iter().position(|&key| key.fract() != 0.0 || !(-1.0..=3.0).contains(&key)) {
         _ if keys.len() != count => {
             refuse(format!("has {} image keys, but {} has {count} frames", keys.len(), stack.name()))
@@ -133,6 +130,6 @@ fn read_keys(name: &Path, stack: &Frames) -> Result<Vec<i8>> {
             "frame {frame} has the image key {}, not 0 (view), 1 (flat), 2 (dark), 3 (invalid) or -1",
             keys[frame]
         )),
-        None => Ok(keys.into_iter().map(|key| key as i8).collect()),
+        None => Ok((keys.into_iter().map(|key| key as i8).collect(), table.files)),
     }
 }

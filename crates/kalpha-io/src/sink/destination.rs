@@ -1,12 +1,14 @@
 //! What an output's name asks for, and whether it may be written.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::flat::{Flat, npy_header};
-use super::{Contents, Draft, Sink, Store, Workplace, checksum, disk, folder, nexus, partial, tiff, zarr};
-use crate::{Error, Result};
+use super::replacing::{self, check_file, follow_links, has_own_settings};
+use super::{
+    Contents, Draft, Sink, Store, UNFINISHED_MARKER, Workplace, checksum, disk, folder, nexus, tiff, zarr,
+};
+use crate::{Error, InputFile, Result, Source, check_unchanged};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Format {
@@ -18,38 +20,50 @@ pub(super) enum Format {
 }
 
 /// An output's name, checked: its format is known, and writing there destroys nothing unasked.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Destination {
+    /// Absolute, and with links followed.
     path: PathBuf,
     format: Format,
     replace: bool,
     /// Whether the caller asked for that, which alone may drop another command's work.
     force: bool,
+    inputs: Vec<InputFile>,
 }
 
 impl Destination {
-    /// Checks `path`. A finished output is refused unless `force` is set, and one of the `inputs` always.
-    pub fn new(path: &Path, force: bool, inputs: &[PathBuf]) -> Result<Self> {
-        let format = format_of(path)?;
-        check_not_inputs([&workplace_of(path, format)], inputs)?;
+    /// Checks `name`. A finished output is refused unless `force` is set, and one of the `inputs` always.
+    pub fn new(name: &Path, force: bool, inputs: &[InputFile]) -> Result<Self> {
+        let (path, format) = resolve(name)?;
         // What is there may be this output's own, from a run that was stopped at its very end.
-        let replace = force || Workplace::is_publishing(&workplace_of(path, format));
-        // Without the slash that may end a Zarr's name, a suffix can follow it.
-        let path = if format == Format::Zarr { path.components().collect() } else { path.to_owned() };
-        match format {
-            Format::TiffFolder => check_slices(&path, replace, inputs),
-            Format::Zarr => check_store(&path, replace, inputs),
-            Format::Nexus => {
-                check_parts(&path, replace, inputs).and_then(|()| check_file(&path, replace, inputs))
-            }
-            Format::TiffStack | Format::Npy => check_file(&path, replace, inputs),
-        }?;
-        Ok(Self { path, format, replace, force })
+        let replace = force || Workplace::is_publishing(&workplace_of(&path, format));
+        let destination = Self { path, format, replace, force, inputs: inputs.to_vec() };
+        destination.check().map(|()| destination)
+    }
+
+    /// Checks the inputs, and what is at the output's name. Either may have changed since the last check.
+    pub fn check(&self) -> Result<()> {
+        let Self { path, replace, inputs, .. } = self;
+        check_unchanged(inputs)?;
+        replacing::check_not_inputs([&self.workplace()], inputs)?;
+        match self.format {
+            Format::TiffFolder => replacing::check_slices(path, *replace, inputs),
+            Format::Zarr => replacing::check_store(path, *replace, inputs),
+            Format::Nexus => replacing::check_parts(path, *replace, inputs)
+                .and_then(|()| check_file(path, *replace, inputs)),
+            Format::TiffStack | Format::Npy => check_file(path, *replace, inputs),
+        }
+    }
+
+    /// The finished output that is at `name`, if there is one that opens and no other is being made there.
+    pub fn finished(name: &Path) -> Option<Source> {
+        let (path, format) = resolve(name).ok()?;
+        (path.exists() && !workplace_of(&path, format).exists()).then(|| Source::open(&path).ok())?
     }
 
     /// Whether `path` names a folder of slices.
     pub fn is_folder(path: &Path) -> Result<bool> {
-        Ok(format_of(path)? == Format::TiffFolder)
+        Ok(resolve(path)?.1 == Format::TiffFolder)
     }
 
     /// Whether this is TIFF or Zarr, which take an array only in whole real images.
@@ -57,7 +71,7 @@ impl Destination {
         matches!(self.format, Format::TiffFolder | Format::TiffStack | Format::Zarr)
     }
 
-    /// The output's name.
+    /// Where the output goes.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -81,13 +95,13 @@ impl Destination {
         let draft = self.draft(contents, &[whole])?;
         self.check_space(bytes)?;
         let place = Workplace::claim(&self.workplace(), &self.path, None)?;
-        if !self.force && !Workplace::entries_in(place.path()).is_empty() {
+        if !self.force && place.holds_work()? {
             return Err(Error::output(
                 &self.path,
                 "is being made by another command, which was stopped. Run that again, or add --force to drop its work",
             ));
         }
-        place.clear().map(|()| Sink { draft, place, written: 0 })
+        place.clear().map(|()| Sink::new(draft, place))
     }
 
     /// `parts` are the steps of each shard. It writes nothing yet.
@@ -102,134 +116,54 @@ impl Destination {
         let (failed, flat) =
             (|cause| Error::writing(path, &cause), |header| Flat { path: work.join("whole"), header });
         let store: Box<dyn Store> = match self.format {
-            Format::TiffFolder => Box::new(folder::Folder::new(&work, &contents).map_err(failed)?),
+            Format::TiffFolder => {
+                let folder = folder::Folder::new(&work, &contents).map_err(failed)?;
+                replacing::check_slice_names(path, folder.numbers.clone())?;
+                Box::new(folder)
+            }
             Format::TiffStack => Box::new(flat(
                 tiff::header(&contents, if shape.len() == 3 { shape[0] } else { 1 }).map_err(failed)?,
             )),
             Format::Npy => Box::new(flat(npy_header(&contents))),
+            Format::Nexus if parts.len() > 1 && path.file_name().and_then(|name| name.to_str()).is_none() => {
+                return Err(Error::Name(format!(
+                    "{}: HDF5 joins shards by the name of their folder, which must be valid UTF-8. Choose another name",
+                    path.display()
+                )));
+            }
             Format::Nexus => {
                 let mark = checksum(&Workplace::record_in(&work)?.unwrap_or_default());
                 Box::new(nexus::Nexus::new(&work, path, contents.clone(), parts, mark))
             }
             Format::Zarr => Box::new(zarr::Zarr::new(&work, path, contents.clone())),
         };
-        let sidecar =
-            (self.format == Format::Npy && contents.volume.is_some()).then(|| self.sidecar()).transpose()?;
-        Ok(Draft { store, contents, path: path.clone(), sidecar })
+        let sidecar = (self.format == Format::Npy).then(|| path.with_added_extension("json"));
+        // A .npy file has no room for a volume's settings, so they go beside it.
+        let is_in_the_way =
+            |sidecar: &&PathBuf| sidecar.symlink_metadata().is_ok() && !has_own_settings(sidecar);
+        if let Some(sidecar) = sidecar.as_ref().filter(|_| contents.volume.is_some()).filter(is_in_the_way) {
+            return Err(Error::output(
+                sidecar,
+                "is where the settings would go, but kalpha did not write it. Move it, or choose another name",
+            ));
+        }
+        Ok(Draft { store, contents, destination: self.clone(), sidecar })
     }
+}
 
-    /// A .npy file has no room for the settings, so they go beside it. Older ones are of no use without their array.
-    fn sidecar(&self) -> Result<PathBuf> {
-        let path = self.path.with_added_extension("json");
-        let is_ours = std::fs::read_to_string(&path).is_ok_and(|text| text.contains("\"kalpha_format\""));
-        check_file(&path, self.replace || is_ours, &[]).map(|()| path)
+/// The place that a name leads to. The name itself decides the format.
+fn resolve(name: &Path) -> Result<(PathBuf, Format)> {
+    if name.as_os_str().is_empty() {
+        return Err(Error::Name("the output's name is empty. Give a file or folder with -o".into()));
     }
+    Ok((follow_links(name)?, format_of(name)?))
 }
 
 fn workplace_of(path: &Path, format: Format) -> PathBuf {
-    match format {
-        Format::TiffFolder => partial::name_for(&path.join(partial::MARKER)),
-        _ => Workplace::beside(&path.components().collect::<PathBuf>()),
-    }
-}
-
-/// Checks that one file can be written: an older one is refused unless `replace` is set, and one of the `inputs` always.
-pub fn check_file(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
-    if path.exists() && !path.is_file() {
-        return Err(Error::output(path, "exists, and is not a file. Choose another name"));
-    }
-    check_not_inputs([&path.to_owned(), &partial::name_for(path)], inputs)?;
-    if path.exists() && !replace {
-        return Err(Error::output(path, "already exists. Add --force to replace it, or choose another name"));
-    }
-    Ok(())
-}
-
-/// The same for a folder of slices.
-fn check_slices(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
-    if path.exists() && !path.is_dir() {
-        return Err(Error::output(
-            path,
-            "is a file, so it cannot be a folder of slices. Choose another name",
-        ));
-    }
-    let doomed = folder::finished_slices(path).map_err(|cause| Error::writing(path, &cause))?;
-    check_not_inputs(&doomed, inputs)?;
-    if !doomed.is_empty() && !replace {
-        let problem = format!("already holds {} slice(s). Add --force to replace them all", doomed.len());
-        return Err(Error::output(path, format_args!("{problem}, or choose another name")));
-    }
-    Ok(())
-}
-
-/// The same for the folder behind a virtual dataset, which goes with the file at `path`.
-fn check_parts(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
-    let parts = nexus::parts_beside(path);
-    check_not_inputs([&parts], inputs)?;
-    if parts.exists() && !replace && !path.exists() {
-        return Err(Error::output(
-            &parts,
-            "holds the parts of an older output. Add --force to replace them, or choose another name",
-        ));
-    }
-    let foreign = disk::names_in(&parts).into_iter().filter(|name| replace && !nexus::is_part(name)).min();
-    foreign.map_or(Ok(()), |entry| Err(not_ours(&parts, &entry)))
-}
-
-fn not_ours(folder: &Path, entry: &str) -> Error {
-    Error::output(
-        folder,
-        format_args!(
-            "holds {entry}, which kalpha did not write, and --force would remove. Move that, or choose another name"
-        ),
-    )
-}
-
-/// The same for Zarr. Replacing a folder removes all that is in it, so it must be Zarr too.
-fn check_store(path: &Path, replace: bool, inputs: &[PathBuf]) -> Result<()> {
-    if !path.exists() {
-        return Ok(());
-    }
-    check_not_inputs([&path.to_owned()], inputs)?;
-    match crate::source::zarr::is_store(path) {
-        true if replace => foreign_entry(path).map_or(Ok(()), |entry| Err(not_ours(path, &entry))),
-        true => Err(Error::output(path, "already exists. Add --force to replace it, or choose another name")),
-        false if path.read_dir().is_ok_and(|mut entries| entries.next().is_none()) => Ok(()),
-        false => Err(Error::output(path, "exists, and is not Zarr. Choose another name")),
-    }
-}
-
-/// Such as the labels that a viewer has added.
-fn foreign_entry(store: &Path) -> Option<String> {
-    let is_ours =
-        std::fs::read_to_string(store.join("zarr.json")).is_ok_and(|text| text.contains("\"kalpha\""));
-    let names = disk::names_in(store).into_iter();
-    names.filter(|name| !is_ours || name != "zarr.json" && name.parse::<u8>().is_err()).min()
-}
-
-fn check_not_inputs<'a>(files: impl IntoIterator<Item = &'a PathBuf>, inputs: &[PathBuf]) -> Result<()> {
-    // Mostly none of them exists, and a scan may have thousands of files to resolve.
-    let existing: Vec<_> =
-        files.into_iter().filter_map(|file| Some((file, file.canonicalize().ok()?))).collect();
-    if existing.is_empty() {
-        return Ok(());
-    }
-    let inputs: Vec<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-    let kept: HashSet<_> = inputs.iter().flat_map(|input| input.ancestors()).collect();
-    match existing.iter().find(|(_, real)| kept.contains(&**real)).map(|&(file, _)| file) {
-        Some(folder) if folder.is_dir() => Err(Error::output(
-            folder,
-            "is an input, or holds one, and is never replaced. Choose another output",
-        )),
-        Some(input) => Err(Error::output(input, "is an input, and is never replaced. Choose another output")),
-        None => Ok(()),
-    }
+    if format == Format::TiffFolder { path.join(UNFINISHED_MARKER) } else { Workplace::beside(path) }
 }
 
 pub(super) fn format_of(path: &Path) -> Result<Format> {
-    if path.as_os_str().is_empty() {
-        return Err(Error::Name("the output's name is empty. Give a file or folder with -o".into()));
-    }
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     match name.rsplit_once('.').map(|(_, extension)| extension) {
         Some("zarr") => Ok(Format::Zarr),

@@ -65,6 +65,11 @@ pub(super) fn is_at(file: &File, path: &Path) -> bool {
     file.metadata().map(number).ok() == path.metadata().map(number).ok()
 }
 
+/// Whether an error says that there is no such file.
+pub(super) fn is_absent(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
 /// A file or a folder, if it is there.
 pub(super) fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {

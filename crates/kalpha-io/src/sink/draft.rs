@@ -5,18 +5,23 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::{Contents, Entry, PartialFile, Store, Workplace};
+use super::replacing::has_own_settings;
+use super::{Contents, Destination, Entry, PartialFile, Store, Workplace};
 use crate::{Error, Result};
 
 /// Values that stay in the cache between their checksum and their reading.
 const CHECKED_AT_ONCE: usize = 4 << 20;
+
+/// Before an output gets its name, it is read back whole if it is no larger than this, and else by a line of each slice.
+const READ_BACK_WHOLE: u64 = 256 << 20;
 
 /// It lives in its [`Workplace`], which the caller holds. All methods work on the current thread pool.
 pub struct Draft {
     pub(super) store: Box<dyn Store>,
     /// What it is to hold.
     pub contents: Contents,
-    pub(super) path: PathBuf,
+    pub(super) destination: Destination,
+    /// Where the settings of a .npy file go.
     pub(super) sidecar: Option<PathBuf>,
 }
 
@@ -46,7 +51,7 @@ impl Draft {
             || self.store.write(first as u64 * size as u64, bytes),
             || bytes.par_chunks(size).map(check).collect(),
         );
-        written.map(|()| checks).map_err(|cause| Error::writing(&self.path, &cause))
+        written.map(|()| checks).map_err(|cause| Error::writing(self.destination.path(), &cause))
     }
 
     /// Some lines of a slice.
@@ -54,7 +59,7 @@ impl Draft {
         let at = slice as u64 * self.contents.image_bytes() as u64 + (first_line * self.line_bytes()) as u64;
         self.store.read(at, out).map_err(|cause| {
             Error::output(
-                &self.path,
+                self.destination.path(),
                 format_args!("slice {slice} cannot be read back: {cause}. Run the command again"),
             )
         })
@@ -79,20 +84,51 @@ impl Draft {
             && entry.steps.clone().into_par_iter().zip(&entry.checks).all(is_whole)
     }
 
+    /// Fails unless all that the `entries` tell of is still stored.
+    pub fn check_stored<'a>(&self, entries: impl IntoParallelIterator<Item = &'a Entry>) -> Result<()> {
+        let is_thorough = self.contents.bytes() <= READ_BACK_WHOLE;
+        match entries.into_par_iter().find_first(|entry| !self.holds(entry, is_thorough)) {
+            Some(Entry { steps, .. }) => {
+                Err(self.damaged(format_args!("slices {}:{}", steps.start, steps.end)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn damaged(&self, what: impl std::fmt::Display) -> Error {
+        let place = self.destination.workplace();
+        Error::output(
+            &place,
+            format_args!("its {what} were changed or removed after they were stored. Run the command again"),
+        )
+    }
+
     /// Adds what can only be made of all slices. Says whether it went on to the end.
     pub fn complete(&self, goes_on: &mut dyn FnMut() -> bool) -> Result<bool> {
         match self.store.complete(goes_on) {
             Err(cause) if cause.kind() == std::io::ErrorKind::Interrupted => Ok(false),
-            completed => completed.map(|()| true).map_err(|cause| Error::writing(&self.path, &cause)),
+            completed => {
+                completed.map(|()| true).map_err(|cause| Error::writing(self.destination.path(), &cause))
+            }
         }
     }
 
     /// Gives a complete draft its name, in place of any older output. After a stop it can be called again.
     pub fn publish(&self, place: &Workplace) -> Result<()> {
+        if !Workplace::is_publishing(place.path()) {
+            self.destination.check()?;
+        }
         place.begin_publishing()?;
-        self.store.publish(&self.path).map_err(|cause| place.failed(cause))?;
-        self.sidecar.iter().try_for_each(|path| {
-            PartialFile::create(path)?.publish_with(format!("{}\n", self.contents.provenance).as_bytes())
-        })
+        // The settings of an older array would give this one a wrong scale.
+        if let Some(older) = self.sidecar.as_ref().filter(|path| has_own_settings(path)) {
+            std::fs::remove_file(older).map_err(|cause| Error::writing(older, &cause))?;
+        }
+        self.store.publish(self.destination.path()).map_err(|cause| place.failed(cause))?;
+        match self.sidecar.as_ref().filter(|_| self.contents.volume.is_some()) {
+            Some(path) => {
+                PartialFile::create(path)?.publish_with(format!("{}\n", self.contents.provenance).as_bytes())
+            }
+            None => Ok(()),
+        }
     }
 }

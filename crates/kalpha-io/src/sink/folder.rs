@@ -1,13 +1,15 @@
 //! A folder with one TIFF file for each slice.
 //!
-//! The folder may be the user's own, so only files that are named like our slices are ever touched.
+//! The folder may be the user's own, so only slices that kalpha wrote are ever removed or replaced.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rayon::prelude::*;
 
 use super::{Contents, Store, disk, tiff};
+use crate::is_own_tiff;
 
 const PREFIX: &str = "slice_";
 const EXTENSION: &str = ".tif";
@@ -17,20 +19,39 @@ pub(super) struct Folder {
     work: PathBuf,
     header: Vec<u8>,
     image_bytes: u64,
-    numbers: std::ops::Range<usize>,
+    /// The number in each slice's name.
+    pub numbers: Range<usize>,
 }
 
-pub(super) fn finished_slices(folder: &Path) -> io::Result<Vec<PathBuf>> {
+/// Whether a file is named as the slices of a folder are.
+pub(crate) fn is_slice_name(path: &Path) -> bool {
+    let number =
+        path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX)?.strip_suffix(EXTENSION));
+    number.is_some_and(|number| number.len() >= 5 && number.bytes().all(|digit| digit.is_ascii_digit()))
+}
+
+fn slice_name(number: usize) -> String {
+    format!("{PREFIX}{number:05}{EXTENSION}")
+}
+
+/// An empty file is what a power cut leaves of a slice, and holds nothing to lose.
+fn is_own_slice(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() == 0) || is_own_tiff(path)
+}
+
+/// The files of a folder that are named as slices, whoever wrote them.
+pub(super) fn slices_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     if !folder.exists() {
         return Ok(Vec::new());
     }
-    let is_slice = |path: &PathBuf| {
-        let number =
-            path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX)?.strip_suffix(EXTENSION));
-        number.is_some_and(|number| number.len() >= 5 && number.bytes().all(|digit| digit.is_ascii_digit()))
-    };
     let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    Ok(paths.into_iter().filter(is_slice).collect())
+    Ok(paths.into_iter().filter(|path| is_slice_name(path)).collect())
+}
+
+/// The name of a file in `folder` that has one of these `numbers`, and that kalpha did not write.
+pub(super) fn foreign_slice(folder: &Path, numbers: Range<usize>) -> Option<PathBuf> {
+    let is_foreign = |name: &String| folder.join(name).exists() && !is_own_slice(&folder.join(name));
+    numbers.into_par_iter().map(slice_name).find_first(is_foreign).map(PathBuf::from)
 }
 
 impl Folder {
@@ -62,12 +83,12 @@ impl Store for Folder {
     }
 
     fn publish(&self, target: &Path) -> io::Result<()> {
-        let named = |number: usize| target.join(format!("{PREFIX}{number:05}{EXTENSION}"));
+        let named = |number: usize| target.join(slice_name(number));
         let own: std::collections::HashSet<_> = self.numbers.clone().map(named).collect();
         // Older slices of other rows would make one volume with the new ones, from other settings.
-        finished_slices(target)?
+        slices_in(target)?
             .par_iter()
-            .filter(|&path| !own.contains(path))
+            .filter(|&path| !own.contains(path) && is_own_slice(path))
             .try_for_each(fs::remove_file)?;
         let mut numbers = self.numbers.clone().enumerate();
         numbers.try_for_each(|(image, number)| {

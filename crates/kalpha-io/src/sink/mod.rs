@@ -11,6 +11,7 @@ mod folder;
 mod journal;
 mod nexus;
 mod partial;
+mod replacing;
 mod spool;
 mod tiff;
 mod tree;
@@ -18,17 +19,27 @@ mod workplace;
 mod zarr;
 
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
-pub use self::destination::{Destination, check_file};
+use rayon::prelude::*;
+
+pub use self::destination::Destination;
 pub use self::disk::check_space;
 pub use self::draft::{Draft, checksum};
+pub(crate) use self::folder::is_slice_name;
 pub use self::journal::Entry;
 pub use self::partial::PartialFile;
+pub use self::replacing::{check_file, follow_links};
 pub use self::spool::Spool;
 pub use self::tree::{SeriesId, Tree};
 pub use self::workplace::Workplace;
 use crate::{Dtype, Error, Result};
+
+/// The workplace within a folder of slices, which marks that folder as not finished.
+pub(crate) const UNFINISHED_MARKER: &str = "UNFINISHED.partial";
+/// The most bytes of each piece that a [`Sink`] reads back, where the format does not need a whole line.
+const PROBE_BYTES: usize = 4096;
 
 /// What is to be written.
 #[derive(Debug, Clone)]
@@ -56,6 +67,8 @@ pub struct Volume {
     pub unit: Option<&'static str>,
     /// For integers: the value of 0, and what each 1 adds to it.
     pub levels: Option<[f64; 2]>,
+    /// Whether a TIFF stack tells ImageJ of its slices. That moves its values, so unfinished work must keep its choice.
+    pub is_described_to_imagej: bool,
 }
 
 impl Contents {
@@ -89,24 +102,54 @@ pub struct Sink {
     draft: Draft,
     place: Workplace,
     written: u64,
+    /// Where the end of each appended piece is, and its checksum.
+    probes: Vec<(Range<u64>, u32)>,
 }
 
 impl Sink {
+    fn new(draft: Draft, place: Workplace) -> Self {
+        Self { draft, place, written: 0, probes: Vec::new() }
+    }
+
     /// Appends whole steps along the first axis, on the current thread pool.
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         if self.written + bytes.len() as u64 > self.draft.contents.bytes() {
-            return Err(Error::output(&self.draft.path, "was given more data than it has room for"));
+            return Err(Error::output(
+                self.draft.destination.path(),
+                "was given more data than it has room for",
+            ));
         }
         self.draft.store.write(self.written, bytes).map_err(|cause| self.place.failed(cause))?;
         self.written += bytes.len() as u64;
-        Ok(())
+        let Contents { shape, dtype, .. } = &self.draft.contents;
+        let line_bytes = shape.last().map_or(1, |&width| width) * dtype.size();
+        let length = if self.draft.destination.takes_whole_images() { line_bytes } else { PROBE_BYTES }
+            .min(bytes.len());
+        if length > 0 {
+            self.probes
+                .push((self.written - length as u64..self.written, checksum(&bytes[bytes.len() - length..])));
+        }
+        self.place.check_held()
+    }
+
+    /// Fails unless the end of each piece reads as it was written.
+    fn check_stored(&self) -> Result<()> {
+        let is_stored = |(place, sum): &(Range<u64>, u32)| {
+            let mut bytes = vec![0; (place.end - place.start) as usize];
+            self.draft.store.read(place.start, &mut bytes).is_ok() && checksum(&bytes) == *sum
+        };
+        if self.probes.par_iter().all(is_stored) { Ok(()) } else { Err(self.draft.damaged("values")) }
     }
 
     /// Gives the output its name, in place of any older one.
     pub fn finish(self) -> Result<()> {
         if let lacking @ 1.. = self.draft.contents.bytes() - self.written {
-            return Err(Error::output(&self.draft.path, format_args!("still lacks {lacking} bytes")));
+            return Err(Error::output(
+                self.draft.destination.path(),
+                format_args!("still lacks {lacking} bytes"),
+            ));
         }
+        self.check_stored()?;
         self.draft.complete(&mut || true)?;
         self.draft.publish(&self.place).and_then(|()| self.place.end())
     }

@@ -31,8 +31,12 @@ pub(super) fn parts_beside(target: &Path) -> PathBuf {
     target.with_added_extension("parts")
 }
 
+/// Whether a name is that of a shard's file: the first slice, and the mark of its run.
 pub(super) fn is_part(name: &str) -> bool {
-    name.starts_with(PART) && name.ends_with(".h5")
+    let fields = name.strip_prefix(PART).and_then(|rest| rest.strip_suffix(".h5")?.split_once('_'));
+    fields.is_some_and(|(first, mark)| {
+        first.parse::<u64>().is_ok() && mark.len() == 8 && u32::from_str_radix(mark, 16).is_ok()
+    })
 }
 
 impl Nexus {

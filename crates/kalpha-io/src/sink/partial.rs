@@ -1,54 +1,35 @@
-//! A file under a temporary name, held by one process.
+//! A single file that is made in a workplace, and gets its name only once it is whole.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::{Workplace, disk, follow_links};
 use crate::{Error, Result};
 
-pub(super) const SUFFIX: &str = ".partial";
-
-/// With that suffix, this is the workplace within a folder of slices, and marks it as not finished.
-pub(super) const MARKER: &str = "UNFINISHED";
-
-pub(super) fn name_for(path: &Path) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(SUFFIX);
-    name.into()
-}
-
-/// Removed when dropped, unless it has been published.
+/// It is removed when dropped, unless it has been published.
 pub struct PartialFile {
+    place: Workplace,
+    /// Where it is made.
     path: PathBuf,
     target: PathBuf,
-    published: bool,
-    _lock: File,
+    /// Whether the target was there when this was begun. The caller has then allowed it to be replaced.
+    replaces: bool,
 }
 
 impl PartialFile {
-    /// Claims the temporary name of `target`, taking it over from a process that died.
+    /// Claims the workplace of `target`, taking it over from a process that died.
     pub fn create(target: &Path) -> Result<Self> {
-        let path = name_for(target);
-        let failed = |cause| Error::writing(target, &cause);
-        fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).map_err(failed)?;
-        if path.is_dir() {
-            drop(super::Workplace::claim(&path, target, None)?);
-        }
-        if path.is_dir() {
+        let target = follow_links(target)?;
+        let place = Workplace::claim(&Workplace::beside(&target), &target, None)?;
+        if place.holds_work()? {
             return Err(Error::output(
-                &path,
+                place.path(),
                 "holds the unfinished work of another command. Run that again, or remove this folder",
             ));
         }
-        let lock = File::options().create(true).truncate(false).write(true).open(&path).map_err(failed)?;
-        // Other failures mean a file system without locks, which must still be usable.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(Error::output(
-                &path,
-                "is being written by another process. Wait for it, or choose another name",
-            ));
-        }
-        Ok(Self { path, target: target.to_owned(), published: false, _lock: lock })
+        place.clear()?;
+        Ok(Self { path: place.path().join("whole"), replaces: target.exists(), place, target })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -57,22 +38,20 @@ impl PartialFile {
 
     /// Writes all of the file, and publishes it.
     pub fn publish_with(self, bytes: &[u8]) -> Result<()> {
-        let write = |mut file: File| file.write_all(bytes).and_then(|()| super::disk::close(file));
-        File::create(&self.path).and_then(write).map_err(|cause| Error::writing(&self.target, &cause))?;
+        let write = |mut file: File| file.write_all(bytes).and_then(|()| disk::close(file));
+        File::create(&self.path).and_then(write).map_err(|cause| self.place.failed(cause))?;
         self.publish()
     }
 
-    pub(crate) fn publish(mut self) -> Result<()> {
-        fs::rename(&self.path, &self.target).map_err(|cause| Error::writing(&self.target, &cause))?;
-        self.published = true;
-        Ok(())
-    }
-}
-
-impl Drop for PartialFile {
-    fn drop(&mut self) {
-        if !self.published {
-            let _ = fs::remove_file(&self.path);
+    pub(crate) fn publish(self) -> Result<()> {
+        self.place.check_held()?;
+        if self.target.exists() && !self.replaces {
+            return Err(Error::output(
+                &self.target,
+                "has appeared during this run, and is not replaced. Choose another name",
+            ));
         }
+        fs::rename(&self.path, &self.target).map_err(|cause| self.place.failed(cause))?;
+        self.place.end()
     }
 }

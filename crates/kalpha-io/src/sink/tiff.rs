@@ -10,6 +10,9 @@ use super::Contents;
 
 /// Classic TIFF has 32-bit offsets. This leaves room for the directories.
 const LARGEST_CLASSIC: u64 = 4_000_000_000;
+/// The encoder takes each tag once. So a second description is written under this tag, which follows it in the order of tags,
+/// and is then renumbered.
+const SECOND_DESCRIPTION: Tag = Tag::Make;
 const DIRECTORY_BYTES: u64 = 512;
 
 pub(super) fn header(contents: &Contents, images: usize) -> io::Result<Vec<u8>> {
@@ -35,6 +38,8 @@ fn directories<K: TiffKind>(contents: &Contents, images: usize, start: u64) -> T
         _ => SampleFormat::Uint,
     };
     let [_, high, wide] = sides.unwrap_or([1e4; 3]);
+    let is_big_tiff = size_of::<K::OffsetType>() == 8;
+    let descriptions = descriptions(contents, images, is_big_tiff);
     let mut encoder = TiffEncoder::<_, K>::new_generic(&mut bytes)?;
     for image in 0..images as u64 {
         let mut tags = encoder.image_directory()?;
@@ -58,11 +63,49 @@ fn directories<K: TiffKind>(contents: &Contents, images: usize, start: u64) -> T
             // Texts of even length, with their ends, keep the directories on the words that TIFF wants.
             let even = |text: &str| format!("{text}{}", &" "[text.len() % 2..]);
             tags.write_tag(Tag::Software, &even(concat!("kalpha ", env!("CARGO_PKG_VERSION")))[..])?;
-            tags.write_tag(Tag::ImageDescription, &even(&contents.provenance)[..])?;
+            for (tag, text) in [Tag::ImageDescription, SECOND_DESCRIPTION].into_iter().zip(&descriptions) {
+                tags.write_tag(tag, &even(text)[..])?;
+            }
         }
         tags.finish()?;
     }
-    Ok(bytes.into_inner())
+    let mut bytes = bytes.into_inner();
+    renumber_second_description(&mut bytes, is_big_tiff);
+    Ok(bytes)
+}
+
+/// The descriptions of the first page: the settings, and for a stack of slices what ImageJ needs.
+///
+/// ImageJ reads the last of several, and most other programs the first. It leaves BigTIFF to Bio-Formats, which is one of those.
+fn descriptions(contents: &Contents, images: usize, is_big_tiff: bool) -> Vec<String> {
+    let settings = contents.provenance.clone();
+    let Some(volume) = contents.volume.as_ref().filter(|volume| volume.is_described_to_imagej && images > 1)
+    else {
+        return vec![settings];
+    };
+    // ImageJ takes the resolution tags to be in this unit too.
+    let spacing = volume.micrometres.map(|[deep, ..]| format!("unit=cm\nspacing={}\n", (deep / 1e4) as f32));
+    let imagej = format!(
+        "ImageJ=1.11a\nimages={images}\nslices={images}\n{}loop=false\n",
+        spacing.unwrap_or_default()
+    );
+    if is_big_tiff { vec![imagej, settings] } else { vec![settings, imagej] }
+}
+
+/// The encoder writes in this machine's byte order.
+fn renumber_second_description(header: &mut [u8], is_big_tiff: bool) {
+    use bytemuck::pod_read_unaligned as read;
+    let (first_entry, count, entry_bytes) = if is_big_tiff {
+        let directory = read::<u64>(&header[8..16]) as usize;
+        (directory + 8, read::<u64>(&header[directory..][..8]) as usize, 20)
+    } else {
+        let directory = read::<u32>(&header[4..8]) as usize;
+        (directory + 2, usize::from(read::<u16>(&header[directory..][..2])), 12)
+    };
+    let mut entries = header[first_entry..].chunks_mut(entry_bytes).take(count);
+    if let Some(entry) = entries.find(|entry| entry.starts_with(&SECOND_DESCRIPTION.to_u16().to_ne_bytes())) {
+        entry[..2].copy_from_slice(&Tag::ImageDescription.to_u16().to_ne_bytes());
+    }
 }
 
 fn per_centimetre(micrometres: f64) -> Rational {

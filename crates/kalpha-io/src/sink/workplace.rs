@@ -3,23 +3,32 @@
 //! | Name | Contents |
 //! |---|---|
 //! | `lock` | Held alone by a whole run, and together by shards |
+//! | `lock-N` | Held by shard N |
 //! | `record.json` | What is being made. The first to write it wins, and it never changes |
 //! | `journal-WHO` | A line for each piece that its one writer has stored |
 //! | `publishing` | There once all is stored, and the output is getting its name |
+//!
+//! The locked files hold no data. On SMB a lock is mandatory, so no other descriptor could read or write them.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::disk;
 use super::journal::{Entry, Journal};
-use super::{disk, partial};
 use crate::{Error, Result};
 
+const SUFFIX: &str = "partial";
 const RECORD: &str = "record.json";
 const LOCK: &str = "lock";
 const JOURNAL: &str = "journal-";
-pub(super) const PUBLISHING: &str = "publishing";
+const PUBLISHING: &str = "publishing";
+/// The starts of the temporary names that the record has at first, and that NFS gives a removed file which is still open.
+const TEMPORARY: [&str; 2] = [".tmp", ".nfs"];
+/// What the formats keep in a workplace. A name that ends in `-` is followed by a number.
+const CONTENTS: [&str; 9] =
+    ["whole", "whole.partial", "report", "report.partial", "levels", "replaced", "parts", "start-", "spool-"];
 
 /// When dropped it is removed, unless it holds work that can be gone on with, or others may be at work in it.
 pub struct Workplace {
@@ -29,8 +38,10 @@ pub struct Workplace {
     is_alone: bool,
     /// Whether the folder around it was made for it.
     owns_parent: bool,
-    journal: Mutex<Journal>,
-    _lock: File,
+    /// Nothing, once the folder has been let go of.
+    journal: Mutex<Option<Journal>>,
+    /// The first is `lock`.
+    locks: Vec<File>,
 }
 
 /// A file system without locks must still be usable.
@@ -38,55 +49,95 @@ fn is_held(attempt: std::result::Result<(), TryLockError>) -> bool {
     matches!(attempt, Err(TryLockError::WouldBlock))
 }
 
+/// Whether a name shows that the folder which holds it is a workplace.
+fn is_bookkeeping(name: &str) -> bool {
+    [LOCK, RECORD, PUBLISHING].contains(&name) || is_numbered(name, "lock-") || is_journal(name)
+}
+
+fn is_journal(name: &str) -> bool {
+    name.strip_prefix(JOURNAL) == Some("all") || is_numbered(name, JOURNAL)
+}
+
+fn is_numbered(name: &str, start: &str) -> bool {
+    name.strip_prefix(start).is_some_and(|number| number.parse::<u64>().is_ok())
+}
+
+/// Whether kalpha gives this name to anything in a workplace. The slices of a folder have bare numbers.
+fn is_own(name: &str) -> bool {
+    let fits = |known: &&str| if known.ends_with('-') { is_numbered(name, known) } else { name == *known };
+    let is_temporary = TEMPORARY.iter().any(|start| name.starts_with(start));
+    let is_discarded =
+        name.strip_prefix('.').and_then(|name| name.split_once(".old")).is_some_and(|(name, _)| is_own(name));
+    is_bookkeeping(name) || is_numbered(name, "") || CONTENTS.iter().any(fits) || is_temporary || is_discarded
+}
+
+/// Removes what kalpha has put in the workplace `path`, and the folder itself if that was all.
+fn remove_own(path: &Path) -> io::Result<()> {
+    let names = disk::names_in(path);
+    names.iter().filter(|name| is_own(name)).try_for_each(|name| disk::remove(&path.join(name)))?;
+    fs::remove_dir(path)
+}
+
 impl Workplace {
     /// That of an output which is one file.
     pub fn beside(output: &Path) -> PathBuf {
-        partial::name_for(output)
+        output.with_added_extension(SUFFIX)
     }
 
     /// Takes the folder `path` for one shard, or else alone.
     pub fn claim(path: &Path, output: &Path, shard: Option<usize>) -> Result<Self> {
-        let (failed, owns_parent) =
-            (|cause| Error::writing(output, &cause), path.starts_with(output) && !output.exists());
+        let failed = |cause| Error::writing(output, &cause);
+        let owns_parent = path.starts_with(output) && !output.exists();
         let busy = || {
             Error::output(output, "is being written by another process. Wait for it, or choose another name")
         };
-        if path.is_file() {
-            File::open(path).ok().filter(|file| !is_held(file.try_lock())).ok_or_else(busy)?;
-            fs::remove_file(path).map_err(failed)?;
-        }
-        let (names, is_own) = (disk::names_in(path), |name: &String| {
-            name == LOCK || name == RECORD || name.starts_with(JOURNAL)
-        });
-        // A shard that starts just now makes the lock before all else.
-        if !names.is_empty() && !names.iter().any(is_own) && !path.join(LOCK).exists() {
-            return Err(Error::output(
-                path,
-                "is where the output would be made, but holds files that kalpha did not write. Move it, or choose another name",
-            ));
-        }
+        Self::make_way(path)?;
         fs::create_dir_all(path).map_err(failed)?;
         let open = |name: &str| {
             File::options().create(true).read(true).append(true).open(path.join(name)).map_err(failed)
         };
-        let (lock, journal) =
-            (open(LOCK)?, shard.map_or(format!("{JOURNAL}all"), |shard| format!("{JOURNAL}{shard}")));
+        let lock = open(LOCK)?;
+        let attempt = if shard.is_some() { lock.try_lock_shared() } else { lock.try_lock() };
         // Its last holder may have just removed it.
-        if is_held(if shard.is_some() { lock.try_lock_shared() } else { lock.try_lock() })
-            || !disk::is_at(&lock, &path.join(LOCK))
-        {
+        if is_held(attempt) || !disk::is_at(&lock, &path.join(LOCK)) {
             return Err(busy());
         }
-        let journal = Some(open(&journal)?).filter(|file| !is_held(file.try_lock())).ok_or_else(busy)?;
-        let journal = Mutex::new(Journal::new(journal));
+        let mut locks = vec![lock];
+        if let Some(shard) = shard {
+            let own = open(&format!("{LOCK}-{shard}"))?;
+            locks.push(Some(own).filter(|own| !is_held(own.try_lock())).ok_or_else(busy)?);
+        }
+        let writer = shard.map_or("all".into(), |shard| shard.to_string());
+        let journal = Journal::new(open(&format!("{JOURNAL}{writer}"))?);
         Ok(Self {
             path: path.to_owned(),
             output: output.to_owned(),
             is_alone: shard.is_none(),
             owns_parent,
-            journal,
-            _lock: lock,
+            journal: Mutex::new(Some(journal)),
+            locks,
         })
+    }
+
+    /// Refuses a place that holds anything which kalpha cannot show to be its own.
+    fn make_way(path: &Path) -> Result<()> {
+        let refuse = |what: String| {
+            let problem = format!("is where the output would be made, but {what} that kalpha did not write");
+            Err(Error::output(path, format_args!("{problem}. Move that, or choose another name")))
+        };
+        if let Some(file) = path.symlink_metadata().ok().filter(|_| !path.is_dir()) {
+            // A stopped run of the first release leaves such a file: empty, or within a workplace.
+            let is_leftover = file.is_file() && (file.len() == 0 || path.with_file_name(RECORD).exists());
+            return match is_leftover {
+                true => fs::remove_file(path).map_err(|cause| Error::writing(path, &cause)),
+                false => refuse("is a file".into()),
+            };
+        }
+        let names = disk::names_in(path);
+        // A shard that starts just now makes the lock before all else.
+        let is_workplace = names.iter().any(|name| is_bookkeeping(name)) || path.join(LOCK).exists();
+        let foreign = names.into_iter().filter(|name| !is_workplace || !is_own(name)).min();
+        foreign.map_or(Ok(()), |name| refuse(format!("holds a file, {name},")))
     }
 
     /// Where it is.
@@ -95,19 +146,36 @@ impl Workplace {
     }
 
     pub(crate) fn failed(&self, cause: io::Error) -> Error {
-        Error::writing(&self.output, &cause)
+        self.check_held().err().unwrap_or_else(|| Error::writing(&self.output, &cause))
     }
 
-    fn journal(&self) -> MutexGuard<'_, Journal> {
+    fn is_held_here(&self) -> bool {
+        self.locks.first().is_some_and(|lock| disk::is_at(lock, &self.path.join(LOCK)))
+    }
+
+    /// Fails if the folder has been removed or replaced since it was claimed.
+    pub fn check_held(&self) -> Result<()> {
+        match self.is_held_here() {
+            true => Ok(()),
+            false => Err(Error::output(
+                &self.path,
+                "was removed while the output was being made in it. Run the command again",
+            )),
+        }
+    }
+
+    fn journal(&self) -> MutexGuard<'_, Option<Journal>> {
         self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn with_journal(&self, work: impl FnOnce(&mut Journal) -> io::Result<()>) -> Result<()> {
+        self.journal().as_mut().map_or(Ok(()), work).map_err(|cause| self.failed(cause))
     }
 
     /// The record of the folder `path`, if it has one.
     pub fn record_in(path: &Path) -> Result<Option<Vec<u8>>> {
         match fs::read(path.join(RECORD)) {
-            Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                Ok(None)
-            }
+            Err(cause) if disk::is_absent(&cause) => Ok(None),
             read => read.map(Some).map_err(|cause| Error::reading(&path.join(RECORD), &cause)),
         }
     }
@@ -126,43 +194,59 @@ impl Workplace {
         store().map_err(|cause| self.failed(cause))
     }
 
+    /// The text of each journal in the folder `path`. One that cannot be read is an error, since it may tell of much work.
+    fn journals_in(path: &Path) -> Result<Vec<Vec<u8>>> {
+        let unreadable = |file: &Path, cause: io::Error| {
+            let problem = format!("cannot be read, so it is not known what has been stored: {cause}");
+            Error::output(
+                file,
+                format_args!("{problem}. Make it readable, or remove {} to start anew", path.display()),
+            )
+        };
+        let entries = match fs::read_dir(path) {
+            Err(cause) if disk::is_absent(&cause) => return Ok(Vec::new()),
+            listed => listed
+                .and_then(Iterator::collect::<io::Result<Vec<_>>>)
+                .map_err(|cause| unreadable(path, cause))?,
+        };
+        let journals = entries.iter().filter(|entry| entry.file_name().to_str().is_some_and(is_journal));
+        journals
+            .map(|entry| fs::read(entry.path()).map_err(|cause| unreadable(&entry.path(), cause)))
+            .collect()
+    }
+
     /// Those of all writers. A later one may repeat the steps of an earlier one.
-    pub fn entries_in(path: &Path) -> Vec<Entry> {
-        let files = fs::read_dir(path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|file| file.file_name().to_string_lossy().starts_with(JOURNAL));
-        files.flat_map(|file| Journal::parse(&fs::read(file.path()).unwrap_or_default())).collect()
+    pub fn entries_in(path: &Path) -> Result<Vec<Entry>> {
+        Ok(Self::journals_in(path)?.iter().flat_map(|text| Journal::parse(text)).collect())
+    }
+
+    /// Whether any writer has noted anything, be it damaged or not.
+    pub fn holds_work(&self) -> Result<bool> {
+        Ok(Self::journals_in(&self.path)?.iter().any(|text| !text.is_empty()))
     }
 
     /// Says that a piece is stored.
     pub fn note(&self, entry: &Entry) -> Result<()> {
-        self.journal().note(entry).map_err(|cause| self.failed(cause))
+        self.check_held()?;
+        self.with_journal(|journal| journal.note(entry))
     }
 
     /// Waits until all that this writer has noted is on the disk itself, while `goes_on`.
     pub fn sync(&self, goes_on: &mut dyn FnMut() -> bool) -> Result<()> {
-        self.journal().sync(goes_on).map_err(|cause| self.failed(cause))
+        self.with_journal(|journal| journal.sync(goes_on)).and_then(|()| self.check_held())
     }
 
     /// Throws away all earlier work. It must be held alone.
     pub fn clear(&self) -> Result<()> {
-        let clear = || {
-            // With the journals gone first, nothing that is half removed can count as stored.
-            let mut paths =
-                fs::read_dir(&self.path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-            paths.retain(|path| !path.ends_with(LOCK) && !path.ends_with(format!("{JOURNAL}all")));
-            paths.sort_by_key(|path| {
-                (
-                    !path.ends_with(PUBLISHING),
-                    !path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(JOURNAL)),
-                )
-            });
-            self.journal().clear()?;
-            paths.iter().try_for_each(|path| disk::remove(path))
-        };
-        clear().map_err(|cause| self.failed(cause))
+        let mut names = disk::names_in(&self.path);
+        names.retain(|name| is_own(name) && name != LOCK && name.strip_prefix(JOURNAL) != Some("all"));
+        // With the journals gone first, nothing that is half removed can count as stored.
+        names.sort_by_key(|name| (name != PUBLISHING, !is_journal(name)));
+        self.with_journal(Journal::clear)?;
+        names
+            .iter()
+            .try_for_each(|name| disk::remove(&self.path.join(name)))
+            .map_err(|cause| self.failed(cause))
     }
 
     /// Whether an earlier run stored all, and was stopped while it gave the output its name.
@@ -172,6 +256,7 @@ impl Workplace {
 
     /// From here on, an older output may be gone, and what is in this folder may have moved.
     pub fn begin_publishing(&self) -> Result<()> {
+        self.check_held()?;
         fs::write(self.path.join(PUBLISHING), []).map_err(|cause| self.failed(cause))
     }
 
@@ -181,31 +266,40 @@ impl Workplace {
     }
 
     /// The output is finished.
-    pub fn end(self) -> Result<()> {
-        self.remove().map_err(|cause| self.failed(cause))
+    pub fn end(mut self) -> Result<()> {
+        self.remove().map_err(|cause| Error::writing(&self.output, &cause))
     }
 
     /// It loses its name in one step, so it is never found half removed.
-    fn remove(&self) -> io::Result<()> {
-        let doomed =
-            self.path.with_file_name(format!(".{}.old", self.path.file_name().unwrap_or_default().display()));
-        disk::remove(&doomed).and_then(|()| fs::rename(&self.path, &doomed))?;
-        // On NFS, files that are still open keep it from going.
-        let _ = disk::remove(&doomed);
+    fn remove(&mut self) -> io::Result<()> {
+        let hidden = |attempt: usize| {
+            let mut name = std::ffi::OsString::from(".");
+            name.push(self.path.file_name().unwrap_or_default());
+            name.push(if attempt == 0 { ".old".into() } else { format!(".old{attempt}") });
+            self.path.with_file_name(name)
+        };
+        // A run that was killed at this point has left its own hidden folder.
+        let is_free = |path: &PathBuf| path.symlink_metadata().is_err() || remove_own(path).is_ok();
+        let doomed = (0..).map(hidden).find(is_free).unwrap_or_default();
+        let renamed = fs::rename(&self.path, &doomed);
+        self.locks.clear();
+        self.journal().take();
+        // SMB renames no folder while files in it are open.
+        renamed.or_else(|_| fs::rename(&self.path, &doomed))?;
+        if remove_own(&doomed).is_err() && disk::names_in(&doomed).iter().any(|name| !is_own(name)) {
+            // Someone has put files in the folder during the run, and must be able to find them.
+            let _ = fs::rename(&doomed, self.path.with_extension("leftover"));
+        }
         Ok(())
     }
 }
 
 impl Drop for Workplace {
     fn drop(&mut self) {
-        let is_own = self.is_alone && disk::is_at(&self._lock, &self.path.join(LOCK));
         let has_replaced = Self::is_publishing(&self.path) && self.path.starts_with(&self.output);
-        if is_own
-            && !has_replaced
-            && Self::entries_in(&self.path).is_empty()
-            && self.remove().is_ok()
-            && self.owns_parent
-        {
+        let is_unused =
+            self.is_alone && self.is_held_here() && !has_replaced && matches!(self.holds_work(), Ok(false));
+        if is_unused && self.remove().is_ok() && self.owns_parent {
             // This fails, as it should, if there is anything in the folder.
             let _ = fs::remove_dir(&self.output);
         }

@@ -3,9 +3,11 @@
 //! Chunks are not compressed, since noisy values hardly shrink. So slices go straight to their places in the chunks'
 //! files, in any order. The coarser levels are made from those at the end.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -24,6 +26,8 @@ pub(super) struct Zarr {
     partial: PathBuf,
     contents: Contents,
     levels: Vec<Level>,
+    /// The rows of chunks whose files this process has written to. A file that is gone is not made anew with a hole.
+    begun: Mutex<HashSet<[usize; 2]>>,
 }
 
 struct Level {
@@ -58,6 +62,7 @@ impl Zarr {
             partial: work.join("levels"),
             contents,
             levels,
+            begun: Mutex::default(),
         }
     }
 
@@ -187,6 +192,8 @@ impl Store for Zarr {
             .collect();
         strips.into_par_iter().try_for_each(|[z, y]| {
             let folder = self.folder(0, [z, y]);
+            let begun = || self.begun.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_new = !begun().contains(&[z, y]);
             fs::create_dir_all(&folder)?;
             let own = slices.start.max(z * deep)..slices.end.min((z + 1) * deep);
             let (line, rows) = (wide * size, high.min(height - y * high));
@@ -202,7 +209,7 @@ impl Store for Zarr {
                     }
                 }
                 let mut file = File::options()
-                    .create(true)
+                    .create(is_new)
                     .truncate(false)
                     .write(true)
                     .open(folder.join(x.to_string()))?;
@@ -212,7 +219,9 @@ impl Store for Zarr {
                 }
                 file.seek(SeekFrom::Start(((own.start - z * deep) * high * line) as u64))?;
                 file.write_all(&part).and_then(|()| disk::close(file))
-            })
+            })?;
+            begun().insert([z, y]);
+            Ok(())
         })
     }
 
@@ -228,15 +237,16 @@ impl Store for Zarr {
         for (y, x) in (rows.start / high..rows.end.div_ceil(high))
             .flat_map(|y| (0..level.grid()[2]).map(move |x| (y, x)))
         {
+            let own = rows.start.max(y * high)..rows.end.min((y + 1) * high);
+            let lines = &mut part[..own.len() * wide * size];
+            let first_line = slice % deep * high + own.start - y * high;
             disk::read_at(
                 &self.folder(0, [slice / deep, y]).join(x.to_string()),
-                (slice % deep * part.len()) as u64,
-                &mut part,
+                (first_line * wide * size) as u64,
+                lines,
             )?;
             let length = wide.min(width - x * wide) * size;
-            for (row, line) in
-                (y * high..).zip(part.chunks(wide * size)).filter(|(row, _)| rows.contains(row))
-            {
+            for (row, line) in own.zip(lines.chunks(wide * size)) {
                 out[((row - rows.start) * width + x * wide) * size..][..length]
                     .copy_from_slice(&line[..length]);
             }

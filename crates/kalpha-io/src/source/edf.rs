@@ -1,15 +1,14 @@
 //! The ESRF Data Format: blocks of a text header and raw pixels, perhaps in a gzip file.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
 use super::plain::{Paged, Pictures, Plain};
 use super::{Found, RowCost, is_possible};
-use crate::{Dtype, Error, Result};
+use crate::{Dtype, Error, InputFile, Result, decode_text};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 const LONGEST_HEADER: u64 = 1 << 20;
@@ -86,15 +85,14 @@ fn skip(reader: &mut impl Read, bytes: u64) -> io::Result<bool> {
     Ok(io::copy(&mut reader.take(bytes), &mut io::sink())? == bytes)
 }
 
-pub(super) fn open(path: &Path) -> Result<Found> {
-    let (failed, damaged) =
-        (|cause| Error::reading(path, &cause), "The file is damaged or incomplete: copy it again");
-    let mut file = BufReader::new(File::open(path).map_err(failed)?);
+pub(super) fn open(input: &InputFile) -> Result<Found> {
+    let path = input.name();
+    let failed = |cause| Error::reading(path, &cause);
+    let damaged = "The file is damaged or incomplete: copy it again";
+    let mut file = BufReader::new(input.open()?);
     let is_zipped = file.fill_buf().map_err(failed)?.starts_with(&GZIP);
-    let mut unzipped = is_zipped
-        .then(|| File::open(path).map(|file| BufReader::new(MultiGzDecoder::new(file))))
-        .transpose()
-        .map_err(failed)?;
+    let unzip = |file| BufReader::new(MultiGzDecoder::new(file));
+    let mut unzipped = is_zipped.then(|| input.open().map(unzip)).transpose()?;
     let (mut first, mut starts, mut place) = (None, Vec::new(), 0u64);
     loop {
         let reader: &mut dyn BufRead = if let Some(unzipped) = &mut unzipped { unzipped } else { &mut file };
@@ -106,11 +104,12 @@ pub(super) fn open(path: &Path) -> Result<Found> {
         let refuse =
             |problem: String| Error::input(path, format_args!("EDF header {}: {problem}", starts.len()));
         match header.trim_ascii() {
-            [] if first.is_some() => break,
+            // Some writers pad the file with zeros.
+            padding if first.is_some() && padding.iter().all(|&byte| byte == 0) => break,
             [b'{', .., b'}'] => {}
             _ => return Err(refuse(format!("it is not within {{ and }}. {damaged}"))),
         }
-        let (block, bytes) = Block::parse(&String::from_utf8_lossy(&header)).map_err(refuse)?;
+        let (block, bytes) = Block::parse(&decode_text(&header)).map_err(refuse)?;
         if *first.get_or_insert(block) != block {
             return Err(refuse(
                 "its image is unlike the first in size or type. Keep only images of one kind".into(),
@@ -134,19 +133,23 @@ pub(super) fn open(path: &Path) -> Result<Found> {
         .collect();
     let pictures: Box<dyn Pictures> = match is_zipped {
         true => Box::new(Zipped {
-            path: path.to_owned(),
+            input: input.clone(),
             starts,
             swapped: (is_big_endian != cfg!(target_endian = "big")).then_some(dtype.size()),
         }),
-        false => {
-            Box::new(Plain::new(path, starts, size[0] * size[1] * dtype.size() as u64, dtype, is_big_endian)?)
-        }
+        false => Box::new(Plain::new(
+            input,
+            starts,
+            size[0] * size[1] * dtype.size() as u64,
+            dtype,
+            is_big_endian,
+        )?),
     };
     Ok(Paged { pictures, shape, is_offset: false }.found(dtype))
 }
 
 struct Zipped {
-    path: PathBuf,
+    input: InputFile,
     starts: Vec<u64>,
     swapped: Option<usize>,
 }
@@ -154,11 +157,10 @@ struct Zipped {
 impl Pictures for Zipped {
     fn read(&self, page: usize, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
         let start = self.starts[page] + (out.len() / rows.len() * rows.start) as u64;
-        let read = |mut file: MultiGzDecoder<File>| skip(&mut file, start).and_then(|_| file.read_exact(out));
-        File::open(&self.path)
-            .map(MultiGzDecoder::new)
-            .and_then(read)
-            .map_err(|cause| Error::reading(&self.path, &cause))?;
+        self.input.read_with(|file| {
+            let mut unzipped = MultiGzDecoder::new(file);
+            skip(&mut unzipped, start).and_then(|_| unzipped.read_exact(out))
+        })?;
         self.swapped.into_iter().for_each(|size| out.chunks_mut(size).for_each(<[u8]>::reverse));
         Ok(())
     }
@@ -186,6 +188,7 @@ mod tests {
                 .map(|()| values)
         };
         assert_eq!(read(&whole).unwrap(), [258.0, 125.0, 258.0, 125.0]);
+        assert_eq!(read(&[&whole[..], &[0; 700]].concat()), read(&whole));
         for place in 0..whole.len() {
             assert!(read(&whole[..place]).is_none() || place == block.len(), "{place}");
             for byte in *b"\0\n}{9 =;\xff" {

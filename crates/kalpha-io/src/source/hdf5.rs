@@ -1,35 +1,37 @@
 //! A dataset of an HDF5 file.
 
 use std::ops::Range;
-use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::{Decoder, Found, RowCost};
+use super::{Decoder, Found, RowCost, settings};
+use crate::dtype::with_aligned;
 use crate::hdf5::{Dataset, Reader};
 use crate::{Error, Result};
 
+/// Where kalpha writes an array.
+const OWN_PLACE: &str = "/entry/data/data";
 /// Where Data Exchange and NeXus keep their main array.
-const USUAL_PLACES: [&str; 2] = ["/exchange/data", "/entry/data/data"];
+const USUAL_PLACES: [&str; 2] = ["/exchange/data", OWN_PLACE];
 
-pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Found> {
-    let file = Reader::open(path)?;
+pub(super) fn open(file: &Reader, name: Option<&str>) -> Result<Found> {
     let dataset = match name {
         Some(name) => file
             .dataset(name)?
-            .ok_or_else(|| Error::input(path, format_args!("has no dataset {name}. {}", file.listing()))),
-        None => main_dataset(&file, path),
+            .ok_or_else(|| file.input().error(format_args!("has no dataset {name}. {}", file.listing()))),
+        None => main_dataset(file),
     }?;
-    Ok(Found {
-        shape: dataset.shape.clone(),
-        dtype: dataset.dtype,
-        dataset: Some(dataset.name.clone()),
-        linked: dataset.files.clone(),
-        decoder: Box::new(dataset),
-    })
+    let may_be_own = dataset.name.trim_matches('/') == OWN_PLACE.trim_matches('/');
+    let settings = may_be_own.then(|| settings::parse(&file.text("/entry/process/settings/data")?)).flatten();
+    let name = Some(dataset.name.clone());
+    let linked = dataset.files.clone();
+    let found = Found::new(dataset.shape.clone(), dataset.dtype, dataset);
+    Ok(Found { dataset: name, linked, ..found }.with_settings(settings))
 }
 
-fn main_dataset(file: &Reader, path: &Path) -> Result<Dataset> {
+fn main_dataset(file: &Reader) -> Result<Dataset> {
+    let path = file.path();
     if let Some(usual) = USUAL_PLACES.iter().find_map(|name| file.dataset(name).transpose()) {
         return usual;
     }
@@ -51,6 +53,18 @@ impl Decoder for Dataset {
 
     fn dataset(&self) -> Option<&Dataset> {
         Some(self)
+    }
+
+    fn decodes_whole_chunks(&self) -> bool {
+        self.is_filtered
+    }
+
+    fn fill(&self) -> Option<f64> {
+        self.fill_value()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        Dataset::warnings(self)
     }
 
     fn row_cost(&self) -> RowCost {
@@ -87,6 +101,31 @@ fn read_part(
         if let Some(rows) = &rows {
             (start[1], count[1]) = (rows.start, rows.len());
         }
-        dataset.read_box(&start, &count, dataset.dtype, out)
+        read_in_bands(dataset, &start, &count, out)
+    })
+}
+
+/// Reads a box. Where compressed chunks hold many frames and few rows, as sinograms do, threads share the rows.
+fn read_in_bands(dataset: &Dataset, start: &[usize], count: &[usize], out: &mut [u8]) -> Result<()> {
+    let band = match Dataset::chunk(dataset).as_deref() {
+        Some(&[frames, rows, _]) if frames > 1 && dataset.is_filtered && rows < count[1] => rows,
+        _ => return dataset.read_box(start, count, dataset.dtype, out),
+    };
+    let line_bytes = count[2] * dataset.dtype.size();
+    let end = start[1] + count[1];
+    let out = Mutex::new(out);
+    (start[1] / band..end.div_ceil(band)).into_par_iter().try_for_each(|number| {
+        let rows = (number * band).max(start[1])..((number + 1) * band).min(end);
+        with_aligned(count[0] * rows.len() * line_bytes, |values| {
+            let own_start = [start[0], rows.start, start[2]];
+            dataset.read_box(&own_start, &[count[0], rows.len(), count[2]], dataset.dtype, values)?;
+            let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
+            for (frame, lines) in
+                out.chunks_mut(count[1] * line_bytes).zip(values.chunks(rows.len() * line_bytes))
+            {
+                frame[(rows.start - start[1]) * line_bytes..][..lines.len()].copy_from_slice(lines);
+            }
+            Ok(())
+        })
     })
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Decoder, Found, Source};
-use crate::{Dtype, Error, Result};
+use crate::{Dtype, Error, InputFile, Result};
 
 /// Gives some steps of the first axis, or only some rows of each along the second.
 pub type Fetch =
@@ -26,14 +26,8 @@ pub struct InMemory {
 
 impl InMemory {
     pub(crate) fn source(&self) -> Source {
-        let found = Found {
-            shape: self.shape.clone(),
-            dtype: self.dtype,
-            dataset: None,
-            linked: Vec::new(),
-            decoder: Box::new(self.clone()),
-        };
-        Source { path: self.name.into(), found }
+        let found = Found::new(self.shape.clone(), self.dtype, self.clone());
+        Source { file: InputFile::unnamed(self.name.as_ref()), found }
     }
 }
 

@@ -1,17 +1,18 @@
 //! Reading an array piece by piece, whatever its format.
 
 mod edf;
+mod float16;
 mod hdf5;
 mod memory;
 pub(crate) mod names;
 mod npy;
+pub(crate) mod numbering;
 mod plain;
 mod series;
 mod settings;
 mod tiff;
 pub(crate) mod zarr;
 
-use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -19,11 +20,16 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde_json::Value;
 
+use self::float16::Float16;
 pub use self::memory::InMemory;
 pub use self::names::is_frame_name;
+use self::settings::Scale;
+pub use self::tiff::is_own_tiff;
 use crate::dtype::with_aligned;
-use crate::hdf5::Dataset;
-use crate::{Dtype, Error, Result};
+use crate::hdf5::{Dataset, Reader, is_hdf5};
+use crate::{Dtype, Error, InputFile, Result, read_text, split_name, start_threads, with_dtype};
+
+const LARGEST_JSON_MEBIBYTES: u64 = 256;
 
 /// One format's way to give steps along the first axis, in C order and this machine's byte order.
 trait Decoder: Send + Sync {
@@ -48,7 +54,22 @@ trait Decoder: Send + Sync {
         None
     }
 
-    /// Only HDF5 has attributes and fill values.
+    /// Whether a chunk is decoded whole, however little of it is read.
+    fn decodes_whole_chunks(&self) -> bool {
+        false
+    }
+
+    /// What a part that was never written reads as, in a format that can have such parts.
+    fn fill(&self) -> Option<f64> {
+        None
+    }
+
+    /// What is amiss with the array, as far as it has been read.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Only HDF5 has attributes.
     fn dataset(&self) -> Option<&Dataset> {
         None
     }
@@ -85,11 +106,9 @@ fn starts_as_tiff(start: &[u8]) -> bool {
     [b"II*\0", b"II+\0", b"MM\0*", b"MM\0+"].iter().any(|magic| start.starts_with(*magic))
 }
 
-fn first_bytes(path: &Path) -> Result<Vec<u8>> {
+fn first_bytes(input: &InputFile) -> Result<Vec<u8>> {
     let mut start = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(8).read_to_end(&mut start))
-        .map_err(|cause| Error::reading(path, &cause))?;
+    input.read_with(|file| file.take(8).read_to_end(&mut start))?;
     Ok(start)
 }
 
@@ -98,8 +117,7 @@ fn json_in(path: &Path) -> Result<Value> {
     if !path.is_file() {
         return Ok(Value::Null);
     }
-    let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
-    serde_json::from_slice(&bytes)
+    serde_json::from_str(&read_text(path, LARGEST_JSON_MEBIBYTES)?)
         .map_err(|cause| Error::input(path, format_args!("is damaged: {cause}. Copy it again")))
 }
 
@@ -110,59 +128,112 @@ struct Found {
     /// Its name within the file.
     dataset: Option<String>,
     /// Other files that hold its values.
-    linked: Vec<PathBuf>,
+    linked: Vec<InputFile>,
+    /// How the array was made, if one run of kalpha made it.
+    settings: Option<Value>,
+    /// The scale of the stored numbers: none, one for all, or one for each step along the first axis.
+    scales: Vec<Scale>,
     decoder: Box<dyn Decoder>,
+}
+
+impl Found {
+    fn new(shape: Vec<usize>, dtype: Dtype, decoder: impl Decoder + 'static) -> Self {
+        let decoder = Box::new(decoder);
+        Self { shape, dtype, dataset: None, linked: Vec::new(), settings: None, scales: Vec::new(), decoder }
+    }
+
+    fn with_settings(self, settings: Option<Value>) -> Self {
+        let scales = settings.iter().map(|settings| Scale::of(settings, self.dtype)).collect();
+        Self { settings, scales, ..self }
+    }
 }
 
 /// An array in a file.
 pub struct Source {
-    path: PathBuf,
+    file: InputFile,
     found: Found,
+}
+
+/// In which units to read a volume that kalpha has reconstructed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ValueUnits {
+    /// Those that it was made in.
+    AsMade,
+    /// Attenuation per voxel.
+    PerVoxel,
 }
 
 impl Source {
     /// Opens `file.h5`, `file.h5::/dataset`, a .npy, TIFF or EDF file, Zarr, or a folder or glob of TIFF or EDF frames. The
     /// contents decide the format.
     pub fn open(name: &Path) -> Result<Self> {
+        start_threads()?;
         match names::frames_in(name)? {
-            Some(files) => Self::of_files(name, &names::in_order(name, files)?.without_gaps("Restore them")?),
-            None if zarr::is_store(name) => Ok(Self { path: name.to_owned(), found: zarr::open(name)? }),
-            None => Self::of_file(name),
+            Some(files) => {
+                let files = numbering::in_order(name, files)?.without_gaps("Restore them")?;
+                Self::of_files(InputFile::new(name), &files)
+            }
+            None if zarr::is_store(name) => Ok(Self { file: InputFile::new(name), found: zarr::open(name)? }),
+            None => Self::of_file(name, false),
         }
     }
 
-    /// The frames of all `files`, in that order.
-    pub(crate) fn of_files(name: &Path, files: &[PathBuf]) -> Result<Self> {
-        Ok(Self { path: name.to_owned(), found: series::open(files)? })
+    /// The frames of all `files`, in that order. `whole` is their folder, or names them together.
+    pub(crate) fn of_files(whole: InputFile, files: &[PathBuf]) -> Result<Self> {
+        Ok(Self { file: whole, found: series::open(files)? })
     }
 
-    fn of_file(name: &Path) -> Result<Self> {
+    /// A dataset of a file that is open, or else its main one.
+    pub(crate) fn of_dataset(file: &Reader, dataset: Option<&str>) -> Result<Self> {
+        Ok(Self { file: file.input().clone(), found: hdf5::open(file, dataset)? })
+    }
+
+    fn of_file(name: &Path, is_in_series: bool) -> Result<Self> {
         let (path, dataset) = split_name(name);
-        let foreign = || Error::input(path, "not an HDF5, .npy, TIFF or EDF file. Give one of those");
+        let file = InputFile::new(path);
+        let foreign = || file.error("not an HDF5, .npy, TIFF or EDF file. Give one of those");
         if !std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?.is_file() {
             return Err(foreign());
         }
-        let start = first_bytes(path)?;
+        let start = first_bytes(&file)?;
         let found = match dataset {
-            None if start.starts_with(npy::MAGIC) => npy::open(path)?,
-            None if starts_as_tiff(&start) => tiff::open(path)?,
-            None if edf::may_start(path, &start) => edf::open(path)?,
-            _ if crate::hdf5::is_hdf5(path)? => hdf5::open(path, dataset)?,
+            None if start.starts_with(npy::MAGIC) => npy::open(&file)?,
+            None if starts_as_tiff(&start) => tiff::open(&file, is_in_series)?,
+            None if edf::may_start(path, &start) => edf::open(&file)?,
+            _ if is_hdf5(&file)? => return Self::of_dataset(&Reader::open(&file)?, dataset),
             Some(dataset) => {
-                return Err(Error::input(
-                    path,
-                    format_args!("not HDF5, so it has no `::{dataset}`. Leave that out"),
-                ));
+                return Err(file.error(format_args!("not HDF5, so it has no `::{dataset}`. Leave that out")));
             }
             None => return Err(foreign()),
         };
-        Ok(Self { path: path.to_owned(), found })
+        Ok(Self { file, found })
     }
 
     /// Whether a file has one of the formats.
-    pub(crate) fn knows(path: &Path) -> Result<bool> {
-        let start = first_bytes(path)?;
-        Ok(start.starts_with(npy::MAGIC) || starts_as_tiff(&start) || crate::hdf5::is_hdf5(path)?)
+    pub(crate) fn knows(file: &InputFile) -> Result<bool> {
+        let start = first_bytes(file)?;
+        Ok(start.starts_with(npy::MAGIC) || starts_as_tiff(&start) || is_hdf5(file)?)
+    }
+
+    /// How this array was made, if one run of kalpha made it.
+    pub fn settings(&self) -> Option<&Value> {
+        self.found.settings.as_ref()
+    }
+
+    /// What is amiss with the array, as far as it has been read. Ask again after reading, which finds unwritten chunks.
+    pub fn warnings(&self) -> Vec<String> {
+        self.found.decoder.warnings()
+    }
+
+    /// Whether it is an HDF5 dataset that was declared, and seems never to have been written.
+    pub(crate) fn is_unwritten(&self) -> bool {
+        self.found.decoder.dataset().is_some_and(Dataset::is_unwritten)
+    }
+
+    /// The bytes of a chunk, if each is decoded whole however little of it is read.
+    pub(crate) fn decoded_chunk_bytes(&self) -> Option<usize> {
+        let chunk = self.chunk().filter(|_| self.found.decoder.decodes_whole_chunks())?;
+        Some(chunk.iter().product::<usize>() * self.dtype().size())
     }
 
     /// A text attribute that is not empty.
@@ -172,11 +243,11 @@ impl Source {
 
     /// What a part that was never written reads as, unless that is 0, and the fewest columns that such a part has.
     pub(crate) fn fill(&self) -> Option<(f64, usize)> {
-        let dataset = self.found.decoder.dataset()?;
-        let fill = dataset.fill_value().filter(|&fill| fill != 0.0)?;
+        let fill = self.found.decoder.fill().filter(|&fill| fill != 0.0)?;
         // A run of a few pixels could hold the fill value by chance.
         let width = self.chunk().and_then(|chunk| chunk.last().copied()).filter(|&width| width >= 16);
-        Some((fill, if dataset.has_gaps() { 1 } else { width.or(self.shape().last().copied())? }))
+        let has_gaps = self.found.decoder.dataset().is_some_and(Dataset::has_gaps);
+        Some((fill, if has_gaps { 1 } else { width.or(self.shape().last().copied())? }))
     }
 
     pub(crate) fn row_cost(&self) -> RowCost {
@@ -199,14 +270,14 @@ impl Source {
     }
 
     /// Every file that is read.
-    pub fn files(&self) -> Vec<PathBuf> {
-        [&self.path].into_iter().chain(&self.found.linked).cloned().collect()
+    pub fn files(&self) -> Vec<InputFile> {
+        [&self.file].into_iter().chain(&self.found.linked).cloned().collect()
     }
 
     /// The file and, in HDF5, the dataset that was taken.
     pub fn name(&self) -> String {
         let dataset = self.found.dataset.as_ref().map_or(String::new(), |dataset| format!("::{dataset}"));
-        format!("{}{dataset}", self.path.display())
+        format!("{}{dataset}", self.file.name().display())
     }
 
     /// The length of each axis. Sixteen times the product of any of them fits an `isize`.
@@ -229,23 +300,49 @@ impl Source {
     pub fn read(&self, steps: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
         let Found { dtype: stored, decoder, .. } = &self.found;
         if !stored.converts_to(dtype) {
-            return Err(Error::input(
-                &self.path,
-                format_args!("holds {}, which cannot be read as {}", stored.name(), dtype.name()),
-            ));
+            return Err(self.file.error(format_args!(
+                "holds {}, which cannot be read as {}",
+                stored.name(),
+                dtype.name()
+            )));
         }
         if out.is_empty() {
             return Ok(());
         }
         stored.read_as(dtype, out, |bytes| decoder.read(steps, bytes))
     }
-}
 
-/// The file and the dataset of `file.h5::/dataset`.
-pub fn split_name(name: &Path) -> (&Path, Option<&str>) {
-    match name.to_str().and_then(|name| name.rsplit_once("::")).filter(|_| !name.exists()) {
-        Some((path, dataset)) => (Path::new(path), Some(dataset).filter(|dataset| !dataset.is_empty())),
-        None => (name, None),
+    /// Whether it is a volume whose integers stand for the values of a range.
+    pub fn has_levels(&self) -> bool {
+        self.found.scales.iter().any(|scale| scale.has_levels())
+    }
+
+    /// As [`Source::read`], but a volume of kalpha's gives the values that its numbers stand for. If it
+    /// [has levels](Source::has_levels), `dtype` must be floating or complex.
+    #[allow(clippy::unnecessary_cast)]
+    pub fn read_values(
+        &self,
+        steps: Range<usize>,
+        units: ValueUnits,
+        dtype: Dtype,
+        out: &mut [u8],
+    ) -> Result<()> {
+        self.read(steps.clone(), dtype, out)?;
+        let scales = &self.found.scales;
+        if scales.is_empty() || out.is_empty() {
+            return Ok(());
+        }
+        out.par_chunks_mut(out.len() / steps.len()).zip(steps).for_each(|(bytes, step)| {
+            let scale = scales[step.min(scales.len() - 1)];
+            let factor = if units == ValueUnits::PerVoxel { scale.to_per_voxel } else { 1.0 };
+            if scale.has_levels() || factor != 1.0 {
+                with_dtype!(dtype, T => {
+                    let real_parts = bytemuck::cast_slice_mut::<u8, T>(bytes).iter_mut().step_by(dtype.size() / dtype.part_size());
+                    real_parts.for_each(|value| *value = (factor * (scale.offset + scale.step * *value as f64)) as T);
+                });
+            }
+        });
+        Ok(())
     }
 }
 

@@ -3,16 +3,16 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{Decoder, Found, RowCost, is_possible};
+use super::{Decoder, Float16, Found, RowCost, is_possible, settings};
 use crate::dtype::with_aligned;
-use crate::{Dtype, Error, Result};
+use crate::{Dtype, InputFile, Result, decode_text, read_text};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: u64 = 1 << 16;
+const LARGEST_SIDECAR_MEBIBYTES: u64 = 256;
 const BYTES_A_TASK: usize = 4 << 20;
 /// Reading over a gap shorter than this is quicker than seeking past it.
 const SHORT_GAP: usize = 8192;
@@ -23,35 +23,38 @@ struct Header {
     dtype: Dtype,
     is_big_endian: bool,
     is_fortran: bool,
+    /// Whether `dtype` is `U16` only to carry the bits of 16-bit floats.
+    is_float16: bool,
     /// Where the values start.
     length: usize,
 }
 
 struct Npy {
-    path: PathBuf,
+    input: InputFile,
     header: Header,
 }
 
-pub(super) fn open(path: &Path) -> Result<Found> {
+pub(super) fn open(input: &InputFile) -> Result<Found> {
     let mut start = Vec::new();
-    let read = File::open(path)
-        .and_then(|file| (&file).take(LONGEST_HEADER).read_to_end(&mut start).and(file.metadata()));
-    let stored = read.map_err(|cause| Error::reading(path, &cause))?.len();
-    let header = Header::parse(&start).map_err(|problem| Error::input(path, problem))?;
+    input.read_with(|file| file.take(LONGEST_HEADER).read_to_end(&mut start))?;
+    let header = Header::parse(&start).map_err(|problem| input.error(problem))?;
     let needed = (header.length + header.shape.iter().product::<usize>() * header.dtype.size()) as u64;
-    if stored < needed {
-        return Err(Error::input(
-            path,
-            format_args!("has {stored} bytes of the {needed} that its header promises. Copy it again"),
-        ));
+    if input.bytes() < needed {
+        let stored = input.bytes();
+        return Err(input.error(format_args!(
+            "has {stored} bytes of the {needed} that its header promises. Copy it again"
+        )));
     }
-    Ok(Found {
-        shape: header.shape.clone(),
-        dtype: header.dtype,
-        dataset: None,
-        linked: Vec::new(),
-        decoder: Box::new(Npy { path: path.to_owned(), header }),
-    })
+    let Header { dtype, is_float16, .. } = header;
+    let shape = header.shape.clone();
+    let sidecar = read_text(&input.path().with_added_extension("json"), LARGEST_SIDECAR_MEBIBYTES).ok();
+    // The array may have been saved anew by another program, which leaves the settings of the older one beside it.
+    let fits =
+        |settings: &serde_json::Value| settings["size"].as_u64() == shape.last().map(|&width| width as u64);
+    let settings = sidecar.as_deref().and_then(settings::parse).filter(fits);
+    let npy = Npy { input: input.clone(), header };
+    let found = if is_float16 { Float16::found(shape, npy) } else { Found::new(shape, dtype, npy) };
+    Ok(found.with_settings(settings))
 }
 
 impl Header {
@@ -62,7 +65,7 @@ impl Header {
             [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
             _ => return Err(damaged()),
         };
-        let text = String::from_utf8_lossy(bytes[start..].get(..text_length).ok_or_else(damaged)?);
+        let text = decode_text(bytes[start..].get(..text_length).ok_or_else(damaged)?);
         let text = text.replace('"', "'").replace(char::is_whitespace, "");
         let after =
             |key: &str| text.split_once(&format!("'{key}':")).map(|(_, rest)| rest).ok_or_else(damaged);
@@ -74,11 +77,12 @@ impl Header {
         let mut letters = descr.trim_start_matches(['<', '>', '|', '=']).chars();
         let dtype = match (letters.next(), letters.as_str().parse()) {
             (Some('b'), Ok(1)) => Some(Dtype::U8),
+            (Some('f'), Ok(2)) => Some(Dtype::U16),
             (Some(family), Ok(size)) => Dtype::of(family, size),
             _ => None,
         };
         let dtype = dtype.ok_or(format!(
-            "holds `{descr}`, not integers or 32- or 64-bit real or complex floats. Convert it"
+            "holds `{descr}`, and not integers, booleans, or real or complex floats. Convert it"
         ))?;
         let lengths = between(after("shape")?, '(', ')').ok_or_else(damaged)?;
         // Python 2 wrote an L after long integers.
@@ -99,6 +103,7 @@ impl Header {
             dtype,
             is_big_endian: descr.starts_with('>'),
             is_fortran,
+            is_float16: descr.ends_with("f2"),
             length: start + text_length,
         })
     }
@@ -108,8 +113,7 @@ impl Npy {
     /// Fills `out` with runs of `run` bytes that start `apart` bytes from one another, the first at `first`.
     fn read_runs(&self, first: usize, run: usize, apart: usize, out: &mut [u8]) -> Result<()> {
         let share = (BYTES_A_TASK / apart).max(1);
-        let read_share = |(task, out): (usize, &mut [u8])| -> io::Result<()> {
-            let mut file = File::open(&self.path)?;
+        let read_share = |mut file: &File, task: usize, out: &mut [u8]| -> io::Result<()> {
             file.seek(SeekFrom::Start((self.header.length + first + task * share * apart) as u64))?;
             if run == apart {
                 return file.read_exact(out);
@@ -122,8 +126,7 @@ impl Npy {
         };
         out.par_chunks_mut(share * run)
             .enumerate()
-            .try_for_each(read_share)
-            .map_err(|cause| Error::reading(&self.path, &cause))
+            .try_for_each(|(task, out)| self.input.read_with(|file| read_share(file, task, out)))
     }
 
     fn to_native(&self, values: &mut [u8]) {
@@ -211,6 +214,7 @@ mod tests {
                 dtype: Dtype::C128,
                 is_big_endian: true,
                 is_fortran: true,
+                is_float16: false,
                 length: 73
             }
         );
@@ -219,7 +223,7 @@ mod tests {
                 .unwrap_err()
         };
         assert!(
-            refusal("'<f2'", "(1,)").contains("`<f2`")
+            refusal("'<f16'", "(1,)").contains("`<f16`")
                 && refusal("[('a', '<f4')]", "(1,)").contains("records")
         );
         assert!(

@@ -1,14 +1,12 @@
 //! Files of separate images, which are read in parallel and hold no file open between reads.
 
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use super::{Decoder, Found, RowCost};
-use crate::{Dtype, Error, Result};
+use crate::{Dtype, InputFile, Result};
 
 /// One format's way to give rows of a page, in this machine's byte order.
 pub(super) trait Pictures: Send + Sync {
@@ -21,7 +19,7 @@ pub(super) trait Pictures: Send + Sync {
 
 /// Pages that lie in a file as they are.
 pub(super) struct Plain {
-    path: PathBuf,
+    input: InputFile,
     starts: Vec<u64>,
     /// The bytes in a value, if they must be reversed.
     swapped: Option<usize>,
@@ -29,29 +27,27 @@ pub(super) struct Plain {
 
 impl Plain {
     pub fn new(
-        path: &Path,
+        input: &InputFile,
         starts: Vec<u64>,
         page_bytes: u64,
         dtype: Dtype,
         is_big_endian: bool,
     ) -> Result<Self> {
-        let length = std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?.len();
-        if let Some(page) = starts.iter().position(|start| start.saturating_add(page_bytes) > length) {
-            return Err(Error::input(
-                path,
-                format_args!("ends within image {page}. The file is damaged or incomplete: copy it again"),
-            ));
+        if let Some(page) = starts.iter().position(|start| start.saturating_add(page_bytes) > input.bytes()) {
+            return Err(input.error(format_args!(
+                "ends within image {page}. The file is damaged or incomplete: copy it again"
+            )));
         }
         let swapped = (is_big_endian != cfg!(target_endian = "big")).then_some(dtype.size());
-        Ok(Self { path: path.to_owned(), starts, swapped })
+        Ok(Self { input: input.clone(), starts, swapped })
     }
 }
 
 impl Pictures for Plain {
     fn read(&self, page: usize, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
         let start = self.starts[page] + (out.len() / rows.len() * rows.start) as u64;
-        let read = |mut file: File| file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(out));
-        File::open(&self.path).and_then(read).map_err(|cause| Error::reading(&self.path, &cause))?;
+        self.input
+            .read_with(|mut file| file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(out)))?;
         self.swapped.into_iter().for_each(|size| out.chunks_mut(size).for_each(<[u8]>::reverse));
         Ok(())
     }
@@ -67,7 +63,7 @@ pub(super) struct Paged {
 
 impl Paged {
     pub fn found(self, dtype: Dtype) -> Found {
-        Found { shape: self.shape.clone(), dtype, dataset: None, linked: Vec::new(), decoder: Box::new(self) }
+        Found::new(self.shape.clone(), dtype, self)
     }
 }
 

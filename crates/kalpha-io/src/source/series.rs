@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::plain::{Paged, Pictures};
-use super::{Found, RowCost, Source, is_possible};
+use super::settings::Scale;
+use super::{Found, RowCost, Source, is_possible, names};
 use crate::{Error, Result};
 
 struct Series {
@@ -17,13 +18,14 @@ struct Series {
 
 /// There is at least one file.
 pub(super) fn open(paths: &[PathBuf]) -> Result<Found> {
-    let open = |path: &PathBuf| match Source::of_file(path)? {
+    names::check_slices_finished(paths)?;
+    let open = |path: &PathBuf| match Source::of_file(path, true)? {
         file if file.found.dataset.is_some() => {
             Err(Error::input(path, "is HDF5, so it cannot be one of several files of frames. Give it alone"))
         }
         file => Ok(file),
     };
-    let files = paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
+    let mut files = paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
     let kind = |file: &Source| (file.shape()[file.shape().len().saturating_sub(2)..].to_vec(), file.dtype());
     let ((image, dtype), mut firsts, mut count) = (kind(&files[0]), Vec::new(), 0usize);
     for file in &files {
@@ -37,7 +39,7 @@ pub(super) fn open(paths: &[PathBuf]) -> Result<Found> {
                 "has {own}, but frames must be real images like those of {first}, {} of {image:?}. Move it away",
                 dtype.name()
             );
-            return Err(Error::input(&file.path, problem));
+            return Err(file.file.error(problem));
         }
         firsts.push(count);
         count = count.saturating_add(if file.shape().len() == 2 { 1 } else { file.shape()[0] });
@@ -49,8 +51,19 @@ pub(super) fn open(paths: &[PathBuf]) -> Result<Found> {
             format_args!("and the other files claim the impossible shape {shape:?}"),
         ));
     }
+    // Slices of several runs may have been gathered in one folder, each with the range of its own run.
+    let scale_of = |file: &Source| file.found.scales.first().copied().unwrap_or(Scale::NONE);
+    let frames_of = |file: &Source| if file.shape().len() == 2 { 1 } else { file.shape()[0] };
+    let scales = match files.iter().all(|file| scale_of(file) == scale_of(&files[0])) {
+        true => files[0].found.scales.clone(),
+        false => files.iter().flat_map(|file| std::iter::repeat_n(scale_of(file), frames_of(file))).collect(),
+    };
+    let settings: Vec<_> = files.iter_mut().map(|file| file.found.settings.take()).collect();
+    let is_of_one_run = settings.iter().all(|own| *own == settings[0]);
+    let settings = settings.into_iter().next().flatten().filter(|_| is_of_one_run);
+    let linked = files.iter().map(|file| file.file.clone()).collect();
     let found = Paged { pictures: Box::new(Series { files, firsts }), shape, is_offset: false }.found(dtype);
-    Ok(Found { linked: paths.to_vec(), ..found })
+    Ok(Found { linked, settings, scales, ..found })
 }
 
 impl Pictures for Series {

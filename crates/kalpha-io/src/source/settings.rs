@@ -1,24 +1,52 @@
-//! The settings that kalpha has stored with an output of its own.
+//! The settings that kalpha stores with an output of its own, and what they say of its values.
 
 use serde_json::Value;
 
-use super::{Source, first_bytes, json_in, npy, starts_as_tiff, tiff, zarr};
-use crate::hdf5::Reader;
+use crate::Dtype;
 
-impl Source {
-    /// How this array was made, if kalpha made it.
-    pub fn settings(&self) -> Option<Value> {
-        let settings = if zarr::is_store(&self.path) {
-            json_in(&self.path.join("zarr.json")).ok()?.pointer("/attributes/kalpha")?.clone()
-        } else {
-            let file = self.files().into_iter().find(|file| file.is_file())?;
-            match first_bytes(&file).ok()? {
-                start if start.starts_with(npy::MAGIC) => json_in(&file.with_added_extension("json")).ok()?,
-                start if starts_as_tiff(&start) => serde_json::from_str(&tiff::description(&file)?).ok()?,
-                _ => serde_json::from_str(&Reader::open(&file).ok()?.text("/entry/process/settings/data")?)
-                    .ok()?,
-            }
+/// The settings in a JSON text, if kalpha wrote them.
+pub(super) fn parse(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().and_then(own)
+}
+
+/// `settings`, if kalpha wrote them.
+pub(super) fn own(settings: Value) -> Option<Value> {
+    settings.get("kalpha_format").is_some().then_some(settings)
+}
+
+/// How the stored numbers of a reconstructed volume give attenuation.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Scale {
+    /// A stored number stands for `offset + step * number`, in the volume's units.
+    pub offset: f64,
+    pub step: f64,
+    /// The factor from those units to attenuation per voxel.
+    pub to_per_voxel: f64,
+}
+
+impl Scale {
+    /// Values are as they are stored.
+    pub const NONE: Self = Self { offset: 0.0, step: 1.0, to_per_voxel: 1.0 };
+
+    /// The scale of an array with these settings. Settings that describe another type are left over from another array.
+    pub fn of(settings: &Value, dtype: Dtype) -> Self {
+        let ends = settings["range"][0].as_f64().zip(settings["range"][1].as_f64());
+        let (offset, step) = match (settings["bits"].as_u64(), dtype, ends) {
+            (Some(8), Dtype::U8, Some((low, high))) => (low, (high - low) / f64::from(u8::MAX)),
+            (Some(16), Dtype::U16, Some((low, high))) => (low, (high - low) / f64::from(u16::MAX)),
+            (Some(32), Dtype::F32, _) => (0.0, 1.0),
+            _ => return Self::NONE,
         };
-        settings.get("kalpha_format").is_some().then_some(settings)
+        let metres = match settings["units"].as_str() {
+            Some("per-mm") => Some(1e-3),
+            Some("per-cm") => Some(1e-2),
+            _ => None,
+        };
+        let voxel_width = settings["voxel_size"][2].as_f64();
+        Self { offset, step, to_per_voxel: voxel_width.zip(metres).map_or(1.0, |(width, unit)| width / unit) }
+    }
+
+    pub fn has_levels(self) -> bool {
+        (self.offset, self.step) != (0.0, 1.0)
     }
 }

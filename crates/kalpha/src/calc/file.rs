@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use kalpha_io::{Contents, Dtype};
+use kalpha_io::{Contents, Dtype, ValueUnits};
 use rayon::prelude::*;
 
 use super::plan::check_count;
@@ -29,9 +29,9 @@ pub struct FileReport {
     pub warnings: Vec<String>,
 }
 
-/// Narrow integers cross the bus as they are. Nothing else is smaller than the `float` that the line sees.
+/// Narrow integers cross the bus as they are, unless they stand for other values. Nothing else is smaller than the `float` that the line sees.
 fn device_dtype(file: &ArrayFile) -> Dtype {
-    Some(file.0.dtype()).filter(|dtype| dtype.size() < 4).unwrap_or(Dtype::F32)
+    Some(file.0.dtype()).filter(|dtype| dtype.size() < 4 && !file.0.has_levels()).unwrap_or(Dtype::F32)
 }
 
 impl Line {
@@ -104,6 +104,7 @@ pub fn apply_to_files(
         .iter()
         .cloned()
         .chain(line.warnings(&shape))
+        .chain(inputs.iter().flat_map(ArrayFile::warnings))
         .chain(about_inputs)
         .chain(about_results);
     Ok(FileReport { shape, not_finite, warnings: warnings.collect() })
@@ -118,8 +119,8 @@ fn read_steps(file: &ArrayFile, steps: Range<usize>, staged: &mut Staged<u8>) ->
     let (stored, dtype) = (file.0.dtype(), device_dtype(file));
     let bytes =
         &mut staged.host()?[..steps.len() * file.shape()[1..].iter().product::<usize>() * dtype.size()];
-    file.0.read(steps, dtype, bytes)?;
-    let is_converted = stored != dtype && stored != Dtype::F64;
+    file.0.read_values(steps, ValueUnits::AsMade, dtype, bytes)?;
+    let is_converted = stored != dtype && stored != Dtype::F64 && !file.0.has_levels();
     Ok(is_converted
         && crate::stream::count(bytemuck::cast_slice(bytes), |value: f32| value.abs() >= EXACT_IN_FLOAT) > 0)
 }

@@ -74,16 +74,20 @@ fn available_under(root: &Path) -> Option<u64> {
     let memberships = fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
     let rooms = memberships.lines().filter_map(|line| {
         let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let (mount, limit, used) = match controllers {
-            "" => ("sys/fs/cgroup", "memory.max", "anon"),
-            "memory" => ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"),
+        // Files on a RAM disk count as `shmem`, and cannot be dropped as other cached files can. Beyond `memory.high`, a
+        // process is slowed to a crawl.
+        let (mount, limits, uses): (_, &[&str], _) = match controllers {
+            "" => ("sys/fs/cgroup", &["memory.max", "memory.high"], ["anon", "shmem"]),
+            "memory" => ("sys/fs/cgroup/memory", &["memory.limit_in_bytes"], ["total_rss", "total_shmem"]),
             _ => return None,
         };
         // A batch system sets its limit on a group above the process's own.
         let rooms = Path::new(group).ancestors().filter_map(|group| {
             let folder = root.join(mount).join(group);
-            let limit: u64 = fs::read_to_string(folder.join(limit)).ok()?.trim().parse().ok()?;
-            Some(limit.saturating_sub(field(&folder.join("memory.stat"), used).unwrap_or(0)))
+            let limit_in =
+                |name: &&str| fs::read_to_string(folder.join(name)).ok()?.trim().parse::<u64>().ok();
+            let used: u64 = uses.iter().filter_map(|name| field(&folder.join("memory.stat"), name)).sum();
+            Some(limits.iter().filter_map(limit_in).min()?.saturating_sub(used))
         });
         rooms.min()
     });
@@ -121,6 +125,13 @@ mod tests {
             ("sys/fs/cgroup/job/memory.stat", "file 5000\nanon 1000\n"),
         ];
         assert_eq!(available_with(&version_2), Some(8000));
+        let with_ram_disk = [
+            ("proc/self/cgroup", "0::/job\n"),
+            ("sys/fs/cgroup/job/memory.max", "9000\n"),
+            ("sys/fs/cgroup/job/memory.high", "7000\n"),
+            ("sys/fs/cgroup/job/memory.stat", "anon 1000\nfile 5000\nshmem 2000\nshmem_thp 1\n"),
+        ];
+        assert_eq!(available_with(&with_ram_disk), Some(4000));
         let version_1 = [
             ("proc/self/cgroup", "3:cpu:/x\n2:memory:/gone\n"),
             ("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000"),

@@ -1,14 +1,17 @@
 //! All that is the same for each pattern, and the drawing of a shot from it.
 
 use std::f64::consts::{LN_2, PI};
-use std::path::PathBuf;
 
 use glam::{DMat3, DQuat, DVec2, DVec3};
+
+use kalpha_io::InputFile;
 
 use super::detector::Panel;
 use super::options::{MOST_CELLS, Size, Spread};
 use super::spectrum::Density;
-use super::{Cell, Detector, ELECTRON_RADIUS, Orientation, Reflections, Shot, SimulatorOptions};
+use super::{
+    Cell, Detector, ELECTRON_RADIUS, Orientation, Orientations, Reflections, Shot, SimulatorOptions,
+};
 use crate::error::{Result, error};
 use crate::random::Draws;
 
@@ -39,6 +42,8 @@ pub(super) struct Experiment {
     pub widest_turn: f64,
     /// The largest angle that the side of a pixel subtends.
     pub widest_pixel: f64,
+    /// The files that all this was read from.
+    files: Vec<InputFile>,
 }
 
 impl Experiment {
@@ -64,7 +69,10 @@ impl Experiment {
             ));
         }
         let most = |of: fn(&Panel) -> f64| detector.panels.iter().map(of).fold(0.0, f64::max);
+        let list = reflections.map(|list| &list.path);
+        let paths = [Some(&detector.file.path), cell.path.as_ref(), list, options.spectrum_file.as_ref()];
         Ok(Self {
+            files: paths.into_iter().flatten().map(|path| InputFile::new(path)).collect(),
             density: Density::new(detector, options)?,
             directions: options.divergence.map_or(vec![DVec3::Z], cone),
             widest_turn: most(widest_turn) + options.divergence.map_or(0.0, |cone| cone.width / 2.0),
@@ -153,15 +161,9 @@ impl Experiment {
         self.options.polarisation.map_or(1.0, factor).max(0.0)
     }
 
-    pub fn inputs(&self) -> Vec<PathBuf> {
-        let list = self.reflections.as_ref().map(|list| &list.path);
-        let paths = [
-            Some(&self.detector.file.path),
-            self.cell.path.as_ref(),
-            list,
-            self.options.spectrum_file.as_ref(),
-        ];
-        paths.into_iter().flatten().cloned().collect()
+    /// The files that no output may replace.
+    pub fn inputs(&self, orientations: &Orientations) -> Vec<InputFile> {
+        self.files.iter().cloned().chain(orientations.file().map(|path| InputFile::new(&path))).collect()
     }
 
     pub fn provenance(&self, orientations: &str) -> String {

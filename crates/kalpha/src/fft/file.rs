@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use kalpha_io::{Contents, Destination, Dtype};
+use kalpha_io::{Contents, Destination, Dtype, ValueUnits};
 use num_complex::Complex;
 
 use super::{FftOptions, FftPlan, RealFftPlan, plan, power, shift, unshift};
@@ -225,7 +225,7 @@ impl<'a> Job<'a> {
                 assumed + 1
             )
         });
-        self.device.warnings().iter().cloned().chain(slow).chain(even).collect()
+        self.device.warnings().iter().cloned().chain(self.input.warnings()).chain(slow).chain(even).collect()
     }
 
     /// The largest batches that fit the budgets. Every array is counted as complex.
@@ -290,7 +290,7 @@ impl<'a> Job<'a> {
         };
         let read = |staged: &mut Staged<A>, steps: Range<usize>| {
             let values = &mut staged.host()?[..steps.len() * from_shape[1..].iter().product::<usize>()];
-            self.input.read(steps, values)?;
+            self.input.read_values(steps, ValueUnits::AsMade, values)?;
             not_finite += count_not_finite(bytemuck::cast_slice(values));
             Ok(())
         };

@@ -52,8 +52,15 @@ pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
         &mut || Ok(()),
     )?;
     let found = search.run(&reader, &options.beam, device)?;
+    scan.check_unchanged()?;
     let (tilt_uncertainty, about_tilt) = tilt.map(|found| (found.uncertainty, found.warning)).unzip();
-    let warnings = [scan.warnings.clone(), Vec::from_iter(about_tilt.flatten()), found.warnings].concat();
+    let warnings = [
+        scan.warnings.clone(),
+        scan.reading_warnings(),
+        Vec::from_iter(about_tilt.flatten()),
+        found.warnings,
+    ]
+    .concat();
     Ok(Center { tilt_uncertainty, warnings, ..found })
 }
 
@@ -73,34 +80,23 @@ pub(super) fn contrasts(scan: &Scan) -> Result<Vec<f32>> {
         let finite = part.iter().filter(|value| value.is_finite());
         finite.clone().sum::<f32>() / finite.count() as f32
     };
-    let coarse = |frames: &kalpha_io::Frames, frame: usize| {
-        Result::Ok(
-            frames
-                .floats(frame, 0..rows)?
-                .chunks(columns)
-                .flat_map(|line| line.chunks(width).map(mean))
-                .collect::<Vec<_>>(),
-        )
+    let coarse = |frames: &kalpha_io::Frames, wanted: &[usize]| {
+        let means = |frame: Vec<f32>| {
+            frame.chunks(columns).flat_map(|line| line.chunks(width).map(mean)).collect::<Vec<_>>()
+        };
+        Result::Ok(frames.whole_frames(wanted)?.into_par_iter().map(means).collect::<Vec<_>>())
     };
     let parts = columns.div_ceil(width);
     // One frame may be blank or lit, so this takes the better of two.
     let level = |reference: &Option<Reference>, better: fn(f32, f32) -> f32, lacking: f32| match reference {
         Some(Reference::Frames(frames)) => {
-            let (one, other) = rayon::join(
-                || coarse(frames, frames.shape()[0] / 3),
-                || coarse(frames, frames.shape()[0] - 1),
-            );
-            Result::Ok(one?.into_iter().zip(other?).map(|(one, other)| better(one, other)).collect())
+            let both = coarse(frames, &[frames.shape()[0] / 3, frames.shape()[0] - 1])?;
+            Result::Ok(both[0].iter().zip(&both[1]).map(|(&one, &other)| better(one, other)).collect())
         }
         &Some(Reference::Constant(value)) => Ok(vec![value as f32; rows * parts]),
         None => Ok(vec![lacking; rows * parts]),
     };
-    let read_views = || {
-        [1, 3, 5]
-            .into_par_iter()
-            .map(|sixths| coarse(&scan.views, views * sixths / 6))
-            .collect::<Result<Vec<_>>>()
-    };
+    let read_views = || coarse(&scan.views, &[1, 3, 5].map(|sixths| views * sixths / 6));
     let (views, (flat, dark)) = rayon::join(read_views, || {
         rayon::join(|| level(&scan.flats, f32::max, 1.0), || level(&scan.darks, f32::min, 0.0))
     });

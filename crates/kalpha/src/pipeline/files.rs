@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use kalpha_io::{Contents, Destination, Draft, Dtype, Entry, Volume, Workplace};
 
 use super::crew::{Stretch, Target, locked, work};
+use super::finished::{FINGERPRINT, skipped};
 use super::greys::{Greys, Quantiser};
 use super::job::{Known, timed};
 use super::page::Page;
@@ -41,8 +42,22 @@ pub(super) fn contents(request: &Request, greys: Option<Greys>) -> Contents {
             first_height,
             unit: request.values.unit(),
             levels: greys.map(Greys::levels),
+            is_described_to_imagej: true,
         }),
     }
+}
+
+/// The same with the fingerprint of the work. Work of the first resume format keeps the headers that it began with.
+fn contents_by_record(request: &Request, record: &Record<Plan>) -> Contents {
+    let mut contents = contents(request, record.plan.greys);
+    if record.is_of_first_format() {
+        contents.volume.iter_mut().for_each(|volume| volume.is_described_to_imagej = false);
+    } else if !request.scan.is_fleeting {
+        let mut settings = request.provenance(record.plan.greys);
+        settings[FINGERPRINT] = record.identity().fingerprint().into();
+        contents.provenance = provenance(settings);
+    }
+    contents
 }
 
 fn identity(scan: &Scan, options: &ReconOptions, share: Share) -> Result<Identity> {
@@ -95,7 +110,7 @@ impl<'a> Stored<'a> {
             shares_of_pairs(request.slices.len(), record.shards),
             shard.map_or(0..record.shards, |shard| shard..shard + 1),
         );
-        let draft = destination.draft(contents(&request, plan.greys), &shares)?;
+        let draft = destination.draft(contents_by_record(&request, record), &shares)?;
         Ok(Self { request, plan, draft, shares, entries: Mutex::default(), own })
     }
 
@@ -206,11 +221,15 @@ pub fn missing_shards(
     output: &Output,
     count: usize,
 ) -> Result<Vec<usize>> {
-    let (share, destination) = (Share::Shard { index: 0, count }, output.check_shared(&scan.files)?);
+    let share = Share::Shard { index: 0, count };
     share.check()?;
+    let identity = identity(scan, options, share)?;
+    if skipped(scan, options, output, &identity)?.is_some() {
+        return Ok(Vec::new());
+    }
+    let destination = output.check_shared(&scan.inputs())?;
     Page::check(scan, options, &destination)?;
-    let Some(record) = Record::peek(&destination.workplace(), &identity(scan, options, share)?, share)?
-    else {
+    let Some(record) = Record::peek(&destination.workplace(), &identity, share)? else {
         return Ok((0..count).collect());
     };
     let (stored, cpu) =
@@ -227,17 +246,23 @@ impl Reconstructor {
         output: &Output,
         progress: Watcher,
     ) -> Result<Report> {
-        let (destination, share, started) =
-            (output.check_shared(&scan.files)?, output.part(), std::time::Instant::now());
+        let started = std::time::Instant::now();
+        let share = output.part();
+        scan.check_unchanged()?;
+        let identity = identity(scan, options, share)?;
+        if let Some(report) = skipped(scan, options, output, &identity)? {
+            return Ok(Report { elapsed: started.elapsed(), ..report });
+        }
+        let destination = output.check_shared(&scan.inputs())?;
         Page::check(scan, options, &destination)?;
         let mut ledger = Ledger::<Plan>::open(
             destination.workplace(),
             output.path(),
             (share, output.replaces()),
-            identity(scan, options, share)?,
+            identity,
         )?;
         // Another run may have finished it meanwhile.
-        output.check_shared(&scan.files)?;
+        destination.check()?;
         let (devices, mut stages, mut job) = (self.devices.clone(), Vec::new(), None);
         if ledger.record.is_none() {
             let request = Request::new(scan, options)?;
@@ -299,7 +324,9 @@ impl Reconstructor {
                 };
                 let writer = Writer { stored: &stored, place: &ledger.place, page: page.as_ref() };
                 let watch = &mut |own: Progress| progress(Progress { done: before + own.done, total, ..own });
-                stages.extend(work(job, &mut self.kept, missing, &writer, watch).map_err(outlook)?);
+                let worked = work(job, &mut self.kept, missing, &writer, watch);
+                ledger.place.check_held()?;
+                stages.extend(worked.map_err(outlook)?);
             }
             let mut report = Report::new(&stored.request, &stored.plan, stored.counts());
             if let Some(plan) = wider_range(&stored).filter(|_| {
@@ -353,6 +380,9 @@ fn publish(
 ) -> Result<()> {
     let (Stored { request, plan, draft, .. }, pool, total) = (stored, &device.cpu().pool, stored.tally());
     if !Workplace::is_publishing(place.path()) {
+        let entries = locked(&stored.entries).clone();
+        place.check_held()?;
+        pool.install(|| draft.check_stored(entries.values().collect::<Vec<_>>()))?;
         let is_complete = timed("finish", &mut report.stages, || {
             device.watched(|goes_on| draft.complete(goes_on), &mut || tell(progress, total, None).is_ok())
         })?;

@@ -17,6 +17,7 @@ mod crew;
 mod editing;
 mod field;
 mod files;
+mod finished;
 mod greys;
 mod job;
 mod lines;
@@ -190,8 +191,10 @@ impl Reconstructor {
         }
         Page::check_name(scan, options, false)?;
         let (devices, page, started) = (self.devices.clone(), Page::open(options)?, Instant::now());
+        scan.check_unchanged()?;
         let job = self.job(scan, options, &devices, Known::default, progress)?;
         let mut report = work(&job, &mut self.kept, page.as_ref(), progress)?;
+        scan.check_unchanged()?;
         report.elapsed = started.elapsed();
         page.map_or(Ok(()), |page| page.publish(&job.request, &Plan::of(&job, None), &report))
             .map(|()| report)

@@ -128,47 +128,67 @@ impl<'a> Reader<'a> {
 }
 
 impl Store {
+    /// Stores the held `rows` of the frames of one `turn`.
     fn fill(&mut self, frames: &Frames, turn: Range<usize>, rows: &[usize]) -> Result<()> {
-        let (line, depth, span) = (line_bytes(frames), frames.depth(), rows[0]..rows[rows.len() - 1] + 1);
-        let tasks: Vec<_> = cut(turn.clone(), depth).collect();
-        // Gives the held rows of a task's frames, at the start of a buffer that its thread keeps.
-        let gather = |task: Range<usize>, words: &mut Vec<u32>| {
-            if words.is_empty() {
-                *words = zeroed_vec((depth * span.len() * line).div_ceil(4))?;
-            }
-            let bytes = &mut bytemuck::cast_slice_mut(words)[..task.len() * span.len() * line];
-            frames.read(task.clone(), span.clone(), frames.dtype(), bytes)?;
-            let (first, height) = (span.start, span.len());
-            let lines =
-                (0..task.len()).flat_map(|frame| rows.iter().map(move |row| frame * height + row - first));
-            lines
-                .enumerate()
-                .for_each(|(to, from)| bytes.copy_within(from * line..(from + 1) * line, to * line));
-            Result::Ok(())
-        };
+        let line = line_bytes(frames);
+        let tasks: Vec<_> = cut(turn.clone(), frames.depth()).collect();
         match self {
             Self::Memory(memory) => {
-                let places =
-                    memory[turn.start * rows.len() * line..].par_chunks_mut(depth * rows.len() * line);
-                tasks.into_par_iter().zip(places).try_for_each_init(Vec::new, |words, (task, out)| {
+                let span = rows[0]..rows[rows.len() - 1] + 1;
+                let places = memory[turn.start * rows.len() * line..]
+                    .par_chunks_mut(frames.depth() * rows.len() * line);
+                tasks.into_par_iter().zip(places).try_for_each_init(Vec::new, |buffer, (task, out)| {
                     if span.len() == rows.len() {
                         return Ok(frames.read(task, span.clone(), frames.dtype(), out)?);
                     }
-                    gather(task, words)
-                        .map(|()| out.copy_from_slice(&bytemuck::cast_slice(words)[..out.len()]))
+                    gather(frames, task.clone(), rows, buffer, |frame, first, bytes| {
+                        out[((frame - task.start) * rows.len() + first) * line..][..bytes.len()]
+                            .copy_from_slice(bytes);
+                        Ok(())
+                    })
                 })
             }
-            Self::Scratch(file) => tasks.into_par_iter().try_for_each_init(Vec::new, |words, task| {
-                gather(task.clone(), words)?;
-                for (frame, bytes) in task.zip(bytemuck::cast_slice(words).chunks(rows.len() * line)) {
-                    for (run, at) in runs(0..rows.len(), [frames.shape()[0], rows.len()], frame) {
-                        file.write(at * line, &bytes[run.start * line..run.end * line])?;
-                    }
-                }
-                Ok(())
+            Self::Scratch(file) => tasks.into_par_iter().try_for_each_init(Vec::new, |buffer, task| {
+                gather(frames, task, rows, buffer, |frame, first, bytes| {
+                    let held = first..first + bytes.len() / line;
+                    runs(held, [frames.shape()[0], rows.len()], frame).try_for_each(|(run, at)| {
+                        file.write(at * line, &bytes[(run.start - first) * line..(run.end - first) * line])
+                    })
+                })
             }),
         }
     }
+}
+
+/// Reads the held `rows` of some frames, one band of chunks at a time, so that `buffer` stays the size of a band.
+///
+/// `take` gets each run of neighbouring rows: its frame, the place of its first row among the held ones, and its bytes.
+fn gather(
+    frames: &Frames,
+    task: Range<usize>,
+    rows: &[usize],
+    buffer: &mut Vec<u32>,
+    mut take: impl FnMut(usize, usize, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let line = line_bytes(frames);
+    let [_, band_rows] = frames.block();
+    let mut held_before = 0;
+    for band in rows.chunk_by(|one, next| one / band_rows == next / band_rows) {
+        let span = band[0]..band[band.len() - 1] + 1;
+        let length = task.len() * span.len() * line;
+        if size_of_val(&buffer[..]) < length {
+            *buffer = zeroed_vec(length.div_ceil(4))?;
+        }
+        let bytes = &mut bytemuck::cast_slice_mut(buffer)[..length];
+        frames.read(task.clone(), span.clone(), frames.dtype(), bytes)?;
+        for run in band.chunk_by(|one, next| one + 1 == *next) {
+            for (frame, bytes) in task.clone().zip(bytes.chunks(span.len() * line)) {
+                take(frame, held_before, &bytes[(run[0] - span.start) * line..][..run.len() * line])?;
+            }
+            held_before += run.len();
+        }
+    }
+    Ok(())
 }
 
 fn line_bytes(frames: &Frames) -> usize {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::greys::Clipping;
+use super::greys::{Clipping, Greys};
 use super::job::{Job, Stages};
 use super::plan::Plan;
 use super::repairs::RepairCounts;
@@ -49,6 +49,8 @@ pub struct Report {
     pub made_slices: usize,
     /// It is not after a shard.
     pub is_finished: bool,
+    /// Whether the output was finished already, from the same input and settings, so that nothing was done.
+    pub is_skipped: bool,
     /// Pixels of the projections that could not be logged, and were repaired.
     pub repaired_pixels: u64,
     /// Those that were replaced as zingers or as stuck.
@@ -87,16 +89,43 @@ impl Counts {
 }
 
 impl Report {
+    /// What follows from the settings alone.
+    pub(super) fn of(request: &Request, greys: Option<Greys>) -> Self {
+        let shape = request.geometry.volume_shape();
+        Self {
+            shape,
+            rows: request.rows(),
+            center: request.stated_center(),
+            found_center: None,
+            tilt: request.tilt.map_or(0.0, |tilt| tilt.angle),
+            tilt_uncertainty: None,
+            steps: request.steps(greys),
+            method: request.settings.method,
+            residuals: Vec::new(),
+            tv_weight: None,
+            voxel_size: request.voxel(),
+            range: greys.map(|greys| greys.range),
+            slab_rows: 0,
+            kept_slices: 0,
+            made_slices: shape[0],
+            is_finished: true,
+            is_skipped: false,
+            repaired_pixels: 0,
+            zingers: 0,
+            warnings: request.warnings(),
+            elapsed: Duration::ZERO,
+            stages: Vec::new(),
+        }
+    }
+
     /// All that does not depend on which run made the units.
     pub(super) fn new(request: &Request, plan: &Plan, units: impl IntoIterator<Item = Counts>) -> Self {
         let (Counts { repairs, solver, not_finite, clipping }, [views, _, columns]) =
             (Counts::sum(units), request.scan.shape());
         let (Solution { residuals, tv_weight, warnings }, shape) =
             (solver.into(), request.geometry.volume_shape());
-        let (tilt, flag) = (
-            request.tilt.map_or(0.0, |tilt| tilt.angle),
-            if request.lines.post.is_some() { "--post" } else { "--hardening" },
-        );
+        let planned = Self::of(request, plan.greys);
+        let flag = if request.lines.post.is_some() { "--post" } else { "--hardening" };
         let about_results =
             (not_finite > 0).then(|| format!("{flag}: {not_finite} result(s) are NaN or infinite"));
         let about_results = about_results
@@ -106,28 +135,23 @@ impl Report {
         let about_repairs =
             repairs.warnings(views * request.seen_rows().len() * columns, request.lines.pre.is_some());
         Self {
-            shape,
-            rows: request.rows(),
-            center: request.stated_center(),
-            found_center: plan.axis.center(tilt),
-            tilt,
+            found_center: plan.axis.center(planned.tilt),
             tilt_uncertainty: plan.axis.tilt.as_ref().map(|found| found.uncertainty),
-            steps: request.steps(plan.greys),
-            method: request.settings.method,
             residuals,
             tv_weight,
-            voxel_size: request.voxel(),
-            range: plan.greys.map(|greys| greys.range),
             slab_rows: plan.slabs.rows,
-            kept_slices: 0,
-            made_slices: shape[0],
-            is_finished: true,
             repaired_pixels: repairs.repaired_pixels([views, columns]),
             zingers: repairs.zingers,
-            warnings: [request.warnings(), plan.warnings.clone(), about_repairs, warnings, about_results]
-                .concat(),
-            elapsed: Duration::ZERO,
-            stages: Vec::new(),
+            warnings: [
+                request.warnings(),
+                request.scan.reading_warnings(),
+                plan.warnings.clone(),
+                about_repairs,
+                warnings,
+                about_results,
+            ]
+            .concat(),
+            ..planned
         }
     }
 

@@ -9,10 +9,10 @@ use super::reference::Reference;
 use super::repairs::Flaws;
 use crate::array::zeroed_vec;
 use crate::error::{Error, Result, error};
-use crate::ops::flat_field::{Dtype, RawRows};
+use crate::ops::flat_field::RawRows;
 use crate::scan::Resident;
-use crate::stream::{Copier, Incoming, Staged, first_not_finite};
-use crate::{Data, Device, Scan};
+use crate::stream::{Copier, Incoming, Staged};
+use crate::{Device, Scan};
 
 /// A row without beam takes the nearest with some: across a gap between a detector's modules, or from close by.
 const WIDEST_GAP: usize = 64;
@@ -69,8 +69,8 @@ impl RawSlab {
             || Reference::read(reader, rows.clone()),
         );
         read?;
-        if self.resident.is_none() && scan.data == Data::Attenuation && scan.views.dtype() == Dtype::F32 {
-            check_finite(scan, bytemuck::cast_slice(counts), &rows)?;
+        if self.resident.is_none() {
+            scan.check_values(counts, &rows)?;
         }
         let mut references = references?;
         let dead_rows: Vec<_> = rows.clone().filter(|row| !references[row - rows.start].has_beam()).collect();
@@ -148,17 +148,6 @@ impl Incoming for RawSlab {
             None => copier.upload(&mut self.counts, self.views * self.held.len() * self.line_bytes),
         }
     }
-}
-
-fn check_finite(scan: &Scan, values: &[f32], rows: &Range<usize>) -> Result<()> {
-    let Some(at) = first_not_finite(values) else { return Ok(()) };
-    let (name, line, column) = (scan.path().display(), at / scan.shape()[2], at % scan.shape()[2]);
-    let (view, row, value) = (line / rows.len(), rows.start + line % rows.len(), values[at]);
-    Err(error!(
-        Input,
-        "{name}: the attenuation in view {view}, row {row}, column {column} is {value}. Replace such values, as with \
-         kalpha calc 'isfinite(v) ? v : 0', or give the transmission, which is repaired"
-    ))
 }
 
 /// The nearest rows with beam before and after some that have none.

@@ -1,9 +1,9 @@
 //! One slice at each of several centres or angles, and a sheet to compare them on.
 
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use kalpha_io::{Contents, Destination};
+use kalpha_io::{Contents, Destination, is_own_tiff};
 
 use super::files::contents;
 use super::job::{Job, Known};
@@ -129,14 +129,16 @@ fn sweep(
     let (size, outermost) = widest.unwrap_or_default();
     let is_folder = Destination::is_folder(output.path())?;
     let sheet = if is_folder { output.path().join("sheet.png") } else { output.path().with_extension("png") };
-    output.beside(sheet.clone()).check_file(&scan.files)?;
+    output.beside(sheet.clone()).check_file(&scan.inputs())?;
     let files: Vec<_> = values.iter().map(|value| format!("{name}_{value}.tif")).collect();
-    let named = |file: &String| output.beside(output.path().join(file)).check(&scan.files);
+    let named = |file: &String| output.beside(output.path().join(file)).check(&scan.inputs());
     let destinations = if is_folder {
         files.iter().map(named).collect::<Result<_>>()?
     } else {
-        vec![output.check(&scan.files)?]
+        vec![output.check(&scan.inputs())?]
     };
+
+    let earlier = if is_folder { earlier_trials(output, &files, scan)? } else { Vec::new() };
 
     let mut tell = |done: usize| progress(Progress { done, total: values.len(), iteration: None });
     let first = Job::new(
@@ -177,28 +179,42 @@ fn sweep(
         })?;
     }
     stack.map_or(Ok(()), |stack| stack.finish())?;
+    for trial in earlier {
+        std::fs::remove_file(&trial)
+            .map_err(|cause| error!(Output, "{}: cannot be removed: {cause}", trial.display()))?;
+    }
     drawn.picture.save(&sheet)?;
-    warnings.extend(is_folder.then(|| earlier_trials(output.path(), &files)).flatten());
     Ok(SweepReport { row, sheet, warnings })
 }
 
+/// The trials of earlier sweeps in the folder `output` that must go, beside those that the `new` files replace.
+///
 /// A viewer opens the folder as one stack, in which trials of another scan or row would pass for this sweep's.
-fn earlier_trials(folder: &Path, written: &[String]) -> Option<String> {
+fn earlier_trials(output: &Output, new: &[String], scan: &Scan) -> Result<Vec<PathBuf>> {
     let is_trial = |file: &String| {
         file.strip_suffix(".tif").and_then(|stem| stem.split_once('_')).is_some_and(|(name, value)| {
             [Swept::Center, Swept::Lamino].iter().any(|swept| swept.names()[0] == name)
                 && value.parse::<f64>().is_ok()
         })
     };
-    let files = folder.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-    let earlier: Vec<_> = files.filter(|file| is_trial(file) && !written.contains(file)).collect();
-    Some(format!(
-        "{} also holds {} trial(s) of an earlier sweep, such as {}, which may show another scan or row. \
-         Remove them, or compare on the sheet, which has only the new ones",
-        folder.display(),
-        earlier.len(),
-        earlier.iter().min()?
-    ))
+    let entries = output.path().read_dir().into_iter().flatten().flatten();
+    let mut earlier = Vec::new();
+    for name in entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(is_trial) {
+        let path = output.path().join(&name);
+        match (is_own_tiff(&path), new.contains(&name)) {
+            (true, false) => {
+                output.beside(path.clone()).check_file(&scan.inputs())?;
+                earlier.push(path);
+            }
+            (false, true) => {
+                let problem =
+                    "has the name of a trial, but kalpha did not write it. Move it, or choose another folder";
+                return Err(error!(Output, "{}: {problem}", path.display()));
+            }
+            _ => {}
+        }
+    }
+    Ok(earlier)
 }
 
 /// A wrong centre shows in fine detail, so a slice that is too large is cropped to its middle, and not shrunk.

@@ -5,13 +5,13 @@ mod volumetric;
 
 use std::ops::{ControlFlow, Range};
 
-use kalpha_io::{Contents, Dtype};
+use kalpha_io::{Contents, Dtype, ValueUnits};
 
 use self::planar::Job;
 use crate::error::{Result, error};
 use crate::stream::count;
 use crate::tomo::Blocks;
-use crate::{ArrayFile, Device, Geometry, Output, Progress, ProjectorKind, Units};
+use crate::{ArrayFile, Device, Geometry, Output, Progress, ProjectorKind};
 
 /// How to project a file.
 #[derive(Debug, Clone, Default)]
@@ -98,20 +98,8 @@ pub fn project_file(
     device.cpu().pool.install(|| sink.finish())?;
     let about_results =
         (overflowed > 0).then(|| format!("{overflowed} result(s) overflowed float32. Scale the volume down"));
-    let warnings = device.warnings().iter().cloned().chain(about_values(volume)).chain(about_results);
+    let warnings = device.warnings().iter().cloned().chain(volume.warnings()).chain(about_results);
     Ok(ProjectReport { shape, warnings: warnings.collect() })
-}
-
-/// A reconstruction says whether its values are other than attenuation per voxel.
-fn about_values(volume: &ArrayFile) -> Option<String> {
-    let settings = volume.0.settings()?;
-    let bits = settings["bits"].as_u64().filter(|&bits| bits != 32).map(|bits| format!("--bits {bits}"));
-    let units = settings["units"].as_str().filter(|&units| units != Units::PerVoxel.name());
-    let flags = bits.or(units.map(|units| format!("--units {units}")))?;
-    Some(format!(
-        "{} was made with {flags}, and is projected as it is stored, so the results are not attenuation. For that, project floats per voxel",
-        volume.name()
-    ))
 }
 
 enum Way<'a> {
@@ -119,14 +107,15 @@ enum Way<'a> {
     Volumetric(Blocks),
 }
 
-/// Refuses values that are not finite.
+/// Gives attenuation per voxel, whatever bits and units kalpha made the volume in. Refuses values that are not finite.
 fn read_slices(
     volume: &ArrayFile,
     slices: Range<usize>,
     [height, width]: [usize; 2],
     values: &mut [f32],
 ) -> Result<()> {
-    volume.read(if volume.shape().len() == 2 { 0..height } else { slices.clone() }, values)?;
+    let steps = if volume.shape().len() == 2 { 0..height } else { slices.clone() };
+    volume.read_values(steps, ValueUnits::PerVoxel, values)?;
     crate::stream::first_not_finite(values).map_or(Ok(()), |at| {
         let (name, place) =
             (volume.name(), [slices.start + at / (height * width), at / width % height, at % width]);

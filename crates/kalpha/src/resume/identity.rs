@@ -1,15 +1,10 @@
 //! What must stay the same for work to go on.
 
-use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
-
+use kalpha_io::{InputFile, Stamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const MOST_CHANGES: usize = 4;
-/// The folders within one another that hold a Zarr's chunks.
-const DEEPEST: usize = 8;
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Identity {
     settings: Value,
@@ -20,12 +15,11 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    pub fn new(settings: Value, files: &[PathBuf], sample: &[u8]) -> Self {
-        let describe = |path: &PathBuf| {
-            let is_zarr = ["zarr.json", ".zarray", ".zgroup"].iter().any(|name| path.join(name).exists());
-            let (size, changed) = size_and_time(path, if is_zarr { DEEPEST } else { 0 });
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            (name, size, changed)
+    pub fn new(settings: Value, files: &[InputFile], sample: &[u8]) -> Self {
+        let describe = |file: &InputFile| {
+            let Stamp { bytes, changed } = Stamp::at(file.path()).unwrap_or_default();
+            let name = file.name().file_name().unwrap_or_default().to_string_lossy().into_owned();
+            (name, bytes, (changed / 1000) as u64)
         };
         let mut files: Vec<_> = files.iter().map(describe).collect();
         files.sort();
@@ -36,6 +30,11 @@ impl Identity {
             files,
             checksum: kalpha_io::checksum(sample),
         }
+    }
+
+    /// A hash of it all, which a finished output keeps.
+    pub fn fingerprint(&self) -> String {
+        format!("{:032x}", twox_hash::XxHash3_128::oneshot(&serde_json::to_vec(self).unwrap_or_default()))
     }
 
     /// In words. A setting that only `now` has is one that a later version has added, and counts only if it is in use.
@@ -57,19 +56,6 @@ impl Identity {
         changes.truncate(MOST_CHANGES);
         changes
     }
-}
-
-/// With the sum of the sizes and the latest time of all that is within `depth` folders.
-fn size_and_time(path: &Path, depth: usize) -> (u64, u64) {
-    let Ok(about) = path.metadata() else { return (0, 0) };
-    let changed = about.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    let within =
-        (depth > 0 && about.is_dir()).then(|| path.read_dir()).into_iter().flatten().flatten().flatten();
-    within
-        .map(|entry| size_and_time(&entry.path(), depth - 1))
-        .fold((about.len(), changed.map_or(0, |since| since.as_micros() as u64)), |all, own| {
-            (all.0 + own.0, all.1.max(own.1))
-        })
 }
 
 fn differences(name: &str, before: &Value, now: &Value, changes: &mut Vec<String>) {

@@ -18,7 +18,8 @@ use serde_json::Value;
 pub(crate) use self::identity::Identity;
 use crate::error::{Result, error};
 
-const FORMAT: u32 = 1;
+/// Format 2 has the records and journals of format 1. Its outputs have a fingerprint, and a TIFF stack a longer header.
+const FORMAT: u32 = 2;
 const NEWER: &str = "its record is from a newer kalpha";
 const MOST_SHARDS: usize = 100_000;
 /// What is known to be on the disk is read back in full for this long, and from then on only looked at.
@@ -77,6 +78,17 @@ pub(crate) struct Record<P> {
     identity: Identity,
     pub shards: usize,
     pub plan: P,
+}
+
+impl<P> Record<P> {
+    /// Whether the work was begun in format 1, whose headers the rest of it must have too.
+    pub fn is_of_first_format(&self) -> bool {
+        self.kalpha_resume == 1
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
 }
 
 impl<P: DeserializeOwned> Record<P> {
@@ -138,11 +150,12 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
     ) -> Result<Self> {
         share.check()?;
         let (place, mut warnings) = (Workplace::claim(&place, output, share.shard())?, Vec::new());
-        let has_entries = || !Workplace::entries_in(place.path()).is_empty();
+        // A shard stores the record before any entry, so the journals are looked at first.
+        let holds_work = place.holds_work()?;
         let record = match Record::<P>::read(place.path(), &identity, share)? {
             Some(Ok(record)) => Some(record),
             // A newer version may keep its entries where this one does not look.
-            Some(Err(changes)) if share == Share::All && !has_entries() && changes != NEWER => None,
+            Some(Err(changes)) if share == Share::All && !holds_work && changes != NEWER => None,
             Some(Err(changes)) if share == Share::All && force => {
                 warnings
                     .push(format!("unfinished work on {} was dropped, since {changes}", output.display()));
@@ -153,8 +166,7 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
                 place.leave();
                 return Err(error);
             }
-            // Another shard may have stored the record, and then entries, since that was read.
-            None if share != Share::All && has_entries() && Workplace::record_in(place.path())?.is_none() => {
+            None if share != Share::All && holds_work => {
                 return Err(refusal(place.path(), "its record is gone", share));
             }
             None if share == Share::Finish => {
@@ -209,7 +221,9 @@ pub(crate) fn sound_entries(
     holds: &dyn Fn(&Entry, bool) -> bool,
     tell: &mut dyn FnMut() -> Result<()>,
 ) -> Result<BTreeMap<usize, Entry>> {
-    let (mut entries, mut sound, started) = (Workplace::entries_in(place), BTreeMap::new(), Instant::now());
+    let mut entries = Workplace::entries_in(place)?;
+    let mut sound = BTreeMap::new();
+    let started = Instant::now();
     entries.sort_by_key(|entry| (entry.is_synced, entry.steps.start));
     let is_moving = Workplace::is_publishing(place);
     for entry in entries.into_iter().filter(|entry| within.contains(&entry.steps.start)) {

@@ -3,8 +3,8 @@
 use std::f64::consts::{PI, TAU};
 use std::path::Path;
 
-use kalpha_io::StoredAngles;
 use kalpha_io::scan::{Notes, Parts};
+use kalpha_io::{Subject, Table};
 
 use super::options::{Angles, ScanOptions};
 use crate::error::{Result, error};
@@ -19,20 +19,21 @@ pub enum AngleUnit {
     Radians,
 }
 
-/// Reads angles, and gives them in radians. The file is text with one row or column of numbers, or any that
+/// Reads angles, and gives them in radians. The file is text with one row or column of numbers, or with a column whose
+/// title names the angles, or any that
 /// [`ArrayFile`](crate::ArrayFile) opens.
 ///
-/// Without a `unit` they are in degrees, unless the file says radians. If they look mislabelled, that is an error.
+/// Without a `unit` they are in degrees, unless the file names another unit. If they look mislabelled, that is an error.
 pub fn read_angles(path: impl AsRef<Path>, unit: Option<AngleUnit>) -> Result<Vec<f64>> {
     let path = path.as_ref();
-    in_radians(StoredAngles::read(path)?, unit)
+    in_radians(&Table::read(path, Subject::Angles)?, unit)
         .map_err(|problem| error!(Input, "{}: {problem}", path.display()))
 }
 
 /// Reads vectors for [`ScanOptions::vectors`]: text with 12 numbers in each line, or an array of `[view, 12]` in any file that
 /// [`ArrayFile`](crate::ArrayFile) opens.
 pub fn read_vectors(path: impl AsRef<Path>) -> Result<Vec<[f64; 12]>> {
-    Ok(kalpha_io::read_vectors(path.as_ref())?)
+    Ok(Table::read(path.as_ref(), Subject::Vectors)?.values.as_chunks().0.to_vec())
 }
 
 /// Those of the views that [`of_views`] has given these `places`, if there are vectors.
@@ -41,16 +42,24 @@ pub(super) fn vectors_at(places: &[f64], options: &ScanOptions) -> Vec<[f64; 12]
     places.iter().map(|place| all[(place / PI * all.len() as f64).round() as usize]).collect()
 }
 
-fn in_radians(
-    StoredAngles { values, unit }: StoredAngles,
-    chosen: Option<AngleUnit>,
-) -> std::result::Result<Vec<f64>, String> {
-    let (least, most) =
-        values.iter().fold((f64::MAX, f64::MIN), |(least, most), &v| (least.min(v), most.max(v)));
-    let (span, choose) = (most - least, "Say which with --angle-unit deg or --angle-unit rad");
+/// The radians in each unit that a file may name, beside degrees and radians.
+const OTHER_UNITS: [(&str, f64); 7] = [
+    ("mrad", 1e-3),
+    ("urad", 1e-6),
+    ("mdeg", PI / 180e3),
+    ("arcmin", PI / 180.0 / 60.0),
+    ("arcsec", PI / 180.0 / 3600.0),
+    ("gon", PI / 200.0),
+    ("turns", TAU),
+];
+
+fn in_radians(table: &Table, chosen: Option<AngleUnit>) -> std::result::Result<Vec<f64>, String> {
+    let values = table.values.iter().copied();
+    let span = values.clone().fold(f64::MIN, f64::max) - values.clone().fold(f64::MAX, f64::min);
+    let choose = "Say which with --angle-unit deg or --angle-unit rad";
     // Two turns in radians are less than any useful scan in degrees.
     let fits_radians = span > 0.0 && span <= 2.0 * TAU + 0.1;
-    let unit = match (chosen, unit.map(|unit| unit.to_lowercase()).as_deref()) {
+    let unit = match (chosen, table.unit.as_ref().map(|unit| unit.to_lowercase()).as_deref()) {
         (Some(chosen), _) => chosen,
         (None, None | Some("deg" | "degree" | "degrees" | "°")) if fits_radians => {
             return Err(format!(
@@ -65,10 +74,13 @@ fn in_radians(
         }
         (None, Some("rad" | "radian" | "radians")) => AngleUnit::Radians,
         (None, Some(other)) => {
-            return Err(format!("its angles are in `{other}`, not in degrees or radians. {choose}"));
+            let size = OTHER_UNITS.iter().find(|(known, _)| *known == other).map(|&(_, size)| size);
+            let size = size
+                .ok_or_else(|| format!("its angles are in `{other}`, not in degrees or radians. {choose}"))?;
+            return Ok(values.map(|value| value * size).collect());
         }
     };
-    Ok(if unit == AngleUnit::Degrees { values.into_iter().map(f64::to_radians).collect() } else { values })
+    Ok(if unit == AngleUnit::Degrees { values.map(f64::to_radians).collect() } else { values.collect() })
 }
 
 /// Each view's angle in radians, and where they come from.
@@ -127,12 +139,12 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
         }
         (None, unit) => {
             let (stored, origin) = parts.angles.as_ref().map_err(|cause| error!(Input, "{cause}"))?;
-            let radians =
-                in_radians(stored.clone(), unit).map_err(|problem| error!(Input, "{origin}: {problem}"))?;
+            let radians = in_radians(stored, unit).map_err(|problem| error!(Input, "{origin}: {problem}"))?;
             notes.assumed.extend(
                 (unit.is_none() && stored.unit.is_none())
                     .then(|| format!("{origin} is in degrees, by its span")),
             );
+            notes.warn_once(stored.warnings.clone());
             notes.found.push(("angles from", origin.clone()));
             (radians, origin.as_str())
         }

@@ -81,15 +81,15 @@ impl Scan {
         let parts =
             kalpha_io::scan::of_memory(in_memory(name, views.clone()), &options.overrides()?, &mut notes)?;
         let mut scan = Self::new(&[name.into()], parts, options, &mut notes)?;
-        // The host looks at the values where they must be sorted or converted, and to say which is not finite.
+        // The host looks at the values where they must be sorted or converted, and to say which is wild or not finite.
         let is_plain = !options.places.sinograms
             && options.places.keys.is_none()
             && T::DTYPE == scan.views.dtype()
             && scan.air.is_empty();
-        if views.device().gpu().is_ok()
-            && is_plain
-            && (options.data != Data::Attenuation || views.sum()?.is_finite())
-        {
+        let limit = f64::from(scan.wild_limit);
+        let is_tame =
+            || Result::Ok(views.sum()?.is_finite() && views.min()? >= -limit && views.max()? <= limit);
+        if views.device().gpu().is_ok() && is_plain && (options.data != Data::Attenuation || is_tame()?) {
             let kept: Vec<_> = chosen_views(options, views.shape()[0])?.collect();
             let step = kept.get(1).map_or(1, |second| second - kept[0]) as isize;
             let layout = views.layout().slice(0, kept[0]..kept[kept.len() - 1] + 1)?.step(0, step)?;

@@ -23,7 +23,7 @@ pub(super) fn factors(
     kept: &[usize],
     notes: &mut Notes,
 ) -> Result<Vec<f32>> {
-    let (name, is_sound) = (monitor.name.display(), |value: f64| (value as f32).is_normal() && value > 0.0);
+    let (name, is_sound) = (&monitor.name, |value: f64| (value as f32).is_normal() && value > 0.0);
     if let Some(&view) = kept.iter().find(|&&view| !is_sound(monitor.views[view])) {
         return Err(error!(
             Input,

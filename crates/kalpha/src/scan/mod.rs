@@ -3,15 +3,17 @@
 mod angles;
 mod arrays;
 mod beam;
+mod motion;
 mod options;
 mod survey;
+mod wild;
 
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use kalpha_io::Frames;
 use kalpha_io::scan::{Notes, Parts, Quantities, Reference};
+use kalpha_io::{Frames, InputFile};
 use serde_json::Value;
 
 pub use self::angles::{AngleUnit, read_angles, read_vectors};
@@ -43,7 +45,11 @@ pub struct Scan {
     pub(crate) provenance: Value,
     pub(crate) warnings: Vec<String>,
     /// Every file that is read.
-    pub(crate) files: Vec<PathBuf>,
+    pub(crate) files: Vec<InputFile>,
+    /// Files that gave its options. They must not be replaced, though they are not read again.
+    protected: Vec<InputFile>,
+    /// The greatest magnitude that a value of attenuation may have.
+    wild_limit: f32,
     pub(crate) resident: Option<Resident>,
     /// Whether some of it is in arrays, which may be others next time.
     pub(crate) is_fleeting: bool,
@@ -54,7 +60,7 @@ pub struct Scan {
 }
 
 pub(crate) fn recorded(reference: &Option<Reference>) -> Option<&Frames> {
-    if let Some(Reference::Frames(frames)) = reference { Some(frames) } else { None }
+    reference.as_ref().and_then(Reference::frames)
 }
 
 impl Scan {
@@ -96,6 +102,9 @@ impl Scan {
             ));
         }
         let numbers: Vec<_> = kept.clone().collect();
+        if !options.has_vectors() {
+            motion::check_stage(&parts, &numbers, notes)?;
+        }
         let monitor = parts
             .monitor
             .as_ref()
@@ -112,12 +121,18 @@ impl Scan {
                 "the last {zeros} angles are all 0, as if they were never written. If so, give --angles"
             ));
         }
+        let mut provenance = options.provenance(paths, &air, &angles);
+        if !notes.readings.is_empty() {
+            provenance["readings"] = notes.readings.clone().into();
+        }
         Ok(Self {
+            wild_limit: wild::limit(&views, options.data)?,
+            protected: options.protected.clone(),
             among_flats: kept.map(|view| beam::among_flats(&parts.series, view)).collect(),
             monitor: monitor.unwrap_or_default(),
             dead_pixels: dead_pixels(parts.dead_pixels.as_ref(), options.data)?,
             quantities: parts.quantities,
-            provenance: options.provenance(paths, &air, &angles),
+            provenance,
             series: parts.series.iter().map(|&(count, _)| count).collect(),
             flats: parts.flats,
             darks: parts.darks,
@@ -147,6 +162,25 @@ impl Scan {
     /// The name that was opened, or the first of several.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Fails if one of its files has changed or gone since it was opened.
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        Ok(kalpha_io::check_unchanged(&self.files)?)
+    }
+
+    /// The files that no output may replace.
+    pub(crate) fn inputs(&self) -> Vec<InputFile> {
+        [&self.files[..], &self.protected].concat()
+    }
+
+    /// What reading its frames has found amiss since it was opened, such as chunks that were never written.
+    pub(crate) fn reading_warnings(&self) -> Vec<String> {
+        let stacks = [Some(&self.views), recorded(&self.flats), recorded(&self.darks)];
+        let found = stacks.into_iter().flatten().flat_map(Frames::warnings);
+        let mut warnings: Vec<_> = found.filter(|warning| !self.warnings.contains(warning)).collect();
+        warnings.dedup();
+        warnings
     }
 
     /// The same with only these views.

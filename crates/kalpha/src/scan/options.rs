@@ -1,8 +1,9 @@
 //! What the user says of a scan.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use kalpha_io::InputFile;
 use kalpha_io::scan::{Given, Overrides};
 use serde_json::{Value, json};
 
@@ -47,6 +48,7 @@ pub struct ScanOptions {
     pub(super) views: Option<(isize, Option<isize>, usize)>,
     pub(super) air: Option<Air>,
     pub(super) places: Overrides,
+    pub(super) protected: Vec<InputFile>,
 }
 
 impl ScanOptions {
@@ -149,6 +151,24 @@ impl ScanOptions {
         self
     }
 
+    /// Refuses a scan that cannot be opened in this many bytes of memory, as one in huge compressed chunks may not. The
+    /// default is all that is free.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.places.memory = Some(bytes);
+        self
+    }
+
+    /// Keeps every output from replacing this file, from which the caller has read the angles or another option.
+    #[doc(hidden)]
+    pub fn protect(mut self, name: impl AsRef<Path>) -> Self {
+        self.protected.push(InputFile::new(kalpha_io::split_name(name.as_ref()).0));
+        self
+    }
+
+    pub(super) fn has_vectors(&self) -> bool {
+        matches!(self.angles, Some(Angles::Vectors(_)))
+    }
+
     pub(super) fn overrides(&self) -> Result<Overrides> {
         let (is_corrected, places) = (self.data != Data::Counts, self.places.clone());
         if is_corrected && (places.flats.is_some() || places.darks.is_some()) {
@@ -157,7 +177,8 @@ impl ScanOptions {
                 "--flats and --darks are for counts, and not for --data {}. Leave one out", self.data
             ));
         }
-        Ok(Overrides { is_corrected, ..places })
+        let memory = places.memory.or_else(crate::device::available_host_memory);
+        Ok(Overrides { is_corrected, memory, ..places })
     }
 
     /// Whether some of what is read is in no file.
@@ -206,7 +227,7 @@ impl ScanOptions {
             "allow_gaps": allow_gaps,
             "views": self.views,
             "air": Value::from_iter(air.iter().map(|air| json!([air.start, air.end]))),
-            "degrees": (!matches!(self.angles, Some(Angles::Vectors(_)))).then(|| json!({
+            "degrees": (!self.has_vectors()).then(|| json!({
                 "count": angles.len(), "first": angles.first().map(degrees), "last": angles.last().map(degrees), "all": listed,
             })),
         })

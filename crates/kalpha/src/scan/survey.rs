@@ -9,8 +9,11 @@ use rayon::prelude::*;
 use super::{Scan, ScanOptions, find_parts, recorded};
 use crate::{BeamOptions, Result};
 
-/// A mean is over evenly spread frames with about this many pixels in all.
+/// A mean is over evenly spread blocks of the frames: no more than so many, and with about so many pixels in all.
+const MOST_BLOCKS: usize = 1024;
 const SAMPLED_PIXELS: usize = 1 << 25;
+/// The pixels that are held at once for it, unless one frame has more.
+const PIXELS_AT_ONCE: usize = 1 << 23;
 
 /// What was understood of an input. The wording is for people, and may change.
 #[derive(Debug, Clone)]
@@ -73,7 +76,11 @@ impl Survey {
                         .transpose()?,
                 );
             }
-            Scan::new(paths, parts, options, &mut notes)
+            let stacks =
+                [Some(parts.views.clone()), recorded(&parts.flats).cloned(), recorded(&parts.darks).cloned()];
+            let scan = Scan::new(paths, parts, options, &mut notes);
+            notes.warn_once(stacks.iter().flatten().flat_map(Frames::warnings).collect());
+            scan
         });
         let problem = match scan.and_then(|scan| describe(&scan, beam, &mut notes).map(|()| scan.shape())) {
             Ok(kept) => shape.replace(kept).and(None),
@@ -144,15 +151,28 @@ fn describe(scan: &Scan, beam: Option<&BeamOptions>, notes: &mut Notes) -> Resul
     Ok(())
 }
 
-/// Of the finite values.
+/// The mean of the finite values in a sample of the frames. The sample is made of blocks that are decoded together.
 fn mean(frames: &Frames) -> Result<f64> {
     let [count, rows, columns] = frames.shape();
-    let totals = |frame: usize| {
-        let values = frames.floats(frame, 0..rows)?.into_iter().filter(|value| value.is_finite());
-        Result::Ok(values.fold([0.0; 2], |[sum, count], value| [sum + f64::from(value), count + 1.0]))
+    let [block_frames, block_rows] = frames.block();
+    let bands = rows.div_ceil(block_rows);
+    let blocks = count.div_ceil(block_frames) * bands;
+    let wanted = (SAMPLED_PIXELS / (block_frames * block_rows * columns)).clamp(1, MOST_BLOCKS.min(blocks));
+    // Of a huge block, only the first frames are taken.
+    let taken_frames = (PIXELS_AT_ONCE / (block_rows * columns)).clamp(1, block_frames);
+    let totals = |sample: usize| {
+        let block = (2 * sample + 1) * blocks / (2 * wanted);
+        let first_frame = block / bands * block_frames;
+        let first_row = block % bands * block_rows;
+        let own_frames = first_frame..count.min(first_frame + taken_frames);
+        let values = frames.floats_of(own_frames, first_row..rows.min(first_row + block_rows))?;
+        let finite = values.into_iter().filter(|value| value.is_finite());
+        Result::Ok(finite.fold([0.0; 2], |[sum, count], value| [sum + f64::from(value), count + 1.0]))
     };
-    let sampled =
-        (0..count).into_par_iter().step_by(count.div_ceil((SAMPLED_PIXELS / (rows * columns)).max(1)));
-    let totals = sampled.map(totals).collect::<Result<Vec<_>>>()?;
-    Ok(totals.iter().map(|total| total[0]).sum::<f64>() / totals.iter().map(|total| total[1]).sum::<f64>())
+    let at_once = (PIXELS_AT_ONCE / (taken_frames * block_rows * columns)).clamp(1, frames.blocks_at_once());
+    let mut all = Vec::new();
+    for turn in crate::ops::cut(0..wanted, at_once) {
+        all.extend(turn.into_par_iter().map(totals).collect::<Result<Vec<_>>>()?);
+    }
+    Ok(all.iter().map(|total| total[0]).sum::<f64>() / all.iter().map(|total| total[1]).sum::<f64>())
 }

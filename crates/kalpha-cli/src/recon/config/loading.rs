@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
+use kalpha::internal::{expand_glob, is_glob, read_text};
 use toml::{Table, Value};
 
 use super::{NOT_SETTINGS, VERSION, VERSION_KEY, folder_of, is_file, key, settings};
 use crate::cluster::subcommand;
 use crate::failure::{Failure, Result};
 
-const LONGEST: u64 = 16 << 20;
+const MOST_MEBIBYTES: u64 = 16;
 
 fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, String> {
-    let spelt = name.trim_start_matches('-').replace('_', "-");
+    let spelt = name.trim_start_matches('-').replace('_', "-").to_lowercase();
     let is_named = |flag: &&Arg| {
         key(flag) == spelt || flag.get_all_aliases().is_some_and(|aliases| aliases.contains(&spelt.as_str()))
     };
@@ -33,26 +34,31 @@ fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, Str
     })
 }
 
-fn read(path: &Path) -> std::result::Result<Table, String> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path).map_err(|cause| cause.to_string())?;
-    std::io::Read::read_to_end(&mut std::io::Read::take(file, LONGEST), &mut bytes)
-        .map_err(|cause| cause.to_string())?;
-    let encoding =
-        encoding_rs::Encoding::for_bom(&bytes).map_or(encoding_rs::UTF_8, |(encoding, _)| encoding);
-    let (text, _, is_damaged) = encoding.decode(&bytes);
-    let text = if is_damaged { encoding_rs::WINDOWS_1252.decode(&bytes).0 } else { text };
+/// The keys of a settings file, without its version.
+fn parse(text: &str) -> std::result::Result<Table, String> {
     if text.contains('\0') {
         return Err("is not text. --config takes a TOML file, as --save-config writes it".into());
     }
     let mut table: Table = text.parse().map_err(|cause: toml::de::Error| {
         format!("{}\nIn TOML, text needs quotes, as in energy = \"20keV\" or flats = 'C:\\flats', and true is in lower case", cause.to_string().trim_end())
     })?;
-    match table.remove(VERSION_KEY) {
+    if let Some((name, _)) =
+        table.iter().find(|(_, value)| value.to_string().contains(char::REPLACEMENT_CHARACTER))
+    {
+        return Err(format!(
+            "`{name}` has a letter that is not UTF-8. Save the file as UTF-8, as TOML requires"
+        ));
+    }
+    let version_key =
+        table.keys().find(|name| name.replace('_', "-").eq_ignore_ascii_case(VERSION_KEY)).cloned();
+    match version_key.and_then(|name| table.remove(&name)) {
         None | Some(Value::Integer(VERSION)) => Ok(table),
-        Some(other) => {
-            Err(format!("has {VERSION_KEY} = {other}, and this kalpha reads {VERSION}. Use a newer kalpha"))
+        Some(Value::Integer(newer)) if newer > VERSION => {
+            Err(format!("has {VERSION_KEY} = {newer}, and this kalpha reads {VERSION}. Use a newer kalpha"))
         }
+        Some(other) => Err(format!(
+            "has {VERSION_KEY} = {other}, but the version is a whole number from 1, with no quotes. Write {VERSION_KEY} = {VERSION}"
+        )),
     }
 }
 
@@ -109,7 +115,7 @@ fn is_outdated(name: &str, value: &Value, recon: &Command, given: &ArgMatches) -
     match name {
         "define" => false,
         _ if typed(name).is_some() => true,
-        "ring-width" => typed("rings").is_some_and(|rings| rings == "none"),
+        "ring-width" => typed("rings").is_some_and(|rings| rings.eq_ignore_ascii_case("none")),
         "range" => typed("bits").is_some_and(|bits| bits == "32"),
         // It would replace that of the earlier run.
         "report" => typed("output").is_some() && !value.to_string().contains("{name}"),
@@ -126,10 +132,9 @@ fn is_redefined(word: &OsString, given: &ArgMatches) -> bool {
 
 /// The scans of a glob, as a shell would give them. A glob of frames is one scan, and stays.
 fn matches(input: OsString) -> Vec<OsString> {
-    let found: Vec<_> = glob::glob(&input.to_string_lossy()).into_iter().flatten().flatten().collect();
-    let is_kept = found.is_empty()
-        || Path::new(&input).exists()
-        || found.iter().any(|path| crate::recon::several::is_image_file(path));
+    let pattern = Path::new(&input);
+    let found = if is_glob(pattern) { expand_glob(pattern).unwrap_or_default() } else { Vec::new() };
+    let is_kept = found.is_empty() || found.iter().any(|path| crate::recon::several::is_image_file(path));
     if is_kept { vec![input] } else { found.into_iter().map(Into::into).collect() }
 }
 
@@ -156,7 +161,8 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
     let folder = folder_of(path);
     let end_of_flags =
         |arguments: &[OsString]| arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
-    for (name, value) in read(path).map_err(refused)? {
+    let text = read_text(path, MOST_MEBIBYTES).map_err(|cause| Failure::usage(cause.to_string()))?;
+    for (name, value) in parse(&text).map_err(refused)? {
         let flag = known(&recon, &name).map_err(refused)?;
         let own = words(flag, &value, folder).map_err(refused)?;
         let is_unset = unset.extract_if(.., |name| *name == key(flag)).count() > 0;

@@ -58,7 +58,7 @@ fn settings(recon: &Command) -> impl Iterator<Item = &Arg> {
 }
 
 fn is_file(key: &str, text: &str) -> bool {
-    let is_sweep =
-        key == "angles" && !matches!(crate::values::Angles::parse(text), Ok(crate::values::Angles::File(_)));
-    FILES.contains(&key) && !WORDS.contains(&(key, text)) && !is_sweep && !text.is_empty()
+    let is_sweep = key == "angles"
+        && !matches!(crate::values::Angles::parse(text.into()), Ok(crate::values::Angles::File(_)));
+    FILES.contains(&key) && !WORDS.contains(&(key, &text.to_lowercase())) && !is_sweep && !text.is_empty()
 }

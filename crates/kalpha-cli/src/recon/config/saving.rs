@@ -66,7 +66,8 @@ impl Saved {
             };
             table.insert(key(flag).into(), stored);
         }
-        Self::start(path).map(|_| Self { path: path.to_owned(), table })
+        let path = kalpha::internal::follow_links(path).map_err(|cause| Failure::usage(cause.to_string()))?;
+        Self::start(&path).map(|_| Self { path, table })
     }
 
     fn start(path: &Path) -> Result<tempfile::NamedTempFile<std::fs::File>> {

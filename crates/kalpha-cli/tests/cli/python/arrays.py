@@ -77,7 +77,7 @@ class Files(unittest.TestCase):
         values = sample("u2")
         for options, expected in [
             ({"volumetric": True, "tile": (16, 48, 48), "metadata": None}, "ImageDepth"),
-            ({"photometric": "miniswhite"}, "inverted"),
+            ({"extratags": [(274, "H", 1, 3)]}, "Orientation 3"),
         ]:
             tifffile.imwrite("in.tif", values, **options)
             self.refuse("in.tif", expected)

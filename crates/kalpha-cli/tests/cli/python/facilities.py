@@ -1,106 +1,31 @@
 """One scan, written in many ways by the facilities' own libraries, must give one volume. Usage: facilities.py KALPHA."""
 
-import json
 import os
-import resource
-import subprocess
-import sys
-import tempfile
 import unittest
 from pathlib import Path
 
-import fabio.edfimage
 import h5py
 import hdf5plugin
 import numpy as np
-import nxtomo
-import pint
 import tifffile
-
-KALPHA = sys.argv.pop(1)
-RANDOM = np.random.default_rng(0)
-VIEWS = RANDOM.integers(2000, 9000, (60, 37, 24)).astype("u2")
-FLATS = RANDOM.integers(9900, 10100, (4, 37, 24)).astype("u2")
-DARKS = RANDOM.integers(95, 105, (3, 37, 24)).astype("u2")
-ANGLES = np.arange(60) * 3.0
-STACK = np.concatenate([DARKS, FLATS, VIEWS])
-KEYS = np.repeat([2, 1, 0], [3, 4, 60])
-STACK_ANGLES = np.concatenate([np.zeros(7), ANGLES])
-
-
-def kalpha(line):
-    def few_files():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
-
-    command = [KALPHA, *line.split(), "--json", "--threads", "3"]
-    ended = subprocess.run(command, capture_output=True, text=True, check=False, preexec_fn=few_files)
-    assert ended.returncode in (0, 1, 2) and "panicked" not in ended.stderr, ended.stderr
-    return json.loads(ended.stdout)
-
-
-def recon(line):
-    summary = kalpha(f"recon {line} --center 11.5 -o out.npy --force")
-    assert "error" not in summary, summary
-    return np.load("out.npy"), summary
-
-
-def of_transmission(transmission, angles=ANGLES):
-    np.save("given.npy", -np.log(transmission))
-    np.save("degrees.npy", angles)
-    return recon("given.npy --data attenuation --angles degrees.npy")[0]
-
-
-def corrected(views=VIEWS, flats=FLATS, darks=DARKS):
-    return (views - darks.mean(0)) / (flats.mean(0) - darks.mean(0))
-
-
-def exchange(name="a.h5", group="exchange", **changed):
-    parts = {"data": VIEWS, "data_white": FLATS, "data_dark": DARKS, "theta": ANGLES} | changed
-    with h5py.File(name, "w") as file:
-        for key, value in parts.items():
-            if value is not None:
-                file[key if key.startswith("/") else f"{group}/{key}"] = value
-
-
-def write_nxtomo(stack=STACK, keys=KEYS, angles=STACK_ANGLES, entry="entry", flips=()):
-    scan = nxtomo.NXtomo()
-    scan.instrument.detector.data, scan.instrument.detector.image_key_control = stack, keys
-    scan.sample.rotation_angle = np.radians(angles) * pint.get_application_registry().radian
-    for flip in flips:
-        getattr(scan.instrument.detector, f"set_transformation_from_{flip}_flipped")(True)
-    scan.save("a.nx", entry, overwrite=True)
-
-
-def frames(pattern, stack, first=0, **options):
-    for number, frame in enumerate(stack, first):
-        path = Path(pattern.format(number))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if ".edf" in path.name:
-            fabio.edfimage.EdfImage(frame).write(str(path))
-        else:
-            tifffile.imwrite(path, frame, **options)
-
-
-class Case(unittest.TestCase):
-    def setUp(self):
-        os.chdir(tempfile.mkdtemp(dir=START))
-        self.expected = of_transmission(corrected())
-
-    def same(self, line, expected=None, warning=None):
-        volume, summary = recon(line)
-        np.testing.assert_allclose(
-            volume, self.expected if expected is None else expected, atol=2e-6, err_msg=line
-        )
-        if warning is None:
-            self.assertEqual(summary["warnings"], [], line)
-        else:
-            self.assertIn(warning, str(summary["warnings"]), line)
-        return summary
-
-    def refused(self, line, *expected):
-        error = kalpha(f"recon {line} --center 11.5 -o refused.npy").get("error", "")
-        for words in expected:
-            self.assertIn(words, error, line)
+from common import (
+    ANGLES,
+    DARKS,
+    FLATS,
+    KEYS,
+    RANDOM,
+    STACK,
+    STACK_ANGLES,
+    VIEWS,
+    Case,
+    corrected,
+    exchange,
+    frames,
+    kalpha,
+    of_transmission,
+    recon,
+    write_nxtomo,
+)
 
 
 class Hdf5(Case):
@@ -137,7 +62,7 @@ class Hdf5(Case):
         with h5py.File("old/a.h5", "a") as file:
             file.create_virtual_dataset("exchange/data", layout)
         Path("old").rename("new")
-        self.same("new/a.h5")
+        self.same("new/a.h5", warning="new/raw/0-0.h5 is taken in its place")
         Path("new/raw/41-3.h5").unlink()
         self.refused("new/a.h5", "frames 41:42", "41-3.h5")
 
@@ -254,7 +179,7 @@ class Hdf5(Case):
             "pco/ss2_theta": STACK_ANGLES,
         }
         exchange("a.nxs", "entry1", data=None, data_white=None, data_dark=None, theta=None, **parts)
-        self.same("a.nxs")
+        self.same("a.nxs", warning="frames.hdf is taken in its place")
         self.assertIn("ss2_theta", str(kalpha("info a.nxs")["assumed"]))
 
 
@@ -388,6 +313,5 @@ class Folders(Case):
                 kalpha(f"recon bad{name} --air 2 --angles 0:180 --center 5 -o out.npy --force --memory 1GB")
 
 
-START = os.getcwd()
 if __name__ == "__main__":
     unittest.main()

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::{Codec, Index, Zarr};
 use crate::hdf5::Compression;
 use crate::source::{is_possible, json_in};
-use crate::{Dtype, Error, Result, with_dtype};
+use crate::unwritten::UnwrittenChunks;
+use crate::{Dtype, Error, InputFile, Result, with_dtype};
 
 const LARGEST_CHUNK: usize = 1 << 31;
 
@@ -48,21 +49,31 @@ fn unknown(what: &str, name: &Value) -> String {
 
 fn version_2(folder: &Path, array: &Value) -> Parsed<Zarr> {
     let kind = array["dtype"].as_str().unwrap_or_default();
-    let mut letters = kind.chars().skip(1);
-    let dtype = letters
-        .next()
-        .zip(letters.collect::<String>().parse().ok())
-        .and_then(|(family, size)| Dtype::of(family, size));
+    let is_float16 = kind.ends_with("f2");
+    let mut letters = kind.trim_start_matches(['<', '>', '|']).chars();
+    let dtype = match (letters.next(), letters.as_str().parse()) {
+        (Some('b'), Ok(1)) => Some(Dtype::U8),
+        (Some('f'), Ok(2)) => Some(Dtype::U16),
+        (Some(family), Ok(size)) => Dtype::of(family, size),
+        _ => None,
+    };
     let dtype = dtype.ok_or_else(|| unknown("type", &array["dtype"]))?;
-    if array["order"] != "C" {
-        return Err(unknown("order", &array["order"]));
-    } else if array["filters"][0].is_object() {
+    let axes = 0..lengths(&array["shape"])?.len();
+    let axis_order = match array["order"].as_str() {
+        Some("C") => axes.collect(),
+        Some("F") => axes.rev().collect(),
+        _ => return Err(unknown("order", &array["order"])),
+    };
+    if array["filters"][0].is_object() {
         return Err(unknown("filter", &array["filters"][0]["id"]));
     }
     let compressor =
         (!array["compressor"].is_null()).then(|| codec(&array["compressor"]["id"])).transpose()?;
     Ok(Zarr {
-        folder: folder.to_owned(),
+        folder: InputFile::tree(folder),
+        unwritten: UnwrittenChunks::new(&folder.display().to_string()),
+        is_float16,
+        axis_order,
         shape: lengths(&array["shape"])?,
         dtype,
         chunk: lengths(&array["chunks"])?,
@@ -70,12 +81,17 @@ fn version_2(folder: &Path, array: &Value) -> Parsed<Zarr> {
         codecs: kind.starts_with('>').then_some(Codec::BigEndian).into_iter().chain(compressor).collect(),
         index: None,
         naming: ("", array["dimension_separator"].as_str().unwrap_or(".").into()),
-        fill: Some(fill(&array["fill_value"], dtype)?),
+        fill: Some(fill(&array["fill_value"], dtype, is_float16)?),
     })
 }
 
 fn version_3(folder: &Path, array: &Value) -> Parsed<Zarr> {
-    let dtype = Dtype::ALL.into_iter().find(|dtype| array["data_type"] == dtype.name());
+    let is_float16 = array["data_type"] == "float16";
+    let dtype = match array["data_type"].as_str() {
+        Some("bool") => Some(Dtype::U8),
+        Some("float16") => Some(Dtype::U16),
+        name => Dtype::ALL.into_iter().find(|dtype| name == Some(&dtype.name())),
+    };
     let dtype = dtype.ok_or_else(|| unknown("type", &array["data_type"]))?;
     if array["chunk_grid"]["name"] != "regular" {
         return Err(unknown("grid", &array["chunk_grid"]["name"]));
@@ -91,6 +107,10 @@ fn version_3(folder: &Path, array: &Value) -> Parsed<Zarr> {
     };
     let is_sharded = array["codecs"][0]["name"] == "sharding_indexed" && array["codecs"][1].is_null();
     let inner = if is_sharded { &array["codecs"][0]["configuration"] } else { array };
+    let axis_order = match &inner["codecs"][0] {
+        first if first["name"] == "transpose" => lengths(&first["configuration"]["order"])?,
+        _ => (0..shard.len()).collect(),
+    };
     let index = || {
         Parsed::Ok(Index {
             codecs: codecs(&inner["index_codecs"])?,
@@ -98,7 +118,10 @@ fn version_3(folder: &Path, array: &Value) -> Parsed<Zarr> {
         })
     };
     Ok(Zarr {
-        folder: folder.to_owned(),
+        folder: InputFile::tree(folder),
+        unwritten: UnwrittenChunks::new(&folder.display().to_string()),
+        is_float16,
+        axis_order,
         shape: lengths(&array["shape"])?,
         dtype,
         chunk: if is_sharded { lengths(&inner["chunk_shape"])? } else { shard.clone() },
@@ -107,13 +130,16 @@ fn version_3(folder: &Path, array: &Value) -> Parsed<Zarr> {
         index: is_sharded.then(index).transpose()?,
         naming: (start, keys["configuration"]["separator"].as_str().unwrap_or(joint).into()),
         fill: (array["attributes"]["kalpha_has_all_chunks"] != true)
-            .then(|| fill(&array["fill_value"], dtype))
+            .then(|| fill(&array["fill_value"], dtype, is_float16))
             .transpose()?,
     })
 }
 
 fn checked(array: Zarr) -> Parsed<Zarr> {
-    let Zarr { shape, chunk, shard, naming, .. } = &array;
+    let Zarr { shape, chunk, shard, naming, axis_order, .. } = &array;
+    if axis_order.len() != shape.len() || !(0..shape.len()).all(|axis| axis_order.contains(&axis)) {
+        return Err(unknown("order of axes", &axis_order.clone().into()));
+    }
     let are_possible = [shape, chunk, shard]
         .iter()
         .all(|own| own.len() == shape.len() && is_possible(own.iter().map(|&side| side as u64)));
@@ -136,11 +162,13 @@ fn checked(array: Zarr) -> Parsed<Zarr> {
 }
 
 fn codecs(list: &Value) -> Parsed<Vec<Codec>> {
-    let of = |entry: &Value| match entry["name"].as_str() {
+    let of = |(place, entry): (usize, &Value)| match entry["name"].as_str() {
+        // The array's `axis_order` stands for this codec.
+        Some("transpose") if place == 0 => None,
         Some("bytes") => (entry["configuration"]["endian"] == "big").then_some(Ok(Codec::BigEndian)),
         _ => Some(codec(&entry["name"])),
     };
-    list.as_array().ok_or_else(|| unknown("codecs", list))?.iter().filter_map(of).collect()
+    list.as_array().ok_or_else(|| unknown("codecs", list))?.iter().enumerate().filter_map(of).collect()
 }
 
 fn codec(name: &Value) -> Parsed<Codec> {
@@ -155,10 +183,17 @@ fn codec(name: &Value) -> Parsed<Codec> {
 }
 
 #[allow(clippy::unnecessary_cast)]
-fn fill(value: &Value, dtype: Dtype) -> Parsed<Vec<u8>> {
+fn fill(value: &Value, dtype: Dtype, is_float16: bool) -> Parsed<Vec<u8>> {
     let part = |part: &Value| {
-        let text =
-            part.as_str().map_or(if part.is_null() { "0".into() } else { part.to_string() }, str::to_owned);
+        let text = match part {
+            Value::String(text) => text.clone(),
+            Value::Null | Value::Bool(false) => "0".into(),
+            Value::Bool(true) => "1".into(),
+            number => number.to_string(),
+        };
+        if is_float16 {
+            return Some(half::f16::from_f32(text.parse().ok()?).to_ne_bytes().to_vec());
+        }
         with_dtype!(dtype, T => text.parse::<T>().map(|number| number.to_ne_bytes().to_vec()).ok())
     };
     let bytes = match value.as_array() {

@@ -5,19 +5,26 @@ mod metadata;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::{Decoder, Found, RowCost};
+use super::{Decoder, Float16, Found, RowCost, json_in, settings};
+use crate::boxes::{self, count, number_in, place_in};
 use crate::hdf5::{Compression, decompress};
-use crate::{Dtype, Error, Result};
+use crate::unwritten::UnwrittenChunks;
+use crate::{Dtype, Error, InputFile, Result};
 
 struct Zarr {
-    folder: PathBuf,
+    folder: InputFile,
     shape: Vec<usize>,
     dtype: Dtype,
+    /// Whether `dtype` is `U16` only to carry the bits of 16-bit floats.
+    is_float16: bool,
+    /// The axes in the order in which a chunk stores them, the slowest first.
+    axis_order: Vec<usize>,
+    unwritten: UnwrittenChunks,
     /// The shape of what is decoded at once, and of what a file holds.
     chunk: Vec<usize>,
     shard: Vec<usize>,
@@ -50,16 +57,23 @@ pub(crate) fn is_store(folder: &Path) -> bool {
 
 pub(super) fn open(folder: &Path) -> Result<Found> {
     let array = metadata::read(folder)?;
-    let (shape, dtype, linked) = (array.shape.clone(), array.dtype, vec![array.folder.clone()]);
     // Viewers want axes of time and channel, even of length 1.
-    let ones = shape.iter().take(shape.len().saturating_sub(3)).take_while(|&&length| length == 1).count();
-    Ok(Found {
-        shape: shape[ones..].to_vec(),
-        dtype,
-        dataset: None,
-        linked,
-        decoder: Box::new(Squeezed(array, ones)),
-    })
+    let ones = array
+        .shape
+        .iter()
+        .take(array.shape.len().saturating_sub(3))
+        .take_while(|&&length| length == 1)
+        .count();
+    let shape = array.shape[ones..].to_vec();
+    let linked = vec![array.folder.clone()];
+    // The settings are with the image, which is the folder around each of its levels.
+    let image = json_in(&array.folder.path().with_file_name("zarr.json")).unwrap_or_default();
+    let settings = settings::own(image["attributes"]["kalpha"].clone()).filter(|_| array.fill.is_none());
+    let found = match array.is_float16 {
+        true => Float16::found(shape, Squeezed(array, ones)),
+        false => Found::new(shape, array.dtype, Squeezed(array, ones)),
+    };
+    Ok(Found { linked, ..found }.with_settings(settings))
 }
 
 /// An array without some leading axes of length 1.
@@ -93,53 +107,61 @@ impl Decoder for Squeezed {
     fn chunk(&self) -> Option<Vec<usize>> {
         Some(self.0.chunk[self.1..].to_vec())
     }
-}
 
-/// The `number`th place of a box, with the last axis fastest.
-fn place_in(ranges: &[Range<usize>], mut number: usize) -> Vec<usize> {
-    let mut place = vec![0; ranges.len()];
-    for (at, range) in place.iter_mut().zip(ranges).rev() {
-        (*at, number) = (range.start + number % range.len(), number / range.len());
+    fn decodes_whole_chunks(&self) -> bool {
+        true
     }
-    place
-}
 
-fn number_in(ranges: &[Range<usize>], place: &[usize]) -> usize {
-    ranges.iter().zip(place).fold(0, |number, (range, at)| number * range.len() + at - range.start)
-}
+    fn fill(&self) -> Option<f64> {
+        let fill = self.0.dtype.number_in(self.0.fill.as_ref()?);
+        Some(if self.0.is_float16 { half::f16::from_bits(fill as u16).to_f64() } else { fill })
+    }
 
-fn count(ranges: &[Range<usize>]) -> usize {
-    ranges.iter().map(Range::len).product()
+    fn warnings(&self) -> Vec<String> {
+        Vec::from_iter(self.0.unwritten.warning())
+    }
 }
 
 impl Zarr {
     fn read_box(&self, wanted: &[Range<usize>], out: &mut [u8]) -> Result<()> {
-        let (size, out) = (self.dtype.size(), Mutex::new(out));
-        let touched: Vec<_> = wanted
-            .iter()
-            .zip(&self.chunk)
-            .map(|(range, &side)| range.start / side..range.end.div_ceil(side))
-            .collect();
+        let size = self.dtype.size();
+        let out = Mutex::new(out);
+        let touched = boxes::chunks_touched(wanted, &self.chunk);
         (0..count(&touched)).into_par_iter().try_for_each(|number| {
             let place = place_in(&touched, number);
-            let own: Vec<_> =
-                place.iter().zip(&self.chunk).map(|(at, side)| at * side..(at + 1) * side).collect();
-            let mut starts: Vec<_> = own
-                .iter()
-                .zip(wanted)
-                .map(|(own, wanted)| own.start.max(wanted.start)..own.end.min(wanted.end))
-                .collect();
-            let run =
-                starts.last_mut().map_or(0, |last| std::mem::replace(last, last.start..last.start + 1).len())
-                    * size;
-            let (bytes, mut out) =
-                (self.read_chunk(&place)?, out.lock().unwrap_or_else(PoisonError::into_inner));
-            for start in (0..count(&starts)).map(|line| place_in(&starts, line)) {
-                out[number_in(wanted, &start) * size..][..run]
-                    .copy_from_slice(&bytes[number_in(&own, &start) * size..][..run]);
+            let own = boxes::of_chunk(&place, &self.chunk);
+            let (length, starts) = boxes::shared_lines(&own, wanted);
+            let bytes = self.read_chunk(&place)?;
+            let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
+            for start in starts {
+                out[number_in(wanted, &start) * size..][..length * size]
+                    .copy_from_slice(&bytes[number_in(&own, &start) * size..][..length * size]);
             }
             Ok(())
         })
+    }
+
+    /// Puts the values of a chunk in the order that has the last axis fastest.
+    fn in_c_order(&self, stored: Vec<u8>) -> Vec<u8> {
+        if self.axis_order.is_sorted() {
+            return stored;
+        }
+        let size = self.dtype.size();
+        let mut strides = vec![0; self.chunk.len()];
+        let mut stride = size;
+        for &axis in self.axis_order.iter().rev() {
+            strides[axis] = stride;
+            stride *= self.chunk[axis];
+        }
+        let whole = boxes::of_chunk(&vec![0; self.chunk.len()], &self.chunk);
+        let (length, starts) = boxes::shared_lines(&whole, &whole);
+        let mut ordered = Vec::with_capacity(stored.len());
+        for start in starts {
+            let first: usize = start.iter().zip(&strides).map(|(at, stride)| at * stride).sum();
+            let line = stored[first..].chunks(strides[strides.len() - 1]).take(length);
+            line.for_each(|value| ordered.extend_from_slice(&value[..size]));
+        }
+        ordered
     }
 
     fn read_chunk(&self, place: &[usize]) -> Result<Vec<u8>> {
@@ -148,11 +170,8 @@ impl Zarr {
         let (outer, inner): (Vec<_>, Vec<_>) =
             place.iter().zip(&grid).map(|(at, grid)| ((at / grid.end).to_string(), at % grid.end)).unzip();
         let (start, joint) = &self.naming;
-        let path = self.folder.join(format!(
-            "{start}{}{}",
-            if start.is_empty() { "" } else { joint },
-            outer.join(joint)
-        ));
+        let key = format!("{start}{}{}", if start.is_empty() { "" } else { joint }, outer.join(joint));
+        let path = self.folder.path().join(&key);
         let values = self.chunk.iter().product::<usize>();
         let stored = || {
             let mut file = File::open(&path)?;
@@ -180,11 +199,19 @@ impl Zarr {
         let decoded = stored().and_then(|bytes| {
             decode(bytes, &self.codecs, values * self.dtype.size(), self.dtype.part_size())
         });
+        path.metadata().map_or(Ok(()), |member| self.folder.check_member(&member))?;
         match (decoded, &self.fill) {
-            (Err(cause), Some(fill)) if cause.kind() == io::ErrorKind::NotFound => Ok(fill.repeat(values)),
-            (decoded, _) => decoded.map_err(|cause| {
-                Error::input(&path, format_args!("this chunk cannot be read: {cause}. Copy the folder again"))
-            }),
+            (Ok(bytes), _) => Ok(self.in_c_order(bytes)),
+            (Err(cause), Some(fill))
+                if cause.kind() == io::ErrorKind::NotFound && self.folder.path().is_dir() =>
+            {
+                self.unwritten.add(place.iter().zip(&self.chunk).map(|(at, side)| at * side).collect());
+                Ok(fill.repeat(values))
+            }
+            (Err(cause), _) => Err(Error::input(
+                &self.folder.name().join(key),
+                format_args!("this chunk cannot be read: {cause}. Copy the folder again"),
+            )),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use kalpha_io::{check_file, check_space};
+use kalpha_io::{InputFile, check_file, check_space};
 
 use crate::Share;
 use crate::error::{Result, error};
@@ -82,7 +82,7 @@ impl PatternFiles {
         &self,
         count: Option<usize>,
         pattern_bytes: usize,
-        inputs: &[PathBuf],
+        inputs: &[InputFile],
     ) -> Result<Option<String>> {
         self.check_names(count)?;
         self.named().iter().try_for_each(|path| check_file(path, self.replace, inputs))?;
@@ -183,7 +183,7 @@ fn number_in(prefix: &Path, file: &Path) -> Option<u64> {
 
 /// One spelling for a file that need not exist.
 fn resolved(path: &Path) -> PathBuf {
-    let whole = std::path::absolute(path).unwrap_or(path.to_owned());
+    let whole = kalpha_io::follow_links(path).unwrap_or(path.to_owned());
     let folder = whole.parent().and_then(|folder| folder.canonicalize().ok());
     folder.zip(whole.file_name()).map_or(whole.clone(), |(folder, name)| folder.join(name))
 }

@@ -88,7 +88,7 @@ impl Simulator {
         let mut warnings = self.warnings().to_vec();
         let Self { device, experiment, renderer, .. } = self;
         let (experiment, values) = (&*experiment, experiment.detector.values());
-        let inputs: Vec<_> = experiment.inputs().into_iter().chain(orientations.file()).collect();
+        let inputs = experiment.inputs(&orientations);
         let (origin, waiting) =
             (orientations.origin(), Progress { done: 0, total: count.unwrap_or(0), iteration: None });
         let known_count =

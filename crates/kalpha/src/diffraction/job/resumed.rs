@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use kalpha_io::{Dtype, Entry, Packing, Spool, Workplace};
@@ -35,7 +35,8 @@ struct Plan {
 
 /// A series whose every pattern can be had again.
 pub(super) struct Series<'a> {
-    stack: &'a Path,
+    /// Absolute, and with links followed.
+    stack: PathBuf,
     files: &'a PatternFiles,
     count: usize,
     /// Empty for random ones.
@@ -68,13 +69,12 @@ impl<'a> Series<'a> {
         let (stack, count) = Self::suits(&orientations, count, files).ok_or_else(|| {
             error!(Argument, "shards need --stack, a finite -n, and orientations that can be had again: those of -r or of --template")
         })?;
-        let (inputs, origin, mut warnings) = (
-            experiment.inputs().into_iter().chain(orientations.file()).collect::<Vec<_>>(),
-            orientations.origin(),
-            Vec::new(),
-        );
+        let (inputs, origin, mut warnings) =
+            (experiment.inputs(&orientations), orientations.origin(), Vec::new());
         let count = orientations.read_ahead(Some(count), &mut warnings, &mut || false)?.unwrap_or(count);
-        let (place, orientations) = (Workplace::beside(stack), orientations.into_list());
+        let stack = kalpha_io::follow_links(stack)?;
+        let place = Workplace::beside(&stack);
+        let orientations = orientations.into_list();
         // What is there may be this stack's own, from a run that was stopped at its very end.
         files.clone().force(files.replace || Workplace::is_publishing(&place)).check(
             Some(count),
@@ -95,13 +95,14 @@ impl<'a> Series<'a> {
             orientations.iter().flat_map(Orientation::numbers).flat_map(f64::to_le_bytes).collect();
         let identity = Identity::new(settings, &inputs, &numbers);
         Ok(Self {
+            spool: Spool::new(&place, &stack),
             stack,
             files,
             count,
             orientations,
             origin,
             identity,
-            spool: Spool::new(&place, stack),
+
             warnings,
         })
     }
@@ -117,7 +118,7 @@ impl<'a> Series<'a> {
         };
         let all = shares[0].start..shares[shares.len() - 1].end;
         let mut sound: BTreeMap<_, _> =
-            sound_entries(&Workplace::beside(self.stack), all.clone(), &holds, &mut || {
+            sound_entries(&Workplace::beside(&self.stack), all.clone(), &holds, &mut || {
                 tell(progress, [0, all.len()], None)
             })?;
         let mut entries = Vec::new();
@@ -152,7 +153,7 @@ impl<'a> Series<'a> {
     pub fn missing_shards(&self, count: usize) -> Result<Vec<usize>> {
         let share = Share::Shard { index: 0, count };
         share.check()?;
-        if Record::<Plan>::peek(&Workplace::beside(self.stack), &self.identity, share)?.is_none() {
+        if Record::<Plan>::peek(&Workplace::beside(&self.stack), &self.identity, share)?.is_none() {
             return Ok((0..count).collect());
         }
         self.look(&shares(self.count, count), &mut |_| ControlFlow::Continue(()))
@@ -164,8 +165,8 @@ impl<'a> Series<'a> {
             (self.files.share, [simulator.warnings().to_vec(), std::mem::take(&mut self.warnings)].concat());
         let Simulator { device, experiment, renderer, .. } = simulator;
         let mut ledger = Ledger::<Plan>::open(
-            Workplace::beside(self.stack),
-            self.stack,
+            Workplace::beside(&self.stack),
+            &self.stack,
             (share, self.files.replace),
             self.identity.clone(),
         )?;
@@ -179,7 +180,7 @@ impl<'a> Series<'a> {
         let (total, missing) =
             (own.iter().map(Range::len).sum(), gaps.iter().flatten().map(Range::len).sum::<usize>());
         if share == Share::Finish && missing > 0 {
-            return Err(incomplete(self.stack, &with_gaps(&gaps), all.len()));
+            return Err(incomplete(&self.stack, &with_gaps(&gaps), all.len()));
         }
 
         let packings: Vec<_> = experiment
@@ -306,9 +307,13 @@ impl<'a> Series<'a> {
             writer.has_counts |= entry.notes == true;
         }
         report.warnings.extend(of_own_cell);
+        // Another file may have taken the name during the work.
+        if !Workplace::is_publishing(place.path()) {
+            kalpha_io::check_file(&self.stack, self.files.replace, &[])?;
+        }
         place.begin_publishing()?;
         report.files = writer.finish(&mut report.warnings)?;
-        std::fs::rename(whole, self.stack).map_err(|cause| {
+        std::fs::rename(whole, &self.stack).map_err(|cause| {
             error!(
                 Output,
                 "{}: cannot be written: {cause}. Choose another place with -o",

@@ -50,7 +50,7 @@ impl Page {
                 output.path().display()
             ));
         }
-        output.clone().force(may_be_own || output.replaces()).check_file(&scan.files)
+        output.clone().force(may_be_own || output.replaces()).check_file(&scan.inputs())
     }
 
     pub fn open(options: &ReconOptions) -> Result<Option<Self>> {

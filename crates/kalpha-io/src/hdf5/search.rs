@@ -1,0 +1,133 @@
+//! Finding the file that an external link or a virtual dataset names.
+//!
+//! Scans often give their frames one name, such as `frames.h5`, so a namesake may be another scan's. The working folder is
+//! therefore never searched, and a file stands in for a missing one only where the scan has been moved whole.
+
+use std::path::{Path, PathBuf};
+
+use crate::InputFile;
+
+/// What names the file. Each kind has a variable that lists more folders to search, as in the HDF5 library.
+#[derive(Clone, Copy)]
+pub(super) enum Reference {
+    ExternalLink,
+    VirtualSource,
+}
+
+impl Reference {
+    pub fn variable(self) -> &'static str {
+        match self {
+            Self::ExternalLink => "HDF5_EXT_PREFIX",
+            Self::VirtualSource => "HDF5_VDS_PREFIX",
+        }
+    }
+
+    /// A sentence for a file that is not found.
+    pub fn remedy(self) -> String {
+        format!("Restore that file where it is named, or give its folder in {}", self.variable())
+    }
+
+    fn prefixes(self, holder: &InputFile) -> Vec<PathBuf> {
+        let list = std::env::var_os(self.variable()).unwrap_or_default();
+        let expanded = |prefix: PathBuf| match prefix.strip_prefix("${ORIGIN}") {
+            Ok(rest) => holder.folders()[1].join(rest),
+            Err(_) => prefix,
+        };
+        std::env::split_paths(&list).filter(|prefix| !prefix.as_os_str().is_empty()).map(expanded).collect()
+    }
+}
+
+/// A file that was found.
+pub(super) struct Linked {
+    pub path: PathBuf,
+    /// Whether it stands in for a file that is missing where it is named.
+    pub is_substitute: bool,
+}
+
+impl Linked {
+    /// What to tell the user of a substitute for the file that `holder` calls `name`.
+    pub fn warning(&self, holder: &InputFile, name: &str) -> Option<String> {
+        self.is_substitute.then(|| {
+            format!(
+                "{} names {name}, which is missing. The scan seems to have been moved, so {} is taken in its place",
+                holder.name().display(),
+                self.path.display()
+            )
+        })
+    }
+}
+
+/// The file that `holder` calls `name`.
+pub(super) fn find_file(holder: &InputFile, name: &str, reference: Reference) -> Option<Linked> {
+    let stated = |path: PathBuf| Linked { path, is_substitute: false };
+    if name == "." {
+        return Some(stated(holder.path().to_owned()));
+    }
+    // The file may have been written on Windows.
+    let parts: Vec<_> = name.split(['/', '\\']).filter(|part| !["", "."].contains(part)).collect();
+    let is_absolute = name.starts_with(['/', '\\']) || parts.first()?.ends_with(':');
+    let prefixes = reference.prefixes(holder);
+    let places: Vec<PathBuf> = if is_absolute {
+        let bare = parts.last()?;
+        [name.into()].into_iter().chain(prefixes.iter().map(|prefix| prefix.join(bare))).collect()
+    } else {
+        let folders = prefixes.iter().map(PathBuf::as_path).chain(holder.folders());
+        folders.map(|folder| folder.join(parts.join("/"))).collect()
+    };
+    if let Some(place) = places.into_iter().find(|place| place.is_file()) {
+        return std::path::absolute(place).ok().map(stated);
+    }
+    // A file that links to its namesake elsewhere does not mean itself.
+    let is_other_file =
+        |place: &PathBuf| place.is_file() && place.canonicalize().is_ok_and(|real| real != holder.path());
+    let moved = holder.folders().map(|folder| place_after_move(folder, &parts, is_absolute));
+    moved.into_iter().flatten().find(is_other_file).map(|path| Linked { path, is_substitute: true })
+}
+
+/// The one place where the file with the path `parts` would be, if it has moved together with the holder's `folder`.
+fn place_after_move(folder: &Path, parts: &[&str], is_absolute: bool) -> Option<PathBuf> {
+    let under_folder = |skipped: usize| folder.join(parts[skipped..].join("/"));
+    let folders = &parts[..parts.len() - 1];
+    // A folder that has kept its name shows which part of the path lay within it.
+    if let Some(own) = folders.iter().rposition(|part| folder.file_name().is_some_and(|name| name == *part)) {
+        return Some(under_folder(own + 1));
+    }
+    // A relative path moves with its holder, so a file that it does not reach has been left behind.
+    if !is_absolute {
+        return None;
+    }
+    // The longest end of the path whose first folder is there is where the file belongs, even if it is missing.
+    let kept = (0..folders.len()).find(|&first| folder.join(folders[first]).is_dir());
+    Some(under_folder(kept.unwrap_or(folders.len())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_stands_in_only_where_the_scan_was_moved_whole() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().canonicalize().unwrap().join("day1");
+        for name in ["scan.h5", "frames.h5", "raw/frames.h5", "scan0003/other.h5"] {
+            std::fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
+            std::fs::write(folder.join(name), "").unwrap();
+        }
+        let holder = InputFile::new(&folder.join("scan.h5"));
+        for (link, expected) in [
+            ("raw/frames.h5", Some(("raw/frames.h5", false))),
+            ("/gone/day1/raw/frames.h5", Some(("raw/frames.h5", true))),
+            ("/gone/renamed/raw/frames.h5", Some(("raw/frames.h5", true))),
+            ("D:\\gone\\frames.h5", Some(("frames.h5", true))),
+            ("day1/frames.h5", Some(("frames.h5", true))),
+            ("scan0002/frames.h5", None),
+            ("/gone/day1/scan0002/frames.h5", None),
+            ("/gone/renamed/scan0003/frames.h5", None),
+            ("/gone/scan.h5", None),
+        ] {
+            let found = find_file(&holder, link, Reference::ExternalLink);
+            let expected = expected.map(|(name, is_substitute)| (folder.join(name), is_substitute));
+            assert_eq!(found.map(|found| (found.path, found.is_substitute)), expected, "{link}");
+        }
+    }
+}

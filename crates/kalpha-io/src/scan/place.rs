@@ -1,0 +1,89 @@
+//! Where one array of a scan is, before it is opened.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::Given;
+use crate::hdf5::Reader;
+use crate::source::names;
+use crate::{InMemory, InputFile, Result, Source, Subject, Table};
+
+#[derive(Clone)]
+pub(super) enum Place {
+    Memory(InMemory),
+    /// As the user wrote it.
+    Named(PathBuf),
+    /// In a file that is open already, so it cannot be taken from another.
+    Dataset(Reader, String),
+    /// In this order.
+    Files(Vec<PathBuf>),
+}
+
+impl Place {
+    pub fn dataset(file: &Reader, name: &str) -> Self {
+        Self::Dataset(file.clone(), name.to_owned())
+    }
+
+    /// The first of `names` under `group` that is in the file.
+    pub fn first_in(file: &Reader, group: &str, names: &[&str]) -> Option<Self> {
+        let mut paths = names.iter().map(|name| format!("{group}/{name}"));
+        paths.find(|path| file.has(path)).map(|path| Self::dataset(file, &path))
+    }
+
+    pub fn open(&self) -> Result<Source> {
+        match self {
+            Self::Memory(array) => Ok(array.source()),
+            Self::Named(name) => Source::open(name),
+            Self::Dataset(file, name) => Source::of_dataset(file, Some(name)),
+            Self::Files(files) => {
+                let whole = match &files[..] {
+                    [only] => InputFile::new(only),
+                    _ => InputFile::unnamed(self.to_string().as_ref()),
+                };
+                Source::of_files(whole, files)
+            }
+        }
+    }
+
+    /// The same for flats or darks, whose files may lack some numbers, and be of several series.
+    pub fn open_unordered(&self) -> Result<Source> {
+        if let Self::Named(name) = self
+            && let Some(files) = names::frames_in(name)?
+        {
+            return Source::of_files(InputFile::new(name), &files);
+        }
+        self.open()
+    }
+
+    pub fn table(&self, subject: Subject) -> Result<Table> {
+        match self {
+            Self::Named(name) => Table::read(name, subject),
+            _ => Table::of_array(&self.open()?, subject),
+        }
+    }
+}
+
+impl From<Given> for Place {
+    fn from(given: Given) -> Self {
+        match given {
+            Given::Named(name) => Self::Named(name),
+            Given::Memory(array) => Self::Memory(array),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Memory(array) => out.write_str(array.name),
+            Self::Named(name) => name.display().fmt(out),
+            Self::Dataset(file, name) => write!(out, "{}::{name}", file.path().display()),
+            Self::Files(files) => match &files[..] {
+                [first, .., last] => {
+                    write!(out, "{} to {}", first.display(), last.file_name().unwrap_or_default().display())
+                }
+                _ => files[0].display().fmt(out),
+            },
+        }
+    }
+}

@@ -46,6 +46,15 @@ impl Layout {
         if layout.rows.is_empty() {
             return Err(format!("has no {}. {}", subject.plural(), subject.needs()));
         }
+        let is_summary = |cell: &String| {
+            ["total", "sum", "mean", "average"].contains(&cell.to_lowercase().trim_end_matches(':'))
+        };
+        if let Some(row) = layout.rows.iter().find(|row| row.cells.first().is_some_and(is_summary)) {
+            return Err(format!(
+                "line {} sums up the table, and is no row of it. Remove that line",
+                row.line
+            ));
+        }
         match layout.rows.iter().find(|row| row.cells.len() != layout.width()) {
             Some(row) => Err(format!(
                 "line {} has {} entries, but the table has {} column(s). {}",
@@ -149,7 +158,7 @@ impl Layout {
 
 impl<'a> Line<'a> {
     fn new((number, whole): (usize, &'a str)) -> Option<Self> {
-        let line = match whole.trim_start().strip_prefix('#') {
+        let line = match whole.trim_start().strip_prefix('#').filter(|rest| !is_spreadsheet_error(rest)) {
             Some(comment) => Self { number, text: comment.trim_start_matches(['#', ' ']), is_comment: true },
             None => Self { number, text: without_comment(whole), is_comment: false },
         };
@@ -233,11 +242,20 @@ fn without_comment(line: &str) -> &str {
     let ends_in_number = |before: &str| {
         before.trim_end_matches(is_padding).ends_with(|letter: char| letter.is_numeric() || letter == '°')
     };
-    line.split_once('#').map(|(before, _)| before).filter(|before| ends_in_number(before)).unwrap_or(line)
+    line.split_once('#')
+        .filter(|(before, rest)| ends_in_number(before) && !is_spreadsheet_error(rest))
+        .map_or(line, |(before, _)| before)
+}
+
+/// Whether the text after a `#` is what a spreadsheet writes in a cell that has no value, and so no comment.
+fn is_spreadsheet_error(text: &str) -> bool {
+    ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"].iter().any(|error| text.starts_with(error))
 }
 
 fn is_row_of_units(cells: &[String]) -> bool {
-    cells.iter().any(|cell| is_unit(cell)) && !cells.iter().any(|cell| is_number(cell))
+    let is_blank = |cell: &String| ["", "-"].contains(&cell.as_str());
+    let has_units = cells.iter().any(|cell| is_unit(cell)) || cells.iter().all(is_blank);
+    has_units && !cells.iter().any(|cell| is_number(cell))
 }
 
 /// Whether rows such as `3,15` may as well be an evenly rising count, and a second number.

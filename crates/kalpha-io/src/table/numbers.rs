@@ -24,7 +24,8 @@ pub(super) fn parse_all(cells: &[(usize, &str)], subject: Subject) -> Result<Vec
 
 /// With both a point and a comma, the later is the decimal mark and the other groups thousands.
 fn parse(cell: &str) -> Option<f64> {
-    let cell = cell.trim_end_matches('°').trim();
+    // Spreadsheets group thousands with spaces that do not break.
+    let cell = &cell.trim_end_matches('°').trim().replace(['\u{a0}', '\u{202f}'], "");
     let plain = match (cell.rfind('.'), cell.rfind(',')) {
         (Some(point), Some(comma)) if point > comma && is_grouped(&cell[..point], ',') => {
             cell.replace(',', "")

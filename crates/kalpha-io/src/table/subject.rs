@@ -115,6 +115,15 @@ impl Subject {
         let titles = layout.titles.as_deref().unwrap_or_default();
         if let Some(columns) = vector_columns(titles).filter(|_| self == Self::Vectors) {
             return Ok(columns);
+        } else if let Some(title) =
+            layout.remarks.last().filter(|title| layout.width() == 1 && is_counter(title))
+        {
+            return Err(format!(
+                "has only the column `{}`, which is not the {}. {}",
+                excerpt(title),
+                self.plural(),
+                self.needs()
+            ));
         } else if layout.width() == self.width() {
             return Ok((0..self.width()).collect());
         } else if titles.is_empty() || self == Self::Vectors {
@@ -183,6 +192,13 @@ fn words(title: &str) -> Vec<String> {
     }
     let parts = spaced.split(|letter: char| !letter.is_alphanumeric() && letter != '°');
     parts.filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+/// Whether a title is that of a column which only counts the rows or tells their time, such as `index` or `time_ms`.
+fn is_counter(title: &str) -> bool {
+    let words = words(title);
+    let named: Vec<_> = words.iter().filter(|word| !is_unit(word)).collect();
+    matches!(&named[..], [word] if ["index", "frame", "time"].contains(&word.as_str()))
 }
 
 fn angle_unit(word: &str) -> Option<&'static str> {

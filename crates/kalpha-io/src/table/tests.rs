@@ -36,6 +36,7 @@ fn the_column_that_its_title_names_is_taken() {
         ",angle\n5,0\n6,1\n7,2",
         "Frame #,\"Angle, measured\",note\n5,\"0,0\",\"a, b\"\n6,\"1,0\",\n7,\"2,0\",c",
         "time,theta\ns,deg\n5,0\n6,1\n7,2",
+        "time,theta\n-,-\n5,0\n6,1\n7,2",
         "angle_set,angle\n5,0\n6,1\n7,2",
     ] {
         assert_eq!(values(text, Subject::Angles), [0.0, 1.0, 2.0], "{text}");
@@ -84,6 +85,9 @@ fn what_could_be_misread_is_refused() {
         ("0\n1\n2x\n3", "line 3 has `2x`"),
         ("0.5x\n1", "line 1 has `0.5x`"),
         ("0\nnan", "line 2"),
+        ("0\n#N/A\n2", "line 2"),
+        ("frame,angle\n0,1\n1,5\nTotal,6", "line 4 sums up"),
+        ("index\n0\n1", "only the column `index`"),
         ("angle\n", "no angles"),
     ] {
         assert!(refusal(text, Subject::Angles).contains(expected), "{text}");

@@ -166,7 +166,7 @@ impl Simulation {
         let mut flats = zeroed_vec(REFERENCE_FRAMES * rows * columns)?;
         flats.chunks_mut(rows * columns).zip(views..).for_each(|(counts, frame)| expose(frame, counts));
         let darks = vec![DARK as u16; flats.len()];
-        let degrees: Vec<_> = self.geometry.angles.iter().map(|angle| angle.to_degrees()).collect();
+        let degrees: Vec<_> = self.geometry.angles().iter().map(|angle| angle.to_degrees()).collect();
         Ok(kalpha_io::write_data_exchange(
             path.as_ref(),
             [rows, columns],
@@ -193,7 +193,7 @@ impl Simulation {
 
     /// Adds the line integrals through the middle of each pixel.
     fn project(&self, view: usize, row: usize, integrals: &mut [f32]) {
-        let angle = self.geometry.angles[view];
+        let angle = self.geometry.angles()[view];
         for Ellipse { value, middle: [x, y], radii: [a, b], turn } in self.ellipses(row) {
             let reach = (a * (angle - turn).cos()).hypot(b * (angle - turn).sin());
             let column = self.geometry.axis_column() + x * angle.cos() + y * angle.sin();

@@ -57,7 +57,7 @@ impl Phase {
             assumed.extend(unit.clone());
             Some(value / per_unit)
         };
-        let behind = geometry.distances.map(|[axis, detector]| detector - axis);
+        let behind = geometry.distances().map(|[axis, detector]| detector - axis);
         if behind.is_some() && choices.distance.is_some() {
             return Err(error!(
                 Argument,
@@ -88,7 +88,7 @@ impl Phase {
             }
         }
         // By Fresnel's scaling theorem, a magnified image is that of a shorter distance.
-        let effective = distance * geometry.distances.map_or(1.0, |[axis, detector]| axis / detector);
+        let effective = distance * geometry.distances().map_or(1.0, |[axis, detector]| axis / detector);
         let length =
             (1e-3 * PLANCK_TIMES_LIGHT / energy * effective * delta_beta / (4.0 * PI)).sqrt() / pixel;
         let phase = Self { delta_beta, energy, distance, length, assumed };

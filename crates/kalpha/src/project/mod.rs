@@ -1,4 +1,7 @@
-//! From a volume in a file to its line integrals in another.
+//! Projects a volume in a file, and writes its line integrals to another file.
+//!
+//! This file checks the request and writes the output. `planar` computes the values where each slice has a detector
+//! row of its own, and `volumetric` where rays cross slices.
 
 mod planar;
 mod volumetric;
@@ -7,10 +10,10 @@ use std::ops::{ControlFlow, Range};
 
 use kalpha_io::{Contents, Dtype, ValueUnits};
 
-use self::planar::Job;
+use self::planar::PlanarJob;
+use self::volumetric::VolumetricJob;
 use crate::error::{Result, error};
-use crate::stream::count;
-use crate::tomo::Blocks;
+use crate::stream::{count, first_not_finite};
 use crate::{ArrayFile, Device, Geometry, Output, Progress, ProjectorKind};
 
 /// How to project a file.
@@ -58,23 +61,21 @@ pub fn project_file(
     let destination = output.check(&volume.0.files())?;
     geometry.check()?;
     options.projector.check(geometry)?;
-    let (needed, [views, rows, columns]) = (geometry.volume_shape(), geometry.projections_shape());
-    if volume.shape() != needed && !(needed[0] == 1 && volume.shape() == &needed[1..]) {
-        return Err(error!(
-            Argument,
-            "{} has the shape {:?}, but the geometry needs {needed:?}",
-            volume.name(),
-            volume.shape()
-        ));
-    }
-    let way = match geometry.is_volumetric() {
-        true => Way::Volumetric(volumetric::plan(volume, geometry, options, device)?),
-        false => Way::Planar(Job::new(volume, geometry, options, device)?),
+    check_shape(volume, geometry)?;
+    let job = if geometry.is_volumetric() {
+        Job::Volumetric(VolumetricJob::new(volume, geometry, options, device)?)
+    } else {
+        Job::Planar(PlanarJob::new(volume, geometry, options, device)?)
     };
+    let [views, rows, columns] = geometry.projections_shape();
     let shape = if options.sinograms { [rows, views, columns] } else { [views, rows, columns] };
     let provenance = crate::files::provenance(serde_json::json!({
-        "command": "project", "projector": options.projector.name(), "sinograms": options.sinograms,
-        "input": volume.name(), "center": geometry.has_angles().then(|| geometry.axis_column()), "geometry": geometry.provenance(),
+        "command": "project",
+        "projector": options.projector.name(),
+        "sinograms": options.sinograms,
+        "input": volume.name(),
+        "center": geometry.has_angles().then(|| geometry.axis_column()),
+        "geometry": geometry.provenance(),
     }));
     let mut sink = destination.create(Contents {
         volume: None,
@@ -89,25 +90,43 @@ pub fn project_file(
         overflowed += device.cpu().pool.install(|| count(values, |value| !value.is_finite()));
         Ok(device.cpu().pool.install(|| sink.append(bytemuck::cast_slice(values)))?)
     };
-    match way {
-        Way::Planar(job) => job.write_all(options.sinograms, write, progress)?,
-        Way::Volumetric(blocks) => {
-            volumetric::run((volume, geometry, options), (device, blocks), write, progress)?
-        }
+    match job {
+        Job::Planar(job) => job.write_all(write, progress)?,
+        Job::Volumetric(job) => job.write_all(write, progress)?,
     }
     device.cpu().pool.install(|| sink.finish())?;
-    let about_results =
-        (overflowed > 0).then(|| format!("{overflowed} result(s) overflowed float32. Scale the volume down"));
-    let warnings = device.warnings().iter().cloned().chain(volume.warnings()).chain(about_results);
-    Ok(ProjectReport { shape, warnings: warnings.collect() })
+
+    let mut warnings = device.warnings().to_vec();
+    warnings.extend(volume.warnings());
+    if overflowed > 0 {
+        warnings.push(format!("{overflowed} result(s) overflowed float32. Scale the volume down"));
+    }
+    Ok(ProjectReport { shape, warnings })
 }
 
-enum Way<'a> {
-    Planar(Job<'a>),
-    Volumetric(Blocks),
+/// A projection whose sizes have been chosen to fit the memory budgets.
+enum Job<'a> {
+    Planar(PlanarJob<'a>),
+    Volumetric(VolumetricJob<'a>),
 }
 
-/// Gives attenuation per voxel, whatever bits and units kalpha made the volume in. Refuses values that are not finite.
+/// Refuses a volume that lacks the geometry's shape. A volume of one slice may have two axes.
+fn check_shape(volume: &ArrayFile, geometry: &Geometry) -> Result<()> {
+    let needed = geometry.volume_shape();
+    let is_single_slice = needed[0] == 1 && volume.shape() == &needed[1..];
+    if volume.shape() != needed && !is_single_slice {
+        return Err(error!(
+            Argument,
+            "{} has the shape {:?}, but the geometry needs {needed:?}",
+            volume.name(),
+            volume.shape()
+        ));
+    }
+    Ok(())
+}
+
+/// Reads slices as attenuation per voxel, whatever type and units kalpha stored them in. Refuses values that are
+/// not finite.
 fn read_slices(
     volume: &ArrayFile,
     slices: Range<usize>,
@@ -116,13 +135,12 @@ fn read_slices(
 ) -> Result<()> {
     let steps = if volume.shape().len() == 2 { 0..height } else { slices.clone() };
     volume.read_values(steps, ValueUnits::PerVoxel, values)?;
-    crate::stream::first_not_finite(values).map_or(Ok(()), |at| {
-        let (name, place) =
-            (volume.name(), [slices.start + at / (height * width), at / width % height, at % width]);
-        Err(error!(
-            Input,
-            "{name}: voxel {place:?} is {}. Replace such values, as with kalpha calc 'isfinite(v) ? v : 0'",
-            values[at]
-        ))
-    })
+    let Some(index) = first_not_finite(values) else { return Ok(()) };
+    let name = volume.name();
+    let place = [slices.start + index / (height * width), index / width % height, index % width];
+    Err(error!(
+        Input,
+        "{name}: voxel {place:?} is {}. Replace such values, as with kalpha calc 'isfinite(v) ? v : 0'",
+        values[index]
+    ))
 }

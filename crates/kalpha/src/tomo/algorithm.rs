@@ -1,4 +1,7 @@
-//! A method's options, and their check against a geometry.
+//! A method's options as a user gives them ([`Algorithm`]), and as a plan takes them once they have been checked
+//! against a geometry and their defaults filled in ([`Settings`]).
+
+use std::cmp::Ordering;
 
 use serde_json::{Value, json};
 
@@ -8,11 +11,12 @@ use super::solvers::Solving;
 use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, Start};
 use crate::error::{Result, error};
 
+/// What the Fourier method and the Fourier projector need of a geometry, as a part of their errors.
 pub(super) const ONLY_PLAIN: &str = "needs parallel beam along the slices, and square slices about the axis whose voxels are as large as pixels";
 const MOST_ITERATIONS: usize = 1_000_000;
 const USUAL_SUBSETS: usize = 16;
 
-/// A method with its options. One that the method has no use for is refused.
+/// A method with its options. An option that the method has no use for is refused.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[must_use]
 pub struct Algorithm {
@@ -34,8 +38,9 @@ pub struct Algorithm {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Settings {
     pub method: Method,
-    /// The method itself, or the start of a solver.
+    /// The choices of filtered backprojection, if that is the method or the start of a solver.
     pub filtering: Option<Filtering>,
+    /// The choices of the solver, if the method is one.
     pub solving: Option<Solving>,
 }
 
@@ -50,7 +55,7 @@ impl Algorithm {
         Self { filter: Some(filter), ..self }
     }
 
-    /// Sets its padding.
+    /// Sets how rows are padded before they are filtered.
     pub fn padding(self, padding: Padding) -> Self {
         Self { padding: Some(padding), ..self }
     }
@@ -101,41 +106,18 @@ impl Algorithm {
         Self { ray_mask: Some(mask), ..self }
     }
 
-    /// Checks the geometry too.
+    /// Checks the geometry and these options, and fills in the defaults.
     pub(crate) fn settings(&self, geometry: &Geometry) -> Result<Settings> {
         geometry.check()?;
-        let views = geometry.views();
-        if geometry.angles.len() > 1 && Coverage::of(&geometry.angles).directions == 1 {
-            return Err(error!(
-                Input,
-                "all {views} views have the same direction. Give the right angles with --angles"
-            ));
-        }
+        check_directions(geometry)?;
         let method = self.method.unwrap_or(if geometry.is_plain() { Method::Fourier } else { Method::Fbp });
         let is_solver = method.usual_iterations().is_some();
         let is_filtered = !is_solver || self.start == Some(Start::Fbp);
         self.check_used(method, is_solver, is_filtered)?;
-        if is_filtered && geometry.has_angles() && geometry.orbit().is_none() {
-            return Err(error!(
-                Argument,
-                "filtered backprojection needs the detector's rows within 2 degrees of the orbit. Use a solver from zero, or \
-                 reconstruct the scan with --tilt, which turns its frames back"
-            ));
-        } else if is_filtered
-            && geometry.is_volumetric()
-            && geometry.orbit().is_none_or(|orbit| Coverage::of(&orbit.angles).directions == 1)
-        {
-            return Err(error!(
-                Argument,
-                "filtered backprojection needs a circle about the z axis, with the detector's rows along it, and these vectors \
-                 follow another path. Use a solver from zero: --method cgls, sirt, sart, mlem or tv"
-            ));
-        } else if is_filtered && !geometry.has_angles() && !geometry.is_volumetric() {
-            return Err(error!(
-                Argument,
-                "filtered backprojection needs angles, not vectors. Use a solver such as cgls, from zero"
-            ));
-        } else if method == Method::Fourier && !geometry.is_plain() {
+        if is_filtered {
+            check_filterable(geometry)?;
+        }
+        if method == Method::Fourier && !geometry.is_plain() {
             return Err(error!(Argument, "--method fourier {ONLY_PLAIN}. Use --method fbp"));
         }
         let filtering = is_filtered.then(|| Filtering {
@@ -143,114 +125,177 @@ impl Algorithm {
             filter: self.filter.unwrap_or_default(),
             padding: self.padding.unwrap_or_default(),
         });
-        Ok(Settings {
-            method,
-            filtering,
-            solving: is_solver.then(|| self.solving(method, geometry)).transpose()?,
-        })
+        let solving = if is_solver { Some(self.solving(method, geometry)?) } else { None };
+        Ok(Settings { method, filtering, solving })
     }
 
+    /// Refuses the first option that is given but has no effect on the method.
     fn check_used(&self, method: Method, is_solver: bool, is_filtered: bool) -> Result<()> {
-        let (solvers, filters) = ("sirt, sart, cgls, mlem and tv", "fourier and fbp, and for --start fbp");
-        let options = [
-            ("--filter", self.filter.is_some(), is_filtered, filters),
-            ("--pad", self.padding.is_some(), is_filtered, filters),
-            ("--projector", self.projector.is_some(), is_solver, solvers),
-            ("--iterations", self.iterations.is_some(), is_solver, solvers),
-            ("--start", self.start.is_some(), is_solver, solvers),
-            ("--tolerance", self.tolerance.is_some(), is_solver, solvers),
-            ("--mask", self.mask.is_some(), is_solver, solvers),
-            ("--ray-mask", self.ray_mask.is_some(), is_solver, solvers),
-            ("--subsets", self.subsets.is_some(), method == Method::Sart, "sart"),
-            (
-                "--bounds",
-                self.bounds.is_some(),
-                matches!(method, Method::Sirt | Method::Sart | Method::Tv),
-                "sirt, sart and tv",
-            ),
-            ("--tv-weight", self.tv_weight.is_some(), method == Method::Tv, "tv"),
-        ];
-        match options.iter().find(|(_, is_given, is_used, _)| *is_given && !is_used) {
-            Some((flag, _, _, users)) => {
-                Err(error!(Argument, "{flag} does nothing with --method {method}. It is for {users}"))
+        let refuse = |flag: &str, is_given: bool, users: &str| {
+            if is_given {
+                return Err(error!(
+                    Argument,
+                    "{flag} does nothing with --method {method}. It is for {users}"
+                ));
             }
-            None => Ok(()),
+            Ok(())
+        };
+        if !is_filtered {
+            let users = "fourier and fbp, and for --start fbp";
+            refuse("--filter", self.filter.is_some(), users)?;
+            refuse("--pad", self.padding.is_some(), users)?;
         }
+        if !is_solver {
+            let users = "sirt, sart, cgls, mlem and tv";
+            refuse("--projector", self.projector.is_some(), users)?;
+            refuse("--iterations", self.iterations.is_some(), users)?;
+            refuse("--start", self.start.is_some(), users)?;
+            refuse("--tolerance", self.tolerance.is_some(), users)?;
+            refuse("--mask", self.mask.is_some(), users)?;
+            refuse("--ray-mask", self.ray_mask.is_some(), users)?;
+        }
+        if method != Method::Sart {
+            refuse("--subsets", self.subsets.is_some(), "sart")?;
+        }
+        if !matches!(method, Method::Sirt | Method::Sart | Method::Tv) {
+            refuse("--bounds", self.bounds.is_some(), "sirt, sart and tv")?;
+        }
+        if method != Method::Tv {
+            refuse("--tv-weight", self.tv_weight.is_some(), "tv")?;
+        }
+        Ok(())
     }
 
+    /// The checked choices of a solver, with their defaults.
     fn solving(&self, method: Method, geometry: &Geometry) -> Result<Solving> {
-        let (views, [low, high]) =
-            (geometry.views(), self.bounds.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]));
+        let views = geometry.views();
+        let usual_subsets = if method == Method::Sart { USUAL_SUBSETS.min(views) } else { 1 };
         let solving = Solving {
             method,
             projector: self.projector.unwrap_or_default(),
             iterations: self.iterations.or(method.usual_iterations()).unwrap_or(0),
-            subsets: self.subsets.unwrap_or(if method == Method::Sart {
-                USUAL_SUBSETS.min(views)
-            } else {
-                1
-            }),
-            bounds: [low as f32, high as f32],
+            subsets: self.subsets.unwrap_or(usual_subsets),
+            bounds: self.bounds_or_infinite().map(|bound| bound as f32),
             tolerance: self.tolerance.unwrap_or(0.0),
             tv_weight: self.tv_weight,
             mask: self.mask.clone(),
             ray_mask: self.ray_mask.clone(),
         };
-        let problems = [
-            (
-                !(1..=MOST_ITERATIONS).contains(&solving.iterations),
-                format!("--iterations must be from 1 to {MOST_ITERATIONS}"),
-            ),
-            (
-                !(1..=views).contains(&solving.subsets),
-                format!("--subsets must be from 1 to the {views} views"),
-            ),
-            (
-                solving.bounds[0].partial_cmp(&solving.bounds[1]) != Some(std::cmp::Ordering::Less),
-                format!("--bounds must have LOW below HIGH, not {low}:{high}"),
-            ),
-            (
-                self.tolerance.is_some_and(|tolerance| !(tolerance > 0.0 && tolerance < 1.0)),
-                "--tolerance is a relative residual, above 0 and below 1".into(),
-            ),
-            (
-                self.tv_weight.is_some_and(|weight| !(weight > 0.0 && (weight as f32).is_normal())),
-                "--tv-weight must be above 0, and finite".into(),
-            ),
-            (
-                self.ray_mask.as_ref().is_some_and(Mask::is_disc),
-                "--ray-mask cannot be a disc. Give an array of [view, column]".into(),
-            ),
-            (
-                self.ray_mask.is_some() && self.start == Some(Start::Fbp),
-                "--start fbp would take the rays that --ray-mask leaves out. Start from zero".into(),
-            ),
-        ];
-        if let Some((_, problem)) = problems.into_iter().find(|(is_wrong, _)| *is_wrong) {
-            return Err(error!(Argument, "{problem}"));
+        self.check_numbers(&solving, views)?;
+        self.check_masks(geometry)?;
+        solving.projector.check(geometry)?;
+        Ok(solving)
+    }
+
+    fn bounds_or_infinite(&self) -> [f64; 2] {
+        self.bounds.unwrap_or([f64::NEG_INFINITY, f64::INFINITY])
+    }
+
+    /// Refuses a solver's number that is out of its range.
+    fn check_numbers(&self, solving: &Solving, views: usize) -> Result<()> {
+        if !(1..=MOST_ITERATIONS).contains(&solving.iterations) {
+            return Err(error!(Argument, "--iterations must be from 1 to {MOST_ITERATIONS}"));
         }
-        self.mask.iter().try_for_each(|mask| mask.check("--mask", geometry.shape()))?;
-        self.ray_mask.iter().try_for_each(|mask| mask.check("--ray-mask", [views, geometry.columns]))?;
-        solving.projector.check(geometry).map(|()| solving)
+        if !(1..=views).contains(&solving.subsets) {
+            return Err(error!(Argument, "--subsets must be from 1 to the {views} views"));
+        }
+        if solving.bounds[0].partial_cmp(&solving.bounds[1]) != Some(Ordering::Less) {
+            let [low, high] = self.bounds_or_infinite();
+            return Err(error!(Argument, "--bounds must have LOW below HIGH, not {low}:{high}"));
+        }
+        if self.tolerance.is_some_and(|tolerance| !(tolerance > 0.0 && tolerance < 1.0)) {
+            return Err(error!(Argument, "--tolerance is a relative residual, above 0 and below 1"));
+        }
+        if self.tv_weight.is_some_and(|weight| !(weight > 0.0 && (weight as f32).is_normal())) {
+            return Err(error!(Argument, "--tv-weight must be above 0, and finite"));
+        }
+        Ok(())
+    }
+
+    fn check_masks(&self, geometry: &Geometry) -> Result<()> {
+        if self.ray_mask.as_ref().is_some_and(Mask::is_disc) {
+            return Err(error!(Argument, "--ray-mask cannot be a disc. Give an array of [view, column]"));
+        }
+        if self.ray_mask.is_some() && self.start == Some(Start::Fbp) {
+            return Err(error!(
+                Argument,
+                "--start fbp would take the rays that --ray-mask leaves out. Start from zero"
+            ));
+        }
+        if let Some(mask) = &self.mask {
+            mask.check("--mask", geometry.shape())?;
+        }
+        if let Some(mask) = &self.ray_mask {
+            mask.check("--ray-mask", [geometry.views(), geometry.columns])?;
+        }
+        Ok(())
     }
 }
 
+fn has_one_direction(geometry: &Geometry) -> bool {
+    Coverage::of(geometry.angles()).directions == 1
+}
+
+/// Refuses several views whose angles all have one direction.
+fn check_directions(geometry: &Geometry) -> Result<()> {
+    if geometry.angles().len() > 1 && has_one_direction(geometry) {
+        let views = geometry.views();
+        return Err(error!(
+            Input,
+            "all {views} views have the same direction. Give the right angles with --angles"
+        ));
+    }
+    Ok(())
+}
+
+/// Refuses a geometry that filtered backprojection cannot treat.
+fn check_filterable(geometry: &Geometry) -> Result<()> {
+    if geometry.has_angles() && geometry.orbit().is_none() {
+        return Err(error!(
+            Argument,
+            "filtered backprojection needs the detector's rows within 2 degrees of the orbit. Use a solver from zero, or \
+             reconstruct the scan with --tilt, which turns its frames back"
+        ));
+    }
+    if geometry.is_volumetric() && geometry.orbit().is_none_or(|orbit| has_one_direction(&orbit)) {
+        return Err(error!(
+            Argument,
+            "filtered backprojection needs a circle about the z axis, with the detector's rows along it, and these vectors \
+             follow another path. Use a solver from zero: --method cgls, sirt, sart, mlem or tv"
+        ));
+    }
+    if !geometry.has_angles() && !geometry.is_volumetric() {
+        return Err(error!(
+            Argument,
+            "filtered backprojection needs angles, not vectors. Use a solver such as cgls, from zero"
+        ));
+    }
+    Ok(())
+}
+
 impl Settings {
-    /// What is stored with an output. What the method does not use is left out.
+    /// The description of these settings that is stored with an output. What the method does not use is left out.
     pub fn provenance(&self) -> Value {
-        let mut all = json!({ "method": self.method.name() });
+        let mut record = json!({ "method": self.method.name() });
         if let Some(Filtering { filter, padding, .. }) = self.filtering {
-            (all["filter"], all["pad"]) = (filter.name().into(), padding.name().into());
+            record["filter"] = filter.name().into();
+            record["pad"] = padding.name().into();
         }
         if let Some(solving) = &self.solving {
             let describe = |mask: &Option<Mask>| mask.as_ref().map(|mask| format!("{mask:?}"));
-            all["solver"] = json!({
-                "projector": solving.projector.name(), "iterations": solving.iterations, "subsets": solving.subsets,
-                "bounds": solving.bounds, "tolerance": solving.tolerance, "tv_weight": solving.tv_weight,
-                "start": if self.filtering.is_some() { Start::Fbp } else { Start::Zero }.name(),
-                "mask": describe(&solving.mask), "ray_mask": describe(&solving.ray_mask),
+            let start = if self.filtering.is_some() { Start::Fbp } else { Start::Zero };
+            record["solver"] = json!({
+                "projector": solving.projector.name(),
+                "iterations": solving.iterations,
+                "subsets": solving.subsets,
+                "bounds": solving.bounds,
+                "tolerance": solving.tolerance,
+                "tv_weight": solving.tv_weight,
+                "start": start.name(),
+                "mask": describe(&solving.mask),
+                "ray_mask": describe(&solving.ray_mask),
             });
         }
-        all
+        record
     }
 }

@@ -1,4 +1,4 @@
-//! The beam and the sizes of a scan, as a user states them.
+//! The beam and the sizes of a scan, as a user states them, and the [`Geometry`] that they make.
 
 use super::Geometry;
 use crate::choices::named_choices;
@@ -28,11 +28,12 @@ pub struct BeamOptions {
     voxel_size: Option<f64>,
     pub(crate) center_row: Option<f64>,
     pub(crate) lamino: f64,
+    /// The detector's pitch and yaw, in radians.
     pub(crate) slants: [f64; 2],
 }
 
 impl BeamOptions {
-    /// Sets the shape. A fan or a cone needs both distances and the pixel size.
+    /// Sets the beam's shape. A fan or a cone needs both distances and the pixel size.
     pub fn beam(self, beam: Beam) -> Self {
         Self { beam, ..self }
     }
@@ -76,21 +77,23 @@ impl BeamOptions {
         self.beam
     }
 
+    /// These options with the voxel size, if one is set, multiplied by `factor`.
     pub(crate) fn with_voxels_times(self, factor: f64) -> Self {
         Self { voxel_size: self.voxel_size.map(|size| size * factor), ..self }
     }
 
+    /// Whether rays cross slices.
     pub(crate) fn is_volumetric(&self) -> bool {
         self.beam == Beam::Cone || self.lamino != 0.0 || self.slants != [0.0; 2]
     }
 
-    /// With each row as a slice of its own.
+    /// These options with each row as a slice of its own: a cone becomes a fan, and nothing is tilted.
     pub(crate) fn flattened(self) -> Self {
         let beam = if self.beam == Beam::Cone { Beam::Fan } else { self.beam };
         Self { beam, center_row: None, lamino: 0.0, slants: [0.0; 2], ..self }
     }
 
-    /// The same for pixels that are `side` times as wide. Parallel beam takes a `stated` pixel size if it has none.
+    /// These options for pixels that are `side` times as wide. Parallel beam takes a `stated` pixel size if it has none.
     pub(crate) fn binned(self, side: usize, stated: Option<f64>) -> Self {
         let pixel_size = self.pixel_size.or(stated.filter(|_| self.beam == Beam::Parallel));
         Self { pixel_size: pixel_size.map(|size| size * side as f64), ..self }
@@ -104,7 +107,7 @@ impl BeamOptions {
         self.pixel_size.is_some()
     }
 
-    /// A fan's distances to the axis and to the detector, in pixels.
+    /// The distances from the source of a fan or a cone to the axis and to the detector, in pixels.
     pub(crate) fn fan(&self) -> Option<[f64; 2]> {
         let pixel = self.pixel_size.filter(|_| self.beam != Beam::Parallel)?;
         Some([self.source_axis? / pixel, self.source_detector? / pixel])
@@ -112,75 +115,87 @@ impl BeamOptions {
 
     /// The geometry for a detector of `[rows, columns]`. It is an error if a length is missing, or has no use.
     pub fn geometry(&self, angles: &[f64], detector: [usize; 2]) -> Result<Geometry> {
-        let geometry = match (
-            self.beam,
-            self.source_axis,
-            self.source_detector,
-            self.pixel_size,
-            self.voxel_size,
-        ) {
-            (Beam::Fan, Some(axis), Some(source_detector), Some(_), _) => {
-                Geometry::fan(angles, detector, axis, source_detector)
-            }
-            (Beam::Cone, Some(axis), Some(source_detector), Some(_), _) => {
-                Geometry::cone(angles, detector, axis, source_detector)
-            }
-            (beam @ (Beam::Fan | Beam::Cone), ..) => {
-                return Err(error!(
-                    Argument,
-                    "--beam {beam} needs --source-axis, --source-detector and --pixel-size, such as 410mm, 550mm and 200um"
-                ));
-            }
-            (_, Some(_), ..) | (_, _, Some(_), ..) => {
-                return Err(error!(
-                    Argument,
-                    "parallel beam has no source. Add --beam fan or --beam cone, or leave out its distances"
-                ));
-            }
-            (.., None, Some(_)) => {
-                return Err(error!(Argument, "--voxel-size needs --pixel-size, to be compared with"));
-            }
-            _ => Geometry::parallel(angles, detector),
-        };
-        let geometry = self.pixel_size.into_iter().fold(geometry, Geometry::pixel_size);
-        let (geometry, [pitch, yaw]) =
-            (self.voxel_size.into_iter().fold(geometry, Geometry::voxel_size), self.slants);
+        let mut geometry = self.circle(angles, detector)?;
+        if let Some(size) = self.pixel_size {
+            geometry = geometry.pixel_size(size);
+        }
+        if let Some(size) = self.voxel_size {
+            geometry = geometry.voxel_size(size);
+        }
         if self.is_volumetric() {
-            let geometry = geometry.lamino(self.lamino).detector_tilts(0.0, pitch, yaw);
-            Ok(self.center_row.into_iter().fold(geometry, Geometry::center_row))
+            let [pitch, yaw] = self.slants;
+            geometry = geometry.lamino(self.lamino).detector_tilts(0.0, pitch, yaw);
+            if let Some(row) = self.center_row {
+                geometry = geometry.center_row(row);
+            }
         } else if self.center_row.is_some() {
-            Err(error!(Argument, "--center-row is for --beam cone and --lamino. Leave it out"))
-        } else {
-            Ok(geometry)
+            return Err(error!(Argument, "--center-row is for --beam cone and --lamino. Leave it out"));
+        }
+        Ok(geometry)
+    }
+
+    /// The geometry of the beam's shape and distances alone. It checks that the lengths suit the shape.
+    fn circle(&self, angles: &[f64], detector: [usize; 2]) -> Result<Geometry> {
+        let beam = self.beam;
+        let with_source = match beam {
+            Beam::Parallel => {
+                self.check_parallel_lengths()?;
+                return Ok(Geometry::parallel(angles, detector));
+            }
+            Beam::Fan => Geometry::fan,
+            Beam::Cone => Geometry::cone,
+        };
+        match (self.source_axis, self.source_detector) {
+            (Some(source_axis), Some(source_detector)) if self.has_pixel_size() => {
+                Ok(with_source(angles, detector, source_axis, source_detector))
+            }
+            _ => Err(error!(
+                Argument,
+                "--beam {beam} needs --source-axis, --source-detector and --pixel-size, such as 410mm, 550mm and 200um"
+            )),
         }
     }
 
-    /// The same with `vectors` in voxels, in the order of [`Geometry::cone_vectors`]. Only the beam and the voxel's size
-    /// may be set.
+    fn check_parallel_lengths(&self) -> Result<()> {
+        if self.source_axis.is_some() || self.source_detector.is_some() {
+            return Err(error!(
+                Argument,
+                "parallel beam has no source. Add --beam fan or --beam cone, or leave out its distances"
+            ));
+        }
+        if self.has_voxel_size() && !self.has_pixel_size() {
+            return Err(error!(Argument, "--voxel-size needs --pixel-size, to be compared with"));
+        }
+        Ok(())
+    }
+
+    /// The geometry for `vectors` in voxels, in the order of [`Geometry::cone_vectors`], and a detector of
+    /// `[rows, columns]`. Only the beam and the voxel's size may be set.
     pub fn geometry_of_vectors(&self, vectors: &[[f64; 12]], detector: [usize; 2]) -> Result<Geometry> {
         let lengths = [self.source_axis, self.source_detector, self.pixel_size, self.center_row];
-        let is_far = |view: &[f64; 12]| view[..3].iter().any(|part| part.abs() > 10.0);
+        if lengths.iter().any(Option::is_some) || self.lamino != 0.0 || self.slants != [0.0; 2] {
+            return Err(error!(
+                Argument,
+                "--vectors place the source and the detector themselves. Of the geometry, give only --beam and --voxel-size"
+            ));
+        }
         let scaled: Vec<_> =
             vectors.iter().map(|view| view.map(|part| part * self.voxel_size.unwrap_or(1.0))).collect();
-        let geometry = if lengths.iter().any(Option::is_some) || self.lamino != 0.0 || self.slants != [0.0; 2]
-        {
-            Err(
-                "--vectors place the source and the detector themselves. Of the geometry, give only --beam and --voxel-size",
-            )
-        } else if self.beam == Beam::Fan {
-            Err("--vectors are for --beam cone or --beam parallel")
-        } else if self.beam == Beam::Cone {
-            Ok(Geometry::cone_vectors(&scaled, detector))
-        } else if vectors.iter().any(is_far) {
-            Err(
-                "the first three numbers of --vectors look like a source, and not like a direction. Add --beam cone, or scale them to a length of 1",
-            )
-        } else {
-            Ok(Geometry::parallel_vectors_3d(&scaled, detector))
+        let starts_with_source = |view: &[f64; 12]| view[..3].iter().any(|part| part.abs() > 10.0);
+        let mut geometry = match self.beam {
+            Beam::Fan => return Err(error!(Argument, "--vectors are for --beam cone or --beam parallel")),
+            Beam::Cone => Geometry::cone_vectors(&scaled, detector),
+            Beam::Parallel if vectors.iter().any(starts_with_source) => {
+                return Err(error!(
+                    Argument,
+                    "the first three numbers of --vectors look like a source, and not like a direction. Add --beam cone, or scale them to a length of 1"
+                ));
+            }
+            Beam::Parallel => Geometry::parallel_vectors_3d(&scaled, detector),
         };
-        Ok(self
-            .voxel_size
-            .into_iter()
-            .fold(geometry.map_err(|problem| error!(Argument, "{problem}"))?, Geometry::voxel_size))
+        if let Some(size) = self.voxel_size {
+            geometry = geometry.voxel_size(size);
+        }
+        Ok(geometry)
     }
 }

@@ -1,4 +1,6 @@
-//! How the work of a plan is cut up for a device.
+//! How the work of a plan is divided so that it fits a device's memory.
+//!
+//! The choices are listed with the fastest first, and a plan takes the first whose footprint fits.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,15 +8,16 @@ use super::Geometry;
 use crate::Device;
 use crate::ops::batches_for;
 
+/// How much of its work a plan does at once.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Portion {
-    /// The rows that primitives take at once.
+    /// The number of rows that primitives take at once.
     pub batch: usize,
     pub blocks: Blocks,
 }
 
 impl Portion {
-    /// For arrays on the device, with the fastest first.
+    /// The portions to try for arrays that are on the device, with the fastest first.
     pub fn resident(device: &Device, geometry: &Geometry) -> impl Iterator<Item = Self> + use<> {
         let batches = batches_for(device, geometry.rows);
         Blocks::resident(geometry)
@@ -28,29 +31,32 @@ impl From<usize> for Portion {
     }
 }
 
-/// For a geometry whose rays cross slices.
+/// The sizes of the blocks into which a geometry whose rays cross slices is divided.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Blocks {
-    /// Those that are in hand at once.
+    /// The number of slices that the device works on at once.
     pub slices: usize,
+    /// The number of views that the device works on at once.
     pub views: usize,
-    /// The filtered rows of all views that a direct method holds.
+    /// The number of filtered detector rows, each of all views, that a direct method holds.
     pub band: usize,
     /// Whether whole arrays are on the host, and only pass through the device.
     pub is_parked: bool,
 }
 
-/// From `count` down to `least`.
+/// `count`, then half of it rounded up, and so on down to `least`.
 pub(crate) fn halvings(count: usize, least: usize) -> impl Iterator<Item = usize> + Clone {
     std::iter::successors(Some(count), move |&count| (count > least).then(|| count.div_ceil(2).max(least)))
 }
 
 impl Blocks {
-    /// For arrays on the device, with the fastest first. Any other geometry has only one, which means nothing.
+    /// The blocks to try for arrays that are on the device, with the fastest first. A geometry whose rays do not
+    /// cross slices gets one choice, which its plan ignores.
     pub fn resident(geometry: &Geometry) -> impl Iterator<Item = Self> + Clone + use<> {
-        let (depth, [views, rows, _]) = (geometry.volume_shape()[0], geometry.projections_shape());
-        let parts = [1, 2, 4, 8, 16].into_iter().take(if geometry.is_volumetric() { usize::MAX } else { 1 });
-        parts.map(move |parts| Self {
+        let [depth, _, _] = geometry.volume_shape();
+        let [views, rows, _] = geometry.projections_shape();
+        let part_counts: &[usize] = if geometry.is_volumetric() { &[1, 2, 4, 8, 16] } else { &[1] };
+        part_counts.iter().map(move |&parts| Self {
             slices: depth.div_ceil(parts),
             views,
             band: rows.div_ceil(parts),
@@ -58,11 +64,13 @@ impl Blocks {
         })
     }
 
-    /// For arrays on the host, likewise.
+    /// The blocks to try for arrays that stay on the host, with the fastest first.
     pub fn parked(geometry: &Geometry) -> impl Iterator<Item = Self> + Clone + use<> {
-        let (depth, [views, rows, _]) = (geometry.volume_shape()[0], geometry.projections_shape());
-        halvings(depth.max(views), 1).map(move |most| {
-            let share = |count: usize| (count * most).div_ceil(depth.max(views));
+        let [depth, _, _] = geometry.volume_shape();
+        let [views, rows, _] = geometry.projections_shape();
+        let longest = depth.max(views);
+        halvings(longest, 1).map(move |part_of_longest| {
+            let share = |count: usize| (count * part_of_longest).div_ceil(longest);
             Self { slices: share(depth), views: share(views), band: share(rows), is_parked: true }
         })
     }

@@ -10,66 +10,87 @@ const REPEAT: f64 = 0.05;
 /// A gap is a missing wedge if it is both this wide and this many times each of the nearest gaps.
 const WEDGE_DEGREES: f64 = 10.0;
 const WEDGE_STEPS: f64 = 5.0;
+/// The number of gaps on either side that count as the nearest.
 const NEIGHBOURS: usize = 4;
 
+/// How a list of views covers the circle of directions.
 pub(super) struct Coverage {
-    /// In radians, for each view.
+    /// The angle that each view covers, in radians.
     pub weights: Vec<f64>,
     /// The angle that no view covers. Stretching the nearest views over it would only add streaks.
     pub missing: f64,
+    /// The number of distinct directions.
     pub directions: usize,
 }
 
+/// A view, and the gap from its direction to that of the next view around the circle.
+struct Step {
+    view: usize,
+    gap: f64,
+}
+
 impl Coverage {
+    /// The coverage of half a turn, on which a view and its opposite are the same.
     pub fn of(angles: &[f64]) -> Self {
         Self::with_wedge(angles, WEDGE_DEGREES)
     }
 
-    /// Of a whole turn, on which a view and its opposite differ. All angles in the result are halved.
+    /// The coverage of a whole turn, on which a view and its opposite differ. All angles in the result are halved.
     pub fn of_turn(angles: &[f64]) -> Self {
-        Self::with_wedge(
-            &angles.iter().map(|angle| angle.rem_euclid(TAU) / 2.0).collect::<Vec<_>>(),
-            WEDGE_DEGREES / 2.0,
-        )
+        let halved: Vec<_> = angles.iter().map(|angle| angle.rem_euclid(TAU) / 2.0).collect();
+        Self::with_wedge(&halved, WEDGE_DEGREES / 2.0)
     }
 
-    fn with_wedge(angles: &[f64], degrees: f64) -> Self {
+    fn with_wedge(angles: &[f64], wedge_degrees: f64) -> Self {
         let count = angles.len();
-        let mut views: Vec<(f64, usize)> = angles.iter().map(|angle| angle.rem_euclid(PI)).zip(0..).collect();
-        views.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let gap_after =
-            |rank: usize| views.get(rank + 1).map_or(views[0].0 + PI, |next| next.0) - views[rank].0;
-        let mut steps: Vec<(usize, f64)> = (0..count).map(|rank| (views[rank].1, gap_after(rank))).collect();
-        // Ending on the widest gap keeps a direction from being split where the circle is cut.
-        let widest = (0..count).max_by(|&a, &b| steps[a].1.total_cmp(&steps[b].1)).unwrap_or(0);
-        steps.rotate_left((widest + 1) % count);
+        let steps = steps_around_circle(angles);
+        let widest_gap = steps[count - 1].gap;
+        let least_gap = REPEAT * (PI - widest_gap) / count as f64 + 1e-12;
+        let directions: Vec<_> = steps.split_inclusive(|step| step.gap > least_gap).collect();
+        let gaps: Vec<_> = directions.iter().map(|direction| direction[direction.len() - 1].gap).collect();
+        let covered: Vec<_> =
+            (0..gaps.len()).map(|index| covered_part(&gaps, index, wedge_degrees)).collect();
 
-        let least_gap = REPEAT * (PI - steps[count - 1].1) / count as f64 + 1e-12;
-        let directions: Vec<_> = steps.split_inclusive(|&(_, gap)| gap > least_gap).collect();
-        let gaps: Vec<_> = directions.iter().map(|direction| direction[direction.len() - 1].1).collect();
-        let bridged: Vec<_> = (0..gaps.len()).map(|place| bridged(&gaps, place, degrees)).collect();
         let mut weights = vec![0.0; count];
-        for (place, direction) in directions.iter().enumerate() {
-            let within: f64 = direction[..direction.len() - 1].iter().map(|(_, gap)| gap).sum();
-            let beside = bridged[(place + gaps.len() - 1) % gaps.len()] + bridged[place];
-            direction
-                .iter()
-                .for_each(|&(view, _)| weights[view] = (within + beside / 2.0) / direction.len() as f64);
+        for (index, direction) in directions.iter().enumerate() {
+            let previous = (index + gaps.len() - 1) % gaps.len();
+            let within: f64 = direction[..direction.len() - 1].iter().map(|step| step.gap).sum();
+            let beside = covered[previous] + covered[index];
+            for step in *direction {
+                weights[step.view] = (within + beside / 2.0) / direction.len() as f64;
+            }
         }
-        Self {
-            weights,
-            missing: gaps.iter().zip(&bridged).map(|(gap, bridged)| gap - bridged).sum(),
-            directions: gaps.len(),
-        }
+        let missing = gaps.iter().zip(&covered).map(|(gap, covered)| gap - covered).sum();
+        Self { weights, missing, directions: gaps.len() }
     }
 }
 
-/// The part of a gap that the views at its ends cover.
-fn bridged(gaps: &[f64], place: usize, degrees: f64) -> f64 {
-    let near =
-        (1..=NEIGHBOURS.min(gaps.len() - 1)).flat_map(|away| [place + away, place + gaps.len() - away]);
-    let usual = near.map(|other| gaps[other % gaps.len()]).reduce(f64::max).unwrap_or(PI);
-    if gaps[place] > degrees.to_radians() && gaps[place] > WEDGE_STEPS * usual { usual } else { gaps[place] }
+/// The views in the order of their directions. The list ends on the widest gap, which keeps a direction from being
+/// split where the circle is cut.
+fn steps_around_circle(angles: &[f64]) -> Vec<Step> {
+    let count = angles.len();
+    let directions: Vec<_> = angles.iter().map(|angle| angle.rem_euclid(PI)).collect();
+    let mut order: Vec<_> = (0..count).collect();
+    order.sort_by(|&a, &b| directions[a].total_cmp(&directions[b]));
+    let step = |rank: usize| {
+        let view = order[rank];
+        let next = order.get(rank + 1).map_or(directions[order[0]] + PI, |&next| directions[next]);
+        Step { view, gap: next - directions[view] }
+    };
+    let mut steps: Vec<_> = (0..count).map(step).collect();
+    let widest = (0..count).max_by(|&a, &b| steps[a].gap.total_cmp(&steps[b].gap)).unwrap_or(0);
+    steps.rotate_left((widest + 1) % count);
+    steps
+}
+
+/// The part of a gap that the views at its ends cover: all of it, unless it is a missing wedge.
+fn covered_part(gaps: &[f64], index: usize, wedge_degrees: f64) -> f64 {
+    let nearest =
+        (1..=NEIGHBOURS.min(gaps.len() - 1)).flat_map(|away| [index + away, index + gaps.len() - away]);
+    let usual = nearest.map(|other| gaps[other % gaps.len()]).reduce(f64::max).unwrap_or(PI);
+    let gap = gaps[index];
+    let is_wedge = gap > wedge_degrees.to_radians() && gap > WEDGE_STEPS * usual;
+    if is_wedge { usual } else { gap }
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
-//! Filtered backprojection, direct or through Fourier space.
+//! Filtered backprojection of slices that each have a detector row of their own.
+//!
+//! A batch of rows is weighted and filtered, and then summed into slices: by backprojection, or by gridding in
+//! Fourier space.
 
 use std::ops::Range;
 
@@ -8,7 +11,7 @@ use crate::device::{Device, Footprint};
 use crate::ops::backproject::Backprojector;
 use crate::ops::gridding::Gridding;
 use crate::ops::joseph::{Joseph, Purpose};
-use crate::ops::row_filter::{Domain, RowFilter};
+use crate::ops::row_filter::{Domain, RowFilter, View};
 use crate::ops::{Subset, cut};
 use crate::{Array, Result};
 
@@ -20,21 +23,27 @@ pub(crate) struct Filtering {
     pub padding: Padding,
 }
 
+/// The plan of a direct method for separate slices, with its kernels and scratch.
 pub(super) struct Direct {
+    /// The number of rows that are filtered at once.
     batch: usize,
     filter: RowFilter,
     filtered: Array<f32>,
     summation: Summation,
 }
 
+/// How filtered rows are summed into slices.
 enum Summation {
+    /// Backprojection for parallel beam whose voxels are like pixels.
     Plain(Backprojector),
-    /// For fans, and for voxels that are not like pixels.
+    /// Backprojection for fans, and for voxels that are not like pixels.
     General(Box<Joseph>),
+    /// Gridding in Fourier space.
     Fourier(Box<Gridding>),
 }
 
 impl Filtering {
+    /// The form in which the filter hands its rows to the summation.
     fn domain(self, geometry: &Geometry) -> Domain {
         match self.is_fourier {
             true => Domain::Spectra,
@@ -46,8 +55,9 @@ impl Filtering {
 
 impl Direct {
     pub fn footprint(device: &Device, geometry: &Geometry, filtering: Filtering, batch: usize) -> Footprint {
-        let (dimensions, domain) = (dimensions(geometry, batch), filtering.domain(geometry));
-        let weights = [geometry.views(), geometry.columns, 4 * usize::from(geometry.has_ray_weights())];
+        let dimensions = dimensions(geometry, batch);
+        let domain = filtering.domain(geometry);
+        let ray_weights = [geometry.views(), geometry.columns, 4 * usize::from(geometry.has_ray_weights())];
         let summation = match domain {
             Domain::Rows => Backprojector::footprint(device, dimensions),
             Domain::Cells => Joseph::footprint([geometry.views(), 0], [0; 2], false, batch),
@@ -55,22 +65,25 @@ impl Direct {
         };
         spectra::footprint(device, dimensions, domain)
             + summation
-            + Footprint::on_device(&weights)
-            + Footprint::on_host(&weights)
+            + Footprint::on_device(&ray_weights)
+            + Footprint::on_host(&ray_weights)
     }
 
     /// `geometry` must have been checked, and be an orbit. For the Fourier method it must be plain.
     pub fn new(device: &Device, geometry: &Geometry, filtering: Filtering, batch: usize) -> Result<Self> {
-        let (dimensions, domain) = (dimensions(geometry, batch), filtering.domain(geometry));
-        let filtered = Array::zeros(device, &spectra::shape(device, dimensions, domain))?;
+        let dimensions = dimensions(geometry, batch);
+        let domain = filtering.domain(geometry);
+        let filtered = Array::zeros(device, &spectra::filtered_shape(device, dimensions, domain))?;
         let response = filter::response(filtering.filter, dimensions.padded);
         let mut settings =
             spectra::filter_settings(geometry, dimensions, domain, &response, &geometry.view_weights());
-        (settings.padding, settings.ray_weights) = (filtering.padding, geometry.ray_weights(f64::cos)?);
+        settings.padding = filtering.padding;
+        settings.ray_weights = geometry.ray_weights(f64::cos)?;
         // Opposite rays of an offset detector must meet the same pixels, or their interpolation leaves a ring.
-        let geometry = &match geometry.overlap().filter(|_| domain != Domain::Spectra) {
-            Some(_) => spectra::align_opposites(geometry, &mut settings),
-            None => geometry.clone(),
+        let geometry = &if geometry.overlap().is_some() && domain != Domain::Spectra {
+            spectra::align_opposites(geometry, &mut settings)
+        } else {
+            geometry.clone()
         };
         let angles = spectra::ordered_angles(geometry, &settings);
         let summation = match domain {
@@ -79,25 +92,15 @@ impl Direct {
             }
             Domain::Spectra => Summation::Fourier(Box::new(Gridding::new(device, dimensions, &angles)?)),
             Domain::Cells => {
-                let scene = geometry.scene();
-                // The backprojector counts distances from the slice's middle, and the formula from the axis.
-                let source = geometry.distances.map(|[axis, _]| axis);
-                for (view, angle) in settings.views.iter_mut().zip(&angles) {
-                    view.weight /= source
-                        .map_or(1.0, |source| (1.0 + geometry.depth_of_middle(*angle) / source).powi(2))
-                        as f32;
-                }
-                Summation::General(Box::new(Joseph::new(
-                    device,
-                    &scene,
-                    batch,
-                    Purpose::Filtered(dimensions.padded),
-                )?))
+                correct_for_slice_offset(geometry, &angles, &mut settings.views);
+                let purpose = Purpose::Filtered(dimensions.padded);
+                Summation::General(Box::new(Joseph::new(device, &geometry.scene(), batch, purpose)?))
             }
         };
         Ok(Self { batch, filter: RowFilter::new(device, settings)?, filtered, summation })
     }
 
+    /// Reconstructs a range of detector rows into the slices of the same numbers.
     pub fn run(
         &mut self,
         projections: &Array<f32>,
@@ -113,5 +116,14 @@ impl Direct {
             }
         }
         Ok(())
+    }
+}
+
+/// Corrects the weights of a fan's views for a slice whose middle is off the axis. The backprojector counts
+/// distances from the slice's middle, and the fan-beam formula counts them from the axis.
+fn correct_for_slice_offset(geometry: &Geometry, angles: &[f64], views: &mut [View]) {
+    let Some(source_axis) = geometry.source_axis() else { return };
+    for (view, &angle) in views.iter_mut().zip(angles) {
+        view.weight /= (1.0 + geometry.depth_of_middle(angle) / source_axis).powi(2) as f32;
     }
 }

@@ -17,51 +17,66 @@ use crate::ops::row_filter::{Domain, RowFilter};
 use crate::ops::volumetric::{Cosines, Feldkamp, Pose, Rig};
 use crate::ops::{Subset, cut};
 
+/// The plan of filtered backprojection where rays cross slices. Call `run`, or for rows that arrive in parts call
+/// `begin`, then `add` for each part, and then `flush`.
 pub(crate) struct Fdk {
     cosines: Cosines,
+    /// A batch of rows after their weighting.
     weighted: Array<f32>,
     filter: RowFilter,
+    /// A batch of rows after their filtering.
     filtered: Array<f32>,
+    /// The backprojector, which holds the band.
     summation: Feldkamp,
     padding: Padding,
     blocks: Blocks,
-    /// The slices in hand, and the rows that there are at all.
+    /// The slices that are being reconstructed.
     slices: Range<usize>,
-    lit: Range<usize>,
-    /// The rows in the band, and whether any have gone before them.
-    held: Range<usize>,
-    is_begun: bool,
+    /// The detector rows that have data.
+    measured_rows: Range<usize>,
+    /// The detector rows that are in the band.
+    band_rows: Range<usize>,
+    /// Whether an earlier band has been backprojected into the slices, so that the next must add to them.
+    is_accumulating: bool,
 }
 
-/// What some slices need of the rows that there are. That is at least the nearest.
+/// The detector rows that some slices need, among the `lit` rows that have data. The result has at least the
+/// nearest of those rows.
 pub(crate) fn rows_for(rig: &Rig, slices: &Range<isize>, lit: &Range<usize>) -> Range<usize> {
     let rows = rig.rows(0..rig.poses.len(), slices);
     let start = (rows.start.max(0) as usize).clamp(lit.start, lit.end - 1);
-    start..(rows.end.max(0) as usize).clamp(start + 1, lit.end)
+    let end = (rows.end.max(0) as usize).clamp(start + 1, lit.end);
+    start..end
 }
 
-/// Its product with a ray's unit direction is that ray's weight, in pixels for each unit of length.
-fn sweep(geometry: &Geometry, view: usize) -> DVec3 {
-    let vectors @ [source, middle, across, down] = geometry.centered_vectors(view);
-    let along = DVec3::Z.cross(geometry.vectors_of(view)[0]);
+/// The vector whose product with a ray's unit direction is that ray's weight, in pixels for each unit of length.
+fn weight_vector(geometry: &Geometry, view: usize) -> DVec3 {
+    let vectors = geometry.centered_vectors(view);
+    let [source, middle, across, down] = vectors;
+    let velocity = DVec3::Z.cross(geometry.vectors_of(view)[0]);
     if !geometry.is_fan() {
-        let columns = Pose::new(false, vectors).slopes(DVec3::ZERO)[0];
-        return source * columns.dot(along).abs() / source.length_squared();
+        let column_slopes = Pose::new(false, vectors).slopes(DVec3::ZERO)[0];
+        return source * column_slopes.dot(velocity).abs() / source.length_squared();
     }
     let normal = across.cross(down).normalize();
-    let sweep = normal.cross(across.normalize()).cross(along);
+    let direction = normal.cross(across.normalize()).cross(velocity);
     let scale = (middle - source).dot(normal).abs() / (across.length() * source.dot(normal).powi(2));
-    sweep * scale.copysign(sweep.dot(middle - source))
+    direction * scale.copysign(direction.dot(middle - source))
 }
 
 impl Fdk {
     pub fn footprint(device: &Device, geometry: &Geometry, Portion { batch, blocks }: Portion) -> Footprint {
-        let (dimensions, [height, width]) =
-            (dimensions(&geometry.orbit().unwrap_or(geometry.clone()), batch), geometry.shape());
-        let (weights, rows) =
-            ([dimensions.views, dimensions.columns, 4], [dimensions.views, batch, dimensions.columns, 4]);
-        let passing = Footprint::on_device(&[blocks.slices, height, width, 4])
-            + (Footprint::on_device(&rows).times(2) + Footprint::on_host(&rows));
+        let orbit = geometry.orbit().unwrap_or(geometry.clone());
+        let dimensions = dimensions(&orbit, batch);
+        let [height, width] = geometry.shape();
+        let weights = [dimensions.views, dimensions.columns, 4];
+        let rows = [dimensions.views, batch, dimensions.columns, 4];
+        let transfer_buffers = if blocks.is_parked {
+            Footprint::on_device(&[blocks.slices, height, width, 4])
+                + (Footprint::on_device(&rows).times(2) + Footprint::on_host(&rows))
+        } else {
+            Footprint::default()
+        };
         spectra::footprint(device, dimensions, Domain::Cells)
             + Cosines::footprint(dimensions.views)
             + Footprint::on_device(&[Geometry::profile_samples(dimensions.columns), 4])
@@ -69,7 +84,7 @@ impl Fdk {
             + Footprint::on_device(&rows)
             + Footprint::on_device(&weights)
             + Footprint::on_host(&weights)
-            + if blocks.is_parked { passing } else { Footprint::default() }
+            + transfer_buffers
     }
 
     /// `geometry` must have been checked.
@@ -80,22 +95,30 @@ impl Fdk {
         Portion { batch, blocks }: Portion,
     ) -> Result<Self> {
         let orbit = geometry.orbit().ok_or_else(|| error!(Argument, "these views are on no circle"))?;
-        let (dimensions, mut rig) = (dimensions(&orbit, batch), geometry.rig());
-        let (response, steps) =
-            (filter::response(filtering.filter, dimensions.padded), geometry.voxel_steps());
+        let dimensions = dimensions(&orbit, batch);
+        let mut rig = geometry.rig();
+        let response = filter::response(filtering.filter, dimensions.padded);
         let mut settings =
             spectra::filter_settings(&orbit, dimensions, Domain::Cells, &response, &orbit.view_weights());
-        let overlap = geometry.overlap_profile(&orbit);
         settings.padding = filtering.padding;
+
+        let overlap = geometry.overlap_profile(&orbit);
+        let steps = geometry.voxel_steps();
         let scale = orbit.pixel_at_axis() * steps / steps.x;
-        let sweeps: Vec<_> = (0..dimensions.views).map(|view| sweep(geometry, view) * scale).collect();
-        let cosines = Cosines::new(device, &rig, &sweeps, overlap.as_ref())?;
+        let weight_vectors: Vec<_> =
+            (0..dimensions.views).map(|view| weight_vector(geometry, view) * scale).collect();
+        let cosines = Cosines::new(device, &rig, &weight_vectors, overlap.as_ref())?;
         if overlap.is_none() {
             settings.ray_weights = orbit.ray_weights(|_| 1.0)?;
         } else {
-            let shift = spectra::align_opposites(&orbit, &mut settings).axis_column() - orbit.axis_column();
-            rig.poses.iter_mut().for_each(|pose| *pose = pose.shifted(shift));
+            // Opposite rays of an offset detector must meet the same pixels, or their interpolation leaves a ring.
+            let aligned = spectra::align_opposites(&orbit, &mut settings);
+            let shift = aligned.axis_column() - orbit.axis_column();
+            for pose in &mut rig.poses {
+                *pose = pose.shifted(shift);
+            }
         }
+
         let blocks = Blocks { band: blocks.band.max(batch), ..blocks };
         Ok(Self {
             cosines,
@@ -106,68 +129,84 @@ impl Fdk {
             padding: filtering.padding,
             blocks,
             slices: 0..0,
-            lit: 0..0,
-            held: 0..0,
-            is_begun: false,
+            measured_rows: 0..0,
+            band_rows: 0..0,
+            is_accumulating: false,
         })
     }
 
-    /// Starts on some slices, and gives the rows that they need of those that are `lit`.
+    /// Starts on some slices. Returns the detector rows that they need, among the `lit` rows that have data.
     pub fn begin(&mut self, slices: Range<usize>, lit: Range<usize>) -> Range<usize> {
         let rows = rows_for(self.summation.rig(), &(slices.start as isize..slices.end as isize), &lit);
-        (self.slices, self.lit, self.held, self.is_begun) = (slices, lit, 0..0, false);
+        self.slices = slices;
+        self.measured_rows = lit;
+        self.band_rows = 0..0;
+        self.is_accumulating = false;
         rows
     }
 
-    /// Takes the next `rows`, which `projections` has from its row `first` on. `volume` starts with the slices.
+    /// Filters the next detector `rows`, which `projections` has from its row `first` on. A full band is
+    /// backprojected into `volume`, whose first slice is the first of those given to `begin`.
     pub fn add(
         &mut self,
         (projections, first): (&Array<f32>, usize),
         rows: Range<usize>,
         volume: &mut Array<f32>,
     ) -> Result<()> {
-        for part in cut(rows.clone(), self.weighted.shape()[1]) {
-            if self.held.len() + part.len() > self.blocks.band {
+        let batch_size = self.weighted.shape()[1];
+        for batch in cut(rows.clone(), batch_size) {
+            if self.band_rows.len() + batch.len() > self.blocks.band {
                 self.flush(volume)?;
             }
-            self.cosines.run(
-                (projections, first + part.start - rows.start),
-                part.clone(),
-                &mut self.weighted,
-            )?;
-            self.filter.run(&self.weighted, 0..part.len(), Subset::ALL, &mut self.filtered)?;
-            self.summation.put(&self.filtered, self.held.len()..self.held.len() + part.len())?;
-            self.held = part.start - self.held.len()..part.end;
+            let first_of_batch = first + batch.start - rows.start;
+            self.cosines.run((projections, first_of_batch), batch.clone(), &mut self.weighted)?;
+            self.filter.run(&self.weighted, 0..batch.len(), Subset::ALL, &mut self.filtered)?;
+            let filled = self.band_rows.len();
+            self.summation.put(&self.filtered, filled..filled + batch.len())?;
+            self.band_rows = batch.start - filled..batch.end;
         }
         Ok(())
     }
 
-    /// After the last rows, this completes the slices.
+    /// Backprojects the band and empties it. After the last rows, this completes the slices.
     pub fn flush(&mut self, volume: &mut Array<f32>) -> Result<()> {
-        let rows =
-            (std::mem::take(&mut self.held), (self.padding == Padding::Edge).then(|| self.lit.clone()));
-        self.summation.run(rows, (volume, self.slices.clone()), std::mem::replace(&mut self.is_begun, true))
+        let band_rows = std::mem::take(&mut self.band_rows);
+        let rows_to_extend = (self.padding == Padding::Edge).then(|| self.measured_rows.clone());
+        let is_accumulating = std::mem::replace(&mut self.is_accumulating, true);
+        self.summation.run((band_rows, rows_to_extend), (volume, self.slices.clone()), is_accumulating)
     }
 
-    /// All slices from all rows.
+    /// Reconstructs all slices from all rows.
     pub fn run(&mut self, projections: &Array<f32>, volume: &mut Array<f32>) -> Result<()> {
-        let (lit, all, device) =
-            (0..projections.shape()[1], 0..volume.shape()[0], self.weighted.device().clone());
-        if !self.blocks.is_parked {
-            let rows = self.begin(all, lit);
-            return self.add((projections, rows.start), rows, volume).and_then(|()| self.flush(volume));
+        if self.blocks.is_parked {
+            return self.run_from_host(projections, volume);
         }
+        let rows = self.begin(0..volume.shape()[0], 0..projections.shape()[1]);
+        self.add((projections, rows.start), rows, volume)?;
+        self.flush(volume)
+    }
+
+    /// Reconstructs arrays that are on the host. Each block of slices is computed on the device, from the rows that
+    /// it needs.
+    fn run_from_host(&mut self, projections: &Array<f32>, volume: &mut Array<f32>) -> Result<()> {
+        let device = self.weighted.device().clone();
         let mut block = Array::zeros(&device, &[self.blocks.slices, volume.shape()[1], volume.shape()[2]])?;
-        let (mut slab, area) =
-            (Array::zeros(&device, self.weighted.shape())?, block.count() / self.blocks.slices);
-        for slices in cut(all, self.blocks.slices) {
-            for rows in cut(self.begin(slices.clone(), lit.clone()), slab.shape()[1]) {
-                let to = slab.layout().slice(1, 0..rows.len())?;
-                slab.upload_part(&to, projections.host()?, &projections.layout().slice(1, rows.clone())?)?;
+        let mut slab = Array::zeros(&device, self.weighted.shape())?;
+        let slice_voxels = block.count() / self.blocks.slices;
+        for slices in cut(0..volume.shape()[0], self.blocks.slices) {
+            let needed_rows = self.begin(slices.clone(), 0..projections.shape()[1]);
+            for rows in cut(needed_rows, slab.shape()[1]) {
+                let target = slab.layout().slice(1, 0..rows.len())?;
+                slab.upload_part(
+                    &target,
+                    projections.host()?,
+                    &projections.layout().slice(1, rows.clone())?,
+                )?;
                 self.add((&slab, 0), rows, &mut block)?;
             }
             self.flush(&mut block)?;
-            block.download_start(&mut volume.host_mut()?[slices.start * area..slices.end * area])?;
+            let voxels = slices.start * slice_voxels..slices.end * slice_voxels;
+            block.download_start(&mut volume.host_mut()?[voxels])?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The filters' frequency responses.
+//! The frequency responses of the filters of filtered backprojection: a ramp, times a window.
 
 use std::f64::consts::PI;
 
@@ -7,12 +7,12 @@ use rustfft::FftPlanner;
 
 use super::Filter;
 
-/// sin(pi x) / (pi x).
+/// The normalised sinc function, sin(pi x) / (pi x).
 pub(super) fn sinc(x: f64) -> f64 {
     if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) }
 }
 
-/// The response on a row of `length`, in the order of a transform's output.
+/// A filter's response on a row of `length` pixels, in the order of a transform's output.
 ///
 /// The ramp is the transform of its spatial kernel. Sampling |f| instead would lose the mean of each view,
 /// and shift the whole slice.
@@ -30,6 +30,7 @@ pub(super) fn response(filter: Filter, length: usize) -> Vec<f64> {
         .collect()
 }
 
+/// A filter's window at `s`, the frequency over Nyquist's.
 fn window(filter: Filter, s: f64) -> f64 {
     match filter {
         Filter::Ramp => 1.0,

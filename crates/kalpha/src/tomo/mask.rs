@@ -8,65 +8,83 @@ use crate::error::{Result, error};
 
 /// A choice among the voxels of a slice, `[y, x]`, or among its rays, `[view, column]`. It holds for every slice.
 #[derive(Clone, PartialEq)]
-pub struct Mask(Option<([usize; 2], Arc<[bool]>)>);
+pub struct Mask(Selection);
+
+#[derive(Clone, PartialEq)]
+enum Selection {
+    /// The largest disc that fits the slice.
+    Disc,
+    Array {
+        shape: [usize; 2],
+        is_used: Arc<[bool]>,
+    },
+}
 
 impl Mask {
     /// The voxels whose middles are in the largest disc that fits the slice.
     pub fn disc() -> Self {
-        Self(None)
+        Self(Selection::Disc)
     }
 
-    /// Those that are `true` in an array of this shape.
+    /// The voxels or rays that are `true` in an array of this shape.
     pub fn new(shape: [usize; 2], is_used: &[bool]) -> Self {
-        Self(Some((shape, is_used.into())))
+        Self(Selection::Array { shape, is_used: is_used.into() })
     }
 
     pub(super) fn is_disc(&self) -> bool {
-        self.0.is_none()
+        self.0 == Selection::Disc
     }
 
+    /// Refuses an array that lacks the `needed` shape, or that selects nothing. `flag` names it in the message.
     pub(super) fn check(&self, flag: &str, needed: [usize; 2]) -> Result<()> {
-        match &self.0 {
-            Some((shape, is_used)) if *shape != needed || is_used.len() != needed[0] * needed[1] => {
-                Err(error!(
-                    Argument,
-                    "{flag} has the shape {shape:?} and {} values, but needs the shape {needed:?}",
-                    is_used.len()
-                ))
-            }
-            Some((_, is_used)) if !is_used.contains(&true) => {
-                Err(error!(Argument, "{flag} leaves nothing. It must be 0 only where nothing is to be used"))
-            }
-            _ => Ok(()),
+        let Selection::Array { shape, is_used } = &self.0 else { return Ok(()) };
+        if *shape != needed || is_used.len() != needed[0] * needed[1] {
+            return Err(error!(
+                Argument,
+                "{flag} has the shape {shape:?} and {} values, but needs the shape {needed:?}",
+                is_used.len()
+            ));
         }
+        if !is_used.contains(&true) {
+            return Err(error!(
+                Argument,
+                "{flag} leaves nothing. It must be 0 only where nothing is to be used"
+            ));
+        }
+        Ok(())
     }
 
-    /// 1 for what is used and 0 for the rest. Without a mask, all is used.
+    /// A weight of 1 for each voxel or ray that is used, and of 0 for the rest. Without a mask, all are used.
     pub(super) fn weights(mask: Option<&Self>, [height, width]: [usize; 2]) -> Result<Vec<f32>> {
-        let is_used = |at: usize| match mask {
-            None => true,
-            Some(Self(Some((_, is_used)))) => is_used[at],
-            Some(Self(None)) => {
-                let [y, x] = [(at / width, height), (at % width, width)]
-                    .map(|(at, length)| (2 * at + 1).abs_diff(length));
+        let mut weights = zeroed_vec(height * width)?;
+        for (index, weight) in weights.iter_mut().enumerate() {
+            let is_used = mask.is_none_or(|mask| mask.contains(index, [height, width]));
+            *weight = u8::from(is_used).into();
+        }
+        Ok(weights)
+    }
+
+    /// Whether the mask selects the element with this flat index in a plane of this shape.
+    fn contains(&self, index: usize, [height, width]: [usize; 2]) -> bool {
+        match &self.0 {
+            Selection::Array { is_used, .. } => is_used[index],
+            Selection::Disc => {
+                // Distances from the middle are in half voxels, which makes them whole numbers.
+                let y = (2 * (index / width) + 1).abs_diff(height);
+                let x = (2 * (index % width) + 1).abs_diff(width);
                 x * x + y * y <= height.min(width).pow(2)
             }
-        };
-        let mut weights = zeroed_vec(height * width)?;
-        weights.iter_mut().enumerate().for_each(|(at, weight)| *weight = u8::from(is_used(at)).into());
-        Ok(weights)
+        }
     }
 }
 
 impl fmt::Debug for Mask {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.0 {
-            None => out.write_str("disc"),
-            Some(([height, width], is_used)) => {
-                let (count, sum) = (
-                    is_used.iter().filter(|&&is_used| is_used).count(),
-                    kalpha_io::checksum(bytemuck::cast_slice(is_used)),
-                );
+            Selection::Disc => out.write_str("disc"),
+            Selection::Array { shape: [height, width], is_used } => {
+                let count = is_used.iter().filter(|&&is_used| is_used).count();
+                let sum = kalpha_io::checksum(bytemuck::cast_slice(is_used));
                 write!(out, "{count} of {height} x {width}, checksum {sum:08x}")
             }
         }

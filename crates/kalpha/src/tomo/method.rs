@@ -9,11 +9,11 @@ named_choices! {
         /// Gridding in Fourier space: by far the fastest, for parallel beam.
         #[default]
         Fourier = "fourier",
-        /// Direct backprojection with linear interpolation. It has the same sharpness, and within 10% the same noise.
+        /// Direct backprojection with linear interpolation. It has the sharpness of gridding, and its noise within 10%.
         Fbp = "fbp",
         /// Steps along the weighted residual of all views. Slow and smooth.
         Sirt = "sirt",
-        /// The same, with one subset of the views at a time.
+        /// Steps along the weighted residual of one subset of the views at a time.
         Sart = "sart",
         /// Conjugate gradients for least squares. Quick, but it takes no bounds.
         Cgls = "cgls",
@@ -55,7 +55,7 @@ named_choices! {
 }
 
 impl Method {
-    /// A solver's default, and nothing for a direct method.
+    /// A solver's default number of iterations. A direct method has none.
     pub(super) fn usual_iterations(self) -> Option<usize> {
         match self {
             Self::Fourier | Self::Fbp => None,

@@ -1,4 +1,13 @@
-//! Projection and reconstruction, written once over the primitives.
+//! Projection and reconstruction, written once over the primitives of `ops`.
+//!
+//! - The scan: `geometry` says where rays go, and `beam` builds a geometry from what a user states.
+//! - The choices: `method` names the methods, and `algorithm` checks their options against a geometry.
+//! - The entry points: `plan` reconstructs, and `projector` projects and backprojects.
+//! - Filtered backprojection: `direct` for separate slices, and `fdk` where rays cross slices. Both use `filter`,
+//!   `spectra`, and the weights of `weights`, `coverage` and `overlap`.
+//! - Iterative methods: `solvers`, with `mask`.
+//! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
+//! - `warnings` says what a geometry will do to the slices.
 
 mod algorithm;
 mod beam;
@@ -18,6 +27,7 @@ mod spectra;
 mod split;
 #[cfg(test)]
 mod tests;
+mod warnings;
 mod weights;
 
 use crate::ops::row_filter::Padding;

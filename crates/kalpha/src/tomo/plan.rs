@@ -1,10 +1,12 @@
-//! Any method, on arrays of a device.
+//! The plan of a reconstruction by any method, for arrays on a device.
+//!
+//! A plan has a direct method, a solver, or both. With both, the solver starts from the direct method's result.
 
 use std::fmt;
 use std::ops::ControlFlow;
 
 use super::algorithm::Settings;
-use super::direct::Direct;
+use super::direct::{Direct, Filtering};
 use super::fdk::Fdk;
 use super::solvers::{Iteration, Solution, Solver, Tally};
 use super::{Algorithm, Geometry, Portion};
@@ -20,7 +22,8 @@ use crate::error::{Result, error};
 /// use kalpha::{Algorithm, Array, Device, Method, ReconPlan, Simulation};
 ///
 /// # fn main() -> kalpha::Result<()> {
-/// let (device, scan) = (Device::auto()?, Simulation::new([60, 2, 64])?);
+/// let device = Device::auto()?;
+/// let scan = Simulation::new([60, 2, 64])?;
 /// let geometry = scan.geometry();
 /// let projections = Array::from_slice(&device, &geometry.projections_shape(), &scan.line_integrals()?)?;
 /// let mut volume = Array::zeros(&device, &geometry.volume_shape())?;
@@ -32,18 +35,39 @@ use crate::error::{Result, error};
 /// # }
 /// ```
 pub struct ReconPlan {
-    /// That of the arrays.
+    /// The device that holds the arrays. It is the host if they are too large for the device that computes.
     device: Device,
-    /// Of a volume, and of projections.
-    shapes: [[usize; 3]; 2],
+    volume_shape: [usize; 3],
+    projections_shape: [usize; 3],
     warnings: Vec<String>,
-    direct: Option<Filtered>,
+    direct: Option<DirectMethod>,
     pub(super) solver: Option<Solver>,
 }
 
-enum Filtered {
+/// Filtered backprojection, in the form that the geometry needs.
+enum DirectMethod {
+    /// Each slice comes from one detector row.
     Slices(Box<Direct>),
+    /// Rays cross slices.
     Volume(Box<Fdk>),
+}
+
+impl DirectMethod {
+    fn footprint(device: &Device, geometry: &Geometry, filtering: Filtering, portion: Portion) -> Footprint {
+        if geometry.is_volumetric() {
+            Fdk::footprint(device, geometry, portion)
+        } else {
+            Direct::footprint(device, geometry, filtering, portion.batch)
+        }
+    }
+
+    fn new(device: &Device, geometry: &Geometry, filtering: Filtering, portion: Portion) -> Result<Self> {
+        Ok(if geometry.is_volumetric() {
+            Self::Volume(Box::new(Fdk::new(device, geometry, filtering, portion)?))
+        } else {
+            Self::Slices(Box::new(Direct::new(device, geometry, filtering, portion.batch)?))
+        })
+    }
 }
 
 impl ReconPlan {
@@ -65,21 +89,14 @@ impl ReconPlan {
         settings: &Settings,
         portion: Portion,
     ) -> Footprint {
-        let direct = settings.filtering.map(|filtering| match geometry.is_volumetric() {
-            true => Fdk::footprint(device, geometry, portion),
-            false => Direct::footprint(device, geometry, filtering, portion.batch),
-        });
-        direct
-            .into_iter()
-            .chain(
-                settings
-                    .solving
-                    .as_ref()
-                    .map(|solving| Solver::footprint(device, geometry, solving, portion)),
-            )
-            .sum()
+        let direct =
+            settings.filtering.map(|filtering| DirectMethod::footprint(device, geometry, filtering, portion));
+        let solver =
+            settings.solving.as_ref().map(|solving| Solver::footprint(device, geometry, solving, portion));
+        direct.into_iter().chain(solver).sum()
     }
 
+    /// A plan that works in portions of a given size. `settings` must have been made for `geometry`.
     pub(crate) fn in_portions(
         device: &Device,
         geometry: &Geometry,
@@ -87,48 +104,48 @@ impl ReconPlan {
         portion: Portion,
     ) -> Result<Self> {
         let home = if portion.blocks.is_parked { device.host()? } else { device.clone() };
-        let filtered = |filtering| match geometry.is_volumetric() {
-            true => Fdk::new(device, geometry, filtering, portion).map(Box::new).map(Filtered::Volume),
-            false => {
-                Direct::new(device, geometry, filtering, portion.batch).map(Box::new).map(Filtered::Slices)
-            }
+        let warnings = geometry.warnings(settings.solving.is_some());
+        let direct = match settings.filtering {
+            Some(filtering) => Some(DirectMethod::new(device, geometry, filtering, portion)?),
+            None => None,
+        };
+        let solver = match &settings.solving {
+            Some(solving) => Some(Solver::new(device, &home, geometry, solving, portion)?),
+            None => None,
         };
         Ok(Self {
-            shapes: [geometry.volume_shape(), geometry.projections_shape()],
-            warnings: geometry.warnings(settings.solving.is_some()),
-            direct: settings.filtering.map(filtered).transpose()?,
-            solver: settings
-                .solving
-                .as_ref()
-                .map(|solving| Solver::new([device, &home], geometry, solving, portion))
-                .transpose()?,
             device: home,
+            volume_shape: geometry.volume_shape(),
+            projections_shape: geometry.projections_shape(),
+            warnings,
+            direct,
+            solver,
         })
     }
 
+    /// The device that must hold the projections and the volume.
     pub(crate) fn home(&self) -> &Device {
         &self.device
     }
 
-    /// The method, if it is direct and its rays cross slices.
+    /// The direct method, if it can take its rows in parts: its rays cross slices, and no solver follows it.
     pub(crate) fn streamed(&mut self) -> Option<&mut Fdk> {
-        if let (Some(Filtered::Volume(fdk)), None) = (&mut self.direct, &self.solver) {
-            Some(fdk)
-        } else {
-            None
+        match &mut self.direct {
+            Some(DirectMethod::Volume(fdk)) if self.solver.is_none() => Some(fdk),
+            _ => None,
         }
     }
 
     /// Reconstructs line integrals, `[view, row, column]`, into attenuation per voxel, `[z, y, x]`.
     ///
     /// A solver refuses values that are not finite. A direct method does not wait for the device to look at them:
-    /// each makes NaN of what its row reaches, and the neighbour that is computed with that.
+    /// such a value makes NaN of the slices that its row reaches, and of the neighbour that is computed with them.
     pub fn run(&mut self, projections: &Array<f32>, volume: &mut Array<f32>) -> Result<()> {
         self.solve(projections, volume, |_| ControlFlow::Continue(())).map(drop)
     }
 
-    /// The same, with the course of a solver. `progress` hears of each iteration. If it stops the work, that is an
-    /// error, and `volume` holds that iteration or the next.
+    /// Reconstructs as [`ReconPlan::run`] does, and returns the residuals and warnings. `progress` is called after
+    /// each iteration. If it stops the work, that is an error, and `volume` holds that iteration or the next.
     pub fn solve(
         &mut self,
         projections: &Array<f32>,
@@ -136,10 +153,11 @@ impl ReconPlan {
         mut progress: impl FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Solution> {
         self.check(projections, volume)?;
-        self.run_rows(projections, volume, self.shapes[0][0], &mut progress).map(|tally| self.solution(tally))
+        let tally = self.run_rows(projections, volume, self.volume_shape[0], &mut progress)?;
+        Ok(self.solution(tally))
     }
 
-    /// The same, but the solver starts from what `volume` holds.
+    /// Reconstructs as [`ReconPlan::solve`] does, but the solver starts from what `volume` holds.
     pub fn refine(
         &mut self,
         projections: &Array<f32>,
@@ -147,12 +165,15 @@ impl ReconPlan {
         mut progress: impl FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Solution> {
         self.check(projections, volume)?;
-        match (&mut self.solver, &self.direct) {
-            (Some(solver), None) => solver
-                .solve(projections, volume, (self.shapes[0][0], true), &mut progress)
-                .map(|tally| self.solution(tally)),
-            _ => Err(error!(Argument, "only a solver can refine a volume, and it must have no other start")),
-        }
+        let (Some(solver), None) = (&mut self.solver, &self.direct) else {
+            return Err(error!(
+                Argument,
+                "only a solver can refine a volume, and it must have no other start"
+            ));
+        };
+        let is_started = true;
+        let tally = solver.solve(projections, volume, self.volume_shape[0], is_started, &mut progress)?;
+        Ok(self.solution(tally))
     }
 
     fn solution(&self, tally: Tally) -> Solution {
@@ -161,7 +182,7 @@ impl ReconPlan {
         solution
     }
 
-    /// Runs the direct method, and says whether there is one.
+    /// Runs the plan's direct method on the first `rows`. Returns whether the plan has a direct method.
     pub(super) fn start(
         &mut self,
         projections: &Array<f32>,
@@ -169,15 +190,15 @@ impl ReconPlan {
         rows: usize,
     ) -> Result<bool> {
         match &mut self.direct {
-            Some(Filtered::Slices(direct)) => direct.run(projections, volume, 0..rows).map(|()| true),
-            Some(Filtered::Volume(fdk)) => fdk.run(projections, volume).map(|()| true),
+            Some(DirectMethod::Slices(direct)) => direct.run(projections, volume, 0..rows).map(|()| true),
+            Some(DirectMethod::Volume(fdk)) => fdk.run(projections, volume).map(|()| true),
             None => Ok(false),
         }
     }
 
     fn check(&self, projections: &Array<f32>, volume: &Array<f32>) -> Result<()> {
-        projections.check("projections", &self.device, &self.shapes[1])?;
-        volume.check("volume", &self.device, &self.shapes[0])
+        projections.check("projections", &self.device, &self.projections_shape)?;
+        volume.check("volume", &self.device, &self.volume_shape)
     }
 
     /// Reconstructs the first `rows`.
@@ -189,14 +210,21 @@ impl ReconPlan {
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Tally> {
         let is_started = self.start(projections, volume, rows)?;
-        self.solver.as_mut().map_or(Ok(Tally::default()), |solver| {
-            solver.solve(projections, volume, (rows, is_started), progress)
-        })
+        match &mut self.solver {
+            Some(solver) => solver.solve(projections, volume, rows, is_started, progress),
+            None => Ok(Tally::default()),
+        }
     }
 }
 
 impl fmt::Debug for ReconPlan {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "ReconPlan from {:?} to {:?} on {}", self.shapes[1], self.shapes[0], self.device.id())
+        write!(
+            out,
+            "ReconPlan from {:?} to {:?} on {}",
+            self.projections_shape,
+            self.volume_shape,
+            self.device.id()
+        )
     }
 }

@@ -14,7 +14,7 @@ use crate::ops::volumetric::{Tracer, Views};
 use crate::ops::{Subset, cut};
 
 named_choices! {
-    /// How line integrals are computed. Each way has its own exact transpose.
+    /// How line integrals are computed. Each kind has its own exact transpose.
     ProjectorKind, "projector" {
         /// Joseph's method, for any geometry.
         #[default]
@@ -26,6 +26,7 @@ named_choices! {
 }
 
 impl ProjectorKind {
+    /// Refuses a geometry that this kind of projector cannot treat.
     pub(crate) fn check(self, geometry: &Geometry) -> Result<()> {
         if self == Self::Direct || geometry.is_plain() {
             return Ok(());
@@ -53,22 +54,48 @@ impl ProjectorKind {
 /// ```
 pub struct Projector {
     device: Device,
-    /// Of a volume, and of projections.
-    shapes: [[usize; 3]; 2],
+    volume_shape: [usize; 3],
+    projections_shape: [usize; 3],
+    /// The number of slices that are projected at once, where each has a row of its own.
     batch: usize,
-    pair: Pair,
+    operator: Operator,
 }
 
-enum Pair {
+/// The primitives that project and backproject.
+enum Operator {
+    /// Joseph's method, for a batch of separate slices at a time.
     Direct(Box<Joseph>),
-    Fourier {
-        filter: Box<RowFilter>,
-        spectra: Array<f32>,
-        gridding: Box<Gridding>,
-    },
-    /// These two always take all slices.
+    /// Gridding in Fourier space, for a batch of separate slices at a time.
+    Fourier { filter: Box<RowFilter>, spectra: Array<f32>, gridding: Box<Gridding> },
+    /// For rays that cross slices, and arrays on the device. It always takes all slices.
     Volumetric(Box<Tracer>),
+    /// For rays that cross slices, and arrays on the host. It always takes all slices.
     Split(Box<Split>),
+}
+
+impl Operator {
+    fn fourier(device: &Device, geometry: &Geometry, batch: usize) -> Result<Self> {
+        let dimensions = spectra::dimensions(geometry, batch);
+        // A projector neither filters its rows nor weights its views.
+        let response = vec![1.0; dimensions.padded];
+        let weights = vec![1.0; dimensions.views];
+        let mut settings =
+            spectra::filter_settings(geometry, dimensions, Domain::Spectra, &response, &weights);
+        settings.is_paired = true;
+        let angles = spectra::ordered_angles(geometry, &settings);
+        let gridding = Box::new(Gridding::new(device, dimensions, &angles)?.paired()?);
+        let spectra = Array::zeros(device, &spectra::filtered_shape(device, dimensions, Domain::Spectra))?;
+        let filter = Box::new(RowFilter::new(device, settings)?);
+        Ok(Self::Fourier { filter, spectra, gridding })
+    }
+
+    fn fourier_footprint(device: &Device, geometry: &Geometry, batch: usize) -> Footprint {
+        let dimensions = spectra::dimensions(geometry, batch);
+        spectra::footprint(device, dimensions, Domain::Spectra)
+            + RowFilter::footprint(device, dimensions)
+            + Gridding::footprint(device, dimensions)
+            + Gridding::transposed_footprint(device, dimensions)
+    }
 }
 
 impl Projector {
@@ -88,91 +115,72 @@ impl Projector {
         kind: ProjectorKind,
         Portion { batch, blocks }: Portion,
     ) -> Footprint {
+        let [height, width] = geometry.shape();
         if blocks.is_parked {
-            return Split::footprint(device, geometry, blocks);
+            Split::footprint(device, geometry, blocks)
         } else if geometry.is_volumetric() {
-            return Tracer::footprint(
-                device,
-                geometry.views(),
-                [blocks.slices, geometry.shape()[0], geometry.shape()[1]],
-            );
+            Tracer::footprint(device, geometry.views(), [blocks.slices, height, width])
         } else if kind == ProjectorKind::Direct {
-            return Joseph::footprint(
-                [geometry.views(), geometry.columns],
-                geometry.shape(),
-                geometry.is_fan(),
-                batch,
-            );
+            Joseph::footprint([geometry.views(), geometry.columns], [height, width], geometry.is_fan(), batch)
+        } else {
+            Operator::fourier_footprint(device, geometry, batch)
         }
-        let dimensions = spectra::dimensions(geometry, batch);
-        spectra::footprint(device, dimensions, Domain::Spectra)
-            + RowFilter::footprint(device, dimensions)
-            + Gridding::footprint(device, dimensions)
-            + Gridding::transposed_footprint(device, dimensions)
     }
 
-    /// `geometry` and `kind` must have been checked.
+    /// A projector that works in portions of a given size. `geometry` and `kind` must have been checked.
     pub(crate) fn in_portions(
         device: &Device,
         geometry: &Geometry,
         kind: ProjectorKind,
         Portion { batch, blocks }: Portion,
     ) -> Result<Self> {
-        let pair = if blocks.is_parked {
-            Pair::Split(Box::new(Split::new(device, geometry, blocks)?))
+        let operator = if blocks.is_parked {
+            Operator::Split(Box::new(Split::new(device, geometry, blocks)?))
         } else if geometry.is_volumetric() {
-            Pair::Volumetric(Box::new(Tracer::new(device, geometry.rig(), blocks.slices)?))
+            Operator::Volumetric(Box::new(Tracer::new(device, geometry.rig(), blocks.slices)?))
         } else if kind == ProjectorKind::Direct {
-            Pair::Direct(Box::new(Joseph::new(device, &geometry.scene(), batch, Purpose::Pair)?))
+            Operator::Direct(Box::new(Joseph::new(device, &geometry.scene(), batch, Purpose::Pair)?))
         } else {
-            let dimensions = spectra::dimensions(geometry, batch);
-            let (response, weights) = (vec![1.0; dimensions.padded], vec![1.0; dimensions.views]);
-            let mut settings =
-                spectra::filter_settings(geometry, dimensions, Domain::Spectra, &response, &weights);
-            settings.is_paired = true;
-            let gridding = Box::new(
-                Gridding::new(device, dimensions, &spectra::ordered_angles(geometry, &settings))?.paired()?,
-            );
-            let spectra = Array::zeros(device, &spectra::shape(device, dimensions, Domain::Spectra))?;
-            Pair::Fourier { filter: Box::new(RowFilter::new(device, settings)?), spectra, gridding }
+            Operator::fourier(device, geometry, batch)?
         };
         Ok(Self {
             device: device.clone(),
-            shapes: [geometry.volume_shape(), geometry.projections_shape()],
+            volume_shape: geometry.volume_shape(),
+            projections_shape: geometry.projections_shape(),
             batch,
-            pair,
+            operator,
         })
     }
 
-    /// `[z, y, x]`.
+    /// The shape of the volume: `[z, y, x]`.
     pub fn volume_shape(&self) -> [usize; 3] {
-        self.shapes[0]
+        self.volume_shape
     }
 
-    /// `[view, row, column]`.
+    /// The shape of the projections: `[view, row, column]`.
     pub fn projections_shape(&self) -> [usize; 3] {
-        self.shapes[1]
+        self.projections_shape
     }
 
     /// Projects attenuation per voxel, `[z, y, x]`, into line integrals, `[view, row, column]`.
     ///
     /// On a GPU this returns once the work has been started. A value that is not finite spoils its slice, and with
-    /// [`ProjectorKind::Fourier`] also the neighbour that is computed with it. Where rays cross slices, it spoils those that pass it.
-    /// On matrix units, a finite one that is a billion times the rest of its slice costs those their digits.
+    /// [`ProjectorKind::Fourier`] also the neighbour that is computed with it. Where rays cross slices, it spoils the rays that pass it.
+    /// On matrix units, a finite value that is a billion times the rest of its slice costs the rest their digits.
     pub fn forward(&mut self, volume: &Array<f32>, projections: &mut Array<f32>) -> Result<()> {
         self.check(volume, projections)?;
-        self.forward_part(volume, self.shapes[0][0], Subset::ALL, projections)
+        self.forward_part(volume, self.volume_shape[0], Subset::ALL, projections)
     }
 
     /// The transpose of [`Projector::forward`]: backprojection without a filter.
     pub fn adjoint(&mut self, projections: &Array<f32>, volume: &mut Array<f32>) -> Result<()> {
         self.check(volume, projections)?;
-        self.adjoint_part(projections, self.shapes[0][0], Subset::ALL, volume)
+        self.adjoint_part(projections, self.volume_shape[0], Subset::ALL, volume)
     }
 
     fn check(&self, volume: &Array<f32>, projections: &Array<f32>) -> Result<()> {
-        volume.check("volume", &self.device, &self.shapes[0])?;
-        projections.check("projections", &self.device, &self.shapes[1])
+        volume.check("volume", &self.device, &self.volume_shape)?;
+        projections.check("projections", &self.device, &self.projections_shape)
     }
 
     /// Projects the first `slices` of arrays of any height. It may write views outside `subset` too.
@@ -183,23 +191,24 @@ impl Projector {
         subset: Subset,
         projections: &mut Array<f32>,
     ) -> Result<()> {
-        let (mut batches, views) = (cut(0..slices, self.batch), Views { held: 0..self.shapes[1][0], subset });
-        match &mut self.pair {
-            Pair::Direct(joseph) => {
+        let mut batches = cut(0..slices, self.batch);
+        let views = Views { held: 0..self.projections_shape[0], subset };
+        match &mut self.operator {
+            Operator::Direct(joseph) => {
                 batches.try_for_each(|rows| joseph.forward(volume, rows, subset, projections))
             }
-            Pair::Fourier { filter, spectra, gridding } => batches.try_for_each(|rows| {
+            Operator::Fourier { filter, spectra, gridding } => batches.try_for_each(|rows| {
                 gridding.run_transposed(volume, rows.clone(), spectra)?;
                 filter.run_transposed(spectra, rows, projections)
             }),
-            Pair::Volumetric(tracer) => {
-                tracer.forward((volume, 0..self.shapes[0][0]), (projections, &views), false)
+            Operator::Volumetric(tracer) => {
+                tracer.forward((volume, 0..self.volume_shape[0]), (projections, &views), false)
             }
-            Pair::Split(split) => split.forward(volume, subset, projections),
+            Operator::Split(split) => split.forward(volume, subset, projections),
         }
     }
 
-    /// Reads only the views of `subset`.
+    /// Backprojects into the first `slices` of arrays of any height. It reads only the views of `subset`.
     pub(crate) fn adjoint_part(
         &mut self,
         projections: &Array<f32>,
@@ -207,25 +216,32 @@ impl Projector {
         subset: Subset,
         volume: &mut Array<f32>,
     ) -> Result<()> {
-        let (mut batches, views) = (cut(0..slices, self.batch), Views { held: 0..self.shapes[1][0], subset });
-        match &mut self.pair {
-            Pair::Direct(joseph) => {
+        let mut batches = cut(0..slices, self.batch);
+        let views = Views { held: 0..self.projections_shape[0], subset };
+        match &mut self.operator {
+            Operator::Direct(joseph) => {
                 batches.try_for_each(|rows| joseph.adjoint(projections, rows, subset, volume))
             }
-            Pair::Fourier { filter, spectra, gridding } => batches.try_for_each(|rows| {
+            Operator::Fourier { filter, spectra, gridding } => batches.try_for_each(|rows| {
                 filter.run(projections, rows.clone(), subset, spectra)?;
                 gridding.run(spectra, volume, rows)
             }),
-            Pair::Volumetric(tracer) => {
-                tracer.adjoint((projections, &views), (volume, 0..self.shapes[0][0]), false)
+            Operator::Volumetric(tracer) => {
+                tracer.adjoint((projections, &views), (volume, 0..self.volume_shape[0]), false)
             }
-            Pair::Split(split) => split.adjoint(projections, subset, volume),
+            Operator::Split(split) => split.adjoint(projections, subset, volume),
         }
     }
 }
 
 impl fmt::Debug for Projector {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "Projector from {:?} to {:?} on {}", self.shapes[0], self.shapes[1], self.device.id())
+        write!(
+            out,
+            "Projector from {:?} to {:?} on {}",
+            self.volume_shape,
+            self.projections_shape,
+            self.device.id()
+        )
     }
 }

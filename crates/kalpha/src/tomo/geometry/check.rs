@@ -1,31 +1,45 @@
-//! What makes a geometry impossible.
+//! Refuses a geometry that cannot be used, with a message that says what to change.
+//!
+//! The lengths, sizes and angles are checked first, and then the rays of each view.
 
-use super::{Geometry, Space};
+use super::{Beam, Geometry, Kind, Space};
 use crate::error::{Result, error};
 use crate::ops::joseph::Scene;
 use crate::ops::volumetric::Rig;
 
-/// Beyond this, a float no longer holds a position to a hundredth of a pixel.
+/// The most pixels or voxels along a side. Beyond this, a float no longer holds a position to a hundredth of a pixel.
 const WIDEST: usize = 1 << 16;
 pub(crate) const MOST_VIEWS: usize = 1 << 24;
 /// A voxel's shadow may be this many times as wide as a pixel, or as narrow.
 const MOST_RATIO: f64 = 256.0;
-/// Columns between the detector and the shadow of the slice's middle.
+/// The most columns between the detector and the shadow of the slice's middle.
 const FURTHEST: f64 = 1e6;
-/// In degrees.
+/// The steepest angle of laminography, in degrees.
 const MOST_LAMINO: f64 = 85.0;
+/// The largest tilt of the detector about any of its axes, in degrees.
 const MOST_TILT: f64 = 60.0;
 
 impl Geometry {
-    /// Refuses what every plan would.
+    /// Refuses a geometry that no projector or reconstruction could use.
     pub fn check(&self) -> Result<()> {
         self.check_lengths()?;
-        let (shape, [height, width], columns, center) =
-            (self.projections_shape(), self.shape(), self.columns, self.axis_column());
-        if shape.contains(&0)
-            || columns > WIDEST
-            || shape[0] > MOST_VIEWS
-            || shape[0] * columns > u32::MAX as usize
+        self.check_sizes()?;
+        self.check_center()?;
+        self.check_angles()?;
+        match &self.space {
+            Some(space) => {
+                self.check_space(space)?;
+                check_rig(&self.rig())
+            }
+            None if self.is_plain() => Ok(()),
+            None => check_scene(&self.scene()),
+        }
+    }
+
+    fn check_sizes(&self) -> Result<()> {
+        let shape = self.projections_shape();
+        let [views, _, columns] = shape;
+        if shape.contains(&0) || columns > WIDEST || views > MOST_VIEWS || views * columns > u32::MAX as usize
         {
             return Err(error!(
                 Argument,
@@ -33,42 +47,50 @@ impl Geometry {
                  {MOST_VIEWS} views, {WIDEST} columns and 2^32 pixels in a sinogram"
             ));
         }
-        if let Some(size) = [height, width].iter().find(|size| !(1..=WIDEST).contains(size)) {
+        if let Some(size) = self.shape().iter().find(|size| !(1..=WIDEST).contains(size)) {
             return Err(error!(
                 Argument,
                 "a slice's side must be from 1 to {WIDEST} voxels, not {size}. Set --size"
             ));
         }
-        if !(-0.5..=columns as f64 - 0.5).contains(&center) {
+        Ok(())
+    }
+
+    fn check_center(&self) -> Result<()> {
+        let center = self.axis_column();
+        if !(-0.5..=self.columns as f64 - 0.5).contains(&center) {
             return Err(error!(
                 Argument,
                 "--center {center} is off the detector, whose columns run from 0 to {}. Give the column of the rotation \
                  axis, in pixels from the left",
-                columns - 1
+                self.columns - 1
             ));
         }
-        if let Some(view) = self.angles.iter().position(|angle| !angle.is_finite()) {
-            return Err(error!(
-                Input,
-                "the angle of view {view} is {}. Give the right ones with --angles", self.angles[view]
-            ));
-        }
-        match &self.space {
-            Some(space) => self.check_space(space).and_then(|()| check_rig(&self.rig())),
-            None if self.is_plain() => Ok(()),
-            None => check_scene(&self.scene()),
-        }
+        Ok(())
     }
 
-    /// Whether any ray meets some slices of a checked volume.
+    fn check_angles(&self) -> Result<()> {
+        if let Some(view) = self.angles().iter().position(|angle| !angle.is_finite()) {
+            return Err(error!(
+                Input,
+                "the angle of view {view} is {}. Give the right ones with --angles",
+                self.angles()[view]
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether any ray meets the volume. This is for a geometry that was cropped after its check.
     pub(crate) fn is_met(&self) -> bool {
         is_met(&self.rig())
     }
 
+    /// Checks the settings for the third dimension.
     fn check_space(&self, space: &Space) -> Result<()> {
-        let [depth, side] = [self.voxel_depth(), self.voxel()[0]];
+        let voxel_aspect = self.voxel_depth() / self.voxel()[0];
+        let is_planar = matches!(self.kind, Kind::PlaneVectors { .. }) || self.kind.beam() == Beam::Fan;
         let is_placed = space.lamino != 0.0 || space.center_row.is_some() || space.tilts != [0.0; 3];
-        let problem = if !self.vectors.is_empty() || self.is_fan && !space.is_cone {
+        let problem = if is_planar {
             "each row of a fan, or of vectors in 2D, is a slice of its own. For --lamino, --center-row, --slices or a tilted detector, use --beam cone"
         } else if is_placed && !self.has_angles() {
             "vectors place the detector themselves. Leave out --lamino, --center-row and the tilts"
@@ -78,7 +100,7 @@ impl Geometry {
             "the detector's tilts must be within 60 degrees"
         } else if !(self.central_row().abs() < FURTHEST && space.offset.unwrap_or(0.0).is_finite()) {
             "--center-row must be a detector row, on the detector or near it, and the volume's offset finite"
-        } else if !(1.0 / MOST_RATIO..=MOST_RATIO).contains(&(depth / side)) {
+        } else if !(1.0 / MOST_RATIO..=MOST_RATIO).contains(&voxel_aspect) {
             "a voxel's sides may differ by 256 times. Check that all have one unit"
         } else if self.depth() == 0 || self.depth().max(self.rows) > WIDEST {
             "the volume and the detector must be from 1 to 65536 high. Check --slices and --voxel-size"
@@ -92,7 +114,7 @@ impl Geometry {
         let named = [
             ("--pixel-size", self.pixel_size.map(|size| [size; 2])),
             ("--voxel-size", self.voxel_sides),
-            ("the source's distances", self.distances),
+            ("the source's distances", self.distances()),
         ];
         for (name, lengths) in named {
             if let Some(wrong) =
@@ -101,43 +123,50 @@ impl Geometry {
                 return Err(error!(Argument, "{name} must be above 0 and finite, not {wrong}"));
             }
         }
-        if self.distances.is_some_and(|[axis, detector]| detector < axis) {
+        if self.distances().is_some_and(|[axis, detector]| detector < axis) {
             return Err(error!(
                 Argument,
                 "--source-detector is less than --source-axis. Both count from the source; they may be swapped"
             ));
-        } else if !self.has_angles() && (self.center.is_some() || self.pixel_size.is_some()) {
+        }
+        if !self.has_angles() && (self.center.is_some() || self.pixel_size.is_some()) {
             return Err(error!(
                 Argument,
                 "vectors place the detector and its pixels themselves. Leave out the centre and the pixel size"
             ));
-        } else if !(1.0 / MOST_RATIO..=MOST_RATIO).contains(&(self.voxel()[0] / self.voxel()[1])) {
+        }
+        if !(1.0 / MOST_RATIO..=MOST_RATIO).contains(&(self.voxel()[0] / self.voxel()[1])) {
             return Err(error!(
                 Argument,
                 "a voxel's sides may differ by {MOST_RATIO} times. Check that both have one unit"
             ));
-        } else if !self.offset.iter().all(|offset| offset.is_finite()) {
+        }
+        if !self.offset.iter().all(|offset| offset.is_finite()) {
             return Err(error!(Argument, "the slice's offset must be finite, not {:?}", self.offset));
         }
         Ok(())
     }
 }
 
+/// Checks the rays of each view, where they stay within a slice.
 fn check_scene(scene: &Scene) -> Result<()> {
-    let ([height, width], corners, mut is_met) = (scene.shape, scene.corners(), false);
+    let [height, width] = scene.shape;
+    let corners = scene.corners();
     if (height + 2) * (width + 3) > u32::MAX as usize {
         return Err(error!(
             Argument,
             "a slice of {height} x {width} voxels is too large for this geometry. Set a smaller --size"
         ));
     }
+    let mut is_met = false;
     for (view, sight) in scene.sights.iter().enumerate() {
-        let (seen, [j, i]) = (scene.perspective(sight), sight.source);
-        let is_near =
+        let seen = scene.perspective(sight);
+        let [j, i] = sight.source;
+        let is_source_inside =
+            scene.is_fan && j.abs() <= width as f64 / 2.0 && i.abs() <= height as f64 / 2.0;
+        let is_source_near =
             scene.is_fan && corners.iter().any(|&corner| seen.distance(corner) < 4.0 * seen.nearness + 1e-3);
-        let problem = if scene.is_fan && j.abs() <= width as f64 / 2.0 && i.abs() <= height as f64 / 2.0
-            || is_near
-        {
+        let problem = if is_source_inside || is_source_near {
             "its source is inside the volume, or beside it. Check the distances and the pixel size, or set a smaller --size"
         } else if !seen.numerator.iter().all(|term| term.is_finite()) || !seen.reach().is_normal() {
             "it is degenerate: a vector is zero or not finite, or the rays run along the detector"
@@ -155,9 +184,10 @@ fn check_scene(scene: &Scene) -> Result<()> {
         };
         return Err(error!(Argument, "view {view} cannot be used: {problem}"));
     }
-    is_met.then_some(()).ok_or_else(no_ray)
+    if is_met { Ok(()) } else { Err(no_ray()) }
 }
 
+/// Checks the rays of each view, where they cross slices.
 fn check_rig(rig: &Rig) -> Result<()> {
     let corners = rig.corners(&rig.all_slices(), 0.5);
     for (view, pose) in rig.poses.iter().enumerate() {
@@ -177,15 +207,16 @@ fn check_rig(rig: &Rig) -> Result<()> {
         };
         return Err(error!(Argument, "view {view} cannot be used: {problem}"));
     }
-    is_met(rig).then_some(()).ok_or_else(no_ray)
+    if is_met(rig) { Ok(()) } else { Err(no_ray()) }
 }
 
+/// Whether the volume's shadow falls on the detector in any view.
 fn is_met(rig: &Rig) -> bool {
-    let (corners, [rows, columns]) =
-        (rig.corners(&rig.all_slices(), 0.5), rig.detector.map(|count| count as f64 - 0.5));
+    let corners = rig.corners(&rig.all_slices(), 0.5);
+    let [bottom_edge, right_edge] = rig.detector.map(|count| count as f64 - 0.5);
     (0..rig.poses.len())
         .map(|view| rig.shadow(view..view + 1, &corners))
-        .any(|[least, most]| most.min_element() > -0.5 && least.x < columns && least.y < rows)
+        .any(|[least, most]| most.min_element() > -0.5 && least.x < right_edge && least.y < bottom_edge)
 }
 
 fn no_ray() -> crate::Error {

@@ -1,11 +1,19 @@
-//! Where the rays of a scan go.
+//! The geometry of a scan: where its rays go, and where the voxels of its volume are.
+//!
+//! This file has what all geometries share, and the rays within one slice. `kind` lists the kinds of geometry,
+//! `space` adds the third dimension, `orbit` recognises a circle in vectors, and `check` refuses what cannot be used.
 
 mod check;
+mod kind;
 mod orbit;
 mod space;
 
+use std::ops::Range;
+
 pub(crate) use self::check::MOST_VIEWS;
+use self::kind::{CircleBeam, Distances, Kind, Rays};
 use self::space::Space;
+use super::Beam;
 use crate::ops::joseph::{Scene, Sight};
 use crate::units::degrees;
 
@@ -24,74 +32,77 @@ use crate::units::degrees;
 #[derive(Debug, Clone, PartialEq)]
 #[must_use]
 pub struct Geometry {
-    /// Either of these is empty.
-    pub(crate) angles: Vec<f64>,
-    vectors: Vec<[f64; 6]>,
-    is_fan: bool,
-    /// From the source to the axis and to the detector, for a fan on a circle.
-    pub(crate) distances: Option<[f64; 2]>,
+    kind: Kind,
+    /// The detector's rows.
     pub(crate) rows: usize,
+    /// The detector's columns.
     pub(crate) columns: usize,
+    /// The detector column of the rotation axis.
     center: Option<f64>,
     pixel_size: Option<f64>,
+    /// The height and width of a slice, in voxels.
     slice_shape: Option<[usize; 2]>,
+    /// A voxel's sides along x and y.
     voxel_sides: Option<[f64; 2]>,
+    /// The x and y of the middle of a slice.
     offset: [f64; 2],
+    /// The settings for the third dimension, which a geometry has exactly if its rays cross slices.
     space: Option<Space>,
 }
 
 impl Geometry {
-    /// Parallel beam. `angles` are in radians, in any order and at any spacing.
-    pub fn parallel(angles: &[f64], [rows, columns]: [usize; 2]) -> Self {
-        let (center, pixel_size, slice_shape, voxel_sides, offset) = Default::default();
+    fn new(kind: Kind, [rows, columns]: [usize; 2]) -> Self {
+        let space = kind.is_always_volumetric().then(Space::default);
         Self {
-            angles: angles.to_vec(),
-            vectors: Vec::new(),
-            is_fan: false,
-            distances: None,
+            kind,
             rows,
             columns,
-            center,
-            pixel_size,
-            slice_shape,
-            voxel_sides,
-            offset,
-            space: None,
+            center: None,
+            pixel_size: None,
+            slice_shape: None,
+            voxel_sides: None,
+            offset: [0.0; 2],
+            space,
         }
+    }
+
+    /// Parallel beam. `angles` are in radians, in any order and at any spacing.
+    pub fn parallel(angles: &[f64], [rows, columns]: [usize; 2]) -> Self {
+        Self::new(Kind::Circle { angles: angles.to_vec(), beam: CircleBeam::Parallel }, [rows, columns])
     }
 
     /// A fan in the plane of each row, onto a flat detector. Both distances are from the source.
     pub fn fan(angles: &[f64], detector: [usize; 2], source_axis: f64, source_detector: f64) -> Self {
-        Self {
-            is_fan: true,
-            distances: Some([source_axis, source_detector]),
-            ..Self::parallel(angles, detector)
-        }
+        let beam = CircleBeam::Fan(Distances { source_axis, source_detector });
+        Self::new(Kind::Circle { angles: angles.to_vec(), beam }, detector)
     }
 
     /// Parallel beam, with the rows of ASTRA's `parallel_vec` as they are. Each view has the x and y of the rays'
     /// direction, of the detector's middle, and of the step from one column to the next.
     pub fn parallel_vectors(vectors: &[[f64; 6]], detector: [usize; 2]) -> Self {
-        Self { vectors: vectors.to_vec(), ..Self::parallel(&[], detector) }
+        Self::new(Kind::PlaneVectors { vectors: vectors.to_vec(), rays: Rays::Parallel }, detector)
     }
 
-    /// The same for a fan, as ASTRA's `fanflat_vec`: the source takes the place of the direction.
+    /// A fan, with the rows of ASTRA's `fanflat_vec` as they are. Each view has the x and y of the source, of the
+    /// detector's middle, and of the step from one column to the next.
     pub fn fan_vectors(vectors: &[[f64; 6]], detector: [usize; 2]) -> Self {
-        Self { is_fan: true, ..Self::parallel_vectors(vectors, detector) }
+        Self::new(Kind::PlaneVectors { vectors: vectors.to_vec(), rays: Rays::Divergent }, detector)
     }
 
-    /// Sets the detector column of the rotation axis. The default is the middle. Vectors take none.
+    /// Sets the detector column of the rotation axis. The default is the middle.
+    /// A geometry of vectors refuses this setting.
     pub fn center(self, center: f64) -> Self {
         Self { center: Some(center), ..self }
     }
 
-    /// Sets the width of a pixel on the detector. The default is 1. Vectors take none.
+    /// Sets the width of a pixel on the detector. The default is 1.
+    /// A geometry of vectors refuses this setting.
     pub fn pixel_size(self, size: f64) -> Self {
         Self { pixel_size: Some(size), ..self }
     }
 
-    /// Sets the side of a square slice, which crops or widens the field. The default covers the detector, and for vectors in
-    /// 3D is its columns.
+    /// Sets the side of a square slice, which crops or widens the field. The default covers the detector.
+    /// For vectors in 3D, the default is the number of the detector's columns.
     pub fn size(self, size: usize) -> Self {
         self.slice_shape([size; 2])
     }
@@ -116,42 +127,69 @@ impl Geometry {
         Self { offset: [x, y], ..self }
     }
 
-    /// `[view, row, column]`.
+    /// The shape of the projections: `[view, row, column]`.
     pub fn projections_shape(&self) -> [usize; 3] {
         [self.views(), self.rows, self.columns]
     }
 
-    /// `[z, y, x]`.
+    /// The shape of the volume: `[z, y, x]`.
     pub fn volume_shape(&self) -> [usize; 3] {
         let [height, width] = self.shape();
         [self.depth(), height, width]
     }
 
     pub(crate) fn views(&self) -> usize {
-        self.angles.len() + self.vectors.len() + self.space.as_ref().map_or(0, |space| space.vectors.len())
+        self.kind.views()
     }
 
+    /// The angle of each view, in radians. The list is empty if the views are given by vectors.
+    pub(crate) fn angles(&self) -> &[f64] {
+        match &self.kind {
+            Kind::Circle { angles, .. } => angles,
+            Kind::PlaneVectors { .. } | Kind::SpaceVectors { .. } => &[],
+        }
+    }
+
+    /// The distances from the source to the axis and to the detector, for a fan or a cone on a circle.
+    pub(crate) fn distances(&self) -> Option<[f64; 2]> {
+        match &self.kind {
+            Kind::Circle { beam: CircleBeam::Fan(distances) | CircleBeam::Cone(distances), .. } => {
+                Some([distances.source_axis, distances.source_detector])
+            }
+            _ => None,
+        }
+    }
+
+    /// The distance from the source to the axis, for a fan or a cone on a circle.
+    pub(super) fn source_axis(&self) -> Option<f64> {
+        self.distances().map(|[source_axis, _]| source_axis)
+    }
+
+    /// The height and width of a slice, in voxels.
     pub(crate) fn shape(&self) -> [usize; 2] {
-        let covered =
-            |side: f64| ((self.columns as f64 * self.pixel_at_axis() / side).round() as usize).max(1);
-        let [width, height] = if self.is_volumetric() && !self.has_angles() {
-            [self.columns; 2]
-        } else {
-            self.voxel().map(covered)
-        };
-        self.slice_shape.unwrap_or([height, width])
+        if let Some(shape) = self.slice_shape {
+            return shape;
+        }
+        if self.has_volumetric_vectors() {
+            return [self.columns; 2];
+        }
+        let field_width = self.columns as f64 * self.pixel_at_axis();
+        let [width, height] = self.voxel().map(|side| ((field_width / side).round() as usize).max(1));
+        [height, width]
     }
 
+    /// The detector column of the rotation axis.
     pub(crate) fn axis_column(&self) -> f64 {
         self.center.unwrap_or((self.columns as f64 - 1.0) / 2.0)
     }
 
-    /// The width of a pixel, as the sample sees it.
+    /// The width of a pixel at the rotation axis: its width on the detector over the magnification.
     pub(crate) fn pixel_at_axis(&self) -> f64 {
-        self.pixel_size.unwrap_or(1.0) * self.distances.map_or(1.0, |[axis, detector]| axis / detector)
+        let reduction = self.distances().map_or(1.0, |[axis, detector]| axis / detector);
+        self.pixel_size.unwrap_or(1.0) * reduction
     }
 
-    /// Its sides along x and y.
+    /// A voxel's sides along x and y.
     pub(crate) fn voxel(&self) -> [f64; 2] {
         self.voxel_sides.unwrap_or([self.pixel_at_axis(); 2])
     }
@@ -165,89 +203,112 @@ impl Geometry {
         self.pixel_size.is_some()
     }
 
-    /// The same, or for vectors a voxel's size.
+    /// Whether lengths have a physical scale. A pixel size gives one, and for vectors a voxel size does too.
     pub(crate) fn has_scale(&self) -> bool {
-        self.has_pixel_size() || !self.has_angles() && self.voxel_sides.is_some()
+        self.has_pixel_size() || (!self.has_angles() && self.voxel_sides.is_some())
     }
 
-    /// Whether the rays come from a point.
+    /// Whether the rays come from a point, as in a fan or a cone.
     pub(crate) fn is_fan(&self) -> bool {
-        self.is_fan
+        self.kind.beam() != Beam::Parallel
     }
 
-    /// Whether the views are at angles about an axis.
+    /// Whether the views are at angles about an axis. That also holds for an empty list of vectors.
     pub(crate) fn has_angles(&self) -> bool {
-        self.views() == self.angles.len()
+        matches!(self.kind, Kind::Circle { .. }) || self.views() == 0
     }
 
-    /// Whether it is parallel beam about the middle of square slices, whose voxels are as large as pixels.
+    /// Whether this is parallel beam about the middle of square slices, whose voxels are as large as pixels.
     pub(crate) fn is_plain(&self) -> bool {
-        let ([height, width], is_like_pixel) =
-            (self.shape(), |side: &f64| (side / self.pixel_at_axis() - 1.0).abs() < 1e-9);
+        let [height, width] = self.shape();
+        let is_like_pixel = |side: &f64| (side / self.pixel_at_axis() - 1.0).abs() < 1e-9;
         self.has_angles()
-            && !self.is_fan
+            && !self.is_fan()
             && !self.is_volumetric()
             && height == width
             && self.offset == [0.0; 2]
             && self.voxel().iter().all(is_like_pixel)
     }
 
-    /// The same with only some rows, or with only some views.
-    pub(crate) fn part(&self, views: std::ops::Range<usize>, rows: usize) -> Self {
-        let (angles, vectors) =
-            (self.angles.get(views.clone()).unwrap_or_default(), self.vectors.get(views).unwrap_or_default());
-        Self { angles: angles.to_vec(), vectors: vectors.to_vec(), rows, ..self.clone() }
+    /// This geometry with only a range of its views, and a detector of `rows` rows. Vectors in 3D keep all views.
+    pub(crate) fn part(&self, views: Range<usize>, rows: usize) -> Self {
+        let mut part = self.clone();
+        part.rows = rows;
+        match &mut part.kind {
+            Kind::Circle { angles, .. } => *angles = angles.get(views).unwrap_or_default().to_vec(),
+            Kind::PlaneVectors { vectors, .. } => *vectors = vectors.get(views).unwrap_or_default().to_vec(),
+            Kind::SpaceVectors { .. } => {}
+        }
+        part
     }
 
-    /// What is stored with an output. Lengths are left out where none was given.
+    /// The description of this geometry that is stored with an output. Lengths that were not given are null.
     pub(crate) fn provenance(&self) -> serde_json::Value {
-        let mut all = serde_json::json!({
-            "beam": if self.is_fan { "fan" } else { "parallel" },
-            "source_axis": self.distances.map(|[axis, _]| axis),
-            "source_detector": self.distances.map(|[_, detector]| detector),
+        let beam = match (self.kind.beam(), self.is_volumetric()) {
+            (Beam::Cone, _) => "cone",
+            (Beam::Fan, false) => "fan",
+            _ => "parallel",
+        };
+        let mut record = serde_json::json!({
+            "beam": beam,
+            "source_axis": self.source_axis(),
+            "source_detector": self.distances().map(|[_, detector]| detector),
             "pixel_size": self.pixel_size,
             "voxel_size_xy": self.has_scale().then(|| self.voxel()),
         });
         if let Some(space) = &self.space {
-            all["beam"] = if space.is_cone { "cone" } else { "parallel" }.into();
-            all["center_row"] = self.has_angles().then(|| self.central_row()).into();
-            (all["lamino_degrees"], all["detector_tilts_degrees"]) =
-                (degrees(space.lamino).into(), space.tilts.map(degrees).into());
-            let checksum = kalpha_io::checksum(bytemuck::cast_slice(&space.vectors));
-            all["vectors"] = (!self.has_angles())
-                .then(|| format!("{} views, checksum {checksum:08x}", self.views()))
-                .into();
+            record["center_row"] = self.has_angles().then(|| self.central_row()).into();
+            record["lamino_degrees"] = degrees(space.lamino).into();
+            record["detector_tilts_degrees"] = space.tilts.map(degrees).into();
+            record["vectors"] = (!self.has_angles()).then(|| self.describe_vectors()).into();
         }
-        all
+        record
     }
 
-    fn vector(&self, view: usize) -> [f64; 6] {
-        let Some(angle) = self.angles.get(view) else { return self.vectors[view] };
+    /// The number of views, and a checksum of their vectors in 3D.
+    fn describe_vectors(&self) -> String {
+        let checksum = kalpha_io::checksum(bytemuck::cast_slice(self.space_vectors()));
+        format!("{} views, checksum {checksum:08x}", self.views())
+    }
+
+    /// One view in the plane of a slice, in the order of [`Self::fan_vectors`] and [`Self::parallel_vectors`].
+    fn plane_vectors_of(&self, view: usize) -> [f64; 6] {
+        let angle = match &self.kind {
+            Kind::Circle { angles, .. } => angles[view],
+            Kind::PlaneVectors { vectors, .. } => return vectors[view],
+            Kind::SpaceVectors { .. } => unreachable!("vectors in 3D do not lie in the plane of a slice"),
+        };
         // The detector is moved to the axis, which changes no ray.
-        let ((sin, cos), pixel) = (angle.sin_cos(), self.pixel_at_axis());
-        let (source, middle) = (
-            self.distances.map_or(1.0, |[axis, _]| axis),
-            ((self.columns - 1) as f64 / 2.0 - self.axis_column()) * pixel,
-        );
+        let (sin, cos) = angle.sin_cos();
+        let pixel = self.pixel_at_axis();
+        let source = self.source_axis().unwrap_or(1.0);
+        let middle = ((self.columns - 1) as f64 / 2.0 - self.axis_column()) * pixel;
         [source * sin, -source * cos, middle * cos, middle * sin, pixel * cos, pixel * sin]
     }
 
+    /// The rays of one slice as the 2D projector takes them: in voxels, counted from the middle of the slice.
     pub(crate) fn scene(&self) -> Scene {
-        let ([width, height], half) = (self.voxel(), (self.columns - 1) as f64 / 2.0);
-        let step = |x: f64, y: f64| [x / width, -y / height];
-        let point = |x: f64, y: f64| step(x - self.offset[0], y - self.offset[1]);
-        let sight = |[x, y, middle_x, middle_y, step_x, step_y]: [f64; 6]| Sight {
-            source: if self.is_fan { point(x, y) } else { step(x, y) },
-            first_pixel: point(middle_x - half * step_x, middle_y - half * step_y),
-            step: step(step_x, step_y),
+        let [voxel_width, voxel_height] = self.voxel();
+        let half_detector = (self.columns - 1) as f64 / 2.0;
+        let step_in_voxels = |x: f64, y: f64| [x / voxel_width, -y / voxel_height];
+        let point_in_voxels = |x: f64, y: f64| step_in_voxels(x - self.offset[0], y - self.offset[1]);
+        let sight = |view: usize| {
+            let [x, y, middle_x, middle_y, step_x, step_y] = self.plane_vectors_of(view);
+            Sight {
+                source: if self.is_fan() { point_in_voxels(x, y) } else { step_in_voxels(x, y) },
+                first_pixel: point_in_voxels(
+                    middle_x - half_detector * step_x,
+                    middle_y - half_detector * step_y,
+                ),
+                step: step_in_voxels(step_x, step_y),
+            }
         };
-        let sights = (0..self.views()).map(|view| sight(self.vector(view))).collect();
         Scene {
-            is_fan: self.is_fan,
-            sights,
+            is_fan: self.is_fan(),
+            sights: (0..self.views()).map(sight).collect(),
             columns: self.columns,
             shape: self.shape(),
-            aspect: height / width,
+            aspect: voxel_height / voxel_width,
         }
     }
 }

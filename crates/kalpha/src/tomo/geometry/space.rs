@@ -1,41 +1,52 @@
-//! Geometries whose rays cross slices.
+//! The third dimension of a geometry, for rays that cross slices: cones, laminography and vectors in 3D.
 
 use std::ops::Range;
 
 use glam::DVec3;
 
 use super::Geometry;
+use super::kind::{CircleBeam, Distances, Kind, Rays};
 use crate::ops::volumetric::{Pose, Rig};
 
-/// What they have beyond the others.
+/// The settings that a geometry has only if its rays cross slices. Angles are in radians.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Space {
-    pub is_cone: bool,
-    pub vectors: Vec<[f64; 12]>,
+    /// The angle by which the central ray climbs towards +z.
     pub lamino: f64,
+    /// The detector row of the central ray.
     pub center_row: Option<f64>,
+    /// The detector's tilt in its own plane, its pitch and its yaw.
     pub tilts: [f64; 3],
+    /// The number of slices.
     pub slices: Option<usize>,
+    /// A voxel's side along z.
     pub voxel_depth: Option<f64>,
+    /// The z of the volume's middle.
     pub offset: Option<f64>,
+}
+
+/// Rotates two perpendicular axes in their plane, the first towards the second.
+fn rotate([first, second]: [DVec3; 2], angle: f64) -> [DVec3; 2] {
+    [first * angle.cos() + second * angle.sin(), second * angle.cos() - first * angle.sin()]
 }
 
 impl Geometry {
     /// A cone on a circular orbit, onto a flat detector with square pixels. Both distances are from the source.
     pub fn cone(angles: &[f64], detector: [usize; 2], source_axis: f64, source_detector: f64) -> Self {
-        Self::fan(angles, detector, source_axis, source_detector).in_space(|space| space.is_cone = true)
+        let beam = CircleBeam::Cone(Distances { source_axis, source_detector });
+        Self::new(Kind::Circle { angles: angles.to_vec(), beam }, detector)
     }
 
     /// Parallel beam on any path, in the order of ASTRA's `parallel3d_vec`. Each view has the x, y and z of the rays' direction,
-    /// of the detector's middle, of the step to the next column, and of that to the next row.
+    /// of the detector's middle, of the step to the next column, and of the step to the next row.
     pub fn parallel_vectors_3d(vectors: &[[f64; 12]], detector: [usize; 2]) -> Self {
-        Self::parallel(&[], detector).in_space(|space| space.vectors = vectors.to_vec())
+        Self::new(Kind::SpaceVectors { vectors: vectors.to_vec(), rays: Rays::Parallel }, detector)
     }
 
-    /// The same for a cone, as ASTRA's `cone_vec`: the source takes the place of the direction.
+    /// A cone on any path, in the order of ASTRA's `cone_vec`. Each view has the x, y and z of the source, of the
+    /// detector's middle, of the step to the next column, and of the step to the next row.
     pub fn cone_vectors(vectors: &[[f64; 12]], detector: [usize; 2]) -> Self {
-        Self { is_fan: true, ..Self::parallel_vectors_3d(vectors, detector) }
-            .in_space(|space| space.is_cone = true)
+        Self::new(Kind::SpaceVectors { vectors: vectors.to_vec(), rays: Rays::Divergent }, detector)
     }
 
     /// Sets the angle by which the central ray climbs towards +z, in radians. For parallel beam or a cone, at angles.
@@ -59,30 +70,46 @@ impl Geometry {
         self.in_space(|space| space.slices = Some(count))
     }
 
-    /// Sets a voxel's side along z. The default is that along x.
+    /// Sets a voxel's side along z. The default is its side along x.
     pub fn voxel_size_z(self, side: f64) -> Self {
         self.in_space(|space| space.voxel_depth = Some(side))
     }
 
-    /// Sets the z of the volume's middle. The default is that of the detector's middle row at the axis, and 0 for vectors.
+    /// Sets the z of the volume's middle. The default is the z of the detector's middle row at the axis, and 0 for vectors.
     pub fn offset_z(self, z: f64) -> Self {
         self.in_space(|space| space.offset = Some(z))
     }
 
+    /// Changes a setting for the third dimension, which makes the geometry volumetric.
     fn in_space(mut self, change: impl FnOnce(&mut Space)) -> Self {
         change(self.space.get_or_insert_default());
         self
     }
 
+    /// Whether rays cross slices, so that a slice cannot be reconstructed from one detector row.
     pub(crate) fn is_volumetric(&self) -> bool {
         self.space.is_some()
     }
 
+    /// Whether the views are given by vectors, and their rays cross slices.
+    pub(super) fn has_volumetric_vectors(&self) -> bool {
+        self.is_volumetric() && !self.has_angles()
+    }
+
+    /// The vectors in 3D of each view. The list is empty if the views are given in another way.
+    pub(super) fn space_vectors(&self) -> &[[f64; 12]] {
+        match &self.kind {
+            Kind::SpaceVectors { vectors, .. } => vectors,
+            Kind::Circle { .. } | Kind::PlaneVectors { .. } => &[],
+        }
+    }
+
+    /// The angle by which the central ray climbs towards +z, in radians.
     pub(crate) fn lamino_angle(&self) -> f64 {
         self.space.as_ref().map_or(0.0, |space| space.lamino)
     }
 
-    /// Whether no view has the rays of another, as opposite ones do in tomography.
+    /// Whether this is laminography, in which opposite views do not share their rays as they do in tomography.
     pub(crate) fn is_laminar(&self) -> bool {
         self.lamino_angle().abs() > 1e-9
     }
@@ -92,70 +119,99 @@ impl Geometry {
         self.has_angles() && !self.is_laminar()
     }
 
+    /// A voxel's side along z.
     pub(crate) fn voxel_depth(&self) -> f64 {
-        self.space.as_ref().map_or(self.pixel_at_axis(), |space| space.voxel_depth.unwrap_or(self.voxel()[0]))
+        match &self.space {
+            Some(space) => space.voxel_depth.unwrap_or(self.voxel()[0]),
+            None => self.pixel_at_axis(),
+        }
     }
 
+    /// The number of slices.
     pub(super) fn depth(&self) -> usize {
-        let covered =
-            ((self.rows as f64 * self.pixel_at_axis() / self.voxel_depth()).round() as usize).max(1);
-        let usual = if self.has_angles() { covered } else { self.rows };
-        self.space.as_ref().map_or(self.rows, |space| space.slices.unwrap_or(usual))
+        match &self.space {
+            Some(Space { slices: Some(slices), .. }) => *slices,
+            Some(_) if self.has_angles() => {
+                let field_height = self.rows as f64 * self.pixel_at_axis();
+                ((field_height / self.voxel_depth()).round() as usize).max(1)
+            }
+            _ => self.rows,
+        }
     }
 
     fn middle_row(&self) -> f64 {
         (self.rows as f64 - 1.0) / 2.0
     }
 
+    /// The detector row of the central ray.
     pub(crate) fn central_row(&self) -> f64 {
         self.space.as_ref().and_then(|space| space.center_row).unwrap_or(self.middle_row())
     }
 
-    /// How far along the axis's image the middle row is from the central ray.
+    /// The distance from the central ray to the detector's middle row, along the image of the axis.
     fn height_of_middle(&self, space: &Space) -> f64 {
-        (self.middle_row() - self.central_row()) * self.pixel_at_axis() / space.tilts[0].cos()
+        let [tilt, _, _] = space.tilts;
+        (self.middle_row() - self.central_row()) * self.pixel_at_axis() / tilt.cos()
     }
 
+    /// The position of the volume's middle.
     pub(crate) fn volume_middle(&self) -> DVec3 {
-        let height = |space: &Space| space.offset.unwrap_or(self.height_of_middle(space));
-        DVec3::new(self.offset[0], self.offset[1], self.space.as_ref().map_or(0.0, height))
+        let [x, y] = self.offset;
+        let z = match &self.space {
+            Some(space) => space.offset.unwrap_or(self.height_of_middle(space)),
+            None => 0.0,
+        };
+        DVec3::new(x, y, z)
     }
 
     /// A step of one voxel along each axis of the array, from the last to the first.
     pub(crate) fn voxel_steps(&self) -> DVec3 {
-        DVec3::new(self.voxel()[0], -self.voxel()[1], self.voxel_depth())
+        let [width, height] = self.voxel();
+        DVec3::new(width, -height, self.voxel_depth())
     }
 
-    /// As the four of `cone_vectors`.
+    /// A view's source or direction, the detector's middle, and the steps to the next column and row, as
+    /// [`Self::cone_vectors`] takes them. All are NaN unless rays cross slices.
     pub(crate) fn vectors_of(&self, view: usize) -> [DVec3; 4] {
         let Some(space) = &self.space else { return [DVec3::NAN; 4] };
-        let Some(angle) = self.angles.get(view) else {
-            return [0, 3, 6, 9].map(|first| DVec3::from_slice(&space.vectors[view][first..]));
-        };
-        let turn = |[one, other]: [DVec3; 2], angle: f64| {
-            [one * angle.cos() + other * angle.sin(), other * angle.cos() - one * angle.sin()]
-        };
-        let ([across, level], [tilt, pitch, yaw]) = (turn([DVec3::X, DVec3::Y], *angle), space.tilts);
-        let [ray, down] = turn([level, DVec3::Z], space.lamino);
-        let [across, normal] = turn([across, ray], yaw);
-        let [axis, _] = turn([down, normal], pitch);
+        match &self.kind {
+            Kind::Circle { angles, .. } => self.vectors_at_angle(angles[view], space),
+            Kind::SpaceVectors { vectors, .. } => {
+                [0, 3, 6, 9].map(|first| DVec3::from_slice(&vectors[view][first..]))
+            }
+            Kind::PlaneVectors { .. } => unreachable!("the check refuses vectors in 2D that cross slices"),
+        }
+    }
+
+    /// The four vectors of a view on a circle.
+    fn vectors_at_angle(&self, angle: f64, space: &Space) -> [DVec3; 4] {
+        let [tilt, pitch, yaw] = space.tilts;
+        let [across, level_ray] = rotate([DVec3::X, DVec3::Y], angle);
+        let [ray, down] = rotate([level_ray, DVec3::Z], space.lamino);
+        let [across, normal] = rotate([across, ray], yaw);
+        let [axis_image, _] = rotate([down, normal], pitch);
         // The detector is moved to the axis, which changes no ray.
-        let [across, down] = turn([across, axis], tilt).map(|step| step * self.pixel_at_axis());
-        let middle = across * ((self.columns as f64 - 1.0) / 2.0 - self.axis_column())
-            + axis * self.height_of_middle(space);
-        [self.distances.map_or(ray, |[source, _]| -source * ray), middle, across, down]
+        let [across, down] = rotate([across, axis_image], tilt).map(|step| step * self.pixel_at_axis());
+        let columns_to_middle = (self.columns as f64 - 1.0) / 2.0 - self.axis_column();
+        let middle = across * columns_to_middle + axis_image * self.height_of_middle(space);
+        let source = self.source_axis().map_or(ray, |distance| -distance * ray);
+        [source, middle, across, down]
     }
 
-    /// With the volume's middle at the origin.
+    /// The four vectors of a view, with the volume's middle as the origin.
     pub(crate) fn centered_vectors(&self, view: usize) -> [DVec3; 4] {
-        let ([source, middle, across, down], origin) = (self.vectors_of(view), self.volume_middle());
-        [if self.is_fan { source - origin } else { source }, middle - origin, across, down]
+        let [source, middle, across, down] = self.vectors_of(view);
+        let origin = self.volume_middle();
+        // Parallel beam has a direction in place of a source, and a direction has no origin.
+        let source = if self.is_fan() { source - origin } else { source };
+        [source, middle - origin, across, down]
     }
 
+    /// The views as the 3D projector takes them: in voxels, counted from the middle of the volume.
     pub(crate) fn rig(&self) -> Rig {
         let steps = self.voxel_steps();
         let pose =
-            |view: usize| Pose::new(self.is_fan, self.centered_vectors(view).map(|vector| vector / steps));
+            |view: usize| Pose::new(self.is_fan(), self.centered_vectors(view).map(|vector| vector / steps));
         Rig {
             poses: (0..self.views()).map(pose).collect(),
             detector: [self.rows, self.columns],
@@ -164,20 +220,27 @@ impl Geometry {
         }
     }
 
-    /// Some slices, which may be beyond its ends, and some rows of a detector that has no tilt in its plane.
+    /// This geometry with only a range of slices and a range of detector rows. The slices may lie beyond the
+    /// volume's ends. The detector must have no tilt in its own plane.
     pub(crate) fn cropped(&self, slices: &Range<isize>, rows: &Range<usize>) -> Self {
         if !self.is_volumetric() {
             return self.part(0..self.views(), rows.len());
         }
-        let rise = ((slices.start + slices.end) as f64 - self.depth() as f64) / 2.0 * self.voxel_depth();
-        let mut cropped = self.clone().slices(slices.len()).offset_z(self.volume_middle().z + rise);
+        let z_shift = ((slices.start + slices.end) as f64 - self.depth() as f64) / 2.0 * self.voxel_depth();
+        let mut cropped = self.clone().slices(slices.len()).offset_z(self.volume_middle().z + z_shift);
         cropped.rows = rows.len();
         if self.has_angles() {
             return cropped.center_row(self.central_row() - rows.start as f64);
         }
-        let lower = ((rows.start + rows.end) as f64 - self.rows as f64) / 2.0;
-        cropped.in_space(|space| {
-            space.vectors.iter_mut().for_each(|of| (3..6).for_each(|at| of[at] += lower * of[at + 6]))
-        })
+        if let Kind::SpaceVectors { vectors, .. } = &mut cropped.kind {
+            let row_shift = ((rows.start + rows.end) as f64 - self.rows as f64) / 2.0;
+            for view in vectors {
+                // The detector's middle moves along the step to the next row.
+                for axis in 0..3 {
+                    view[3 + axis] += row_shift * view[9 + axis];
+                }
+            }
+        }
+        cropped
     }
 }

@@ -4,20 +4,24 @@
 //! -b count as -b. The step is computed from the ratio's excess over 1, so it stands still at a fit whatever C is.
 
 use super::Slab;
-use super::problem::{Problem, switches};
+use super::problem::{Problem, active_factors};
 use crate::ops::Subset;
 use crate::ops::slicewise::{Factors, Part, Rule};
 use crate::{Array, Result};
 
-/// As shares of the data's RMS. The second must outweigh the ringing of the Fourier projector.
-const BACKGROUND: [f64; 2] = [1e-5, 0.05];
+/// The background b, as a share of the data's RMS.
+const BACKGROUND: f64 = 1e-5;
+/// The background for the Fourier projector, whose ringing it must outweigh.
+const FOURIER_BACKGROUND: f64 = 0.05;
 /// A voxel at zero would stay there, so a start is raised by this share of a typical value.
 const LIFT: f64 = 0.01;
 
 pub(super) struct Mlem {
+    /// The weights C of the voxels.
     voxel_weights: Array<f32>,
+    /// The length of the longest ray within the mask, in voxels, and at least 1.
     longest_ray: f64,
-    /// For each slice.
+    /// Each slice's background b, as the factors of an update.
     backgrounds: Vec<[f32; 2]>,
 }
 
@@ -32,6 +36,7 @@ impl Mlem {
         })
     }
 
+    /// Sets each slice's background, and makes the start positive within the mask.
     pub fn begin(
         &mut self,
         problem: &Problem,
@@ -39,15 +44,16 @@ impl Mlem {
         data_squares: &[f64],
         is_started: bool,
     ) -> Result<()> {
-        let scaled = |share: f64| {
-            let factors = data_squares
-                .iter()
-                .map(|squares| [(share * (squares / problem.ray_count() as f64).sqrt()) as f32, 1.0]);
-            factors.collect::<Vec<_>>()
+        let rays = problem.ray_count() as f64;
+        let share_of_rms = |share: f64| -> Vec<[f32; 2]> {
+            data_squares.iter().map(|squares| [(share * (squares / rays).sqrt()) as f32, 1.0]).collect()
         };
-        self.backgrounds = scaled(BACKGROUND[usize::from(problem.has_negative_weights)]);
-        let (volume, lifts) =
-            (Part::Volume(slab.slices), scaled(if is_started { LIFT } else { 1.0 } / self.longest_ray));
+        self.backgrounds =
+            share_of_rms(if problem.has_negative_weights { FOURIER_BACKGROUND } else { BACKGROUND });
+        let lift = if is_started { LIFT } else { 1.0 };
+        let lifts = share_of_rms(lift / self.longest_ray);
+        let volume = Part::Volume(slab.slices);
+        // Negative voxels become 0, and then all within the mask are lifted.
         problem.arithmetic.update(
             volume,
             slab.volume,
@@ -64,24 +70,22 @@ impl Mlem {
         )
     }
 
+    /// One iteration, from the residual of the last. Returns each slice's squared residual after it.
     pub fn step(&self, problem: &mut Problem, slab: &mut Slab, is_active: &[bool]) -> Result<Vec<f64>> {
-        let (views, data) =
-            (Part::Projections(slab.slices, Subset::ALL), [Some(slab.data), Some(&problem.rays)]);
         problem.arithmetic.update(
-            views,
+            Part::Projections(slab.slices, Subset::ALL),
             &mut problem.residual,
             Rule::Excess,
             Factors::Each(&self.backgrounds),
-            data,
+            [Some(slab.data), Some(&problem.rays)],
         )?;
         problem.backproject(slab.slices, Subset::ALL)?;
-        let step = [Some(&problem.gradient), Some(&self.voxel_weights)];
         problem.arithmetic.update(
             Part::Volume(slab.slices),
             slab.volume,
             Rule::Grow,
-            Factors::Each(&switches(is_active)),
-            step,
+            Factors::Each(&active_factors(is_active)),
+            [Some(&problem.gradient), Some(&self.voxel_weights)],
         )?;
         problem.measure(slab)
     }

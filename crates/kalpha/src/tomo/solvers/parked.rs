@@ -4,44 +4,49 @@
 use std::cell::Cell;
 use std::ops::ControlFlow;
 
-use super::tv::Tv;
-use super::{Iteration, Problem, Slab, Solver, Solving, Steps, Tally};
+use super::tv::{Neighbours, Tv};
+use super::{Iteration, MethodState, Problem, Slab, Solver, Solving, Tally};
 use crate::array::HostCopy;
 use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::{Array, Geometry, ReconPlan};
 
-/// One slab on the host.
-struct State {
+/// One slab's data, estimate and duals, on the host.
+struct HostSlab {
     slices: usize,
     data: HostCopy,
     volume: HostCopy,
     ray_duals: HostCopy,
-    field: HostCopy,
+    gradient_duals: HostCopy,
 }
 
+/// The slabs of a volume that is solved by total variation. Call `add` for each slab in order, and then `solve`.
 pub(crate) struct Parked {
     all_rows: usize,
-    states: Vec<State>,
+    slabs: Vec<HostSlab>,
     tally: Tally,
 }
 
+/// Borrows the parts of a plan's solver, which must be total variation.
 fn parts_of(plan: &mut ReconPlan) -> Result<(&mut Tv, &mut Problem, &Solving)> {
     match &mut plan.solver {
-        Some(Solver { steps: Steps::Tv(tv), problem, solving }) => Ok((tv, problem, solving)),
+        Some(Solver { state: MethodState::Tv(tv), problem, solving }) => Ok((tv, problem, solving)),
         _ => Err(error!(Argument, "only total variation joins slabs")),
     }
 }
 
 impl Parked {
-    /// On the host, for slabs with the geometry `slab`.
+    /// The host's memory for `all_rows`, in slabs with the geometry `slab`.
     pub fn footprint(slab: &Geometry, all_rows: usize) -> Footprint {
-        let ([views, rows, columns], [height, width]) = (slab.projections_shape(), slab.shape());
-        Footprint::on_host(&[all_rows.next_multiple_of(rows), 2 * views * columns + 4 * height * width, 4])
+        let [views, rows, columns] = slab.projections_shape();
+        let [height, width] = slab.shape();
+        // A row has its data and their duals, and its slice has the estimate and three duals of the gradient.
+        let values_per_row = 2 * views * columns + 4 * height * width;
+        Footprint::on_host(&[all_rows.next_multiple_of(rows), values_per_row, 4])
     }
 
     pub fn new(all_rows: usize) -> Self {
-        Self { all_rows, states: Vec::new(), tally: Tally::default() }
+        Self { all_rows, slabs: Vec::new(), tally: Tally::default() }
     }
 
     /// Takes the next `slices` from `data`. `volume` is scratch.
@@ -52,23 +57,23 @@ impl Parked {
         volume: &mut Array<f32>,
         slices: usize,
     ) -> Result<()> {
-        let (first, is_started) =
-            (self.states.iter().map(|state| state.slices).sum(), plan.start(data, volume, slices)?);
+        let first = self.slabs.iter().map(|slab| slab.slices).sum();
+        let is_started = plan.start(data, volume, slices)?;
         let (tv, problem, solving) = parts_of(plan)?;
         problem.begin(&mut Slab { data, volume, slices }, is_started, &mut self.tally)?;
         tv.begin(problem, solving, data, first..first + slices, self.all_rows)?;
-        let (ray_duals, field) = (HostCopy::of(&tv.ray_duals)?, HostCopy::of(&tv.field)?);
-        self.states.push(State {
+        self.slabs.push(HostSlab {
             slices,
+            ray_duals: HostCopy::of(&tv.ray_duals)?,
+            gradient_duals: HostCopy::of(&tv.gradient_duals)?,
             data: HostCopy::of(data)?,
             volume: HostCopy::of(volume)?,
-            ray_duals,
-            field,
         });
         Ok(())
     }
 
-    /// `data` and `volume` are scratch. Before each slab, `tell` hears of the latest iteration, and may fail.
+    /// Runs all iterations. `data` and `volume` are scratch. Before each slab, `tell` is called with the latest
+    /// iteration that has ended, and its error stops the work.
     pub fn solve(
         &mut self,
         plan: &mut ReconPlan,
@@ -76,40 +81,42 @@ impl Parked {
         volume: &mut Array<f32>,
         tell: &mut dyn FnMut(Option<Iteration>) -> Result<()>,
     ) -> Result<Tally> {
-        let ((tv, problem, solving), latest) = (parts_of(plan)?, Cell::new(None));
+        let (tv, problem, solving) = parts_of(plan)?;
+        let latest = Cell::new(None);
         let sweep = |tv: &mut Tv, weight: Option<f64>| {
             let mut squares = 0.0;
-            for number in 0..self.states.len() {
+            for number in 0..self.slabs.len() {
                 tell(latest.get())?;
-                let next = self
-                    .states
-                    .get(number + 1)
-                    .map(|next| tv.next.upload(&next.volume[..tv.next.count()]))
-                    .transpose()?;
-                let state = &mut self.states[number];
-                data.upload(&state.data)?;
-                volume.upload(&state.volume)?;
-                let slab = &mut Slab { data, volume, slices: state.slices };
+                let neighbours =
+                    Neighbours { has_previous: number > 0, has_next: number + 1 < self.slabs.len() };
+                if let Some(next) = self.slabs.get(number + 1) {
+                    tv.next_slice.upload(&next.volume[..tv.next_slice.count()])?;
+                }
+                let on_host = &mut self.slabs[number];
+                data.upload(&on_host.data)?;
+                volume.upload(&on_host.volume)?;
+                let slab = &mut Slab { data, volume, slices: on_host.slices };
                 squares += problem.measure(slab)?.iter().sum::<f64>();
+
                 let Some(weight) = weight else { continue };
-                tv.ray_duals.upload(&state.ray_duals)?;
-                tv.field.upload(&state.field)?;
-                tv.step(problem, slab, weight, [number > 0, next.is_some()])?;
-                volume.download(&mut state.volume)?;
-                tv.ray_duals.download(&mut state.ray_duals)?;
-                tv.field.download(&mut state.field)?;
+                tv.ray_duals.upload(&on_host.ray_duals)?;
+                tv.gradient_duals.upload(&on_host.gradient_duals)?;
+                tv.step(problem, slab, weight, neighbours)?;
+                volume.download(&mut on_host.volume)?;
+                tv.ray_duals.download(&mut on_host.ray_duals)?;
+                tv.gradient_duals.download(&mut on_host.gradient_duals)?;
             }
             Ok(squares)
         };
-        let mut note = |iteration| {
+        let mut note_iteration = |iteration| {
             latest.set(Some(iteration));
             ControlFlow::Continue(())
         };
-        tv.iterate(solving, std::mem::take(&mut self.tally), &mut note, sweep)
+        tv.iterate(solving, std::mem::take(&mut self.tally), &mut note_iteration, sweep)
     }
 
-    /// The result for a slab.
+    /// The slices of the slab with this number.
     pub fn volume(&self, slab: usize) -> &[f32] {
-        &self.states[slab].volume
+        &self.slabs[slab].volume
     }
 }

@@ -1,104 +1,110 @@
 //! What all solvers share: the projector, the masks, and room for a residual and its backprojection.
 
 use super::{Slab, Solving, Tally};
+use crate::array::zeroed_vec;
 use crate::error::{Result, error};
 use crate::ops::Subset;
 use crate::ops::slicewise::{Factors, Part, Rule, Slicewise};
 use crate::tomo::{Geometry, Mask, Portion, Projector, ProjectorKind};
 use crate::{Array, Device};
 
+/// The factors with which [`Rule::MIX`] replaces values by their weights.
+const COPY_WEIGHTS: Factors = Factors::Same([1.0, 0.0]);
+
+/// The system Ax = p of one slab, with the operations that the solvers' steps are made of.
 pub(super) struct Problem {
+    /// The device that holds the arrays.
     pub device: Device,
     pub projector: Projector,
+    /// Whether A has negative elements, as the Fourier projector has.
     pub has_negative_weights: bool,
-    /// Whether rays cross slices. Sums and weights are then those of the whole.
+    /// Whether rays cross slices. Sums and weights then belong to the whole volume, and not to each slice.
     pub is_joint: bool,
     pub arithmetic: Slicewise,
     pub bounds: [f32; 2],
     tolerance: f64,
-    /// 1 or 0, as one slice of a volume.
+    /// The mask of the voxels, as one slice: 1 where a voxel is solved for, and else 0.
     pub voxels: Array<f32>,
-    /// As one row of projections: the weight of each ray's square. It is 1 or 0, unless the detector is offset.
+    /// The weight of each ray's square, as one row of projections. It is 1 or 0, unless the detector is offset.
     pub rays: Array<f32>,
     /// Weights that pick the rays at the slice's rim.
-    edges: Array<f32>,
+    rim_rays: Array<f32>,
+    /// Scratch in the shape of the projections, which `measure` fills with p - Ax.
     pub residual: Array<f32>,
+    /// Scratch in the shape of the volume, which `backproject` fills.
     pub gradient: Array<f32>,
 }
 
 impl Problem {
     pub fn new(
-        [projecting, device]: [&Device; 2],
+        projector_device: &Device,
+        device: &Device,
         geometry: &Geometry,
         solving: &Solving,
         portion: Portion,
     ) -> Result<Self> {
-        let ([views, rows, columns], [height, width]) = (geometry.projections_shape(), geometry.shape());
+        let [views, rows, columns] = geometry.projections_shape();
+        let [depth, height, width] = geometry.volume_shape();
         let voxels = Array::from_slice(
             device,
             &[1, height, width],
             &Mask::weights(solving.mask.as_ref(), [height, width])?,
         )?;
-        let mut weights = Mask::weights(solving.ray_mask.as_ref(), [views, columns])?;
-        if let Some(overlap) = geometry.overlap() {
-            let shares: Vec<_> = (0..columns).map(|column| overlap.weight(column) as f32).collect();
-            weights.iter_mut().zip(shares.iter().cycle()).for_each(|(weight, share)| *weight *= share);
-        }
+        let mut weights = ray_weights(geometry, solving.ray_mask.as_ref())?;
         let rays = Array::from_slice(device, &[views, 1, columns], &weights)?;
         keep_rim(&mut weights, geometry);
         Ok(Self {
             device: device.clone(),
-            projector: Projector::in_portions(projecting, geometry, solving.projector, portion)?,
+            projector: Projector::in_portions(projector_device, geometry, solving.projector, portion)?,
             is_joint: geometry.is_volumetric(),
             has_negative_weights: solving.projector == ProjectorKind::Fourier,
-            arithmetic: Slicewise::new(
-                device,
-                rows.max(geometry.volume_shape()[0]),
-                geometry.is_volumetric(),
-            )?,
+            arithmetic: Slicewise::new(device, rows.max(depth), geometry.is_volumetric())?,
             bounds: solving.bounds,
             tolerance: solving.tolerance,
             voxels,
             rays,
-            edges: Array::from_slice(device, &[views, 1, columns], &weights)?,
+            rim_rays: Array::from_slice(device, &[views, 1, columns], &weights)?,
             residual: Array::zeros(device, &geometry.projections_shape())?,
             gradient: Array::zeros(device, &geometry.volume_shape())?,
         })
     }
 
-    /// Checks the data, and puts the start within the mask and the bounds. Gives each slice's squared data.
+    /// Checks the data, and puts the start within the mask and the bounds. Returns each slice's squared data.
     pub fn begin(&self, slab: &mut Slab, is_started: bool, tally: &mut Tally) -> Result<Vec<f64>> {
-        let (all, volume) = (Part::Projections(slab.slices, Subset::ALL), Part::Volume(slab.slices));
-        let squares = self.arithmetic.dot(all, [slab.data; 2], &self.rays)?;
-        let start = if is_started {
+        let views = Part::Projections(slab.slices, Subset::ALL);
+        let volume = Part::Volume(slab.slices);
+        let data_squares = self.arithmetic.dot(views, [slab.data; 2], &self.rays)?;
+        let start_squares = if is_started {
             self.arithmetic.dot(volume, [slab.volume; 2], &self.voxels)?
         } else {
             Vec::new()
         };
-        for (name, squares) in [("the projections", &squares), ("the start", &start)] {
-            if let Some(slice) = squares.iter().position(|sum| !sum.is_finite()) {
-                let place = if self.is_joint { name.into() } else { format!("slice {slice} of {name}") };
-                return Err(error!(
-                    Input,
-                    "in {place}, a value is NaN or infinite. Replace it first, even under a mask"
-                ));
-            }
-        }
+        self.check_finite("the projections", &data_squares)?;
+        self.check_finite("the start", &start_squares)?;
+
         tally.tolerance = self.tolerance;
-        tally.data += squares.iter().sum::<f64>();
-        tally.edges += self.arithmetic.dot(all, [slab.data; 2], &self.edges)?.iter().sum::<f64>();
-        let kept = Factors::Same([0.0, u8::from(is_started).into()]);
-        self.arithmetic.update(volume, slab.volume, Rule::Mix(self.bounds), kept, [None; 2])?;
-        self.arithmetic.update(volume, slab.volume, Rule::Weigh, kept, [None, Some(&self.voxels)])?;
-        Ok(squares)
+        tally.data += data_squares.iter().sum::<f64>();
+        tally.edges += self.arithmetic.dot(views, [slab.data; 2], &self.rim_rays)?.iter().sum::<f64>();
+
+        // The volume is kept if it holds a start, and else cleared.
+        let keep_start = Factors::Same([0.0, u8::from(is_started).into()]);
+        self.arithmetic.update(volume, slab.volume, Rule::Mix(self.bounds), keep_start, [None; 2])?;
+        self.arithmetic.update(volume, slab.volume, Rule::Weigh, keep_start, [None, Some(&self.voxels)])?;
+        Ok(data_squares)
+    }
+
+    /// Refuses an array, called `name`, if the sum of squares of any of its slices is not finite.
+    fn check_finite(&self, name: &str, squares: &[f64]) -> Result<()> {
+        let Some(slice) = squares.iter().position(|sum| !sum.is_finite()) else { return Ok(()) };
+        let place = if self.is_joint { name.into() } else { format!("slice {slice} of {name}") };
+        Err(error!(Input, "in {place}, a value is NaN or infinite. Replace it first, even under a mask"))
     }
 
     /// Leaves p - Ax in `residual`, for a subset of the views.
-    pub fn subtract(&mut self, slab: &Slab, subset: Subset) -> Result<()> {
+    pub fn compute_residual(&mut self, slab: &Slab, subset: Subset) -> Result<()> {
         self.projector.forward_part(slab.volume, slab.slices, subset, &mut self.residual)?;
-        let part = Part::Projections(slab.slices, subset);
         self.arithmetic.update(
-            part,
+            Part::Projections(slab.slices, subset),
             &mut self.residual,
             Rule::MIX,
             Factors::Same([1.0, -1.0]),
@@ -106,9 +112,9 @@ impl Problem {
         )
     }
 
-    /// The same for all views. Gives each slice's squared residual.
+    /// Leaves p - Ax in `residual`, for all views. Returns each slice's squared residual.
     pub fn measure(&mut self, slab: &Slab) -> Result<Vec<f64>> {
-        self.subtract(slab, Subset::ALL)?;
+        self.compute_residual(slab, Subset::ALL)?;
         self.arithmetic.dot(Part::Projections(slab.slices, Subset::ALL), [&self.residual; 2], &self.rays)
     }
 
@@ -117,81 +123,120 @@ impl Problem {
         self.projector.adjoint_part(&self.residual, slices, subset, &mut self.gradient)
     }
 
-    /// The shapes of the weights of voxels, and of rays: those of one slice, unless they differ from slice to slice.
-    fn weight_shapes(&self) -> [&[usize]; 2] {
-        if self.is_joint { [&self.gradient, &self.residual] } else { [&self.voxels, &self.rays] }
-            .map(Array::shape)
+    /// The shape of the voxels' weights: one slice, unless they differ from slice to slice.
+    fn voxel_weights_shape(&self) -> &[usize] {
+        if self.is_joint { self.gradient.shape() } else { self.voxels.shape() }
     }
 
-    /// Those that one of a slab's sums has.
+    /// The shape of the rays' weights: one detector row, unless they differ from row to row.
+    fn ray_weights_shape(&self) -> &[usize] {
+        if self.is_joint { self.residual.shape() } else { self.rays.shape() }
+    }
+
+    /// The number of rays in each of a slab's sums of squares.
     pub fn ray_count(&self) -> usize {
-        self.weight_shapes()[1].iter().product()
+        self.ray_weights_shape().iter().product()
     }
 
-    /// The length of each ray within the mask.
+    /// The length of each ray within the mask of the voxels.
     pub fn ray_sums(&mut self) -> Result<Array<f32>> {
-        let (mut sums, only) =
-            (Array::zeros(&self.device, self.weight_shapes()[1])?, Factors::Same([1.0, 0.0]));
+        let mut sums = Array::zeros(&self.device, self.ray_weights_shape())?;
         self.arithmetic.update(
             Part::Volume(1),
             &mut self.gradient,
             Rule::MIX,
-            only,
+            COPY_WEIGHTS,
             [None, Some(&self.voxels)],
         )?;
-        self.projector.forward_part(&self.gradient, 1, Subset::ALL, &mut sums).map(|()| sums)
+        self.projector.forward_part(&self.gradient, 1, Subset::ALL, &mut sums)?;
+        Ok(sums)
     }
 
-    /// Backprojects weights of rays, which unasked are in `residual`.
+    /// Backprojects weights of rays, and returns the result on the host. Without `weights`, it takes `residual`.
     pub fn backprojected(&mut self, weights: Option<&Array<f32>>, subset: Subset) -> Result<Vec<f32>> {
-        let mut sums = crate::array::zeroed_vec(self.weight_shapes()[0].iter().product())?;
+        let mut sums = zeroed_vec(self.voxel_weights_shape().iter().product())?;
         self.projector.adjoint_part(weights.unwrap_or(&self.residual), 1, subset, &mut self.gradient)?;
-        self.gradient.download_start(&mut sums).map(|()| sums)
+        self.gradient.download_start(&mut sums)?;
+        Ok(sums)
     }
 
     /// For each voxel, the most that the rays of any one of `subsets` subsets weigh in it.
     pub fn voxel_sums(&mut self, subsets: usize) -> Result<Vec<f32>> {
-        let (all, only) = (Part::Projections(1, Subset::ALL), Factors::Same([1.0, 0.0]));
-        self.arithmetic.update(all, &mut self.residual, Rule::MIX, only, [None, Some(&self.rays)])?;
-        let mut most = self.backprojected(None, Subset { first: 0, stride: subsets })?;
+        let views = Part::Projections(1, Subset::ALL);
+        self.arithmetic.update(
+            views,
+            &mut self.residual,
+            Rule::MIX,
+            COPY_WEIGHTS,
+            [None, Some(&self.rays)],
+        )?;
+        let mut largest = self.backprojected(None, Subset { first: 0, stride: subsets })?;
         for first in 1..subsets {
             let sums = self.backprojected(None, Subset { first, stride: subsets })?;
-            most.iter_mut().zip(sums).for_each(|(most, sum)| *most = most.max(sum));
+            for (largest, sum) in largest.iter_mut().zip(sums) {
+                *largest = largest.max(sum);
+            }
         }
-        Ok(most)
+        Ok(largest)
     }
 
-    /// One over each of the `sums` of voxels or of rays, times their mask.
+    /// One over each of the `sums`, times the mask. `part` says whether they are sums of voxels or of rays.
     pub fn inverted(&self, mut sums: Vec<f32>, part: Part) -> Result<Array<f32>> {
+        let largest = sums.iter().fold(f32::MIN_POSITIVE, |largest, &sum| largest.max(sum));
         // Where weights of both signs cancel, a small sum says nothing of their sizes.
-        let least = sums.iter().fold(f32::MIN_POSITIVE, |most, &sum| most.max(sum))
-            * if self.has_negative_weights { 0.05 } else { 1e-6 };
-        sums.iter_mut().for_each(|sum| *sum = sum.max(least).max(f32::MIN_POSITIVE).recip());
-        let kind = usize::from(!matches!(part, Part::Volume(_)));
-        let (mut weights, mask) = (
-            Array::from_slice(&self.device, self.weight_shapes()[kind], &sums)?,
-            [&self.voxels, &self.rays][kind],
-        );
-        self.arithmetic
-            .update(part, &mut weights, Rule::Weigh, Factors::Same([1.0; 2]), [None, Some(mask)])
-            .map(|()| weights)
+        let least = largest * if self.has_negative_weights { 0.05 } else { 1e-6 };
+        for sum in &mut sums {
+            *sum = sum.max(least).max(f32::MIN_POSITIVE).recip();
+        }
+        let (mask, shape) = match part {
+            Part::Volume(_) => (&self.voxels, self.voxel_weights_shape()),
+            Part::Projections(..) => (&self.rays, self.ray_weights_shape()),
+        };
+        let mut weights = Array::from_slice(&self.device, shape, &sums)?;
+        multiply(&self.arithmetic, part, &mut weights, mask)?;
+        Ok(weights)
     }
 }
 
-/// `[1, 1]` for the slices that go on, and `[0, 1]` for those that are done.
-pub(super) fn switches(is_active: &[bool]) -> Vec<[f32; 2]> {
+/// Multiplies a part of `values` by `weights`.
+pub(super) fn multiply(
+    arithmetic: &Slicewise,
+    part: Part,
+    values: &mut Array<f32>,
+    weights: &Array<f32>,
+) -> Result<()> {
+    arithmetic.update(part, values, Rule::Weigh, Factors::Same([1.0; 2]), [None, Some(weights)])
+}
+
+/// The factors with which an update changes the active slices, and leaves the slices that have converged.
+pub(super) fn active_factors(is_active: &[bool]) -> Vec<[f32; 2]> {
     is_active.iter().map(|&is_active| [u8::from(is_active).into(), 1.0]).collect()
 }
 
-/// Keeps of the rays' weights those that graze the slice's disc, or else the detector's ends, scaled to stand for all.
-/// A slice that is much wider than the view has room for a sample that is too, and so has none.
+/// The weight of each ray's square, `[view, column]`: the mask, times the weight of an offset detector.
+fn ray_weights(geometry: &Geometry, mask: Option<&Mask>) -> Result<Vec<f32>> {
+    let mut weights = Mask::weights(mask, [geometry.views(), geometry.columns])?;
+    if let Some(overlap) = geometry.overlap() {
+        let shares: Vec<_> = (0..geometry.columns).map(|column| overlap.weight(column) as f32).collect();
+        for (weight, share) in weights.iter_mut().zip(shares.iter().cycle()) {
+            *weight *= share;
+        }
+    }
+    Ok(weights)
+}
+
+/// Clears the weights of all rays but those at the rim, and scales these to stand for all rays.
+///
+/// The rim's rays graze the slice's disc, or else meet the detector's ends. A slice that is much wider than the
+/// detector has room for a sample that is too, and so has no rays at its rim.
 fn keep_rim(weights: &mut [f32], geometry: &Geometry) {
-    let (columns, center) = (geometry.columns, geometry.axis_column());
+    let columns = geometry.columns;
+    let center = geometry.axis_column();
     let radius = geometry.shape()[1] as f64 * geometry.voxel()[0] / geometry.pixel_at_axis() / 2.0;
     let rim =
         [center - radius, center + radius].map(|column| column.round().clamp(0.0, (columns - 1) as f64));
-    for (at, weight) in weights.iter_mut().enumerate() {
-        let column = (at % columns) as f64;
+    for (index, weight) in weights.iter_mut().enumerate() {
+        let column = (index % columns) as f64;
         let is_at_rim =
             geometry.has_angles() && rim.contains(&column) && (column - center).abs() > radius / 1.9;
         *weight *= if is_at_rim { columns as f32 / 2.0 } else { 0.0 };

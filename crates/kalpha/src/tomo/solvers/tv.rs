@@ -1,4 +1,4 @@
-//! The least of ½|Ax - p|² + λ TV(x), by the primal-dual method of Chambolle and Pock.
+//! Total variation: minimises ½|Ax - p|² + λ TV(x), by the primal-dual method of Chambolle and Pock.
 //!
 //! TV is the sum over the voxels of the length of their gradient in 3D. With the duals y of the rays and q of the
 //! gradient, an iteration is:
@@ -13,79 +13,109 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::problem::Problem;
+use super::problem::{Problem, multiply};
 use super::{Slab, Solving, Tally};
+use crate::array::zeroed_vec;
 use crate::ops::slicewise::{Factors, Part, Rule};
 use crate::ops::{Subset, variation};
 use crate::{Array, Iteration, Layout, Result};
 
-// These were chosen on simulated scans, for the least error after the fewest iterations. None is critical to a factor of 2.
+// The constants below were chosen on simulated scans, for the least error after the fewest iterations. None is
+// critical to a factor of 2.
+
+/// The scale of σ, the step of the rays' duals.
 const RAY_STEP: f64 = 2.0;
-/// The part of the longest stable step that goes to the field.
-const FIELD_SHARE: f64 = 0.3;
+/// The share of the longest stable step that goes to the gradient's duals.
+const GRADIENT_SHARE: f64 = 0.3;
+/// The scale of the default λ, against the noise of the data.
 const WEIGHT_PER_NOISE: f64 = 1.5;
 /// What counts as noise in data that have none, as a share of their RMS: no grid of voxels fits them exactly.
 const LEAST_NOISE: f64 = 0.004;
-/// The rows whose noise sets the default weight.
+/// The number of rows whose noise sets the default weight.
 const SAMPLED_ROWS: usize = 8;
 
 pub(super) struct Tv {
+    /// The duals y of the rays.
     pub ray_duals: Array<f32>,
-    pub field: Array<f32>,
+    /// The duals q of the gradient: `[slice, 3, y, x]`.
+    pub gradient_duals: Array<f32>,
     /// The first slice of the next slab.
-    pub next: Array<f32>,
-    /// The field along z in a slab's last slice, before and after its step: of the previous slab, and of this one.
-    seams: [[Array<f32>; 2]; 2],
-    /// σ, ρ and τ.
-    steps: [f32; 3],
+    pub next_slice: Array<f32>,
+    previous_boundary: Boundary,
+    own_boundary: Boundary,
+    step_sizes: StepSizes,
     /// A typical weight of all rays in one voxel.
     voxel_sum: f64,
-    /// The noise of each sampled row that has any, and the number of rays of all rows.
+    /// The noise of each sampled row that has any.
     noises: Vec<f64>,
-    rays: f64,
+    /// The number of rays in all rows of all slabs.
+    ray_count: f64,
+}
+
+/// The z component of q in a slab's last slice, which the next slab needs.
+struct Boundary {
+    before_step: Array<f32>,
+    after_step: Array<f32>,
+}
+
+/// Which neighbours a slab has.
+#[derive(Clone, Copy)]
+pub(super) struct Neighbours {
+    pub has_previous: bool,
+    pub has_next: bool,
+}
+
+#[derive(Clone, Copy)]
+struct StepSizes {
+    /// σ, the step of the rays' duals.
+    rays: f32,
+    /// ρ, the step of the gradient's duals.
+    gradient: f32,
+    /// τ, the step of the volume.
+    volume: f32,
+}
+
+impl StepSizes {
+    /// The steps for a bound on |A|², and for the weight of all rays in one voxel.
+    fn new(squared_norm: f64, voxel_sum: f64) -> Self {
+        // Fine detail weighs about a voxel's sum in A'A. This σ balances that against the norm.
+        let rays = RAY_STEP * (voxel_sum / squared_norm).sqrt();
+        // Together the steps must keep τ (σ |A|² + 12 ρ) below 1.
+        let volume = 0.99 * (1.0 - GRADIENT_SHARE) / (rays * squared_norm);
+        let gradient = GRADIENT_SHARE / (1.0 - GRADIENT_SHARE) * rays * squared_norm / 12.0;
+        Self { rays: rays as f32, gradient: gradient as f32, volume: volume as f32 }
+    }
 }
 
 impl Tv {
     pub fn new(problem: &mut Problem) -> Result<Self> {
+        let largest = |values: Vec<f32>| f64::from(values.into_iter().fold(1e-6, f32::max));
         // The largest value of A'A1 bounds the square of A's norm.
         let mut lengths = problem.ray_sums()?;
-        problem.arithmetic.update(
-            Part::Projections(1, Subset::ALL),
-            &mut lengths,
-            Rule::Weigh,
-            Factors::Same([1.0; 2]),
-            [None, Some(&problem.rays)],
-        )?;
-        let most = |values: Vec<f32>| f64::from(values.into_iter().fold(1e-6, f32::max));
-        let (norm, voxel_sum) =
-            (most(problem.backprojected(Some(&lengths), Subset::ALL)?), most(problem.voxel_sums(1)?));
+        multiply(&problem.arithmetic, Part::Projections(1, Subset::ALL), &mut lengths, &problem.rays)?;
+        let squared_norm = largest(problem.backprojected(Some(&lengths), Subset::ALL)?);
+        let voxel_sum = largest(problem.voxel_sums(1)?);
         drop(lengths);
-        // Fine detail weighs about a voxel's sum in A'A. This σ balances that against the norm.
-        let ray_step = RAY_STEP * (voxel_sum / norm).sqrt();
-        // Together the steps must keep τ (σ |A|² + 12 ρ) below 1.
-        let (step, field_step) = (
-            0.99 * (1.0 - FIELD_SHARE) / (ray_step * norm),
-            FIELD_SHARE / (1.0 - FIELD_SHARE) * ray_step * norm / 12.0,
-        );
 
-        let (device, &[slices, height, width]) = (&problem.device, problem.gradient.shape()) else {
+        let device = &problem.device;
+        let &[slices, height, width] = problem.gradient.shape() else {
             unreachable!("a volume has three axes")
         };
         let plane = || Array::zeros(device, &[height, width]);
         Ok(Self {
             ray_duals: Array::zeros(device, problem.residual.shape())?,
-            field: Array::zeros(device, &[slices, 3, height, width])?,
-            next: plane()?,
-            seams: [[plane()?, plane()?], [plane()?, plane()?]],
-            steps: [ray_step, field_step, step].map(|step| step as f32),
+            gradient_duals: Array::zeros(device, &[slices, 3, height, width])?,
+            next_slice: plane()?,
+            previous_boundary: Boundary { before_step: plane()?, after_step: plane()? },
+            own_boundary: Boundary { before_step: plane()?, after_step: plane()? },
+            step_sizes: StepSizes::new(squared_norm, voxel_sum),
             voxel_sum,
             noises: Vec::new(),
-            rays: 0.0,
+            ray_count: 0.0,
         })
     }
 
-    /// Clears the duals of a slab, which is `rows` of `all_rows`, and notes the noise of those that are sampled
-    /// for the default weight.
+    /// Clears the duals of a slab, which is `rows` of `all_rows`. If λ is not given, it also samples the slab's noise.
     pub fn begin(
         &mut self,
         problem: &Problem,
@@ -95,56 +125,81 @@ impl Tv {
         all_rows: usize,
     ) -> Result<()> {
         self.ray_duals.zero()?;
-        self.field.zero()?;
+        self.gradient_duals.zero()?;
         if rows.start == 0 {
-            (self.noises, self.rays) = (Vec::new(), (all_rows * problem.rays.count()) as f64);
+            self.noises = Vec::new();
+            self.ray_count = (all_rows * problem.rays.count()) as f64;
         }
-        let count = if solving.tv_weight.is_some() { 0 } else { SAMPLED_ROWS.min(all_rows) };
+        if solving.tv_weight.is_none() {
+            self.sample_noise(problem, data, rows, all_rows)?;
+        }
+        Ok(())
+    }
+
+    /// Notes the noise of the sampled rows that are in this slab. The samples are spread evenly over `all_rows`.
+    fn sample_noise(
+        &mut self,
+        problem: &Problem,
+        data: &Array<f32>,
+        rows: Range<usize>,
+        all_rows: usize,
+    ) -> Result<()> {
+        let count = SAMPLED_ROWS.min(all_rows);
         let sampled = (0..count).map(|number| (2 * number + 1) * all_rows / (2 * count));
         let sampled: Vec<_> = sampled.filter(|row| rows.contains(row)).collect();
         if sampled.is_empty() {
             return Ok(());
         }
-        let (shape, is_used) = (problem.rays.shape(), problem.rays.to_vec()?);
+        let shape = problem.rays.shape();
+        let ray_weights = problem.rays.to_vec()?;
         for row in sampled {
-            let (mut values, row) = (crate::array::zeroed_vec::<f32>(is_used.len())?, row - rows.start);
-            data.download_part(
-                &data.layout().slice(1, row..row + 1)?,
-                &mut values,
-                &Layout::contiguous(shape),
-            )?;
-            self.noises.extend(noise(&values, &is_used, shape[2]));
+            let mut sinogram = zeroed_vec::<f32>(ray_weights.len())?;
+            let row_in_slab = row - rows.start;
+            let source = data.layout().slice(1, row_in_slab..row_in_slab + 1)?;
+            data.download_part(&source, &mut sinogram, &Layout::contiguous(shape))?;
+            self.noises.extend(noise(&sinogram, &ray_weights, shape[2]));
         }
         Ok(())
     }
 
-    /// The backprojection of noise grows with the root of the number of views, and so does this.
+    /// The default λ. It grows with the root of the number of views, as the backprojection of noise does.
     fn default_weight(&self, data_squares: f64) -> f64 {
-        let (noise, rms) = (
-            self.noises.iter().sum::<f64>() / self.noises.len().max(1) as f64,
-            (data_squares / self.rays).sqrt(),
-        );
+        let noise = self.noises.iter().sum::<f64>() / self.noises.len().max(1) as f64;
+        let rms = (data_squares / self.ray_count).sqrt();
         let weight = WEIGHT_PER_NOISE * noise.hypot(LEAST_NOISE * rms) * self.voxel_sum.sqrt();
-        // With few digits, the weight that is shown gives the same result.
+        // Rounding to few digits lets a user who passes the reported weight get the same result.
         format!("{weight:.3e}").parse().unwrap_or(weight)
     }
 
-    /// One iteration of a slab whose residual has just been measured. `[has_previous, has_next]` say which neighbours
-    /// it has.
+    /// One iteration of a slab whose residual has just been measured. `weight` is λ.
     pub fn step(
         &mut self,
         problem: &mut Problem,
         slab: &mut Slab,
         weight: f64,
-        [has_previous, has_next]: [bool; 2],
+        neighbours: Neighbours,
     ) -> Result<()> {
         let slices = if problem.is_joint { slab.volume.shape()[0] } else { slab.slices };
-        let [ray_step, field_step, step] = self.steps;
-        let (views, share) = (Part::Projections(slices, Subset::ALL), ray_step / (1.0 + ray_step));
+        self.step_ray_duals(problem, slices)?;
+        problem.backproject(slices, Subset::ALL)?;
+        self.step_gradient_duals(&mut problem.gradient, slab.volume, slices, weight, neighbours)?;
+        problem.arithmetic.update(
+            Part::Volume(slices),
+            slab.volume,
+            Rule::Mix(problem.bounds),
+            Factors::Same([-self.step_sizes.volume, 1.0]),
+            [Some(&problem.gradient), Some(&problem.voxels)],
+        )
+    }
+
+    /// Steps y to y', and replaces the residual p - Ax by 2y' - y.
+    fn step_ray_duals(&mut self, problem: &mut Problem, slices: usize) -> Result<()> {
         let Problem { arithmetic, residual, rays, .. } = problem;
-        // The residual is p - Ax. It becomes y' - y, and then 2y' - y.
-        let ones = Factors::Same([1.0; 2]);
-        arithmetic.update(views, residual, Rule::Weigh, ones, [None, Some(rays)])?;
+        let views = Part::Projections(slices, Subset::ALL);
+        let share = self.step_sizes.rays / (1.0 + self.step_sizes.rays);
+        let add = Factors::Same([1.0; 2]);
+        multiply(arithmetic, views, residual, rays)?;
+        // The residual becomes y' - y. Adding that to y gives y', and adding y' to it gives 2y' - y.
         arithmetic.update(
             views,
             residual,
@@ -152,45 +207,43 @@ impl Tv {
             Factors::Same([-share; 2]),
             [Some(&self.ray_duals), None],
         )?;
-        arithmetic.update(views, &mut self.ray_duals, Rule::MIX, ones, [Some(residual), None])?;
-        arithmetic.update(views, residual, Rule::MIX, ones, [Some(&self.ray_duals), None])?;
-        problem.backproject(slices, Subset::ALL)?;
-
-        self.seams.swap(0, 1);
-        let ([previous, own], last) =
-            (&mut self.seams, self.field.layout().slice(0, slices - 1..slices)?.slice(1, 0..1)?);
-        for (stage, factor) in [-1.0, 2.0].into_iter().enumerate() {
-            if stage == 1 {
-                variation::ascend(
-                    &mut self.field,
-                    (slab.volume, slices),
-                    has_next.then_some(&self.next),
-                    field_step,
-                    weight as f32,
-                )?;
-            }
-            variation::add_transposed(
-                (&mut problem.gradient, slices),
-                &self.field,
-                has_previous.then_some(&previous[stage]),
-                factor,
-            )?;
-            if has_next {
-                own[stage].copy_part(&Layout::contiguous(last.shape()), &self.field, &last)?;
-            }
-        }
-        let descent = [Some(&problem.gradient), Some(&problem.voxels)];
-        problem.arithmetic.update(
-            Part::Volume(slices),
-            slab.volume,
-            Rule::Mix(problem.bounds),
-            Factors::Same([-step, 1.0]),
-            descent,
-        )
+        arithmetic.update(views, &mut self.ray_duals, Rule::MIX, add, [Some(residual), None])?;
+        arithmetic.update(views, residual, Rule::MIX, add, [Some(&self.ray_duals), None])
     }
 
-    /// Runs the iterations. `sweep` gives the squared residual that it finds in all slabs, and then steps if it is
-    /// given a weight.
+    /// Steps q to q', and adds ∇'(2q' - q) to `descent`.
+    fn step_gradient_duals(
+        &mut self,
+        descent: &mut Array<f32>,
+        volume: &Array<f32>,
+        slices: usize,
+        weight: f64,
+        Neighbours { has_previous, has_next }: Neighbours,
+    ) -> Result<()> {
+        std::mem::swap(&mut self.previous_boundary, &mut self.own_boundary);
+        let duals = &mut self.gradient_duals;
+        let boundary = duals.layout().slice(0, slices - 1..slices)?.slice(1, 0..1)?;
+        let plane = Layout::contiguous(boundary.shape());
+
+        let previous = has_previous.then_some(&self.previous_boundary.before_step);
+        variation::add_transposed((descent, slices), duals, previous, -1.0)?;
+        if has_next {
+            self.own_boundary.before_step.copy_part(&plane, duals, &boundary)?;
+        }
+
+        let next_slice = has_next.then_some(&self.next_slice);
+        variation::ascend(duals, (volume, slices), next_slice, self.step_sizes.gradient, weight as f32)?;
+
+        let previous = has_previous.then_some(&self.previous_boundary.after_step);
+        variation::add_transposed((descent, slices), duals, previous, 2.0)?;
+        if has_next {
+            self.own_boundary.after_step.copy_part(&plane, duals, &boundary)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the iterations. `sweep` must measure the residual of each slab, step that slab if it is given a weight,
+    /// and return the sum of the squared residuals.
     pub fn iterate(
         &mut self,
         solving: &Solving,
@@ -213,7 +266,7 @@ impl Tv {
         Ok(tally)
     }
 
-    /// For a volume that is one slab.
+    /// Runs all iterations on a volume that is one slab.
     pub fn solve(
         &mut self,
         problem: &mut Problem,
@@ -224,28 +277,30 @@ impl Tv {
     ) -> Result<Tally> {
         let rows = if problem.is_joint { slab.data.shape()[1] } else { slab.slices };
         self.begin(problem, solving, slab.data, 0..rows, rows)?;
-        self.iterate(solving, tally, progress, |this, weight| {
+        self.iterate(solving, tally, progress, |tv, weight| {
             let squares = problem.measure(slab)?.iter().sum();
-            weight
-                .into_iter()
-                .try_for_each(|weight| this.step(problem, slab, weight, [false; 2]))
-                .map(|()| squares)
+            if let Some(weight) = weight {
+                tv.step(problem, slab, weight, Neighbours { has_previous: false, has_next: false })?;
+            }
+            Ok(squares)
         })
     }
 }
 
-/// The noise comes from the median of the second differences along the rows, which edges do not move. What has
-/// been padded, masked or clipped has no noise, and is left out.
-fn noise(values: &[f32], is_used: &[f32], columns: usize) -> Option<f64> {
-    // That median, for Gaussian noise of deviation 1.
+/// The standard deviation of a sinogram's noise, from the median of the second differences along its rows, which
+/// edges do not move. Values that were padded, masked or clipped have no noise, and are left out.
+fn noise(sinogram: &[f32], ray_weights: &[f32], columns: usize) -> Option<f64> {
+    /// The median size of the second differences of Gaussian noise of deviation 1.
     const MEDIAN: f64 = 0.6745 * 2.4495;
-    let triples = values
+    let triples = sinogram
         .chunks(columns)
-        .zip(is_used.chunks(columns))
-        .flat_map(|(values, is_used)| values.windows(3).zip(is_used.windows(3)));
-    let mut bends: Vec<_> = triples
-        .filter(|(three, is_used)| !is_used.contains(&0.0) && !three.contains(&0.0) && three[0] != three[1])
-        .map(|(three, _)| (three[0] - 2.0 * three[1] + three[2]).abs())
+        .zip(ray_weights.chunks(columns))
+        .flat_map(|(values, weights)| values.windows(3).zip(weights.windows(3)));
+    let mut differences: Vec<_> = triples
+        .filter(|(values, weights)| {
+            !weights.contains(&0.0) && !values.contains(&0.0) && values[0] != values[1]
+        })
+        .map(|(values, _)| (values[0] - 2.0 * values[1] + values[2]).abs())
         .collect();
-    (!bends.is_empty()).then(|| f64::from(crate::rank::median(&mut bends)) / MEDIAN)
+    (!differences.is_empty()).then(|| f64::from(crate::rank::median(&mut differences)) / MEDIAN)
 }

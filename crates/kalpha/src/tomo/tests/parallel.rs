@@ -41,7 +41,7 @@ fn exact(
         spectrum.iter_mut().zip(&kernel).for_each(|(value, kernel)| *value *= kernel / length as f64);
         let mut filtered = spectrum.clone();
         inverse.process(&mut filtered);
-        let (sin, cos) = beam.angles[line / rows].sin_cos();
+        let (sin, cos) = beam.angles()[line / rows].sin_cos();
         for (sum, voxel) in sums[line % rows * voxels.len()..].iter_mut().zip(voxels) {
             let middle = (size - 1) as f64 / 2.0;
             let column =
@@ -57,7 +57,7 @@ fn exact(
                 Method::Fourier => wave(0) + 2.0 * (1..length / 2).map(wave).sum::<f64>(),
                 _ => bin(0.0) + (bin(1.0) - bin(0.0)) * (column - column.floor()),
             };
-            *sum += value * PI / beam.angles.len() as f64;
+            *sum += value * PI / beam.angles().len() as f64;
         }
     }
     sums
@@ -173,7 +173,7 @@ fn project_discs(beam: &Geometry) -> Vec<f32> {
             Disc::in_row(row, beam.columns).project(angle, column as f64 - beam.axis_column())
         })
     };
-    beam.angles.iter().flat_map(|&angle| (0..beam.rows).flat_map(move |row| line(angle, row))).collect()
+    beam.angles().iter().flat_map(|&angle| (0..beam.rows).flat_map(move |row| line(angle, row))).collect()
 }
 
 fn check_discs(beam: &Geometry, filter: Filter) {

@@ -17,7 +17,7 @@ pub(crate) fn place_in(ranges: &[Range<usize>], mut number: usize) -> Vec<usize>
     place
 }
 
-/// The reverse of [`place_in`].
+/// The number of a place within a box, counted with the last axis fastest. It undoes [`place_in`].
 pub(crate) fn number_in(ranges: &[Range<usize>], place: &[usize]) -> usize {
     ranges.iter().zip(place).fold(0, |number, (range, at)| number * range.len() + at - range.start)
 }

@@ -86,6 +86,18 @@ impl Dtype {
         Self::ALL.into_iter().find(|dtype| (dtype.family(), dtype.size()) == (family, size))
     }
 
+    /// The type that carries the bits of a NumPy type such as `f4`. Booleans are `U8`, and 16-bit floats are `U16`.
+    pub(crate) fn of_numpy_code(code: &str) -> Option<Self> {
+        let mut letters = code.chars();
+        let family = letters.next()?;
+        let size = letters.as_str().parse().ok()?;
+        match (family, size) {
+            ('b', 1) => Some(Self::U8),
+            ('f', 2) => Some(Self::U16),
+            _ => Self::of(family, size),
+        }
+    }
+
     /// Whether values can become `target`, losing at most precision.
     pub(crate) fn converts_to(self, target: Self) -> bool {
         self == target || target.is_complex() || (target.family() == 'f' && !self.is_complex())

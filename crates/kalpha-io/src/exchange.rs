@@ -22,12 +22,12 @@ pub fn write_data_exchange(
         let exchange = file.root().group("exchange")?;
         let stack = |name, frames| {
             let shape = [frames, rows, columns];
-            if is_compressed {
-                exchange.packed_counts(name, shape)
+            let dataset = if is_compressed {
+                exchange.packed_counts(name, shape)?
             } else {
-                exchange.dataset(name, &shape, Dtype::U16)
-            }?
-            .with("units", "counts")
+                exchange.dataset(name, &shape, Dtype::U16)?
+            };
+            dataset.with("units", "counts")
         };
         for (name, frames) in [("data_white", flats), ("data_dark", darks)] {
             stack(name, frames.len() / (rows * columns))?.append(bytemuck::cast_slice(frames))?;

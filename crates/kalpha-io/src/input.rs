@@ -45,7 +45,7 @@ impl Stamp {
         Self { bytes: metadata.len(), changed: changed.map_or(0, |since| since.as_nanos()) }
     }
 
-    /// The stamp of a file or folder. That of a Zarr store has the sum of all sizes in it, and the latest time.
+    /// The stamp of a file or folder. A Zarr store's stamp has the sum of all sizes in the store, and the latest time.
     pub fn at(path: &Path) -> Option<Self> {
         Self::of_tree(path, if crate::source::zarr::is_store(path) { DEEPEST_FOLDER } else { 0 })
     }
@@ -78,7 +78,7 @@ impl InputFile {
         Self(Arc::new(Opened { name, absolute: PathBuf::new(), resolved: PathBuf::new(), stamp: None }))
     }
 
-    /// The same for the folder of a Zarr array, all of whose files are the input.
+    /// Resolves the folder of a Zarr array, all of whose files are the input.
     pub(crate) fn tree(name: &Path) -> Self {
         let mut opened = Opened::unstamped(name);
         opened.stamp = Stamp::at(&opened.resolved);
@@ -95,12 +95,18 @@ impl InputFile {
         &self.0.resolved
     }
 
-    /// The folder in which the file was named, and the one in which it really is. They differ for a symbolic link.
+    /// The folder in which the file was named, and then the one in which it really is. They differ for a symbolic link.
     pub(crate) fn folders(&self) -> [&Path; 2] {
-        [&self.0.absolute, &self.0.resolved].map(|path| path.parent().unwrap_or(path))
+        let named = &self.0.absolute;
+        [named.parent().unwrap_or(named), self.real_folder()]
     }
 
-    /// The size in bytes when it was opened.
+    /// The folder in which the file is, once symbolic links are followed.
+    pub(crate) fn real_folder(&self) -> &Path {
+        self.path().parent().unwrap_or(self.path())
+    }
+
+    /// The size in bytes that the file had when it was opened.
     pub(crate) fn bytes(&self) -> u64 {
         self.0.stamp.map_or(0, |stamp| stamp.bytes)
     }

@@ -59,7 +59,7 @@ pub fn expand_glob(glob: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// The empty path is the working folder.
+/// Whether a path is a folder. The empty path is the working folder.
 fn is_folder(path: &Path) -> bool {
     path.as_os_str().is_empty() || path.is_dir()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// No more than these are remembered, so that the memory stays small.
+/// At most this many chunks are remembered, so that the memory stays small.
 const MOST_COUNTED: usize = 10_000;
 
 /// The name of a chunk's array, and the index of the chunk's first value.
@@ -31,7 +31,7 @@ impl UnwrittenChunks {
         self.found.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `start` is the index of the chunk's first value.
+    /// Records an unwritten chunk. `start` is the index of the chunk's first value.
     pub fn add(&self, start: Vec<usize>) {
         let mut found = self.found();
         found.insert((self.array.clone(), start));

@@ -7,16 +7,17 @@ use std::path::Path;
 use super::text::{Lines, excerpt, number, starts_with_words};
 use crate::{Error, Result};
 
-/// Lines of `w x y z`.
+/// Reads quaternions from lines of `w x y z`.
 pub struct Quaternions(Lines);
 
 impl Quaternions {
-    /// `name` is for errors.
+    /// Reads from `reader`, which errors call `name`.
     pub fn new(name: &Path, reader: impl BufRead + Send + 'static) -> Self {
         Self(Lines::new(name, reader))
     }
 
-    /// Gives what `build` makes of the next. Its refusal is given the line.
+    /// Gives what `build` makes of the next quaternion, or `None` at the end. If `build` refuses it, the error names
+    /// the line.
     pub fn read<O>(
         &mut self,
         build: impl FnOnce([f64; 4]) -> std::result::Result<O, String>,
@@ -42,7 +43,7 @@ impl Quaternions {
     }
 }
 
-/// The first crystal of each chunk of a stream.
+/// Reads the first crystal of each chunk of a stream.
 pub struct StreamCells(Lines);
 
 impl StreamCells {
@@ -58,14 +59,18 @@ impl StreamCells {
         Ok(Self(lines))
     }
 
-    /// Gives what `build` makes of the next a*, b* and c*, in m⁻¹. Its refusal is given the line.
+    /// Gives what `build` makes of the next crystal's a*, b* and c*, in m⁻¹, or `None` at the end. If `build` refuses
+    /// them, the error names the crystal's line.
     pub fn read<O>(
         &mut self,
         build: impl FnOnce([[f64; 3]; 3]) -> std::result::Result<O, String>,
     ) -> Result<Option<O>> {
         const KEYS: [&str; 3] = ["astar", "bstar", "cstar"];
-        let (lines, mut vectors, mut crystal_line) = (&mut self.0, [None; 3], None);
-        let (mut in_chunk, mut in_crystal) = (false, false);
+        let lines = &mut self.0;
+        let mut vectors = [None; 3];
+        let mut crystal_line = None;
+        let mut in_chunk = false;
+        let mut in_crystal = false;
         while let Some(line) = lines.next()? {
             if starts_with_words(&line, "----- Begin chunk") && !in_chunk {
                 in_chunk = true;
@@ -88,11 +93,10 @@ impl StreamCells {
                 && let Some((key, value)) = line.split_once('=')
                 && let Some(axis) = KEYS.iter().position(|&known| known == key.trim())
             {
-                let numbers = value.strip_suffix("nm^-1").unwrap_or_default().split_whitespace().map(number);
-                let Ok(&[x, y, z]) = numbers.collect::<std::result::Result<Vec<_>, _>>().as_deref() else {
+                let Some(vector) = reciprocal_vector(value) else {
                     return Err(lines.error(format_args!("{}: give three numbers and nm^-1", KEYS[axis])));
                 };
-                vectors[axis] = Some([x, y, z].map(|part| part * 1e9));
+                vectors[axis] = Some(vector);
             }
         }
         match in_chunk {
@@ -101,4 +105,12 @@ impl StreamCells {
             false => Ok(None),
         }
     }
+}
+
+/// Reads three numbers and `nm^-1`, and gives them in m⁻¹.
+fn reciprocal_vector(text: &str) -> Option<[f64; 3]> {
+    let words = text.strip_suffix("nm^-1")?.split_whitespace();
+    let numbers: Vec<_> = words.map(|word| number(word).ok()).collect::<Option<_>>()?;
+    let vector: [f64; 3] = numbers.try_into().ok()?;
+    Some(vector.map(|part| part * 1e9))
 }

@@ -1,5 +1,6 @@
 //! Lists of merged reflections, in versions 1 and 2.
 
+use std::iter::Peekable;
 use std::path::Path;
 
 use super::text::{Text, at_line, excerpt, integer, number, starts_with_words};
@@ -9,16 +10,16 @@ const MOST_MEBIBYTES: u64 = 2048;
 const HEADING: &str = "CrystFEL reflection list version";
 const END: &str = "End of reflections";
 
-/// One row.
+/// One row of a list of reflections.
 #[derive(Debug, Clone, Copy)]
 pub struct Reflection {
-    /// h, k and l.
+    /// The Miller indices h, k and l.
     pub indices: [i32; 3],
-    /// As listed, so it may be negative.
+    /// The intensity as it is listed, so it may be negative.
     pub intensity: f64,
-    /// Where the list has one.
+    /// The phase in radians, if the list gives one.
     pub phase: Option<f64>,
-    /// Its line in the file.
+    /// The reflection's line in the file.
     pub line: usize,
 }
 
@@ -26,7 +27,7 @@ pub struct Reflection {
 pub struct ReflectionList {
     /// The point group's name and its line, in version 2.
     pub symmetry: Option<(String, usize)>,
-    /// At least one.
+    /// The reflections, of which there is at least one.
     pub reflections: Vec<Reflection>,
 }
 
@@ -35,25 +36,9 @@ impl ReflectionList {
     pub fn read(path: &Path) -> Result<Self> {
         let text = Text::read(path, MOST_MEBIBYTES)?;
         let mut lines = text.lines().peekable();
-        let is_heading = |&(_, line): &(usize, &str)| starts_with_words(line, "h k l");
-        let (symmetry, columns) = match lines.next() {
-            Some((_, line)) if starts_with_words(line, &format!("{HEADING} 2.0")) => {
-                let (number, line) = lines.next().unwrap_or((2, ""));
-                let name = line.split_once(':').filter(|(key, _)| starts_with_words(key, "Symmetry"));
-                let (_, name) =
-                    name.ok_or_else(|| at_line(path, number, "must be `Symmetry: ` and a point group"))?;
-                // Any heading is passed over, but a list that has none keeps its first row.
-                lines.next_if(|&(_, line)| !starts_with_words(line, END) && first_word_is_text(line));
-                (Some((excerpt(name.trim()), number)), 7)
-            }
-            Some(first) if is_heading(&first) => (None, 9),
-            first => {
-                let problem = format!(
-                    "a list starts with `{HEADING} 2.0`, or in version 1 with the heading `h k l I ...`"
-                );
-                return Err(at_line(path, first.map_or(1, |(number, _)| number), problem));
-            }
-        };
+        let symmetry = read_heading(path, &mut lines)?;
+        // Only version 2 states a symmetry.
+        let columns = if symmetry.is_some() { 7 } else { 9 };
         let rows = lines.clone().position(|(_, line)| starts_with_words(line, END));
         let rows = rows.ok_or_else(|| {
             let problem =
@@ -70,6 +55,30 @@ impl ReflectionList {
     }
 }
 
+/// Reads the lines above the first reflection. For a list of version 2, gives the point group's name and its line.
+fn read_heading<'a>(
+    path: &Path,
+    lines: &mut Peekable<impl Iterator<Item = (usize, &'a str)>>,
+) -> Result<Option<(String, usize)>> {
+    match lines.next() {
+        Some((_, line)) if starts_with_words(line, &format!("{HEADING} 2.0")) => {
+            let (number, line) = lines.next().unwrap_or((2, ""));
+            let name = line.split_once(':').filter(|(key, _)| starts_with_words(key, "Symmetry"));
+            let (_, name) =
+                name.ok_or_else(|| at_line(path, number, "must be `Symmetry: ` and a point group"))?;
+            // Any column titles are passed over, but a list that has none keeps its first row.
+            lines.next_if(|&(_, line)| !starts_with_words(line, END) && first_word_is_text(line));
+            Ok(Some((excerpt(name.trim()), number)))
+        }
+        Some((_, line)) if starts_with_words(line, "h k l") => Ok(None),
+        first => {
+            let problem =
+                format!("a list starts with `{HEADING} 2.0`, or in version 1 with the heading `h k l I ...`");
+            Err(at_line(path, first.map_or(1, |(number, _)| number), problem))
+        }
+    }
+}
+
 fn first_word_is_text(line: &str) -> bool {
     line.split_whitespace().next().is_some_and(|word| number(word).is_err())
 }
@@ -83,11 +92,12 @@ impl Reflection {
                 words.len()
             ));
         }
-        let of = |name: &'static str| move |problem: String| format!("{name}: {problem}");
-        let [h, k, l] =
-            [(0, "h"), (1, "k"), (2, "l")].map(|(place, name)| integer(words[place]).map_err(of(name)));
-        let phase = (words[4] != "-").then(|| number(words[4]).map_err(of("phase"))).transpose()?;
-        let intensity = number(words[3]).map_err(of("I"))?;
+        let in_column = |name: &'static str| move |problem: String| format!("{name}: {problem}");
+        let h = integer(words[0]).map_err(in_column("h"));
+        let k = integer(words[1]).map_err(in_column("k"));
+        let l = integer(words[2]).map_err(in_column("l"));
+        let phase = (words[4] != "-").then(|| number(words[4]).map_err(in_column("phase"))).transpose()?;
+        let intensity = number(words[3]).map_err(in_column("I"))?;
         Ok(Self { indices: [h?, k?, l?], intensity, phase: phase.map(f64::to_radians), line })
     }
 }

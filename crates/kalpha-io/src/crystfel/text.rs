@@ -13,7 +13,7 @@ const LONGEST_LINE: usize = 1 << 20;
 /// The names of units, and their sizes. The empty name is a bare number.
 pub(super) type Units = [(&'static str, f64)];
 
-/// A whole file.
+/// The text of a whole file.
 pub(super) struct Text {
     pub path: PathBuf,
     text: String,
@@ -25,7 +25,7 @@ impl Text {
         Ok(Self { path: path.to_owned(), text })
     }
 
-    /// Those that are not blank, trimmed at the end.
+    /// The lines that are not blank, each with its number from 1, and trimmed at the end.
     pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> + Clone {
         (1..).zip(self.text.split(['\n', '\r']).map(str::trim_end)).filter(|(_, line)| !line.is_empty())
     }
@@ -53,6 +53,7 @@ impl Text {
     }
 }
 
+/// One line of `key = value`.
 #[derive(Clone, Copy)]
 pub(super) struct Assignment<'a> {
     pub line: usize,
@@ -73,7 +74,7 @@ impl Lines {
         Self { path: path.to_owned(), number: 0, reader: Box::new(reader), bytes: Vec::new() }
     }
 
-    /// The next that is not blank, trimmed.
+    /// The next line that is not blank, trimmed.
     pub fn next(&mut self) -> Result<Option<String>> {
         loop {
             self.bytes.clear();
@@ -114,7 +115,7 @@ pub(super) fn number(text: &str) -> std::result::Result<f64, String> {
     parsed.ok_or_else(|| format!("`{}` is not a finite number{hint}", excerpt(text)))
 }
 
-/// Some programs write these as `12.0`.
+/// Reads a whole number, which some programs write as `12.0`.
 pub(super) fn integer(text: &str) -> std::result::Result<i32, String> {
     let whole = number(text).ok().filter(|number| number.fract() == 0.0 && number.abs() <= 1e9);
     whole
@@ -122,6 +123,7 @@ pub(super) fn integer(text: &str) -> std::result::Result<i32, String> {
         .ok_or_else(|| format!("`{}` is not a whole number within ±1e9", excerpt(text)))
 }
 
+/// Reads a number with one of the `units`, and multiplies it by that unit's size.
 pub(super) fn quantity(text: &str, units: &Units) -> std::result::Result<f64, String> {
     let scaled = |(unit, size): &(&str, f64)| Some(number(text.strip_suffix(unit)?).ok()? * size);
     units.iter().find_map(scaled).filter(|value| value.is_finite()).ok_or_else(|| match units {

@@ -15,7 +15,7 @@ pub(crate) enum Compression {
     Blosc = FILTER_BLOSC,
 }
 
-/// It is an error if there are more than `most` bytes.
+/// Decompresses `bytes`, and fails if the result has more than `most` bytes.
 pub(crate) fn decompress(compression: Compression, bytes: &[u8], most: usize) -> io::Result<Vec<u8>> {
     let level = Vec::from_iter((compression == Compression::Zlib).then_some(1));
     let filters = vec![Filter { id: compression as u16, flags: 0, cd_values: level, name: None }];

@@ -1,45 +1,36 @@
 //! Reading the numbers of an HDF5 dataset.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use rust_hdf5::{FillValue, H5Dataset, StorageLayout};
 
 use super::datatype::Datatype;
+use super::filters::check_filters;
 use super::links::Target;
-use super::mosaic::Mosaic;
+use super::raw_files::raw_files;
 use super::read::guarded;
 use super::stored::Stored;
+use super::virtual_dataset::VirtualDataset;
 
 use crate::source::is_possible;
 use crate::unwritten::UnwrittenChunks;
 use crate::{Dtype, Error, InputFile, Result, with_dtype};
 
-/// Deflate, shuffle, Fletcher32, szip, n-bit, scale-offset, bzip2, LZF, Blosc, LZ4, bitshuffle and zstd.
-const FILTERS: [u16; 12] = [1, 2, 3, 4, 5, 6, 307, 32000, 32001, 32004, 32008, 32015];
-const OTHER_FILTERS: [(u16, &str); 7] = [
-    (32013, "ZFP"),
-    (32017, "SZ"),
-    (32018, "FCIDECOMP"),
-    (32019, "JPEG"),
-    (32024, "SZ3"),
-    (32026, "Blosc2"),
-    (32033, "HTJ2K"),
-];
-
+/// An open dataset of numbers, which are stored in it or mapped from other datasets.
 pub(crate) struct Dataset {
     inner: Arc<H5Dataset>,
-    /// The file that holds it.
+    /// The file that holds the dataset.
     file: InputFile,
     pub name: String,
     pub shape: Vec<usize>,
     pub dtype: Dtype,
-    /// Every file that its values come from.
+    /// Every file that the values come from.
     pub files: Vec<InputFile>,
-    /// Whether its chunks can only be decoded whole.
+    /// Whether the chunks can only be decoded whole.
     pub is_filtered: bool,
-    /// What was found amiss when it was opened.
-    pub(super) doubts: Vec<String>,
+    /// What was found amiss when the dataset was opened.
+    pub(super) opening_warnings: Vec<String>,
 
     unwritten: UnwrittenChunks,
     /// One value that was never written, in the type `dtype`.
@@ -49,49 +40,36 @@ pub(crate) struct Dataset {
 
 enum Values {
     Stored(Box<Stored>),
-    Virtual(Mosaic),
+    Virtual(VirtualDataset),
 }
 
-fn check_filters(filters: &[rust_hdf5::Filter]) -> std::result::Result<(), String> {
-    let Some(id) = filters.iter().map(|filter| filter.id).find(|id| !FILTERS.contains(id)) else {
-        return Ok(());
-    };
-    let known = OTHER_FILTERS.iter().find(|(known, _)| *known == id).map_or("unknown", |(_, name)| name);
-    Err(format!(
-        "is compressed with filter {id} ({known}), which cannot be read. Rewrite it with h5py and hdf5plugin, \
-         with deflate, LZF, LZ4, zstd, Blosc or bitshuffle"
-    ))
-}
-
-/// The raw files that hold `bytes` of values. The library would pad a short one with zeros.
-fn raw_files(
-    holder: &InputFile,
-    segments: Vec<rust_hdf5::ExternalFileSegment>,
-    mut bytes: u64,
-) -> std::result::Result<Vec<InputFile>, String> {
-    const VARIABLE: &str = "HDF5_EXTFILE_PREFIX";
-    let origin = holder.folders()[1];
-    let prefix = std::env::var_os(VARIABLE).filter(|prefix| !prefix.is_empty()).map(PathBuf::from);
-    let folder = match prefix.as_deref().map(|prefix| (prefix, prefix.strip_prefix("${ORIGIN}"))) {
-        None => origin.to_owned(),
-        Some((_, Ok(rest))) => origin.join(rest),
-        Some((prefix, Err(_))) => prefix.to_owned(),
-    };
-    let mut files = Vec::new();
-    for segment in segments {
-        let file = InputFile::new(&folder.join(&segment.name));
-        let share = segment.size.min(bytes);
-        if share > 0 && file.bytes() < segment.offset.saturating_add(share) {
-            return Err(format!(
-                "takes values from the raw file {}, which cannot be read whole. Restore it beside this file, or give its \
-                 folder in {VARIABLE}",
-                segment.name
-            ));
-        }
-        bytes -= share;
-        files.push(file);
+/// The shape and the number type of the dataset `name` in `file`, checked. `refuse` names the dataset in an error.
+fn shape_and_type(
+    dataset: &H5Dataset,
+    file: &InputFile,
+    name: &str,
+    refuse: &dyn Fn(String) -> Error,
+) -> Result<(Vec<usize>, Datatype)> {
+    let shape = guarded(file.name(), name, || dataset.shape())?;
+    let datatype = Datatype::of(&guarded(file.name(), name, || dataset.datatype())?).ok_or_else(|| {
+        refuse("holds neither integers, booleans, nor real or complex floats. Convert it".into())
+    })?;
+    let is_possible_chunk = |chunk: Vec<u64>| !chunk.contains(&0) && is_possible(chunk);
+    if !is_possible(shape.iter().copied()) || !dataset.chunk_dims().is_none_or(is_possible_chunk) {
+        return Err(refuse(format!("claims the impossible shape {shape:?}. The file is damaged")));
     }
-    Ok(files)
+    Ok((shape.into_iter().map(|length| length as usize).collect(), datatype))
+}
+
+/// One value of a part that was never written, in the type in which the values are given.
+fn fill_bytes(dataset: &H5Dataset, datatype: Datatype) -> Vec<u8> {
+    let mut fill = vec![0; datatype.dtype.size()];
+    if let Ok(FillValue::UserDefined(raw)) = dataset.fill_value()
+        && raw.len() == datatype.stored_size()
+    {
+        datatype.decode(raw, &mut fill);
+    }
+    fill
 }
 
 fn unclosed_warning(file: &Path) -> String {
@@ -103,49 +81,38 @@ fn unclosed_warning(file: &Path) -> String {
 }
 
 impl Dataset {
-    /// `name` is the path by which it was asked for, and `target` is where that led.
+    /// Checks a dataset that the library has opened. `name` is the path by which it was asked for, `target` is where
+    /// that led, and `depth` counts the virtual datasets on the way.
     pub(super) fn new(inner: H5Dataset, name: &str, target: Target, depth: usize) -> Result<Self> {
         let inner = Arc::new(inner);
         let file = target.file.input().clone();
         let refuse = |problem: String| target.trail[0].error(format_args!("{name} {problem}"));
-        let shape = guarded(file.name(), name, || inner.shape())?;
-        let datatype = Datatype::of(&guarded(file.name(), name, || inner.datatype())?).ok_or_else(|| {
-            refuse("holds neither integers, booleans, nor real or complex floats. Convert it".into())
-        })?;
-        let is_possible_chunk = |chunk: Vec<u64>| !chunk.contains(&0) && is_possible(chunk);
-        if !is_possible(shape.iter().copied()) || !inner.chunk_dims().is_none_or(is_possible_chunk) {
-            return Err(refuse(format!("claims the impossible shape {shape:?}. The file is damaged")));
-        }
+        let (mut shape, datatype) = shape_and_type(&inner, &file, name, &refuse)?;
         let filters = guarded(file.name(), name, || inner.filters())?;
         check_filters(&filters).map_err(refuse)?;
 
-        let mut shape: Vec<_> = shape.into_iter().map(|length| length as usize).collect();
         let mut files = target.trail.clone();
-        let mut doubts = target.warnings.clone();
+        let mut opening_warnings = target.warnings.clone();
         let mut is_filtered = !filters.is_empty();
         let unwritten = UnwrittenChunks::new(&format!("{}::{name}", target.trail[0].name().display()));
         let segments = guarded(file.name(), name, || inner.external_files())?;
         let stored_bytes = (shape.iter().product::<usize>() * datatype.stored_size()) as u64;
         files.extend(raw_files(&file, segments, stored_bytes).map_err(refuse)?);
-        doubts.extend(target.file.is_unclosed().then(|| unclosed_warning(file.name())));
+        opening_warnings.extend(target.file.is_unclosed().then(|| unclosed_warning(file.name())));
         let values = if guarded(file.name(), name, || inner.storage_layout())? == StorageLayout::Virtual {
             let mappings = guarded(file.name(), name, || inner.virtual_mappings())?;
-            shape = Mosaic::whole_shape(&target, shape, &mappings)?;
-            let mosaic = Mosaic::new(&file, &shape, mappings, depth, unwritten.clone(), &refuse)?;
-            files.extend(mosaic.files.iter().cloned());
-            doubts.extend(mosaic.doubts.iter().cloned());
-            doubts.extend(mosaic.gap(&shape).map(|gap| refuse(gap).to_string()));
-            is_filtered |= mosaic.is_filtered;
-            Values::Virtual(mosaic)
+            shape = VirtualDataset::whole_shape(&target, shape, &mappings)?;
+            let virtual_dataset =
+                VirtualDataset::new(&file, &shape, mappings, depth, unwritten.clone(), &refuse)?;
+            files.extend(virtual_dataset.files.iter().cloned());
+            opening_warnings.extend(virtual_dataset.opening_warnings.iter().cloned());
+            opening_warnings.extend(virtual_dataset.gap_warning(&shape).map(|gap| refuse(gap).to_string()));
+            is_filtered |= virtual_dataset.is_filtered;
+            Values::Virtual(virtual_dataset)
         } else {
             Values::Stored(Box::new(Stored::new(inner.clone(), &target, datatype)?))
         };
-        let mut fill = vec![0; datatype.dtype.size()];
-        if let Ok(FillValue::UserDefined(raw)) = inner.fill_value()
-            && raw.len() == datatype.stored_size()
-        {
-            datatype.decode(raw, &mut fill);
-        }
+        let fill = fill_bytes(&inner, datatype);
         let dtype = datatype.dtype;
         Ok(Self {
             inner,
@@ -155,33 +122,34 @@ impl Dataset {
             dtype,
             files,
             is_filtered,
-            doubts,
+            opening_warnings,
             unwritten,
             fill,
             values,
         })
     }
 
-    fn mosaic(&self) -> Option<&Mosaic> {
-        if let Values::Virtual(mosaic) = &self.values { Some(mosaic) } else { None }
+    fn as_virtual(&self) -> Option<&VirtualDataset> {
+        if let Values::Virtual(virtual_dataset) = &self.values { Some(virtual_dataset) } else { None }
     }
 
     /// What is amiss with the dataset, as far as it has been read.
     pub fn warnings(&self) -> Vec<String> {
-        self.doubts.iter().cloned().chain(self.unwritten.warning()).collect()
+        self.opening_warnings.iter().cloned().chain(self.unwritten.warning()).collect()
     }
 
     /// Makes this source of a virtual dataset share that dataset's list of unwritten chunks.
     pub(super) fn report_unwritten_to(&mut self, unwritten: UnwrittenChunks) {
-        if let Values::Virtual(mosaic) = &mut self.values {
-            mosaic.report_unwritten_to(unwritten.clone());
+        if let Values::Virtual(virtual_dataset) = &mut self.values {
+            virtual_dataset.report_unwritten_to(unwritten.clone());
         }
         self.unwritten = unwritten;
     }
 
     /// Whether nothing is stored at the start, in the middle or at the end of the first axis.
     pub fn is_unwritten(&self) -> bool {
-        let (Values::Stored(stored), Some(chunk)) = (&self.values, self.chunk()) else { return false };
+        let Values::Stored(stored) = &self.values else { return false };
+        let Some(chunk) = self.chunk() else { return false };
         let Some(last) = self.shape.first().and_then(|length| length.checked_sub(1)) else { return false };
         [0, last / 2, last].into_iter().all(|step| {
             let mut place: Vec<_> =
@@ -191,12 +159,12 @@ impl Dataset {
         })
     }
 
-    /// Whether some of each frame has no source.
+    /// Whether this is a virtual dataset in which part of each frame has no source.
     pub fn has_gaps(&self) -> bool {
-        self.mosaic().is_some_and(|mosaic| mosaic.has_gaps(&self.shape))
+        self.as_virtual().is_some_and(|virtual_dataset| virtual_dataset.has_gaps(&self.shape))
     }
 
-    /// All values, if there are at most `most`.
+    /// Reads all values, and refuses a dataset that has more than `most`.
     pub fn numbers(&self, most: usize) -> Result<Vec<f64>> {
         if self.shape.iter().product::<usize>() > most {
             return Err(
@@ -214,7 +182,7 @@ impl Dataset {
         guarded(self.file.name(), name, || read(self.inner.attr(name)?)).ok()
     }
 
-    /// As [`Dataset::read_box`], but also into integers.
+    /// Reads a box as `dtype`. Unlike [`Dataset::read_box`], it also casts values to another type of integer.
     #[allow(clippy::unnecessary_cast)]
     pub(super) fn read_converted(
         &self,
@@ -227,7 +195,11 @@ impl Dataset {
             return self.read_box(start, count, dtype, out);
         }
         let values = self.read_f64(start, count)?;
-        with_dtype!(dtype, T => bytemuck::cast_slice_mut(out).iter_mut().zip(values).for_each(|(to, from): (&mut T, _)| *to = from as T));
+        with_dtype!(dtype, T => {
+            for (to, from) in bytemuck::cast_slice_mut::<u8, T>(out).iter_mut().zip(values) {
+                *to = from as T;
+            }
+        });
         Ok(())
     }
 
@@ -242,19 +214,22 @@ impl Dataset {
 
     /// The shape of a chunk, if the dataset is stored in chunks.
     pub fn chunk(&self) -> Option<Vec<usize>> {
-        if let Some(mosaic) = self.mosaic() {
-            return mosaic.chunk.clone();
+        if let Some(virtual_dataset) = self.as_virtual() {
+            return virtual_dataset.chunk.clone();
         }
         Some(self.inner.chunk_dims()?.into_iter().map(|length| length as usize).collect())
     }
 
-    /// Steps along the first axis for one thread to read: whole chunks, so that no two decode the same one.
+    /// How many steps along the first axis one thread reads at once. They are whole chunks, so that no two threads
+    /// decode the same chunk.
     pub fn steps_a_task(&self, step_bytes: usize) -> usize {
-        // Enough for a read to cost more than its set-up, and little enough to share among threads.
+        // A task is large enough for its read to cost more than its set-up, and small enough to share the work among
+        // threads.
         const BYTES_A_TASK: usize = 1 << 20;
-        let (length, chunk) =
-            (self.shape[0].max(1), self.chunk().and_then(|chunk| chunk.first().copied()).unwrap_or(1));
-        (BYTES_A_TASK / step_bytes.max(1)).max(1).next_multiple_of(chunk.clamp(1, length)).min(length)
+        let length = self.shape[0].max(1);
+        let chunk_steps = self.chunk().and_then(|chunk| chunk.first().copied()).unwrap_or(1);
+        let steps = (BYTES_A_TASK / step_bytes.max(1)).max(1);
+        steps.next_multiple_of(chunk_steps.clamp(1, length)).min(length)
     }
 
     /// Reads a box as `dtype` into `out`, which must be aligned and of the box's size.
@@ -267,12 +242,12 @@ impl Dataset {
 
     fn read_stored(&self, start: &[usize], count: &[usize], out: &mut [u8]) -> Result<()> {
         match &self.values {
-            Values::Virtual(mosaic) => {
+            Values::Virtual(virtual_dataset) => {
                 match &self.fill[..] {
                     [first, rest @ ..] if rest.iter().all(|byte| byte == first) => out.fill(*first),
                     fill => out.chunks_mut(fill.len()).for_each(|value| value.copy_from_slice(fill)),
                 }
-                mosaic.read(self, start, count, out)
+                virtual_dataset.read(start, count, self.dtype, out)
             }
             Values::Stored(stored) => {
                 stored.read(start, count, out)?;
@@ -295,7 +270,7 @@ impl Dataset {
 
     /// What a part that was never written reads as, if the dataset is real and can have such parts.
     pub fn fill_value(&self) -> Option<f64> {
-        let has_holes = self.mosaic().is_some() || self.inner.is_chunked();
+        let has_holes = self.as_virtual().is_some() || self.inner.is_chunked();
         (has_holes && !self.dtype.is_complex()).then(|| self.dtype.number_in(&self.fill))
     }
 }

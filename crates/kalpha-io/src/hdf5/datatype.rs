@@ -9,13 +9,14 @@ use crate::dtype::widen_float16;
 pub(super) struct Datatype {
     /// The type in which the values are given.
     pub dtype: Dtype,
-    /// Whether they are stored as 16-bit floats, and given as 32-bit ones.
+    /// Whether the values are stored as 16-bit floats, and given as 32-bit ones.
     pub is_float16: bool,
     is_big_endian: bool,
 }
 
 impl Datatype {
-    /// Booleans are enums, and complex numbers are compounds of two floats, as h5py writes them.
+    /// The number type that a message describes, if it describes one. Booleans are enums, and complex numbers are
+    /// compounds of two floats, as h5py writes them.
     pub fn of(message: &DatatypeMessage) -> Option<Self> {
         let plain = |dtype: Dtype, order: &ByteOrder| Self {
             dtype,
@@ -38,7 +39,7 @@ impl Datatype {
                 let names = [re, im].map(|member| member.name.to_lowercase());
                 let is_named =
                     [["r", "i"], ["re", "im"], ["real", "imag"]].iter().any(|known| names == *known);
-                let is_packed = (re.offset, im.offset) == (0, size / 2);
+                let is_packed = re.offset == 0 && im.offset == size / 2;
                 let is_half =
                     |part: &Self| part.dtype.family() == 'f' && 2 * part.dtype.size() == *size as usize;
                 let half = |part| Self::of(part).filter(is_half);
@@ -54,7 +55,7 @@ impl Datatype {
         if self.is_float16 { 2 } else { self.dtype.size() }
     }
 
-    /// Fills `out` from as many values as the file has them.
+    /// Converts `raw` values, as the file stores them, to `dtype` in this machine's byte order.
     pub fn decode(self, mut raw: Vec<u8>, out: &mut [u8]) {
         if self.is_big_endian != cfg!(target_endian = "big") {
             let part_size = if self.is_float16 { 2 } else { self.dtype.part_size() };

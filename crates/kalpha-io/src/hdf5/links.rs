@@ -15,12 +15,22 @@ pub(super) struct Target {
     pub name: String,
     /// Every file on the way.
     pub trail: Vec<InputFile>,
-    /// Which files on the way stand in for missing ones.
+    /// A warning for each file on the way that stands in for a missing one.
     pub warnings: Vec<String>,
 }
 
+/// One of the links along a path.
+struct LinkInPath {
+    link: LinkClass,
+    /// The path of the group that has the link.
+    parent: String,
+    /// The part of the path after the link.
+    rest: String,
+}
+
 impl Reader {
-    /// Nothing, if there is no such name. A link that leads nowhere is an error.
+    /// Follows the links along a path. Gives `None` if there is no such name, and an error for a link that leads
+    /// nowhere.
     pub(super) fn follow(&self, asked: &str) -> Result<Option<Target>> {
         let mut target = Target {
             file: self.clone(),
@@ -30,15 +40,15 @@ impl Reader {
         };
         let mut last_link = None;
         for _ in 0..=MOST_LINKS {
-            let (link, within, rest) = match target.file.first_link(&target.name)? {
-                Some((LinkClass::Hard, ..)) => return Ok(Some(target)),
+            let LinkInPath { link, parent, rest } = match target.file.first_link(&target.name)? {
+                Some(LinkInPath { link: LinkClass::Hard, .. }) => return Ok(Some(target)),
                 Some(found) => found,
                 None => return last_link.map_or(Ok(None), |link| Err(self.dangling(asked, link))),
             };
             match link {
                 LinkClass::Soft { path } => {
                     target.name =
-                        format!("{}/{path}/{rest}", if path.starts_with('/') { "" } else { &within });
+                        format!("{}/{path}/{rest}", if path.starts_with('/') { "" } else { &parent });
                     last_link = last_link.or(rest.is_empty().then_some(path));
                 }
                 LinkClass::External { file, path } => {
@@ -59,8 +69,9 @@ impl Reader {
         ))
     }
 
-    /// The first link along a path that is not a hard one, with the path before and after it.
-    fn first_link(&self, name: &str) -> Result<Option<(LinkClass, String, String)>> {
+    /// The first link along a path that is not a hard one, or a hard link if all are. Gives `None` if the path leads
+    /// nowhere.
+    fn first_link(&self, name: &str) -> Result<Option<LinkInPath>> {
         let parts: Vec<_> = name.split('/').filter(|part| !["", "."].contains(part)).collect();
         self.guarded(name, |file| {
             let mut group = file.root_group();
@@ -72,13 +83,15 @@ impl Reader {
                         Err(_) => return Ok(None),
                     },
                     Ok(link) => {
-                        return Ok(Some((link, parts[..place].join("/"), parts[place + 1..].join("/"))));
+                        let parent = parts[..place].join("/");
+                        let rest = parts[place + 1..].join("/");
+                        return Ok(Some(LinkInPath { link, parent, rest }));
                     }
                     Err(rust_hdf5::Hdf5Error::NotFound(_)) => return Ok(None),
                     Err(error) => return Err(error),
                 }
             }
-            Ok(Some((LinkClass::Hard, String::new(), String::new())))
+            Ok(Some(LinkInPath { link: LinkClass::Hard, parent: String::new(), rest: String::new() }))
         })
     }
 

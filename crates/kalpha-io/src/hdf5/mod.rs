@@ -3,13 +3,15 @@
 mod compression;
 mod dataset;
 mod datatype;
+mod filters;
 mod links;
-mod mosaic;
+mod raw_files;
 mod read;
 mod search;
 mod series;
 mod stored;
 mod superblock;
+mod virtual_dataset;
 mod write;
 
 pub(crate) use compression::{Compression, decompress};

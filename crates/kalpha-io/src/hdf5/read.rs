@@ -10,7 +10,7 @@ use super::Dataset;
 use super::superblock::Superblock;
 use crate::{Error, InputFile, Result};
 
-/// Groups can hold themselves.
+/// How deep groups are searched. There must be a limit, since a group can hold itself.
 const DEEPEST_GROUP: usize = 8;
 
 #[derive(Clone)]
@@ -90,20 +90,17 @@ impl Reader {
         !matches!(self.follow(name), Ok(None))
     }
 
-    /// The paths of a group's members, in order. What cannot be reached has none.
+    /// The paths of a group's members, in order. A group that cannot be reached has no members.
     pub fn members(&self, name: &str) -> Vec<String> {
         let mut names = self.in_group(name, H5Group::link_names).unwrap_or_default();
         names.sort();
         names.iter().map(|member| format!("{}/{member}", name.trim_end_matches('/'))).collect()
     }
 
+    /// A group's text attribute. The strings of an array are joined by colons.
     pub fn group_attribute(&self, name: &str, attribute: &str) -> Option<String> {
-        Some(
-            self.in_group(name, |group| group.attr(attribute)?.read_strings_lossy())?
-                .join(":")
-                .trim()
-                .to_owned(),
-        )
+        let texts = self.in_group(name, |group| group.attr(attribute)?.read_strings_lossy())?;
+        Some(texts.join(":").trim().to_owned())
     }
 
     fn in_group<T>(&self, name: &str, call: impl FnOnce(&H5Group) -> rust_hdf5::Result<T>) -> Option<T> {
@@ -121,22 +118,15 @@ impl Reader {
         numbers.and_then(|numbers| numbers.first().copied())
     }
 
-    /// The strings of a dataset that has at most `most`.
+    /// The strings of a dataset, unless it has more than `most`.
     pub fn texts(&self, name: &str, most: u64) -> Option<Vec<String>> {
         let target = self.follow(name).ok()??;
         let read = |file: &H5File| {
             let dataset = file.dataset(&target.name)?;
             (dataset.total_elements()? <= most).then(|| dataset.read_strings_lossy()).transpose()
         };
-        Some(
-            target
-                .file
-                .guarded(name, read)
-                .ok()??
-                .iter()
-                .map(|text| text.trim_matches(['\0', ' ']).to_owned())
-                .collect(),
-        )
+        let texts = target.file.guarded(name, read).ok()??;
+        Some(texts.iter().map(|text| text.trim_matches(['\0', ' ']).to_owned()).collect())
     }
 
     /// Whether a dataset is one true value: a number, h5py's enum, or a word.
@@ -154,12 +144,12 @@ impl Reader {
         }
     }
 
-    /// One string, as a scalar or as an array of one.
+    /// The one string of a dataset, which may be a scalar or an array of one.
     pub fn text(&self, name: &str) -> Option<String> {
         self.texts(name, 1)?.pop()
     }
 
-    /// With links to other files, whatever those lead to.
+    /// The paths of all datasets, and of all links to other files, whatever those lead to.
     pub fn dataset_names(&self) -> Vec<String> {
         let all =
             || Ok([self.file.dataset_names()?, external_links(&self.file.root_group(), "", 0)].concat());
@@ -167,7 +157,7 @@ impl Reader {
         names.iter().map(|name| format!("/{}", name.trim_start_matches('/'))).collect()
     }
 
-    /// A sentence with the first few datasets.
+    /// A sentence for an error, which lists the first few datasets.
     pub fn listing(&self) -> String {
         let names = self.dataset_names();
         format!(
@@ -177,7 +167,7 @@ impl Reader {
         )
     }
 
-    /// False only for what is known to be text or a single number.
+    /// Whether a dataset may be an array of numbers. It is false only for what is known to be text or a single number.
     pub fn may_be_array(&self, name: &str) -> bool {
         let is_array = || {
             let dataset = self.file.dataset(name)?;
@@ -194,7 +184,7 @@ impl Reader {
         self.nested_dataset(name, 0)
     }
 
-    /// `depth` counts the virtual datasets that led here.
+    /// Opens a numeric dataset, if there is one of that name. `depth` counts the virtual datasets that led to it.
     pub(super) fn nested_dataset(&self, name: &str, depth: usize) -> Result<Option<Dataset>> {
         let Some(target) = self.follow(name)? else { return Ok(None) };
         // Raw files are beside their holder, and not in the working folder, unless HDF5_EXTFILE_PREFIX says otherwise.

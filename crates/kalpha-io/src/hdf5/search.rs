@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::InputFile;
 
-/// What names the file. Each kind has a variable that lists more folders to search, as in the HDF5 library.
+/// The kind of reference to another file. Each kind has an environment variable that lists more folders to search, as
+/// in the HDF5 library.
 #[derive(Clone, Copy)]
 pub(super) enum Reference {
     ExternalLink,
@@ -22,15 +23,16 @@ impl Reference {
         }
     }
 
-    /// A sentence for a file that is not found.
+    /// The advice that ends the error about a file that is not found.
     pub fn remedy(self) -> String {
         format!("Restore that file where it is named, or give its folder in {}", self.variable())
     }
 
+    /// The folders that the environment variable lists. `${ORIGIN}` stands for the folder of the `holder`.
     fn prefixes(self, holder: &InputFile) -> Vec<PathBuf> {
         let list = std::env::var_os(self.variable()).unwrap_or_default();
         let expanded = |prefix: PathBuf| match prefix.strip_prefix("${ORIGIN}") {
-            Ok(rest) => holder.folders()[1].join(rest),
+            Ok(rest) => holder.real_folder().join(rest),
             Err(_) => prefix,
         };
         std::env::split_paths(&list).filter(|prefix| !prefix.as_os_str().is_empty()).map(expanded).collect()
@@ -40,7 +42,7 @@ impl Reference {
 /// A file that was found.
 pub(super) struct Linked {
     pub path: PathBuf,
-    /// Whether it stands in for a file that is missing where it is named.
+    /// Whether this file stands in for one that is missing where it is named.
     pub is_substitute: bool,
 }
 

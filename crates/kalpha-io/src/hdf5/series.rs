@@ -10,10 +10,10 @@ use rust_hdf5::format::messages::filter::{FilterPipeline, apply_filters, reverse
 use super::write::{Group, set_text, to_io};
 use crate::{Dtype, with_dtype};
 
-/// Under the megabyte that HDF5's readers cache unasked.
+/// The most bytes in a chunk. It is under the megabyte that HDF5's readers cache by default.
 const CHUNK_BYTES: usize = 512 << 10;
-const LEVEL: u32 = 1;
-/// For steps that share a chunk.
+const DEFLATE_LEVEL: u32 = 1;
+/// The size of a chunk that several small steps share.
 const SHARED_CHUNK_BYTES: usize = 32 << 10;
 
 /// How the steps of a series are cut into chunks and compressed. They are shuffled and deflated, which every HDF5 reads
@@ -28,21 +28,25 @@ pub struct Packing {
 }
 
 impl Packing {
-    /// For steps of this shape.
+    /// Chooses the chunks for steps of the shape `step`.
     pub fn new(step: &[usize], dtype: Dtype) -> Self {
         let bytes_below = |axis: usize| dtype.size() * step[axis..].iter().product::<usize>();
         // A chunk takes part of this axis of the dataset, one index of those before it, and all of those after it.
         let cut = (0..=step.len()).find(|&axis| bytes_below(axis) <= CHUNK_BYTES).unwrap_or_default();
-        let (band, run) = match cut.checked_sub(1).map(|axis| step[axis]) {
-            None => [(SHARED_CHUNK_BYTES / bytes_below(0)).max(1); 2].into(),
-            Some(length) => (length.div_ceil(length.div_ceil(CHUNK_BYTES / bytes_below(cut))), length),
-        };
-        let chunk = [&vec![1; cut][..], &[band], &step[cut..]]
-            .concat()
-            .into_iter()
-            .map(|length| length as u64)
-            .collect();
-        let mut filters = FilterPipeline::shuffle_deflate(LEVEL);
+        let band;
+        let run;
+        if cut == 0 {
+            // A whole step fits in a chunk, so several steps may share one.
+            band = (SHARED_CHUNK_BYTES / bytes_below(0)).max(1);
+            run = band;
+        } else {
+            run = step[cut - 1];
+            let chunks_in_run = run.div_ceil(CHUNK_BYTES / bytes_below(cut));
+            band = run.div_ceil(chunks_in_run);
+        }
+        let chunk_shape = [&vec![1; cut][..], &[band], &step[cut..]].concat();
+        let chunk = chunk_shape.into_iter().map(|length| length as u64).collect();
+        let mut filters = FilterPipeline::shuffle_deflate(DEFLATE_LEVEL);
         filters.filters[0].cd_values = vec![dtype.size() as u32];
         Self {
             filters,
@@ -73,13 +77,13 @@ impl Packing {
         chunks.into_par_iter().map(compress).collect()
     }
 
-    /// The pieces that a series can take later for one step: its chunks, or itself if it has none of its own. Works on
-    /// the current thread pool.
+    /// Packs one step into pieces that a series can take later: its compressed chunks, or the step itself if steps
+    /// share chunks. Works on the current thread pool.
     pub fn pack(&self, step: &[u8]) -> io::Result<Vec<Vec<u8>>> {
         if self.shares_chunks() { Ok(vec![step.to_vec()]) } else { self.compress(&[step]) }
     }
 
-    /// How many those are.
+    /// How many pieces [`Packing::pack`] makes of one step.
     pub fn pieces(&self) -> usize {
         if self.shares_chunks() {
             1
@@ -88,7 +92,7 @@ impl Packing {
         }
     }
 
-    /// The reverse of [`Packing::pack`].
+    /// Restores a step from the pieces that [`Packing::pack`] made of it.
     pub fn unpack(&self, pieces: &[&[u8]], step: &mut [u8]) -> io::Result<()> {
         let chunks: Vec<_> =
             step.chunks_mut(self.run_bytes).flat_map(|run| run.chunks_mut(self.chunk_bytes)).collect();
@@ -106,35 +110,28 @@ impl Packing {
     }
 }
 
-/// Grows along its first axis.
+/// A compressed dataset that grows along its first axis.
 pub(crate) struct Series {
     inner: H5Dataset,
     packing: Packing,
-    /// With the steps that have been appended.
+    /// The dataset's shape, counting all steps that have been appended.
     shape: Vec<u64>,
-    /// Less than a run.
+    /// The appended bytes that do not yet fill a run, and so are not yet stored.
     pending: Vec<u8>,
     chunks_stored: u64,
 }
 
 impl Series {
     pub fn create(group: &Group, name: &str, step: &[usize], dtype: Dtype, unit: &str) -> io::Result<Self> {
-        let (packing, shape) = (
-            Packing::new(step, dtype),
-            [0].iter().chain(step).map(|&length| length as u64).collect::<Vec<_>>(),
-        );
+        let packing = Packing::new(step, dtype);
+        let shape = [0].iter().chain(step).map(|&length| length as u64).collect::<Vec<_>>();
         let most: Vec<_> = shape.iter().map(|&length| (length > 0).then_some(length)).collect();
         let inner = with_dtype!(dtype, T => {
-            group.0.new_dataset::<T>().shape(&shape).chunk(&packing.chunk).max_shape(&most).shuffle_deflate(LEVEL).create(name)
+            group.0.new_dataset::<T>().shape(&shape).chunk(&packing.chunk).max_shape(&most).shuffle_deflate(DEFLATE_LEVEL).create(name)
         });
         let inner = inner.map_err(to_io)?;
-        set_text(&inner, "units", unit).map(|()| Self {
-            inner,
-            packing,
-            shape,
-            pending: Vec::new(),
-            chunks_stored: 0,
-        })
+        set_text(&inner, "units", unit)?;
+        Ok(Self { inner, packing, shape, pending: Vec::new(), chunks_stored: 0 })
     }
 
     /// Appends whole steps from each of `parts`, and compresses them on the current thread pool.
@@ -166,10 +163,12 @@ impl Series {
 
     fn store(&mut self, chunks: &[impl AsRef<[u8]>]) -> io::Result<()> {
         for compressed in chunks {
-            let (mut place, mut rest) = (vec![0; self.shape.len()], self.chunks_stored);
+            let mut place = vec![0; self.shape.len()];
+            let mut rest = self.chunks_stored;
             for axis in (1..place.len()).rev() {
                 let count = self.shape[axis].div_ceil(self.packing.chunk[axis]);
-                (place[axis], rest) = (rest % count, rest / count);
+                place[axis] = rest % count;
+                rest /= count;
             }
             place[0] = rest;
             self.inner.write_chunk_raw_at(&place, compressed.as_ref(), 0).map_err(to_io)?;

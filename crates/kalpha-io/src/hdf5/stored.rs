@@ -16,7 +16,7 @@ use crate::{Dtype, InputFile, Result, boxes, with_dtype};
 pub(super) struct Stored {
     inner: Arc<H5Dataset>,
     file: InputFile,
-    /// The dataset's path in that file.
+    /// The dataset's path within `file`.
     name: String,
     datatype: Datatype,
     /// An unclosed file has values beyond the end that it states, which only a SWMR reader reaches.

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use crate::{InputFile, Result};
 
 const SIGNATURE: &[u8; 8] = b"\x89HDF\r\n\x1a\n";
-/// The places of these fields in a superblock of version 3, the first that has the flags.
+/// The offsets of the version and the flags in a superblock of version 3, the first version that has the flags.
 const VERSION: usize = 8;
 const CONSISTENCY_FLAGS: usize = 11;
 
@@ -16,14 +16,14 @@ pub(super) struct Superblock {
 }
 
 impl Superblock {
-    /// Nothing, if the file is not HDF5.
+    /// Reads a file's superblock. Gives `None` if the file is not HDF5.
     pub fn of(input: &InputFile) -> Result<Option<Self>> {
         let metadata =
             input.path().metadata().map_err(|cause| crate::Error::reading(input.name(), &cause))?;
         if metadata.is_file() { input.read_with(|file| Self::find(file, metadata.len())) } else { Ok(None) }
     }
 
-    /// The superblock stands at 0, or after a user block of 512, 1024, ... bytes.
+    /// Looks for the superblock, which stands at 0, or after a user block of 512, 1024, ... bytes.
     fn find(mut file: &File, length: u64) -> io::Result<Option<Self>> {
         let mut start = [0; CONSISTENCY_FLAGS + 1];
         let last_place = length.saturating_sub(start.len() as u64 - 1);

@@ -1,6 +1,7 @@
 //! Writing HDF5 files.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use rust_hdf5::format::selection::{Hyperslab, HyperslabBlock, Selection};
@@ -30,7 +31,7 @@ pub(super) fn to_io(error: Hdf5Error) -> io::Error {
     }
 }
 
-/// An empty text sets nothing.
+/// Sets a text attribute of a dataset, unless the text is empty.
 pub(super) fn set_text(dataset: &H5Dataset, attribute: &str, text: &str) -> io::Result<()> {
     if text.is_empty() {
         return Ok(());
@@ -40,7 +41,7 @@ pub(super) fn set_text(dataset: &H5Dataset, attribute: &str, text: &str) -> io::
 }
 
 impl Writer {
-    /// The caller holds the lock on the file.
+    /// Creates a file without locking it, since the caller holds the lock.
     pub fn create(path: &Path) -> io::Result<Self> {
         let file = H5File::options().no_locking().create(path).map_err(to_io)?;
         Ok(Self { root: Group(file.root_group()), file: Some(file) })
@@ -55,7 +56,7 @@ impl Writer {
     }
 }
 
-/// Left to itself, the library would wait for the disk and print its own errors, for a file that is abandoned.
+/// Closes an abandoned file. The library's own closing would wait for the disk, and print its errors.
 impl Drop for Writer {
     fn drop(&mut self) {
         let _ = self.close();
@@ -92,7 +93,7 @@ impl Group {
         self.0.write_vlen_strings_nd(name, &[text], &[]).map(drop).map_err(to_io)
     }
 
-    /// A dataset of one value throughout, which takes no room.
+    /// Creates a dataset of one value throughout, which takes no room.
     pub fn uniform(&self, name: &str, shape: &[usize], dtype: Dtype, value: &[u8]) -> io::Result<()> {
         let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
         with_dtype!(dtype, T => self.0.new_dataset::<T>().shape(&shape).chunk(&shape).fill_value_bytes(value).create(name))
@@ -100,7 +101,7 @@ impl Group {
             .map_err(to_io)
     }
 
-    /// One step to a chunk, with bitshuffle and LZ4, as detectors write it.
+    /// Creates a dataset of 16-bit counts as detectors write it: one frame to a chunk, with bitshuffle and LZ4.
     pub fn packed_counts(&self, name: &str, shape: [usize; 3]) -> io::Result<GrowingDataset> {
         let shape = shape.map(|length| length as u64).to_vec();
         let chunked = self.0.new_dataset::<u16>().shape(&shape).chunk(&[1, shape[1], shape[2]]);
@@ -109,28 +110,36 @@ impl Group {
         Ok(GrowingDataset { inner, dtype: Dtype::U16, shape, written: 0 })
     }
 
-    /// A virtual dataset, whose steps are those of the dataset `inner` in some files.
-    pub fn joined(
+    /// Creates a virtual dataset from `sources`, each of which is a file's name and the steps that the file holds.
+    /// `source_dataset` is the path of those steps within each file.
+    pub fn virtual_dataset(
         &self,
         name: &str,
         shape: &[usize],
         dtype: Dtype,
-        (files, inner): (&[(String, std::ops::Range<usize>)], &str),
+        sources: &[(String, std::ops::Range<usize>)],
+        source_dataset: &str,
     ) -> io::Result<GrowingDataset> {
         let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
         let inner = with_dtype!(dtype, T => {
-            let mapped = files.iter().fold(self.0.new_dataset::<T>().shape(&shape), |dataset, (file, steps)| {
-                let (mut start, mut end, mut own) = (vec![0; shape.len()], shape.iter().map(|length| length - 1).collect::<Vec<_>>(), shape.clone());
-                (start[0], end[0], own[0]) = (steps.start as u64, steps.end as u64 - 1, steps.len() as u64);
-                let place = Selection::Hyperslab { rank: shape.len(), form: Hyperslab::Blocks(vec![HyperslabBlock { start, end }]) };
-                dataset.virtual_mapping(place, &file.replace('%', "%%"), inner, own, Selection::All)
-            });
-            // Other readers show this where a part is missing.
-            if dtype == Dtype::F32 { mapped.fill_value_bytes(&f32::NAN.to_ne_bytes()) } else { mapped }.create(name)
+            let mut builder = self.0.new_dataset::<T>().shape(&shape);
+            for (file, steps) in sources {
+                let selection = select_steps(&shape, steps);
+                let escaped_file = file.replace('%', "%%");
+                let mut source_shape = shape.clone();
+                source_shape[0] = steps.len() as u64;
+                builder = builder.virtual_mapping(selection, &escaped_file, source_dataset, source_shape, Selection::All);
+            }
+            if dtype == Dtype::F32 {
+                // Other readers show the fill value where a source is missing.
+                builder = builder.fill_value_bytes(&f32::NAN.to_ne_bytes());
+            }
+            builder.create(name)
         });
         Ok(GrowingDataset { inner: inner.map_err(to_io)?, dtype, shape, written: 0 })
     }
 
+    /// Creates a contiguous dataset, whose values are appended later.
     pub fn dataset(&self, name: &str, shape: &[usize], dtype: Dtype) -> io::Result<GrowingDataset> {
         let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
         macro_rules! create {
@@ -147,34 +156,47 @@ impl Group {
     }
 }
 
+/// Selects whole `steps` along the first axis of a dataset.
+fn select_steps(shape: &[u64], steps: &std::ops::Range<usize>) -> Selection {
+    let mut start = vec![0; shape.len()];
+    start[0] = steps.start as u64;
+    // A block's end is its last index.
+    let mut end: Vec<_> = shape.iter().map(|length| length - 1).collect();
+    end[0] = steps.end as u64 - 1;
+    Selection::Hyperslab { rank: shape.len(), form: Hyperslab::Blocks(vec![HyperslabBlock { start, end }]) }
+}
+
 impl GrowingDataset {
     pub fn with(self, attribute: &str, text: &str) -> io::Result<Self> {
         set_text(&self.inner, attribute, text).map(|()| self)
     }
 
-    /// Where the values start in the file, which the library does not tell. It is the first byte that changes with them.
+    /// Finds where the values start in the file, which the library does not tell. The first value is written twice,
+    /// differently, and the start is the first byte of the file that changes.
     pub fn locate(&self, path: &Path) -> io::Result<u64> {
-        let head_with = |word: u64| {
-            self.write(
-                &vec![0; self.shape.len()],
-                &vec![1; self.shape.len()],
-                &bytemuck::cast_slice(&[word; 2])[..self.dtype.size()],
-            )?;
-            let mut head = Vec::new();
-            self.inner.file().flush().map_err(to_io)?;
-            io::Read::read_to_end(&mut io::Read::take(std::fs::File::open(path)?, 1 << 16), &mut head)
-                .map(|_| head)
-        };
-        let (one, other) = (head_with(0)?, head_with(0x0101_0101_0101_0101)?);
-        match (0..one.len().min(other.len())).filter(|&at| one[at] != other[at]).collect::<Vec<_>>() {
-            changed if changed.len() == self.dtype.size() => Ok(changed[0] as u64),
-            _ => Err(io::Error::other("its values are not where they were expected")),
+        let one = self.file_start_with_first_value(path, 0)?;
+        let other = self.file_start_with_first_value(path, 0x0101_0101_0101_0101)?;
+        let changed: Vec<_> = (0..one.len().min(other.len())).filter(|&at| one[at] != other[at]).collect();
+        if changed.len() != self.dtype.size() {
+            return Err(io::Error::other("its values are not where they were expected"));
         }
+        Ok(changed[0] as u64)
+    }
+
+    /// Fills the first value with the bytes of `word`, and gives the first 64 KiB of the file at `path`.
+    fn file_start_with_first_value(&self, path: &Path, word: u64) -> io::Result<Vec<u8>> {
+        let axes = self.shape.len();
+        self.write(&vec![0; axes], &vec![1; axes], &bytemuck::cast_slice(&[word; 2])[..self.dtype.size()])?;
+        self.inner.file().flush().map_err(to_io)?;
+        let mut start = Vec::new();
+        File::open(path)?.take(1 << 16).read_to_end(&mut start)?;
+        Ok(start)
     }
 
     /// Appends whole steps along the first axis. `bytes` must be aligned for the type.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let (mut start, mut count) = (vec![0; self.shape.len()], self.shape.clone());
+        let mut start = vec![0; self.shape.len()];
+        let mut count = self.shape.clone();
         start[0] = self.written;
         count[0] = (bytes.len() / self.dtype.size()) as u64 / self.shape[1..].iter().product::<u64>().max(1);
         self.written += count[0];

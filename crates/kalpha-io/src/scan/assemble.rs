@@ -5,8 +5,9 @@ use super::place::Place;
 use super::references::{self, Role};
 use super::views::{self, Sorted};
 use super::{Angles, Notes, Numbering, Overrides, Parts, Places, Reference, When};
-use crate::{Error, Frames, Result, Subject, Table};
+use crate::{Error, Frames, InputFile, Result, Subject, Table};
 
+/// Opens all parts of a scan, with the user's `overrides` in place of the scan's own.
 pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes) -> Result<Parts> {
     notes.found.insert(0, ("layout", places.layout.clone()));
     if let Some(keys) = &overrides.keys {
@@ -21,7 +22,9 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     notes.found.insert(1, ("views", described));
     notes.found.extend(places.keys.iter().map(|keys| ("keys", keys.to_string())));
     let angles = read_angles(&places.angles, &views);
-    if let (Some(triggers), Ok((stored, _))) = (places.triggers.take(), &angles) {
+    if let Some(triggers) = places.triggers.take()
+        && let Ok((stored, _)) = &angles
+    {
         sorted.numberings.splice(0..0, around_dropped_frames(triggers, stored, count, notes));
     }
 
@@ -35,17 +38,12 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
         angles.as_ref().ok().map(|(stored, _)| &stored.values[..]).filter(|values| values.len() == count);
     let (flats, series) = open_flats(&places, &mut sorted, view_angles, overrides, notes)?;
     let darks = darks.map(|darks| darks.flipped(places.flips));
-    let darks = references::or_constant(Role::Darks, darks, places.constants[1], notes)?;
+    let darks = references::or_constant(Role::Darks, darks, places.dark_constant, notes)?;
     let open_map = |map| references::open_like(&Place::from(map), &views, overrides, "dead-pixels");
     let dead_pixels = overrides.dead_pixels.clone().map(open_map).transpose()?;
 
     let mut files = sorted.key_files;
-    match (&angles, &places.angles) {
-        (Ok((stored, _)), _) => files.extend(stored.files.iter().cloned()),
-        // Angles that cannot be read may be replaced by the user's, and their file is still an input.
-        (Err(_), Angles::In(Place::Named(name))) => files.push(crate::InputFile::new(name)),
-        _ => {}
-    }
+    files.extend(angle_files(&places.angles, angles.as_ref().ok().map(|(table, _)| table)));
     files.extend(monitor.iter().flat_map(|monitor| monitor.files.iter().cloned()));
     let recorded = [&flats, &darks].into_iter().flatten().filter_map(Reference::frames);
     for frames in [&views].into_iter().chain(recorded).chain(&dead_pixels) {
@@ -72,18 +70,28 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     })
 }
 
+/// The files of the scan's own angles. `table` is what was read from them, if they could be read.
+fn angle_files(angles: &Angles, table: Option<&Table>) -> Vec<InputFile> {
+    match (table, angles) {
+        (Some(table), _) => table.files.clone(),
+        // Angles that cannot be read may be replaced by the user's, and their file is still an input.
+        (None, Angles::In(Place::Named(name))) => vec![InputFile::new(name)],
+        (None, _) => Vec::new(),
+    }
+}
+
 /// Drops the flats and darks that the user replaces or does not need, so that they are never opened.
 fn apply_overrides(places: &mut Places, sorted: &mut Sorted, overrides: &Overrides) {
     if overrides.is_corrected || overrides.flats.is_some() {
         sorted.flats.clear();
         places.flats =
             Vec::from_iter(overrides.flats.clone().map(|flats| (When::AfterViews(0), flats.into())));
-        places.constants[0] = None;
+        places.flat_constant = None;
     }
     if overrides.is_corrected || overrides.darks.is_some() {
         sorted.darks = None;
         places.darks = overrides.darks.clone().map(Place::from);
-        places.constants[1] = None;
+        places.dark_constant = None;
     }
 }
 
@@ -111,7 +119,7 @@ fn around_dropped_frames(
     notes: &mut Notes,
 ) -> Option<Numbering> {
     let count = angles.values.len();
-    // If none is missing within the series, the lost ones may have been at either end.
+    // Unless the triggers span all angles, frames may have been lost at either end, and the views cannot be placed.
     if triggers.len() != views || count <= views || triggers[views - 1] + 1 != count {
         return None;
     }
@@ -170,13 +178,15 @@ fn open_flats(
         let frames = references::open(place, Role::Flats, &sorted.views, overrides, notes)?;
         flats.extend(references::in_series(frames, when, view_angles, sorted.views.shape()[0], notes));
     }
-    flats.sort_by_key(|&(before, _)| before);
-    let runs = flats.chunk_by(|one, next| one.0 == next.0);
-    let mut series: Series =
-        runs.map(|run| (run.iter().map(|(_, frames)| frames.shape()[0]).sum(), run[0].0)).collect();
-    let frames = flats.into_iter().map(|(_, frames)| frames).reduce(Frames::chain);
+    flats.sort_by_key(|run| run.views_before);
+    let mut series = Series::new();
+    for runs in flats.chunk_by(|one, next| one.views_before == next.views_before) {
+        let count = runs.iter().map(|run| run.frames.shape()[0]).sum();
+        series.push((count, runs[0].views_before));
+    }
+    let frames = flats.into_iter().map(|run| run.frames).reduce(Frames::chain);
     let frames = frames.map(|frames| frames.flipped(places.flips));
-    let flats = references::or_constant(Role::Flats, frames, places.constants[0], notes)?;
+    let flats = references::or_constant(Role::Flats, frames, places.flat_constant, notes)?;
     if !matches!(flats, Some(Reference::Frames(_))) {
         series.clear();
     } else if series.len() > 1 {

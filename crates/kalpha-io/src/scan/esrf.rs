@@ -7,7 +7,7 @@ use super::{Notes, Quantities, Quantity};
 use crate::paths::entries;
 use crate::{Table, read_text};
 
-/// Lines of `Key= value`.
+/// An `.info` file, which has lines of `Key= value`.
 pub(super) struct Info {
     pub path: PathBuf,
     text: String,
@@ -43,7 +43,7 @@ impl Info {
             .map(|count| count as u32)
     }
 
-    /// The angles of the views. Frames beyond these are return views.
+    /// The planned angles of the views. Any further frames are return views.
     pub fn angles(&self) -> Option<Table> {
         let count = self.count("TOMO_N")?;
         let range = self.number("ScanRange")?;
@@ -55,7 +55,8 @@ impl Info {
         self.count("DARK_N")
     }
 
-    /// The file has the pixel size in micrometres, the distance in millimetres, and the energy in keV.
+    /// The quantities that the file states. It has the pixel size in micrometres, the distance in millimetres, and the
+    /// energy in keV.
     pub fn quantities(&self, notes: &mut Notes) -> Quantities {
         let mut quantity = |what, key, kind: &Kind, unit_size: f64| {
             // A quantity that was not set is written as 0.

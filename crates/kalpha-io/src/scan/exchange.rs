@@ -1,13 +1,14 @@
 //! The Data Exchange layout of the Advanced Photon Source.
 
 use super::metadata::{self, DISTANCE, ENERGY, PIXEL, number};
-use super::{Angles, Notes, Place, Places, When};
+use super::{Angles, Notes, Place, Places, Quantities, When};
 use crate::hdf5::Reader;
 use crate::{Result, Table};
 
 const ACQUISITION: &str = "/process/acquisition";
 const MOST_FRAMES: usize = 1 << 24;
 
+/// Whether a dataset's path is that of the views of a Data Exchange scan.
 pub(super) fn is_views(dataset: &str) -> bool {
     dataset.trim_start_matches('/').strip_suffix("/data").is_some_and(is_entry)
 }
@@ -17,6 +18,7 @@ fn is_entry(name: &str) -> bool {
         .is_some_and(|rest| rest.chars().all(|letter| letter.is_ascii_digit() || letter == '_'))
 }
 
+/// The paths of the file's Data Exchange scans.
 pub(super) fn entries(file: &Reader) -> Vec<String> {
     file.members("/")
         .into_iter()
@@ -24,6 +26,7 @@ pub(super) fn entries(file: &Reader) -> Vec<String> {
         .collect()
 }
 
+/// Where the parts of the scan `entry` are.
 pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Places> {
     let views = format!("{entry}/data");
     let mut places = Places::new(format!("Data Exchange, {entry}"), Place::dataset(file, &views));
@@ -32,7 +35,7 @@ pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Pl
             .is_ok_and(|found| found.is_some_and(|found| found.shape.contains(&0)))
     };
     let frames = |name: &str| Place::first_in(file, entry, &[name]).filter(|_| !is_empty(name));
-    let mode_name = setting(file, "flat_fields", ["flat_field_mode", "mode"]);
+    let mode_name = setting(file, "flat_fields", "flat_field_mode", "mode");
     let is_at_both_ends = file.text(&mode_name).is_some_and(|mode| mode.eq_ignore_ascii_case("both"));
     let when = match Place::first_in(file, entry, &["theta_white"]) {
         _ if is_at_both_ends => When::BothEnds,
@@ -44,60 +47,62 @@ pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Pl
         .extend((is_at_both_ends && mode_name.ends_with("/mode")).then(|| "flats at both ends".into()));
     places.flats.extend(frames("data_white").map(|flats| (when, flats)));
     places.darks = frames("data_dark");
-    places.constants = [("flat", "data_white"), ("dark", "data_dark")].map(|(kind, dataset)| {
-        let name = setting(file, &format!("{kind}_fields"), [&format!("{kind}_field_value"), "value"]);
-        let constant = number(file, &name);
-        let recorded = file.dataset(&format!("{entry}/{dataset}")).ok().flatten();
-        let may_be_used =
-            recorded.is_none_or(|frames| !matches!(frames.shape[..], [count, _, _] if count > 1));
-        let under_todays_name = constant.filter(|_| may_be_used && name.ends_with("/value"));
-        notes.readings.extend(under_todays_name.map(|value| format!("the {kind} level {value}")));
-        constant
-    });
+    places.flat_constant = constant(file, "flat", &format!("{entry}/data_white"), notes);
+    places.dark_constant = constant(file, "dark", &format!("{entry}/data_dark"), notes);
     places.angles = Place::first_in(file, entry, &["theta"])
         .map(Angles::In)
         .or_else(|| planned_angles(file))
         .unwrap_or(Angles::Missing(format!("{entry}/theta")));
     places.triggers = triggers(file, &views);
+    places.quantities = quantities(file, notes);
+    Ok(places)
+}
 
+/// The value that the file records for all pixels of a flat or a dark. `kind` says which, and `frames` is their dataset.
+fn constant(file: &Reader, kind: &str, frames: &str, notes: &mut Notes) -> Option<f64> {
+    let name = setting(file, &format!("{kind}_fields"), &format!("{kind}_field_value"), "value");
+    let value = number(file, &name)?;
+    let recorded = file.dataset(frames).ok().flatten();
+    let has_several_frames =
+        recorded.is_some_and(|frames| matches!(frames.shape[..], [count, _, _] if count > 1));
+    if !has_several_frames && name.ends_with("/value") {
+        notes.readings.push(format!("the {kind} level {value}"));
+    }
+    Some(value)
+}
+
+fn quantities(file: &Reader, notes: &mut Notes) -> Quantities {
     let under = |names: &[&str]| {
         names.iter().map(|name| format!("/measurement/instrument/{name}")).collect::<Vec<_>>()
     };
-    let at_sample = under(&[
+    let widths = under(&[
         "detection_system/objective/resolution",
         "objective/resolution",
         "detector/actual_pixel_size_x",
     ]);
-    places.quantities.pixel_size = metadata::note(file, "pixel size", &at_sample, (&PIXEL, "um"), notes);
-    metadata::check_square(
-        file,
-        &places.quantities,
-        (&under(&["detector/actual_pixel_size_y"]), "um"),
-        notes,
-    );
-    metadata::note(
-        file,
-        "camera pixel",
-        &under(&["detector/pixel_size_x", "detector/pixel_size"]),
-        (&PIXEL, "um"),
-        notes,
-    );
-    places.quantities.energy =
-        metadata::note(file, "energy", &under(&["monochromator/energy"]), (&ENERGY, "keV"), notes);
+    let heights = under(&["detector/actual_pixel_size_y"]);
+    let camera_pixels = under(&["detector/pixel_size_x", "detector/pixel_size"]);
+    let energies = under(&["monochromator/energy"]);
     let distances = under(&["detector_motor_stack/setup/z", "camera_motor_stack/setup/camera_distance"]);
-    places.quantities.distance = metadata::note(file, "distance", &distances, (&DISTANCE, "mm"), notes);
-    Ok(places)
+
+    let pixel_size = metadata::note(file, "pixel size", &widths, &PIXEL, "um", notes);
+    metadata::check_square(file, pixel_size.as_ref(), &heights, "um", notes);
+    metadata::note(file, "camera pixel", &camera_pixels, &PIXEL, "um", notes);
+    let energy = metadata::note(file, "energy", &energies, &ENERGY, "keV", notes);
+    let distance = metadata::note(file, "distance", &distances, &DISTANCE, "mm", notes);
+    Quantities { pixel_size, distance, energy }
 }
 
 /// The path of a setting of the acquisition, under its older name if the file has that, and else under today's.
-fn setting(file: &Reader, group: &str, names: [&str; 2]) -> String {
-    let [older, today] = names.map(|name| format!("{ACQUISITION}/{group}/{name}"));
-    if file.has(&older) { older } else { today }
+fn setting(file: &Reader, group: &str, older_name: &str, current_name: &str) -> String {
+    let [older, current] = [older_name, current_name].map(|name| format!("{ACQUISITION}/{group}/{name}"));
+    if file.has(&older) { older } else { current }
 }
 
+/// The angles that follow from the start, the step and the count in the settings of the acquisition.
 fn planned_angles(file: &Reader) -> Option<Angles> {
-    let start = number(file, &setting(file, "rotation", ["rotation_start", "start"]))?;
-    let step = number(file, &setting(file, "rotation", ["rotation_step", "step"]))?;
+    let start = number(file, &setting(file, "rotation", "rotation_start", "start"))?;
+    let step = number(file, &setting(file, "rotation", "rotation_step", "step"))?;
     let group = format!("{ACQUISITION}/rotation");
     let count = number(file, &format!("{group}/num_angles"))
         .filter(|count| (1.0..=MOST_FRAMES as f64).contains(count))?;
@@ -105,7 +110,8 @@ fn planned_angles(file: &Reader) -> Option<Angles> {
     Some(Angles::Stated(Table::of_degrees(values), Place::dataset(file, &group).to_string()))
 }
 
-/// The camera numbers every frame that it takes, so those that it dropped leave gaps.
+/// The camera's number of each view, counted from the first. The camera numbers every frame that it takes, so dropped
+/// frames leave gaps.
 fn triggers(file: &Reader, views: &str) -> Option<Vec<usize>> {
     let numbers = file.dataset("/defaults/NDArrayUniqueId").ok()??.numbers(MOST_FRAMES).ok()?;
     let own: Vec<_> = match file.texts("/defaults/HDF5FrameLocation", MOST_FRAMES as u64) {

@@ -51,13 +51,49 @@ fn sample_of(views: &[PathBuf]) -> String {
         .to_owned()
 }
 
-/// A file in `folder` or in `home`, that of the views, goes by its own name. Any other goes by its folder's.
-fn role_of(file: &Path, [folder, home]: [&Path; 2], sample: &str) -> Option<Role> {
-    let name = if [folder, home].contains(&folder_of(file)) { stem(file)? } else { name_of(folder_of(file)) };
+/// The folders of a scan that is files of frames.
+#[derive(Clone, Copy)]
+struct Folders<'a> {
+    /// The folder that is searched for the scan's parts, together with the folders directly within it.
+    scan: &'a Path,
+    /// The folder that has the views. It may be the scan's folder itself.
+    views: &'a Path,
+}
+
+impl<'a> Folders<'a> {
+    fn single(folder: &'a Path) -> Self {
+        Self { scan: folder, views: folder }
+    }
+
+    /// Whether a file is directly in either folder.
+    fn hold(self, file: &Path) -> bool {
+        [self.scan, self.views].contains(&folder_of(file))
+    }
+}
+
+/// A file of flats or darks.
+struct ReferenceFile {
+    path: PathBuf,
+    /// Whether its name or its folder's says that it was taken after the views.
+    is_later: bool,
+}
+
+/// The files of a scan's flats and darks.
+#[derive(Default)]
+struct ReferenceFiles {
+    flats: Vec<ReferenceFile>,
+    darks: Vec<ReferenceFile>,
+}
+
+/// Whether a file has flats or darks. A file directly in one of the `folders` goes by its own name, and any other by its
+/// folder's name.
+fn role_of(file: &Path, folders: Folders, sample: &str) -> Option<Role> {
+    let name = if folders.hold(file) { stem(file)? } else { name_of(folder_of(file)) };
     role(&name, sample).filter(|&role| role != Role::Angles)
 }
 
-/// The series in a folder and in those within it, but for our own outputs.
+/// The series of frames in a folder and in the folders directly within it. Outputs of kalpha count only if there is
+/// nothing else.
 fn series_in(folder: &Path) -> Result<Vec<Vec<PathBuf>>> {
     let listed = entries(folder)?;
     let inner = listed
@@ -74,13 +110,13 @@ fn series_in(folder: &Path) -> Result<Vec<Vec<PathBuf>>> {
     Ok(groups)
 }
 
-/// The views are the largest series that is not named as flats or darks.
+/// Finds the scan in a folder. Its views are the largest series that is not named as flats or darks.
 pub(super) fn in_folder(folder: &Path, notes: &mut Notes) -> Result<Places> {
     names::check_finished(folder)?;
     let mut groups = series_in(folder)?;
     groups.retain(|group| {
-        role_of(&group[0], [folder; 2], "").is_none()
-            && role_of(&group[0], [folder_of(&group[0]); 2], "").is_none()
+        role_of(&group[0], Folders::single(folder), "").is_none()
+            && role_of(&group[0], Folders::single(folder_of(&group[0])), "").is_none()
     });
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
     let Some((views, others)) = groups.split_first() else {
@@ -89,11 +125,12 @@ pub(super) fn in_folder(folder: &Path, notes: &mut Notes) -> Result<Places> {
             "has no TIFF or EDF files of views. Give a folder of frames, or an HDF5 file",
         ));
     };
-    let (home, sample) = (folder_of(&views[0]), sample_of(views));
-    match others
-        .iter()
-        .find(|other| 4 * other.len() > views.len() && role_of(&other[0], [folder, home], &sample).is_none())
-    {
+    let folders = Folders { scan: folder, views: folder_of(&views[0]) };
+    let sample = sample_of(views);
+    let may_be_views = |other: &&Vec<PathBuf>| {
+        4 * other.len() > views.len() && role_of(&other[0], folders, &sample).is_none()
+    };
+    match others.iter().find(may_be_views) {
         Some(other) => Err(Error::input(
             folder,
             format_args!(
@@ -102,102 +139,148 @@ pub(super) fn in_folder(folder: &Path, notes: &mut Notes) -> Result<Places> {
                 other[0].display()
             ),
         )),
-        None if home == folder => around(views.clone(), notes),
+        None if folders.views == folder => around(views.clone(), notes),
         None => within(folder, views.clone(), notes),
     }
 }
 
-/// Looks for the rest of a scan near its views.
+/// Looks for the rest of a scan near its views: in their folder, or around it if it has no flats and a name like `raw`.
 pub(super) fn around(views: Vec<PathBuf>, notes: &mut Notes) -> Result<Places> {
-    let own = folder_of(&views[0]).to_owned();
-    let is_inner =
-        VIEW_FOLDERS.contains(&name_of(&std::path::absolute(own.join(".")).unwrap_or_default()).as_str());
-    let (mut own_notes, outer) =
-        (notes.clone(), if own.file_name().is_some() { folder_of(&own).to_owned() } else { own.join("..") });
-    match within(&own, views.clone(), &mut own_notes)? {
-        places if places.flats.is_empty() && is_inner => within(&outer, views, notes),
-        places => {
-            *notes = own_notes;
-            Ok(places)
+    let view_folder = folder_of(&views[0]).to_owned();
+    let folder_name = name_of(&std::path::absolute(view_folder.join(".")).unwrap_or_default());
+    let mut trial_notes = notes.clone();
+    let places = within(&view_folder, views.clone(), &mut trial_notes)?;
+    if places.flats.is_empty() && VIEW_FOLDERS.contains(&folder_name.as_str()) {
+        let outer = match view_folder.file_name() {
+            Some(_) => folder_of(&view_folder).to_owned(),
+            None => view_folder.join(".."),
+        };
+        return within(&outer, views, notes);
+    }
+    *notes = trial_notes;
+    Ok(places)
+}
+
+/// Finds the flats, the darks, the quantities and the angles that go with the `views`, within `folder`.
+fn within(folder: &Path, views: Vec<PathBuf>, notes: &mut Notes) -> Result<Places> {
+    let folders = Folders { scan: folder, views: folder_of(&views[0]) };
+    let sample = sample_of(&views);
+    let ReferenceFiles { mut flats, mut darks } = find_references(folders, &views, &sample, notes)?;
+    keep_likeliest(&mut flats, folders);
+    keep_likeliest(&mut darks, folders);
+
+    let mut places = Places::new("files of frames", Place::Files(views.clone()));
+    places.flats = flat_series(flats, notes);
+    places.darks = (!darks.is_empty()).then(|| place_of(&darks));
+    let info = find_info(folders, &views[0], &sample);
+    places.quantities = info.as_ref().map(|info| info.quantities(notes)).unwrap_or_default();
+    places.angles = choose_angles(&angle_lists(folders, &sample)?, info, &views);
+    if let Angles::Stated(planned, _) = &places.angles {
+        places.most_views = Some(planned.values.len());
+    }
+    Ok(places)
+}
+
+/// Sorts the frames that are not views into flats and darks, and notes those that are neither.
+fn find_references(
+    folders: Folders,
+    views: &[PathBuf],
+    sample: &str,
+    notes: &mut Notes,
+) -> Result<ReferenceFiles> {
+    let views: HashSet<_> = views.iter().collect();
+    let mut found = ReferenceFiles::default();
+    for group in series_in(folders.scan)? {
+        let mut unrelated = Vec::new();
+        for path in group.into_iter().filter(|file| !views.contains(file)) {
+            match role_of(&path, folders, sample) {
+                Some(Role::Flats { are_later }) => {
+                    found.flats.push(ReferenceFile { path, is_later: are_later })
+                }
+                Some(_) => found.darks.push(ReferenceFile { path, is_later: false }),
+                None if folders.hold(&path) => unrelated.push(path),
+                None => {}
+            }
+        }
+        if let Some(first) = unrelated.first() {
+            notes.assumed.push(format!(
+                "{} file(s) like {} are no part of the scan",
+                unrelated.len(),
+                first.display()
+            ));
+        }
+    }
+    Ok(found)
+}
+
+/// Prefers the files beside the views, then those with the sample's name, and then the ESRF's reduced frames.
+fn keep_likeliest(files: &mut Vec<ReferenceFile>, folders: Folders) {
+    let is_beside_views = |file: &Path| folder_of(file) == folders.views;
+    // A file whose role shows only once the sample's name is known has that name in its own.
+    let has_sample_name = |file: &Path| role_of(file, folders, "").is_none();
+    let is_reduced = |file: &Path| {
+        ["refhst#", "dark"].contains(&pattern(file).0.as_str()) && name_of(file).contains(".edf")
+    };
+    let preferences: [&dyn Fn(&Path) -> bool; 3] = [&is_beside_views, &has_sample_name, &is_reduced];
+    for is_preferred in preferences {
+        if files.iter().any(|file| is_preferred(&file.path)) {
+            files.retain(|file| is_preferred(&file.path));
         }
     }
 }
 
-fn within(folder: &Path, views: Vec<PathBuf>, notes: &mut Notes) -> Result<Places> {
-    let (home, sample) = (folder_of(&views[0]).to_owned(), sample_of(&views));
-    let (own, mut flats, mut darks): (HashSet<_>, Vec<_>, Vec<_>) =
-        (views.iter().collect(), Vec::new(), Vec::new());
-    for group in series_in(folder)? {
-        let mut strays = Vec::new();
-        for file in group.into_iter().filter(|file| !own.contains(file)) {
-            match role_of(&file, [folder, &home], &sample) {
-                Some(Role::Flats { are_later }) => flats.push((file, are_later)),
-                Some(_) => darks.push((file, false)),
-                None => strays.extend([folder, &home].contains(&folder_of(&file)).then_some(file)),
-            }
-        }
-        notes.assumed.extend(strays.first().map(|first| {
-            format!("{} file(s) like {} are no part of the scan", strays.len(), first.display())
-        }));
-    }
-    // The nearest win, then those with the sample's name, and then the ESRF's reduced frames.
-    let is_named = |file: &Path| role_of(file, [folder, &home], "").is_none();
-    let is_reduced = |file: &Path| {
-        ["refhst#", "dark"].contains(&pattern(file).0.as_str()) && name_of(file).contains(".edf")
-    };
-    for files in [&mut flats, &mut darks] {
-        for is_better in
-            [&|file: &Path| folder_of(file) == home, &is_named, &is_reduced] as [&dyn Fn(&Path) -> bool; 3]
-        {
-            if files.iter().any(|(file, _)| is_better(file)) {
-                files.retain(|(file, _)| is_better(file));
-            }
-        }
-    }
-    let mut places = Places::new("files of frames", Place::Files(views.clone()));
-    let series =
-        |files: &[(PathBuf, bool)]| Place::Files(files.iter().map(|(file, _)| file.clone()).collect());
-    flats.sort_by_key(views_before);
-    let is_timed = |flat: &(PathBuf, bool)| is_numbered_by_view(&flat.0) && views_before(flat) > 0;
-    notes
-        .readings
-        .extend(flats.iter().any(is_timed).then(|| "flats named for the view that follows them".into()));
-    let runs = flats.chunk_by(|one, next| views_before(one) == views_before(next));
-    places.flats = runs.map(|run| (When::AfterViews(views_before(&run[0])), series(run))).collect();
-    places.darks = (!darks.is_empty()).then(|| series(&darks));
+fn place_of(files: &[ReferenceFile]) -> Place {
+    Place::Files(files.iter().map(|file| file.path.clone()).collect())
+}
 
-    // The name of an `.info` file is the start of its frames' names, which often ends in `_`.
-    let is_own_info = |name: &str| name.trim_end_matches(['_', '-', ' ', '.']) == sample;
+/// Groups the flats into series, by how many views come before them.
+fn flat_series(mut flats: Vec<ReferenceFile>, notes: &mut Notes) -> Vec<(When, Place)> {
+    flats.sort_by_key(views_before);
+    if flats.iter().any(|flat| is_numbered_by_view(&flat.path) && views_before(flat) > 0) {
+        notes.readings.push("flats named for the view that follows them".into());
+    }
+    let runs = flats.chunk_by(|one, next| views_before(one) == views_before(next));
+    runs.map(|run| (When::AfterViews(views_before(&run[0])), place_of(run))).collect()
+}
+
+/// The scan's `.info` file. Its name is the start of its frames' names, which often ends in `_`.
+fn find_info(folders: Folders, first_view: &Path, sample: &str) -> Option<Info> {
     let is_named_as_frames = |name: &str| {
-        let number = stem(&views[0]).and_then(|first| Some(first.strip_prefix(name)?.len()));
-        is_own_info(name) || number == Some(ESRF_DIGITS)
+        let digits = stem(first_view).and_then(|first| Some(first.strip_prefix(name)?.len()));
+        name.trim_end_matches(['_', '-', ' ', '.']) == sample || digits == Some(ESRF_DIGITS)
     };
-    let info = [&home, folder].into_iter().find_map(|folder| Info::find(folder, is_named_as_frames));
-    places.quantities = info.as_ref().map(|info| info.quantities(notes)).unwrap_or_default();
-    let listed = [entries(folder)?, if home == folder { Vec::new() } else { entries(&home)? }].concat();
-    let is_list = |file: &&PathBuf| {
-        let name = name_of(file);
-        name.rsplit_once('.').is_some_and(|(name, ending)| {
-            ["txt", "csv", "dat", "npy"].contains(&ending) && role(name, &sample) == Some(Role::Angles)
+    [folders.views, folders.scan].into_iter().find_map(|folder| Info::find(folder, is_named_as_frames))
+}
+
+/// The files that are named as lists of angles.
+fn angle_lists(folders: Folders, sample: &str) -> Result<Vec<PathBuf>> {
+    let mut files = entries(folders.scan)?;
+    if folders.views != folders.scan {
+        files.extend(entries(folders.views)?);
+    }
+    files.retain(|file| {
+        name_of(file).rsplit_once('.').is_some_and(|(name, ending)| {
+            ["txt", "csv", "dat", "npy"].contains(&ending) && role(name, sample) == Some(Role::Angles)
         })
-    };
+    });
+    Ok(files)
+}
+
+/// The angles are in the only one of the `lists`. Without any list, they are those that the `.info` file plans.
+fn choose_angles(lists: &[PathBuf], info: Option<Info>, views: &[PathBuf]) -> Angles {
     let planned = info.and_then(|info| Some((info.angles()?, info.path.display().to_string())));
     let starts_at_zero = views.iter().any(|file| is_first_of_esrf(file));
-    places.angles = match (&listed.iter().filter(is_list).collect::<Vec<_>>()[..], planned) {
-        ([only], _) => Angles::In(Place::Named((*only).clone())),
+    match (lists, planned) {
+        ([only], _) => Angles::In(Place::Named(only.clone())),
         ([one, other, ..], _) => {
             Angles::Missing(format!("they may be in {} or {}", one.display(), other.display()))
         }
-        ([], Some((angles, origin))) if starts_at_zero => {
-            places.most_views = Some(angles.values.len());
-            Angles::Stated(angles, origin)
-        }
+        ([], Some((angles, origin))) if starts_at_zero => Angles::Stated(angles, origin),
         ([], Some((_, origin))) => {
             Angles::Missing(format!("{origin} counts from a view 0, which is missing"))
         }
         ([], None) => Angles::Missing("a file named like angles.txt".into()),
-    };
-    Ok(places)
+    }
 }
 
 /// Whether a frame has the number 0. The sample's name may end in a digit, which runs into that number.
@@ -211,8 +294,8 @@ fn is_numbered_by_view(flat: &Path) -> bool {
     text == "ref#_#" && name_of(flat).contains(".edf") || text.ends_with("bak_#_#")
 }
 
-/// How many views come before a flat, given its file and whether its name or folder calls it a later one.
-fn views_before((file, is_later): &(PathBuf, bool)) -> usize {
+/// How many views come before a flat. `usize::MAX` stands for all of them.
+fn views_before(ReferenceFile { path: file, is_later }: &ReferenceFile) -> usize {
     let (text, fields) = pattern(file);
     match fields.last() {
         Some(view) if text == "refhst#" || is_numbered_by_view(file) => view.value.clamp(0, 1 << 40) as usize,

@@ -3,21 +3,21 @@
 use super::Notes;
 use crate::hdf5::Reader;
 
-/// Each is there if the files state it.
+/// What the files say of the set-up. A quantity that they do not state is `None`.
 #[derive(Debug, Clone, Default)]
 pub struct Quantities {
-    /// At the sample, in micrometres.
+    /// The pixel size at the sample, in micrometres.
     pub pixel_size: Option<Quantity>,
-    /// From the sample to the detector, in micrometres.
+    /// The distance from the sample to the detector, in micrometres.
     pub distance: Option<Quantity>,
-    /// In keV.
+    /// The energy of the beam, in keV.
     pub energy: Option<Quantity>,
 }
 
 /// A value from a file.
 #[derive(Debug, Clone)]
 pub struct Quantity {
-    /// In the unit that [`Quantities`] gives.
+    /// The value, in the unit that its field of [`Quantities`] names.
     pub value: f64,
     /// What was assumed, if the file has no unit for it.
     pub assumed: Option<String>,
@@ -25,12 +25,12 @@ pub struct Quantity {
 
 /// A kind of quantity.
 pub(super) struct Kind {
-    /// The unit in which it is kept.
+    /// The unit in which the quantity is kept.
     unit: &'static str,
-    /// The size of each known unit in that one.
+    /// The size of each known unit, measured in `unit`.
     sizes: &'static [(&'static str, f64)],
     possible: std::ops::RangeInclusive<f64>,
-    /// Whether a file may give it as a coordinate, whose sign says only which way the axis points.
+    /// Whether a file may give the quantity as a coordinate, whose sign says only which way the axis points.
     may_be_signed: bool,
 }
 
@@ -91,12 +91,14 @@ pub(super) fn number(file: &Reader, name: &str) -> Option<f64> {
     file.dataset(name).ok()??.numbers(1 << 24).ok()?.first().copied().filter(|value| value.is_finite())
 }
 
-/// Notes the first of `names` that is there. `usual` is the unit of one that has none.
+/// Reads and notes the quantity `what`, from the first of the datasets `names` that exists. `usual` is the unit of a
+/// dataset that states none.
 pub(super) fn note(
     file: &Reader,
     what: &'static str,
     names: &[String],
-    (kind, usual): (&Kind, &str),
+    kind: &Kind,
+    usual: &str,
     notes: &mut Notes,
 ) -> Option<Quantity> {
     let name = names.iter().find(|name| file.has(name))?;
@@ -109,11 +111,8 @@ pub(super) fn note(
     // Some writers put exactly -1 for a value that they do not know.
     let magnitude = |value: f64| if kind.may_be_signed && value != -1.0 { value.abs() } else { value };
     let size = kind.size_of(unit.as_deref().unwrap_or(usual));
-    match number(file, name)
-        .zip(size)
-        .map(|(value, size)| magnitude(value) * size)
-        .filter(|&value| kind.is_possible(value))
-    {
+    let converted = number(file, name).zip(size).map(|(value, size)| magnitude(value) * size);
+    match converted.filter(|&value| kind.is_possible(value)) {
         Some(value) => {
             notes.found.push((what, format!("{}, from {name}", kind.shown(value))));
             let assumed = unit.is_none().then(|| format!("{name} is in {usual}"));
@@ -135,19 +134,17 @@ pub(super) fn note(
     }
 }
 
-/// Warns if the first of `heights` that exists is not the pixels' width.
+/// Warns if the pixels' height, in the first of the datasets `heights` that exists, is not their `width`.
 pub(super) fn check_square(
     file: &Reader,
-    quantities: &Quantities,
-    (heights, usual): (&[String], &str),
+    width: Option<&Quantity>,
+    heights: &[String],
+    usual: &str,
     notes: &mut Notes,
 ) {
-    let height = note(file, "pixel height", heights, (&PIXEL, usual), &mut Notes::default());
-    if let Some((wide, high)) = quantities
-        .pixel_size
-        .as_ref()
-        .zip(height)
-        .filter(|(wide, high)| (high.value / wide.value - 1.0).abs() > 0.01)
+    let height = note(file, "pixel height", heights, &PIXEL, usual, &mut Notes::default());
+    if let Some((wide, high)) = width.zip(height)
+        && (high.value / wide.value - 1.0).abs() > 0.01
     {
         notes.warnings.push(format!(
             "the pixels are {} um wide and {} um high, but are taken as square. So the spacing of the slices, a tilt and phase retrieval are off",

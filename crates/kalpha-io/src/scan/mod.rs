@@ -6,6 +6,7 @@
 mod assemble;
 mod esrf;
 mod exchange;
+mod flips;
 mod folder;
 mod metadata;
 mod monitor;
@@ -16,12 +17,13 @@ mod roles;
 mod stage;
 mod views;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use self::metadata::{Quantities, Quantity};
 pub use self::monitor::Monitor;
 use self::place::Place;
 pub use self::stage::Translation;
+use crate::frames::Flips;
 use crate::hdf5::{Reader, is_hdf5};
 use crate::source::{names, zarr};
 use crate::{Error, Frames, InMemory, InputFile, Result, Table, split_name, start_threads};
@@ -29,26 +31,26 @@ use crate::{Error, Frames, InMemory, InputFile, Result, Table, split_name, start
 /// An array that the user gives.
 #[derive(Debug, Clone)]
 pub enum Given {
-    /// Any name that a source has.
+    /// An array in a file, by any name that [`Source::open`](crate::Source::open) takes.
     Named(PathBuf),
-    /// One that is in no file.
+    /// An array that is in no file.
     Memory(InMemory),
 }
 
-/// What the user says, in place of the files.
+/// What the user says of a scan, which replaces what its files say.
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
-    /// The scan in a file of several.
+    /// The scan to take from a file that has several.
     pub entry: Option<String>,
-    /// An array, as are the next two.
+    /// The flats: frames with the beam and without the sample.
     pub flats: Option<Given>,
-    /// Frames without the beam.
+    /// The darks: frames without the beam.
     pub darks: Option<Given>,
-    /// NXtomo's image key of each frame.
+    /// The table that has NXtomo's image key of each frame.
     pub keys: Option<PathBuf>,
-    /// The monitor to read: the scan's own, or that in an array.
+    /// The monitor to read: `Some(None)` is the scan's own, and `Some(Some(name))` is a table.
     pub monitor: Option<Option<PathBuf>>,
-    /// Or its readings themselves.
+    /// The monitor's readings themselves, which are then not read from a file.
     pub readings: Option<Vec<f64>>,
     /// An image that is not 0 where the detector is dead.
     pub dead_pixels: Option<Given>,
@@ -62,14 +64,14 @@ pub struct Overrides {
     pub memory: Option<u64>,
 }
 
-/// An account of a scan, which grows until it is open or has failed.
+/// What is learnt of a scan while it is opened. It is kept even if opening fails.
 #[derive(Debug, Clone, Default)]
 pub struct Notes {
-    /// What each part is, and where.
+    /// The name of each part of the scan, with what it is and where it was found.
     pub found: Vec<(&'static str, String)>,
     /// What the files leave unsaid, and was taken as usual.
     pub assumed: Vec<String>,
-    /// What looks wrong.
+    /// Warnings about what looks wrong in the scan.
     pub warnings: Vec<String>,
     /// What the files state, beyond their frames and angles, that changes the slices and that work of the first resume format
     /// did not use. Unfinished work goes on only if it was begun with the same, so these words are stored and must not change.
@@ -90,14 +92,14 @@ impl Notes {
 /// Flats or darks.
 #[derive(Clone)]
 pub enum Reference {
-    /// As they were recorded.
+    /// The frames that were recorded.
     Frames(Frames),
     /// One value for all pixels.
     Constant(f64),
 }
 
 impl Reference {
-    /// The frames, unless it is a constant.
+    /// The recorded frames, or `None` for a constant.
     pub fn frames(&self) -> Option<&Frames> {
         if let Self::Frames(frames) = self { Some(frames) } else { None }
     }
@@ -109,19 +111,19 @@ pub struct Parts {
     pub views: Frames,
     /// The flats of all series, one series after another.
     pub flats: Option<Reference>,
-    /// For each series, how many flats it has, and how many views come before it.
+    /// For each series of flats, how many flats it has, and how many views come before it.
     pub series: Vec<(usize, usize)>,
-    /// Frames without the beam.
+    /// The darks: frames without the beam.
     pub darks: Option<Reference>,
     /// The files' own angles and where they are, or why there are none.
     pub angles: Result<(Table, String)>,
-    /// The ways to number the views, of which a list of angles must match one. The first is that of a range of angles.
+    /// The ways to number the views, of which a list of angles must match one. A range of angles uses the first.
     pub numberings: Vec<Numbering>,
     /// Whether views at the end that run backwards may be return views.
     pub may_return: bool,
-    /// If it was asked for.
+    /// The monitor's readings, if the user asked for them.
     pub monitor: Option<Monitor>,
-    /// Likewise.
+    /// The map of dead pixels, if the user gave one.
     pub dead_pixels: Option<Frames>,
     /// What the files say of the set-up.
     pub quantities: Quantities,
@@ -131,30 +133,33 @@ pub struct Parts {
     pub files: Vec<InputFile>,
 }
 
-/// Each view's place among `count` things.
+/// One way to number the views: each view's place in a sequence that may also have other or missing frames.
 #[derive(Clone)]
 pub struct Numbering {
-    /// In rising order.
+    /// The place of each view, in rising order.
     pub places: Vec<usize>,
-    /// How many there are.
+    /// The length of the whole sequence.
     pub count: usize,
 }
 
 /// When some flats were taken.
 #[derive(Clone)]
 enum When {
-    /// With this many views before them.
+    /// The flats were taken after this many views.
     AfterViews(usize),
-    /// Half of them before the scan, and half after it.
+    /// Half of the flats were taken before the scan, and half after it.
     BothEnds,
-    /// At the angles in this array.
+    /// The flats were taken at the angles in this array.
     AtAngles(Place),
 }
 
+/// Where a scan's own angles are.
 enum Angles {
+    /// The angles are in an array or a table.
     In(Place),
+    /// The angles follow from the scan's settings. The text says where those are.
     Stated(Table, String),
-    /// Where they were looked for.
+    /// No angles were found. The text says where they were looked for.
     Missing(String),
 }
 
@@ -168,18 +173,19 @@ struct Places {
     has_control_keys: bool,
     flats: Vec<(When, Place)>,
     darks: Option<Place>,
-    /// For flats and darks that are missing or blank.
-    constants: [Option<f64>; 2],
+    /// The value to use for all pixels if the flats are missing or blank.
+    flat_constant: Option<f64>,
+    /// The value to use for all pixels if the darks are missing or blank.
+    dark_constant: Option<f64>,
     angles: Angles,
     /// Each view's place among the angles, where frames may have been dropped.
     triggers: Option<Vec<usize>>,
-    /// Frames beyond these are return views.
+    /// The number of views that the scan planned. Any further frames are return views.
     most_views: Option<usize>,
-    /// Of the rows and of the columns.
-    flips: [bool; 2],
+    flips: Flips,
     monitor: Option<Place>,
     quantities: Quantities,
-    /// For each frame or each view.
+    /// The positions of the sample stage, in each frame or in each view.
     translations: Vec<Translation>,
 }
 
@@ -192,75 +198,94 @@ impl Places {
             has_control_keys: false,
             flats: Vec::new(),
             darks: None,
-            constants: [None; 2],
+            flat_constant: None,
+            dark_constant: None,
             angles: Angles::Missing(String::new()),
             triggers: None,
             most_views: None,
-            flips: [false; 2],
+            flips: Flips::default(),
             monitor: None,
             quantities: Quantities::default(),
             translations: Vec::new(),
         }
     }
 
-    /// Those of a dataset that the user names. Image keys beside it tell its views from its other frames.
+    /// The places of a scan whose dataset the user names. Image keys beside the dataset tell its views from its other
+    /// frames.
     fn of_dataset(file: &Reader, dataset: &str, overrides: &Overrides, notes: &mut Notes) -> Self {
         let mut places = Self::new("an array", Place::dataset(file, dataset));
-        if let Some((keys, are_control_keys)) =
-            nexus::keys_beside(file, dataset).filter(|_| overrides.keys.is_none())
-        {
-            places.keys = Some(keys);
-            places.has_control_keys = are_control_keys;
+        if let Some(keys) = nexus::keys_beside(file, dataset).filter(|_| overrides.keys.is_none()) {
+            places.keys = Some(keys.place);
+            places.has_control_keys = keys.are_control_keys;
             notes.readings.push("the image keys beside the views".into());
         }
         places
     }
 }
 
-/// Several `inputs` are the files of one series of frames.
+/// Opens the scan in a file, a folder or a glob. Several `inputs` are the files of one series of frames.
 pub fn open(inputs: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Result<Parts> {
     start_threads()?;
-    let no_entry = || match &overrides.entry {
-        Some(entry) => Err(Error::Name(format!(
-            "--entry {entry} is for an HDF5 file of scans, given without a dataset. Leave it out"
-        ))),
-        None => Ok(()),
-    };
     let places = match inputs {
         [] => return Err(Error::Name("no input is given".into())),
-        [input] if zarr::is_store(input) => {
-            no_entry().map(|()| Places::new("an array", Place::Named(input.clone())))?
-        }
-        [input] if input.is_dir() => no_entry().and_then(|()| folder::in_folder(input, notes))?,
-        [input] => match (names::frames_in(input)?, split_name(input)) {
-            (Some(files), _) => no_entry().and_then(|()| folder::around(files, notes))?,
-            (None, (file, dataset)) if is_hdf5(&InputFile::new(file))? => {
-                let file = Reader::open(&InputFile::new(file))?;
-                dataset.map_or(Ok(()), |_| no_entry())?;
-                match dataset {
-                    None => in_hdf5(&file, overrides.entry.as_deref(), notes)?,
-                    Some(dataset) if exchange::is_views(dataset) => {
-                        in_hdf5(&file, dataset.strip_suffix("/data"), notes)?
-                    }
-                    Some(dataset) => Places::of_dataset(&file, dataset, overrides, notes),
-                }
-            }
-            _ => no_entry().map(|()| Places::new("an array", Place::Named(input.clone())))?,
-        },
-        several => match several.iter().find(|file| names::stem(file).is_none()) {
-            Some(other) => {
-                return Err(Error::Name(format!(
-                    "{}: several inputs must be TIFF or EDF frames of one scan. Give one scan at a time",
-                    other.display()
-                )));
-            }
-            None => no_entry().and_then(|()| folder::around(several.to_vec(), notes))?,
-        },
+        [input] => places_of_input(input, overrides, notes)?,
+        several => places_of_frame_files(several, overrides, notes)?,
     };
     assemble::open(places, overrides, notes)
 }
 
-/// The same for views that are in no file.
+/// Refuses `--entry`, for an input that has no scans to choose from.
+fn check_no_entry(overrides: &Overrides) -> Result<()> {
+    match &overrides.entry {
+        Some(entry) => Err(Error::Name(format!(
+            "--entry {entry} is for an HDF5 file of scans, given without a dataset. Leave it out"
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn places_of_input(input: &Path, overrides: &Overrides, notes: &mut Notes) -> Result<Places> {
+    let plain_array = || {
+        check_no_entry(overrides)?;
+        Ok(Places::new("an array", Place::Named(input.to_owned())))
+    };
+    if zarr::is_store(input) {
+        return plain_array();
+    }
+    if input.is_dir() {
+        check_no_entry(overrides)?;
+        return folder::in_folder(input, notes);
+    }
+    if let Some(files) = names::frames_in(input)? {
+        check_no_entry(overrides)?;
+        return folder::around(files, notes);
+    }
+    let (path, dataset) = split_name(input);
+    if !is_hdf5(&InputFile::new(path))? {
+        return plain_array();
+    }
+    let file = Reader::open(&InputFile::new(path))?;
+    let Some(dataset) = dataset else { return in_hdf5(&file, overrides.entry.as_deref(), notes) };
+    check_no_entry(overrides)?;
+    if exchange::is_views(dataset) {
+        in_hdf5(&file, dataset.strip_suffix("/data"), notes)
+    } else {
+        Ok(Places::of_dataset(&file, dataset, overrides, notes))
+    }
+}
+
+fn places_of_frame_files(files: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Result<Places> {
+    if let Some(other) = files.iter().find(|file| names::stem(file).is_none()) {
+        return Err(Error::Name(format!(
+            "{}: several inputs must be TIFF or EDF frames of one scan. Give one scan at a time",
+            other.display()
+        )));
+    }
+    check_no_entry(overrides)?;
+    folder::around(files.to_vec(), notes)
+}
+
+/// Opens a scan whose views are in memory.
 pub fn of_memory(views: InMemory, overrides: &Overrides, notes: &mut Notes) -> Result<Parts> {
     start_threads()?;
     if overrides.entry.is_some() {
@@ -269,8 +294,10 @@ pub fn of_memory(views: InMemory, overrides: &Overrides, notes: &mut Notes) -> R
     assemble::open(Places::new("an array", Place::Memory(views)), overrides, notes)
 }
 
+/// The places of the scan `entry` in an HDF5 file, or else of the file's only or usual scan.
 fn in_hdf5(file: &Reader, entry: Option<&str>, notes: &mut Notes) -> Result<Places> {
-    let (of_exchange, of_nexus) = (exchange::entries(file), nexus::entries(file));
+    let of_exchange = exchange::entries(file);
+    let of_nexus = nexus::entries(file);
     let all: Vec<_> = of_exchange.iter().chain(&of_nexus).map(String::as_str).collect();
     let refuse = |problem: String| {
         Err(Error::input(file.path(), format_args!("{problem}. Choose one with --entry: {}", all.join(", "))))

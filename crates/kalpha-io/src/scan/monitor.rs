@@ -9,13 +9,13 @@ const MOST_GROWTH: f64 = 3.0;
 /// Fewer readings than this may rise by chance.
 const FEWEST_OF_A_TOTAL: usize = 8;
 
-/// What the monitor read. A value may make no sense.
+/// The readings of the beam monitor. They are not checked, so a value may make no sense.
 pub struct Monitor {
-    /// Where the values are.
+    /// Where the readings are stored, for messages.
     pub name: String,
-    /// One for each view.
+    /// The reading for each view.
     pub views: Vec<f64>,
-    /// The mean of each series of flats, if it was read then.
+    /// The mean reading during each series of flats, if the monitor was read then.
     pub series: Option<Vec<f64>>,
     pub(super) files: Vec<InputFile>,
 }
@@ -35,7 +35,7 @@ pub(super) fn sort(
     notes.warn_once(warnings);
     notes.readings.extend(is_chosen_by_title.then(|| "a monitor's column by its title".into()));
     if is_running_total(&values) {
-        values = increments(&values, [views, keys.len()]).map_err(refuse)?;
+        values = increments(&values, &[views, keys.len()]).map_err(refuse)?;
         notes.found.push(("monitor", format!("{name}, a running total, whose increments are used")));
         notes.readings.push("the increments of a monitor's running total".into());
     } else {
@@ -44,7 +44,8 @@ pub(super) fn sort(
     if values.len() == views {
         return Ok(Monitor { name, views: values, series: None, files });
     } else if values.len() != keys.len() {
-        let [count, frames] = [values.len(), keys.len()];
+        let count = values.len();
+        let frames = keys.len();
         return Err(refuse(format!(
             "has {count} value(s), but a monitor needs one for each of the {views} views or {frames} frames"
         )));
@@ -72,7 +73,7 @@ fn is_running_total(values: &[f64]) -> bool {
 }
 
 /// What a running total gained in each exposure. `counts` are the numbers of exposures that a monitor may have.
-fn increments(totals: &[f64], counts: [usize; 2]) -> std::result::Result<Vec<f64>, String> {
+fn increments(totals: &[f64], counts: &[usize]) -> std::result::Result<Vec<f64>, String> {
     let steps: Vec<_> = totals.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let starts_with_first_exposure = (0.5 * steps[0]..=2.0 * steps[0]).contains(&totals[0]);
     if counts.contains(&steps.len()) && !counts.contains(&totals.len()) {

@@ -11,11 +11,11 @@ use crate::{InMemory, InputFile, Result, Source, Subject, Table};
 #[derive(Clone)]
 pub(super) enum Place {
     Memory(InMemory),
-    /// As the user wrote it.
+    /// A name as the user wrote it.
     Named(PathBuf),
-    /// In a file that is open already, so it cannot be taken from another.
+    /// A dataset in a file that is open already, so that it cannot be taken from another file.
     Dataset(Reader, String),
-    /// In this order.
+    /// Files of frames, in this order.
     Files(Vec<PathBuf>),
 }
 
@@ -45,7 +45,7 @@ impl Place {
         }
     }
 
-    /// The same for flats or darks, whose files may lack some numbers, and be of several series.
+    /// Opens flats or darks, whose files may lack some numbers, and be of several series.
     pub fn open_unordered(&self) -> Result<Source> {
         if let Self::Named(name) = self
             && let Some(files) = names::frames_in(name)?

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::esrf::Info;
 use super::place::Place;
-use super::views::{DARK, FLAT, VIEW, read_keys};
+use super::views::{DARK, FLAT, FlatRun, VIEW, read_keys};
 use super::{Notes, Overrides, Reference, When, nexus};
 use crate::hdf5::{Reader, is_hdf5};
 use crate::{Error, Frames, InputFile, Result, Subject, split_name};
@@ -64,7 +64,7 @@ fn hdf5_named_by(place: &Place) -> Option<(Reader, Option<&str>)> {
     is_hdf5(&input).ok()?.then(|| Reader::open(&input).ok()).flatten().map(|file| (file, dataset))
 }
 
-/// Nothing, if the file does not tell its flats and darks from other frames.
+/// The flats or darks of another scan's file. Gives `None` if the file does not tell them from its other frames.
 fn of_other_scan(
     file: &Reader,
     dataset: Option<&str>,
@@ -86,15 +86,16 @@ fn of_other_scan(
     let Some(dataset) = dataset.map(String::from).or_else(|| nexus::only_frames(file)) else {
         return Ok(None);
     };
-    let Some((keys, _)) = nexus::keys_beside(file, &dataset) else { return Ok(None) };
+    let Some(keys) = nexus::keys_beside(file, &dataset) else { return Ok(None) };
     let stack = open(&Place::dataset(file, &dataset))?;
-    let (keys, _) = read_keys(&keys, &stack, notes)?;
+    let (keys, _) = read_keys(&keys.place, &stack, notes)?;
     let wanted = if role == Role::Flats { FLAT } else { DARK };
     // Flats or darks that were taken as a scan of their own have the key of views.
     if keys.iter().all(|&key| key == VIEW) || keys.iter().all(|&key| key == wanted) {
         return Ok(Some(stack));
     } else if !keys.contains(&wanted) {
-        let (name, what) = (stack.name(), role.name());
+        let name = stack.name();
+        let what = role.name();
         return Err(Error::Input(format!(
             "{name} has no frame with the image key {wanted} of {what}. Give other --{what}"
         )));
@@ -103,7 +104,8 @@ fn of_other_scan(
     Ok(Some(stack.choose((0..keys.len()).filter(|&frame| keys[frame] == wanted))))
 }
 
-/// The ESRF's `darkend0000.edf` is the sum of as many darks as the `.info` beside it says.
+/// Makes summed darks read as their mean. The ESRF's `darkend0000.edf` is the sum of as many darks as the `.info`
+/// beside it says.
 fn mean_of_summed_darks(darks: Frames, notes: &mut Notes) -> Frames {
     let is_sum = |file: &&InputFile| {
         let name = file.name().file_name().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -143,10 +145,10 @@ pub(super) fn in_series(
     angles: Option<&[f64]>,
     views: usize,
     notes: &mut Notes,
-) -> Vec<(usize, Frames)> {
+) -> Vec<FlatRun> {
     let count = flats.shape()[0];
     let before: Option<Vec<_>> = match when {
-        When::AfterViews(before) => return vec![(views.min(*before), flats)],
+        When::AfterViews(before) => return vec![FlatRun { views_before: views.min(*before), frames: flats }],
         When::BothEnds => count
             .is_multiple_of(2)
             .then(|| (0..count).map(|flat| if 2 * flat < count { 0 } else { views }).collect()),
@@ -161,9 +163,10 @@ pub(super) fn in_series(
         notes
             .warnings
             .push(format!("it is not clear when each of the flats in {name} was taken, so all are averaged"));
-        return vec![(0, flats)];
+        return vec![FlatRun { views_before: 0, frames: flats }];
     };
-    before.into_iter().enumerate().map(|(flat, before)| (before, flats.choose([flat]))).collect()
+    let run_of_one = |(flat, views_before)| FlatRun { views_before, frames: flats.choose([flat]) };
+    before.into_iter().enumerate().map(run_of_one).collect()
 }
 
 /// How many of the views at these `angles` come before the stage reaches `angle`.
@@ -177,7 +180,7 @@ fn views_before(angle: f64, angles: &[f64]) -> usize {
     }
 }
 
-/// Whether the frames are one of zeros, which Data Exchange files have in place of none.
+/// Whether the frames are a single frame of zeros, which Data Exchange files have in place of none.
 fn is_blank(frames: &Frames) -> Result<bool> {
     Ok(frames.shape()[0] == 1 && frames.floats(0, 0..frames.shape()[1])?.iter().all(|&value| value == 0.0))
 }

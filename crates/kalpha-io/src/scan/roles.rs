@@ -15,20 +15,21 @@ pub(super) enum Role {
     Angles,
 }
 
-/// `name` is in lower case, without its ending. It may start with that of the `sample`. Any other word may be that of
-/// another scan, or of a flatworm, so such a name has no role.
+/// The role that a `name` states. The name is in lower case, has no ending, and may start with the name of the
+/// `sample`. Any other word may belong to another scan or sample, as in `flatworm`, so a name with such a word has no
+/// role.
 pub(super) fn role(name: &str, sample: &str) -> Option<Role> {
     let is_own = |rest: &&str| {
         !rest.starts_with(char::is_alphanumeric) || rest.starts_with("bak") || rest.starts_with("drk")
     };
     // The ALS leaves the sample's number out.
-    let starts = [
-        sample,
-        sample.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix('_').unwrap_or(sample),
-    ];
+    let unnumbered_sample =
+        sample.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix('_').unwrap_or(sample);
     let rests = [
-        name.strip_prefix(starts[0]).filter(is_own),
-        name.strip_prefix(starts[1]).filter(|rest| rest.starts_with(char::is_alphabetic)).filter(is_own),
+        name.strip_prefix(sample).filter(is_own),
+        name.strip_prefix(unnumbered_sample)
+            .filter(|rest| rest.starts_with(char::is_alphabetic))
+            .filter(is_own),
     ];
     [Some(name)].into_iter().chain(rests).flatten().find_map(|rest| {
         let words = rest.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty());

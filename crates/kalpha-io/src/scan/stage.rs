@@ -8,16 +8,16 @@ const MOST_FRAMES: usize = 1 << 24;
 
 /// The position of the stage along one axis.
 pub struct Translation {
-    /// The dataset that has it.
+    /// The path of the dataset that has the positions.
     pub name: String,
-    /// One for each view.
+    /// The position in each view.
     pub positions: Vec<f64>,
-    /// The micrometres in a unit of those, if the file names a unit that is known.
+    /// The micrometres in one unit of `positions`, if the file names a unit that is known.
     pub micrometres: Option<f64>,
 }
 
 impl Translation {
-    /// Those that the group `sample` has for each frame.
+    /// The translations along x, y and z that the group `sample` records, with a position for each frame.
     pub(super) fn all_in(file: &Reader, sample: &str) -> Vec<Self> {
         let along = |axis: char| {
             let name = format!("{sample}/{axis}_translation");

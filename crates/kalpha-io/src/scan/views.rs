@@ -10,20 +10,26 @@ pub(super) const FLAT: i8 = 1;
 pub(super) const DARK: i8 = 2;
 const INVALID: i8 = 3;
 
+/// Flats that were taken with no view between them.
+pub(super) struct FlatRun {
+    pub views_before: usize,
+    pub frames: Frames,
+}
+
+/// The frames of a stack, sorted by their image keys.
 pub(super) struct Sorted {
     pub views: Frames,
-    /// Each run of them, with the number of views before it.
-    pub flats: Vec<(usize, Frames)>,
+    pub flats: Vec<FlatRun>,
     pub darks: Option<Frames>,
     pub numberings: Vec<Numbering>,
-    /// That of each frame.
+    /// The image key of each frame.
     pub keys: Vec<i8>,
     /// The files that the keys were read from.
     pub key_files: Vec<InputFile>,
 }
 
 pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) -> Result<Sorted> {
-    let (stack, mut slots) = open_stack(&places.stack, overrides, notes)?;
+    let (stack, slots) = open_stack(&places.stack, overrides, notes)?;
     let count = stack.shape()[0];
     let key_of =
         |&slot: &usize| if places.most_views.is_some_and(|most| slot >= most) { RETURN_VIEW } else { VIEW };
@@ -40,42 +46,48 @@ pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) ->
         )));
     }
     for (key, what) in [(RETURN_VIEW, "return views"), (INVALID, "invalid frames")] {
-        notes.found.extend(
-            Some(with_key(key).len())
-                .filter(|&count| count > 0)
-                .map(|count| (what, format!("{count}, which are left out"))),
-        );
+        let left_out = with_key(key).len();
+        if left_out > 0 {
+            notes.found.push((what, format!("{left_out}, which are left out")));
+        }
     }
     let with_views_before: Vec<_> =
         with_key(FLAT).into_iter().map(|flat| (views.partition_point(|&view| view < flat), flat)).collect();
-    let flats = with_views_before
-        .chunk_by(|one, next| one.0 == next.0)
-        .map(|run| (run[0].0, stack.choose(run.iter().map(|&(_, flat)| flat))));
+    let flats = with_views_before.chunk_by(|one, next| one.0 == next.0).map(|run| FlatRun {
+        views_before: run[0].0,
+        frames: stack.choose(run.iter().map(|&(_, flat)| flat)),
+    });
 
-    // A list of angles may count the views or all frames, with or without those that are missing.
-    let all_slots =
-        Numbering { places: views.iter().map(|&view| slots[view]).collect(), count: slots[count - 1] + 1 };
-    slots = views
-        .iter()
-        .enumerate()
-        .map(|(rank, &view)| rank + (slots[view] - view) - (slots[views[0]] - views[0]))
-        .collect();
-    let view_slots = Numbering { count: slots[slots.len() - 1] + 1, places: slots };
-    let plain = [
-        Numbering { places: (0..views.len()).collect(), count: views.len() },
-        Numbering { places: views.clone(), count },
-    ];
     Ok(Sorted {
         views: stack.choose(views.iter().copied()),
         flats: flats.collect(),
         darks: Some(with_key(DARK)).filter(|darks| !darks.is_empty()).map(|darks| stack.choose(darks)),
-        numberings: [view_slots, all_slots].into_iter().chain(plain).collect(),
+        numberings: numberings(&views, &slots),
         keys,
         key_files,
     })
 }
 
-/// With each frame's place in the series as it would be without gaps.
+/// The ways in which a list of angles may count: the views or all frames, with or without the frames that are missing.
+/// `views` has the index of each view among the frames, and `slots` the slot of each frame.
+fn numberings(views: &[usize], slots: &[usize]) -> Vec<Numbering> {
+    let missing_before = |frame: usize| slots[frame] - frame;
+    let view_slots: Vec<_> = views
+        .iter()
+        .enumerate()
+        .map(|(rank, &view)| rank + missing_before(view) - missing_before(views[0]))
+        .collect();
+    let views_with_gaps = Numbering { count: view_slots[view_slots.len() - 1] + 1, places: view_slots };
+    let frames_with_gaps = Numbering {
+        places: views.iter().map(|&view| slots[view]).collect(),
+        count: slots[slots.len() - 1] + 1,
+    };
+    let views_present = Numbering { places: (0..views.len()).collect(), count: views.len() };
+    let frames_present = Numbering { places: views.to_vec(), count: slots.len() };
+    vec![views_with_gaps, frames_with_gaps, views_present, frames_present]
+}
+
+/// Opens the frames, and gives each frame's slot: its place in the series as it would be without gaps.
 fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result<(Frames, Vec<usize>)> {
     let (source, slots) = match place {
         Place::Memory(_) | Place::Named(_) | Place::Dataset(..) => (place.open()?, None),
@@ -99,7 +111,8 @@ fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result
     if overrides.allow_gaps && slots.is_none() {
         return Err(Error::Name("--allow-gaps is for numbered files of one view each. Leave it out".into()));
     } else if source.shape().len() == 2 && !overrides.sinograms {
-        let (name, shape) = (source.name(), source.shape());
+        let name = source.name();
+        let shape = source.shape();
         return Err(Error::Input(format!(
             "{name} has the shape {shape:?}, but must be [view, row, column]. If it is one sinogram, add --sinograms"
         )));

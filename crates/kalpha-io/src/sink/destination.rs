@@ -22,11 +22,12 @@ pub(super) enum Format {
 /// An output's name, checked: its format is known, and writing there destroys nothing unasked.
 #[derive(Debug, Clone)]
 pub struct Destination {
-    /// Absolute, and with links followed.
+    /// The output's absolute path, with links followed.
     path: PathBuf,
     format: Format,
+    /// Whether a finished output at `path` may be replaced.
     replace: bool,
-    /// Whether the caller asked for that, which alone may drop another command's work.
+    /// Whether the caller gave `--force`, without which another command's unfinished work is never dropped.
     force: bool,
     inputs: Vec<InputFile>,
 }
@@ -76,22 +77,22 @@ impl Destination {
         &self.path
     }
 
-    /// Where it is made.
+    /// The folder in which the output is made.
     pub fn workplace(&self) -> PathBuf {
         workplace_of(&self.path, self.format)
     }
 
     /// Refuses at the start what would fail near the end. `bytes` are those of the values that are still to come.
     pub fn check_space(&self, bytes: u64) -> Result<()> {
-        disk::check_space(
-            &self.path,
-            bytes.saturating_add(if self.format == Format::Zarr { bytes / 7 } else { 0 }),
-        )
+        // The coarser levels of Zarr add 1/8 + 1/64 + ... of the finest.
+        let coarser_levels = if self.format == Format::Zarr { bytes / 7 } else { 0 };
+        disk::check_space(&self.path, bytes.saturating_add(coarser_levels))
     }
 
     /// Starts writing from the start to the end, unless the disk is too small or another process is writing here.
     pub fn create(&self, contents: Contents) -> Result<Sink> {
-        let (whole, bytes) = (0..contents.shape.first().copied().unwrap_or(1), contents.bytes());
+        let whole = 0..contents.shape.first().copied().unwrap_or(1);
+        let bytes = contents.bytes();
         let draft = self.draft(contents, &[whole])?;
         self.check_space(bytes)?;
         let place = Workplace::claim(&self.workplace(), &self.path, None)?;
@@ -104,27 +105,37 @@ impl Destination {
         place.clear().map(|()| Sink::new(draft, place))
     }
 
-    /// `parts` are the steps of each shard. It writes nothing yet.
+    /// Prepares an output that is written in any order. `parts` are the steps of each shard. Nothing is written yet.
     pub fn draft(&self, contents: Contents, parts: &[Range<usize>]) -> Result<Draft> {
-        let (path, work, shape) = (&self.path, self.workplace(), &contents.shape);
+        let shape = &contents.shape;
         if self.takes_whole_images() && !(2..=3).contains(&shape.len()) {
             return Err(Error::Name(format!(
                 "{}: TIFF and Zarr hold two or three axes, not {shape:?}. Write .npy or .h5",
-                path.display()
+                self.path.display()
             )));
         }
-        let (failed, flat) =
-            (|cause| Error::writing(path, &cause), |header| Flat { path: work.join("whole"), header });
-        let store: Box<dyn Store> = match self.format {
+        let store = self.store(&contents, parts)?;
+        let sidecar = self.sidecar(&contents)?;
+        Ok(Draft { store, contents, destination: self.clone(), sidecar })
+    }
+
+    /// The store that keeps `contents` in this output's format.
+    fn store(&self, contents: &Contents, parts: &[Range<usize>]) -> Result<Box<dyn Store>> {
+        let path = &self.path;
+        let work = self.workplace();
+        let failed = |cause| Error::writing(path, &cause);
+        let flat = |header| Flat { path: work.join("whole"), header };
+        Ok(match self.format {
             Format::TiffFolder => {
-                let folder = folder::Folder::new(&work, &contents).map_err(failed)?;
+                let folder = folder::Folder::new(&work, contents).map_err(failed)?;
                 replacing::check_slice_names(path, folder.numbers.clone())?;
                 Box::new(folder)
             }
-            Format::TiffStack => Box::new(flat(
-                tiff::header(&contents, if shape.len() == 3 { shape[0] } else { 1 }).map_err(failed)?,
-            )),
-            Format::Npy => Box::new(flat(npy_header(&contents))),
+            Format::TiffStack => {
+                let images = if contents.shape.len() == 3 { contents.shape[0] } else { 1 };
+                Box::new(flat(tiff::header(contents, images).map_err(failed)?))
+            }
+            Format::Npy => Box::new(flat(npy_header(contents))),
             Format::Nexus if parts.len() > 1 && path.file_name().and_then(|name| name.to_str()).is_none() => {
                 return Err(Error::Name(format!(
                     "{}: HDF5 joins shards by the name of their folder, which must be valid UTF-8. Choose another name",
@@ -136,9 +147,12 @@ impl Destination {
                 Box::new(nexus::Nexus::new(&work, path, contents.clone(), parts, mark))
             }
             Format::Zarr => Box::new(zarr::Zarr::new(&work, path, contents.clone())),
-        };
-        let sidecar = (self.format == Format::Npy).then(|| path.with_added_extension("json"));
-        // A .npy file has no room for a volume's settings, so they go beside it.
+        })
+    }
+
+    /// The JSON file beside a .npy output, which has no room of its own for a volume's settings.
+    fn sidecar(&self, contents: &Contents) -> Result<Option<PathBuf>> {
+        let sidecar = (self.format == Format::Npy).then(|| self.path.with_added_extension("json"));
         let is_in_the_way =
             |sidecar: &&PathBuf| sidecar.symlink_metadata().is_ok() && !has_own_settings(sidecar);
         if let Some(sidecar) = sidecar.as_ref().filter(|_| contents.volume.is_some()).filter(is_in_the_way) {
@@ -147,7 +161,7 @@ impl Destination {
                 "is where the settings would go, but kalpha did not write it. Move it, or choose another name",
             ));
         }
-        Ok(Draft { store, contents, destination: self.clone(), sidecar })
+        Ok(sidecar)
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::{Error, Result};
 
-/// Refuses at the start what would fail near the end.
+/// Fails if the disk of `path` has no room for `bytes`, so that a run is refused at its start and not near its end.
 pub fn check_space(path: &Path, bytes: u64) -> Result<()> {
     let absolute = std::path::absolute(path).unwrap_or_default();
     match absolute.ancestors().find_map(free_bytes) {
@@ -36,7 +36,8 @@ fn free_bytes(_: &Path) -> Option<u64> {
     None
 }
 
-/// Network file systems report a full disk only on closing, and dropping a `File` would ignore that.
+/// Closes a file and reports any error. Network file systems report a full disk only on closing, and dropping a `File`
+/// would ignore that.
 pub(super) fn close(file: File) -> io::Result<()> {
     #[cfg(unix)]
     return Ok(nix::unistd::close(file)?);
@@ -44,7 +45,7 @@ pub(super) fn close(file: File) -> io::Result<()> {
     file.sync_data()
 }
 
-/// What flushes the whole file system of `file`, where the system can. It holds no lock that `file` has.
+/// A function that flushes the whole file system of `file`, where the system can. It holds no lock that `file` has.
 #[cfg(target_os = "linux")]
 pub(super) fn flusher(file: &File) -> Option<impl FnOnce() -> io::Result<()> + use<>> {
     let own = File::open(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file))).ok()?;
@@ -70,7 +71,7 @@ pub(super) fn is_absent(cause: &io::Error) -> bool {
     matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-/// A file or a folder, if it is there.
+/// Removes a file or a folder, if it is there.
 pub(super) fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Ok(about) if about.is_dir() => std::fs::remove_dir_all(path),
@@ -79,12 +80,12 @@ pub(super) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Unless an earlier try has done so.
+/// Renames `from` to `to`, unless an earlier try has done so.
 pub(super) fn give_name(from: &Path, to: &Path) -> io::Result<()> {
     if from.exists() || !to.exists() { std::fs::rename(from, to) } else { Ok(()) }
 }
 
-/// Others may be writing other parts of the file.
+/// Writes `parts` one after another from the offset `at`. The rest of the file is kept, since others may be writing it.
 pub(super) fn write_at(path: &Path, at: u64, parts: &[&[u8]]) -> io::Result<()> {
     let mut file = File::options().create(true).truncate(false).write(true).open(path)?;
     file.seek(SeekFrom::Start(at))?;
@@ -97,7 +98,7 @@ pub(super) fn read_at(path: &Path, at: u64, out: &mut [u8]) -> io::Result<()> {
     file.seek(SeekFrom::Start(at)).and_then(|_| file.read_exact(out))
 }
 
-/// What a folder holds, if there is one.
+/// The names in a folder. A folder that cannot be read has none.
 pub(super) fn names_in(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()

@@ -9,23 +9,24 @@ use super::replacing::has_own_settings;
 use super::{Contents, Destination, Entry, PartialFile, Store, Workplace};
 use crate::{Error, Result};
 
-/// Values that stay in the cache between their checksum and their reading.
+/// How many bytes are read back at once: few enough to stay in the cache until their checksum is taken.
 const CHECKED_AT_ONCE: usize = 4 << 20;
 
 /// Before an output gets its name, it is read back whole if it is no larger than this, and else by a line of each slice.
 const READ_BACK_WHOLE: u64 = 256 << 20;
 
-/// It lives in its [`Workplace`], which the caller holds. All methods work on the current thread pool.
+/// An unfinished output. It lives in its [`Workplace`], which the caller holds. All methods work on the current thread
+/// pool.
 pub struct Draft {
     pub(super) store: Box<dyn Store>,
-    /// What it is to hold.
+    /// What the output is to hold.
     pub contents: Contents,
     pub(super) destination: Destination,
     /// Where the settings of a .npy file go.
     pub(super) sidecar: Option<PathBuf>,
 }
 
-/// CRC-32C.
+/// The CRC-32C of some bytes.
 pub fn checksum(bytes: &[u8]) -> u32 {
     crc32c::crc32c(bytes)
 }
@@ -40,21 +41,23 @@ impl Draft {
         self.contents.shape[1] / 2..self.contents.shape[1] / 2 + 1
     }
 
-    /// Stores whole slices of one part, and gives the checks of each.
+    /// Stores whole slices of one part, and gives a check for each: the slice's checksum in the upper 32 bits, and the
+    /// checksum of its middle line in the lower.
     pub fn write(&self, first: usize, bytes: &[u8]) -> Result<Vec<u64>> {
-        let (size, line) = (self.contents.image_bytes(), self.line_bytes());
+        let slice_bytes = self.contents.image_bytes();
+        let line_bytes = self.line_bytes();
         let check = |slice: &[u8]| {
-            u64::from(checksum(slice)) << 32
-                | u64::from(checksum(&slice[self.probe().start * line..][..line]))
+            let probed_line = &slice[self.probe().start * line_bytes..][..line_bytes];
+            u64::from(checksum(slice)) << 32 | u64::from(checksum(probed_line))
         };
         let (written, checks) = rayon::join(
-            || self.store.write(first as u64 * size as u64, bytes),
-            || bytes.par_chunks(size).map(check).collect(),
+            || self.store.write(first as u64 * slice_bytes as u64, bytes),
+            || bytes.par_chunks(slice_bytes).map(check).collect(),
         );
         written.map(|()| checks).map_err(|cause| Error::writing(self.destination.path(), &cause))
     }
 
-    /// Some lines of a slice.
+    /// Reads whole lines of a slice, from `first_line` on, until `out` is full.
     pub fn read(&self, slice: usize, first_line: usize, out: &mut [u8]) -> Result<()> {
         let at = slice as u64 * self.contents.image_bytes() as u64 + (first_line * self.line_bytes()) as u64;
         self.store.read(at, out).map_err(|cause| {
@@ -67,21 +70,28 @@ impl Draft {
 
     /// Whether an entry's slices are as they were written: all through, or else by a line of each.
     pub fn holds(&self, entry: &Entry, is_thorough: bool) -> bool {
-        let (lines, line) =
-            (if is_thorough { 0..self.contents.shape[1] } else { self.probe() }, self.line_bytes());
+        let lines = if is_thorough { 0..self.contents.shape[1] } else { self.probe() };
         let is_whole = |(slice, &check): (usize, &u64)| {
-            let (mut bytes, mut sum) = (vec![0; (CHECKED_AT_ONCE / line).clamp(1, lines.len()) * line], 0);
-            let all_read = lines.clone().step_by(bytes.len() / line).all(|first| {
-                let length = bytes.len().min((lines.end - first) * line);
-                self.read(slice, first, &mut bytes[..length])
-                    .inspect(|()| sum = crc32c::crc32c_append(sum, &bytes[..length]))
-                    .is_ok()
-            });
-            all_read && sum == (if is_thorough { check >> 32 } else { check }) as u32
+            let expected = if is_thorough { (check >> 32) as u32 } else { check as u32 };
+            self.stored_checksum(slice, lines.clone()) == Some(expected)
         };
         entry.steps.end <= self.contents.shape[0]
             && entry.checks.len() == entry.steps.len()
             && entry.steps.clone().into_par_iter().zip(&entry.checks).all(is_whole)
+    }
+
+    /// The checksum of some `lines` of a slice as they are stored, or `None` if they cannot be read.
+    fn stored_checksum(&self, slice: usize, lines: Range<usize>) -> Option<u32> {
+        let line_bytes = self.line_bytes();
+        let lines_at_once = (CHECKED_AT_ONCE / line_bytes).clamp(1, lines.len());
+        let mut buffer = vec![0; lines_at_once * line_bytes];
+        let mut sum = 0;
+        for first in lines.clone().step_by(lines_at_once) {
+            let bytes = &mut buffer[..lines_at_once.min(lines.end - first) * line_bytes];
+            self.read(slice, first, bytes).ok()?;
+            sum = crc32c::crc32c_append(sum, bytes);
+        }
+        Some(sum)
     }
 
     /// Fails unless all that the `entries` tell of is still stored.

@@ -13,10 +13,11 @@ pub(super) struct Flat {
     pub header: Vec<u8>,
 }
 
-/// That of version 1.0.
+/// The header of a .npy file, in version 1.0 of that format.
 pub(super) fn npy_header(contents: &Contents) -> Vec<u8> {
     let shape: String = contents.shape.iter().map(|length| format!("{length}, ")).collect();
-    let (family, size) = (contents.dtype.family(), contents.dtype.size());
+    let family = contents.dtype.family();
+    let size = contents.dtype.size();
     let header = format!("{{'descr': '<{family}{size}', 'fortran_order': False, 'shape': ({shape})}}");
     // The values start on a multiple of 64 bytes, after a newline.
     let before = MAGIC.len() + 2;

@@ -34,7 +34,8 @@ fn slice_name(number: usize) -> String {
     format!("{PREFIX}{number:05}{EXTENSION}")
 }
 
-/// An empty file is what a power cut leaves of a slice, and holds nothing to lose.
+/// Whether kalpha wrote a slice. An empty file counts too: it is what a power cut leaves of a slice, and holds nothing
+/// to lose.
 fn is_own_slice(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.len() == 0) || is_own_tiff(path)
 }
@@ -56,12 +57,14 @@ pub(super) fn foreign_slice(folder: &Path, numbers: Range<usize>) -> Option<Path
 
 impl Folder {
     pub fn new(work: &Path, contents: &Contents) -> io::Result<Self> {
-        let (image_bytes, first) = (contents.image_bytes() as u64, contents.first_index);
+        let image_bytes = contents.image_bytes() as u64;
+        let first = contents.first_index;
         let numbers = first..first + (contents.bytes() / image_bytes) as usize;
         Ok(Self { work: work.to_owned(), header: tiff::header(contents, 1)?, image_bytes, numbers })
     }
 
-    fn holding(&self, at: u64) -> PathBuf {
+    /// The unfinished slice that holds the byte `at` of the whole array.
+    fn file_holding(&self, at: u64) -> PathBuf {
         self.work.join((at / self.image_bytes).to_string())
     }
 }
@@ -70,12 +73,16 @@ impl Store for Folder {
     fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
         let images = bytes.par_chunks(self.image_bytes as usize).enumerate();
         images.try_for_each(|(image, values)| {
-            disk::write_at(&self.holding(at + image as u64 * self.image_bytes), 0, &[&self.header, values])
+            disk::write_at(
+                &self.file_holding(at + image as u64 * self.image_bytes),
+                0,
+                &[&self.header, values],
+            )
         })
     }
 
     fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {
-        let path = self.holding(at);
+        let path = self.file_holding(at);
         if path.metadata()?.len() != self.header.len() as u64 + self.image_bytes {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }

@@ -20,13 +20,13 @@ const SYNC_INTERVAL: Duration = Duration::from_secs(30);
 /// One piece of an output that has been stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
-    /// Along the output's first axis, from 0.
+    /// The piece's steps along the output's first axis, counted from 0.
     pub steps: Range<usize>,
-    /// What its store needs to find it, and to tell that it is whole.
+    /// What the store needs to find the piece, and to tell that it is whole.
     pub checks: Vec<u64>,
-    /// What its maker has counted.
+    /// What the piece's maker has counted while making it.
     pub notes: Value,
-    /// Whether it is known to be on the disk itself.
+    /// Whether the piece is known to be on the disk itself, and not only in a cache.
     #[serde(skip)]
     pub is_synced: bool,
 }
@@ -55,9 +55,9 @@ impl Journal {
             if let Ok(entry) = serde_json::from_slice::<Entry>(line) {
                 entries.insert(entry.steps.start, entry);
             } else if let Ok(Synced { synced }) = serde_json::from_slice(line) {
-                synced.into_iter().for_each(|step| {
-                    _ = entries.entry(step).and_modify(|entry: &mut Entry| entry.is_synced = true)
-                });
+                for step in synced {
+                    entries.entry(step).and_modify(|entry: &mut Entry| entry.is_synced = true);
+                }
             }
         }
         entries.into_values().collect()
@@ -67,7 +67,7 @@ impl Journal {
         self.file.set_len(0)
     }
 
-    /// The line before may lack its end.
+    /// Appends a line. Its newline comes first, since the line before may have been cut short.
     fn append(&mut self, line: &impl Serialize) -> io::Result<()> {
         self.file.write_all(&[b"\n", &serde_json::to_vec(line)?[..]].concat())
     }
@@ -78,6 +78,7 @@ impl Journal {
         self.advance(self.last_sync.elapsed() > SYNC_INTERVAL)
     }
 
+    /// Flushes until all noted pieces are on the disk, or until `goes_on` says to stop.
     pub fn sync(&mut self, goes_on: &mut dyn FnMut() -> bool) -> io::Result<()> {
         while (self.syncing.is_some() || !self.unsynced.is_empty()) && goes_on() {
             self.advance(true)?;
@@ -92,7 +93,8 @@ impl Journal {
             self.append(&ended?)?;
         }
         if is_due && self.syncing.is_none() && !self.unsynced.is_empty() {
-            let (flush, synced) = (disk::flusher(&self.file), std::mem::take(&mut self.unsynced));
+            let flush = disk::flusher(&self.file);
+            let synced = std::mem::take(&mut self.unsynced);
             self.syncing = flush.and_then(|flush| {
                 std::thread::Builder::new().spawn(move || flush().map(|()| Synced { synced })).ok()
             });

@@ -46,7 +46,7 @@ const PROBE_BYTES: usize = 4096;
 pub struct Contents {
     /// The array's shape. The last two axes make an image.
     pub shape: Vec<usize>,
-    /// The type of its values.
+    /// The type of the array's values.
     pub dtype: Dtype,
     /// The number in the name of the first file of a folder.
     pub first_index: usize,
@@ -63,9 +63,9 @@ pub struct Volume {
     pub micrometres: Option<[f64; 3]>,
     /// Where the middle of the first slice is along z, in voxels.
     pub first_height: f64,
-    /// That of the values, such as `1/mm`, unless they are per voxel.
+    /// The unit of the values, such as `1/mm`. Values per voxel have none.
     pub unit: Option<&'static str>,
-    /// For integers: the value of 0, and what each 1 adds to it.
+    /// For a volume of integers: the value that 0 stands for, and what each further 1 adds to it.
     pub levels: Option<[f64; 2]>,
     /// Whether a TIFF stack tells ImageJ of its slices. That moves its values, so unfinished work must keep its choice.
     pub is_described_to_imagej: bool,
@@ -76,7 +76,7 @@ impl Contents {
         self.shape.iter().rev().take(2).product::<usize>() * self.dtype.size()
     }
 
-    /// Those of all values.
+    /// The bytes that all values take together.
     pub fn bytes(&self) -> u64 {
         self.shape.iter().fold(self.dtype.size() as u64, |bytes, &length| bytes.saturating_mul(length as u64))
     }
@@ -88,12 +88,12 @@ trait Store: Send + Sync {
     fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()>;
     fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()>;
 
-    /// Adds what can only be made of all values, while it `goes_on`.
+    /// Adds what can only be made of all values. Fails with `Interrupted` if `goes_on` says to stop.
     fn complete(&self, _goes_on: &mut dyn FnMut() -> bool) -> io::Result<()> {
         Ok(())
     }
 
-    /// Moves it out of the workplace. After a stop it can be called again.
+    /// Moves the output out of the workplace. After a stop it can be called again.
     fn publish(&self, target: &Path) -> io::Result<()>;
 }
 
@@ -102,8 +102,13 @@ pub struct Sink {
     draft: Draft,
     place: Workplace,
     written: u64,
-    /// Where the end of each appended piece is, and its checksum.
-    probes: Vec<(Range<u64>, u32)>,
+    probes: Vec<Probe>,
+}
+
+/// The last bytes of an appended piece, which are read back before the output gets its name.
+struct Probe {
+    bytes: Range<u64>,
+    checksum: u32,
 }
 
 impl Sink {
@@ -123,20 +128,21 @@ impl Sink {
         self.written += bytes.len() as u64;
         let Contents { shape, dtype, .. } = &self.draft.contents;
         let line_bytes = shape.last().map_or(1, |&width| width) * dtype.size();
-        let length = if self.draft.destination.takes_whole_images() { line_bytes } else { PROBE_BYTES }
-            .min(bytes.len());
+        let probe_bytes = if self.draft.destination.takes_whole_images() { line_bytes } else { PROBE_BYTES };
+        let length = probe_bytes.min(bytes.len());
         if length > 0 {
-            self.probes
-                .push((self.written - length as u64..self.written, checksum(&bytes[bytes.len() - length..])));
+            let sum = checksum(&bytes[bytes.len() - length..]);
+            self.probes.push(Probe { bytes: self.written - length as u64..self.written, checksum: sum });
         }
         self.place.check_held()
     }
 
     /// Fails unless the end of each piece reads as it was written.
     fn check_stored(&self) -> Result<()> {
-        let is_stored = |(place, sum): &(Range<u64>, u32)| {
-            let mut bytes = vec![0; (place.end - place.start) as usize];
-            self.draft.store.read(place.start, &mut bytes).is_ok() && checksum(&bytes) == *sum
+        let is_stored = |probe: &Probe| {
+            let mut stored = vec![0; (probe.bytes.end - probe.bytes.start) as usize];
+            self.draft.store.read(probe.bytes.start, &mut stored).is_ok()
+                && checksum(&stored) == probe.checksum
         };
         if self.probes.par_iter().all(is_stored) { Ok(()) } else { Err(self.draft.damaged("values")) }
     }

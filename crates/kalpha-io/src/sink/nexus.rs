@@ -12,8 +12,8 @@ use crate::hdf5::{Group, Writer};
 const DATA: &str = "/entry/data/data";
 const PART: &str = "slices_";
 
-/// Each shard has a file of its own, and a virtual dataset joins them. A file is made whole first but for its values,
-/// which then go straight to their places.
+/// An HDF5 output. Each shard has a file of its own, and a virtual dataset joins them. A file is first made complete
+/// but for its values, which then go straight to their places.
 pub(super) struct Nexus {
     work: PathBuf,
     contents: Contents,
@@ -21,8 +21,10 @@ pub(super) struct Nexus {
     parts: Vec<Range<usize>>,
     /// The name of the folder of the parts, if there are several.
     folder: String,
-    /// It is in their names, so that an older file which was renamed does not show them as its own.
+    /// A checksum of the run's record. It is in the parts' names, so that an older file which was renamed does not show
+    /// these parts as its own.
     mark: u32,
+    /// Held while a part's file is made.
     making: Mutex<()>,
 }
 
@@ -62,14 +64,15 @@ impl Nexus {
         }
     }
 
-    /// The file that has where a part's values start, and how long its file is, once that is made.
-    fn note(&self, part: &Range<usize>) -> PathBuf {
+    /// The small file that records where a part's values start and how long the part's file is, once that file is made.
+    fn start_record(&self, part: &Range<usize>) -> PathBuf {
         self.work.join(format!("start-{}", part.start))
     }
 
-    fn start(&self, part: &Range<usize>) -> io::Result<u64> {
+    /// Where a part's values start in its file. Fails unless that file has been made, and still has its length.
+    fn values_start(&self, part: &Range<usize>) -> io::Result<u64> {
         let mut noted = [0u64; 2];
-        disk::read_at(&self.note(part), 0, bytemuck::cast_slice_mut(&mut noted))?;
+        disk::read_at(&self.start_record(part), 0, bytemuck::cast_slice_mut(&mut noted))?;
         let [start, length] = noted.map(u64::from_le);
         if start > 0 && self.path(part).metadata()?.len() == length {
             Ok(start)
@@ -78,24 +81,34 @@ impl Nexus {
         }
     }
 
-    fn made(&self, part: &Range<usize>) -> io::Result<u64> {
+    /// Makes a part's file unless it has been made, and gives where its values start.
+    fn ensure_file(&self, part: &Range<usize>) -> io::Result<u64> {
         let _alone = self.making.lock().unwrap_or_else(PoisonError::into_inner);
-        self.start(part).or_else(|_| {
-            let (path, mut contents) = (self.path(part), self.contents.clone());
-            (contents.shape[0], contents.first_index) = (part.len(), contents.first_index + part.start);
-            contents.volume.iter_mut().for_each(|volume| volume.first_height += part.start as f64);
-            disk::remove(&self.note(part))
-                .and_then(|()| std::fs::create_dir_all(path.parent().unwrap_or(&self.work)))?;
-            let start = create(&path, &contents, |group, unit| {
-                group.dataset("data", &contents.shape, contents.dtype)?.with("units", unit)?.locate(&path)
-            })?;
-            disk::write_at(
-                &self.note(part),
-                0,
-                &[&start.to_le_bytes(), &path.metadata()?.len().to_le_bytes()],
-            )
-            .map(|()| start)
-        })
+        self.values_start(part).or_else(|_| self.make_file(part))
+    }
+
+    fn make_file(&self, part: &Range<usize>) -> io::Result<u64> {
+        let path = self.path(part);
+        let contents = self.contents_of(part);
+        disk::remove(&self.start_record(part))?;
+        std::fs::create_dir_all(path.parent().unwrap_or(&self.work))?;
+        let start = create(&path, &contents, |group, unit| {
+            group.dataset("data", &contents.shape, contents.dtype)?.with("units", unit)?.locate(&path)
+        })?;
+        let length = path.metadata()?.len();
+        disk::write_at(&self.start_record(part), 0, &[&start.to_le_bytes(), &length.to_le_bytes()])?;
+        Ok(start)
+    }
+
+    /// What the file of one part holds.
+    fn contents_of(&self, part: &Range<usize>) -> Contents {
+        let mut contents = self.contents.clone();
+        contents.shape[0] = part.len();
+        contents.first_index += part.start;
+        if let Some(volume) = &mut contents.volume {
+            volume.first_height += part.start as f64;
+        }
+        contents
     }
 
     /// The part that holds a byte, and where in its values that is.
@@ -106,6 +119,7 @@ impl Nexus {
     }
 }
 
+/// Writes a NeXus file. `add_data` is given the NXdata group and the values' unit, and must add the array.
 fn create<R>(
     path: &Path,
     contents: &Contents,
@@ -128,17 +142,15 @@ fn create<R>(
     writer.close().and_then(|()| disk::write_at(path, 0, &[])).map(|()| added)
 }
 
-/// The place of each voxel along the axes, and how to recover values from integers.
+/// Writes the place of each voxel along the axes, and how to recover values from integers.
 fn describe(group: &Group, contents: &Contents, volume: &Volume) -> io::Result<()> {
     if let Some([low, step]) = volume.levels {
         // NeXus adds the offset first.
         group.number("data_offset", low / step)?;
         group.number("data_scaling_factor", step)?;
     }
-    let (Some([deep, high, wide]), &[depth, height, width]) = (volume.micrometres, &contents.shape[..])
-    else {
-        return Ok(());
-    };
+    let Some([deep, high, wide]) = volume.micrometres else { return Ok(()) };
+    let [depth, height, width] = contents.shape[..] else { return Ok(()) };
     let middle = |length: usize| (length as f64 - 1.0) / 2.0;
     let axes = [
         ("z", depth, -volume.first_height, deep),
@@ -158,17 +170,17 @@ fn describe(group: &Group, contents: &Contents, volume: &Volume) -> io::Result<(
 impl Store for Nexus {
     fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
         let (part, within) = self.holding(at);
-        disk::write_at(&self.path(part), self.made(part)? + within, &[bytes])
+        disk::write_at(&self.path(part), self.ensure_file(part)? + within, &[bytes])
     }
 
     fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {
         let (part, within) = self.holding(at);
-        disk::read_at(&self.path(part), self.start(part)? + within, out)
+        disk::read_at(&self.path(part), self.values_start(part)? + within, out)
     }
 
     fn complete(&self, _: &mut dyn FnMut() -> bool) -> io::Result<()> {
         if let [whole] = &self.parts[..] {
-            return self.made(whole).map(drop);
+            return self.ensure_file(whole).map(drop);
         }
         let sources: Vec<_> = self
             .parts
@@ -177,12 +189,13 @@ impl Store for Nexus {
             .collect();
         let Contents { shape, dtype, .. } = &self.contents;
         create(&self.work.join("whole"), &self.contents, |group, unit| {
-            group.joined("data", shape, *dtype, (&sources, DATA))?.with("units", unit).map(drop)
+            group.virtual_dataset("data", shape, *dtype, &sources, DATA)?.with("units", unit).map(drop)
         })
     }
 
     fn publish(&self, target: &Path) -> io::Result<()> {
-        let (whole, parts) = (self.work.join("whole"), self.work.join("parts"));
+        let whole = self.work.join("whole");
+        let parts = self.work.join("parts");
         let replaces_parts = parts.exists()
             || self.parts.len() == 1 && whole.exists() && target.exists() && parts_beside(target).is_dir();
         if replaces_parts {

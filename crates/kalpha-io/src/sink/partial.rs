@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use super::{Workplace, disk, follow_links};
 use crate::{Error, Result};
 
-/// It is removed when dropped, unless it has been published.
+/// A file that is being written. It is removed when dropped, unless it has been published.
 pub struct PartialFile {
     place: Workplace,
-    /// Where it is made.
+    /// Where the file is while it is written.
     path: PathBuf,
     target: PathBuf,
     /// Whether the target was there when this was begun. The caller has then allowed it to be replaced.

@@ -54,7 +54,8 @@ pub fn check_file(name: &Path, replace: bool, inputs: &[InputFile]) -> Result<()
     if path.exists() && !replace { Err(exists(name)) } else { Ok(()) }
 }
 
-/// The same for a folder of slices.
+/// Checks that a folder of slices can be written: older slices are refused unless `replace` is set, and `inputs`
+/// always.
 pub(super) fn check_slices(path: &Path, replace: bool, inputs: &[InputFile]) -> Result<()> {
     if path.exists() && !path.is_dir() {
         return Err(Error::output(
@@ -76,7 +77,7 @@ pub(super) fn check_slice_names(path: &Path, numbers: std::ops::Range<usize>) ->
     folder::foreign_slice(path, numbers).map_or(Ok(()), |slice| Err(not_ours(path, &slice)))
 }
 
-/// The same as [`check_file`] for the folder behind a virtual dataset, which goes with the file at `path`.
+/// Checks that the folder of parts behind a virtual dataset can be written. That folder goes with the file at `path`.
 pub(super) fn check_parts(path: &Path, replace: bool, inputs: &[InputFile]) -> Result<()> {
     let parts = nexus::parts_beside(path);
     check_not_inputs([&parts], inputs)?;
@@ -95,7 +96,8 @@ pub(super) fn check_parts(path: &Path, replace: bool, inputs: &[InputFile]) -> R
     foreign.map_or(Ok(()), |entry| Err(not_ours(&parts, entry.as_ref())))
 }
 
-/// The same for Zarr. Replacing a folder removes all that is in it, so all of that must be kalpha's.
+/// Checks that a Zarr store can be written. Replacing a folder removes all that is in it, so all of that must be
+/// kalpha's.
 pub(super) fn check_store(path: &Path, replace: bool, inputs: &[InputFile]) -> Result<()> {
     if !path.exists() {
         return Ok(());
@@ -109,7 +111,8 @@ pub(super) fn check_store(path: &Path, replace: bool, inputs: &[InputFile]) -> R
     }
 }
 
-/// Such as the labels that a viewer has added, or notes among the chunks.
+/// The first entry of a store that kalpha did not write, such as the labels that a viewer has added, or notes among the
+/// chunks.
 fn foreign_in_store(store: &Path) -> Option<PathBuf> {
     match has_own_settings(&store.join("zarr.json")) {
         true => foreign_within(store, Path::new("")),
@@ -117,7 +120,8 @@ fn foreign_in_store(store: &Path) -> Option<PathBuf> {
     }
 }
 
-/// A store has `zarr.json` and numbered levels. A level has `zarr.json` and `c`, under which all names are numbers.
+/// The first entry under `folder` that kalpha would not have written. A store has `zarr.json` and numbered levels. A
+/// level has `zarr.json` and `c`, under which all names are numbers.
 fn foreign_within(store: &Path, folder: &Path) -> Option<PathBuf> {
     let depth = folder.components().count();
     let mut names = disk::names_in(&store.join(folder));
@@ -141,6 +145,7 @@ pub(super) fn has_own_settings(path: &Path) -> bool {
     read_text(path, 256).is_ok_and(|text| text.contains("\"kalpha_format\""))
 }
 
+/// Refuses any of the `files` that is one of the `inputs`, or is a folder that holds one.
 pub(super) fn check_not_inputs<'a>(
     files: impl IntoIterator<Item = &'a PathBuf>,
     inputs: &[InputFile],

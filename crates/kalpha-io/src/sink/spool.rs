@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use super::{Entry, checksum, disk};
 use crate::{Error, Result};
 
-/// An entry's checks are its writer, where it starts, its checksum, and the length of each piece.
+/// The spool files of one output. The checks of each [`Entry`] are its writer, its start in that writer's file, its
+/// checksum, and then the length of each piece.
 pub struct Spool {
     work: PathBuf,
     output: PathBuf,
 }
 
 impl Spool {
-    /// It touches no file yet.
+    /// A spool in the workplace `work`, whose errors name `output`. No file is touched yet.
     pub fn new(work: &Path, output: &Path) -> Self {
         Self { work: work.to_owned(), output: output.to_owned() }
     }
@@ -24,7 +25,8 @@ impl Spool {
 
     /// Stores the pieces of some steps.
     pub fn append(&self, writer: usize, steps: Range<usize>, pieces: &[Vec<u8>]) -> Result<Entry> {
-        let (path, bytes) = (self.path(writer as u64), pieces.concat());
+        let path = self.path(writer as u64);
+        let bytes = pieces.concat();
         let start = path.metadata().map_or(0, |about| about.len());
         disk::write_at(&path, start, &[&bytes]).map_err(|cause| Error::writing(&self.output, &cause))?;
         let checks = [writer as u64, start, checksum(&bytes).into()]
@@ -33,7 +35,7 @@ impl Spool {
         Ok(Entry { steps, checks: checks.collect(), notes: Default::default(), is_synced: false })
     }
 
-    /// Whether its file is long enough for an entry.
+    /// Whether the writer's file is long enough to hold an entry.
     pub fn reaches(&self, entry: &Entry) -> bool {
         let [writer, start, _, ref lengths @ ..] = entry.checks[..] else { return false };
         self.path(writer).metadata().is_ok_and(|about| {
@@ -41,7 +43,7 @@ impl Spool {
         })
     }
 
-    /// The pieces of an entry, in `bytes`, unless they are not as they were written.
+    /// Reads an entry into `bytes`, and gives its pieces. Gives `None` if they are not as they were written.
     pub fn read<'a>(&self, entry: &Entry, bytes: &'a mut Vec<u8>) -> Option<Vec<&'a [u8]>> {
         let [writer, start, sum, ref lengths @ ..] = entry.checks[..] else { return None };
         self.reaches(entry).then(|| bytes.resize(lengths.iter().sum::<u64>() as usize, 0))?;

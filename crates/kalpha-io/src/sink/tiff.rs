@@ -15,23 +15,26 @@ const LARGEST_CLASSIC: u64 = 4_000_000_000;
 const SECOND_DESCRIPTION: Tag = Tag::Make;
 const DIRECTORY_BYTES: u64 = 512;
 
+/// The header for this many `images`, padded to where the first image starts.
 pub(super) fn header(contents: &Contents, images: usize) -> io::Result<Vec<u8>> {
     let bytes = (images as u64).saturating_mul(contents.image_bytes() as u64 + DIRECTORY_BYTES)
         + contents.provenance.len() as u64;
     let describe =
         if bytes > LARGEST_CLASSIC { directories::<TiffKindBig> } else { directories::<TiffKindStandard> };
-    // Its length does not depend on where the images start.
+    // The header's length does not depend on where the images start.
     let length = describe(contents, images, 0).map_err(io::Error::other)?.len().next_multiple_of(64);
     let mut header = describe(contents, images, length as u64).map_err(io::Error::other)?;
     header.resize(length, 0);
     Ok(header)
 }
 
+/// The file's signature and the directory of each image, for images that follow one another from the offset `start`.
 fn directories<K: TiffKind>(contents: &Contents, images: usize, start: u64) -> TiffResult<Vec<u8>> {
-    let (mut bytes, image_bytes) = (Cursor::new(Vec::new()), contents.image_bytes() as u64);
-    let [width, height] = [1, 2].map(|back| u32::try_from(contents.shape[contents.shape.len() - back]));
-    let (width, height, sides) =
-        (width?, height?, contents.volume.as_ref().and_then(|volume| volume.micrometres));
+    let mut bytes = Cursor::new(Vec::new());
+    let image_bytes = contents.image_bytes() as u64;
+    let width = u32::try_from(contents.shape[contents.shape.len() - 1])?;
+    let height = u32::try_from(contents.shape[contents.shape.len() - 2])?;
+    let sides = contents.volume.as_ref().and_then(|volume| volume.micrometres);
     let format = match contents.dtype.family() {
         'f' => SampleFormat::IEEEFP,
         'i' => SampleFormat::Int,
@@ -92,16 +95,21 @@ fn descriptions(contents: &Contents, images: usize, is_big_tiff: bool) -> Vec<St
     if is_big_tiff { vec![imagej, settings] } else { vec![settings, imagej] }
 }
 
-/// The encoder writes in this machine's byte order.
+/// Gives the second description its true tag. The encoder has written `header` in this machine's byte order.
 fn renumber_second_description(header: &mut [u8], is_big_tiff: bool) {
     use bytemuck::pod_read_unaligned as read;
-    let (first_entry, count, entry_bytes) = if is_big_tiff {
+    let entry_bytes = if is_big_tiff { 20 } else { 12 };
+    let first_entry;
+    let count;
+    if is_big_tiff {
         let directory = read::<u64>(&header[8..16]) as usize;
-        (directory + 8, read::<u64>(&header[directory..][..8]) as usize, 20)
+        count = read::<u64>(&header[directory..][..8]) as usize;
+        first_entry = directory + 8;
     } else {
         let directory = read::<u32>(&header[4..8]) as usize;
-        (directory + 2, usize::from(read::<u16>(&header[directory..][..2])), 12)
-    };
+        count = usize::from(read::<u16>(&header[directory..][..2]));
+        first_entry = directory + 2;
+    }
     let mut entries = header[first_entry..].chunks_mut(entry_bytes).take(count);
     if let Some(entry) = entries.find(|entry| entry.starts_with(&SECOND_DESCRIPTION.to_u16().to_ne_bytes())) {
         entry[..2].copy_from_slice(&Tag::ImageDescription.to_u16().to_ne_bytes());

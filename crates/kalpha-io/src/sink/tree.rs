@@ -9,8 +9,8 @@ use super::{PartialFile, disk};
 use crate::hdf5::{Group, Series, Writer};
 use crate::{Dtype, Error, Result};
 
-/// Gets its name in [`Tree::finish`], and is removed if it is dropped before. Paths start with `/`, values must be
-/// aligned for their type, and an empty unit is not stored.
+/// An HDF5 file that is being written. It gets its name in [`Tree::finish`], and is removed if it is dropped before.
+/// Paths start with `/`, values must be aligned for their type, and an empty unit is not stored.
 pub struct Tree {
     series: Vec<Series>,
     groups: HashMap<String, Group>,
@@ -29,11 +29,19 @@ pub struct SeriesId(usize);
 impl Tree {
     /// Starts a file, unless another process is writing it.
     pub fn create(path: &Path) -> Result<Self> {
-        let (partial, failed) = (PartialFile::create(path)?, |cause| Error::writing(path, &cause));
+        let partial = PartialFile::create(path)?;
+        let failed = |cause| Error::writing(path, &cause);
         let writer = Writer::create(partial.path()).map_err(failed)?;
         let file = File::options().write(true).open(partial.path()).map_err(failed)?;
-        let (series, groups, datasets) = Default::default();
-        Ok(Self { series, groups, datasets, writer, file, partial, path: path.to_owned() })
+        Ok(Self {
+            series: Vec::new(),
+            groups: HashMap::new(),
+            datasets: HashSet::new(),
+            writer,
+            file,
+            partial,
+            path: path.to_owned(),
+        })
     }
 
     /// Whether this dataset has been written.
@@ -90,6 +98,7 @@ impl Tree {
         self.partial.publish()
     }
 
+    /// Makes the groups along `path`, and lets `create` make the dataset, given its group and its name there.
     fn add<R>(&mut self, path: &str, create: impl FnOnce(&Group, &str) -> io::Result<R>) -> Result<R> {
         let failed = |cause| Error::writing(&self.path, &cause);
         let parents = path.match_indices('/').skip(1).map(|(end, _)| &path[..end]);

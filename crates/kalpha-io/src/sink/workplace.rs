@@ -30,21 +30,24 @@ const TEMPORARY: [&str; 2] = [".tmp", ".nfs"];
 const CONTENTS: [&str; 9] =
     ["whole", "whole.partial", "report", "report.partial", "levels", "replaced", "parts", "start-", "spool-"];
 
-/// When dropped it is removed, unless it holds work that can be gone on with, or others may be at work in it.
+/// A workplace that this process has claimed. When dropped, the folder is removed, unless it holds work that can be
+/// resumed, or others may be at work in it.
 pub struct Workplace {
     path: PathBuf,
-    /// What errors name.
+    /// The output that is being made, which errors name.
     output: PathBuf,
+    /// Whether no other process can be at work in the folder.
     is_alone: bool,
-    /// Whether the folder around it was made for it.
+    /// Whether the folder around the workplace was made for it.
     owns_parent: bool,
-    /// Nothing, once the folder has been let go of.
+    /// This writer's journal, or `None` once the folder has been released.
     journal: Mutex<Option<Journal>>,
-    /// The first is `lock`.
+    /// The locked files: `lock`, and then a shard's own.
     locks: Vec<File>,
 }
 
-/// A file system without locks must still be usable.
+/// Whether an attempt found the lock held by another. Other errors do not count, so that a file system without locks is
+/// still usable.
 fn is_held(attempt: std::result::Result<(), TryLockError>) -> bool {
     matches!(attempt, Err(TryLockError::WouldBlock))
 }
@@ -79,7 +82,7 @@ fn remove_own(path: &Path) -> io::Result<()> {
 }
 
 impl Workplace {
-    /// That of an output which is one file.
+    /// The path of the workplace for an output that is one file.
     pub fn beside(output: &Path) -> PathBuf {
         output.with_added_extension(SUFFIX)
     }
@@ -91,7 +94,7 @@ impl Workplace {
         let busy = || {
             Error::output(output, "is being written by another process. Wait for it, or choose another name")
         };
-        Self::make_way(path)?;
+        Self::prepare_path(path)?;
         fs::create_dir_all(path).map_err(failed)?;
         let open = |name: &str| {
             File::options().create(true).read(true).append(true).open(path.join(name)).map_err(failed)
@@ -119,8 +122,9 @@ impl Workplace {
         })
     }
 
-    /// Refuses a place that holds anything which kalpha cannot show to be its own.
-    fn make_way(path: &Path) -> Result<()> {
+    /// Refuses a path that holds anything which kalpha cannot show to be its own. A file that kalpha left there is
+    /// removed.
+    fn prepare_path(path: &Path) -> Result<()> {
         let refuse = |what: String| {
             let problem = format!("is where the output would be made, but {what} that kalpha did not write");
             Err(Error::output(path, format_args!("{problem}. Move that, or choose another name")))
@@ -140,7 +144,7 @@ impl Workplace {
         foreign.map_or(Ok(()), |name| refuse(format!("holds a file, {name},")))
     }
 
-    /// Where it is.
+    /// The path of the folder.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -215,7 +219,7 @@ impl Workplace {
             .collect()
     }
 
-    /// Those of all writers. A later one may repeat the steps of an earlier one.
+    /// The entries in the journals of all writers. A later entry may repeat the steps of an earlier one.
     pub fn entries_in(path: &Path) -> Result<Vec<Entry>> {
         Ok(Self::journals_in(path)?.iter().flat_map(|text| Journal::parse(text)).collect())
     }
@@ -225,18 +229,18 @@ impl Workplace {
         Ok(Self::journals_in(&self.path)?.iter().any(|text| !text.is_empty()))
     }
 
-    /// Says that a piece is stored.
+    /// Records in the journal that a piece is stored.
     pub fn note(&self, entry: &Entry) -> Result<()> {
         self.check_held()?;
         self.with_journal(|journal| journal.note(entry))
     }
 
-    /// Waits until all that this writer has noted is on the disk itself, while `goes_on`.
+    /// Waits until all that this writer has noted is on the disk itself, or until `goes_on` says to stop.
     pub fn sync(&self, goes_on: &mut dyn FnMut() -> bool) -> Result<()> {
         self.with_journal(|journal| journal.sync(goes_on)).and_then(|()| self.check_held())
     }
 
-    /// Throws away all earlier work. It must be held alone.
+    /// Throws away all earlier work. The workplace must be held alone.
     pub fn clear(&self) -> Result<()> {
         let mut names = disk::names_in(&self.path);
         names.retain(|name| is_own(name) && name != LOCK && name.strip_prefix(JOURNAL) != Some("all"));
@@ -254,7 +258,8 @@ impl Workplace {
         path.join(PUBLISHING).exists()
     }
 
-    /// From here on, an older output may be gone, and what is in this folder may have moved.
+    /// Marks the start of publishing. From then on an older output may be gone, and what is in this folder may have
+    /// moved.
     pub fn begin_publishing(&self) -> Result<()> {
         self.check_held()?;
         fs::write(self.path.join(PUBLISHING), []).map_err(|cause| self.failed(cause))
@@ -265,12 +270,12 @@ impl Workplace {
         self.is_alone = false;
     }
 
-    /// The output is finished.
+    /// Removes the workplace, once the output is finished.
     pub fn end(mut self) -> Result<()> {
         self.remove().map_err(|cause| Error::writing(&self.output, &cause))
     }
 
-    /// It loses its name in one step, so it is never found half removed.
+    /// Removes the folder. It is first renamed in one step, so that it is never found half removed.
     fn remove(&mut self) -> io::Result<()> {
         let hidden = |attempt: usize| {
             let mut name = std::ffi::OsString::from(".");
@@ -280,15 +285,15 @@ impl Workplace {
         };
         // A run that was killed at this point has left its own hidden folder.
         let is_free = |path: &PathBuf| path.symlink_metadata().is_err() || remove_own(path).is_ok();
-        let doomed = (0..).map(hidden).find(is_free).unwrap_or_default();
-        let renamed = fs::rename(&self.path, &doomed);
+        let discarded = (0..).map(hidden).find(is_free).unwrap_or_default();
+        let renamed = fs::rename(&self.path, &discarded);
         self.locks.clear();
         self.journal().take();
         // SMB renames no folder while files in it are open.
-        renamed.or_else(|_| fs::rename(&self.path, &doomed))?;
-        if remove_own(&doomed).is_err() && disk::names_in(&doomed).iter().any(|name| !is_own(name)) {
+        renamed.or_else(|_| fs::rename(&self.path, &discarded))?;
+        if remove_own(&discarded).is_err() && disk::names_in(&discarded).iter().any(|name| !is_own(name)) {
             // Someone has put files in the folder during the run, and must be able to find them.
-            let _ = fs::rename(&doomed, self.path.with_extension("leftover"));
+            let _ = fs::rename(&discarded, self.path.with_extension("leftover"));
         }
         Ok(())
     }

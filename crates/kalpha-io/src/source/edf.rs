@@ -1,5 +1,6 @@
 //! The ESRF Data Format: blocks of a text header and raw pixels, perhaps in a gzip file.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -25,28 +26,25 @@ const TYPES: [(Dtype, &str); 10] = [
     (Dtype::F64, "doublevalue double doubleieee64 floatieee64"),
 ];
 
+/// Whether a file's name and first bytes are those of EDF.
 pub(super) fn may_start(path: &Path, start: &[u8]) -> bool {
     let is_named = path.to_string_lossy().to_lowercase().contains(".edf");
     is_named && (start.trim_ascii_start().starts_with(b"{") || start.starts_with(&GZIP))
 }
 
+/// What a header says of the image that follows it.
 #[derive(PartialEq, Clone, Copy, Debug)]
 struct Block {
+    /// The rows and the columns.
     size: [u64; 2],
     dtype: Dtype,
     is_big_endian: bool,
 }
 
 impl Block {
-    /// With the bytes that follow the header.
+    /// Parses a header. Also gives the number of bytes between this header and the next.
     fn parse(header: &str) -> std::result::Result<(Self, u64), String> {
-        let pairs = header.split([';', '\n']).filter_map(|line| line.split_once('='));
-        let value = |key: &str| {
-            pairs
-                .clone()
-                .find(|(own, _)| own.trim_matches(['{', ' ', '\r']).eq_ignore_ascii_case(key))
-                .map(|(_, value)| value.trim().to_lowercase())
-        };
+        let value = |key: &str| header_value(header, key);
         let number = |key: &str| value(key).and_then(|text| text.parse::<u64>().ok());
         let size = number("Dim_2")
             .zip(number("Dim_1"))
@@ -85,22 +83,66 @@ fn skip(reader: &mut impl Read, bytes: u64) -> io::Result<bool> {
     Ok(io::copy(&mut reader.take(bytes), &mut io::sink())? == bytes)
 }
 
-pub(super) fn open(input: &InputFile) -> Result<Found> {
-    let path = input.name();
+/// The value of a key in a header, in lower case.
+fn header_value(header: &str, key: &str) -> Option<String> {
+    let mut pairs = header.split([';', '\n']).filter_map(|line| line.split_once('='));
+    let (_, value) = pairs.find(|(own, _)| own.trim_matches(['{', ' ', '\r']).eq_ignore_ascii_case(key))?;
+    Some(value.trim().to_lowercase())
+}
+
+/// Reads a file from header to header.
+enum BlockReader {
+    Plain(BufReader<File>),
+    Zipped(Box<BufReader<MultiGzDecoder<File>>>),
+}
+
+impl BlockReader {
+    fn open(input: &InputFile) -> Result<Self> {
+        let mut file = BufReader::new(input.open()?);
+        let start = file.fill_buf().map_err(|cause| Error::reading(input.name(), &cause))?;
+        if start.starts_with(&GZIP) {
+            Ok(Self::Zipped(Box::new(BufReader::new(MultiGzDecoder::new(input.open()?)))))
+        } else {
+            Ok(Self::Plain(file))
+        }
+    }
+
+    /// Reads up to the `}` that ends a header, the end of the file, or the longest that a header may be.
+    fn read_header(&mut self) -> io::Result<Vec<u8>> {
+        let reader: &mut dyn BufRead = match self {
+            Self::Plain(file) => file,
+            Self::Zipped(unzipped) => unzipped,
+        };
+        let mut reader = reader.take(LONGEST_HEADER);
+        let mut header = Vec::new();
+        while !header.ends_with(b"}\n") && !header.ends_with(b"}\r\n") {
+            if reader.read_until(b'\n', &mut header)? == 0 {
+                break;
+            }
+        }
+        Ok(header)
+    }
+
+    /// Passes over an image, and says whether that succeeded.
+    fn skip_image(&mut self, bytes: u64) -> io::Result<bool> {
+        match self {
+            Self::Plain(file) => {
+                Ok(i64::try_from(bytes).is_ok_and(|bytes| file.seek_relative(bytes).is_ok()))
+            }
+            Self::Zipped(unzipped) => skip(unzipped, bytes),
+        }
+    }
+}
+
+/// Reads all headers, which must describe one kind of image. Gives that kind, and where each image starts.
+fn find_images(path: &Path, reader: &mut BlockReader) -> Result<(Block, Vec<u64>)> {
     let failed = |cause| Error::reading(path, &cause);
     let damaged = "The file is damaged or incomplete: copy it again";
-    let mut file = BufReader::new(input.open()?);
-    let is_zipped = file.fill_buf().map_err(failed)?.starts_with(&GZIP);
-    let unzip = |file| BufReader::new(MultiGzDecoder::new(file));
-    let mut unzipped = is_zipped.then(|| input.open().map(unzip)).transpose()?;
-    let (mut first, mut starts, mut place) = (None, Vec::new(), 0u64);
+    let mut first = None;
+    let mut starts = Vec::new();
+    let mut position = 0u64;
     loop {
-        let reader: &mut dyn BufRead = if let Some(unzipped) = &mut unzipped { unzipped } else { &mut file };
-        let (mut header, mut reader) = (Vec::new(), reader.take(LONGEST_HEADER));
-        while !header.ends_with(b"}\n")
-            && !header.ends_with(b"}\r\n")
-            && reader.read_until(b'\n', &mut header).map_err(failed)? > 0
-        {}
+        let header = reader.read_header().map_err(failed)?;
         let refuse =
             |problem: String| Error::input(path, format_args!("EDF header {}: {problem}", starts.len()));
         match header.trim_ascii() {
@@ -115,42 +157,41 @@ pub(super) fn open(input: &InputFile) -> Result<Found> {
                 "its image is unlike the first in size or type. Keep only images of one kind".into(),
             ));
         }
-        let is_whole = match &mut unzipped {
-            Some(unzipped) => skip(unzipped, bytes).map_err(failed)?,
-            None => i64::try_from(bytes).is_ok_and(|bytes| file.seek_relative(bytes).is_ok()),
-        };
-        if !is_whole {
+        if !reader.skip_image(bytes).map_err(failed)? {
             return Err(refuse(format!("its image is cut short. {damaged}")));
         }
-        starts.push(place + header.len() as u64);
-        place += header.len() as u64 + bytes;
+        starts.push(position + header.len() as u64);
+        position += header.len() as u64 + bytes;
     }
-    let Some(Block { size, dtype, is_big_endian }) = first else { return Err(Error::input(path, damaged)) };
-    let shape = Some(starts.len())
-        .filter(|&count| count > 1)
-        .into_iter()
-        .chain(size.map(|length| length as usize))
-        .collect();
-    let pictures: Box<dyn Pictures> = match is_zipped {
-        true => Box::new(Zipped {
-            input: input.clone(),
-            starts,
-            swapped: (is_big_endian != cfg!(target_endian = "big")).then_some(dtype.size()),
-        }),
-        false => Box::new(Plain::new(
-            input,
-            starts,
-            size[0] * size[1] * dtype.size() as u64,
-            dtype,
-            is_big_endian,
-        )?),
+    let block = first.ok_or_else(|| Error::input(path, damaged))?;
+    Ok((block, starts))
+}
+
+pub(super) fn open(input: &InputFile) -> Result<Found> {
+    let mut reader = BlockReader::open(input)?;
+    let (Block { size, dtype, is_big_endian }, starts) = find_images(input.name(), &mut reader)?;
+    let mut shape = size.map(|length| length as usize).to_vec();
+    if starts.len() > 1 {
+        shape.insert(0, starts.len());
+    }
+    let pictures: Box<dyn Pictures> = match reader {
+        BlockReader::Zipped(_) => {
+            let swapped = (is_big_endian != cfg!(target_endian = "big")).then_some(dtype.size());
+            Box::new(Zipped { input: input.clone(), starts, swapped })
+        }
+        BlockReader::Plain(_) => {
+            let image_bytes = size[0] * size[1] * dtype.size() as u64;
+            Box::new(Plain::new(input, starts, image_bytes, dtype, is_big_endian)?)
+        }
     };
     Ok(Paged { pictures, shape, is_offset: false }.found(dtype))
 }
 
+/// The images of a gzip file, which is unzipped from its start for each read.
 struct Zipped {
     input: InputFile,
     starts: Vec<u64>,
+    /// The bytes in a value, if they must be reversed.
     swapped: Option<usize>,
 }
 
@@ -177,7 +218,8 @@ mod tests {
     #[test]
     fn blocks_are_read_and_no_change_of_one_byte_and_no_cut_causes_a_panic() {
         let block = b"{\nByteOrder = HighByteFirst ;\nDataType = UnsignedShort ;\nDim_1 = 2;\nDim_2 = 1;\nSize = 4;\n}\n\x01\x02\x00\x7d";
-        let (whole, folder) = (block.repeat(2), tempfile::tempdir().unwrap());
+        let whole = block.repeat(2);
+        let folder = tempfile::tempdir().unwrap();
         let read = |bytes: &[u8]| {
             std::fs::write(folder.path().join("a.edf"), bytes).unwrap();
             let source = Source::open(&folder.path().join("a.edf")).ok()?;

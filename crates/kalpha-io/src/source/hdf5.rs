@@ -30,6 +30,7 @@ pub(super) fn open(file: &Reader, name: Option<&str>) -> Result<Found> {
     Ok(Found { dataset: name, linked, ..found }.with_settings(settings))
 }
 
+/// The dataset in one of the usual places, or else the file's only array.
 fn main_dataset(file: &Reader) -> Result<Dataset> {
     let path = file.path();
     if let Some(usual) = USUAL_PLACES.iter().find_map(|name| file.dataset(name).transpose()) {
@@ -38,7 +39,8 @@ fn main_dataset(file: &Reader) -> Result<Dataset> {
     let arrays: Vec<_> = file.dataset_names().into_iter().filter(|name| file.may_be_array(name)).collect();
     let only = if let [name] = &arrays[..] { file.dataset(name)? } else { None };
     only.ok_or_else(|| {
-        let (count, listing) = (arrays.len(), file.listing());
+        let count = arrays.len();
+        let listing = file.listing();
         Error::input(
             path,
             format_args!("has {count} arrays. Name one, as {}::/DATASET. {listing}", path.display()),
@@ -68,7 +70,7 @@ impl Decoder for Dataset {
     }
 
     fn row_cost(&self) -> RowCost {
-        // Below these, the waste is small.
+        // With at most this many rows in a chunk, or this many files, little work is wasted.
         const CHUNK_ROWS: usize = 16;
         const FILES: usize = 8;
         match Dataset::chunk(self).as_deref() {
@@ -94,12 +96,15 @@ fn read_part(
     out: &mut [u8],
 ) -> Result<()> {
     let step_bytes = out.len() / steps.len();
-    let share = dataset.steps_a_task(step_bytes);
-    out.par_chunks_mut(share * step_bytes).enumerate().try_for_each(|(task, out)| {
-        let (mut start, mut count) = (vec![0; dataset.shape.len()], dataset.shape.clone());
-        (start[0], count[0]) = (steps.start + task * share, out.len() / step_bytes);
+    let steps_a_task = dataset.steps_a_task(step_bytes);
+    out.par_chunks_mut(steps_a_task * step_bytes).enumerate().try_for_each(|(task, out)| {
+        let mut start = vec![0; dataset.shape.len()];
+        let mut count = dataset.shape.clone();
+        start[0] = steps.start + task * steps_a_task;
+        count[0] = out.len() / step_bytes;
         if let Some(rows) = &rows {
-            (start[1], count[1]) = (rows.start, rows.len());
+            start[1] = rows.start;
+            count[1] = rows.len();
         }
         read_in_bands(dataset, &start, &count, out)
     })

@@ -11,16 +11,16 @@ use crate::{Dtype, Error, InputFile, Result};
 pub type Fetch =
     dyn Fn(Range<usize>, Option<Range<usize>>, &mut [u8]) -> std::result::Result<(), String> + Send + Sync;
 
-/// It is read through a function, so it may be on any device.
+/// An array that is in no file. It is read through a function, so it may be on any device.
 #[derive(Clone)]
 pub struct InMemory {
-    /// What messages call it.
+    /// What messages call the array.
     pub name: &'static str,
     /// The length of each axis.
     pub shape: Vec<usize>,
-    /// The type of its values.
+    /// The type of the array's values.
     pub dtype: Dtype,
-    /// What reads them.
+    /// The function that reads the values.
     pub fetch: Arc<Fetch>,
 }
 

@@ -1,5 +1,6 @@
 //! Reading an array piece by piece, whatever its format.
 
+mod decoder;
 mod edf;
 mod float16;
 mod hdf5;
@@ -20,87 +21,16 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde_json::Value;
 
+pub use self::decoder::RowCost;
+use self::decoder::{Decoder, Found, read_rows_of_steps};
 use self::float16::Float16;
 pub use self::memory::InMemory;
 pub use self::names::is_frame_name;
-use self::settings::Scale;
 pub use self::tiff::is_own_tiff;
-use crate::dtype::with_aligned;
 use crate::hdf5::{Dataset, Reader, is_hdf5};
 use crate::{Dtype, Error, InputFile, Result, read_text, split_name, start_threads, with_dtype};
 
 const LARGEST_JSON_MEBIBYTES: u64 = 256;
-
-/// One format's way to give steps along the first axis, in C order and this machine's byte order.
-trait Decoder: Send + Sync {
-    fn read(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()>;
-
-    /// Gives `rows` along the second of three axes. Some formats can only decode whole steps.
-    fn read_rows(
-        &self,
-        shape: &[usize],
-        steps: Range<usize>,
-        rows: Range<usize>,
-        out: &mut [u8],
-    ) -> Result<()> {
-        read_rows_of_steps(self, shape, steps, rows, out)
-    }
-
-    fn row_cost(&self) -> RowCost {
-        RowCost::Nothing
-    }
-
-    fn chunk(&self) -> Option<Vec<usize>> {
-        None
-    }
-
-    /// Whether a chunk is decoded whole, however little of it is read.
-    fn decodes_whole_chunks(&self) -> bool {
-        false
-    }
-
-    /// What a part that was never written reads as, in a format that can have such parts.
-    fn fill(&self) -> Option<f64> {
-        None
-    }
-
-    /// What is amiss with the array, as far as it has been read.
-    fn warnings(&self) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// Only HDF5 has attributes.
-    fn dataset(&self) -> Option<&Dataset> {
-        None
-    }
-}
-
-/// What it costs to read a few rows of each frame, beyond their bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RowCost {
-    /// They are read where they lie.
-    Nothing,
-    /// Many files are opened.
-    Opening,
-    /// Much more than those rows is decoded.
-    Decoding,
-}
-
-fn read_rows_of_steps(
-    decoder: &(impl Decoder + ?Sized),
-    shape: &[usize],
-    steps: Range<usize>,
-    rows: Range<usize>,
-    out: &mut [u8],
-) -> Result<()> {
-    let row_bytes = out.len() / steps.len() / rows.len();
-    out.par_chunks_mut(rows.len() * row_bytes).zip(steps).try_for_each(|(out, step)| {
-        with_aligned(shape[1] * row_bytes, |whole| {
-            let read = decoder.read(step..step + 1, whole);
-            read.map(|()| out.copy_from_slice(&whole[rows.start * row_bytes..rows.end * row_bytes]))
-        })
-    })
-}
 
 fn starts_as_tiff(start: &[u8]) -> bool {
     [b"II*\0", b"II+\0", b"MM\0*", b"MM\0+"].iter().any(|magic| start.starts_with(*magic))
@@ -112,7 +42,7 @@ fn first_bytes(input: &InputFile) -> Result<Vec<u8>> {
     Ok(start)
 }
 
-/// Null if there is no such file.
+/// Reads a JSON file. Gives null if there is no such file.
 fn json_in(path: &Path) -> Result<Value> {
     if !path.is_file() {
         return Ok(Value::Null);
@@ -121,43 +51,24 @@ fn json_in(path: &Path) -> Result<Value> {
         .map_err(|cause| Error::input(path, format_args!("is damaged: {cause}. Copy it again")))
 }
 
-/// What a format finds in a file.
-struct Found {
-    shape: Vec<usize>,
-    dtype: Dtype,
-    /// Its name within the file.
-    dataset: Option<String>,
-    /// Other files that hold its values.
-    linked: Vec<InputFile>,
-    /// How the array was made, if one run of kalpha made it.
-    settings: Option<Value>,
-    /// The scale of the stored numbers: none, one for all, or one for each step along the first axis.
-    scales: Vec<Scale>,
-    decoder: Box<dyn Decoder>,
-}
-
-impl Found {
-    fn new(shape: Vec<usize>, dtype: Dtype, decoder: impl Decoder + 'static) -> Self {
-        let decoder = Box::new(decoder);
-        Self { shape, dtype, dataset: None, linked: Vec::new(), settings: None, scales: Vec::new(), decoder }
-    }
-
-    fn with_settings(self, settings: Option<Value>) -> Self {
-        let scales = settings.iter().map(|settings| Scale::of(settings, self.dtype)).collect();
-        Self { settings, scales, ..self }
-    }
-}
-
 /// An array in a file.
 pub struct Source {
     file: InputFile,
     found: Found,
 }
 
+/// What the parts of an array that were never written read as.
+#[derive(Clone, Copy)]
+pub(crate) struct Fill {
+    pub value: f64,
+    /// The fewest columns that such a part has.
+    pub least_columns: usize,
+}
+
 /// In which units to read a volume that kalpha has reconstructed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ValueUnits {
-    /// Those that it was made in.
+    /// The units that the volume was made in.
     AsMade,
     /// Attenuation per voxel.
     PerVoxel,
@@ -209,7 +120,7 @@ impl Source {
         Ok(Self { file, found })
     }
 
-    /// Whether a file has one of the formats.
+    /// Whether a file is .npy, TIFF or HDF5.
     pub(crate) fn knows(file: &InputFile) -> Result<bool> {
         let start = first_bytes(file)?;
         Ok(start.starts_with(npy::MAGIC) || starts_as_tiff(&start) || is_hdf5(file)?)
@@ -225,7 +136,7 @@ impl Source {
         self.found.decoder.warnings()
     }
 
-    /// Whether it is an HDF5 dataset that was declared, and seems never to have been written.
+    /// Whether the array is an HDF5 dataset that was declared, and seems never to have been written.
     pub(crate) fn is_unwritten(&self) -> bool {
         self.found.decoder.dataset().is_some_and(Dataset::is_unwritten)
     }
@@ -241,20 +152,22 @@ impl Source {
         self.found.decoder.dataset()?.text_attribute(name).filter(|text| !text.is_empty())
     }
 
-    /// What a part that was never written reads as, unless that is 0, and the fewest columns that such a part has.
-    pub(crate) fn fill(&self) -> Option<(f64, usize)> {
+    /// How to recognise the parts that were never written, unless they read as 0.
+    pub(crate) fn fill(&self) -> Option<Fill> {
         let fill = self.found.decoder.fill().filter(|&fill| fill != 0.0)?;
         // A run of a few pixels could hold the fill value by chance.
         let width = self.chunk().and_then(|chunk| chunk.last().copied()).filter(|&width| width >= 16);
         let has_gaps = self.found.decoder.dataset().is_some_and(Dataset::has_gaps);
-        Some((fill, if has_gaps { 1 } else { width.or(self.shape().last().copied())? }))
+        let least_columns = if has_gaps { 1 } else { width.or(self.shape().last().copied())? };
+        Some(Fill { value: fill, least_columns })
     }
 
     pub(crate) fn row_cost(&self) -> RowCost {
         self.found.decoder.row_cost()
     }
 
-    /// Reads `rows` of some frames as a real `dtype`. Neither is empty, and the array is real. With two axes it is one frame.
+    /// Reads `rows` of some frames as a real `dtype`. Neither range may be empty, and the array must be real. An array
+    /// of two axes is one frame.
     pub(crate) fn read_rows(
         &self,
         frames: Range<usize>,
@@ -312,13 +225,13 @@ impl Source {
         stored.read_as(dtype, out, |bytes| decoder.read(steps, bytes))
     }
 
-    /// Whether it is a volume whose integers stand for the values of a range.
+    /// Whether the array is a volume whose integers stand for the values of a range.
     pub fn has_levels(&self) -> bool {
         self.found.scales.iter().any(|scale| scale.has_levels())
     }
 
-    /// As [`Source::read`], but a volume of kalpha's gives the values that its numbers stand for. If it
-    /// [has levels](Source::has_levels), `dtype` must be floating or complex.
+    /// Reads like [`Source::read`], but gives the values that the numbers of a volume of kalpha's stand for. If the
+    /// volume [has levels](Source::has_levels), `dtype` must be floating or complex.
     #[allow(clippy::unnecessary_cast)]
     pub fn read_values(
         &self,

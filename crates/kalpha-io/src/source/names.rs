@@ -13,16 +13,16 @@ const ENDINGS: [&str; 4] = [".tif", ".tiff", ".edf", ".edf.gz"];
 #[derive(Clone, Copy)]
 pub(crate) struct Field {
     pub value: i128,
-    /// Whether it stands before or after a point between digits, as in the angle `12.50`.
+    /// Whether the digits stand before or after a decimal point, as in the angle `12.50`.
     pub is_beside_point: bool,
 }
 
-/// Whether it ends as the name of a file of frames does.
+/// Whether a file's name has the ending of a TIFF or EDF file, and is not hidden.
 pub fn is_frame_name(file: &Path) -> bool {
     stem(file).is_some()
 }
 
-/// In lower case and without its ending, if it is that of frames. Hidden files are not.
+/// The name of a file of frames, in lower case and without its ending. Other files and hidden files give `None`.
 pub(crate) fn stem(file: &Path) -> Option<String> {
     let name = file.file_name()?.to_string_lossy().to_lowercase();
     Some(
@@ -43,8 +43,8 @@ pub(crate) fn pattern(file: &Path) -> (String, Vec<Field>) {
     let mut rest = &name[..];
     while let Some(first) = rest.chars().next() {
         let length = rest.find(|letter: char| letter.is_ascii_digit() != first.is_ascii_digit());
-        let run;
-        (run, rest) = rest.split_at(length.unwrap_or(rest.len()));
+        let (run, after_run) = rest.split_at(length.unwrap_or(rest.len()));
+        rest = after_run;
         let Ok(digits) = run.parse::<u64>().map(i128::from) else {
             text += run;
             continue;
@@ -69,13 +69,13 @@ pub(crate) fn check_finished(folder: &Path) -> Result<()> {
     }
 }
 
-/// The same for the folder of each of the `files` that is named as a slice.
+/// Refuses any of the `files` that is named as a slice and is in a folder that is not finished.
 pub(crate) fn check_slices_finished(files: &[PathBuf]) -> Result<()> {
     let slices = files.iter().filter(|file| is_slice_name(file));
     slices.filter_map(|file| file.parent()).collect::<BTreeSet<_>>().into_iter().try_for_each(check_finished)
 }
 
-/// The files of a folder or a glob. Any other name is neither.
+/// The files of frames in a folder or a glob. Any other name gives `None`.
 pub(crate) fn frames_in(name: &Path) -> Result<Option<Vec<PathBuf>>> {
     check_finished(name)?;
     let mut files = if super::zarr::is_store(name) {
@@ -95,11 +95,13 @@ pub(crate) fn frames_in(name: &Path) -> Result<Option<Vec<PathBuf>>> {
     Ok(Some(files))
 }
 
-/// By their folders and patterns.
+/// Groups files into series, by their folders and the patterns of their names.
 pub(crate) fn grouped(files: impl IntoIterator<Item = PathBuf>) -> Vec<Vec<PathBuf>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    files.into_iter().for_each(|file| {
-        groups.entry((file.parent().map(Path::to_owned), pattern(&file).0)).or_default().push(file)
-    });
+    for file in files {
+        let folder = file.parent().map(Path::to_owned);
+        let (name_pattern, _) = pattern(&file);
+        groups.entry((folder, name_pattern)).or_default().push(file);
+    }
     groups.into_values().collect()
 }

@@ -25,7 +25,7 @@ struct Header {
     is_fortran: bool,
     /// Whether `dtype` is `U16` only to carry the bits of 16-bit floats.
     is_float16: bool,
-    /// Where the values start.
+    /// The header's length in bytes, which is where the values start.
     length: usize,
 }
 
@@ -59,40 +59,19 @@ pub(super) fn open(input: &InputFile) -> Result<Found> {
 
 impl Header {
     fn parse(bytes: &[u8]) -> std::result::Result<Self, String> {
-        let damaged = || "its .npy header is damaged. Save the array again".to_owned();
-        let (start, text_length) = match bytes[MAGIC.len()..] {
-            [1, _, a, b, ..] => (10, u16::from_le_bytes([a, b]) as usize),
-            [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-            _ => return Err(damaged()),
-        };
-        let text = decode_text(bytes[start..].get(..text_length).ok_or_else(damaged)?);
+        let text_range = text_range(bytes).ok_or_else(damaged)?;
+        let length = text_range.end;
+        let text = decode_text(bytes.get(text_range).ok_or_else(damaged)?);
+        // The text is a Python dictionary. With one kind of quote and no spaces, each key has one spelling.
         let text = text.replace('"', "'").replace(char::is_whitespace, "");
         let after =
             |key: &str| text.split_once(&format!("'{key}':")).map(|(_, rest)| rest).ok_or_else(damaged);
-        let between = |rest: &str, open: char, close: char| {
-            Some(rest.strip_prefix(open)?.split_once(close)?.0.to_owned())
-        };
 
-        let descr = between(after("descr")?, '\'', '\'').unwrap_or_else(|| "records".into());
-        let mut letters = descr.trim_start_matches(['<', '>', '|', '=']).chars();
-        let dtype = match (letters.next(), letters.as_str().parse()) {
-            (Some('b'), Ok(1)) => Some(Dtype::U8),
-            (Some('f'), Ok(2)) => Some(Dtype::U16),
-            (Some(family), Ok(size)) => Dtype::of(family, size),
-            _ => None,
-        };
-        let dtype = dtype.ok_or(format!(
+        let descr = enclosed(after("descr")?, '\'', '\'').unwrap_or("records");
+        let dtype = Dtype::of_numpy_code(descr.trim_start_matches(['<', '>', '|', '='])).ok_or(format!(
             "holds `{descr}`, and not integers, booleans, or real or complex floats. Convert it"
         ))?;
-        let lengths = between(after("shape")?, '(', ')').ok_or_else(damaged)?;
-        // Python 2 wrote an L after long integers.
-        let shape = lengths
-            .split_terminator(',')
-            .map(|length| length.trim_end_matches('L').parse().ok())
-            .collect::<Option<Vec<usize>>>();
-        let shape = shape
-            .filter(|shape| is_possible(shape.iter().map(|&length| length as u64)))
-            .ok_or_else(damaged)?;
+        let shape = parse_shape(after("shape")?).ok_or_else(damaged)?;
         let order = after("fortran_order")?;
         if !order.starts_with("True") && !order.starts_with("False") {
             return Err(damaged());
@@ -104,17 +83,45 @@ impl Header {
             is_big_endian: descr.starts_with('>'),
             is_fortran,
             is_float16: descr.ends_with("f2"),
-            length: start + text_length,
+            length,
         })
     }
+}
+
+fn damaged() -> String {
+    "its .npy header is damaged. Save the array again".to_owned()
+}
+
+/// Where the header's text is in the file. It follows the version and its own length.
+fn text_range(bytes: &[u8]) -> Option<Range<usize>> {
+    match bytes[MAGIC.len()..] {
+        [1, _, a, b, ..] => Some(10..10 + u16::from_le_bytes([a, b]) as usize),
+        [2 | 3, _, a, b, c, d, ..] => {
+            Some(12..12usize.checked_add(u32::from_le_bytes([a, b, c, d]) as usize)?)
+        }
+        _ => None,
+    }
+}
+
+/// What stands between `open`, with which `text` must start, and the next `close`.
+fn enclosed(text: &str, open: char, close: char) -> Option<&str> {
+    let (inside, _) = text.strip_prefix(open)?.split_once(close)?;
+    Some(inside)
+}
+
+/// The shape in the tuple that starts `text`, if an array could have it.
+fn parse_shape(text: &str) -> Option<Vec<usize>> {
+    let lengths = enclosed(text, '(', ')')?.split_terminator(',');
+    let shape = lengths.map(|length| length.parse().ok()).collect::<Option<Vec<usize>>>()?;
+    is_possible(shape.iter().map(|&length| length as u64)).then_some(shape)
 }
 
 impl Npy {
     /// Fills `out` with runs of `run` bytes that start `apart` bytes from one another, the first at `first`.
     fn read_runs(&self, first: usize, run: usize, apart: usize, out: &mut [u8]) -> Result<()> {
-        let share = (BYTES_A_TASK / apart).max(1);
-        let read_share = |mut file: &File, task: usize, out: &mut [u8]| -> io::Result<()> {
-            file.seek(SeekFrom::Start((self.header.length + first + task * share * apart) as u64))?;
+        let runs_a_task = (BYTES_A_TASK / apart).max(1);
+        let read_task = |mut file: &File, task: usize, out: &mut [u8]| -> io::Result<()> {
+            file.seek(SeekFrom::Start((self.header.length + first + task * runs_a_task * apart) as u64))?;
             if run == apart {
                 return file.read_exact(out);
             }
@@ -124,9 +131,9 @@ impl Npy {
                 file.read_exact(run).and_then(|()| file.seek_relative((apart - run.len()) as i64))
             })
         };
-        out.par_chunks_mut(share * run)
+        out.par_chunks_mut(runs_a_task * run)
             .enumerate()
-            .try_for_each(|(task, out)| self.input.read_with(|file| read_share(file, task, out)))
+            .try_for_each(|(task, out)| self.input.read_with(|file| read_task(file, task, out)))
     }
 
     fn to_native(&self, values: &mut [u8]) {
@@ -138,21 +145,33 @@ impl Npy {
         }
     }
 
-    /// The first axis is the fastest in the file, so each position of the others holds a run of the steps.
+    /// Reads steps of an array in Fortran order. The first axis is the fastest in the file, so each position along the
+    /// other axes holds a run of the steps.
     fn read_fortran(&self, steps: Range<usize>, out: &mut [u8]) -> Result<()> {
         let Header { shape, dtype, .. } = &self.header;
-        let (size, run) = (dtype.size(), steps.len() * dtype.size());
+        let value_bytes = dtype.size();
+        let run_bytes = steps.len() * value_bytes;
         with_aligned(out.len(), |runs| {
-            self.read_runs(steps.start * size, run, shape[0] * size, runs)?;
-            let (width, positions) = (shape[shape.len() - 1], runs.len() / run);
-            out.par_chunks_mut(width * size).enumerate().for_each(|(line, out)| {
-                let (mut rest, mut stride, mut first) = (line, positions / width, 0);
-                for length in shape[1..shape.len() - 1].iter().rev() {
+            self.read_runs(steps.start * value_bytes, run_bytes, shape[0] * value_bytes, runs)?;
+            let width = shape[shape.len() - 1];
+            let middle_axes = &shape[1..shape.len() - 1];
+            let runs_a_column = runs.len() / run_bytes / width;
+            out.par_chunks_mut(width * value_bytes).enumerate().for_each(|(line, out)| {
+                // The line's number is taken apart into its indices, from the last of the middle axes to the step.
+                let mut rest = line;
+                let mut stride = runs_a_column;
+                let mut first_run = 0;
+                for length in middle_axes.iter().rev() {
                     stride /= length;
-                    (first, rest) = (first + rest % length * stride, rest / length);
+                    first_run += rest % length * stride;
+                    rest /= length;
                 }
-                let values = runs[first * run + rest * size..].chunks(positions / width * run);
-                out.chunks_mut(size).zip(values).for_each(|(to, from)| to.copy_from_slice(&from[..size]));
+                let step = rest;
+                let values =
+                    runs[first_run * run_bytes + step * value_bytes..].chunks(runs_a_column * run_bytes);
+                for (to, from) in out.chunks_mut(value_bytes).zip(values) {
+                    to.copy_from_slice(&from[..value_bytes]);
+                }
             });
             Ok(())
         })
@@ -205,8 +224,7 @@ mod tests {
     #[test]
     fn headers_are_read_however_they_are_spelt() {
         let header =
-            Header::parse(&file("{\"shape\":( 3L , 4L ), 'fortran_order' : True, 'descr': '>c16'}\n"))
-                .unwrap();
+            Header::parse(&file("{\"shape\":( 3 , 4 ), 'fortran_order' : True, 'descr': '>c16'}\n")).unwrap();
         assert_eq!(
             header,
             Header {
@@ -215,7 +233,7 @@ mod tests {
                 is_big_endian: true,
                 is_fortran: true,
                 is_float16: false,
-                length: 73
+                length: 71
             }
         );
         let refusal = |descr, shape| {

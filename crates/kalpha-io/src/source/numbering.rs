@@ -21,12 +21,20 @@ struct Counter {
     /// The files in the order of this number.
     order: Vec<usize>,
     places: Vec<usize>,
-    /// The lowest is the likeliest. It compares being part of a decimal number, then the gaps, then having a step above 1.
-    doubt: (bool, usize, bool),
+    doubt: Doubt,
+}
+
+/// What speaks against a number as the counter. The fields are compared in order, and the least doubt wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Doubt {
+    is_part_of_decimal: bool,
+    /// The place of the last file, which grows with the gaps.
+    last_place: usize,
+    has_step_above_one: bool,
 }
 
 impl Counter {
-    /// Nothing, if two files share the number.
+    /// Takes one number of each file's name as the counter. Gives `None` if two files share that number.
     fn of(fields: &[Field]) -> Option<Self> {
         let mut order: Vec<_> = (0..fields.len()).collect();
         order.sort_by_key(|&file| fields[file].value);
@@ -36,12 +44,17 @@ impl Counter {
         let step = if steps.iter().all(|step| step % least == 0) { least } else { 1 };
         let places: Vec<_> =
             numbers.iter().map(|number| ((number - numbers[0]) / step).min(1 << 40) as usize).collect();
-        let doubt = (fields[0].is_beside_point, places[places.len() - 1], step > 1);
+        let doubt = Doubt {
+            is_part_of_decimal: fields[0].is_beside_point,
+            last_place: places[places.len() - 1],
+            has_step_above_one: step > 1,
+        };
         Some(Self { order, places, doubt })
     }
 }
 
-/// The files must be one series, in which some number counts the files. Others may be angles or times. `name` is for errors.
+/// Orders files, which must be one series in which some number counts the files. The other numbers in their names may
+/// be angles or times. `name` is for errors.
 pub(crate) fn in_order(name: &Path, files: Vec<PathBuf>) -> Result<Numbered> {
     let refuse = |one: usize, other: usize| {
         let [one, other] = [one, other].map(|file| files[file].display());

@@ -1,7 +1,7 @@
 //! Many files of frames as one array.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
@@ -16,7 +16,7 @@ struct Series {
     firsts: Vec<usize>,
 }
 
-/// There is at least one file.
+/// Opens one or more files of frames as one array, `[frame, row, column]`.
 pub(super) fn open(paths: &[PathBuf]) -> Result<Found> {
     names::check_slices_finished(paths)?;
     let open = |path: &PathBuf| match Source::of_file(path, true)? {
@@ -26,38 +26,22 @@ pub(super) fn open(paths: &[PathBuf]) -> Result<Found> {
         file => Ok(file),
     };
     let mut files = paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-    let kind = |file: &Source| (file.shape()[file.shape().len().saturating_sub(2)..].to_vec(), file.dtype());
-    let ((image, dtype), mut firsts, mut count) = (kind(&files[0]), Vec::new(), 0usize);
+    check_alike(&files, &paths[0])?;
+    let dtype = files[0].dtype();
+    let mut firsts = Vec::new();
+    let mut count = 0usize;
     for file in &files {
-        if kind(file) != (image.clone(), dtype)
-            || !(2..=3).contains(&file.shape().len())
-            || dtype.is_complex()
-        {
-            let (own, first) =
-                (format!("{} of shape {:?}", file.dtype().name(), file.shape()), paths[0].display());
-            let problem = format!(
-                "has {own}, but frames must be real images like those of {first}, {} of {image:?}. Move it away",
-                dtype.name()
-            );
-            return Err(file.file.error(problem));
-        }
         firsts.push(count);
-        count = count.saturating_add(if file.shape().len() == 2 { 1 } else { file.shape()[0] });
+        count = count.saturating_add(frame_count(file));
     }
-    let shape = [vec![count], image].concat();
+    let shape = [&[count], image_shape(&files[0])].concat();
     if !is_possible(shape.iter().map(|&length| length as u64)) {
         return Err(Error::input(
             &paths[0],
             format_args!("and the other files claim the impossible shape {shape:?}"),
         ));
     }
-    // Slices of several runs may have been gathered in one folder, each with the range of its own run.
-    let scale_of = |file: &Source| file.found.scales.first().copied().unwrap_or(Scale::NONE);
-    let frames_of = |file: &Source| if file.shape().len() == 2 { 1 } else { file.shape()[0] };
-    let scales = match files.iter().all(|file| scale_of(file) == scale_of(&files[0])) {
-        true => files[0].found.scales.clone(),
-        false => files.iter().flat_map(|file| std::iter::repeat_n(scale_of(file), frames_of(file))).collect(),
-    };
+    let scales = scales_of(&files);
     let settings: Vec<_> = files.iter_mut().map(|file| file.found.settings.take()).collect();
     let is_of_one_run = settings.iter().all(|own| *own == settings[0]);
     let settings = settings.into_iter().next().flatten().filter(|_| is_of_one_run);
@@ -66,10 +50,48 @@ pub(super) fn open(paths: &[PathBuf]) -> Result<Found> {
     Ok(Found { linked, settings, scales, ..found })
 }
 
+fn image_shape(file: &Source) -> &[usize] {
+    &file.shape()[file.shape().len().saturating_sub(2)..]
+}
+
+fn frame_count(file: &Source) -> usize {
+    if file.shape().len() == 2 { 1 } else { file.shape()[0] }
+}
+
+/// Refuses any file whose frames are not real images of the first file's size and type.
+fn check_alike(files: &[Source], first_path: &Path) -> Result<()> {
+    let image = image_shape(&files[0]);
+    let dtype = files[0].dtype();
+    for file in files {
+        let is_like_first = image_shape(file) == image && file.dtype() == dtype;
+        if !is_like_first || !(2..=3).contains(&file.shape().len()) || dtype.is_complex() {
+            let own = format!("{} of shape {:?}", file.dtype().name(), file.shape());
+            let first = first_path.display();
+            let problem = format!(
+                "has {own}, but frames must be real images like those of {first}, {} of {image:?}. Move it away",
+                dtype.name()
+            );
+            return Err(file.file.error(problem));
+        }
+    }
+    Ok(())
+}
+
+/// The scale that all files share, or else one for each frame. Slices of several runs may have been gathered in one
+/// folder, each with the range of its own run.
+fn scales_of(files: &[Source]) -> Vec<Scale> {
+    let scale_of = |file: &Source| file.found.scales.first().copied().unwrap_or(Scale::NONE);
+    if files.iter().all(|file| scale_of(file) == scale_of(&files[0])) {
+        return files[0].found.scales.clone();
+    }
+    files.iter().flat_map(|file| std::iter::repeat_n(scale_of(file), frame_count(file))).collect()
+}
+
 impl Pictures for Series {
     fn read(&self, page: usize, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
         let number = self.firsts.partition_point(|&first| first <= page) - 1;
-        let (file, page) = (&self.files[number], page - self.firsts[number]);
+        let file = &self.files[number];
+        let page = page - self.firsts[number];
         file.read_rows(page..page + 1, rows, file.dtype(), out)
     }
 

@@ -20,12 +20,12 @@ pub(super) struct Scale {
     /// A stored number stands for `offset + step * number`, in the volume's units.
     pub offset: f64,
     pub step: f64,
-    /// The factor from those units to attenuation per voxel.
+    /// The factor from the volume's units to attenuation per voxel.
     pub to_per_voxel: f64,
 }
 
 impl Scale {
-    /// Values are as they are stored.
+    /// The scale that leaves values as they are stored.
     pub const NONE: Self = Self { offset: 0.0, step: 1.0, to_per_voxel: 1.0 };
 
     /// The scale of an array with these settings. Settings that describe another type are left over from another array.
@@ -47,6 +47,6 @@ impl Scale {
     }
 
     pub fn has_levels(self) -> bool {
-        (self.offset, self.step) != (0.0, 1.0)
+        self.offset != 0.0 || self.step != 1.0
     }
 }

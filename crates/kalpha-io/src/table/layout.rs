@@ -16,7 +16,7 @@ pub(super) struct Layout {
 }
 
 pub(super) struct Row {
-    /// The number of its line in the file, from 1.
+    /// The number of the row's line in the file, from 1.
     pub line: usize,
     pub cells: Vec<String>,
 }
@@ -24,7 +24,7 @@ pub(super) struct Row {
 /// A line that is not blank.
 struct Line<'a> {
     number: usize,
-    /// Without the `#` that starts a comment, or without a comment that ends the line.
+    /// The line's text, without the `#` that starts a comment, or without a comment that ends the line.
     text: &'a str,
     is_comment: bool,
 }
@@ -33,6 +33,14 @@ struct Line<'a> {
 enum Separator {
     Byte(u8),
     Spaces,
+}
+
+/// A line of column titles.
+struct TitleLine {
+    /// The line's index among those that are not blank.
+    place: usize,
+    separator: Separator,
+    titles: Vec<String>,
 }
 
 impl Layout {
@@ -75,15 +83,15 @@ impl Layout {
     fn under_titles(lines: &[Line], subject: Subject) -> Option<Self> {
         let leading = lines.iter().take(MOST_LEADING_LINES).take_while(|line| !line.is_all_numbers());
         let candidates = (0..leading.count()).filter_map(|place| Self::titled_at(lines, place));
-        let mut fallback = None;
-        for (place, separator, titles) in candidates {
-            let names_subject = subject.is_named_in(&titles);
-            fallback = Some((place, separator, titles));
+        let mut chosen = None;
+        for candidate in candidates {
+            let names_subject = subject.is_named_in(&candidate.titles);
+            chosen = Some(candidate);
             if names_subject {
                 break;
             }
         }
-        let (place, separator, titles) = fallback?;
+        let TitleLine { place, separator, titles } = chosen?;
         let body = lines[place + 1..].iter().filter(|line| !line.is_comment);
         let mut rows: Vec<_> = body.map(|line| separator.row(line, titles.len())).collect();
         let titles = match rows.first().filter(|row| is_row_of_units(&row.cells)) {
@@ -98,7 +106,7 @@ impl Layout {
     }
 
     /// The separator and the titles of the line at `place`, if it is a line of titles that fits the row below.
-    fn titled_at(lines: &[Line], place: usize) -> Option<(usize, Separator, Vec<String>)> {
+    fn titled_at(lines: &[Line], place: usize) -> Option<TitleLine> {
         let mut below = lines[place + 1..].iter().filter(|line| !line.is_comment);
         let next = below.next()?;
         let after_next = below.next();
@@ -112,14 +120,15 @@ impl Layout {
                 && row.len() == titles.len()
                 && row.iter().any(|cell| is_number(cell))
                 && !titles.iter().any(|title| is_number(title));
-            fits.then_some((place, separator, titles))
+            fits.then_some(TitleLine { place, separator, titles })
         };
         [Separator::Byte(b'\t'), Separator::Byte(b';'), Separator::Byte(b','), Separator::Spaces]
             .into_iter()
             .find_map(of_separator)
     }
 
-    /// Rows of nothing but numbers. A single row is taken as a column, unless the subject has several.
+    /// A table whose rows are nothing but numbers. A single row is taken as a column, unless the subject has several
+    /// columns.
     fn without_titles(lines: &[Line], subject: Subject) -> Result<Self, String> {
         let first = lines.iter().position(Line::starts_as_number).unwrap_or(lines.len());
         let is_remark = |(place, line): &(usize, &Line)| *place < first || line.is_comment;
@@ -139,7 +148,9 @@ impl Layout {
             Row { line: line.number, cells: cells.map(String::from).collect() }
         };
         let mut rows: Vec<_> = body.iter().map(row).collect();
-        if let ([Row { line, cells }], 1) = (&rows[..], subject.width()) {
+        if subject.width() == 1
+            && let [Row { line, cells }] = &rows[..]
+        {
             rows = cells.iter().map(|cell| Row { line: *line, cells: vec![cell.clone()] }).collect();
         }
         let has_own_title =
@@ -165,7 +176,7 @@ impl<'a> Line<'a> {
         (!line.text.chars().all(|letter| is_padding(letter) || letter == '"')).then_some(line)
     }
 
-    /// Without the empty cells at its ends.
+    /// The line's text, without the empty cells at its ends.
     fn bare(&self) -> &str {
         self.text.trim_matches(is_padding)
     }
@@ -181,7 +192,8 @@ impl<'a> Line<'a> {
         !self.is_comment && cells.filter(|cell| !cell.is_empty()).all(is_number)
     }
 
-    /// A comma is a decimal one, unless the line has points, or nothing else parts its numbers.
+    /// Whether the line's commas separate cells. They are decimal commas, unless the line has points, or nothing else
+    /// parts its numbers.
     fn has_separating_commas(&self, is_only_row: bool) -> bool {
         let unquoted: String = self.bare().split('"').step_by(2).collect();
         let has_other_separator = unquoted.contains([' ', '\t', ';']);
@@ -206,14 +218,14 @@ impl Separator {
         cells.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect()
     }
 
-    /// Cells that are empty, beyond the table's `width`, are left out.
+    /// Cuts a line into cells. Empty cells beyond the table's `width` are left out.
     fn row(self, line: &Line, width: usize) -> Row {
         let mut cells = self.cells(line.text);
         while cells.len() > width && cells.pop_if(|cell| cell.is_empty()).is_some() {}
         Row { line: line.number, cells }
     }
 
-    /// A unit belongs to the title before it, as in `angle [deg]` or `angle, deg`.
+    /// Cuts a line into titles. A unit belongs to the title before it, as in `angle [deg]` or `angle, deg`.
     fn titles(self, text: &str) -> Vec<String> {
         let mut titles: Vec<String> = Vec::new();
         let mut is_in_brackets = false;
@@ -237,7 +249,7 @@ fn is_padding(letter: char) -> bool {
     letter.is_whitespace() || letter == ',' || letter == ';'
 }
 
-/// A `#` starts a comment only after a number or a space that follows one, so `Frame #` stays a title.
+/// A line without the comment that ends it. A `#` starts a comment only after a number, so `Frame #` stays a title.
 fn without_comment(line: &str) -> &str {
     let ends_in_number = |before: &str| {
         before.trim_end_matches(is_padding).ends_with(|letter: char| letter.is_numeric() || letter == '°')

@@ -23,13 +23,13 @@ const MOST_MEBIBYTES: u64 = 64;
 /// The numbers that a file has on one subject.
 #[derive(Clone, Default)]
 pub struct Table {
-    /// Row after row. A row of vectors has 12 values, and any other has one.
+    /// The values, row after row. A row of vectors has 12 values, and any other row has one.
     pub values: Vec<f64>,
     /// The `units` attribute, or the unit that the title gives.
     pub unit: Option<String>,
     /// Every file that was read.
     pub files: Vec<InputFile>,
-    /// What is amiss with those files.
+    /// What is amiss with the files that were read.
     pub warnings: Vec<String>,
     /// Whether the values are one of several columns, which was chosen by its title.
     pub(crate) is_chosen_by_title: bool,

@@ -22,7 +22,8 @@ pub(super) fn parse_all(cells: &[(usize, &str)], subject: Subject) -> Result<Vec
     cells.iter().map(number).collect()
 }
 
-/// With both a point and a comma, the later is the decimal mark and the other groups thousands.
+/// Reads a finite number. If it has both a point and a comma, the later is the decimal mark and the other groups
+/// thousands.
 fn parse(cell: &str) -> Option<f64> {
     // Spreadsheets group thousands with spaces that do not break.
     let cell = &cell.trim_end_matches('°').trim().replace(['\u{a0}', '\u{202f}'], "");
@@ -45,7 +46,8 @@ fn is_grouped(number: &str, mark: char) -> bool {
         && groups.all(|group| group.len() == 3 && group.bytes().all(|digit| digit.is_ascii_digit()))
 }
 
-/// Among numbers such as `998`, the cell `1,002` is more likely a thousand and two than one and a bit.
+/// The first cell whose point or comma may group thousands, with its line. Among numbers such as `998`, the cell
+/// `1,002` is more likely a thousand and two than one and a bit.
 fn mark_that_may_group_thousands<'a>(cells: &[(usize, &'a str)]) -> Option<(usize, &'a str)> {
     let (marked, plain): (Vec<_>, Vec<_>) = cells.iter().partition(|(_, cell)| cell.contains(['.', ',']));
     let all_may_be_grouped = marked.iter().all(|&&(_, cell)| is_grouped(cell, ',') || is_grouped(cell, '.'));

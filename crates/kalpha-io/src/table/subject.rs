@@ -39,8 +39,17 @@ pub enum Subject {
     Vectors,
 }
 
+/// How well a title names a subject. The better fit is the greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    /// The title has other words too.
+    Loose,
+    /// The title says nothing else but a unit.
+    Exact,
+}
+
 impl Subject {
-    /// The values in a row.
+    /// The number of values in a row.
     pub(super) fn width(self) -> usize {
         if self == Self::Vectors { 12 } else { 1 }
     }
@@ -54,6 +63,7 @@ impl Subject {
         }
     }
 
+    /// What messages call a single value.
     pub(super) fn one(self) -> &'static str {
         match self {
             Self::Angles => "an angle",
@@ -98,8 +108,8 @@ impl Subject {
         }
     }
 
-    /// Whether a title names the subject, and if so whether it says nothing else but a unit.
-    fn fit_of(self, title: &str) -> Option<bool> {
+    /// How well a title names the subject, or `None` if it does not name it.
+    fn fit_of(self, title: &str) -> Option<Fit> {
         let words = words(title);
         let is_name = |word: &String| {
             self.names().iter().any(|name| word == name || word.strip_suffix('s') == Some(name))
@@ -107,7 +117,8 @@ impl Subject {
         let is_other = words.iter().any(|word| OTHER_QUANTITIES.contains(&word.as_str()));
         let is_exact = words.iter().all(|word| is_name(word) || is_unit(word) || word == "in");
         let is_bare_unit = self == Self::Angles && matches!(&words[..], [word] if angle_unit(word).is_some());
-        (words.iter().any(is_name) && !is_other || is_bare_unit).then_some(is_exact)
+        let names_subject = (words.iter().any(is_name) && !is_other) || is_bare_unit;
+        names_subject.then_some(if is_exact { Fit::Exact } else { Fit::Loose })
     }
 
     /// The columns that hold the subject, in the order of its values.

@@ -22,12 +22,26 @@ const OF_A_BAD_REGION: &str = "min_x max_x min_y max_y min_fs max_fs min_ss max_
 pub(super) struct Section<'a> {
     pub text: &'a Text,
     pub name: &'a str,
-    /// Of its first mention.
+    /// The line that first mentions the section.
     pub line: usize,
     entries: BTreeMap<String, Assignment<'a>>,
 }
 
 impl<'a> Section<'a> {
+    fn empty(text: &'a Text, name: &'a str, line: usize) -> Self {
+        Self { text, name, line, entries: BTreeMap::new() }
+    }
+
+    /// Stores an entry under `key`, which is `None` if the section has no such key. Gives a warning if one is due.
+    fn store(&mut self, key: Option<String>, entry: Assignment<'a>) -> Option<String> {
+        let Some(key) = key else { return Some("this key is not known, and is ignored".to_owned()) };
+        let may_repeat = key.starts_with("flag_");
+        let old = self.entries.insert(key, entry)?;
+        let was_default = old.line < self.line;
+        (!may_repeat && !was_default && old.value != entry.value)
+            .then(|| format!("this replaces the value of line {}", old.line))
+    }
+
     pub fn get(&self, key: &str) -> Option<&Assignment<'a>> {
         self.entries.get(key)
     }
@@ -51,14 +65,16 @@ impl<'a> Section<'a> {
         self.optional(key, parse)?.ok_or_else(|| self.error(key, missing()))
     }
 
-    /// At the line of `key`, or else at the section's first.
+    /// An error at the line of `key`, or at the section's first line if it has no such key.
     pub fn error(&self, key: &str, problem: impl std::fmt::Display) -> Error {
         let first = Assignment { line: self.line, key: self.name, value: "" };
         self.text.error_in(self.get(key).unwrap_or(&first), problem)
     }
 }
 
+/// The keys of a geometry file, sorted into sections.
 pub(super) struct Keys<'a> {
+    /// The keys of the file as a whole.
     pub top: Section<'a>,
     pub panels: Vec<Section<'a>>,
     pub bad_regions: Vec<Section<'a>>,
@@ -67,61 +83,18 @@ pub(super) struct Keys<'a> {
 
 impl<'a> Keys<'a> {
     pub fn sort(text: &'a Text) -> Result<Self> {
-        let top = Section { text, name: "", line: 0, entries: BTreeMap::new() };
-        let (mut defaults, mut unused_defaults, mut places) = (top.clone(), Vec::new(), HashMap::new());
-        let mut keys = Self { top, panels: Vec::new(), bad_regions: Vec::new(), warnings: Vec::new() };
+        let top = Section::empty(text, "", 0);
+        let mut sorter = Sorter {
+            text,
+            defaults: top.clone(),
+            unused_defaults: Vec::new(),
+            indices: HashMap::new(),
+            keys: Self { top, panels: Vec::new(), bad_regions: Vec::new(), warnings: Vec::new() },
+        };
         for entry in text.assignments() {
-            let entry = entry?;
-            let (section, key) = match entry.key.split_once('/').map(|(name, key)| (name.trim(), key.trim()))
-            {
-                None if entry.key.starts_with("group") || entry.key.starts_with("rigid_group") => continue,
-                None if is_among(entry.key, OF_THE_FILE) => (&mut keys.top, Some(entry.key.to_owned())),
-                None => {
-                    if let Some(key) = panel_key(entry.key) {
-                        defaults.entries.insert(key, entry);
-                        unused_defaults.push(entry);
-                        continue;
-                    }
-                    (&mut keys.top, None)
-                }
-                Some((name, key)) if name.starts_with("bad") => {
-                    let place = *places.entry(name).or_insert_with(|| {
-                        keys.bad_regions.push(Section {
-                            text,
-                            name,
-                            line: entry.line,
-                            entries: BTreeMap::new(),
-                        });
-                        keys.bad_regions.len() - 1
-                    });
-                    (&mut keys.bad_regions[place], is_among(key, OF_A_BAD_REGION).then(|| key.to_owned()))
-                }
-                Some((name, key)) => {
-                    let place = *places.entry(name).or_insert_with(|| {
-                        unused_defaults.clear();
-                        keys.panels.push(Section { name, line: entry.line, ..defaults.clone() });
-                        keys.panels.len() - 1
-                    });
-                    if place == MOST_PANELS {
-                        return Err(
-                            text.error_in(&entry, format_args!("a detector may have {MOST_PANELS} panels"))
-                        );
-                    }
-                    (&mut keys.panels[place], panel_key(key))
-                }
-            };
-            let warning = match key.map(|key| (key.starts_with("flag_"), section.entries.insert(key, entry)))
-            {
-                None => "this key is not known, and is ignored".to_owned(),
-                Some((false, Some(old))) if old.line >= section.line && old.value != entry.value => {
-                    format!("this replaces the value of line {}", old.line)
-                }
-                Some(_) => continue,
-            };
-            if keys.warnings.len() < MOST_WARNINGS {
-                keys.warnings.push(text.error_in(&entry, warning).to_string());
-            }
+            sorter.add(entry?)?;
         }
+        let Sorter { mut keys, unused_defaults, .. } = sorter;
         if keys.panels.is_empty() {
             return Err(
                 text.error("has no panels. Give a CrystFEL geometry, with lines such as `p0/min_fs = 0`")
@@ -131,15 +104,88 @@ impl<'a> Keys<'a> {
         Ok(keys)
     }
 
-    /// Newer versions of CrystFEL have one distance for the file, which may stand anywhere.
+    /// Takes a default that stands after all panels. Only `clen` may, since newer versions of CrystFEL have one
+    /// distance for the file, which may stand anywhere.
     fn take_trailing(&mut self, entry: Assignment<'a>) -> Result<()> {
         if entry.key != "clen" || self.panels.iter().any(|panel| panel.get("clen").is_some()) {
             let problem =
                 "a default holds only for panels that are first mentioned after it, and none is. Move it up";
             return Err(self.top.text.error_in(&entry, problem));
         }
-        self.panels.iter_mut().for_each(|panel| _ = panel.entries.insert("clen".into(), entry));
+        for panel in &mut self.panels {
+            panel.entries.insert("clen".into(), entry);
+        }
         Ok(())
+    }
+}
+
+/// Puts the lines of a file into their sections, one at a time.
+struct Sorter<'a> {
+    text: &'a Text,
+    keys: Keys<'a>,
+    /// The keys with which a panel starts when it is first mentioned.
+    defaults: Section<'a>,
+    /// The defaults that no new panel has followed yet.
+    unused_defaults: Vec<Assignment<'a>>,
+    /// The index of each panel and of each bad region in its list, by name.
+    indices: HashMap<&'a str, usize>,
+}
+
+impl<'a> Sorter<'a> {
+    fn add(&mut self, entry: Assignment<'a>) -> Result<()> {
+        let warning = match entry.key.split_once('/').map(|(name, key)| (name.trim(), key.trim())) {
+            None => self.add_at_top(entry),
+            Some((name, key)) if name.starts_with("bad") => {
+                let key = is_among(key, OF_A_BAD_REGION).then(|| key.to_owned());
+                self.bad_region(name, entry.line).store(key, entry)
+            }
+            Some((name, key)) => self.panel(name, &entry)?.store(panel_key(key), entry),
+        };
+        if let Some(warning) = warning
+            && self.keys.warnings.len() < MOST_WARNINGS
+        {
+            self.keys.warnings.push(self.text.error_in(&entry, warning).to_string());
+        }
+        Ok(())
+    }
+
+    /// Takes a line that names no panel or bad region. Gives a warning if one is due.
+    fn add_at_top(&mut self, entry: Assignment<'a>) -> Option<String> {
+        if entry.key.starts_with("group") || entry.key.starts_with("rigid_group") {
+            None
+        } else if is_among(entry.key, OF_THE_FILE) {
+            self.keys.top.store(Some(entry.key.to_owned()), entry)
+        } else if let Some(key) = panel_key(entry.key) {
+            self.defaults.entries.insert(key, entry);
+            self.unused_defaults.push(entry);
+            None
+        } else {
+            self.keys.top.store(None, entry)
+        }
+    }
+
+    /// The bad region of this name, which begins at `line` if it is new.
+    fn bad_region(&mut self, name: &'a str, line: usize) -> &mut Section<'a> {
+        let regions = &mut self.keys.bad_regions;
+        let index = *self.indices.entry(name).or_insert_with(|| {
+            regions.push(Section::empty(self.text, name, line));
+            regions.len() - 1
+        });
+        &mut regions[index]
+    }
+
+    /// The panel of this name, which begins at `entry` with the present defaults if it is new.
+    fn panel(&mut self, name: &'a str, entry: &Assignment) -> Result<&mut Section<'a>> {
+        let panels = &mut self.keys.panels;
+        let index = *self.indices.entry(name).or_insert_with(|| {
+            self.unused_defaults.clear();
+            panels.push(Section { name, line: entry.line, ..self.defaults.clone() });
+            panels.len() - 1
+        });
+        if index == MOST_PANELS {
+            return Err(self.text.error_in(entry, format_args!("a detector may have {MOST_PANELS} panels")));
+        }
+        Ok(&mut panels[index])
     }
 }
 
@@ -147,7 +193,7 @@ fn is_among(key: &str, keys: &str) -> bool {
     keys.split(' ').any(|known| known == key)
 }
 
-/// One name for all the ways to give a value, if a panel has such a value.
+/// The one name for all spellings of a panel's key, or `None` if panels have no such key.
 pub(super) fn panel_key(key: &str) -> Option<String> {
     let name = match key {
         "adu_per_photon" | "adu_per_eV" => "adu_per_photon",

@@ -13,13 +13,13 @@ const MOST_VALUES: usize = (1 << 31) - 1;
 /// What an axis of an array means to a panel.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Dim {
-    /// It counts the images.
+    /// The axis counts the images.
     Event,
-    /// Slow scan.
+    /// The axis is the panel's slow scan.
     Slow,
-    /// Fast scan.
+    /// The axis is the panel's fast scan.
     Fast,
-    /// The panel is at this index, as that of a module.
+    /// The whole panel is at this index along the axis, which may count modules.
     Fixed(usize),
 }
 
@@ -37,28 +37,28 @@ impl fmt::Display for Dim {
 /// An array of pixels.
 #[derive(Debug, Clone)]
 pub struct Block {
-    /// Its dataset.
+    /// The path of the array's dataset.
     pub path: String,
-    /// Its shape in a file of one image, where an axis of events has length 1.
+    /// The array's shape in a file of one image, where an axis of events has length 1.
     pub shape: Vec<usize>,
-    /// The same without such axes.
+    /// The array's shape without any axis of events.
     pub image_shape: Vec<usize>,
-    /// Its values in a frame.
+    /// Where the array's values are in a frame.
     pub values: std::ops::Range<usize>,
 }
 
 /// An array that says which pixels can be trusted.
 #[derive(Debug, Clone)]
 pub struct Marks {
-    /// Its dataset.
+    /// The path of the array's dataset.
     pub path: String,
-    /// The array whose shape it has.
+    /// The index of the [`Block`] whose shape this array has.
     pub block: usize,
-    /// What a good pixel has in a mask. A saturation map has none.
+    /// The bits that a good pixel has in a mask. A saturation map has none.
     pub good_bits: Option<u32>,
 }
 
-/// From the root, and with a name in place of each `%` that counts events.
+/// Checks a dataset's path, and gives it from the root, with `0` in place of each `%` that counts events.
 pub(super) fn dataset_path(text: &str) -> std::result::Result<String, String> {
     let names: Vec<_> = text.split('/').filter(|name| !name.is_empty()).collect();
     if names.is_empty()
@@ -72,6 +72,7 @@ pub(super) fn dataset_path(text: &str) -> std::result::Result<String, String> {
     Ok(format!("/{}", names.join("/").replace('%', "0")))
 }
 
+/// What each axis of a panel's array means, from its keys `dim0`, `dim1` and so on.
 pub(super) fn dims(keys: &Section) -> Result<Vec<Dim>> {
     let parse = |text: &str| match text {
         "%" => Ok(Dim::Event),
@@ -107,8 +108,15 @@ fn extents(panel: &Panel) -> impl Iterator<Item = std::ops::Range<usize>> {
     })
 }
 
-/// Gives each panel its place in a frame.
+/// Finds the arrays that the panels lie in, and gives each panel its place in a frame.
 pub(super) fn place(keys: &[Section], panels: &mut [Panel]) -> Result<Vec<Block>> {
+    let mut blocks = find_blocks(keys, panels)?;
+    lay_out_frame(keys, panels, &mut blocks)?;
+    Ok(blocks)
+}
+
+/// Gives each panel its array, and makes each array just large enough for its panels.
+fn find_blocks(keys: &[Section], panels: &mut [Panel]) -> Result<Vec<Block>> {
     let mut blocks: Vec<Block> = Vec::new();
     for (number, keys) in keys.iter().enumerate() {
         let path = keys.optional("data", dataset_path)?.unwrap_or("/data/data".into());
@@ -126,12 +134,15 @@ pub(super) fn place(keys: &[Section], panels: &mut [Panel]) -> Result<Vec<Block>
                 values: 0..0,
             });
         }
-        blocks[block]
-            .shape
-            .iter_mut()
-            .zip(extents(panel))
-            .for_each(|(length, taken)| *length = taken.end.max(*length));
+        for (length, taken) in blocks[block].shape.iter_mut().zip(extents(panel)) {
+            *length = taken.end.max(*length);
+        }
     }
+    Ok(blocks)
+}
+
+/// Puts the arrays one after another in a frame, and finds each panel's start and strides there.
+fn lay_out_frame(keys: &[Section], panels: &mut [Panel], blocks: &mut [Block]) -> Result<()> {
     let mut end = 0;
     for (panel, keys) in panels.iter_mut().zip(keys) {
         let block = &mut blocks[panel.block];
@@ -157,27 +168,28 @@ pub(super) fn place(keys: &[Section], panels: &mut [Panel]) -> Result<Vec<Block>
         panel.strides = [Dim::Fast, Dim::Slow]
             .map(|wanted| panel.dims.iter().position(|&dim| dim == wanted).map_or(1, stride));
     }
-    Ok(blocks)
+    Ok(())
 }
 
-/// The two are in one array.
+/// Checks that two panels of one array give it the same axes, and do not overlap.
 fn check_beside(panel: &Panel, other: &Panel) -> std::result::Result<(), String> {
-    let problem =
-        if !panel.dims.iter().map(std::mem::discriminant).eq(other.dims.iter().map(std::mem::discriminant)) {
-            "gives its array other axes than"
-        } else if extents(panel)
-            .zip(extents(other))
-            .all(|(own, other)| own.start < other.end && other.start < own.end)
-        {
-            "overlaps, in the data array,"
-        } else {
-            return Ok(());
-        };
-    let (name, line) = (excerpt(&other.name), other.line);
+    let has_same_axes =
+        panel.dims.iter().map(std::mem::discriminant).eq(other.dims.iter().map(std::mem::discriminant));
+    let overlaps =
+        extents(panel).zip(extents(other)).all(|(own, other)| own.start < other.end && other.start < own.end);
+    let problem = if !has_same_axes {
+        "gives its array other axes than"
+    } else if overlaps {
+        "overlaps, in the data array,"
+    } else {
+        return Ok(());
+    };
+    let name = excerpt(&other.name);
+    let line = other.line;
     Err(format!("{problem} panel {name} of line {line}. Correct min_fs, max_fs, min_ss, max_ss or a dimN"))
 }
 
-/// Those that are in files of their own are left out.
+/// The masks and saturation maps that the panels name. Any that is in a file of its own is left out.
 pub(super) fn marks(keys: &[Section], panels: &[Panel]) -> Result<Vec<Marks>> {
     let bits = |text: &str| {
         let parsed = match text.to_ascii_lowercase().strip_prefix("0x") {

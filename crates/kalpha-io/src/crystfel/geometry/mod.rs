@@ -19,54 +19,54 @@ const LENGTHS: &Units = &[("mm", 1e-3), ("m", 1.0), ("", 1.0)];
 /// A value that is in the file, or is left to each image.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Setting {
-    /// In metres, eV or volts.
+    /// The value itself, in metres, eV or volts.
     Value(f64),
-    /// In the image's file.
+    /// Where the value is in each image's file.
     Header(Header),
 }
 
 /// A number in an image's file.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Header {
-    /// Its dataset.
+    /// The path of the number's dataset.
     pub path: String,
-    /// Its unit, in metres, eV or volts.
+    /// The size of the number's unit, in metres, eV or volts.
     pub unit: f64,
-    /// The line that asks for it.
+    /// The line of the geometry file that asks for the number.
     pub line: usize,
 }
 
 /// How the radiation is stated.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum BeamQuantity {
-    /// In eV.
+    /// The energy of a photon, in eV.
     PhotonEnergy,
-    /// In metres.
+    /// The wavelength, in metres.
     Wavelength,
-    /// In volts.
+    /// The voltage that accelerates electrons, in volts.
     ElectronVoltage,
 }
 
 /// A .geom file.
 #[derive(Debug, Clone)]
 pub struct GeometryFile {
-    /// Where it was read from.
+    /// Where the file was read from.
     pub path: PathBuf,
-    /// In the order of their first mention.
+    /// The panels, in the order of their first mention.
     pub panels: Vec<Panel>,
-    /// The arrays that they lie in. A *frame* is one event of each array, one after another.
+    /// The arrays that the panels lie in. A *frame* is one event of each array, one after another.
     pub blocks: Vec<Block>,
     /// The masks and saturation maps that each image's file must hold.
     pub marks: Vec<Marks>,
     /// How many regions are marked as bad.
     pub bad_regions: usize,
-    /// Some files leave it out.
+    /// The radiation, if the file states it.
     pub beam: Option<(BeamQuantity, Setting)>,
-    /// As a fraction.
+    /// The bandwidth of the radiation, as a fraction.
     pub bandwidth: Option<f64>,
-    /// Of all panels, along x and y.
+    /// The shift of all panels, along x and y.
     pub shifts: [Option<Setting>; 2],
-    /// What was ignored.
+    /// Warnings about the lines that were ignored or replaced.
     pub warnings: Vec<String>,
     /// The lines that say nothing of the data's layout, the distance or the beam.
     other_lines: Vec<(usize, String)>,
@@ -124,7 +124,8 @@ fn beam(text: &Text, keys: &Keys) -> Result<Option<(BeamQuantity, Setting)>> {
     }
 }
 
-/// `header_unit` is that of a path which names none.
+/// Reads a number with one of the `units`, or the path of such a number in each image's file. `header_unit` is the unit
+/// of a path that names none.
 fn setting(text: &Text, entry: &Assignment, units: &Units, header_unit: Option<f64>) -> Result<Setting> {
     let words: Vec<_> = entry.value.split_whitespace().collect();
     let (path, unit) = match words[..] {

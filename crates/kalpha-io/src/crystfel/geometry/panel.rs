@@ -7,49 +7,49 @@ use super::{Dim, LENGTHS, Setting, setting};
 use crate::Result;
 use crate::crystfel::text::{excerpt, integer, number, quantity};
 
-/// Detector units.
+/// How many detector units a photon gives.
 #[derive(Debug, Clone, Copy)]
 pub enum Gain {
-    /// For each photon.
+    /// The detector units for each photon.
     PerPhoton(f64),
-    /// For each eV of a photon.
+    /// The detector units for each eV of a photon's energy.
     PerElectronVolt(f64),
 }
 
 /// A flat, even grid of pixels.
 #[derive(Debug, Clone)]
 pub struct Panel {
-    /// As in the file.
+    /// The panel's name in the file.
     pub name: String,
-    /// Of its first mention.
+    /// The line that first mentions the panel.
     pub line: usize,
-    /// Its indices in the array, along fast scan and slow scan.
+    /// The panel's indices in its array, along fast scan and slow scan.
     pub ranges: [Range<usize>; 2],
-    /// The outer corner of its first pixel, in pixels from the beam.
+    /// The outer corner of the first pixel, in pixels from the beam.
     pub corner: [f64; 2],
     /// One step along fast scan and slow scan, in pixels.
     pub steps: [[f64; 3]; 2],
-    /// The size of a pixel.
+    /// The size of a pixel, in metres.
     pub pitch: f64,
-    /// Some files leave it out.
+    /// The camera length, if the file states it.
     pub clen: Option<Setting>,
-    /// Is added to `clen`.
+    /// The offset that is added to `clen`, in metres.
     pub coffset: f64,
-    /// What a photon gives.
+    /// The detector units that a photon gives.
     pub gain: Gain,
-    /// Infinite unless it is given.
+    /// The value at which a pixel saturates. It is infinite unless the file gives it.
     pub max_adu: f64,
-    /// What each axis of its array means.
+    /// What each axis of the panel's array means.
     pub dims: Vec<Dim>,
-    /// Its array.
+    /// The index of the panel's array among the file's blocks.
     pub block: usize,
-    /// Where its first pixel is in a frame.
+    /// Where the panel's first pixel is in a frame.
     pub start: usize,
     /// The distances in a frame between neighbours along fast scan and slow scan.
     pub strides: [usize; 2],
 }
 
-/// All but its place in a frame.
+/// Reads all of a panel but its place in a frame, which `layout::place` fills in.
 pub(super) fn read(keys: &Section) -> Result<Panel> {
     let ranges = [index_range(keys, "fs")?, index_range(keys, "ss")?];
     let corner = [keys.required("corner_x", number)?, keys.required("corner_y", number)?];
@@ -82,17 +82,18 @@ pub(super) fn read(keys: &Section) -> Result<Panel> {
     })
 }
 
-/// Bad regions are simulated like any other, but a program that reads the result needs them whole.
+/// Checks that a bad region is complete. Its pixels are simulated like any others, but a program that reads the result
+/// needs the region.
 pub(super) fn check_bad_region(keys: &Section, panels: &[Panel]) -> Result<()> {
-    let [laboratory, array] =
-        [["min_x", "max_x", "min_y", "max_y"], ["min_fs", "max_fs", "min_ss", "max_ss"]];
+    let laboratory = ["min_x", "max_x", "min_y", "max_y"];
+    let array = ["min_fs", "max_fs", "min_ss", "max_ss"];
     let in_array = array.iter().any(|key| keys.get(key).is_some());
     if in_array && let Some(key) = laboratory.iter().find(|key| keys.get(key).is_some()) {
         return Err(keys.error(key, "a bad region is given in x and y, or in fs and ss. Keep one"));
     }
-    (if in_array { array } else { laboratory })
-        .iter()
-        .try_for_each(|key| keys.required(key, number).map(drop))?;
+    for key in if in_array { array } else { laboratory } {
+        keys.required(key, number)?;
+    }
     let known = |name: &str| match panels.iter().any(|panel| panel.name == name) {
         true => Ok(()),
         false => Err(format!("there is no panel `{}`", excerpt(name))),
@@ -118,14 +119,16 @@ pub(super) fn index(text: &str) -> std::result::Result<usize, String> {
 }
 
 fn index_range(keys: &Section, axis: &str) -> Result<Range<usize>> {
-    let [min, max] = [format!("min_{axis}"), format!("max_{axis}")];
+    let min = format!("min_{axis}");
+    let max = format!("max_{axis}");
     let range = keys.required(&min, index)?..keys.required(&max, index)? + 1;
     if range.is_empty() { Err(keys.error(&max, format_args!("is below {min}"))) } else { Ok(range) }
 }
 
-/// A sum such as `-y` or `+0.0027x -1e-5z`.
+/// Reads a direction, which is a sum such as `-y` or `+0.0027x -1e-5z`.
 fn direction(text: &str) -> std::result::Result<[f64; 3], String> {
-    let (packed, mut vector) = (text.split_whitespace().collect::<String>(), [0.0; 3]);
+    let packed = text.split_whitespace().collect::<String>();
+    let mut vector = [0.0; 3];
     let refusal = || format!("`{}` is not a direction, such as `-y` or `+0.003x -0.999y`", excerpt(text));
     for (place, term) in packed.split_inclusive(['x', 'y', 'z']).enumerate() {
         let axis = ['x', 'y', 'z'].iter().position(|&axis| term.ends_with(axis));

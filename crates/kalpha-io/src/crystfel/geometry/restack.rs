@@ -14,6 +14,7 @@ const REWRITTEN: [&str; 8] = [
     "peak_list_type",
 ];
 
+/// The lines that a stack's geometry takes over from the file, each with its number.
 pub(super) fn other_lines(text: &Text) -> Vec<(usize, String)> {
     let kept = text.assignments().flatten().filter(|entry| {
         let key = entry.key.rsplit('/').next().unwrap_or_default().trim();
@@ -34,8 +35,9 @@ impl GeometryFile {
         let mut lines = vec![(0, heading)];
         // Each panel is first mentioned where it was, and so takes the same defaults.
         for (panel, clen) in self.panels.iter().zip(clens) {
-            let (name, path, coffset) =
-                (&panel.name, &self.blocks[panel.block].path, panel.coffset + (clen - clens[0]));
+            let name = &panel.name;
+            let path = &self.blocks[panel.block].path;
+            let coffset = panel.coffset + (clen - clens[0]);
             lines.push((panel.line, format!("\n{name}/data = {path}\n{name}/coffset = {coffset}\n")));
             let dims = (1..).zip(panel.dims.iter().filter(|&&dim| dim != Dim::Event));
             lines.extend(dims.map(|(axis, dim)| (panel.line, format!("{name}/dim{axis} = {dim}\n"))));

@@ -22,7 +22,7 @@ pub(super) fn image_count(axes: &[u64]) -> u64 {
     axes.iter().fold(1, |images, &length| images.saturating_mul(length))
 }
 
-/// The axes before those of an image.
+/// The lengths that a description states for the axes before the rows and the columns.
 pub(super) fn stated_axes(description: &str, kind: Kind) -> Option<Vec<u64>> {
     if let Some(images) = imagej_value::<u64>(description, "images").filter(|&images| images > 1) {
         let named =
@@ -32,6 +32,7 @@ pub(super) fn stated_axes(description: &str, kind: Kind) -> Option<Vec<u64>> {
     }
     let lengths = description.strip_prefix("{\"shape\": [")?.split_once(']')?.0.split(',');
     let shape = lengths.map(|length| length.trim().parse().ok()).collect::<Option<Vec<u64>>>()?;
-    let [height, width] = [kind.height as u64, kind.width as u64];
+    let height = kind.height as u64;
+    let width = kind.width as u64;
     Some(shape.strip_suffix(&[height, width]).or(shape.strip_suffix(&[height, width, 1]))?.to_vec())
 }

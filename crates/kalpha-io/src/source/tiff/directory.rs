@@ -30,13 +30,14 @@ pub(super) struct Kind {
 
 /// One page. Its image is stored in segments, which are strips or tiles.
 pub(super) struct Page {
-    /// Where its directory is, and that of the next page.
+    /// Where the page's directory is in the file.
     pub place: u64,
+    /// Where the next page's directory is.
     pub next: Option<u64>,
     pub kind: Kind,
-    /// Whether it is a thumbnail or another smaller copy of an image.
+    /// Whether the page is a thumbnail or another smaller copy of an image.
     pub is_reduced: bool,
-    /// What it has that cannot be read.
+    /// A feature of the page that cannot be read, with the remedy.
     pub obstacle: Option<String>,
     pub compression: u64,
     pub predictor: u64,
@@ -80,26 +81,7 @@ impl<'a> Directories<'a> {
             true => [side(first(Tag::TileLength, 0)?), side(first(Tag::TileWidth, 0)?)],
             false => [side(first(Tag::RowsPerStrip, u64::MAX)?).min(kind.height), kind.width],
         };
-        let orientation = first(Tag::Orientation, 1)?;
-        // MinIsWhite, 0, only says how to show the values, so they are read as they are stored.
-        let obstacle = if first(Tag::SamplesPerPixel, 1)? != 1
-            || first(Tag::PhotometricInterpretation, 1)? > 1
-        {
-            Some("colour or a palette. Save it as grey (in tifffile, photometric='minisblack')".into())
-        } else if first(IMAGE_DEPTH, 1)? > 1 {
-            Some("several planes (ImageDepth). Save the file again as a plain stack".into())
-        } else if first(Tag::FillOrder, 1)? != 1 {
-            Some("its bits in reverse order (FillOrder). Save the file again as a plain stack".into())
-        } else if segment_lengths.contains(&0) {
-            Some("empty strips or tiles. Save the file again as a plain stack".into())
-        } else if (2..=8).contains(&orientation) {
-            Some(format!(
-                "the Orientation {orientation}, which some programs apply and others ignore, so it may come out mirrored. \
-                 Save it upright, or set the tag to 1, as with tiffset -s 274 1"
-            ))
-        } else {
-            None
-        };
+        let obstacle = find_obstacle(&mut first, &segment_lengths)?;
         Ok(Page {
             place,
             next: directory.next().map(|pointer| pointer.0),
@@ -149,6 +131,32 @@ impl<'a> Directories<'a> {
         }
         Ok(u64::from_le_bytes(bytes))
     }
+}
+
+/// A feature of a page that cannot be read, with the remedy. `first` gives a tag's first value, or else a default.
+fn find_obstacle(
+    first: &mut impl FnMut(Tag, u64) -> TiffResult<u64>,
+    segment_lengths: &[u64],
+) -> TiffResult<Option<String>> {
+    let orientation = first(Tag::Orientation, 1)?;
+    // MinIsWhite, 0, only says how to show the values, so they are read as they are stored.
+    let is_colour = first(Tag::SamplesPerPixel, 1)? != 1 || first(Tag::PhotometricInterpretation, 1)? > 1;
+    Ok(if is_colour {
+        Some("colour or a palette. Save it as grey (in tifffile, photometric='minisblack')".into())
+    } else if first(IMAGE_DEPTH, 1)? > 1 {
+        Some("several planes (ImageDepth). Save the file again as a plain stack".into())
+    } else if first(Tag::FillOrder, 1)? != 1 {
+        Some("its bits in reverse order (FillOrder). Save the file again as a plain stack".into())
+    } else if segment_lengths.contains(&0) {
+        Some("empty strips or tiles. Save the file again as a plain stack".into())
+    } else if (2..=8).contains(&orientation) {
+        Some(format!(
+            "the Orientation {orientation}, which some programs apply and others ignore, so it may come out mirrored. \
+             Save it upright, or set the tag to 1, as with tiffset -s 274 1"
+        ))
+    } else {
+        None
+    })
 }
 
 impl Kind {

@@ -52,12 +52,19 @@ struct Stack {
     kind: Kind,
     dtype: Dtype,
     is_big_endian: bool,
-    /// Those of the first page.
+    /// The descriptions of the first page.
     descriptions: Vec<String>,
-    /// Where each page's directory is, and where its samples start if they are stored plain.
-    pages: Vec<(u64, Option<u64>)>,
-    /// The images that the descriptions promise.
+    pages: Vec<PagePlace>,
+    /// How many images the descriptions promise.
     claimed: u64,
+}
+
+/// Where a page is in its file.
+#[derive(Clone, Copy)]
+struct PagePlace {
+    directory: u64,
+    /// Where the samples start, if they are stored plain.
+    plain_start: Option<u64>,
 }
 
 impl Stack {
@@ -117,7 +124,7 @@ impl Stack {
         let promised =
             own.filter_map(|text| stated_axes(text, self.kind)).map(|axes| image_count(&axes)).max();
         self.claimed = self.claimed.max(promised.unwrap_or(1).saturating_add(self.pages.len() as u64));
-        self.pages.push((page.place, page.plain_start(self.dtype)));
+        self.pages.push(PagePlace { directory: page.place, plain_start: page.plain_start(self.dtype) });
         Ok(self)
     }
 
@@ -146,11 +153,12 @@ impl Stack {
         }
         // ImageJ and tifffile can store a large stack under one directory.
         let page_bytes = self.page_bytes();
-        if let [(place, Some(start))] = self.pages[..]
+        if let [PagePlace { directory, plain_start: Some(start) }] = self.pages[..]
             && self.claimed.saturating_mul(page_bytes) <= input.bytes()
         {
             let start_of = |page: u64| Some(start.saturating_add(page * page_bytes));
-            self.pages = (0..self.claimed).map(|page| (place, start_of(page))).collect();
+            self.pages =
+                (0..self.claimed).map(|page| PagePlace { directory, plain_start: start_of(page) }).collect();
         }
         let count = self.pages.len() as u64;
         if self.claimed > count {
@@ -162,7 +170,7 @@ impl Stack {
     }
 }
 
-/// A file that `is_in_series` is opened with all the others of its folder or glob.
+/// Opens a TIFF file. `is_in_series` says that it is opened with all the others of its folder or glob.
 pub(super) fn open(input: &InputFile, is_in_series: bool) -> Result<Found> {
     let mut stack = Stack::read(input)?;
     let mut shape = stack.arrange(input, is_in_series)?;
@@ -174,10 +182,10 @@ pub(super) fn open(input: &InputFile, is_in_series: bool) -> Result<Found> {
     let is_offset =
         stack.dtype == Dtype::U16 && stack.descriptions.iter().any(|text| description::is_offset(text));
     let dtype = if is_offset { Dtype::I16 } else { stack.dtype };
-    let pictures: Box<dyn Pictures> = match stack.pages.iter().map(|&(_, start)| start).collect() {
+    let pictures: Box<dyn Pictures> = match stack.pages.iter().map(|page| page.plain_start).collect() {
         Some(starts) => Box::new(Plain::new(input, starts, stack.page_bytes(), dtype, stack.is_big_endian)?),
         None => {
-            let directories = stack.pages.iter().map(|&(place, _)| place).collect();
+            let directories = stack.pages.iter().map(|page| page.directory).collect();
             Box::new(Packed { input: input.clone(), directories })
         }
     };

@@ -20,7 +20,7 @@ pub(super) enum Ome {
 }
 
 impl Ome {
-    /// Nothing, if the description is not OME-XML, or if the pages are best read as a plain stack.
+    /// Reads a page's description. Gives `None` if it is not OME-XML, or if the pages are best read as a plain stack.
     pub fn of(description: &str, page_count: usize) -> Option<Self> {
         let document = Document::parse(Some(description).filter(|text| text.starts_with('<'))?).ok()?;
         let root = Some(document.root_element()).filter(|root| root.has_tag_name("OME"))?;

@@ -115,10 +115,13 @@ fn unpack_lzw(mut packed: &[u8], length: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// In PackBits, a byte n is followed by n + 1 plain bytes, or if it is negative by one byte that is repeated 1 - n times.
+/// Decodes PackBits: a byte n is followed by n + 1 plain bytes, or if it is negative by one byte that is repeated 1 - n
+/// times.
 fn unpack_bits(mut packed: &[u8], length: usize) -> Vec<u8> {
     let mut bytes = Vec::new();
-    while let ([header, rest @ ..], true) = (packed, bytes.len() < length) {
+    while bytes.len() < length
+        && let [header, rest @ ..] = packed
+    {
         packed = rest;
         match *header as i8 {
             i8::MIN => {}
@@ -132,7 +135,7 @@ fn unpack_bits(mut packed: &[u8], length: usize) -> Vec<u8> {
     bytes
 }
 
-/// From one `stored` line of a segment to samples in this machine's byte order.
+/// Decodes one `stored` line of a segment to samples in this machine's byte order.
 fn decode_line(page: &Page, stored: &mut [u8], out: &mut [u8]) {
     let bits = page.kind.bits;
     if !bits.is_multiple_of(8) {
@@ -171,7 +174,8 @@ fn add_up(line: &mut [u8], size: usize) {
     }
 }
 
-/// The predictor stores the differences of bytes, with the most significant bytes of all samples first.
+/// Undoes the floating-point predictor, which stores the differences of bytes, with the most significant bytes of all
+/// samples first.
 fn undo_float_predictor(line: &mut [u8], size: usize) {
     add_up(line, 1);
     let planes = line.to_vec();
@@ -180,7 +184,7 @@ fn undo_float_predictor(line: &mut [u8], size: usize) {
     }
 }
 
-/// Samples of under 16 bits follow one another with no gaps, the most significant bit first.
+/// Widens samples of under 16 bits, which follow one another with no gaps, the most significant bit first.
 fn widen_narrow_samples(stored: &[u8], bits: usize, out: &mut [u8]) {
     for (sample, out) in out.chunks_mut(bits.div_ceil(8)).enumerate() {
         let first_bit = sample * bits;

@@ -14,16 +14,22 @@ const LARGEST_CHUNK: usize = 1 << 31;
 
 type Parsed<T> = std::result::Result<T, String>;
 
+/// Reads the metadata of the array in `folder`, or of the finest level of the OME-Zarr image there.
 pub(super) fn read(folder: &Path) -> Result<Zarr> {
-    let (newer, older) = (json_in(&folder.join("zarr.json"))?, json_in(&folder.join(".zarray"))?);
-    if newer["node_type"] == "array" || older.is_object() {
-        let array = if older.is_object() { version_2(folder, &older) } else { version_3(folder, &newer) };
+    let metadata_v3 = json_in(&folder.join("zarr.json"))?;
+    let metadata_v2 = json_in(&folder.join(".zarray"))?;
+    if metadata_v3["node_type"] == "array" || metadata_v2.is_object() {
+        let array = if metadata_v2.is_object() {
+            version_2(folder, &metadata_v2)
+        } else {
+            version_3(folder, &metadata_v3)
+        };
         return array.and_then(checked).map_err(|problem| {
             Error::input(folder, format_args!("{problem}. Store it otherwise, as with zarr's defaults"))
         });
     }
-    let attributes = if newer.is_object() {
-        newer["attributes"]["ome"].clone()
+    let attributes = if metadata_v3.is_object() {
+        metadata_v3["attributes"]["ome"].clone()
     } else {
         json_in(&folder.join(".zattrs"))?
     };
@@ -50,13 +56,7 @@ fn unknown(what: &str, name: &Value) -> String {
 fn version_2(folder: &Path, array: &Value) -> Parsed<Zarr> {
     let kind = array["dtype"].as_str().unwrap_or_default();
     let is_float16 = kind.ends_with("f2");
-    let mut letters = kind.trim_start_matches(['<', '>', '|']).chars();
-    let dtype = match (letters.next(), letters.as_str().parse()) {
-        (Some('b'), Ok(1)) => Some(Dtype::U8),
-        (Some('f'), Ok(2)) => Some(Dtype::U16),
-        (Some(family), Ok(size)) => Dtype::of(family, size),
-        _ => None,
-    };
+    let dtype = Dtype::of_numpy_code(kind.trim_start_matches(['<', '>', '|']));
     let dtype = dtype.ok_or_else(|| unknown("type", &array["dtype"]))?;
     let axes = 0..lengths(&array["shape"])?.len();
     let axis_order = match array["order"].as_str() {
@@ -80,7 +80,8 @@ fn version_2(folder: &Path, array: &Value) -> Parsed<Zarr> {
         shard: lengths(&array["chunks"])?,
         codecs: kind.starts_with('>').then_some(Codec::BigEndian).into_iter().chain(compressor).collect(),
         index: None,
-        naming: ("", array["dimension_separator"].as_str().unwrap_or(".").into()),
+        key_prefix: "",
+        key_separator: array["dimension_separator"].as_str().unwrap_or(".").into(),
         fill: Some(fill(&array["fill_value"], dtype, is_float16)?),
     })
 }
@@ -98,9 +99,9 @@ fn version_3(folder: &Path, array: &Value) -> Parsed<Zarr> {
     } else if array["storage_transformers"][0].is_object() {
         return Err(unknown("transformer", &array["storage_transformers"][0]["name"]));
     }
-    let (shard, keys) =
-        (lengths(&array["chunk_grid"]["configuration"]["chunk_shape"])?, &array["chunk_key_encoding"]);
-    let (start, joint) = match keys["name"].as_str() {
+    let shard = lengths(&array["chunk_grid"]["configuration"]["chunk_shape"])?;
+    let keys = &array["chunk_key_encoding"];
+    let (key_prefix, default_separator) = match keys["name"].as_str() {
         Some("default") => ("c", "/"),
         Some("v2") => ("", "."),
         _ => return Err(unknown("keys", &keys["name"])),
@@ -128,7 +129,8 @@ fn version_3(folder: &Path, array: &Value) -> Parsed<Zarr> {
         shard,
         codecs: codecs(&inner["codecs"])?,
         index: is_sharded.then(index).transpose()?,
-        naming: (start, keys["configuration"]["separator"].as_str().unwrap_or(joint).into()),
+        key_prefix,
+        key_separator: keys["configuration"]["separator"].as_str().unwrap_or(default_separator).into(),
         fill: (array["attributes"]["kalpha_has_all_chunks"] != true)
             .then(|| fill(&array["fill_value"], dtype, is_float16))
             .transpose()?,
@@ -136,7 +138,7 @@ fn version_3(folder: &Path, array: &Value) -> Parsed<Zarr> {
 }
 
 fn checked(array: Zarr) -> Parsed<Zarr> {
-    let Zarr { shape, chunk, shard, naming, axis_order, .. } = &array;
+    let Zarr { shape, chunk, shard, key_separator, axis_order, .. } = &array;
     if axis_order.len() != shape.len() || !(0..shape.len()).all(|axis| axis_order.contains(&axis)) {
         return Err(unknown("order of axes", &axis_order.clone().into()));
     }
@@ -154,10 +156,10 @@ fn checked(array: Zarr) -> Parsed<Zarr> {
             "has the shape {shape:?} in chunks of {chunk:?}, which is impossible or over 2 GiB a chunk"
         ));
     }
-    if naming.1 == "/" || naming.1 == "." {
+    if key_separator == "/" || key_separator == "." {
         Ok(array)
     } else {
-        Err(unknown("separator", &naming.1.as_str().into()))
+        Err(unknown("separator", &key_separator.as_str().into()))
     }
 }
 
@@ -182,6 +184,7 @@ fn codec(name: &Value) -> Parsed<Codec> {
     })
 }
 
+/// The bytes of one value of a chunk that is not stored.
 #[allow(clippy::unnecessary_cast)]
 fn fill(value: &Value, dtype: Dtype, is_float16: bool) -> Parsed<Vec<u8>> {
     let part = |part: &Value| {

@@ -25,15 +25,18 @@ struct Zarr {
     /// The axes in the order in which a chunk stores them, the slowest first.
     axis_order: Vec<usize>,
     unwritten: UnwrittenChunks,
-    /// The shape of what is decoded at once, and of what a file holds.
+    /// The shape of what is decoded at once.
     chunk: Vec<usize>,
+    /// The shape of what one file holds. Without sharding, that is one chunk.
     shard: Vec<usize>,
-    /// In the order of encoding.
+    /// The codecs of a chunk, in the order of encoding.
     codecs: Vec<Codec>,
     index: Option<Index>,
-    /// What starts a file's name, and what joins its numbers.
-    naming: (&'static str, String),
-    /// The value of a chunk that is not stored. Our own outputs have none such.
+    /// What starts the name of a shard's file.
+    key_prefix: &'static str,
+    /// What joins the numbers in the name of a shard's file.
+    key_separator: String,
+    /// The value of a chunk that is not stored. Outputs of kalpha store all chunks, and have no such value.
     fill: Option<Vec<u8>>,
 }
 
@@ -58,32 +61,35 @@ pub(crate) fn is_store(folder: &Path) -> bool {
 pub(super) fn open(folder: &Path) -> Result<Found> {
     let array = metadata::read(folder)?;
     // Viewers want axes of time and channel, even of length 1.
-    let ones = array
+    let dropped_axes = array
         .shape
         .iter()
         .take(array.shape.len().saturating_sub(3))
         .take_while(|&&length| length == 1)
         .count();
-    let shape = array.shape[ones..].to_vec();
+    let shape = array.shape[dropped_axes..].to_vec();
     let linked = vec![array.folder.clone()];
     // The settings are with the image, which is the folder around each of its levels.
     let image = json_in(&array.folder.path().with_file_name("zarr.json")).unwrap_or_default();
     let settings = settings::own(image["attributes"]["kalpha"].clone()).filter(|_| array.fill.is_none());
     let found = match array.is_float16 {
-        true => Float16::found(shape, Squeezed(array, ones)),
-        false => Found::new(shape, array.dtype, Squeezed(array, ones)),
+        true => Float16::found(shape, Squeezed { array, dropped_axes }),
+        false => Found::new(shape, array.dtype, Squeezed { array, dropped_axes }),
     };
     Ok(Found { linked, ..found }.with_settings(settings))
 }
 
 /// An array without some leading axes of length 1.
-struct Squeezed(Zarr, usize);
+struct Squeezed {
+    array: Zarr,
+    dropped_axes: usize,
+}
 
 impl Squeezed {
     fn read_box(&self, leading: &[Range<usize>], out: &mut [u8]) -> Result<()> {
-        let mut ranges: Vec<_> = self.0.shape.iter().map(|&length| 0..length).collect();
-        ranges[self.1..][..leading.len()].clone_from_slice(leading);
-        self.0.read_box(&ranges, out)
+        let mut ranges: Vec<_> = self.array.shape.iter().map(|&length| 0..length).collect();
+        ranges[self.dropped_axes..][..leading.len()].clone_from_slice(leading);
+        self.array.read_box(&ranges, out)
     }
 }
 
@@ -97,7 +103,7 @@ impl Decoder for Squeezed {
     }
 
     fn row_cost(&self) -> RowCost {
-        if self.0.chunk.iter().nth_back(1).is_some_and(|&rows| rows > 16) {
+        if self.array.chunk.iter().nth_back(1).is_some_and(|&rows| rows > 16) {
             RowCost::Decoding
         } else {
             RowCost::Opening
@@ -105,7 +111,7 @@ impl Decoder for Squeezed {
     }
 
     fn chunk(&self) -> Option<Vec<usize>> {
-        Some(self.0.chunk[self.1..].to_vec())
+        Some(self.array.chunk[self.dropped_axes..].to_vec())
     }
 
     fn decodes_whole_chunks(&self) -> bool {
@@ -113,12 +119,12 @@ impl Decoder for Squeezed {
     }
 
     fn fill(&self) -> Option<f64> {
-        let fill = self.0.dtype.number_in(self.0.fill.as_ref()?);
-        Some(if self.0.is_float16 { half::f16::from_bits(fill as u16).to_f64() } else { fill })
+        let fill = self.array.dtype.number_in(self.array.fill.as_ref()?);
+        Some(if self.array.is_float16 { half::f16::from_bits(fill as u16).to_f64() } else { fill })
     }
 
     fn warnings(&self) -> Vec<String> {
-        Vec::from_iter(self.0.unwritten.warning())
+        Vec::from_iter(self.array.unwritten.warning())
     }
 }
 
@@ -164,39 +170,53 @@ impl Zarr {
         ordered
     }
 
+    /// The name of the file that holds the chunk at `place` in the grid of chunks.
+    fn shard_key(&self, place: &[usize], chunks_in_shard: &[Range<usize>]) -> String {
+        let numbers = place.iter().zip(chunks_in_shard).map(|(at, chunks)| (at / chunks.end).to_string());
+        let prefix = (!self.key_prefix.is_empty()).then(|| self.key_prefix.to_owned());
+        prefix.into_iter().chain(numbers).collect::<Vec<_>>().join(&self.key_separator)
+    }
+
+    /// Reads the chunk at `place`, still encoded, from the file of its shard. A chunk that is not stored is `NotFound`.
+    fn read_encoded(
+        &self,
+        path: &Path,
+        place: &[usize],
+        chunks_in_shard: &[Range<usize>],
+    ) -> io::Result<Vec<u8>> {
+        let mut file = File::open(path)?;
+        let file_bytes = file.metadata()?.len();
+        let mut read_part = |start: u64, length: u64| {
+            let mut bytes = Vec::new();
+            file.seek(SeekFrom::Start(start))?;
+            (&mut file).take(length).read_to_end(&mut bytes).map(|_| bytes)
+        };
+        let Some(Index { codecs, is_at_start }) = &self.index else { return read_part(0, file_bytes) };
+
+        // The index has two 64-bit numbers for each chunk: its start and its length.
+        let index_bytes = 16 * count(chunks_in_shard);
+        let checksums = codecs.iter().filter(|&&codec| codec == Codec::Checksum).count();
+        let encoded_bytes = (index_bytes + 4 * checksums) as u64;
+        let index_start = if *is_at_start { 0 } else { file_bytes.saturating_sub(encoded_bytes) };
+        let index = decode(read_part(index_start, encoded_bytes)?, codecs, index_bytes, 8)?;
+
+        let place_in_shard: Vec<_> =
+            place.iter().zip(chunks_in_shard).map(|(at, chunks)| at % chunks.end).collect();
+        let entry = &index[16 * number_in(chunks_in_shard, &place_in_shard)..][..16];
+        match bytemuck::pod_read_unaligned::<[u64; 2]>(entry) {
+            [u64::MAX, u64::MAX] => Err(io::ErrorKind::NotFound.into()),
+            [start, length] => read_part(start, length),
+        }
+    }
+
+    /// The values of the chunk at `place` in the grid of chunks, with the last axis fastest.
     fn read_chunk(&self, place: &[usize]) -> Result<Vec<u8>> {
-        let grid: Vec<_> =
+        let chunks_in_shard: Vec<_> =
             self.shard.iter().zip(&self.chunk).map(|(shard, chunk)| 0..shard / chunk).collect();
-        let (outer, inner): (Vec<_>, Vec<_>) =
-            place.iter().zip(&grid).map(|(at, grid)| ((at / grid.end).to_string(), at % grid.end)).unzip();
-        let (start, joint) = &self.naming;
-        let key = format!("{start}{}{}", if start.is_empty() { "" } else { joint }, outer.join(joint));
+        let key = self.shard_key(place, &chunks_in_shard);
         let path = self.folder.path().join(&key);
         let values = self.chunk.iter().product::<usize>();
-        let stored = || {
-            let mut file = File::open(&path)?;
-            let whole = file.metadata()?.len();
-            let mut part = |start: u64, length: u64| {
-                let mut bytes = Vec::new();
-                file.seek(SeekFrom::Start(start))?;
-                (&mut file).take(length).read_to_end(&mut bytes).map(|_| bytes)
-            };
-            let Some(Index { codecs, is_at_start }) = &self.index else { return part(0, whole) };
-            let length = 16 * count(&grid);
-            let encoded =
-                (length + 4 * codecs.iter().filter(|&&codec| codec == Codec::Checksum).count()) as u64;
-            let index = decode(
-                part(if *is_at_start { 0 } else { whole.saturating_sub(encoded) }, encoded)?,
-                codecs,
-                length,
-                8,
-            )?;
-            match bytemuck::pod_read_unaligned::<[u64; 2]>(&index[16 * number_in(&grid, &inner)..][..16]) {
-                [u64::MAX, u64::MAX] => Err(io::ErrorKind::NotFound.into()),
-                [start, length] => part(start, length),
-            }
-        };
-        let decoded = stored().and_then(|bytes| {
+        let decoded = self.read_encoded(&path, place, &chunks_in_shard).and_then(|bytes| {
             decode(bytes, &self.codecs, values * self.dtype.size(), self.dtype.part_size())
         });
         path.metadata().map_or(Ok(()), |member| self.folder.check_member(&member))?;
@@ -216,7 +236,7 @@ impl Zarr {
     }
 }
 
-/// Gives exactly `length` bytes, of numbers that have `size` each.
+/// Undoes the `codecs`. The result must be exactly `length` bytes, of numbers that have `size` bytes each.
 fn decode(mut bytes: Vec<u8>, codecs: &[Codec], length: usize, size: usize) -> io::Result<Vec<u8>> {
     let most = 2 * length + 1024;
     for codec in codecs.iter().rev() {

@@ -1,0 +1,94 @@
+//! The JSON that describes an OME-Zarr image and each of its levels.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Level, Zarr};
+use crate::sink::disk;
+
+const METADATA: &str = "zarr.json";
+
+impl Zarr {
+    /// Writes the metadata of each level, and then that of the image.
+    pub(super) fn write_metadata(&self) -> io::Result<()> {
+        for (number, level) in self.levels.iter().enumerate() {
+            write_json(&self.partial.join(number.to_string()), &self.array_metadata(level))?;
+        }
+        write_json(&self.partial, &self.group_metadata()?)
+    }
+
+    /// The first of the axes z, y and x that the output has. A single image has no z.
+    fn first_axis(&self) -> usize {
+        3 - self.contents.shape.len()
+    }
+
+    fn axis_names(&self) -> &'static [&'static str] {
+        &["z", "y", "x"][self.first_axis()..]
+    }
+
+    /// The sides of a voxel of the finest level, if they are known.
+    fn voxel_micrometres(&self) -> Option<[f64; 3]> {
+        self.contents.volume.as_ref()?.micrometres
+    }
+
+    fn array_metadata(&self, level: &Level) -> Value {
+        let first_axis = self.first_axis();
+        json!({
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": level.shape[first_axis..],
+            "data_type": self.contents.dtype.name(),
+            "chunk_grid": { "name": "regular", "configuration": { "chunk_shape": level.chunk()[first_axis..] } },
+            "chunk_key_encoding": { "name": "default", "configuration": { "separator": "/" } },
+            "fill_value": 0,
+            "codecs": [{ "name": "bytes", "configuration": { "endian": "little" } }],
+            "dimension_names": self.axis_names(),
+            "attributes": { "kalpha_has_all_chunks": true },
+        })
+    }
+
+    /// A level's entry in the image's list: its folder, and where its voxels are in space.
+    fn dataset_metadata(&self, number: usize) -> Value {
+        let first_axis = self.first_axis();
+        let sides = self.voxel_micrometres().unwrap_or([1.0; 3]);
+        let first_height = self.contents.volume.as_ref().map_or(0.0, |volume| volume.first_height);
+        let origin = [first_height, 0.0, 0.0];
+        let scale = [0, 1, 2].map(|axis| sides[axis] * self.levels[number].factors[axis] as f64);
+        let shift = [0, 1, 2].map(|axis| sides[axis] * origin[axis] + (scale[axis] - sides[axis]) / 2.0);
+        json!({
+            "path": number.to_string(),
+            "coordinateTransformations": [
+                { "type": "scale", "scale": scale[first_axis..] },
+                { "type": "translation", "translation": shift[first_axis..] },
+            ],
+        })
+    }
+
+    fn group_metadata(&self) -> io::Result<Value> {
+        let axis = |name: &&str| match self.voxel_micrometres() {
+            Some(_) => json!({ "name": name, "type": "space", "unit": "micrometer" }),
+            None => json!({ "name": name, "type": "space" }),
+        };
+        let datasets: Vec<_> = (0..self.levels.len()).map(|number| self.dataset_metadata(number)).collect();
+        let image = json!({
+            "name": self.name,
+            "axes": Value::from_iter(self.axis_names().iter().map(axis)),
+            "datasets": datasets,
+            "type": "mean",
+        });
+        let attributes = json!({
+            "ome": { "version": "0.5", "multiscales": [image] },
+            "kalpha": serde_json::from_str::<Value>(&self.contents.provenance)?,
+        });
+        Ok(json!({ "zarr_format": 3, "node_type": "group", "attributes": attributes }))
+    }
+}
+
+fn write_json(folder: &Path, metadata: &Value) -> io::Result<()> {
+    let mut file = File::create(folder.join(METADATA))?;
+    file.write_all(format!("{metadata:#}\n").as_bytes())?;
+    disk::close(file)
+}

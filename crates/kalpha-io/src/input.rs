@@ -95,10 +95,10 @@ impl InputFile {
         &self.0.resolved
     }
 
-    /// The folder in which the file was named, and then the one in which it really is. They differ for a symbolic link.
+    /// The folder in which the file really is, and then the one in which it was named. They differ for a symbolic link.
     pub(crate) fn folders(&self) -> [&Path; 2] {
         let named = &self.0.absolute;
-        [named.parent().unwrap_or(named), self.real_folder()]
+        [self.real_folder(), named.parent().unwrap_or(named)]
     }
 
     /// The folder in which the file is, once symbolic links are followed.

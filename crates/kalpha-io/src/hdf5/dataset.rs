@@ -33,6 +33,9 @@ pub(crate) struct Dataset {
     pub(super) opening_warnings: Vec<String>,
 
     unwritten: UnwrittenChunks,
+    /// Whether the dataset is contiguous and larger than its file, and so has no storage. The library does not give the
+    /// address of a contiguous dataset, so a smaller one that was never written cannot be recognised.
+    is_unallocated: bool,
     /// One value that was never written, in the type `dtype`.
     fill: Vec<u8>,
     values: Values,
@@ -97,9 +100,12 @@ impl Dataset {
         let unwritten = UnwrittenChunks::new(&format!("{}::{name}", target.trail[0].name().display()));
         let segments = guarded(file.name(), name, || inner.external_files())?;
         let stored_bytes = (shape.iter().product::<usize>() * datatype.stored_size()) as u64;
+        let layout = guarded(file.name(), name, || inner.storage_layout())?;
+        let is_unallocated =
+            layout == StorageLayout::Contiguous && segments.is_empty() && stored_bytes > file.bytes();
         files.extend(raw_files(&file, segments, stored_bytes).map_err(refuse)?);
         opening_warnings.extend(target.file.is_unclosed().then(|| unclosed_warning(file.name())));
-        let values = if guarded(file.name(), name, || inner.storage_layout())? == StorageLayout::Virtual {
+        let values = if layout == StorageLayout::Virtual {
             let mappings = guarded(file.name(), name, || inner.virtual_mappings())?;
             shape = VirtualDataset::whole_shape(&target, shape, &mappings)?;
             let virtual_dataset =
@@ -124,6 +130,7 @@ impl Dataset {
             is_filtered,
             opening_warnings,
             unwritten,
+            is_unallocated,
             fill,
             values,
         })
@@ -255,6 +262,8 @@ impl Dataset {
                     let wanted: Vec<_> =
                         start.iter().zip(count).map(|(&start, count)| start..start + count).collect();
                     stored.find_unwritten(&wanted, out, &chunk, &self.fill, &self.unwritten);
+                } else if self.is_unallocated && out.chunks(self.fill.len()).all(|value| value == self.fill) {
+                    self.unwritten.add(vec![0; self.shape.len()]);
                 }
                 Ok(())
             }

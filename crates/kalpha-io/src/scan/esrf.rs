@@ -25,20 +25,21 @@ impl Info {
         Some(Self { text: read_text(&path, 1).ok()?, path })
     }
 
-    fn number(&self, key: &str) -> Option<f64> {
+    /// The text that `key` is set to, without a comment that ends the line.
+    fn value(&self, key: &str) -> Option<&str> {
         let mut pairs = self.text.split(['\n', '\r']).filter_map(|line| line.split_once('='));
         let (_, value) = pairs.find(|(own, _)| own.trim().eq_ignore_ascii_case(key))?;
-        value
-            .trim()
-            .replace('−', "-")
-            .replace(',', ".")
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite())
+        Some(value.split(['#', ';']).next()?.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// The number that `key` is set to, if it is followed by nothing or by one of the `units`.
+    fn number(&self, key: &str, units: &[&str]) -> Option<f64> {
+        let (number, unit) = number_and_unit(self.value(key)?)?;
+        (unit.is_empty() || units.contains(&unit.to_lowercase().as_str())).then_some(number)
     }
 
     fn count(&self, key: &str) -> Option<u32> {
-        self.number(key)
+        self.number(key, &[])
             .filter(|count| (1.0..1e7).contains(count) && count.fract() == 0.0)
             .map(|count| count as u32)
     }
@@ -46,7 +47,7 @@ impl Info {
     /// The planned angles of the views. Any further frames are return views.
     pub fn angles(&self) -> Option<Table> {
         let count = self.count("TOMO_N")?;
-        let range = self.number("ScanRange")?;
+        let range = self.number("ScanRange", &["deg", "degree", "degrees", "°"])?;
         Some(Table::of_degrees((0..count).map(|view| range * f64::from(view) / f64::from(count)).collect()))
     }
 
@@ -55,17 +56,22 @@ impl Info {
         self.count("DARK_N")
     }
 
-    /// The quantities that the file states. It has the pixel size in micrometres, the distance in millimetres, and the
-    /// energy in keV.
+    /// The quantities that the file states. Unless it names their units, it has the pixel size in micrometres, the
+    /// distance in millimetres, and the energy in keV.
     pub fn quantities(&self, notes: &mut Notes) -> Quantities {
-        let mut quantity = |what, key, kind: &Kind, unit_size: f64| {
+        let mut quantity = |what, key, kind: &Kind, usual_size: f64| {
+            let converted = number_and_unit(self.value(key)?).and_then(|(number, unit)| {
+                Some(number * if unit.is_empty() { usual_size } else { kind.size_of(unit)? })
+            });
             // A quantity that was not set is written as 0.
-            let value = unit_size * self.number(key).filter(|&value| value != 0.0)?;
-            if !kind.is_possible(value) {
+            if converted == Some(0.0) {
+                return None;
+            }
+            let Some(value) = converted.filter(|&value| kind.is_possible(value)) else {
                 let path = self.path.display();
                 notes.warnings.push(format!("{key} in {path} makes no sense as the {what}, and is ignored"));
                 return None;
-            }
+            };
             notes.found.push((what, format!("{}, from {}", kind.shown(value), self.path.display())));
             Some(Quantity { value, assumed: None })
         };
@@ -74,5 +80,42 @@ impl Info {
             distance: quantity("distance", "Distance", &DISTANCE, 1e3),
             energy: quantity("energy", "Energy", &ENERGY, 1.0),
         }
+    }
+}
+
+/// Splits a value such as `0.65 um` into its finite number and its unit, which may be empty or in brackets.
+fn number_and_unit(value: &str) -> Option<(f64, &str)> {
+    let digits = value.trim_end_matches(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    let number: f64 = digits.replace('−', "-").replace(',', ".").parse().ok()?;
+    let unit = value[digits.len()..].trim().trim_matches(['(', ')', '[', ']']);
+    number.is_finite().then_some((number, unit))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn info(text: &str) -> Info {
+        Info { path: "scan.info".into(), text: text.into() }
+    }
+
+    #[test]
+    fn a_value_may_have_a_unit_and_a_comment() {
+        let info = info(
+            "DARK_N= 20 # darks\nPixelSize= 0.65 um\nDistance= 0,5m ; 2 stages\nEnergy= 2e4 [eV]\n\
+             TOMO_N= 2#views\nScanRange= 180 deg",
+        );
+        assert_eq!(info.summed_darks(), Some(20));
+        assert_eq!(info.angles().unwrap().values, [0.0, 90.0]);
+        let Quantities { pixel_size, distance, energy } = info.quantities(&mut Notes::default());
+        assert_eq!([pixel_size, distance, energy].map(|stated| stated.unwrap().value), [0.65, 5e5, 20.0]);
+    }
+
+    #[test]
+    fn a_quantity_that_cannot_be_read_is_ignored_with_a_warning() {
+        let mut notes = Notes::default();
+        let quantities = info("PixelSize= 0.65 keV\nDistance= far\nEnergy= 0").quantities(&mut notes);
+        assert!(quantities.pixel_size.is_none() && quantities.distance.is_none());
+        assert_eq!(notes.warnings.len(), 2);
     }
 }

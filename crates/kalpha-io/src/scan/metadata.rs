@@ -48,7 +48,8 @@ impl Kind {
         }
     }
 
-    fn size_of(&self, unit: &str) -> Option<f64> {
+    /// The size of `unit`, measured in the unit in which the quantity is kept.
+    pub fn size_of(&self, unit: &str) -> Option<f64> {
         let unit = unit.to_lowercase();
         let is_spelled = |known: &str| known == unit || Some(known) == unit.strip_suffix('s');
         self.sizes.iter().find(|(known, _)| is_spelled(known)).map(|&(_, size)| size)

@@ -6,6 +6,8 @@ use crate::{Error, InputFile, Result, Table};
 
 /// Readings that never fall, and grow by more than this factor, are a running total and no beam's strength.
 const MOST_GROWTH: f64 = 3.0;
+/// The steps of a running total are even if they are within this factor of their median.
+const MOST_UNEVENNESS: f64 = 2.0;
 /// Fewer readings than this may rise by chance.
 const FEWEST_OF_A_TOTAL: usize = 8;
 
@@ -69,7 +71,17 @@ fn is_running_total(values: &[f64]) -> bool {
     values.len() >= FEWEST_OF_A_TOTAL
         && values.is_sorted()
         && 2 * rises > values.len()
-        && values[values.len() - 1] > MOST_GROWTH * values[0]
+        && (values[values.len() - 1] > MOST_GROWTH * values[0] || rises_evenly(values))
+}
+
+/// Whether nine in ten steps between readings are nearly even, as those of a counter that was not reset are. The noise
+/// of a beam's strength makes its steps uneven. The remaining steps may be those of darks and flats.
+fn rises_evenly(values: &[f64]) -> bool {
+    let mut steps: Vec<_> = values.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    steps.sort_by(f64::total_cmp);
+    let Some(&median) = steps.get(steps.len() / 2) else { return false };
+    let even = median / MOST_UNEVENNESS..=median * MOST_UNEVENNESS;
+    10 * steps.iter().filter(|step| even.contains(step)).count() >= 9 * steps.len()
 }
 
 /// What a running total gained in each exposure. `counts` are the numbers of exposures that a monitor may have.
@@ -84,5 +96,27 @@ fn increments(totals: &[f64], counts: &[usize]) -> std::result::Result<Vec<f64>,
         Err("its values only rise, so they are a cumulative count and not the beam's strength, and what the first or the \
              last exposure added is not among them. Save the count of each exposure"
             .into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_running_total_is_recognised_wherever_it_starts() {
+        let counts: Vec<_> = (0..60).map(|view| 1000.0 - 5.0 * f64::from(view)).collect();
+        let totals: Vec<_> = (0..=60).map(|views| 1e6 + counts[..views].iter().sum::<f64>()).collect();
+        assert!(is_running_total(&totals));
+        assert_eq!(increments(&totals, &[60]), Ok(counts));
+        assert!(increments(&totals[1..], &[60]).unwrap_err().contains("cumulative"));
+    }
+
+    #[test]
+    fn a_beam_that_grows_stronger_is_no_running_total() {
+        let noisy = (0..60).map(|view| 1e6 + f64::from(100 * view + 300 * (view % 3)));
+        let warming_up = (0..60).map(|view| 1e6 - 1e5 * (-f64::from(view) / 15.0).exp());
+        assert!(!is_running_total(&noisy.collect::<Vec<_>>()));
+        assert!(!is_running_total(&warming_up.collect::<Vec<_>>()));
     }
 }

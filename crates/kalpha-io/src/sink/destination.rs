@@ -56,10 +56,14 @@ impl Destination {
         }
     }
 
-    /// The finished output that is at `name`, if there is one that opens and no other is being made there.
+    /// The finished output that is at `name`, if there is one that opens whole and no other is being made there.
     pub fn finished(name: &Path) -> Option<Source> {
         let (path, format) = resolve(name).ok()?;
-        (path.exists() && !workplace_of(&path, format).exists()).then(|| Source::open(&path).ok())?
+        if !path.exists() || workplace_of(&path, format).exists() {
+            return None;
+        }
+        // A Zarr output stores every chunk, even one of zeros, but it opens on its metadata alone.
+        Source::open(&path).ok().filter(|source| !source.lacks_chunk_files())
     }
 
     /// Whether `path` names a folder of slices.

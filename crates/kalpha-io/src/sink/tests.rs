@@ -215,3 +215,25 @@ fn an_output_larger_than_the_disk_is_refused_at_once() {
     assert!(refused.err().unwrap().to_string().contains("space left"));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn a_zarr_output_is_finished_only_with_all_its_chunks() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out.zarr");
+    let contents = Contents {
+        shape: vec![2, 3, 200],
+        dtype: Dtype::F32,
+        first_index: 0,
+        provenance: "{}".into(),
+        volume: None,
+    };
+    let mut sink = Destination::new(&path, false, &[]).unwrap().create(contents).unwrap();
+    sink.append(bytemuck::cast_slice(&[0f32; 1200])).unwrap();
+    sink.finish().unwrap();
+    assert!(Destination::finished(&path).is_some());
+    let last_chunk = path.join("0/c/0/0/1");
+    fs::write(&last_chunk, "short").unwrap();
+    assert!(Destination::finished(&path).is_none());
+    fs::remove_file(&last_chunk).unwrap();
+    assert!(Destination::finished(&path).is_none());
+}

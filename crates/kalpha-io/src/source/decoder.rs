@@ -43,6 +43,11 @@ pub(super) trait Decoder: Send + Sync {
         None
     }
 
+    /// Whether the file of a chunk is absent or cut short, in a format that keeps its chunks in files of their own.
+    fn lacks_chunk_files(&self) -> bool {
+        false
+    }
+
     /// What is amiss with the array, as far as it has been read.
     fn warnings(&self) -> Vec<String> {
         Vec::new()

@@ -141,6 +141,11 @@ impl Source {
         self.found.decoder.dataset().is_some_and(Dataset::is_unwritten)
     }
 
+    /// Whether the array is a Zarr array in which the file of any chunk is absent or cut short.
+    pub(crate) fn lacks_chunk_files(&self) -> bool {
+        self.found.decoder.lacks_chunk_files()
+    }
+
     /// The bytes of a chunk, if each is decoded whole however little of it is read.
     pub(crate) fn decoded_chunk_bytes(&self) -> Option<usize> {
         let chunk = self.chunk().filter(|_| self.found.decoder.decodes_whole_chunks())?;

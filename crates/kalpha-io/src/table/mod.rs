@@ -1,9 +1,10 @@
 //! Tables of numbers with a value for each view or frame: angles, image keys, monitor readings and vectors.
 //!
 //! A table is an array in any format, or text as people and spreadsheets save it. In text, `layout` finds the titles
-//! and the rows, `subject` chooses the columns by their titles, and `numbers` reads the cells. What could be read in two
-//! ways is refused.
+//! and the rows, `subject` chooses the columns by their titles, `numbers` reads the cells, and `angle_unit` finds the
+//! unit of angles. What could be read in two ways is refused.
 
+mod angle_unit;
 mod layout;
 mod numbers;
 mod subject;

@@ -1,10 +1,11 @@
 //! What a table is about, and what its column titles say of that.
 
+use super::angle_unit;
 use super::layout::Layout;
 use crate::text::excerpt;
 
 /// The spellings of each unit of angle. The first is the one that is passed on.
-const ANGLE_UNITS: [&[&str]; 9] = [
+const ANGLE_UNITS: [&[&str]; 11] = [
     &["deg", "degs", "degree", "degrees", "°"],
     &["rad", "rads", "radian", "radians"],
     &["mrad", "milliradian", "milliradians"],
@@ -13,6 +14,9 @@ const ANGLE_UNITS: [&[&str]; 9] = [
     &["arcmin"],
     &["arcsec"],
     &["gon", "gradian", "gradians"],
+    // A grad is a gon in English and a degree in German, so it is kept apart from both and the user is asked.
+    &["grad", "grads"],
+    &["cdeg", "centidegree", "centidegrees"],
     &["turns", "revolutions"],
 ];
 const LENGTH_UNITS: [&str; 7] = ["nm", "um", "µm", "μm", "mm", "cm", "m"];
@@ -108,15 +112,34 @@ impl Subject {
         }
     }
 
+    /// Whether a word in lower case is one of the subject's names, or the plural of one.
+    pub(super) fn is_name(self, word: &str) -> bool {
+        self.names().iter().any(|&name| word == name || word.strip_suffix('s') == Some(name))
+    }
+
+    /// How well each title names the subject. Beside a rotation, a tilt is that of the axis and no view's angle.
+    fn fits_of(self, titles: &[String]) -> Vec<Option<Fit>> {
+        let has_word =
+            |title: &str, wanted: &[&str]| words(title).iter().any(|word| wanted.contains(&&word[..]));
+        let is_tilt = |title: &str| has_word(title, &["tilt", "tilts"]);
+        let has_rotation = titles.iter().any(|title| {
+            has_word(title, &["rotation", "rotations", "rot"])
+                && !is_tilt(title)
+                && self.fit_of(title).is_some()
+        });
+        titles.iter().map(|title| self.fit_of(title).filter(|_| !(has_rotation && is_tilt(title)))).collect()
+    }
+
     /// How well a title names the subject, or `None` if it does not name it.
     fn fit_of(self, title: &str) -> Option<Fit> {
         let words = words(title);
-        let is_name = |word: &String| {
-            self.names().iter().any(|name| word == name || word.strip_suffix('s') == Some(name))
-        };
-        let is_other = words.iter().any(|word| OTHER_QUANTITIES.contains(&word.as_str()));
-        let is_exact = words.iter().all(|word| is_name(word) || is_unit(word) || word == "in");
-        let is_bare_unit = self == Self::Angles && matches!(&words[..], [word] if angle_unit(word).is_some());
+        let is_name = |word: &String| self.is_name(word);
+        // The position of a rotation stage is its angle, but the position of a beam is not its strength.
+        let is_neutral = |word: &String| word == "in" || (self == Self::Angles && word == "position");
+        let is_other = words.iter().any(|word| is_other_quantity(word) && !is_neutral(word));
+        let is_exact = words.iter().all(|word| is_name(word) || is_unit(word) || is_neutral(word));
+        let is_bare_unit =
+            self == Self::Angles && matches!(&words[..], [word] if usual_angle_unit(word).is_some());
         let names_subject = (words.iter().any(is_name) && !is_other) || is_bare_unit;
         names_subject.then_some(if is_exact { Fit::Exact } else { Fit::Loose })
     }
@@ -141,9 +164,9 @@ impl Subject {
             let line = layout.rows[0].line;
             return Err(format!("line {line} has {} entries. {}", layout.width(), self.needs()));
         }
-        let best = titles.iter().filter_map(|title| self.fit_of(title)).max();
-        let named: Vec<_> =
-            (0..titles.len()).filter(|&at| best.is_some() && self.fit_of(&titles[at]) == best).collect();
+        let fits = self.fits_of(titles);
+        let best = fits.iter().copied().max().flatten();
+        let named: Vec<_> = (0..titles.len()).filter(|&at| best.is_some() && fits[at] == best).collect();
         let quoted = |at: usize| format!("`{}`", excerpt(&titles[at]));
         match named[..] {
             [_] => Ok(named),
@@ -176,20 +199,14 @@ impl Subject {
                 "the column `{}` has a unit of length, but vectors are in voxels. Divide them by the side of a voxel",
                 excerpt(title)
             )),
-            (Self::Angles, _) => {
-                // The unit of one column says nothing of another's, so remarks count only where the title has none.
-                let own_title = titles.first().copied().or(layout.remarks.last());
-                let stated =
-                    own_title.filter(|title| self.fit_of(title).is_some()).and_then(|title| unit_in(title));
-                Ok(stated.or_else(|| angle_units_in(&layout.remarks.join(" "))))
-            }
+            (Self::Angles, _) => angle_unit::stated(layout, titles.first().map(|title| title.as_str())),
             _ => Ok(None),
         }
     }
 }
 
 /// The words of a title, in lower case. They are parted by punctuation, or by a capital as in `RotationAngle`.
-fn words(title: &str) -> Vec<String> {
+pub(super) fn words(title: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut lower_case_run = 0;
     for letter in title.chars() {
@@ -212,34 +229,21 @@ fn is_counter(title: &str) -> bool {
     matches!(&named[..], [word] if ["index", "frame", "time"].contains(&word.as_str()))
 }
 
-fn angle_unit(word: &str) -> Option<&'static str> {
+pub(super) fn is_other_quantity(word: &str) -> bool {
+    OTHER_QUANTITIES.contains(&word)
+}
+
+/// The usual spelling of the unit of angle that a word in lower case is, if it is one.
+pub(super) fn usual_angle_unit(word: &str) -> Option<&'static str> {
     ANGLE_UNITS.iter().find(|spellings| spellings.contains(&word)).map(|spellings| spellings[0])
 }
 
 /// Whether a cell is a unit and nothing else, perhaps in brackets.
 pub(super) fn is_unit(cell: &str) -> bool {
     let word = cell.trim_matches(['(', ')', '[', ']']).to_lowercase();
-    angle_unit(&word).is_some()
+    usual_angle_unit(&word).is_some()
         || LENGTH_UNITS.contains(&word.as_str())
         || OTHER_UNITS.contains(&word.as_str())
-}
-
-/// The units of angle in a text. Several are joined by `or`, which is no unit, so the user is asked.
-fn angle_units_in(text: &str) -> Option<String> {
-    let mut units: Vec<_> = words(text).iter().filter_map(|word| angle_unit(word)).collect();
-    units.sort_unstable();
-    units.dedup();
-    (!units.is_empty()).then(|| units.join(" or "))
-}
-
-/// A unit of angle in a title, or else the one word that it has in brackets, as in `theta (steps)`.
-fn unit_in(title: &str) -> Option<String> {
-    let bracketed = || {
-        let (_, rest) = title.split_once(['(', '['])?;
-        let (word, _) = rest.split_once([')', ']'])?;
-        (!word.is_empty() && word.chars().all(char::is_alphabetic)).then(|| excerpt(word))
-    };
-    angle_units_in(title).or_else(bracketed)
 }
 
 /// The column of each of the 12 numbers, if titles such as `srcX` or `det_y` name them all.

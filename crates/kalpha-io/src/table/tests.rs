@@ -37,6 +37,10 @@ fn the_column_that_its_title_names_is_taken() {
         "Frame #,\"Angle, measured\",note\n5,\"0,0\",\"a, b\"\n6,\"1,0\",\n7,\"2,0\",c",
         "time,theta\ns,deg\n5,0\n6,1\n7,2",
         "time,theta\n-,-\n5,0\n6,1\n7,2",
+        "index,rotation_position\n5,0\n6,1\n7,2",
+        "tilt,rot_position\n5,0\n6,1\n7,2",
+        "tilt_angle,sample_rotation\n5,0\n6,1\n7,2",
+        "x_position,tilt\n5,0\n6,1\n7,2",
         "angle_set,angle\n5,0\n6,1\n7,2",
     ] {
         assert_eq!(values(text, Subject::Angles), [0.0, 1.0, 2.0], "{text}");
@@ -65,7 +69,12 @@ fn the_unit_is_that_of_the_chosen_column() {
         ("pitch_mrad,angle\n0,0\n1,1", None),
         ("# in radians\nframe,angle\n0,0\n1,1", Some("rad")),
         ("# converted from rad\nangle_deg\n0\n1", Some("deg")),
-        ("# from rad to deg\n0\n1", Some("deg or rad")),
+        ("# angles from rad to deg\n0\n1", Some("deg or rad")),
+        ("angle_gon\n0\n1", Some("gon")),
+        ("angle_grad\n0\n1", Some("grad")),
+        ("samrot (mrad)\n0\n1", Some("mrad")),
+        ("Angle, rad\n0\n1", Some("rad")),
+        ("index,angle (0-180 deg)\n0,0\n1,1", Some("deg")),
         ("theta [steps]\n0\n1", Some("steps")),
     ] {
         assert_eq!(Table::parse(text, Subject::Angles).unwrap().unit.as_deref(), unit, "{text}");
@@ -94,4 +103,49 @@ fn what_could_be_misread_is_refused() {
     }
     assert!(refusal("998\n1,002", Subject::Monitor).contains("group thousands"));
     assert!(!refusal("1\nx", Subject::Monitor).contains("angle"));
+}
+
+#[test]
+fn a_comment_gives_the_unit_only_where_it_plainly_states_that_of_the_column() {
+    for (comment, unit) in [
+        ("angles in radians", Some("rad")),
+        ("theta (rad)", Some("rad")),
+        ("units: deg", Some("deg")),
+        ("900 projection angles in mrad, wobble 5 urad", Some("mrad")),
+        ("angles of the goniometer in mrad", Some("deg or mrad")),
+        ("convergence semi-angle 10 mrad", None),
+        ("convergence angle (mrad): 10", None),
+        ("stage wobble < 5 urad", None),
+        ("stage wobble in urad", None),
+        ("tilt: 0.1 mrad", None),
+        ("angles in 0.1 deg steps", None),
+        ("2 turns", None),
+        ("0.5 turns", None),
+        ("converted from rad", None),
+    ] {
+        for table in ["0\n1", "angle\n0\n1", "index,angle\n0,0\n1,1"] {
+            let text = format!("# {comment}\n{table}");
+            assert_eq!(Table::parse(&text, Subject::Angles).unwrap().unit.as_deref(), unit, "{text}");
+        }
+    }
+    let of_other_column = "# tilt in mrad\ntilt,rotation\n0,0\n1,1";
+    assert_eq!(Table::parse(of_other_column, Subject::Angles).unwrap().unit, None);
+}
+
+#[test]
+fn angles_with_a_factor_are_refused() {
+    for title in [
+        "angle (0.1 deg)",
+        "angle [1e-3 deg]",
+        "angle (10^-3 rad)",
+        "angle (1/100°)",
+        "angle_0.01deg",
+        "angle (deg x 10)",
+        "angle*100",
+        "angle in units of 0.1 deg",
+    ] {
+        for text in [format!("{title}\n0\n1"), format!("index,{title}\n0,0\n1,1")] {
+            assert!(refusal(&text, Subject::Angles).contains("with a factor"), "{text}");
+        }
+    }
 }

@@ -61,6 +61,13 @@ class Incomplete(Case):
             self.all_say(name, "warnings", "1 chunk(s) were never written or are missing")
         self.assertEqual(kalpha("calc v a.h5::/zeros -o z.npy")["warnings"], [])
 
+    def test_a_contiguous_dataset_that_was_never_written(self):
+        with h5py.File("a.h5", "w") as file:
+            file.create_dataset("d", ATTENUATION.shape, "f4")
+        write_array("zeros.h5", 0 * ATTENUATION)
+        self.assertIn("never written", str(kalpha("calc v a.h5 -o a.npy")["warnings"]))
+        self.assertEqual(kalpha("calc v zeros.h5 -o z.npy")["warnings"], [])
+
     def test_a_file_whose_writer_has_not_closed_it(self):
         if os.fork() == 0:
             file = h5py.File("a.h5", "w", libver="latest")
@@ -121,6 +128,30 @@ class Links(Case):
             for prefix in ["absent:store", "${ORIGIN}/../store"]:
                 with mock.patch.dict(os.environ, {variable: prefix}):
                     self.same("masters/a.h5")
+
+    def test_a_symbolic_link_to_a_scan_has_that_scans_frames(self):
+        write_array("a/frames.h5", VIEWS)
+        write_array("b/frames.h5", VIEWS[::-1])
+        os.symlink("../a/a.h5", "b/link.h5")
+        for is_virtual in [False, True]:
+            self.write_master("a/a.h5", "frames.h5", is_virtual)
+            self.same("b/link.h5")
+
+    def test_a_file_is_not_replaced_while_its_folder_is_there(self):
+        write_array("b/frames.h5", VIEWS[::-1])
+        Path("scan2").mkdir()
+        for is_virtual in [False, True]:
+            self.write_master("b/a.h5", os.path.abspath("scan2/frames.h5"), is_virtual)
+            self.refused("b/a.h5", "scan2/frames.h5")
+
+    def test_frames_in_a_neighbouring_folder_move_with_the_scan(self):
+        for is_virtual in [False, True]:
+            write_array("exp/raw/frames.h5", VIEWS)
+            Path("exp/proc").mkdir()
+            self.write_master("exp/proc/a.h5", os.path.abspath("exp/raw/frames.h5"), is_virtual)
+            os.renames("exp", "archive/exp")
+            self.same("archive/exp/proc/a.h5", warning="exp/raw/frames.h5 is taken in its place")
+            shutil.rmtree("archive")
 
     def test_raw_files_are_beside_their_holder_or_under_the_prefix(self):
         Path("a").mkdir()

@@ -123,6 +123,10 @@ impl Decoder for Squeezed {
         Some(if self.array.is_float16 { half::f16::from_bits(fill as u16).to_f64() } else { fill })
     }
 
+    fn lacks_chunk_files(&self) -> bool {
+        self.array.lacks_chunk_files()
+    }
+
     fn warnings(&self) -> Vec<String> {
         Vec::from_iter(self.array.unwritten.warning())
     }
@@ -144,6 +148,20 @@ impl Zarr {
                     .copy_from_slice(&bytes[number_in(&own, &start) * size..][..length * size]);
             }
             Ok(())
+        })
+    }
+
+    /// Whether the file of any shard is absent, or is too short for a chunk that is stored as it is.
+    fn lacks_chunk_files(&self) -> bool {
+        let is_plain = self.codecs.is_empty() && self.index.is_none();
+        let least_bytes = if is_plain { self.chunk.iter().product::<usize>() * self.dtype.size() } else { 1 };
+        let whole: Vec<_> = self.shape.iter().map(|&length| 0..length).collect();
+        let shards = boxes::chunks_touched(&whole, &self.shard);
+        // With one chunk in each shard, a place in the grid of chunks is also one in the grid of shards.
+        let one_chunk = vec![0..1; shards.len()];
+        (0..count(&shards)).into_par_iter().any(|number| {
+            let path = self.folder.path().join(self.shard_key(&place_in(&shards, number), &one_chunk));
+            !path.metadata().is_ok_and(|file| file.is_file() && file.len() >= least_bytes as u64)
         })
     }
 

@@ -7,8 +7,9 @@ from . import _kalpha
 from ._arrays import Array, Home, describe, describe_real
 from ._devices import Device, DeviceLike, resolve
 from ._errors import ArgumentError, warn
-from ._keywords import Path, encode, is_path
+from ._keywords import encode, is_path
 from ._progress import Watcher, relay
+from ._types import Path
 
 
 @lru_cache(maxsize=64)

@@ -7,13 +7,16 @@ import pathlib
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ._arrays import Array, on_host
 from ._devices import DeviceLike
-from ._errors import ArgumentError, reworded, warn
-from ._keywords import AxisKeywords, Path, SweepKeywords, check, encode, with_plain_method
+from ._errors import ArgumentError, warn
+from ._keywords import AxisKeywords, SweepKeywords, check, encode, with_plain_method
 from ._naming import public
 from ._progress import Watcher, relay
 from ._scans import Scan, prepare
+from ._types import Path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -44,8 +47,9 @@ class Center:
 
 
 def center_of(found: dict[str, Any]) -> Center:
-    found["warnings"] = list(map(reworded, found["warnings"]))
-    return Center(**found)
+    """Makes a `Center` from the JSON of the native half."""
+    estimates = {one["method"]: [one["center"], one["uncertainty"]] for one in found["estimates"]}
+    return Center(**(found | {"estimates": estimates}))
 
 
 def find_center(
@@ -79,7 +83,7 @@ def sweep_center(
     `size` and `force`.
     """
     check("sweep_center", keywords, SweepKeywords)
-    return _sweep(scan, (on_host(centers, "centers"), False), (output, row), device, progress, dict(keywords))
+    return _sweep(scan, on_host(centers, "centers"), output, row, device, progress, dict(keywords))
 
 
 def sweep_lamino(
@@ -98,18 +102,19 @@ def sweep_lamino(
     if keywords.get("lamino") is not None:
         raise ArgumentError("the sweep sets `lamino` itself. Leave it out")
     given = {**keywords, "center": center and float(center)}
-    return _sweep(scan, (on_host(laminos, "laminos"), True), (output, row), device, progress, given)
+    return _sweep(scan, on_host(laminos, "laminos"), output, row, device, progress, given, is_lamino=True)
 
 
 def _sweep(
     scan: Any,
-    swept: tuple[Array, bool],
-    target: tuple[Path, int | None],
+    trials: np.ndarray,
+    output: Path,
+    row: int | None,
     device: DeviceLike,
     progress: Watcher,
     given: dict[str, Any],
+    is_lamino: bool = False,
 ) -> pathlib.Path:
-    (trials, is_lamino), (output, row) = swept, target
     if trials.ndim != 1:
         raise ArgumentError("a sweep takes a list of numbers")
     given = with_plain_method(given)

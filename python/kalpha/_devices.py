@@ -9,8 +9,9 @@ from typing import Any
 
 from . import _kalpha
 from ._errors import ArgumentError, warn
-from ._keywords import Size, encode
+from ._keywords import encode
 from ._naming import public
+from ._types import Size
 
 
 @public

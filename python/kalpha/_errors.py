@@ -1,6 +1,5 @@
 """Exceptions and warnings."""
 
-import re
 import sys
 import warnings
 from collections.abc import Iterable
@@ -53,41 +52,19 @@ _KINDS: dict[str, type[KalphaError]] = {
     "Device": DeviceError,
     "Memory": OutOfMemoryError,
 }
-_SWITCHES = ("force", "sinograms", "zingers", "allow_gaps", "finish")
-_CHOICES = (
-    "counts|transmission|attenuation|deg|rad|auto|cpu|fourier|fbp|sirt|sart|cgls|mlem|tv|direct|parallel|fan|cone"
-    "|edge|zero|disc|vo|wavelet|mean|per-voxel|per-mm|per-cm|clamp|wrap|mosaic|interpolate|phased|fromfile"
-)
-_FLAG = re.compile(rf"(?<![\w/.'\"`-])--([a-z][a-z-]*[a-z])(?: ({_CHOICES})\b)?")
-_RENAMED = {
-    "sample_spectrum": "wavelengths",
-    "nphotons": "photons",
-    "sase_spike_width": "spike_width",
-    "twocol_separation": "colour_separation",
-}
-
-
-def _as_keyword(flag: re.Match[str]) -> str:
-    name, value = flag[1].replace("-", "_"), flag[2]
-    name = _RENAMED.get(name, name)
-    return f"{name}={value!r}" if value else f"{name}=True" if name in _SWITCHES else f"`{name}`"
-
-
-def reworded(message: str) -> str:
-    """The library names the command's flags, which are keywords here."""
-    message = message.replace("`kalpha center --sweep`", "`sweep_center`").replace(" DEGREES", "")
-    return _FLAG.sub(_as_keyword, message)
 
 
 def exception(kind: str, message: str) -> KalphaError:
     """What the native half raises."""
-    return _KINDS.get(kind, KalphaError)(reworded(message))
+    return _KINDS.get(kind, KalphaError)(message)
 
 
 def warn(messages: Iterable[str]) -> None:
     """Warns at the line that called into the package."""
     for message in messages:
-        frame, level = sys._getframe(), 1
+        frame = sys._getframe()
+        level = 1
         while frame.f_back and frame.f_globals.get("__package__") == __package__:
-            frame, level = frame.f_back, level + 1
-        warnings.warn(reworded(message), KalphaWarning, stacklevel=level)
+            frame = frame.f_back
+            level += 1
+        warnings.warn(message, KalphaWarning, stacklevel=level)

@@ -7,8 +7,9 @@ import numpy as np
 from . import _kalpha
 from ._arrays import Array, on_host
 from ._errors import ArgumentError
-from ._keywords import AngleUnit, Quantity, encode, in_radians
+from ._keywords import encode, in_radians
 from ._naming import public
+from ._types import AngleUnit, Quantity
 
 
 @public
@@ -51,7 +52,7 @@ class Geometry:
 def _views(angles: Array, unit: str | None, widths: tuple[int, ...]) -> dict[str, Any]:
     values = on_host(angles, "angles")
     if values.ndim != 2:
-        return {"angles": in_radians(values, unit).copy()}
+        return {"angles": in_radians(values, unit)}
     if values.shape[1] not in widths or unit:
         counts = " or ".join(map(str, widths))
         raise ArgumentError(

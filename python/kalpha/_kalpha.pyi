@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._arrays import Described
-from ._keywords import Path
 from ._progress import Relay
+from ._types import Path
 
 VERSION: str
 
@@ -16,6 +16,7 @@ def survey(paths: Sequence[Path], keywords: str) -> list[tuple[str, str]]: ...
 def read(
     path: str, allocate: Callable[[list[int], str], tuple[int, Described]], host: Device
 ) -> list[str]: ...
+def in_radians(angles: list[float], unit: str | None) -> list[float]: ...
 def next_fast_length(least: int) -> int | None: ...
 
 class Device:

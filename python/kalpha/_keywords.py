@@ -3,52 +3,27 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
+from . import _kalpha
 from ._arrays import Array, on_host
 from ._errors import ArgumentError
-
-Path = str | os.PathLike[str]
-Quantity = float | str
-"""Metres, radians or keV, or text with a unit."""
-Size = int | str
-AngleUnit = Literal["deg", "rad"]
-
-_TWO_TURNS = 4 * np.pi + 0.1
-
-
-class ScanKeywords(TypedDict, total=False):
-    angles: Array
-    angle_unit: AngleUnit | None
-    vectors: Array
-    flats: Array
-    darks: Array
-    data: str | None
-    entry: str | None
-    keys: Path | None
-    sinograms: bool
-    allow_gaps: bool
-    views: slice | None
-    air: int | slice | None
-    monitor: Array
-    dead_pixels: Array
-
-
-class MethodKeywords(TypedDict, total=False):
-    method: str | None
-    filter: str | None
-    pad: str | None
-    projector: str | None
-    iterations: int | None
-    tolerance: float | None
-    start: str | None
-    bounds: tuple[float | None, float | None] | None
-    mask: Array
-    ray_mask: Array
-    subsets: int | None
-    tv_weight: float | None
+from ._parameters import (
+    AnglesGroup,
+    BeamGroup,
+    CenterGroup,
+    CorrectionsGroup,
+    MethodGroup,
+    OneLinersGroup,
+    OutputGroup,
+    RowsGroup,
+    SizeGroup,
+    SourcesGroup,
+    TiltGroup,
+)
+from ._types import Size
 
 
 class Budgets(TypedDict, total=False):
@@ -57,52 +32,31 @@ class Budgets(TypedDict, total=False):
     device_memory: Size | None
 
 
-class BeamKeywords(ScanKeywords, Budgets, total=False):
-    beam: str | None
-    source_axis: Quantity | None
-    source_detector: Quantity | None
-    pixel_size: Quantity | None
-    voxel_size: Quantity | None
-    center_row: float | None
-    lamino: Quantity | None
-    detector_pitch: Quantity | None
-    detector_yaw: Quantity | None
+class ScanKeywords(SourcesGroup, AnglesGroup, total=False):
+    """The keywords of `open_scan`."""
 
 
-class AxisKeywords(BeamKeywords, total=False):
-    tilt: Quantity | None
+class MethodKeywords(MethodGroup, total=False):
+    """The keywords of `ReconPlan`."""
 
 
-class CorrectionKeywords(AxisKeywords, total=False):
-    rows: slice | None
-    center: float | Literal["auto"] | None
-    zingers: bool
-    zinger_threshold: float | None
-    pre: str | None
-    define: Mapping[str, float] | None
-    border: str | None
-    bin: int | None
-    rings: str | None
-    ring_width: int | None
-    delta_beta: float | None
-    energy: Quantity | None
-    distance: Quantity | None
-    hardening: Sequence[float] | None
-    scratch: Path | None
+class AxisKeywords(ScanKeywords, Budgets, BeamGroup, TiltGroup, total=False):
+    """The keywords of `find_center`."""
 
 
-class SweepKeywords(AxisKeywords, MethodKeywords, total=False):
-    size: int | None
+class CorrectionKeywords(AxisKeywords, RowsGroup, CenterGroup, CorrectionsGroup, OneLinersGroup, total=False):
+    """The keywords of `correct`."""
+
+
+class SweepKeywords(AxisKeywords, MethodKeywords, SizeGroup, total=False):
+    """The keywords of `sweep_center` and `sweep_lamino`."""
+
     force: bool
 
 
-class ReconKeywords(CorrectionKeywords, SweepKeywords, total=False):
-    slices: int | None
-    post: str | None
-    units: str | None
-    bits: int | None
-    range: tuple[float, float] | None
-    report: Path | None
+class ReconKeywords(CorrectionKeywords, SweepKeywords, OutputGroup, total=False):
+    """The keywords of `reconstruct`."""
+
     shard: tuple[int, int] | None
     finish: bool
 
@@ -119,7 +73,7 @@ def check(function: str, given: Mapping[str, object], allowed: Any) -> None:
 
 
 def take(given: dict[str, Any], kind: Any) -> dict[str, Any]:
-    """Moves out those of a TypedDict that have a value."""
+    """Moves the keywords of a TypedDict out of `given`, and gives those that have a value."""
     taken = {name: given.pop(name, None) for name in kind.__annotations__}
     return {name: value for name, value in taken.items() if value is not None}
 
@@ -129,7 +83,7 @@ def is_path(value: object) -> bool:
 
 
 def with_copies(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    """So that the caller may go on to change these arrays."""
+    """Copies the arrays with these names, so that the caller may go on to change its own."""
     arrays = [name for name in names if given.get(name) is not None and not is_path(given[name])]
     return {**given, **{name: on_host(given[name], name).copy() for name in arrays}}
 
@@ -156,7 +110,7 @@ def _with_bytes(value: Any) -> object:
 
 
 def encode(given: Mapping[str, object]) -> str:
-    """As JSON."""
+    """Gives keywords as JSON, for the native half."""
     parts = []
     for name, value in given.items():
         if (
@@ -174,30 +128,25 @@ def encode(given: Mapping[str, object]) -> str:
     return "{" + ",".join(parts) + "}"
 
 
-def in_radians(angles: Array, unit: str | None) -> np.ndarray:
+def list_of_angles(angles: Array) -> np.ndarray:
     values = on_host(angles, "angles")
     if values.ndim != 1:
         raise ArgumentError(f"angles must have one number for each view, and have the shape {values.shape}")
-    if unit not in (None, "deg", "rad"):
-        raise ArgumentError(f"angle_unit is 'deg' or 'rad', and not {unit!r}")
-    if unit is None and values.size and np.ptp(values) > _TWO_TURNS:
-        raise ArgumentError(
-            f"the angles span {np.ptp(values):.1f}, so they may be degrees rather than radians. "
-            "Say which with angle_unit='deg' or angle_unit='rad'"
-        )
-    return np.radians(values) if unit == "deg" else values
+    return values
+
+
+def in_radians(angles: Array, unit: str | None) -> np.ndarray:
+    return np.array(_kalpha.in_radians(list_of_angles(angles).tolist(), None if unit is None else str(unit)))
 
 
 def with_plain_method(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Turns masks into digits, and infinite bounds into none."""
-    from ._scans import read
-
+    """Turns arrays of masks into digits, and infinite bounds into none, so that JSON can hold them."""
     plain = dict(given)
     for name in ("mask", "ray_mask"):
         mask = plain.get(name)
-        if mask is None or isinstance(mask, str) and mask == "disc":
+        if mask is None or is_path(mask):
             continue
-        image = on_host(read(mask) if is_path(mask) else mask, name)
+        image = on_host(mask, name)
         if image.ndim < 2 or image.size != np.prod(image.shape[-2:]) or np.isnan(image).any():
             raise ArgumentError(f"{name} must be one image, with no NaN, and has the shape {image.shape}")
         plain[name] = [image.shape[-2:], np.where(image != 0, b"1", b"0").tobytes().decode()]

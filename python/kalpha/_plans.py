@@ -12,11 +12,12 @@ import numpy as np
 from . import _kalpha
 from ._arrays import Array, Described, Home, describe, describe_real
 from ._devices import Device, DeviceLike, resolve
-from ._errors import ArgumentError, reworded, warn
+from ._errors import ArgumentError, warn
 from ._geometry import Geometry
-from ._keywords import MethodKeywords, Path, check, encode, is_path, with_copies, with_plain_method
+from ._keywords import MethodKeywords, check, encode, is_path, with_copies, with_plain_method
 from ._naming import public
 from ._progress import Watcher, relay
+from ._types import Path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -193,11 +194,7 @@ class ReconPlan(_Plan):
         )
         warn(warnings)
         volume = volume[0] if is_flat and len(volume) == 1 else volume
-        return (
-            (volume, Solution(residuals=residuals, warnings=list(map(reworded, warnings))))
-            if full_output
-            else volume
-        )
+        return (volume, Solution(residuals=residuals, warnings=warnings)) if full_output else volume
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(ReconPlan, self.geometry, device=self.device, **self._keywords), ()

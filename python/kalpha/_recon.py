@@ -3,35 +3,28 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from ._arrays import Array, Described, describe
 from ._center import Center, center_of
 from ._devices import Device, DeviceLike, holder
-from ._errors import ArgumentError, OutputError, reworded, warn
-from ._keywords import CorrectionKeywords, Path, ReconKeywords, check, encode, is_path, with_plain_method
+from ._errors import ArgumentError, warn
+from ._keywords import CorrectionKeywords, ReconKeywords, check, encode, is_path, with_plain_method
 from ._naming import public
+from ._parameters import BeamGroup
 from ._progress import Watcher, relay
 from ._scans import Scan, prepare
+from ._types import Path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Devices = DeviceLike | Sequence[Device | str]
 
-_OF_THE_BEAM = (
-    "source_axis",
-    "source_detector",
-    "pixel_size",
-    "voxel_size",
-    "center_row",
-    "lamino",
-    "detector_pitch",
-    "detector_yaw",
-)
+# The shape of the beam is always taken, and its lengths and angles only by the corrections that use them.
+_OF_THE_BEAM = [name for name in BeamGroup.__annotations__ if name != "beam"]
 
 
 @public
@@ -40,60 +33,61 @@ class Report:
     """What a reconstruction chose, found and took."""
 
     shape: tuple[int, ...]
-    """Of the volume, ``(z, y, x)``."""
+    """The shape of the volume, ``(z, y, x)``."""
     center: float | None
-    """The one that was used, given or found. Vectors have none."""
+    """The column of the axis that was used, given or found. A path of vectors has none."""
     method: str
-    """As `reconstruct` takes it."""
+    """The method, by the name that `reconstruct` takes."""
     devices: list[str]
-    """The id of each."""
+    """The id of each device that was used."""
     seconds: float
-    """From planning to the end."""
+    """The time from planning to the end."""
     warnings: list[str]
     """All that makes the slices less than right."""
     rows: range = field(repr=False)
     """The detector rows."""
     found_center: Center | None = field(repr=False)
-    """The evidence, unless the centre was given."""
+    """The evidence for the centre, unless that was given."""
     tilt: float = field(repr=False)
-    """In radians."""
+    """The tilt of the axis, in radians."""
     steps: list[str] = field(repr=False)
     """What was done to the views, in order."""
     residuals: list[float] = field(repr=False)
     """A solver's ``|Ax - p| / |p|`` after each iteration."""
     tv_weight: float | None = field(repr=False)
-    """The one that TV used."""
+    """The weight that TV used."""
     voxel_size: tuple[float, float, float] | None = field(repr=False)
-    """Along z, y and x, in metres."""
+    """The sides of a voxel along z, y and x, in metres."""
     range: tuple[float, float] | None = field(repr=False)
     """The values of the least and the greatest integer of a file."""
     repaired_pixels: int = field(repr=False)
-    """Those that could not be logged."""
+    """The pixels that had no logarithm, and were repaired."""
     zingers: int = field(repr=False)
     """Pixels that were replaced as zingers or as stuck."""
     kept_slices: int = field(repr=False)
-    """Those that an earlier run had stored."""
+    """The slices that an earlier run had stored."""
     finished: bool = field(repr=False)
-    """A shard leaves its output unfinished."""
+    """Whether the output is whole. A shard leaves it unfinished."""
     stage_seconds: dict[str, float] = field(repr=False)
     """How long each stage was busy. Their names may change."""
 
 
+def _found_center(told: dict[str, Any]) -> Center | None:
+    if told["center_uncertainty"] is None:
+        return None
+    evidence = {name: told[f"center_{name}"] for name in ("uncertainty", "rows", "estimates", "warnings")}
+    return center_of(evidence | {name: told[name] for name in ("center", "tilt", "tilt_uncertainty")})
+
+
 def _report(text: str, devices: Sequence[Device]) -> Report:
-    told = json.loads(text)
-    told["shape"], told["rows"] = tuple(told["shape"]), range(*told["rows"])
-    told |= {name: tuple(told[name]) for name in ("range", "voxel_size") if told[name]}
-    told["found_center"] = told["found_center"] and center_of(told["found_center"])
-    told["warnings"] = list(map(reworded, told["warnings"]))
+    """Makes a `Report` from the JSON of the native half, and raises its warnings."""
+    told = {"residuals": [], "tv_weight": None} | json.loads(text)
+    told |= {name: tuple(told[name]) for name in ("shape", "range", "voxel_size") if told[name]}
+    told["rows"] = range(*told["rows"])
+    told["found_center"] = _found_center(told)
+    told["devices"] = [device.id for device in devices]
     warn(told["warnings"])
-    return Report(**told, devices=[device.id for device in devices])
-
-
-def _check_not_replaced(source: Any, output: Path) -> None:
-    """Refuses an output that is the file which a keyword is read from."""
-    file = os.fspath(source).split("::")[0] if is_path(source) else ""
-    if os.path.exists(file) and os.path.exists(output) and os.path.samefile(file, output):
-        raise OutputError(f"{file} is an input, and is never replaced. Choose another output")
+    return Report(**{one.name: told[one.name] for one in fields(Report)})
 
 
 def _start(scan: Any, device: Devices, keywords: Any) -> tuple[Scan, list[Device], str]:
@@ -106,7 +100,8 @@ def _to_array(
     scan: Any, device: Devices, keywords: Any, progress: Watcher, only_corrects: bool
 ) -> tuple[Array, Report]:
     opened, devices, options = _start(scan, device, keywords)
-    home, made = opened._home, []
+    home = opened._home
+    made = []
     if only_corrects and home.card is not None and devices[0].id != f"cuda:{home.card}":
         raise ArgumentError(f"the array is on cuda:{home.card}, but the work on {devices[0].id}. Move either")
 
@@ -179,7 +174,7 @@ def reconstruct(
     center
         The detector column of the axis, counted from 0 in raw pixels. The default is to find it.
     tilt
-        That of the axis in radians, or ``"auto"``.
+        The tilt of the axis in radians, or ``"auto"``.
     rows, size, bin
         A slice of the detector's rows, the side of a slice in voxels, and the side of a bin in pixels.
     beam, source_axis, source_detector, pixel_size, voxel_size
@@ -212,8 +207,6 @@ def reconstruct(
         raise ArgumentError(
             "output is the name of a file or folder, and gives the report with no full_output"
         )
-    for mask in (keywords.get("mask"), keywords.get("ray_mask")):
-        _check_not_replaced(mask, output)
     opened, devices, options = _start(scan, device, keywords)
     return _report(
         opened._native.to_files([one._native for one in devices], options, output, relay(progress)), devices

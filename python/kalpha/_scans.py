@@ -11,9 +11,10 @@ import numpy as np
 from . import _kalpha
 from ._arrays import Array, Described, Home, describe, describe_real, on_host
 from ._devices import Device, DeviceLike, holder, resolve, resolve_all
-from ._errors import ArgumentError, reworded, warn
-from ._keywords import Budgets, Path, ScanKeywords, check, encode, in_radians, is_path, take, with_copies
+from ._errors import ArgumentError, warn
+from ._keywords import Budgets, ScanKeywords, check, encode, is_path, list_of_angles, take, with_copies
 from ._naming import public
+from ._types import Path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -29,28 +30,20 @@ def _paths(source: Any) -> list[Path]:
 
 
 def _split(keywords: dict[str, Any]) -> tuple[dict[str, Described], dict[str, Any]]:
-    """Into the frames that are arrays, and the rest."""
+    """Splits keywords into the frames that are arrays, and the rest, which JSON can hold."""
     plain = {name: value for name, value in keywords.items() if value is not None}
     frames = [
         name for name in ("flats", "darks", "dead_pixels") if name in plain and not is_path(plain[name])
     ]
     arrays: dict[str, Described] = {name: describe_real(plain.pop(name), name) for name in frames}
-    if "vectors" in plain and plain.keys() & {"angles", "angle_unit"}:
-        raise ArgumentError("vectors take the place of angles. Give only one")
-    if is_path(plain.get("vectors")):
-        plain["vectors_file"] = plain.pop("vectors")
-    elif "vectors" in plain:
+    if "vectors" in plain and not is_path(plain["vectors"]):
         plain["vectors"] = on_host(plain["vectors"], "vectors")
         if plain["vectors"].shape[1:] != (12,):
             raise ArgumentError(f"vectors must be [view, 12], and have the shape {plain['vectors'].shape}")
-    elif is_path(plain.get("angles")):
-        plain["angles_file"] = plain.pop("angles")
-    elif "angles" in plain:
-        plain["angles"] = in_radians(plain["angles"], plain.pop("angle_unit", None))
+    if "angles" in plain and not is_path(plain["angles"]):
+        plain["angles"] = list_of_angles(plain["angles"])
     if "monitor" in plain and not is_path(plain["monitor"]):
-        plain["monitor_values"] = on_host(plain.pop("monitor"), "monitor")
-    if isinstance(plain.get("air"), slice | range):
-        plain["air_columns"] = plain.pop("air")
+        plain["monitor"] = on_host(plain["monitor"], "monitor")
     return arrays, plain
 
 
@@ -63,25 +56,24 @@ class Scan:
 
     def __init__(self, source: Any, keywords: dict[str, Any], among: Sequence[Device] = ()) -> None:
         keywords = with_copies(keywords, ("angles", "vectors", "monitor"))
-        self._source, self._keywords, self._home = source, keywords, Home()
-        self._is_one_sinogram, self._folder = False, os.getcwd()
-        paths, (arrays, plain) = _paths(source), _split(keywords)
+        self._source = source
+        self._keywords = keywords
+        self._home = Home()
+        self._is_one_sinogram = False
+        self._folder = os.getcwd()
+        paths = _paths(source)
+        arrays, plain = _split(keywords)
         if not paths:
             _, shape, dtype, _ = arrays["views"] = describe_real(source, "the scan")
-            self._home, self._is_one_sinogram = Home.of(source), len(shape) == 2
+            self._home = Home.of(source)
+            self._is_one_sinogram = len(shape) == 2
             if self._is_one_sinogram:
                 plain["sinograms"] = True
                 for name, (array, sides, own, card) in arrays.items():
                     arrays[name] = (array, sides if len(sides) > 1 else (1, *sides), own, card)
-            if not plain.keys() & {"angles", "angles_file", "vectors", "vectors_file"}:
+            if not plain.keys() & {"angles", "vectors"}:
                 raise ArgumentError("an array has no angles of its own. Give `angles`, in radians")
-            if "data" not in plain and not {*arrays, *plain} & {
-                "flats",
-                "darks",
-                "keys",
-                "air",
-                "air_columns",
-            }:
+            if "data" not in plain and not {*arrays, *plain} & {"flats", "darks", "keys", "air"}:
                 if "int" in dtype:
                     raise ArgumentError(
                         f"an array of {dtype} is taken to be counts. Give `flats` or `air`, or data='attenuation'"
@@ -90,11 +82,9 @@ class Scan:
         placed = {name: (array, holder(array[3], among)._native) for name, array in arrays.items()}
         self._native = _kalpha.Scan(paths, placed, encode(plain))
         lengths, angles, path = self._native.describe()
-        self._shape, self._angles, self._name = (
-            tuple(lengths),
-            np.array(angles),
-            path if paths else "an array",
-        )
+        self._shape = tuple(lengths)
+        self._name = path if paths else "an array"
+        self._angles = np.array(angles)
         self._angles.flags.writeable = False
 
     @property
@@ -104,11 +94,12 @@ class Scan:
 
     @property
     def angles(self) -> np.ndarray:
-        """That of each view, in radians. With vectors, these only give the order of the views."""
+        """The angle of each view, in radians. With vectors, these only give the order of the views."""
         return self._angles
 
     def __repr__(self) -> str:
-        (views, rows, columns), (first, last) = self.shape, np.degrees(self.angles[[0, -1]])
+        views, rows, columns = self.shape
+        first, last = np.degrees(self.angles[[0, -1]])
         return f"<kalpha.Scan of {self._name}: {views} views of {rows} x {columns}, from {first:.4g}° to {last:.4g}°>"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -193,7 +184,7 @@ def info(source: Scan | Path | Sequence[Path], **keywords: Unpack[ScanKeywords])
         raise ArgumentError("info describes files, and not arrays. Give their names")
     lines = _kalpha.survey(_paths(files), encode(plain))
     width = max((len(subject) for subject, _ in lines), default=0)
-    return "\n".join(f"{subject:{width}}  {reworded(line)}" for subject, line in lines)
+    return "\n".join(f"{subject:{width}}  {line}" for subject, line in lines)
 
 
 def read(path: Path, part: slice = slice(None)) -> np.ndarray:

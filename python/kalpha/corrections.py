@@ -12,8 +12,9 @@ import numpy as np
 from ._arrays import Array, as_array
 from ._devices import DeviceLike
 from ._errors import ArgumentError
-from ._keywords import Quantity, is_path
+from ._keywords import is_path
 from ._recon import correct
+from ._types import Quantity
 
 __all__ = [
     "bin_pixels",

@@ -15,8 +15,9 @@ from . import _kalpha
 from ._arrays import Array, Home, as_array, describe, on_host
 from ._devices import DeviceLike, holder, resolve
 from ._errors import ArgumentError, warn
-from ._keywords import Path, Quantity, check, encode, is_path
+from ._keywords import check, encode, is_path
 from ._progress import Watcher, relay
+from ._types import Path, Quantity
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

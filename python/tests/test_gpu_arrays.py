@@ -1,15 +1,26 @@
-"""CuPy and PyTorch. These need a CUDA device."""
+"""CuPy and PyTorch. All but the tests of PyTorch on the host need a CUDA device."""
 
 import kalpha
 import numpy as np
 import pytest
-from conftest import CENTER, THETA, attenuation, counts, distance, geometry, needs_gpu, volume, write_crystal
+from conftest import (
+    CENTER,
+    THETA,
+    attenuation,
+    counts,
+    distance,
+    geometry,
+    needs,
+    needs_gpu,
+    volume,
+    write_crystal,
+)
 from kalpha._arrays import Home
 
 
 @pytest.fixture(params=["cupy", "torch", "torch on the host"])
 def move(request):
-    module = needs_gpu(request.param.split()[0])
+    module = needs("torch") if request.param == "torch on the host" else needs_gpu(request.param)
     if request.param == "cupy":
         return module.asarray
     return lambda values: module.as_tensor(values, device="cuda" if request.param == "torch" else "cpu")
@@ -94,7 +105,7 @@ def test_queued_work_comes_first(library, is_own_stream):
 
 @pytest.mark.parametrize("place", ["cpu", "cuda"])
 def test_gradients_are_the_transpose(place):
-    torch = needs_gpu("torch")
+    torch = needs("torch") if place == "cpu" else needs_gpu("torch")
     A, target = kalpha.Projector(geometry()), torch.as_tensor(attenuation(), device=place)
     x = torch.rand(2, *volume().shape, device=place, dtype=torch.float64, requires_grad=True)
     residual = kalpha.torch.project(x, A) - target

@@ -4,14 +4,16 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use kalpha::calc::{Border, Line, LineOptions};
+use kalpha::calc::Line;
+use kalpha::internal::parameters::Group;
 use kalpha::{ArrayFile, Output};
 use serde_json::{Value, json};
 
 use crate::common::Common;
 use crate::console::Console;
+use crate::ending::FileJob;
 use crate::failure::{Failure, Result};
-use crate::values::{one_of, parse_define};
+use crate::flags::{Flags, Takes};
 
 const AFTER_HELP: &str = "\
 A line is OpenCL C for one pixel. It assigns to out_px, or ends with the result.
@@ -31,44 +33,30 @@ pub struct Calc {
     /// The code for one pixel, in single quotes. -v alone is a flag: write '-(v)'
     #[arg(allow_hyphen_values = true)]
     line: String,
-    /// in_0, in_1 and on: file.h5[::/dataset], .npy, Zarr, or a stack, folder or glob of TIFF or EDF. A single frame serves all frames
+    /// The images that the line reads as in_0, in_1 and on: file.h5[::/dataset], .npy, Zarr, or a stack, folder or glob of TIFF or EDF. A single frame serves all frames
     #[arg(value_name = "INPUT", required_unless_present = "show_source")]
     inputs: Vec<PathBuf>,
-    /// A .npy, .h5, .nx, .tif or .zarr file, or a folder of TIFFs (no extension)
+    /// Where the result goes: a .npy, .h5, .nx, .tif or .zarr file, or a folder of TIFFs (no extension)
     #[arg(long, short, value_name = "PATH", required_unless_present = "show_source")]
     output: Option<PathBuf>,
     /// Replace a finished output
     #[arg(long, requires = "output")]
     force: bool,
     #[command(flatten)]
-    flags: LineFlags,
+    flags: Flags<Self>,
     /// Print the kernel that a GPU runs. Without -o, nothing else is done
     #[arg(long)]
     show_source: bool,
 }
 
-/// The flags that go with a line, in any command.
-#[derive(Args)]
-pub struct LineFlags {
-    /// Name a number for the line. Another value needs no compiling
-    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_define)]
-    define: Vec<(String, f64)>,
-    /// What a line reads beyond each edge. flat: past a side the neighbouring row, and else an error
-    #[arg(long, default_value_t, value_parser = one_of!(Border))]
-    border: Border,
-}
-
-impl LineFlags {
-    pub fn options(&self) -> LineOptions {
-        let options = LineOptions::default().border(self.border);
-        self.define.iter().fold(options, |options, (name, value)| options.define(name, *value))
-    }
+impl Takes for Calc {
+    const GROUPS: &[Group] = &[Group::OneLiners];
 }
 
 impl Calc {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let started = Instant::now();
-        let line = Line::with(&self.line, &self.flags.options()).map_err(|error| self.explain(error))?;
+        let line = Line::with(&self.line, self.flags.line_options()).map_err(|error| self.explain(error))?;
         let inputs = self.inputs.iter().map(ArrayFile::open).collect::<kalpha::Result<Vec<_>>>()?;
         inputs
             .iter()
@@ -86,32 +74,20 @@ impl Calc {
         let Some(path) = &self.output else { return Ok(summary) };
 
         let opening = Instant::now();
-        let (device, output) = (common.open_device()?, Output::new(path).force(self.force));
+        let device = common.open_device()?;
+        let output = Output::new(path).force(self.force);
         console.detail(format_args!("opened {device:?} in {:.3} s", opening.elapsed().as_secs_f64()));
         let report = console.with_progress("frames", |bar| {
             kalpha::calc::apply_to_files(&line, &inputs, &device, &output, bar)
         })?;
-        let seconds = started.elapsed().as_secs_f64();
-        console.warn(&report.warnings);
-        console.say(format_args!(
-            "Wrote float32 of shape {:?} to {} in {seconds:.2} s on {device:?}",
-            report.shape,
-            path.display()
-        ));
-        let results = [
-            ("output", json!(path.to_string_lossy())),
-            ("shape", json!(report.shape)),
-            ("not_finite", json!(report.not_finite)),
-            ("device", json!(device.id().to_string())),
-            ("device_name", json!(device.name())),
-            ("warnings", json!(report.warnings)),
-            ("seconds", json!(seconds)),
-        ];
-        results.into_iter().for_each(|(key, value)| summary[key] = value);
-        Ok(summary)
+        let job = FileJob { started, devices: &[device], output: path, warnings: &report.warnings };
+        job.say(console, format_args!("Wrote float32 of shape {:?}", report.shape), None, &[]);
+        summary["shape"] = json!(report.shape);
+        summary["not_finite"] = report.not_finite.into();
+        Ok(job.summary(summary))
     }
 
-    /// A file's name makes a baffling line.
+    /// The error for a line that does not parse. If the line is a file's name, that is the likelier mistake.
     fn explain(&self, error: kalpha::Error) -> Failure {
         match std::path::Path::new(&self.line).is_file() {
             true => Failure::usage(format!(

@@ -32,7 +32,8 @@ pub fn compare(simulation: &Simulation, row: usize, slice: &[f32], projections: 
         }
         sums
     };
-    let (got, truth) = (blocks(slice), blocks(&simulation.slice(row)?));
+    let got = blocks(slice);
+    let truth = blocks(&simulation.slice(row)?);
     let squares = got.iter().zip(&truth).map(|(got, truth)| (got - truth).powi(2)).sum::<f64>();
     let error = (squares / truth.iter().map(|truth| truth * truth).sum::<f64>()).sqrt();
     // Edges, where the error lies, are a larger part of a smaller slice.

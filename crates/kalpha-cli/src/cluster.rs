@@ -13,19 +13,19 @@ use serde_json::{Value, json};
 use crate::console::Console;
 use crate::failure::{Failure, Result};
 
-/// The submitting command has done all that these ask for.
+/// The flags that are not passed on to the jobs, since the submitting command has done all that they ask for.
 const NOT_PASSED_ON: [&str; 6] = ["slurm", "sbatch", "config", "unset", "save-config", "json"];
 
 #[derive(Args)]
 #[command(next_help_heading = "Clusters")]
 pub struct ClusterFlags {
-    /// Store only share I, from 0, of N. --finish then makes the output of all N
+    /// Do only shard I of N, counted from 0. When all N have ended, --finish makes the output
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     shard: Option<(usize, usize)>,
     /// Check what the shards have stored, and finish the output. It needs no GPU
     #[arg(long, conflicts_with = "shard")]
     finish: bool,
-    /// Submit N shards to Slurm, and a job that finishes. Again, it submits only what is missing
+    /// Submit N shards to Slurm, and a job that finishes the output. A second run submits only what is missing
     #[arg(long, value_name = "N", conflicts_with_all = ["shard", "finish"], value_parser = clap::value_parser!(u32).range(1..))]
     slurm: Option<u32>,
     /// Options for sbatch, such as '--gpus=1 --cpus-per-task=16 --time=30'
@@ -36,7 +36,7 @@ pub struct ClusterFlags {
 /// A subcommand as it was typed.
 #[derive(Clone, Copy)]
 pub struct Invocation<'a> {
-    /// The words that start another process of it.
+    /// The words that start another process of kalpha.
     pub launcher: &'a [OsString],
     pub program: &'a Command,
     pub name: &'a str,
@@ -58,7 +58,7 @@ impl ClusterFlags {
         }
     }
 
-    /// How many are to be submitted.
+    /// The number of shards to submit to Slurm, if any are.
     pub fn shards(&self) -> Option<usize> {
         self.slurm.map(|count| count as usize)
     }
@@ -76,20 +76,16 @@ impl ClusterFlags {
         missing: &[usize],
         console: &Console,
     ) -> Result<Value> {
-        let (count, here) = (
-            self.shards().unwrap_or(1),
-            std::env::current_dir()
-                .map_err(|cause| Failure::new(format!("cannot find the current folder: {cause}")))?,
-        );
+        let count = self.shards().unwrap_or(1);
+        let here = std::env::current_dir()
+            .map_err(|cause| Failure::new(format!("cannot find the current folder: {cause}")))?;
         let words =
             invocation.launcher.iter().cloned().chain([invocation.name.into()]).chain(flags(invocation));
         let line = |words: &mut dyn Iterator<Item = OsString>| {
             words.map(|word| quoted(&word)).collect::<Vec<_>>().join(&b' ')
         };
-        let (command, inputs) = (
-            line(&mut words.into_iter()),
-            line(&mut ["--".into()].into_iter().chain(inputs.iter().map(OsString::from))),
-        );
+        let command = line(&mut words.into_iter());
+        let inputs = line(&mut ["--".into()].into_iter().chain(inputs.iter().map(OsString::from)));
         let script = |share: &str| {
             [
                 b"#!/bin/sh\ncd ",
@@ -137,7 +133,7 @@ impl ClusterFlags {
         Ok(json!({ "shards": count, "submitted": missing, "array_job": array, "finish_job": last }))
     }
 
-    /// Gives the job's number.
+    /// Submits a script, and gives the job's number.
     fn sbatch(&self, name: &str, last: Option<String>, script: &[u8]) -> Result<String> {
         let mut command = std::process::Command::new("sbatch");
         command
@@ -171,14 +167,12 @@ impl ClusterFlags {
     }
 }
 
-/// Those of a settings file are among them, so the jobs do not depend on it.
+/// The flags for the jobs. Those from a settings file are among them, so the jobs do not depend on that file.
 fn flags(Invocation { program, name, given, .. }: Invocation) -> Vec<OsString> {
     let mut words = Vec::new();
     for flag in subcommand(program, name).get_arguments() {
-        let (id, long) = (
-            flag.get_id().as_str(),
-            flag.get_long().filter(|long| !NOT_PASSED_ON.contains(long) && *long != "help"),
-        );
+        let id = flag.get_id().as_str();
+        let long = flag.get_long().filter(|long| !NOT_PASSED_ON.contains(long) && *long != "help");
         match long
             .filter(|_| given.value_source(id).is_some_and(|source| source != ValueSource::DefaultValue))
         {
@@ -196,7 +190,7 @@ fn flags(Invocation { program, name, given, .. }: Invocation) -> Vec<OsString> {
     words
 }
 
-/// Within single quotes the shell takes all as text but that quote itself.
+/// Quotes a word for the shell. Within single quotes the shell takes all as text but that quote itself.
 fn quoted(word: &OsStr) -> Vec<u8> {
     let parts: Vec<_> = word.as_encoded_bytes().split(|&byte| byte == b'\'').collect();
     [b"'", &parts.join(&b"'\\''"[..])[..], b"'"].concat()

@@ -1,25 +1,27 @@
 //! The flags that every command takes.
 
+use std::path::PathBuf;
+
 use clap::Args;
-use kalpha::{Device, DeviceId, DeviceOptions};
+use kalpha::internal::parameters::{Arguments, quantities};
+use kalpha::{Device, DeviceId, DeviceOptions, Scan, ScanOptions};
 
 use crate::failure::{Failure, Result};
-use crate::values::parse_bytes;
 
 #[derive(Args)]
 #[command(next_help_heading = "Every command", next_display_order = 100)]
 pub struct Common {
-    /// auto, cpu, cuda[:N] or opencl[:PLATFORM.DEVICE]. auto is CUDA, else an OpenCL GPU, else the CPU. recon takes a list, or all
+    /// The device to compute on: auto, cpu, cuda[:N] or opencl[:PLATFORM.DEVICE]. auto is CUDA, else an OpenCL GPU, else the CPU. recon also takes a list, or all
     #[arg(long, global = true, env = "KALPHA_DEVICE", default_value = "auto", value_parser = parse_devices)]
     device: Devices,
-    /// Host threads [default: the processors that this process may use]
+    /// The number of threads on the host [default: the processors that this process may use]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<usize>,
     /// The most host memory to use, such as 8GiB [default: most of what is free]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_bytes)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = quantities::bytes)]
     pub memory: Option<u64>,
     /// The most device memory to use [default: most of what is free]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_bytes)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = quantities::bytes)]
     pub device_memory: Option<u64>,
     /// Print one JSON object on standard output
     #[arg(long, global = true)]
@@ -47,7 +49,16 @@ fn parse_devices(text: &str) -> kalpha::Result<Devices> {
 }
 
 impl Common {
-    /// All that were asked for.
+    /// The options for opening a scan within the budget of memory.
+    pub fn scan_options(&self, arguments: &Arguments) -> Result<ScanOptions> {
+        Ok(self.memory.into_iter().fold(arguments.scan_options()?, ScanOptions::memory))
+    }
+
+    pub fn open_scan(&self, inputs: &[PathBuf], arguments: &Arguments) -> Result<Scan> {
+        Ok(Scan::open_files(inputs, &self.scan_options(arguments)?)?)
+    }
+
+    /// All devices that were asked for.
     pub fn device_ids(&self) -> Result<Vec<DeviceId>> {
         match &self.device {
             Devices::All => Ok(kalpha::internal::all_devices()?),

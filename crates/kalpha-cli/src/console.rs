@@ -44,7 +44,8 @@ impl Console {
 
     /// From here on, Ctrl-C ends the process within a second.
     pub fn stop_promptly(&self) {
-        let (json, message) = (self.json, "interrupted; the same command takes up what is left as .partial");
+        let json = self.json;
+        let message = "interrupted; the same command takes up what is left as .partial";
         crate::signals::never_linger(move || {
             let _ = writeln!(stderr(), "\nerror: {message}");
             if json {
@@ -65,7 +66,7 @@ impl Console {
         }
     }
 
-    /// What was shown before the work is not shown again after it.
+    /// Shows warnings. One that was shown before the work is not shown again after it.
     pub fn warn(&self, warnings: &[String]) {
         for warning in warnings.iter().filter(|&warning| self.warned.borrow_mut().insert(warning.clone())) {
             let _ = writeln!(stderr(), "warning: {}{warning}", self.lead());
@@ -139,7 +140,8 @@ impl Console {
 
     /// Shows an outcome, and gives the status of a failure.
     pub fn end(&self, outcome: Result<Value>) -> Option<u8> {
-        let (lead, input) = (self.lead(), self.input.take());
+        let lead = self.lead();
+        let input = self.input.take();
         let (line, status) = match outcome {
             Ok(summary) => (summary, None),
             Err(Failure { message, status, is_result }) => {

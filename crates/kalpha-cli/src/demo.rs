@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::common::Common;
 use crate::console::Console;
+use crate::ending::FileJob;
 use crate::failure::{Failure, Result};
 use crate::{check, recon};
 
@@ -56,8 +57,13 @@ impl Demo {
         let output = Output::new(&folder).force(self.force);
         let report = console
             .with_progress("slices", |bar| kalpha::reconstruct_to(&scan, &options, &device, &output, bar))?;
-        let mut summary =
-            recon::conclude(console, &scan, std::slice::from_ref(&device), &folder, &report, started);
+        let job = FileJob {
+            started,
+            devices: std::slice::from_ref(&device),
+            output: &folder,
+            warnings: &report.warnings,
+        };
+        let mut summary = recon::conclude(console, &scan, &job, &report);
 
         let mut error = 0f64;
         for row in CHECKED_ROWS {

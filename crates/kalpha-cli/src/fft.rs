@@ -10,15 +10,16 @@ use serde_json::{Value, json};
 
 use crate::common::Common;
 use crate::console::Console;
+use crate::ending::FileJob;
 use crate::failure::{Failure, Result};
 use crate::values::one_of;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  kalpha fft frames.h5::/exchange/data --shift --power -o power.tif")]
 pub struct Fft {
-    /// file.h5[::/dataset], .npy, Zarr, or an image, stack, folder or glob of TIFF or EDF
+    /// The array to transform: file.h5[::/dataset], .npy, Zarr, or an image, stack, folder or glob of TIFF or EDF
     input: PathBuf,
-    /// A .npy, .h5 or .nx file; for real results also .tif, .zarr or a folder of TIFFs
+    /// Where the result goes: a .npy, .h5 or .nx file; for real results also .tif, .zarr or a folder of TIFFs
     #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
     /// Replace a finished output
@@ -30,16 +31,16 @@ pub struct Fft {
     /// Transform a spectrum back
     #[arg(long)]
     inverse: bool,
-    /// The values are real, and the spectrum keeps half of the last axis in --axes
+    /// Take the values to be real, so that the spectrum keeps half of the last axis in --axes
     #[arg(long)]
     real: bool,
-    /// That axis's length after --real --inverse, which is needed if it was odd
+    /// The length of the last axis in --axes after --real --inverse, which is needed if it was odd
     #[arg(long, value_name = "N")]
     length: Option<usize>,
     /// Which direction is divided by the number of values, as in NumPy
     #[arg(long, default_value_t, value_parser = one_of!(Norm))]
     norm: Norm,
-    /// The spectrum, be it output or input, has frequency zero in the middle
+    /// Put frequency zero in the middle of the spectrum, be that the output or the input
     #[arg(long)]
     shift: bool,
     /// Write the squared magnitude
@@ -72,33 +73,28 @@ impl Fft {
             .power(self.power);
         let options = self.length.into_iter().fold(options, FileOptions::length);
 
-        let (device, output) = (common.open_device()?, Output::new(&self.output).force(self.force));
+        let device = common.open_device()?;
+        let output = Output::new(&self.output).force(self.force);
         let report = console.with_progress("frames", |bar| {
             kalpha::fft::transform_file(&input, &options, &device, &output, bar)
         })?;
-        let seconds = started.elapsed().as_secs_f64();
-        console.warn(&report.warnings);
-        console.say(format_args!(
-            "Transformed {} over axes {:?}, and wrote {} of shape {:?} to {} in {seconds:.2} s on {device:?}",
+        let job = FileJob { started, devices: &[device], output: &self.output, warnings: &report.warnings };
+        let done = format!(
+            "Transformed {} over axes {:?}, and wrote {} of shape {:?}",
             input.name(),
             report.axes,
             report.dtype,
-            report.shape,
-            self.output.display(),
-        ));
-        Ok(json!({
-            "input": input.name(),
-            "input_shape": input.shape(),
-            "input_dtype": input.dtype(),
-            "output": self.output.to_string_lossy(),
-            "shape": report.shape,
-            "dtype": report.dtype,
-            "axes": report.axes,
-            "norm": self.norm.name(),
-            "device": device.id().to_string(),
-            "device_name": device.name(),
-            "warnings": report.warnings,
-            "seconds": seconds,
-        }))
+            report.shape
+        );
+        job.say(console, done, None, &[]);
+        Ok(job.summary(json!({
+        "input": input.name(),
+        "input_shape": input.shape(),
+        "input_dtype": input.dtype(),
+        "shape": report.shape,
+        "dtype": report.dtype,
+        "axes": report.axes,
+        "norm": self.norm.name(),
+        })))
     }
 }

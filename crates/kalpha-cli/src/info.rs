@@ -1,29 +1,31 @@
 //! `kalpha info`.
 
-use std::path::Path;
-
 use clap::Args;
+use kalpha::internal::parameters::Group;
 use kalpha::internal::{Finding, Survey};
 use serde_json::{Value, json};
 
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::Result;
-use crate::scan::ScanFlags;
+use crate::flags::{Flags, Inputs, Takes};
 
 #[derive(Args)]
 pub struct Info {
     #[command(flatten)]
-    scan: ScanFlags,
+    scan: Inputs,
+    #[command(flatten)]
+    flags: Flags<Self>,
+}
+
+impl Takes for Info {
+    const GROUPS: &[Group] = &[Group::Sources, Group::Angles, Group::Beam];
 }
 
 impl Info {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
-        let Survey { found, assumed, warnings, problem, shape, frames, .. } = Survey::of(
-            &self.scan.inputs,
-            &self.scan.options(Path::new(""), common)?,
-            Some(&self.scan.beam.options()),
-        )?;
+        let Survey { found, assumed, warnings, problem, shape, frames, .. } =
+            Survey::of(&self.scan.inputs, &common.scan_options(&self.flags)?, Some(&self.flags.beam()))?;
         for Finding { subject: what, detail, .. } in &found {
             let mean = frames
                 .iter()

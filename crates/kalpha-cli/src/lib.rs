@@ -2,7 +2,6 @@
 //!
 //! Each subcommand has a file, which turns its flags into calls of the library.
 
-mod beam;
 mod bench;
 mod calc;
 mod center;
@@ -14,16 +13,18 @@ mod console;
 mod demo;
 mod devices;
 mod diffract;
+mod ending;
 mod failure;
 mod fft;
+mod flags;
 mod info;
-mod method;
+
 mod project;
-pub mod quantities;
+
 mod recon;
-mod scan;
+
 mod signals;
-mod units;
+
 mod values;
 
 use std::ffi::OsString;
@@ -57,7 +58,7 @@ enum Command {
     /// Compute the line integrals of a volume
     Project(Box<project::Project>),
     /// Run a line of per-pixel code on any number of image streams
-    Calc(calc::Calc),
+    Calc(Box<calc::Calc>),
     /// Fourier transform an array, or each frame of a stack
     Fft(fft::Fft),
     /// Simulate the diffraction patterns of nanocrystals, as CrystFEL's pattern_sim did

@@ -115,7 +115,8 @@ impl Foreign {
     ) -> Result<R> {
         let mut array =
             if is_read || self.is_at(device) { self.on(device)? } else { Array::zeros(device, &self.shape)? };
-        let (result, waited) = (work(&mut array), device.synchronize());
+        let result = work(&mut array);
+        let waited = device.synchronize();
         if !self.is_at(device) && result.is_ok() {
             // SAFETY: likewise, and it was made to be written.
             array.download(unsafe {

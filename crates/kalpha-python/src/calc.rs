@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use kalpha::calc::{Input, LinePlan, apply_to_files};
+use kalpha::internal::parameters::Group;
 use kalpha::{Array, ArrayFile, Output, Real};
 use pyo3::prelude::*;
 
@@ -11,7 +12,7 @@ use crate::arrays::{Foreign, with_real};
 use crate::calls::{Result, Watcher, locked, released};
 use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
-use crate::options;
+use crate::messages::all_in_keywords;
 
 /// An array of any real type.
 trait Pixels {
@@ -35,17 +36,16 @@ pub struct Line {
 impl Line {
     #[new]
     fn new(device: Device, text: &str, keywords: &str) -> Result<Self> {
-        let line = kalpha::calc::Line::with(text, &options::lines(&mut Keywords::parse(keywords)?)?)?;
+        let arguments = Keywords::parse(keywords)?.into_arguments(&[Group::OneLiners])?;
+        let line = kalpha::calc::Line::with(text, arguments.line_options())?;
         Ok(Self { plan: Mutex::new(LinePlan::new(device.get()?, &line)).into(), line, device })
     }
 
     /// Gives the warnings.
     fn run(&self, py: Python, inputs: Vec<Bound<PyAny>>, target: Bound<PyAny>) -> Result<Vec<String>> {
         let device = self.device.get()?;
-        let (inputs, target) = (
-            inputs.iter().map(|input| Foreign::new(input, device)).collect::<Result<Vec<_>>>()?,
-            Foreign::new(&target, device)?,
-        );
+        let inputs = inputs.iter().map(|input| Foreign::new(input, device)).collect::<Result<Vec<_>>>()?;
+        let target = Foreign::new(&target, device)?;
         released(py, || {
             let bring = |input: &Foreign| {
                 Ok(with_real!(input.dtype, T => Box::new(input.on::<T>(device)?) as Box<dyn Pixels>))
@@ -54,7 +54,7 @@ impl Line {
             let inputs: Vec<_> = arrays.iter().map(|array| array.input()).collect();
             target
                 .fill(device, false, |out| Ok(locked(&self.plan).run(&inputs, out)?))
-                .map(|()| self.line.warnings(&target.shape))
+                .map(|()| all_in_keywords(&self.line.warnings(&target.shape)))
         })
     }
 
@@ -67,14 +67,15 @@ impl Line {
         force: bool,
         progress: Option<Py<PyAny>>,
     ) -> Result<Vec<String>> {
-        let (watcher, output) = (Watcher::new(progress), Output::new(output).force(force));
+        let watcher = Watcher::new(progress);
+        let output = Output::new(output).force(force);
         released(py, || {
             let inputs = inputs.iter().map(ArrayFile::open).collect::<kalpha::Result<Vec<_>>>()?;
             watcher
                 .outcome(apply_to_files(&self.line, &inputs, self.device.get()?, &output, |progress| {
                     watcher.hear(progress)
                 }))
-                .map(|report| report.warnings)
+                .map(|report| all_in_keywords(&report.warnings))
         })
     }
 }

@@ -8,6 +8,8 @@ use std::thread::ThreadId;
 use kalpha::{ErrorKind, Iteration, Progress};
 use pyo3::prelude::*;
 
+use crate::messages::in_keywords;
+
 /// The process that imported the package.
 static FIRST_PROCESS: AtomicU32 = AtomicU32::new(0);
 
@@ -24,7 +26,7 @@ pub fn wrong(message: impl Into<String>) -> Failure {
 
 impl From<kalpha::Error> for Failure {
     fn from(error: kalpha::Error) -> Self {
-        Self::Ours(error.kind(), error.to_string())
+        Self::Ours(error.kind(), in_keywords(&error.to_string()))
     }
 }
 

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::calls::{Failure, Result, released};
 use crate::keywords::Keywords;
+use crate::messages::all_in_keywords;
 
 /// The process in which a GPU's driver was started, if one was.
 static GPU_PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -98,7 +99,7 @@ impl Device {
     }
 
     fn describe(&self) -> (String, String, Vec<String>) {
-        (self.inner.id().to_string(), self.inner.name(), self.inner.warnings().to_vec())
+        (self.inner.id().to_string(), self.inner.name(), all_in_keywords(self.inner.warnings()))
     }
 }
 

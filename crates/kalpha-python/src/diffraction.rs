@@ -12,8 +12,8 @@ use serde_json::json;
 use crate::arrays::Foreign;
 use crate::calls::{Exclusive, Result, Watcher, released, wrong};
 use crate::devices::{Device, Unforked};
-use crate::keywords::Keywords;
-use crate::options::{set, share};
+use crate::keywords::{Keywords, set};
+use crate::messages::all_in_keywords;
 
 /// Directions of a divergent beam, and mosaic domains, as the command has them.
 const SAMPLES: usize = 8;
@@ -90,10 +90,12 @@ impl Simulator {
 impl Simulator {
     #[new]
     fn new(py: Python, device: Device, geometry: PathBuf, keywords: &str) -> Result<Self> {
-        let (mut given, mut placed) = (Keywords::parse(keywords)?, DetectorOptions::default());
+        let mut given = Keywords::parse(keywords)?;
+        let mut placed = DetectorOptions::default();
         set!(placed: clen = given.length("clen")?, photon_energy = given.energy("photon_energy")?);
-        let (cell_file, cell, options) =
-            (given.path("cell_file")?, given.take::<[[f64; 3]; 2]>("cell")?, options(&mut given)?);
+        let cell_file = given.path("cell_file")?;
+        let cell = given.take::<[[f64; 3]; 2]>("cell")?;
+        let options = options(&mut given)?;
         let list = given
             .path("intensities")?
             .map(|path| Result::Ok((path, given.take::<String>("symmetry")?)))
@@ -104,10 +106,9 @@ impl Simulator {
                 || Cell::open(cell_file.unwrap_or_default()),
                 |[lengths, angles]| Cell::new(lengths, angles),
             )?;
-            let (detector, list) = (
-                Detector::open(geometry, &placed)?,
-                list.map(|(path, symmetry)| Reflections::open(path, symmetry.as_deref())).transpose()?,
-            );
+            let detector = Detector::open(geometry, &placed)?;
+            let list =
+                list.map(|(path, symmetry)| Reflections::open(path, symmetry.as_deref())).transpose()?;
             let inner = kalpha::diffraction::Simulator::new(
                 device.get()?,
                 &detector,
@@ -117,7 +118,7 @@ impl Simulator {
             )?;
             Ok(Self {
                 shape: detector.shape(),
-                warnings: inner.warnings().to_vec(),
+                warnings: all_in_keywords(inner.warnings()),
                 inner: Exclusive::new(inner).into(),
                 device,
             })
@@ -134,12 +135,16 @@ impl Simulator {
         target: (Bound<PyAny>, Device),
         progress: Option<Py<PyAny>>,
     ) -> Result<()> {
-        let (device, home, given, watcher) =
-            (self.device.get()?, target.1.get()?, orientations(quaternions)?, Watcher::new(progress));
+        let device = self.device.get()?;
+        let home = target.1.get()?;
+        let given = orientations(quaternions)?;
+        let watcher = Watcher::new(progress);
         let target = Foreign::new(&target.0, home)?;
         self.seeded(py, seed, |simulator| {
-            let (mut all, mut pattern) = (target.borrowed::<f32>(home)?, Array::zeros(device, &self.shape)?);
-            let (count, values) = (target.shape[0], self.shape.iter().product::<usize>());
+            let mut all = target.borrowed::<f32>(home)?;
+            let mut pattern = Array::zeros(device, &self.shape)?;
+            let count = target.shape[0];
+            let values = self.shape.iter().product::<usize>();
             for place in (0..count).take_while(|&place| watcher.tell([place, count], None).is_continue()) {
                 let shot = simulator.shot(
                     first.saturating_add(place as u64),
@@ -185,11 +190,12 @@ impl Simulator {
         keywords: &str,
         progress: Option<Py<PyAny>>,
     ) -> Result<(Vec<PathBuf>, Vec<String>)> {
-        let (mut given, watcher) = (Keywords::parse(keywords)?, Watcher::new(progress));
+        let mut given = Keywords::parse(keywords)?;
+        let watcher = Watcher::new(progress);
         let mut files = PatternFiles::default()
             .two_theta(given.flag("two_theta")?)
             .force(given.flag("force")?)
-            .share(share(&mut given)?);
+            .share(given.share()?);
         set!(files:
             stack = given.path("stack")?,
             numbered = given.path("prefix")?,
@@ -206,6 +212,6 @@ impl Simulator {
                 simulator.write(orientations, Some(count), &files, |progress| watcher.hear(progress)),
             )
         })?;
-        Ok((report.files, report.warnings))
+        Ok((report.files, all_in_keywords(&report.warnings)))
     }
 }

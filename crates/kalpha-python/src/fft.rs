@@ -33,8 +33,8 @@ fn plan<T: Float>(
     }
     let mut plan = FftPlan::<T>::new(&device, shape, options)?;
     Ok(Box::new(move |is_inverse, source, target| {
-        let (direction, source) =
-            (if is_inverse { FftPlan::inverse } else { FftPlan::forward }, source.on(&device)?);
+        let direction = if is_inverse { FftPlan::inverse } else { FftPlan::forward };
+        let source = source.on(&device)?;
         target.fill(&device, false, |target| Ok(direction(&mut plan, &source, target)?))
     }))
 }
@@ -55,16 +55,15 @@ impl Fft {
         is_real: bool,
         is_double: bool,
     ) -> Result<Self> {
-        let (options, plan) = (
-            FftOptions::default().axes(&axes).norm(norm.parse()?),
-            if is_double { plan::<f64> } else { plan::<f32> },
-        );
+        let options = FftOptions::default().axes(&axes).norm(norm.parse()?);
+        let plan = if is_double { plan::<f64> } else { plan::<f32> };
         released(py, || plan(device.get()?, &shape, &options, is_real))
             .map(|plan| Self(Mutex::new(plan).into(), device))
     }
 
     fn run(&self, py: Python, is_inverse: bool, source: Bound<PyAny>, target: Bound<PyAny>) -> Result<()> {
-        let (source, target) = (Foreign::new(&source, self.1.get()?)?, Foreign::new(&target, self.1.get()?)?);
+        let source = Foreign::new(&source, self.1.get()?)?;
+        let target = Foreign::new(&target, self.1.get()?)?;
         released(py, || locked(&self.0)(is_inverse, &source, &target))
     }
 }

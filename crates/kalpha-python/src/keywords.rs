@@ -3,14 +3,26 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use kalpha_cli::quantities;
+use kalpha::Share;
+use kalpha::internal::parameters::{self, Arguments, Given, Group, path_of_keyword, quantities};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::calls::{Result, wrong};
+use crate::messages::in_keywords;
 
 /// A greater number is likely to be in eV.
 const MOST_KEV: f64 = 1000.0;
+
+/// `$options = $options.$method(value)`, for each value that is there.
+macro_rules! set {
+    ($options:ident: $($method:ident = $value:expr),* $(,)?) => { $(
+        if let Some(value) = $value {
+            $options = $options.$method(value);
+        }
+    )* };
+}
+pub(crate) use set;
 
 pub struct Keywords(Map<String, Value>);
 
@@ -21,22 +33,37 @@ impl Keywords {
             .map_err(|cause| wrong(format!("the keywords cannot be read: {cause}")))
     }
 
-    /// `None` is the same as leaving it out.
+    /// Takes all that are left, which must be of these groups in the library's table of options.
+    pub fn into_arguments(mut self, groups: &[Group]) -> Result<Arguments> {
+        let mut arguments = Arguments::default();
+        for parameter in parameters::of_groups(groups) {
+            let name = parameter.keyword();
+            if let Some(value) = self.0.remove(&name).filter(|value| !value.is_null()) {
+                let refusal = |remedy: String| wrong(format!("{name}: {}", in_keywords(&remedy)));
+                parameter.set(&mut arguments, Given::Keyword(&value)).map_err(refusal)?;
+            }
+        }
+        self.finish().map(|()| arguments)
+    }
+
+    /// Takes `shard` or `finish`.
+    pub fn share(&mut self) -> Result<Share> {
+        Ok(match self.take("shard")? {
+            Some((index, count)) => Share::Shard { index, count },
+            None if self.flag("finish")? => Share::Finish,
+            None => Share::All,
+        })
+    }
+
+    /// Takes one keyword. Giving `None` for it is the same as leaving it out.
     pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
         serde_json::from_value(self.0.remove(name).unwrap_or_default())
             .map_err(|cause| wrong(format!("{name}: {cause}")))
     }
 
-    /// A file's name. One that is not Unicode comes as `{"bytes": [...]}`, since JSON has no other way to hold it.
     pub fn path(&mut self, name: &str) -> Result<Option<PathBuf>> {
-        #[cfg(unix)]
-        if let Some(bytes) =
-            self.0.get(name).and_then(|value| serde_json::from_value(value.get("bytes")?.clone()).ok())
-        {
-            self.0.remove(name);
-            return Ok(Some(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into()));
-        }
-        self.take(name)
+        let path = self.take::<Value>(name)?.map(|value| path_of_keyword(&value)).transpose();
+        path.map_err(|cause| wrong(format!("{name}: {cause}")))
     }
 
     pub fn flag(&mut self, name: &str) -> Result<bool> {
@@ -66,12 +93,12 @@ impl Keywords {
         }
     }
 
-    /// In metres.
+    /// A length in metres.
     pub fn length(&mut self, name: &str) -> Result<Option<f64>> {
         self.quantity(name, quantities::length)
     }
 
-    /// In keV.
+    /// An energy in keV.
     pub fn energy(&mut self, name: &str) -> Result<Option<f64>> {
         match self.0.get(name).and_then(Value::as_f64).filter(|&energy| energy > MOST_KEV) {
             Some(energy) => Err(wrong(format!(
@@ -81,7 +108,7 @@ impl Keywords {
         }
     }
 
-    /// In radians.
+    /// An angle in radians.
     pub fn angle(&mut self, name: &str) -> Result<Option<f64>> {
         self.quantity(name, quantities::angle)
     }

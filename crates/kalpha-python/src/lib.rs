@@ -9,7 +9,7 @@ mod devices;
 mod diffraction;
 mod fft;
 mod keywords;
-mod options;
+mod messages;
 mod plans;
 mod scans;
 
@@ -37,6 +37,7 @@ fn _kalpha(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(devices::devices, module)?)?;
     module.add_function(wrap_pyfunction!(scans::survey, module)?)?;
     module.add_function(wrap_pyfunction!(scans::read, module)?)?;
+    module.add_function(wrap_pyfunction!(plans::in_radians, module)?)?;
     module.add_function(wrap_pyfunction!(fft::next_fast_length, module)?)?;
     module.add_class::<devices::Device>()?;
     module.add_class::<scans::Scan>()?;

@@ -3,14 +3,41 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use kalpha::{Array, ArrayFile, Beam, ErrorKind, Output, ProjectOptions};
+use kalpha::internal::parameters::{Group, array_in_radians};
+use kalpha::{AngleUnit, Array, ArrayFile, Beam, ErrorKind, Output, ProjectOptions};
 use pyo3::prelude::*;
 
 use crate::arrays::Foreign;
 use crate::calls::{Exclusive, Failure, Result, Watcher, locked, released, wrong};
 use crate::devices::{Device, Unforked};
-use crate::keywords::Keywords;
-use crate::options::{self, set};
+use crate::keywords::{Keywords, set};
+use crate::messages::all_in_keywords;
+
+/// Converts angles. Without a `unit` they are radians, and are refused if they look like degrees.
+#[pyfunction]
+pub fn in_radians(angles: Vec<f64>, unit: Option<&str>) -> Result<Vec<f64>> {
+    Ok(array_in_radians(&angles, unit.map(AngleUnit::named).transpose()?)?)
+}
+
+/// The views and the detector of a geometry.
+fn rays(given: &mut Keywords) -> Result<kalpha::Geometry> {
+    let [rows, columns] = ["rows", "columns"]
+        .map(|name| given.take(name)?.ok_or_else(|| wrong(format!("give the detector's {name}"))));
+    let detector = [rows?, columns?];
+    let beam = given.choice("beam")?.unwrap_or_default();
+    let angles = given.take::<Vec<f64>>("angles")?.unwrap_or_default();
+    let distances = given.length("source_axis")?.zip(given.length("source_detector")?);
+    Ok(match (beam, given.take::<Vec<_>>("vectors")?, given.take::<Vec<_>>("vectors_3d")?, distances) {
+        (Beam::Fan, Some(vectors), ..) => kalpha::Geometry::fan_vectors(&vectors, detector),
+        (Beam::Parallel, Some(vectors), ..) => kalpha::Geometry::parallel_vectors(&vectors, detector),
+        (Beam::Cone, _, Some(vectors), _) => kalpha::Geometry::cone_vectors(&vectors, detector),
+        (Beam::Parallel, _, Some(vectors), _) => kalpha::Geometry::parallel_vectors_3d(&vectors, detector),
+        (Beam::Parallel, ..) => kalpha::Geometry::parallel(&angles, detector),
+        (Beam::Fan, .., Some((axis, far))) => kalpha::Geometry::fan(&angles, detector, axis, far),
+        (Beam::Cone, .., Some((axis, far))) => kalpha::Geometry::cone(&angles, detector, axis, far),
+        _ => return Err(wrong(format!("a {beam} needs source_axis and source_detector"))),
+    })
+}
 
 #[pyclass(frozen)]
 pub struct Geometry(kalpha::Geometry);
@@ -20,24 +47,7 @@ impl Geometry {
     #[new]
     fn new(keywords: &str) -> Result<Self> {
         let mut given = Keywords::parse(keywords)?;
-        let detector = ["rows", "columns"]
-            .map(|name| given.take(name)?.ok_or_else(|| wrong(format!("give the detector's {name}"))));
-        let ([rows, columns], beam) = (detector, given.choice("beam")?.unwrap_or_default());
-        let (detector, angles) = ([rows?, columns?], given.take::<Vec<f64>>("angles")?.unwrap_or_default());
-        let distances = given.length("source_axis")?.zip(given.length("source_detector")?);
-        let mut geometry =
-            match (beam, given.take::<Vec<_>>("vectors")?, given.take::<Vec<_>>("vectors_3d")?, distances) {
-                (Beam::Fan, Some(vectors), ..) => kalpha::Geometry::fan_vectors(&vectors, detector),
-                (Beam::Parallel, Some(vectors), ..) => kalpha::Geometry::parallel_vectors(&vectors, detector),
-                (Beam::Cone, _, Some(vectors), _) => kalpha::Geometry::cone_vectors(&vectors, detector),
-                (Beam::Parallel, _, Some(vectors), _) => {
-                    kalpha::Geometry::parallel_vectors_3d(&vectors, detector)
-                }
-                (Beam::Parallel, ..) => kalpha::Geometry::parallel(&angles, detector),
-                (Beam::Fan, .., Some((axis, far))) => kalpha::Geometry::fan(&angles, detector, axis, far),
-                (Beam::Cone, .., Some((axis, far))) => kalpha::Geometry::cone(&angles, detector, axis, far),
-                _ => return Err(wrong(format!("a {beam} needs source_axis and source_detector"))),
-            };
+        let mut geometry = rays(&mut given)?;
         set!(geometry:
             lamino = given.angle("lamino")?.filter(|&angle| angle != 0.0),
             center_row = given.take("center_row")?,
@@ -61,7 +71,7 @@ impl Geometry {
         given.finish().and_then(|()| Ok(geometry.check()?)).map(|()| Self(geometry))
     }
 
-    /// Of a volume, and of projections.
+    /// The shape of a volume, and that of its projections.
     fn shapes(&self) -> [[usize; 3]; 2] {
         [self.0.volume_shape(), self.0.projections_shape()]
     }
@@ -75,8 +85,9 @@ impl Geometry {
         keywords: &str,
         progress: Option<Py<PyAny>>,
     ) -> Result<Vec<String>> {
-        let (mut given, watcher, [volume, output]) =
-            (Keywords::parse(keywords)?, Watcher::new(progress), paths);
+        let [volume, output] = paths;
+        let mut given = Keywords::parse(keywords)?;
+        let watcher = Watcher::new(progress);
         let options = ProjectOptions::default()
             .projector(given.choice("projector")?.unwrap_or_default())
             .sinograms(given.flag("sinograms")?);
@@ -91,7 +102,7 @@ impl Geometry {
                 |progress| watcher.hear(progress),
             ))
         };
-        released(py, project).map(|report| report.warnings)
+        released(py, project).map(|report| all_in_keywords(&report.warnings))
     }
 }
 
@@ -108,7 +119,8 @@ impl Projector {
 
     fn run(&self, py: Python, is_forward: bool, source: Bound<PyAny>, target: Bound<PyAny>) -> Result<()> {
         let device = self.1.get()?;
-        let (source, target) = (Foreign::new(&source, device)?, Foreign::new(&target, device)?);
+        let source = Foreign::new(&source, device)?;
+        let target = Foreign::new(&target, device)?;
         let direction = if is_forward { kalpha::Projector::forward } else { kalpha::Projector::adjoint };
         released(py, || {
             source.on(device).and_then(|source| {
@@ -132,7 +144,7 @@ fn check_middles(volume: &Array<f32>, middles: &mut Array<f32>) -> Result<()> {
     ))
 }
 
-/// With room for the middle of each slice, since allocating on a GPU would take a tenth of a run.
+/// A plan, with room for the middle of each slice, since allocating on a GPU would take a tenth of a run.
 #[pyclass(frozen)]
 pub struct ReconPlan(Unforked<Exclusive<(kalpha::ReconPlan, Array<f32>)>>, Device);
 
@@ -140,9 +152,7 @@ pub struct ReconPlan(Unforked<Exclusive<(kalpha::ReconPlan, Array<f32>)>>, Devic
 impl ReconPlan {
     #[new]
     fn new(py: Python, device: Device, geometry: &Geometry, keywords: &str) -> Result<Self> {
-        let mut given = Keywords::parse(keywords)?;
-        let algorithm = options::algorithm(&mut given)?;
-        given.finish()?;
+        let algorithm = Keywords::parse(keywords)?.into_arguments(&[Group::Method])?.algorithm()?;
         let parts = released(py, || {
             let plan = kalpha::ReconPlan::new(device.get()?, &geometry.0, &algorithm)?;
             Ok((plan, Array::zeros(device.get()?, &[geometry.0.volume_shape()[0], 1, 1])?))
@@ -159,11 +169,13 @@ impl ReconPlan {
         is_started: bool,
         progress: Option<Py<PyAny>>,
     ) -> Result<(Vec<f64>, Vec<String>)> {
-        let (device, watcher) = (self.1.get()?, Watcher::new(progress));
-        let (source, target) = (Foreign::new(&source, device)?, Foreign::new(&target, device)?);
+        let device = self.1.get()?;
+        let watcher = Watcher::new(progress);
+        let source = Foreign::new(&source, device)?;
+        let target = Foreign::new(&target, device)?;
         let solution = released(py, || {
-            let (source, tell) =
-                (source.on(device)?, |iteration| watcher.tell([0, target.shape[0]], Some(iteration)));
+            let source = source.on(device)?;
+            let tell = |iteration| watcher.tell([0, target.shape[0]], Some(iteration));
             self.0.with(|(plan, middles)| {
                 target.fill(device, is_started, |volume| {
                     let solve = if is_started { kalpha::ReconPlan::refine } else { kalpha::ReconPlan::solve };
@@ -172,6 +184,6 @@ impl ReconPlan {
                 })
             })
         })?;
-        Ok((solution.residuals, solution.warnings))
+        Ok((solution.residuals, all_in_keywords(&solution.warnings)))
     }
 }

@@ -5,22 +5,24 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use kalpha::internal::Survey;
-use kalpha::{Array, ArrayFile, Center, Complex, Output, ReconOptions, Reconstructor, Report, ScanOptions};
+use kalpha::internal::parameters::Group;
+use kalpha::{
+    AngleUnit, Array, ArrayFile, Complex, Output, ReconOptions, Reconstructor, Report, ScanOptions,
+};
 use pyo3::prelude::*;
-use serde_json::{Value, json};
 
 use crate::arrays::{Foreign, with_real};
 use crate::calls::{Result, Watcher, released, wrong};
 use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
-use crate::options;
+use crate::messages::{all_in_keywords, in_keywords};
 
 #[pyclass(frozen)]
 pub struct Scan {
     inner: Unforked<kalpha::Scan>,
-    /// What it reads from, so that they outlive it.
+    /// The arrays that the scan reads from. They are held here so that they outlive it.
     _arrays: Vec<Foreign>,
-    /// Where those are.
+    /// The device of each of those arrays.
     homes: Vec<Device>,
 }
 
@@ -29,9 +31,20 @@ impl Scan {
         self.homes.iter().try_for_each(|home| home.get().map(drop)).map(|()| &*self.inner)
     }
 
-    fn options(&self, mut given: Keywords, force: bool) -> Result<ReconOptions> {
-        options::recon(&mut given, &self.inner, force).and_then(|options| given.finish().map(|()| options))
+    /// `force` lets the HTML report replace a file.
+    fn options(&self, given: Keywords, force: bool) -> Result<ReconOptions> {
+        let arguments = given.into_arguments(Group::ALL)?;
+        let options = arguments.recon_options(&self.inner)?;
+        Ok(arguments
+            .report()
+            .map(|path| Output::new(path).force(force))
+            .into_iter()
+            .fold(options, ReconOptions::report))
     }
+}
+
+fn scan_options(keywords: &str) -> Result<ScanOptions> {
+    Ok(Keywords::parse(keywords)?.into_arguments(&[Group::Sources, Group::Angles])?.scan_options()?)
 }
 
 fn reconstructor(devices: &[Device]) -> Result<Reconstructor> {
@@ -49,9 +62,7 @@ impl Scan {
         arrays: HashMap<String, (Bound<PyAny>, Device)>,
         keywords: &str,
     ) -> Result<Self> {
-        let mut given = Keywords::parse(keywords)?;
-        let mut options = options::scan(&mut given)?;
-        given.finish()?;
+        let mut options = scan_options(keywords)?;
         let mut arrays = arrays
             .into_iter()
             .map(|(name, (array, home))| Ok((name, Foreign::new(&array, home.get()?)?, home)))
@@ -88,10 +99,13 @@ impl Scan {
         target: (Py<PyAny>, Device, bool),
         progress: Option<Py<PyAny>>,
     ) -> Result<String> {
-        let (mut given, watcher, (allocate, home, only_corrects)) =
-            (Keywords::parse(keywords)?, Watcher::new(progress), target);
+        let (allocate, home, only_corrects) = target;
+        let mut given = Keywords::parse(keywords)?;
         let force = given.flag("force")?;
-        let (scan, options, mut made) = (self.get()?, self.options(given, force)?, None);
+        let scan = self.get()?;
+        let options = self.options(given, force)?;
+        let watcher = Watcher::new(progress);
+        let mut made = None;
         released(py, || {
             let allocate = |shape: [usize; 3]| {
                 watcher.catch(|py| {
@@ -99,12 +113,13 @@ impl Scan {
                         .borrowed(home.get()?)
                 })
             };
-            let (mut reconstructor, progress) = (reconstructor(&devices)?, |progress| watcher.hear(progress));
+            let mut reconstructor = reconstructor(&devices)?;
+            let progress = |progress| watcher.hear(progress);
             let result = match only_corrects {
                 true => reconstructor.correct_into(scan, &options, allocate, progress),
                 false => reconstructor.reconstruct_into(scan, &options, allocate, progress),
             };
-            watcher.outcome(result).map(|(_, report): (Array<f32>, _)| describe(&report))
+            watcher.outcome(result).map(|(_, report): (Array<f32>, _)| report_as_json(report))
         })
     }
 
@@ -116,22 +131,27 @@ impl Scan {
         path: PathBuf,
         progress: Option<Py<PyAny>>,
     ) -> Result<String> {
-        let (mut given, watcher) = (Keywords::parse(keywords)?, Watcher::new(progress));
-        let (force, share) = (given.flag("force")?, options::share(&mut given)?);
-        let (scan, options, output) =
-            (self.get()?, self.options(given, force)?, Output::new(path).force(force).share(share));
+        let mut given = Keywords::parse(keywords)?;
+        let force = given.flag("force")?;
+        let output = Output::new(path).force(force).share(given.share()?);
+        let scan = self.get()?;
+        let options = self.options(given, force)?;
+        let watcher = Watcher::new(progress);
         released(py, || {
             watcher.outcome(
                 reconstructor(&devices)?
                     .reconstruct_to(scan, &options, &output, |progress| watcher.hear(progress)),
             )
         })
-        .map(|report| describe(&report))
+        .map(report_as_json)
     }
 
     fn find_center(&self, py: Python, device: Device, keywords: &str) -> Result<String> {
-        let (scan, options) = (self.get()?, self.options(Keywords::parse(keywords)?, false)?);
-        released(py, || Ok(center(&kalpha::find_center(scan, &options, device.get()?)?).to_string()))
+        let scan = self.get()?;
+        let options = self.options(Keywords::parse(keywords)?, false)?;
+        let mut found = released(py, || Ok(kalpha::find_center(scan, &options, device.get()?)?))?;
+        found.warnings = all_in_keywords(&found.warnings);
+        Ok(found.to_json(AngleUnit::Radians).to_string())
     }
 
     /// Gives the sheet's name, and the warnings.
@@ -143,68 +163,41 @@ impl Scan {
         target: (Vec<f64>, PathBuf, bool),
         progress: Option<Py<PyAny>>,
     ) -> Result<(PathBuf, Vec<String>)> {
-        let (mut given, watcher, (values, path, is_lamino)) =
-            (Keywords::parse(keywords)?, Watcher::new(progress), target);
+        let (values, path, is_lamino) = target;
+        let mut given = Keywords::parse(keywords)?;
         let output = Output::new(path).force(given.flag("force")?);
-        let (scan, options) = (self.get()?, self.options(given, false)?);
+        let scan = self.get()?;
+        let options = self.options(given, false)?;
+        let watcher = Watcher::new(progress);
         let report = released(py, || {
             let sweep = if is_lamino { kalpha::sweep_lamino } else { kalpha::sweep_center };
             watcher.outcome(sweep(scan, &options, &values, device.get()?, &output, |progress| {
                 watcher.hear(progress)
             }))
         })?;
-        Ok((report.sheet, report.warnings))
+        Ok((report.sheet, all_in_keywords(&report.warnings)))
     }
 }
 
-fn center(found: &Center) -> Value {
-    json!({
-        "center": found.center,
-        "uncertainty": found.uncertainty,
-        "tilt": found.tilt,
-        "tilt_uncertainty": found.tilt_uncertainty,
-        "rows": found.rows,
-        "estimates": found.estimates.iter().map(|of| (of.method, json!([of.center, of.uncertainty]))).collect::<Value>(),
-        "warnings": found.warnings,
-    })
-}
-
-fn describe(report: &Report) -> String {
-    let all = json!({
-        "shape": report.shape,
-        "rows": [report.rows.start, report.rows.end],
-        "center": report.center,
-        "found_center": report.found_center.as_ref().map(center),
-        "tilt": report.tilt,
-        "steps": report.steps,
-        "method": report.method.name(),
-        "residuals": report.residuals,
-        "tv_weight": report.tv_weight,
-        "voxel_size": report.voxel_size,
-        "range": report.range,
-        "repaired_pixels": report.repaired_pixels,
-        "zingers": report.zingers,
-        "kept_slices": report.kept_slices,
-        "finished": report.is_finished,
-        "warnings": report.warnings,
-        "seconds": report.elapsed.as_secs_f64(),
-        "stage_seconds": report.stages.iter().map(|&(name, busy)| (name, busy.as_secs_f64())).collect::<Value>(),
-    });
-    all.to_string()
+fn report_as_json(mut report: Report) -> String {
+    report.warnings = all_in_keywords(&report.warnings);
+    if let Some(found) = &mut report.found_center {
+        found.warnings = all_in_keywords(&found.warnings);
+    }
+    report.to_json(AngleUnit::Radians).to_string()
 }
 
 /// What `kalpha info` shows, as pairs of a subject and a line.
 #[pyfunction]
 pub fn survey(py: Python, paths: Vec<PathBuf>, keywords: &str) -> Result<Vec<(&'static str, String)>> {
-    let mut given = Keywords::parse(keywords)?;
-    let options: ScanOptions = options::scan(&mut given)?;
-    given.finish()?;
+    let options = scan_options(keywords)?;
     let Survey { found, assumed, warnings, problem, .. } =
         released(py, || Ok(Survey::of(&paths, &options, None)?))?;
     let remarks = [("assumed", assumed), ("warning", warnings), ("not ready", Vec::from_iter(problem))];
     let remarks =
         remarks.into_iter().flat_map(|(subject, lines)| lines.into_iter().map(move |line| (subject, line)));
-    Ok(found.into_iter().map(|finding| (finding.subject, finding.detail)).chain(remarks).collect())
+    let lines = found.into_iter().map(|finding| (finding.subject, finding.detail)).chain(remarks);
+    Ok(lines.map(|(subject, line)| (subject, in_keywords(&line))).collect())
 }
 
 /// `allocate` takes the file's shape and type, and gives the first step to read with an array for as many as it wants.
@@ -228,5 +221,5 @@ pub fn read(py: Python, path: PathBuf, allocate: Bound<PyAny>, host: Device) -> 
             with_real!(out.dtype, T => Ok(file.read::<T>(steps, out.borrowed(host.get()?)?.as_mut_slice().unwrap_or_default())?))
         }
     })?;
-    Ok(file.warnings())
+    Ok(all_in_keywords(&file.warnings()))
 }

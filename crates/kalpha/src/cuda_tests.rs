@@ -1,5 +1,7 @@
 //! Every kernel is used on OpenCL, and its source then given to NVRTC, which needs no GPU.
 
+use std::path::{Path, PathBuf};
+
 use crate::calc::{Line, LinePlan};
 use crate::fft::{FftOptions, FftPlan, RealFftPlan, power};
 use crate::ops::flat_field::{Dtype, FlatField, Values};
@@ -79,6 +81,17 @@ fn use_every_kernel(device: &Device) -> Result<()> {
     image.sample(&points, Outside::Zero, &mut Array::zeros(device, &[1])?)
 }
 
+/// Adds the `.cl` files in a folder and in all folders below it.
+fn collect_kernel_files(folder: &Path, files: &mut Vec<PathBuf>) {
+    for path in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if path.is_dir() {
+            collect_kernel_files(&path, files);
+        } else if path.extension() == Some("cl".as_ref()) {
+            files.push(path);
+        }
+    }
+}
+
 #[test]
 fn every_kernel_compiles_for_cuda() {
     let (Some(device), nvrtc) = (gpus().pop(), kalpha_gpu::Nvrtc::find(i32::MAX, 90)) else { return };
@@ -91,14 +104,9 @@ fn every_kernel_compiles_for_cuda() {
     }
 
     // Where the source tree is at hand, no kernel file may have been left out above.
-    let primitives =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/ops")).into_iter().flatten().flatten();
-    let files = primitives
-        .flat_map(|folder| std::fs::read_dir(folder.path()))
-        .flatten()
-        .flatten()
-        .map(|file| file.path());
-    for path in files.filter(|path| path.extension() == Some("cl".as_ref())) {
+    let mut files = Vec::new();
+    collect_kernel_files(concat!(env!("CARGO_MANIFEST_DIR"), "/src").as_ref(), &mut files);
+    for path in files {
         let text = std::fs::read_to_string(&path).unwrap();
         let longest = text
             .lines()

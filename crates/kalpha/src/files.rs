@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use kalpha_io::{Destination, InputFile, Source, ValueUnits};
+use kalpha_io::{Destination, InputFile, Sink, Source, ValueUnits};
 use serde_json::Value;
 
 use crate::device::Footprint;
@@ -112,6 +112,23 @@ pub(crate) fn provenance(mut settings: Value) -> String {
     settings.to_string().encode_utf16().map(escaped).collect()
 }
 
+/// Converts a length from metres. Nine digits drop the noise of the conversion.
+pub(crate) fn in_micrometres(length: f64) -> f64 {
+    format!("{:.8e}", 1e6 * length).parse().unwrap_or(1e6 * length)
+}
+
+/// Ends a job that has streamed some `inputs` into a file: gives the file its name, and gathers all warnings, with the job's `own` last.
+pub(crate) fn finish_file<'a>(
+    sink: Sink,
+    device: &Device,
+    inputs: impl IntoIterator<Item = &'a ArrayFile>,
+    own: impl IntoIterator<Item = String>,
+) -> Result<Vec<String>> {
+    device.cpu().pool.install(|| sink.finish())?;
+    let about_inputs = inputs.into_iter().flat_map(ArrayFile::warnings);
+    Ok(device.warnings().iter().cloned().chain(about_inputs).chain(own).collect())
+}
+
 /// Where to write an array. A symbolic link is followed. The name decides the format, in any letter case:
 ///
 /// | Name | Format |
@@ -141,7 +158,7 @@ impl Output {
         Self { replace, ..self }
     }
 
-    /// Does only a part of the work on it. That is for reconstructions.
+    /// Does only a part of the work on the output. Only a reconstruction can be shared.
     pub fn share(self, share: Share) -> Self {
         Self { share, ..self }
     }

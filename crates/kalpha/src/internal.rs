@@ -7,7 +7,7 @@ pub use kalpha_io::{
 };
 
 pub use crate::device::{all_devices, cards};
-pub use crate::pipeline::missing_shards;
+pub use crate::recon::{missing_shards, parameters};
 pub use crate::scan::{Finding, FrameSet, Survey};
 pub use crate::units::degrees;
 

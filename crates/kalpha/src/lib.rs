@@ -33,7 +33,7 @@ mod array;
 pub mod calc;
 mod center;
 mod choices;
-mod corrections;
+
 #[cfg(test)]
 mod cuda_tests;
 mod device;
@@ -46,12 +46,14 @@ mod files;
 pub mod internal;
 mod ops;
 mod picture;
-mod pipeline;
+
 mod program;
 mod project;
 mod random;
 mod rank;
+mod recon;
 mod resume;
+mod rings;
 mod scan;
 mod simulation;
 mod stream;
@@ -62,7 +64,6 @@ mod units;
 
 pub use array::{Array, Element, Float, Layout, Real};
 pub use center::{Center, Estimate};
-pub use corrections::Rings;
 pub use device::{Device, DeviceId, DeviceInfo, DeviceList, DeviceOptions, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{ArrayFile, Output};
@@ -70,13 +71,14 @@ pub use kalpha_gpu::{DeviceKind, Properties, VectorWidths};
 pub use num_complex::Complex;
 pub use ops::row_filter::Padding;
 pub use ops::sample::Outside;
-pub use pipeline::{
+pub use program::{Argument, Kernel, Program};
+pub use project::{ProjectOptions, ProjectReport, project_file};
+pub use recon::{
     ReconOptions, Reconstructor, Report, SweepReport, Units, find_center, reconstruct, reconstruct_to,
     sweep_center, sweep_lamino,
 };
-pub use program::{Argument, Kernel, Program};
-pub use project::{ProjectOptions, ProjectReport, project_file};
 pub use resume::Share;
+pub use rings::Rings;
 pub use scan::{AngleUnit, Data, Scan, ScanOptions, read_angles, read_vectors};
 pub use simulation::Simulation;
 pub use stream::Progress;

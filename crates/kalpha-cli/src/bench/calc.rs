@@ -23,8 +23,8 @@ pub(super) fn run(setup: &Setup) -> Result<Value> {
         random.by_ref().take(PERIOD).map(|value| (middle + spread * value) as f32).collect::<Vec<_>>()
     });
     let stacks = periods.iter().map(|period| periodic(device, &shape, period)).collect::<Result<Vec<_>>>()?;
-    let (inputs, mut out) =
-        (stacks.iter().map(Into::into).collect::<Vec<_>>(), Array::zeros(device, &shape)?);
+    let inputs = stacks.iter().map(Into::into).collect::<Vec<_>>();
+    let mut out = Array::zeros(device, &shape)?;
 
     let starting = Instant::now();
     let mut plan = LinePlan::new(device, &Line::new(LINE)?);
@@ -36,7 +36,8 @@ pub(super) fn run(setup: &Setup) -> Result<Value> {
         -((count - dark) / (flat - dark)).max(1e-6).ln()
     };
     let exact: Vec<_> = (0..PERIOD).map(exact).collect();
-    let (mut errors, mut total) = (0.0, 0.0);
+    let mut errors = 0.0;
+    let mut total = 0.0;
     for (&value, exact) in out.to_vec()?.iter().zip(exact.iter().cycle()) {
         (errors, total) = (errors + (f64::from(value) - exact).powi(2), total + exact * exact);
     }

@@ -29,7 +29,8 @@ pub(super) fn measure(
     extra: Extra,
 ) -> Result<Measurement> {
     let folder = scratch_folder(scratch)?;
-    let (scan, slices) = (folder.path().join("scan.h5"), folder.path().join("slices"));
+    let scan = folder.path().join("scan.h5");
+    let slices = folder.path().join("slices");
     simulation
         .write(&scan)
         .map_err(|error| Failure::new(format!("{error}. --scratch chooses the folder")))?;

@@ -17,7 +17,9 @@ const CHECKED_VIEWS: usize = 31;
 
 /// On the axis, it looks the same in every view.
 fn view_of_ball([rows, columns]: [usize; 2], scale: f64) -> Vec<f32> {
-    let (source, radius, height) = (SOURCE * columns as f64, RADIUS * scale, HEIGHT * scale);
+    let source = SOURCE * columns as f64;
+    let radius = RADIUS * scale;
+    let height = HEIGHT * scale;
     let chord = |at: usize| {
         let [x, z] = [(at % columns, columns), (at / columns, rows)]
             .map(|(at, count)| at as f64 - (count - 1) as f64 / 2.0);
@@ -48,7 +50,8 @@ pub(super) fn run(setup: &Setup, sizes: [Option<u32>; 3]) -> Result<Vec<Value>> 
     let geometry = Geometry::cone(&angles, [rows, columns], source, 2.0 * source).pixel_size(2.0);
     geometry.check()?;
     let scale = rows.min(columns) as f64;
-    let (view, mut projections) = (view_of_ball([rows, columns], scale), Array::zeros(device, &shape)?);
+    let view = view_of_ball([rows, columns], scale);
+    let mut projections = Array::zeros(device, &shape)?;
     let repeated = Layout::strided(0, &shape, &[0, columns as isize, 1])?;
     projections.copy_part(
         &projections.layout(),
@@ -81,15 +84,15 @@ pub(super) fn run(setup: &Setup, sizes: [Option<u32>; 3]) -> Result<Vec<Value>> 
 
     let mut plan = ReconPlan::new(device, &geometry, &Algorithm::default())?;
     plan.run(&projections, &mut volume)?;
-    let (slice, reach) =
-        (plane(&volume, rows / 2 + (HEIGHT * scale) as usize)?, (RADIUS * scale / 2.0) as usize);
+    let slice = plane(&volume, rows / 2 + (HEIGHT * scale) as usize)?;
+    let reach = (RADIUS * scale / 2.0) as usize;
     let inside = &slice[columns / 2 * columns + columns / 2 - reach..][..2 * reach + 1];
     let error = inside.iter().map(|value| f64::from(value - 1.0).abs()).sum::<f64>() / inside.len() as f64;
     measure("cone-fdk", error, &mut || plan.run(&projections, &mut volume))?;
     drop(plan);
 
-    let (mut projector, mut back) =
-        (Projector::new(device, &geometry, ProjectorKind::Direct)?, Array::zeros(device, volume.shape())?);
+    let mut projector = Projector::new(device, &geometry, ProjectorKind::Direct)?;
+    let mut back = Array::zeros(device, volume.shape())?;
     let mut projected = Array::zeros(device, &shape)?;
     projector.forward(&volume, &mut projected)?;
     let of_views = (0..views)

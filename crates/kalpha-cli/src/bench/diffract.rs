@@ -22,14 +22,15 @@ const SIDE: usize = 1440;
 const DISTANCE: f64 = 1364.0;
 
 pub(super) fn run(setup: &Setup, scratch: Option<&Path>) -> Result<Vec<Value>> {
-    let (device, folder) = (&setup.device, scratch_folder(scratch)?);
+    let device = &setup.device;
+    let folder = scratch_folder(scratch)?;
     let file = |name: &str, text: String| {
         let path = folder.path().join(name);
         std::fs::write(&path, text).map(|()| path.clone()).map_err(Failure::at(&path))
     };
     let (wavelengths, count) = if device.properties().kind == DeviceKind::Gpu { (10, 400) } else { (3, 6) };
-    let (cell, list) =
-        (Cell::new(EDGES, [FRAC_PI_2; 3])?, Reflections::open(file("list.hkl", reflections())?, None)?);
+    let cell = Cell::new(EDGES, [FRAC_PI_2; 3])?;
+    let list = Reflections::open(file("list.hkl", reflections())?, None)?;
     let simulator = |panels_a_side, options: &SimulatorOptions| {
         let detector =
             Detector::open(file("detector.geom", geometry(panels_a_side))?, &DetectorOptions::default())?;
@@ -46,7 +47,8 @@ pub(super) fn run(setup: &Setup, scratch: Option<&Path>) -> Result<Vec<Value>> {
         "patterns",
         "error"
     ));
-    let (nothing, output) = (PatternFiles::default(), folder.path().join("patterns"));
+    let nothing = PatternFiles::default();
+    let output = folder.path().join("patterns");
     let cases = [
         ("diffract", "4 x 4, 4 panels", 2, &fixed, nothing.clone(), count),
         ("diffract-64-panels", "4 x 4, 64 panels", 8, &fixed, nothing.clone(), count),
@@ -97,7 +99,8 @@ pub(super) fn run(setup: &Setup, scratch: Option<&Path>) -> Result<Vec<Value>> {
 
 /// The array is the detector's picture, with the beam in its middle.
 fn geometry(panels_a_side: usize) -> String {
-    let (side, res) = (SIDE / panels_a_side, 1.0 / 110e-6);
+    let side = SIDE / panels_a_side;
+    let res = 1.0 / 110e-6;
     let mut text = format!(
         "photon_energy = 9000\nbandwidth = 0.002\nadu_per_photon = 1\nres = {res}\nclen = {}\nfs = x\nss = y\n",
         DISTANCE / res
@@ -106,7 +109,8 @@ fn geometry(panels_a_side: usize) -> String {
         for (scan, axis, first) in
             [("fs", 'x', panel % panels_a_side * side), ("ss", 'y', panel / panels_a_side * side)]
         {
-            let (last, corner) = (first + side - 1, first as f64 - SIDE as f64 / 2.0);
+            let last = first + side - 1;
+            let corner = first as f64 - SIDE as f64 / 2.0;
             let _ = write!(
                 text,
                 "p{panel}/min_{scan} = {first}\np{panel}/max_{scan} = {last}\np{panel}/corner_{axis} = {corner}\n"
@@ -135,9 +139,11 @@ fn reflections() -> String {
 
 /// Against the formula in double precision, on every 50th row and on that of the brightest pixel.
 fn error(setup: &Setup, simulator: &mut Simulator, list: &Reflections) -> Result<f64> {
-    let (shot, mut pattern) = (simulator.shot(0, None)?, Array::zeros(&setup.device, &[SIDE, SIDE])?);
+    let shot = simulator.shot(0, None)?;
+    let mut pattern = Array::zeros(&setup.device, &[SIDE, SIDE])?;
     simulator.render(&shot, &mut pattern)?;
-    let (pattern, spectrum) = (pattern.to_vec()?, shot.spectrum());
+    let pattern = pattern.to_vec()?;
+    let spectrum = shot.spectrum();
     // In a rectangular cell, each edge lies along its reciprocal.
     let edges = [0, 1, 2].map(|axis| shot.reciprocal()[axis].map(|part| part * EDGES[axis].powi(2)));
     let position = |place: usize, [across, down]: [f64; 2]| {

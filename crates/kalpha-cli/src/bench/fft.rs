@@ -62,10 +62,12 @@ fn measure<T: Float + Into<f64>>(
     narrow: fn(f64) -> T,
     peer_ms: Option<f64>,
 ) -> Result<Value> {
-    let (device, count) = (&setup.device, shape.iter().product::<usize>());
+    let device = &setup.device;
+    let count = shape.iter().product::<usize>();
     let parts: Vec<_> = random_values().take(2 * PERIOD).map(narrow).collect();
     let period: Vec<_> = parts.chunks(2).map(|pair| Complex::new(pair[0], pair[1])).collect();
-    let (input, mut output) = (periodic(device, shape, &period)?, Array::zeros(device, shape)?);
+    let input = periodic(device, shape, &period)?;
+    let mut output = Array::zeros(device, shape)?;
     let axes: Vec<_> = (1..shape.len()).collect();
     let mut plan = FftPlan::<T>::new(device, shape, &FftOptions::default().axes(&axes))?;
     plan.forward(&input, &mut output)?;
@@ -73,7 +75,8 @@ fn measure<T: Float + Into<f64>>(
 
     let run = || Ok(plan.forward(&input, &mut output).and_then(|()| device.synchronize())?);
     let measurement = Measurement { seconds: setup.time(|| Ok(()), run)?, error };
-    let (ms, bytes) = (1e3 * measurement.median(), 2 * size_of::<T>());
+    let ms = 1e3 * measurement.median();
+    let bytes = 2 * size_of::<T>();
     let name = format!(
         "complex{} {}",
         8 * bytes,

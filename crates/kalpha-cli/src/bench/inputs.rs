@@ -17,7 +17,8 @@ pub(super) fn random_values() -> impl Iterator<Item = f64> {
 }
 
 pub(super) fn periodic<T: Element>(device: &Device, shape: &[usize], period: &[T]) -> Result<Array<T>> {
-    let (mut array, count) = (Array::zeros(device, shape)?, shape.iter().product::<usize>());
+    let mut array = Array::zeros(device, shape)?;
+    let count = shape.iter().product::<usize>();
     let on_device = Array::from_slice(device, &[PERIOD], period)?;
     for first in (0..count).step_by(PERIOD) {
         let length = PERIOD.min(count - first);

@@ -11,14 +11,16 @@ use crate::failure::{Failure, Result};
 
 /// The projections, and room for the volume.
 fn arrays(setup: &Setup, simulation: &Simulation) -> Result<(Array<f32>, Array<f32>)> {
-    let (device, geometry) = (&setup.device, simulation.geometry());
+    let device = &setup.device;
+    let geometry = simulation.geometry();
     let projections =
         Array::from_slice(device, &geometry.projections_shape(), &simulation.line_integrals()?)?;
     Ok((projections, Array::zeros(device, &geometry.volume_shape())?))
 }
 
 fn error_of(simulation: &Simulation, volume: &Array<f32>) -> Result<f64> {
-    let ([rows, size, _], voxels) = (simulation.geometry().volume_shape(), volume.to_vec()?);
+    let [rows, size, _] = simulation.geometry().volume_shape();
+    let voxels = volume.to_vec()?;
     checked_rows(rows).into_iter().try_fold(0f64, |error, row| {
         Ok(error.max(check::compare(
             simulation,

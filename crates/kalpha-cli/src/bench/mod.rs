@@ -23,19 +23,19 @@ use crate::failure::{Failure, Result};
 
 #[derive(Args)]
 pub struct Bench {
-    /// [default: all]
+    /// The workloads to time [default: all]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<Workload>,
     /// The detector's width, and the side of a slice [default: 2048]
     #[arg(long = "detector-columns", value_name = "N", value_parser = value_parser!(u32).range(128..))]
     columns: Option<u32>,
-    /// Views over 180 degrees, at least a third of the columns [default: as many as the columns]
+    /// The number of views over 180 degrees, at least a third of the columns [default: as many as the columns]
     #[arg(long = "view-count", value_name = "N")]
     views: Option<u32>,
-    /// Slices [default: on a GPU 512 for the command and else 64, on the CPU 32 and 16]
+    /// The number of slices [default: on a GPU 512 for the command and else 64, on the CPU 32 and 16]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     slices: Option<u32>,
-    /// Timed runs, of which the median is shown
+    /// The number of timed runs, of which the median is shown
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     repeats: u32,
     /// Where the files of `command` and `diffract` go [default: /dev/shm, or else the temporary folder]
@@ -47,19 +47,19 @@ pub struct Bench {
 enum Workload {
     /// All of `kalpha recon` in a new process, from 16-bit HDF5 to TIFF slices
     Command,
-    /// The same, with the search for the centre
+    /// As `command`, with the search for the centre
     CommandAuto,
-    /// The same as `command`, from frames with bitshuffle and LZ4
+    /// As `command`, from frames with bitshuffle and LZ4
     CommandCompressed,
-    /// The same as `command`, with zingers, Vo's ring removal and phase retrieval
+    /// As `command`, with zingers, Vo's ring removal and phase retrieval
     CommandCorrected,
     /// The Fourier method with its filter, on arrays in the device's memory
     Fourier,
-    /// Direct backprojection with its filter, likewise
+    /// Direct backprojection with its filter, on arrays in the device's memory
     Fbp,
-    /// One iteration of CGLS with the direct projector, likewise
+    /// One iteration of CGLS with the direct projector
     Cgls,
-    /// The same with the Fourier projector
+    /// One iteration of CGLS with the Fourier projector
     CglsFourier,
     /// FDK, and a projection with its transpose, in a cone: 1024 views of 1024 x 1024 on a GPU, and 128 of each on the CPU
     Cone,
@@ -83,14 +83,14 @@ struct Setup<'a> {
     console: &'a Console,
     repeats: u32,
     launcher: &'a [OsString],
-    /// From before the device was opened: one OpenCL loader cuts its list of drivers short as it reads it.
+    /// The environment from before the device was opened, since one OpenCL loader cuts its list of drivers short as it reads it.
     environment: Vec<(OsString, OsString)>,
 }
 
 struct Measurement {
-    /// In rising order.
+    /// The time of each run, in rising order.
     seconds: Vec<f64>,
-    /// From the right answer, in relative L2.
+    /// The distance from the right answer, in relative L2.
     error: f64,
 }
 
@@ -130,7 +130,7 @@ fn scratch_folder(scratch: Option<&Path>) -> Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("kalpha-bench").tempdir_in(scratch).map_err(Failure::at(scratch))
 }
 
-/// The first, the last, and both of a pair in the middle.
+/// The slices to check: the first, the last, and both of a pair in the middle.
 fn checked_rows(rows: usize) -> [usize; 4] {
     [0, (rows / 2).saturating_sub(1), rows / 2, rows - 1]
 }
@@ -232,7 +232,8 @@ impl Bench {
                 }
                 _ => ("fourier", kernels::reconstruction(setup, &simulation, Method::Fourier)?),
             };
-            let (ms, error) = (1e3 * measurement.median(), measurement.error);
+            let ms = 1e3 * measurement.median();
+            let error = measurement.error;
             setup.console.print(format_args!(
                 "{name:32}{ms:>12.1}{slices:>9}{error:>9.1e}{:>12.3}",
                 ms / slices as f64

@@ -12,7 +12,7 @@ pub struct GpuFlags {
     /// Use CUDA, or else OpenCL, and fail without them
     #[arg(long)]
     gpu: bool,
-    /// Likewise, with the Nth card, from 0
+    /// Use the Nth card, counted from 0, with CUDA or else OpenCL
     #[arg(long, value_name = "N")]
     gpu_dev: Option<usize>,
 }

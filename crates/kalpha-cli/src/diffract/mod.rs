@@ -11,6 +11,7 @@ use clap::Args;
 use kalpha::diffraction::{
     Cell, Detector, DetectorOptions, Orientations, PatternFiles, Reflections, Simulator,
 };
+use kalpha::internal::parameters::quantities::{ELECTRON_VOLTS, METRES, quantity};
 use serde_json::{Value, json};
 
 use self::device::GpuFlags;
@@ -19,7 +20,6 @@ use crate::cluster::{ClusterFlags, Invocation};
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
-use crate::units::{ELECTRON_VOLTS, METRES, quantity};
 
 #[derive(Args)]
 #[command(
@@ -37,31 +37,31 @@ pub struct Diffract {
     /// The camera length, where the geometry leaves it to the images; its coffset is added. A bare number is in m
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true, value_parser = quantity(METRES))]
     clen: Option<f64>,
-    /// The energy, likewise, such as 9keV. A bare number is in eV
+    /// The photon energy, where the geometry leaves it to the images, such as 9keV. A bare number is in eV
     #[arg(long, value_name = "ENERGY", value_parser = quantity(ELECTRON_VOLTS))]
     photon_energy: Option<f64>,
-    /// A PDB file or a CrystFEL unit cell file
+    /// The unit cell: a PDB file or a CrystFEL unit cell file
     #[arg(long, short, value_name = "FILE", default_value = "molecule.pdb")]
     pdb: PathBuf,
     /// A CrystFEL reflection list [default: 100 for each reflection]
     #[arg(long, short, value_name = "FILE")]
     intensities: Option<PathBuf>,
-    /// The list's point group, such as 4/mmm [default: the list's own, else 1]
+    /// The point group of the reflection list, such as 4/mmm [default: the list's own, else 1]
     #[arg(long, short = 'y', value_name = "GROUP", allow_hyphen_values = true)]
     symmetry: Option<String>,
-    /// How many patterns. 0 goes on until the orientations end, or Ctrl-C
+    /// The number of patterns. 0 goes on until the orientations end, or Ctrl-C
     #[arg(long, short, value_name = "N", default_value_t = 1)]
     number: usize,
     /// Turn each crystal at random [default: read `w x y z` from standard input for each]
     #[arg(long, short)]
     random_orientation: bool,
-    /// Take the first crystal of each chunk of a CrystFEL stream
+    /// Take the orientations from the first crystal of each chunk of a CrystFEL stream
     #[arg(long, value_name = "STREAM", conflicts_with = "random_orientation")]
     template: Option<PathBuf>,
-    /// Pattern k depends only on this and on k [default: 0]
+    /// The seed of all random numbers. Pattern k depends only on the seed and on k [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Draw a seed, and record it
+    /// Draw a random seed, and record it
     #[arg(long, conflicts_with = "seed")]
     really_random: bool,
     #[command(flatten)]
@@ -106,8 +106,8 @@ struct FileFlags {
 
 impl FileFlags {
     fn resolve(&self, number: usize) -> PatternFiles {
-        let (files, name) =
-            (PatternFiles::default(), |usual: &str| self.output.clone().unwrap_or(usual.into()));
+        let files = PatternFiles::default();
+        let name = |usual: &str| self.output.clone().unwrap_or(usual.into());
         let files = match number {
             _ if self.no_images => files,
             _ if self.stack => files.stack(name("sim.h5")),
@@ -148,7 +148,8 @@ impl Diffract {
                 inputs.ok().and_then(|reading| reading.join().ok()).unwrap_or_else(|| self.read_inputs()),
             )
         });
-        let ((detector, cell, reflections), device) = (inputs?, device?);
+        let (detector, cell, reflections) = inputs?;
+        let device = device?;
         let [a, b, c] = cell.lengths().map(|length| length * 1e10);
         let [alpha, beta, gamma] = cell.angles().map(f64::to_degrees);
         console.detail(format_args!(
@@ -157,8 +158,8 @@ impl Diffract {
         let mut simulator = Simulator::new(&device, &detector, &cell, reflections.as_ref(), &options)?;
         console.warn(&[&warnings, simulator.warnings()].concat());
 
-        let (orientations, files) =
-            (self.orientations(console)?, self.files.resolve(self.number).share(self.cluster.share()));
+        let orientations = self.orientations(console)?;
+        let files = self.files.resolve(self.number).share(self.cluster.share());
         let count = Some(self.number).filter(|&number| number > 0);
         if let Some(shards) = self.cluster.shards() {
             return self.cluster.submit(
@@ -175,7 +176,8 @@ impl Diffract {
         console.warn(&report.warnings);
         warnings.extend(report.warnings);
 
-        let (seconds, stages) = (started.elapsed().as_secs_f64(), console.stages("", &report.stages));
+        let seconds = started.elapsed().as_secs_f64();
+        let stages = console.stages("", &report.stages);
         let names: Vec<_> = report.files.iter().map(|path| path.to_string_lossy()).collect();
         let is_range = report.patterns > 2 && !self.files.stack && !self.files.no_images;
         let listed = names.join(", ").replacen(", ", if is_range { " to " } else { ", " }, 1);
@@ -219,7 +221,8 @@ impl Diffract {
         if self.pdb.as_os_str() == "molecule.pdb" && !self.pdb.exists() {
             return Err(Failure::at(&self.pdb)("no such file. Give the unit cell with -p"));
         }
-        let (cell, list) = (Cell::open(&self.pdb)?, self.intensities.as_ref());
+        let cell = Cell::open(&self.pdb)?;
+        let list = self.intensities.as_ref();
         Ok((detector, cell, list.map(|path| Reflections::open(path, self.symmetry.as_deref())).transpose()?))
     }
 

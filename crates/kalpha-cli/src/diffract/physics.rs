@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use kalpha::diffraction::{Gradients, Profile, SimulatorOptions, Spectrum};
+use kalpha::internal::parameters::quantities::{DEGREES, METRES, NANOMETRES, PER_METRE, quantity, with_unit};
 
 use crate::failure::{Failure, Result};
-use crate::units::{DEGREES, METRES, NANOMETRES, PER_METRE, quantity, with_unit};
 use crate::values::one_of;
 
 /// Whether a flag has no effect, its name, and why.
@@ -15,13 +15,13 @@ type Idle = (bool, &'static str, &'static str);
 #[derive(Args)]
 #[command(next_help_heading = "Crystal")]
 pub struct CrystalFlags {
-    /// Unit cells along a, b and c [default: 8,8,8]
+    /// The number of unit cells along a, b and c [default: 8,8,8]
     #[arg(long, value_name = "NA,NB,NC", value_parser = parse_cells, conflicts_with_all = ["min_size", "max_size"])]
     cells: Option<[u32; 3]>,
-    /// Draw each edge from this size on. A bare number is in nm
+    /// The least size from which each edge of a crystal is drawn. A bare number is in nm
     #[arg(long, value_name = "LENGTH", value_parser = quantity(NANOMETRES), requires = "max_size")]
     min_size: Option<f64>,
-    /// And up to this one
+    /// The greatest size from which each edge of a crystal is drawn. A bare number is in nm
     #[arg(long, value_name = "LENGTH", value_parser = quantity(NANOMETRES), requires = "min_size")]
     max_size: Option<f64>,
     /// The intensity between reflections: the nearest, trilinear, or trilinear with phases
@@ -30,7 +30,7 @@ pub struct CrystalFlags {
     /// Keep only the main lobe of each peak
     #[arg(long)]
     no_fringes: bool,
-    /// Make that lobe a box
+    /// Keep only the main lobe of each peak, and make it a box
     #[arg(long)]
     flat: bool,
     /// The full width at half maximum of the domains' tilts. A bare number is in degrees; mrad may be given
@@ -44,13 +44,13 @@ pub struct CrystalFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Beam")]
 pub struct BeamFlags {
-    /// tophat, gaussian, sase, twocolour or fromfile, with the geometry's bandwidth [default: tophat]
+    /// The shape of the spectrum: tophat, gaussian, sase, twocolour or fromfile, with the geometry's bandwidth [default: tophat]
     #[arg(long, short = 'x', alias = "type-spectrum", value_name = "SHAPE", value_parser = parse_spectrum)]
     spectrum: Option<Spectrum>,
-    /// How many wavelengths stand for it
+    /// The number of wavelengths at which the spectrum is sampled
     #[arg(long, short, value_name = "N", default_value_t = 3)]
     sample_spectrum: usize,
-    /// For fromfile: `# energy/keV current/A`, and then those two columns
+    /// The file for --spectrum fromfile: the line `# energy/keV current/A`, and then those two columns
     #[arg(long, value_name = "FILE")]
     spectrum_file: Option<PathBuf>,
     /// The standard deviation of a SASE spike, in 1/m [default: 2e6]
@@ -59,22 +59,22 @@ pub struct BeamFlags {
     /// The distance of the two colours, in 1/m [default: 8e6]
     #[arg(long, value_name = "WIDTH", value_parser = quantity(PER_METRE))]
     twocol_separation: Option<f64>,
-    /// Photons in a pulse [default: 1e12]
+    /// The number of photons in a pulse [default: 1e12]
     #[arg(long, value_name = "N")]
     nphotons: Option<f64>,
-    /// The radius that they are spread over. A bare number is in m [default: 1um]
+    /// The radius of the beam, over which the photons are spread. A bare number is in m [default: 1um]
     #[arg(long, value_name = "LENGTH", value_parser = quantity(METRES))]
     beam_radius: Option<f64>,
-    /// horizontal, vertical, unpolarised, or the share that is horizontal [default: no polarisation factor]
+    /// The polarisation: horizontal, vertical, unpolarised, or the share that is horizontal [default: no polarisation factor]
     #[arg(long, alias = "polarization", value_name = "KIND", value_parser = parse_polarisation)]
     polarisation: Option<f64>,
     /// The full angle of the beam's cone. A bare number is in degrees; mrad may be given
     #[arg(long, value_name = "ANGLE", value_parser = quantity(DEGREES))]
     divergence: Option<f64>,
-    /// How many directions stand for it
+    /// The number of directions at which the beam's cone is sampled
     #[arg(long, value_name = "N", default_value_t = 8, requires = "divergence")]
     divergence_samples: usize,
-    /// Photons that are added to each pixel
+    /// The number of photons that are added to each pixel
     #[arg(long, value_name = "PHOTONS")]
     background: Option<f64>,
     /// Add the rings of this thickness of water, such as 2um
@@ -87,7 +87,7 @@ pub struct BeamFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Sampling")]
 pub struct SamplingFlags {
-    /// Points along each side of a pixel. auto is within 2% of the converged pattern; pattern_sim took 4
+    /// The number of points along each side of a pixel. auto is within 2% of the converged pattern; pattern_sim took 4
     #[arg(long, value_name = "N|auto", default_value = "auto", value_parser = parse_oversample)]
     oversample: std::option::Option<usize>,
     /// Write the expected values, with no Poisson noise

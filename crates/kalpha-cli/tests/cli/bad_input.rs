@@ -128,7 +128,7 @@ fn a_write_that_fails_leaves_nothing() {
     for output in ["out", "out.npy", "out.h5", "out.tif"] {
         let script = format!("trap '' XFSZ; ulimit -f 12; exec \"$0\" recon scan.h5 --center 32 -o {output}");
         let ended = Ended::of(place.command("sh").args(["-c", &script, PROGRAM]));
-        assert!(ended.stderr.starts_with(&format!("error: {output}: cannot be written")), "{}", ended.stderr);
+        assert!(ended.stderr.contains(&format!("{output}: cannot be written")), "{}", ended.stderr);
         assert_eq!((ended.status, place.names("")), (Some(1), vec!["scan.h5".to_owned()]));
     }
 }

@@ -127,16 +127,22 @@ fn a_run_at_a_sweeps_label_gives_that_very_slice() {
 }
 
 #[test]
-fn trials_that_an_earlier_sweep_left_are_kept_and_warned_of() {
+fn a_sweep_replaces_earlier_trials_and_no_other_file() {
     let place = ScanFile::new(9).place();
-    let warnings = |sweep: &str| {
-        let line = format!("center scan.h5 --sweep {sweep} --device cpu --force -o trials");
-        place.succeed(&line)["warnings"].to_string()
+    let line = |sweep: &str, output: &str| {
+        format!("center scan.h5 --sweep {sweep} --device cpu --force -o {output}")
     };
-    assert!(!warnings("31:34:1").contains("earlier sweep"));
+    place.succeed(&line("31:34:1", "trials"));
     std::fs::write(place.path("trials/center_notes.tif"), "not a trial").unwrap();
-    assert!(!warnings("31:34:1").contains("earlier sweep"));
-    let narrower = warnings("32:33:0.5");
-    assert!(narrower.contains("2 trial(s) of an earlier sweep, such as center_31.tif"), "{narrower}");
-    assert!(place.path("trials/center_31.tif").exists());
+    place.succeed(&line("32:33:0.5", "trials"));
+    assert_eq!(place.names("trials"), ["center_32.5.tif", "center_32.tif", "center_notes.tif", "sheet.png"]);
+
+    std::fs::create_dir(place.path("mine")).unwrap();
+    for (output, picture) in [("mine", "mine/sheet.png"), ("stack.tif", "stack.png")] {
+        std::fs::write(place.path(picture), "the user's own").unwrap();
+        place.fail(&line("31:34:1", output), 1, "no sweep is there");
+        std::fs::remove_file(place.path(picture)).unwrap();
+        place.succeed(&line("31:34:1", output));
+        place.succeed(&line("31:33:1", output));
+    }
 }

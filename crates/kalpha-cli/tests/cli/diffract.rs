@@ -244,3 +244,14 @@ fn a_series_without_a_count_ends_whole_with_its_orientations_or_on_a_signal() {
     );
     assert_eq!(place.names("cut"), ["a.h5.partial"]);
 }
+
+#[test]
+fn a_stack_replaces_only_a_geometry_file_of_its_own() {
+    let place = place();
+    let line = format!("{USUAL} -r -n 1 --oversample 1 --device cpu --stack -o s.h5 --force");
+    std::fs::write(place.path("s.geom"), GEOMETRY).unwrap();
+    place.fail(&line, 1, "kalpha did not write it");
+    std::fs::remove_file(place.path("s.geom")).unwrap();
+    place.succeed(&line);
+    place.succeed(&line);
+}

@@ -96,3 +96,8 @@ fn incomplete_input_is_called_so_and_no_other_file_stands_in() {
 fn nothing_is_lost_and_running_again_is_safe() {
     run_script(include_str!("python/safety.py"), "cpu");
 }
+
+#[test]
+fn every_option_that_changes_the_volume_changes_the_identity_of_the_work() {
+    run_script(include_str!("python/identity.py"), "cpu");
+}

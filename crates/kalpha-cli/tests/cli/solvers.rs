@@ -78,7 +78,7 @@ fn options_without_a_use_and_missing_ones_are_refused() {
             "Use --method fbp",
         ),
         ("--data attenuation --pre v", "this is attenuation"),
-        ("--angles 0:3.14 --method sirt", "may be in radians"),
+        ("--angles 0:3.14 --method sirt", "may be radians"),
     ] {
         place.fail(&format!("recon scan.h5 --center 32 -o out {flags}"), 2, expected);
     }

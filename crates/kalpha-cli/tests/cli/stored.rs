@@ -29,11 +29,18 @@ fn version_1() -> Place {
     unfinished("1", "out.npy")
 }
 
+/// In version 1, a stack's values move with the length of the scan's path, so that is the same here as it was then.
+/// Version 2 goes on wherever the scan is.
+#[cfg(target_os = "linux")]
 #[test]
 fn an_unfinished_tiff_stack_of_each_version_goes_on() {
-    for work in ["1/stack", "2/stack"] {
+    for (work, scan) in [("1/stack", "/proc/self/cwd/scan.npy"), ("2/stack", "scan.npy")] {
         let place = unfinished(work, "out.tif");
-        assert_eq!(place.succeed("recon --config settings.toml -o out.tif")["kept_slices"], 2, "{work}");
+        assert_eq!(
+            place.succeed(&format!("recon {scan} --config settings.toml -o out.tif"))["kept_slices"],
+            2,
+            "{work}"
+        );
         place.succeed("calc v out.tif -o resumed.npy");
         place.succeed("recon --config settings.toml -o anew.npy");
         let [resumed, anew] = ["resumed.npy", "anew.npy"].map(|name| read_npy(&place.path(name)));

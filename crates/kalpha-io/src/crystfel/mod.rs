@@ -8,7 +8,9 @@ mod spectrum;
 mod text;
 
 pub use cell::read_cell;
-pub use geometry::{BeamQuantity, Block, Dim, Gain, GeometryFile, Header, Marks, Panel, Setting};
+pub use geometry::{
+    BeamQuantity, Block, Dim, Gain, GeometryFile, Header, Marks, Panel, STACK_GEOMETRY_HEADING, Setting,
+};
 pub use orientations::{Quaternions, StreamCells};
 pub use reflections::{Reflection, ReflectionList};
 pub use spectrum::read_spectrum;

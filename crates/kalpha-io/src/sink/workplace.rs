@@ -38,7 +38,9 @@ pub struct Workplace {
     output: PathBuf,
     /// Whether no other process can be at work in the folder.
     is_alone: bool,
-    /// Whether the folder around the workplace was made for it.
+    /// Whether the output is a folder of slices, which holds the workplace.
+    is_within_output: bool,
+    /// Whether that folder was made for the workplace.
     owns_parent: bool,
     /// This writer's journal, or `None` once the folder has been released.
     journal: Mutex<Option<Journal>>,
@@ -90,7 +92,8 @@ impl Workplace {
     /// Takes the folder `path` for one shard, or else alone.
     pub fn claim(path: &Path, output: &Path, shard: Option<usize>) -> Result<Self> {
         let failed = |cause| Error::writing(output, &cause);
-        let owns_parent = path.starts_with(output) && !output.exists();
+        let is_within_output = super::follow_links(output).is_ok_and(|folder| path.starts_with(folder));
+        let owns_parent = is_within_output && !output.exists();
         let busy = || {
             Error::output(output, "is being written by another process. Wait for it, or choose another name")
         };
@@ -116,6 +119,7 @@ impl Workplace {
             path: path.to_owned(),
             output: output.to_owned(),
             is_alone: shard.is_none(),
+            is_within_output,
             owns_parent,
             journal: Mutex::new(Some(journal)),
             locks,
@@ -301,12 +305,12 @@ impl Workplace {
 
 impl Drop for Workplace {
     fn drop(&mut self) {
-        let has_replaced = Self::is_publishing(&self.path) && self.path.starts_with(&self.output);
+        let has_replaced = Self::is_publishing(&self.path) && self.is_within_output;
         let is_unused =
             self.is_alone && self.is_held_here() && !has_replaced && matches!(self.holds_work(), Ok(false));
         if is_unused && self.remove().is_ok() && self.owns_parent {
             // This fails, as it should, if there is anything in the folder.
-            let _ = fs::remove_dir(&self.output);
+            let _ = self.path.parent().map(fs::remove_dir);
         }
     }
 }

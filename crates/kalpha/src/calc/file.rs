@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use kalpha_io::{Contents, Dtype, ValueUnits};
+use kalpha_io::{Contents, Dtype, ValueUnits, Volume};
 use rayon::prelude::*;
 
 use super::plan::check_count;
@@ -10,6 +10,7 @@ use super::stack::Stack;
 use super::{Line, LinePlan};
 use crate::device::Footprint;
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::files::{finish_file, in_micrometres, provenance};
 use crate::ops::one_liner::{self, Frames, Window};
 use crate::stream::{Batches, Copier, Flow, Incoming, Staged};
 use crate::{Array, ArrayFile, Device, Output, Progress};
@@ -56,16 +57,11 @@ pub fn apply_to_files(
 ) -> Result<FileReport> {
     let destination = output.check(&inputs.iter().flat_map(|input| input.0.files()).collect::<Vec<_>>())?;
     let job = Job::new(line, inputs, device)?;
-    let (batches, shape) = (job.batches()?, job.whole.shape.to_vec());
+    let batches = job.batches()?;
+    let shape = job.whole.shape.to_vec();
     let mut plan = LinePlan::new(device, line);
     plan.compile(&inputs.iter().map(device_dtype).collect::<Vec<_>>())?;
-    let mut sink = destination.create(Contents {
-        volume: None,
-        shape: shape.clone(),
-        dtype: Dtype::F32,
-        first_index: 0,
-        provenance: job.provenance(),
-    })?;
+    let mut sink = destination.create(job.contents())?;
 
     let mut rounded = vec![false; inputs.len()];
     let singles = device.cpu().pool.install(|| job.read_singles(&mut rounded))?;
@@ -95,19 +91,11 @@ pub fn apply_to_files(
     let flow =
         Flow { device, steps: 0..job.steps, batch: batches.steps, buffers: batches.buffers, output_shape };
     flow.run(|| job.new_batch(batches.steps), read, compute, write, progress)?;
-    device.cpu().pool.install(|| sink.finish())?;
 
     let about_results = (not_finite > 0).then(|| format!("{not_finite} result(s) are NaN or infinite"));
     let about_inputs = (0..inputs.len()).filter_map(|input| job.warning(input, rounded[input], batches));
-    let warnings = device
-        .warnings()
-        .iter()
-        .cloned()
-        .chain(line.warnings(&shape))
-        .chain(inputs.iter().flat_map(ArrayFile::warnings))
-        .chain(about_inputs)
-        .chain(about_results);
-    Ok(FileReport { shape, not_finite, warnings: warnings.collect() })
+    let own = line.warnings(&shape).into_iter().chain(about_inputs).chain(about_results);
+    Ok(FileReport { warnings: finish_file(sink, device, inputs, own)?, shape, not_finite })
 }
 
 fn name(inputs: &[ArrayFile], input: usize) -> String {
@@ -116,7 +104,8 @@ fn name(inputs: &[ArrayFile], input: usize) -> String {
 
 /// Says whether integers were too large for a `float`.
 fn read_steps(file: &ArrayFile, steps: Range<usize>, staged: &mut Staged<u8>) -> Result<bool> {
-    let (stored, dtype) = (file.0.dtype(), device_dtype(file));
+    let stored = file.0.dtype();
+    let dtype = device_dtype(file);
     let bytes =
         &mut staged.host()?[..steps.len() * file.shape()[1..].iter().product::<usize>() * dtype.size()];
     file.0.read_values(steps, ValueUnits::AsMade, dtype, bytes)?;
@@ -155,7 +144,8 @@ impl<'a> Job<'a> {
             return Err(error!(Argument, "an input is needed, to give the output its shape"));
         }
         for (input, file) in inputs.iter().enumerate() {
-            let (name, shape) = (name(inputs, input), file.shape());
+            let name = name(inputs, input);
+            let shape = file.shape();
             if shape.is_empty() || shape.contains(&0) {
                 return Err(error!(
                     Input,
@@ -192,7 +182,8 @@ impl<'a> Job<'a> {
     }
 
     fn batches(&self) -> Result<Batches> {
-        let (device, all) = (self.device, 0..self.inputs.len());
+        let device = self.device;
+        let all = 0..self.inputs.len();
         let streams =
             || all.clone().filter(|&input| self.is_streamed(input)).map(|input| &self.inputs[input]);
         let input_bytes = all.clone().fold(0usize, |sum, input| sum.saturating_add(self.bytes(input)[0]));
@@ -201,7 +192,8 @@ impl<'a> Job<'a> {
             let staged =
                 |step: usize| Staged::<u8>::footprint(device, &[batches.steps, step]).times(batches.buffers);
             let of_input = |input: usize| {
-                let ([step, single], file) = (self.bytes(input), &self.inputs[input]);
+                let [step, single] = self.bytes(input);
+                let file = &self.inputs[input];
                 let steps = if step > 0 { batches.steps } else { file.shape()[0] * usize::from(single > 0) };
                 staged(step)
                     + Staged::<u8>::footprint(device, &[single])
@@ -242,7 +234,8 @@ impl<'a> Job<'a> {
     }
 
     fn warning(&self, input: usize, is_rounded: bool, batches: Batches) -> Option<String> {
-        let (name, file) = (name(self.inputs, input), &self.inputs[input]);
+        let name = name(self.inputs, input);
+        let file = &self.inputs[input];
         if !self.line.names_input(input) {
             // The first may be there to give a pattern its shape.
             (self.inputs.len() > 1).then(|| format!("the line does not use {name}"))
@@ -257,10 +250,36 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn provenance(&self) -> String {
+    /// The result keeps the voxel size of a reconstructed volume. It states no unit, since a line may compute anything.
+    fn contents(&self) -> Contents {
         let shapes: Vec<_> = self.inputs.iter().map(ArrayFile::shape).collect();
-        crate::files::provenance(
-            serde_json::json!({ "command": "calc", "line": self.line.provenance(), "input_shapes": shapes }),
-        )
+        let mut settings =
+            serde_json::json!({ "command": "calc", "line": self.line.provenance(), "input_shapes": shapes });
+        let as_large =
+            self.inputs.iter().filter(|input| input.shape() == self.whole.shape && input.shape().len() == 3);
+        let mut of_volumes = as_large.filter_map(|input| input.0.settings());
+        let sized = of_volumes.find_map(|stored| {
+            Some((stored, serde_json::from_value::<[f64; 3]>(stored["voxel_size"].clone()).ok()?))
+        });
+        let mut volume = None;
+        if let Some((stored, voxel_size)) = sized {
+            settings["voxel_size"] = voxel_size.into();
+            settings["input_units"] = stored.get("units").unwrap_or(&stored["input_units"]).clone();
+            let micrometres = Some(voxel_size.map(in_micrometres));
+            volume = Some(Volume {
+                micrometres,
+                first_height: 0.0,
+                unit: None,
+                levels: None,
+                is_described_to_imagej: true,
+            });
+        }
+        Contents {
+            volume,
+            shape: self.whole.shape.to_vec(),
+            dtype: Dtype::F32,
+            first_index: 0,
+            provenance: provenance(settings),
+        }
     }
 }

@@ -35,7 +35,8 @@ impl<'a> Stack<'a> {
             |(_, stack): &(usize, Self)| if stack.frames() == 1 { stack.shape.len() } else { usize::MAX };
         let (first, whole) = stacks().rev().max_by_key(rank).unwrap_or((0, Self::of(&[])));
         for (other, stack) in stacks() {
-            let ([height, width], [rows, columns]) = (whole.frame, stack.frame);
+            let [height, width] = whole.frame;
+            let [rows, columns] = stack.frame;
             let (difference, remedy) = if stack.frame != whole.frame {
                 (
                     [format!("frames of {rows} rows x {columns} columns"), format!("{height} x {width}")],

@@ -13,7 +13,9 @@ const SHAPE: [f64; 2] = [1e-3, 0.05];
 pub(super) fn of(values: &[f32], &Sinograms { ref angles, columns, fan, .. }: &Sinograms) -> Option<Guess> {
     let mean =
         |values: &[f32]| values.iter().map(|&value| f64::from(value)).sum::<f64>() / values.len() as f64;
-    let (edge, width, profile) = ((columns / 32).max(4), columns as f64, column_means(values, columns));
+    let edge = (columns / 32).max(4);
+    let width = columns as f64;
+    let profile = column_means(values, columns);
     let edges = [&profile[..edge], &profile[columns - edge..]];
     let [left, right] = edges.map(mean);
     let air = |column: usize| {

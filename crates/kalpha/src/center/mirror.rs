@@ -47,11 +47,11 @@ impl<'a> Opposites<'a> {
         let gap_after =
             |rank: usize| circle.get(rank + 1).map_or(circle[0].0 + TAU, |next| next.0) - circle[rank].0;
         let widest = (0..circle.len()).max_by(|&one, &other| gap_after(one).total_cmp(&gap_after(other)))?;
-        let (arc, end) = (TAU - gap_after(widest), circle[widest].0);
-        let (step, half_fan) = (
-            arc / (circle.len() - 1) as f64,
-            sinograms.fan.map_or(0.0, |[_, depth]| (sinograms.columns as f64 / 2.0 / depth).atan()),
-        );
+        let arc = TAU - gap_after(widest);
+        let end = circle[widest].0;
+        let step = arc / (circle.len() - 1) as f64;
+        let half_fan =
+            sinograms.fan.map_or(0.0, |[_, depth]| (sinograms.columns as f64 / 2.0 / depth).atan());
         // More views calm the noise, as long as nothing moves far within them.
         let neighbours = (10.0 / (sinograms.columns as f64 * step)).ceil().clamp(2.0, 8.0) as usize;
         let mut own =
@@ -86,8 +86,8 @@ impl<'a> Opposites<'a> {
 
     /// The views, and how far each is beyond `angle`, from the nearest on.
     fn nearest(&self, angle: f64) -> impl Iterator<Item = (f64, usize)> {
-        let (count, first) =
-            (self.circle.len(), self.circle.partition_point(|view| view.0 < angle.rem_euclid(TAU)));
+        let count = self.circle.len();
+        let first = self.circle.partition_point(|view| view.0 < angle.rem_euclid(TAU));
         let at = move |rank: usize| {
             ((self.circle[rank % count].0 - angle + PI).rem_euclid(TAU) - PI, self.circle[rank % count].1)
         };
@@ -157,7 +157,8 @@ impl<'a> Opposites<'a> {
     /// The best column of the whole detector, to about a coarse pixel, and any other that is nearly as good.
     pub fn search(&self) -> Option<(f64, Option<f64>)> {
         let step = self.sinograms.columns.div_ceil(COARSE_COLUMNS);
-        let (first, width) = ((step - 1) as f64 / 2.0, self.sinograms.columns / step);
+        let first = (step - 1) as f64 / 2.0;
+        let width = self.sinograms.columns / step;
         let pairs = self.views((self.sinograms.columns - 1) as f64 / 2.0, [first, step as f64], step);
         let totals = |sum: usize| {
             pairs.iter().flatten().map(|pair| Match::of(pair, sum)).fold([0.0; 2], |[left, own], found| {
@@ -175,7 +176,8 @@ impl<'a> Opposites<'a> {
         let noise = self.noise();
         // A small overlap can match by chance, so it counts for less.
         let score = |sum: usize| {
-            let ([left, own], overlap) = (totals(sum), (sum + 1).min(2 * width - 1 - sum));
+            let [left, own] = totals(sum);
+            let overlap = (sum + 1).min(2 * width - 1 - sum);
             let share = (left + floor) / (own + floor);
             let independent = overlap as f64 / 3.5 * pairs.len().min(2) as f64;
             let is_above_noise =
@@ -207,8 +209,8 @@ impl<'a> Opposites<'a> {
     /// For each row.
     pub fn refine(&self, rough: f64) -> Vec<Option<Guess>> {
         let columns = self.sinograms.columns;
-        let (blur, reach) =
-            (1.5 * (columns as f64 / 1024.0).max(1.0), 8 + 6 * columns.div_ceil(COARSE_COLUMNS));
+        let blur = 1.5 * (columns as f64 / 1024.0).max(1.0);
+        let reach = 8 + 6 * columns.div_ceil(COARSE_COLUMNS);
         let sums = ((2.0 * rough) as usize).saturating_sub(reach).max(3)
             ..((2.0 * rough) as usize + reach).min(2 * columns - 5);
         let of_row = |pairs: &Vec<[Vec<f32>; 2]>| {

@@ -100,7 +100,8 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
     let centroids: Vec<_> =
         sinograms.rows.par_iter().map(|(_, values)| centroid::of(values, &sinograms)).collect();
     sinograms.rows.par_iter_mut().for_each(|(_, values)| remove_stripes(values, columns));
-    let (mut warnings, opposites) = (Vec::from_iter(dropped), mirror::Opposites::new(&sinograms));
+    let mut warnings = Vec::from_iter(dropped);
+    let opposites = mirror::Opposites::new(&sinograms);
     let (rough, mirrored) = match opposites.as_ref().map(|opposites| (opposites, opposites.search())) {
         Some((opposites, Some((rough, rival)))) => {
             warnings.extend(rival.map(|rival| format!("the centre is in doubt: opposite views match nearly as well about column {rival:.0}. Check it with `kalpha center --sweep`")));
@@ -177,7 +178,8 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
 /// level of its neighbours. Either would mislead at the seam. Gives the warning.
 fn drop_odd_views(Sinograms { rows, angles, columns, .. }: &mut Sinograms) -> Option<String> {
     const NEAR: usize = 3;
-    let (views, columns) = (angles.len(), *columns);
+    let views = angles.len();
+    let columns = *columns;
     let lines = |view: usize| rows.iter().map(move |(_, values)| &values[view * columns..][..columns]);
     let levels: Vec<f32> = (0..views)
         .into_par_iter()
@@ -211,7 +213,8 @@ fn mean(guesses: &[Guess]) -> Option<Guess> {
     let total = |of: &dyn Fn(&Guess) -> f64| {
         guesses.iter().map(|guess| of(guess) / guess.deviation.powi(2)).sum::<f64>()
     };
-    let (weight, value) = (total(&|_| 1.0), total(&|guess| guess.value) / total(&|_| 1.0));
+    let weight = total(&|_| 1.0);
+    let value = total(&|guess| guess.value) / total(&|_| 1.0);
     let excess = total(&|guess| (guess.value - value).powi(2)) / (guesses.len().max(2) - 1) as f64;
     Some(Guess { value, deviation: (excess.max(1.0) / weight).sqrt() })
         .filter(|guess| guess.value.is_finite() && guess.deviation.is_finite())
@@ -237,7 +240,8 @@ fn pooled(rows: &[Option<Guess>]) -> Option<Guess> {
 
 fn drift(rows: &[usize], guesses: &[Option<Guess>]) -> Option<String> {
     let known: Vec<_> = rows.iter().zip(guesses).filter_map(|(row, guess)| Some((row, (*guess)?))).collect();
-    let ((first_row, first), (last_row, last)) = (known.first()?, known.last()?);
+    let (first_row, first) = known.first()?;
+    let (last_row, last) = known.last()?;
     let change = last.value - first.value;
     let is_steady = known.windows(2).all(|pair| {
         (pair[1].1.value - pair[0].1.value) * change.signum()
@@ -267,7 +271,8 @@ fn remove_stripes(values: &mut [f32], columns: usize) {
 }
 
 fn column_means(values: &[f32], columns: usize) -> Vec<f32> {
-    let (mut means, share) = (vec![0.0; columns], columns as f32 / values.len() as f32);
+    let mut means = vec![0.0; columns];
+    let share = columns as f32 / values.len() as f32;
     values
         .chunks(columns)
         .for_each(|line| means.iter_mut().zip(line).for_each(|(mean, value)| *mean += share * value));
@@ -276,11 +281,13 @@ fn column_means(values: &[f32], columns: usize) -> Vec<f32> {
 
 /// Fills `out` with a line after a Gaussian blur, at `first` and then every `step` columns. Its ends are repeated.
 fn resample(line: &[f32], [first, deviation]: [f64; 2], step: usize, out: &mut [f32]) {
-    let (reach, whole) = ((3.5 * deviation).ceil() as isize, first.floor());
+    let reach = (3.5 * deviation).ceil() as isize;
+    let whole = first.floor();
     let taps: Vec<_> = (-reach..=reach + 1)
         .map(|tap| (-0.5 * ((tap as f64 - (first - whole)) / deviation).powi(2)).exp() as f32)
         .collect();
-    let (start, total) = (whole as isize - reach, taps.iter().sum::<f32>());
+    let start = whole as isize - reach;
+    let total = taps.iter().sum::<f32>();
     // One phase of the steps at a time, so that the inner loop runs along memory.
     out.fill(0.0);
     let mut phase = vec![0.0; out.len() + taps.len().div_ceil(step)];
@@ -305,8 +312,8 @@ fn lowest(costs: &[f64]) -> Option<[f64; 3]> {
     let near = |weights: [f64; 5]| {
         weights.iter().zip(&costs[middle - 2..]).map(|(weight, cost)| weight * cost).sum::<f64>()
     };
-    let (slope, curvature) =
-        (near([-2.0, -1.0, 0.0, 1.0, 2.0]) / 10.0, near([2.0, -1.0, -2.0, -1.0, 2.0]) / 7.0);
+    let slope = near([-2.0, -1.0, 0.0, 1.0, 2.0]) / 10.0;
+    let curvature = near([2.0, -1.0, -2.0, -1.0, 2.0]) / 7.0;
     let shift = -slope / curvature;
     (curvature > 0.0 && shift.abs() <= 2.0).then_some([middle as f64 + shift, costs[least], curvature])
 }

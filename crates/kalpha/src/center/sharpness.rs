@@ -27,16 +27,15 @@ const LEAST_DEVIATION: f64 = 0.07;
 pub(super) fn around(sinograms: &Sinograms, rough: f64, host: &Device) -> Result<Vec<Option<Guess>>> {
     let Sinograms { rows, angles, columns, fan } = sinograms;
     let bin = columns.div_ceil(MOST_COLUMNS);
-    let (width, middle) = (columns / bin, (rough / bin as f64).round());
+    let width = columns / bin;
+    let middle = (rough / bin as f64).round();
     let radius = (middle.min(width as f64 - 1.0 - middle) - TRIALS as f64 * APART).max(0.0) as usize;
     if radius < LEAST_RADIUS {
         return Ok(Vec::new());
     }
     // In a whole turn, a wrong centre only blurs.
-    let (half_turn, first) = (
-        PI + fan.map_or(0.0, |[_, depth]| 2.0 * (*columns as f64 / 2.0 / depth).atan()),
-        angles.iter().copied().fold(f64::MAX, f64::min),
-    );
+    let half_turn = PI + fan.map_or(0.0, |[_, depth]| 2.0 * (*columns as f64 / 2.0 / depth).atan());
+    let first = angles.iter().copied().fold(f64::MAX, f64::min);
     let views: Vec<_> =
         (0..angles.len()).filter(|&view| (angles[view] - first) % TAU < half_turn + 1e-6).collect();
     let views: Vec<_> = views.iter().copied().step_by(views.len().div_ceil(MOST_VIEWS).max(1)).collect();
@@ -56,8 +55,8 @@ pub(super) fn around(sinograms: &Sinograms, rough: f64, host: &Device) -> Result
         .first_that_fits([()], needed, "")
         .and_then(|()| ReconPlan::new(host, &geometry, &Algorithm::default()));
     let Ok(mut plan) = plan else { return Ok(Vec::new()) };
-    let (mut trials, mut slices) =
-        (Array::zeros(host, &geometry.projections_shape())?, Array::zeros(host, &geometry.volume_shape())?);
+    let mut trials = Array::zeros(host, &geometry.projections_shape())?;
+    let mut slices = Array::zeros(host, &geometry.volume_shape())?;
 
     let count = rows.len().min(MOST_ROWS);
     let mut at_scale = |place: usize, scale: f64| {
@@ -96,7 +95,8 @@ pub(super) fn around(sinograms: &Sinograms, rough: f64, host: &Device) -> Result
 
 /// Within the circle, for each part.
 fn variation(slice: &[f32], radius: usize) -> [f64; PARTS] {
-    let (side, mut parts) = (2 * radius, [0.0; PARTS]);
+    let side = 2 * radius;
+    let mut parts = [0.0; PARTS];
     for y in 0..side - 1 {
         let half =
             ((radius - 1).pow(2).saturating_sub((y + 1).abs_diff(radius).pow(2)) as f64).sqrt() as usize;

@@ -41,7 +41,8 @@ impl Frame {
 
     /// Blurred, with every `steps`th row and column.
     fn reduced(&self, steps: [usize; 2]) -> Self {
-        let ([rows, columns], taps) = (self.shape, [1.0, 4.0, 6.0, 4.0, 1.0].map(|tap: f32| tap / 16.0));
+        let [rows, columns] = self.shape;
+        let taps = [1.0, 4.0, 6.0, 4.0, 1.0].map(|tap: f32| tap / 16.0);
         let blurred = |at: usize, length: usize, value: &dyn Fn(usize) -> f32| {
             (at..)
                 .zip(taps)
@@ -63,13 +64,13 @@ impl Frame {
 
     /// The value and its two slopes at a place, unless that is near an edge.
     fn at(&self, place: [f64; 2]) -> Option<[f64; 3]> {
-        let ([row, column], [rows, columns]) =
-            ([0, 1].map(|axis| place[axis] / self.scale[axis]), self.shape);
+        let [row, column] = [0, 1].map(|axis| place[axis] / self.scale[axis]);
+        let [rows, columns] = self.shape;
         if !(row >= 2.0 && column >= 2.0 && row < rows as f64 - 3.0 && column < columns as f64 - 3.0) {
             return None;
         }
-        let (first, [down, along]) =
-            (row as usize * columns + column as usize, [row.fract() as f32, column.fract() as f32]);
+        let first = row as usize * columns + column as usize;
+        let [down, along] = [row.fract() as f32, column.fract() as f32];
         let across = |at: usize| self.values[at] + along * (self.values[at + 1] - self.values[at]);
         let value = |at: usize| f64::from(across(at) + down * (across(at + columns) - across(at)));
         let slope =
@@ -97,9 +98,10 @@ impl Moments {
             let terms = |row: usize, column: usize| {
                 let place = [row as f64 * one.scale[0], column as f64 * one.scale[1]];
                 let [down, along] = [place[0] - axis.row, place[1] - axis.column];
-                let (off, height) = (along * cos - down * sin, along * sin + down * cos);
-                let (mirrored, own) =
-                    (other.at([place[0] + 2.0 * off * sin, place[1] - 2.0 * off * cos])?, one.at(place)?);
+                let off = along * cos - down * sin;
+                let height = along * sin + down * cos;
+                let mirrored = other.at([place[0] + 2.0 * off * sin, place[1] - 2.0 * off * cos])?;
+                let own = one.at(place)?;
                 let outward = (mirrored[2] - own[2]) * cos - (mirrored[1] - own[1]) * sin;
                 let upward = (mirrored[2] + own[2]) * sin + (mirrored[1] + own[1]) * cos;
                 Some([
@@ -145,11 +147,10 @@ impl Moments {
 }
 
 fn search(pairs: &[[Frame; 2]], [rows, columns]: [usize; 2]) -> Option<Axis> {
-    let (frame, row) = (&pairs[0][0], (rows - 1) as f64 / 2.0);
-    let (whole, step) = (
-        Moments::of(pairs, Axis { row, column: (columns - 1) as f64 / 2.0, tilt: 0.0 }),
-        3.0 * frame.scale[1] / rows as f64,
-    );
+    let frame = &pairs[0][0];
+    let row = (rows - 1) as f64 / 2.0;
+    let whole = Moments::of(pairs, Axis { row, column: (columns - 1) as f64 / 2.0, tilt: 0.0 });
+    let step = 3.0 * frame.scale[1] / rows as f64;
     let most = (MOST_TILT / step).round() as i32;
     let axes = (-most..=most).flat_map(|tilt| {
         (0..2 * frame.shape[1]).map(move |half| Axis {
@@ -161,7 +162,8 @@ fn search(pairs: &[[Frame; 2]], [rows, columns]: [usize; 2]) -> Option<Axis> {
     // Air matches air, and a small overlap can match by chance, so both count for less.
     let score = |axis: Axis| {
         let found = Moments::of(pairs, axis);
-        let (overlap, floor) = (found.count / whole.count, 1e-3 * whole.variance());
+        let overlap = found.count / whole.count;
+        let floor = 1e-3 * whole.variance();
         let share = (found.products[0][0] + floor) / (found.variance() + floor);
         (overlap >= LEAST_OVERLAP && share < WORST_MATCH).then(|| (share.ln() * overlap.powf(0.25), axis))
     };
@@ -181,7 +183,8 @@ fn fit(pairs: &[[Frame; 2]]) -> Option<Guess> {
     };
     let levels: Vec<_> =
         std::iter::successors(Some(reduced(&reduced(pairs, [1; 2]), [1; 2])), halved).collect();
-    let (mut axis, mut last) = (search(&levels.last()?[..1], shape)?, Moments::default());
+    let mut axis = search(&levels.last()?[..1], shape)?;
+    let mut last = Moments::default();
     for pairs in levels.iter().rev() {
         for _ in 0..30 {
             last = Moments::of(pairs, axis);
@@ -203,7 +206,7 @@ fn fit(pairs: &[[Frame; 2]]) -> Option<Guess> {
 pub(crate) fn estimate(pairs: &[[Frame; 2]]) -> Result<[f64; 2]> {
     let rounded = |angle: f64| ((1e3 * angle.to_degrees()).round() / 1e3 + 0.0).to_radians();
     let Guess { value, deviation } = fit(pairs).ok_or_else(|| {
-        error!(Input, "the tilt cannot be found: opposite views are no mirror images about any line within 10 degrees of a column. Give it as --tilt DEGREES")
+        error!(Input, "the tilt cannot be found: opposite views are no mirror images about any line within 10 degrees of a column. Give it as a number, with --tilt")
     })?;
     Ok([rounded(value), rounded(COVERAGE * deviation + 1e-5)])
 }

@@ -106,7 +106,8 @@ impl<'a> Job<'a> {
         device: &'a Device,
         destination: Destination,
     ) -> Result<Self> {
-        let (name, shape) = (input.name(), input.shape());
+        let name = input.name();
+        let shape = input.shape();
         if shape.is_empty() || shape.contains(&0) {
             return Err(error!(
                 Input,
@@ -164,8 +165,8 @@ impl<'a> Job<'a> {
             Array::<Complex<T>>::zeros(self.device, if needed { &spectrum_shape } else { &[0] })
         };
 
-        let (mut shifted, shifted_axes) =
-            (spare(self.options.shift)?, &self.axes[..self.axes.len() - usize::from(real)]);
+        let mut shifted = spare(self.options.shift)?;
+        let shifted_axes = &self.axes[..self.axes.len() - usize::from(real)];
         // Shifts a spectrum that comes in if `is_input`, and else one that goes out.
         let mut reorder = |spectrum: &mut Array<Complex<T>>, is_input: bool| -> Result<()> {
             if self.options.shift && is_input == inverse {
@@ -218,29 +219,30 @@ impl<'a> Job<'a> {
     /// What the options and the batches leave to be desired.
     fn warnings(&self, batches: Batches) -> Vec<String> {
         let FileOptions { real, inverse, length, .. } = *self.options;
-        let (slow, assumed) = (batches.warning(self.input), self.shapes[0][self.axes[self.axes.len() - 1]]);
+        let assumed = self.shapes[0][self.axes[self.axes.len() - 1]];
         let even = (real && inverse && length.is_none() && assumed > 1).then(|| {
             format!(
                 "the halved axis is taken to have been {assumed} long. If it was odd, add --length {}",
                 assumed + 1
             )
         });
-        self.device.warnings().iter().cloned().chain(self.input.warnings()).chain(slow).chain(even).collect()
+        batches.warning(self.input).into_iter().chain(even).collect()
     }
 
     /// The largest batches that fit the budgets. Every array is counted as complex.
     fn batches(&self, value_bytes: usize) -> Result<Batches> {
-        let (shape, length) = (&self.shapes[0], self.input.shape()[0]);
+        let shape = &self.shapes[0];
+        let length = self.input.shape()[0];
         let step_values: usize = shape[1..].iter().product();
         let choices: Vec<_> = match self.is_streamed() {
             true => Batches::choices(length, step_values * value_bytes, self.input.chunk_steps()).collect(),
             false => vec![Batches { steps: length, buffers: 1 }],
         };
         let footprint = |batches: &Batches| {
-            let (shape, FileOptions { real, inverse, shift, power, .. }) =
-                (self.batch_shape(shape, *batches), self.options);
-            let (values, spares) =
-                (shape.iter().product(), usize::from(*shift) + usize::from(*real && (*inverse || *power)));
+            let shape = self.batch_shape(shape, *batches);
+            let FileOptions { real, inverse, shift, power, .. } = self.options;
+            let values = shape.iter().product();
+            let spares = usize::from(*shift) + usize::from(*real && (*inverse || *power));
             Staged::<u8>::footprint(self.device, &[values, value_bytes]).times(2 * batches.buffers)
                 + Footprint::on_device(&[values, value_bytes]).times(spares)
                 + self.input.reading_footprint(batches.steps, self.device)
@@ -263,7 +265,8 @@ impl<'a> Job<'a> {
         progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
         mut transform: impl FnMut(&mut Array<A>, &mut Array<B>) -> Result<()> + Send,
     ) -> Result<FileReport> {
-        let (from_shape, shape) = (self.input.shape(), &self.shapes[usize::from(!self.options.inverse)]);
+        let from_shape = self.input.shape();
+        let shape = &self.shapes[usize::from(!self.options.inverse)];
         if B::DTYPE.is_complex() && self.destination.takes_whole_images() {
             return Err(error!(
                 Argument,
@@ -278,7 +281,8 @@ impl<'a> Job<'a> {
             volume: None,
         };
         let mut sink = self.destination.create(contents)?;
-        let (mut not_finite, mut not_finite_results) = (0, 0);
+        let mut not_finite = 0;
+        let mut not_finite_results = 0;
         let count_not_finite = |values: &[T]| count(values, |value| !value.widen().is_finite());
         let [from_batch, batch] = [from_shape, shape].map(|shape| self.batch_shape(shape, batches));
         let flow = Flow {
@@ -305,7 +309,6 @@ impl<'a> Job<'a> {
             write,
             progress,
         )?;
-        sink.finish()?;
 
         let warning = match (not_finite, not_finite_results) {
             (0, 0) => None,
@@ -317,7 +320,8 @@ impl<'a> Job<'a> {
                 "{count} input value(s) are NaN or infinite, and each spoils its whole transform"
             )),
         };
-        let warnings = self.warnings(batches).into_iter().chain(warning).collect();
+        let own = self.warnings(batches).into_iter().chain(warning);
+        let warnings = crate::files::finish_file(sink, self.device, [self.input], own)?;
         Ok(FileReport { shape: shape.clone(), dtype: B::DTYPE.name(), axes: self.axes.clone(), warnings })
     }
 

@@ -94,14 +94,21 @@ pub fn project_file(
         Job::Planar(job) => job.write_all(write, progress)?,
         Job::Volumetric(job) => job.write_all(write, progress)?,
     }
-    device.cpu().pool.install(|| sink.finish())?;
+    let about_results =
+        (overflowed > 0).then(|| format!("{overflowed} result(s) overflowed float32. Scale the volume down"));
+    let own = doubt_about_units(volume).into_iter().chain(about_results);
+    Ok(ProjectReport { shape, warnings: crate::files::finish_file(sink, device, [volume], own)? })
+}
 
-    let mut warnings = device.warnings().to_vec();
-    warnings.extend(volume.warnings());
-    if overflowed > 0 {
-        warnings.push(format!("{overflowed} result(s) overflowed float32. Scale the volume down"));
-    }
-    Ok(ProjectReport { shape, warnings })
+/// The warning for a volume that a one-liner has made from attenuation per length, and whose own unit is not known.
+fn doubt_about_units(volume: &ArrayFile) -> Option<String> {
+    let units = volume.0.settings()?["input_units"]
+        .as_str()
+        .filter(|&units| units != crate::Units::PerVoxel.name())?;
+    Some(format!(
+        "{} was computed from a volume in --units {units}, and is taken as attenuation per voxel. If it is still {units}, multiply the views by the width of a voxel in that length",
+        volume.name()
+    ))
 }
 
 /// A projection whose sizes have been chosen to fit the memory budgets.

@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const MOST_CHANGES: usize = 4;
+/// The change that is reported where only this version takes account of something that the scan's files state.
+pub(super) const READ_OTHERWISE: &str = "an earlier kalpha read the scan's files otherwise";
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Identity {
     settings: Value,
     /// Each input's name, size, and time of change in microseconds.
     files: Vec<(String, u64, u64)>,
-    /// Of some of their contents, since a copy may keep a time.
+    /// The checksum of some of their contents, since a copy may keep a time.
     checksum: u32,
 }
 
@@ -37,7 +39,7 @@ impl Identity {
         format!("{:032x}", twox_hash::XxHash3_128::oneshot(&serde_json::to_vec(self).unwrap_or_default()))
     }
 
-    /// In words. A setting that only `now` has is one that a later version has added, and counts only if it is in use.
+    /// What differs `now`, in words. A setting that only `now` has is one that a later version has added, and counts only if it is in use.
     pub(super) fn changes(&self, now: &Self) -> Vec<String> {
         let mut changes = Vec::new();
         differences("", &self.settings, &now.settings, &mut changes);
@@ -71,6 +73,9 @@ fn differences(name: &str, before: &Value, now: &Value, changes: &mut Vec<String
             }
         }
         (Value::Null, Value::Bool(false)) => {}
+        (Value::Null, Value::Array(_)) if name == "readings" => {
+            changes.push(format!("{READ_OTHERWISE} (now {})", shown(now)))
+        }
         _ if before == now => {}
         _ => changes.push(format!("{name} was {}, and is {}", shown(before), shown(now))),
     }

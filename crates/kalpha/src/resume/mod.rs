@@ -3,6 +3,7 @@
 //! The first run on an output settles a record: the settings, the inputs' identity, and a plan. Every later one, be it a
 //! shard or a rerun, must agree with the first two, and takes the plan.
 
+mod driver;
 mod identity;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::driver::{Inventory, Resumable, Tally, drive, missing_shards};
 pub(crate) use self::identity::Identity;
+use crate::Output;
 use crate::error::{Result, error};
 
 /// Format 2 has the records and journals of format 1. Its outputs have a fingerprint, and a TIFF stack a longer header.
@@ -65,7 +68,7 @@ pub(crate) fn shares(steps: usize, count: usize) -> Vec<Range<usize>> {
     (0..count).map(|shard| first(shard)..first(shard + 1)).collect()
 }
 
-/// The same for slices. The Fourier transforms take those in pairs, and another pairing would round differently.
+/// Like [`shares`], for slices. The Fourier transforms take those in pairs, and another pairing would round differently.
 pub(crate) fn shares_of_pairs(slices: usize, count: usize) -> Vec<Range<usize>> {
     let first = |pair: usize| (2 * pair).min(slices);
     shares(slices.div_ceil(2), count).into_iter().map(|pairs| first(pairs.start)..first(pairs.end)).collect()
@@ -92,7 +95,7 @@ impl<P> Record<P> {
 }
 
 impl<P: DeserializeOwned> Record<P> {
-    /// That in the folder `place`, if it has one. The inner error says why it is not of this work.
+    /// The record in the folder `place`, if it has one. The inner error says why it is not of this work.
     fn read(
         place: &Path,
         identity: &Identity,
@@ -117,39 +120,46 @@ impl<P: DeserializeOwned> Record<P> {
         }))
     }
 
-    /// For who only looks: nothing is locked or changed.
-    pub fn peek(place: &Path, identity: &Identity, share: Share) -> Result<Option<Self>> {
+    /// The record in the folder `place`, which must be of this work. Nothing is locked or changed.
+    fn peek(place: &Path, identity: &Identity, share: Share) -> Result<Option<Self>> {
         Self::read(place, identity, share)?.transpose().map_err(|changes| refusal(place, &changes, share))
     }
 }
 
 fn refusal(place: &Path, changes: &str, share: Share) -> crate::Error {
     let remedy = if share == Share::All { "add --force" } else { "remove that folder" };
+    let advice = match changes.contains(identity::READ_OTHERWISE) {
+        true => format!("Its slices were made from a wrong reading, so {remedy} to start anew"),
+        false => format!("Run the command that began it, or {remedy} to start anew"),
+    };
     error!(
         Output,
-        "{} holds unfinished work that this command cannot go on with: {changes}. Run the command that began it, or {remedy} to start anew",
+        "{} holds unfinished work that this command cannot go on with: {changes}. {advice}",
         place.display()
     )
 }
 
+/// One run's hold on the folder in which an output is made.
 pub(crate) struct Ledger<P> {
-    pub place: Workplace,
-    pub share: Share,
+    place: Workplace,
+    /// The output's name, for messages.
+    output: PathBuf,
+    share: Share,
     identity: Identity,
-    pub record: Option<Record<P>>,
-    pub warnings: Vec<String>,
+    /// The record of earlier work that this run goes on with.
+    record: Option<Record<P>>,
+    warnings: Vec<String>,
 }
 
 impl<P: Serialize + DeserializeOwned> Ledger<P> {
-    /// Other work in the folder `place` is refused, or with `force` thrown away once there is a new plan.
-    pub fn open(
-        place: PathBuf,
-        output: &Path,
-        (share, force): (Share, bool),
-        identity: Identity,
-    ) -> Result<Self> {
+    /// Other work in the folder `place` is refused. If the output may be replaced, it is dropped once there is a new plan.
+    pub fn open(place: &Path, output: &Output, identity: Identity) -> Result<Self> {
+        let share = output.part();
+        let force = output.replaces();
+        let output = output.path();
         share.check()?;
-        let (place, mut warnings) = (Workplace::claim(&place, output, share.shard())?, Vec::new());
+        let place = Workplace::claim(place, output, share.shard())?;
+        let mut warnings = Vec::new();
         // A shard stores the record before any entry, so the journals are looked at first.
         let holds_work = place.holds_work()?;
         let record = match Record::<P>::read(place.path(), &identity, share)? {
@@ -185,18 +195,11 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
         warnings.extend(version.map(|version| {
             format!("this goes on with the work of kalpha {version}, so the parts may differ by rounding")
         }));
-        Ok(Self { place, share, identity, record, warnings })
+        Ok(Self { place, output: output.to_owned(), share, identity, record, warnings })
     }
 
-    /// Makes `plan` that of the record, unless an earlier run or another shard has been quicker.
-    pub fn settle(&mut self, plan: P) -> Result<&Record<P>> {
-        if let Some(record) = self
-            .record
-            .take()
-            .filter(|_| Workplace::record_in(self.place.path()).is_ok_and(|stored| stored.is_some()))
-        {
-            return Ok(self.record.insert(record));
-        }
+    /// Stores a record with `plan`, and gives it. A shard gets another's record instead, if that was quicker.
+    fn settle(&self, plan: P) -> Result<Record<P>> {
         if self.share == Share::All {
             self.place.clear()?;
         }
@@ -209,12 +212,12 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
             plan,
         };
         self.place.offer(&serde_json::to_vec_pretty(&own).unwrap_or_default())?;
-        Ok(self.record.insert(Record::peek(self.place.path(), &self.identity, self.share)?.unwrap_or(own)))
+        Ok(Record::peek(self.place.path(), &self.identity, self.share)?.unwrap_or(own))
     }
 }
 
 /// The entries in the folder `place` that start `within` some steps and that an output still `holds`, by their first steps.
-/// That is asked to look thoroughly or not.
+/// `holds` is told whether to read an entry's values back, or only to see that they are there.
 pub(crate) fn sound_entries(
     place: &Path,
     within: Range<usize>,
@@ -235,30 +238,4 @@ pub(crate) fn sound_entries(
         }
     }
     Ok(sound)
-}
-
-/// For [`Share::Finish`], when these shards lack something.
-pub(crate) fn incomplete(output: &Path, shards: &[usize], count: usize) -> crate::Error {
-    let listed: Vec<_> = shards
-        .iter()
-        .take(20)
-        .map(usize::to_string)
-        .chain((shards.len() > 20).then(|| "more".into()))
-        .collect();
-    error!(
-        Output,
-        "{} is not finished: of its {count} shards, the parts of {} are missing or damaged. Run those again, or submit the same command again",
-        output.display(),
-        listed.join(", ")
-    )
-}
-
-/// The same failure, with what becomes of the work.
-pub(crate) fn with_outlook(error: crate::Error, [done, total]: [usize; 2], what: &str) -> crate::Error {
-    let outlook = format!("{done} of {total} {what} are kept, and the same command goes on from there");
-    match error.kind() {
-        _ if done == 0 => error,
-        crate::ErrorKind::Interrupted => error!(Interrupted, "interrupted; {outlook}"),
-        kind => crate::Error::new(kind, format!("{error}. {outlook}")),
-    }
 }

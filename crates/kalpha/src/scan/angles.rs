@@ -19,6 +19,46 @@ pub enum AngleUnit {
     Radians,
 }
 
+impl AngleUnit {
+    /// The unit that `deg` or `rad` stands for.
+    #[doc(hidden)]
+    pub fn named(name: &str) -> Result<Self> {
+        match &name.to_ascii_lowercase()[..] {
+            "deg" => Ok(Self::Degrees),
+            "rad" => Ok(Self::Radians),
+            _ => Err(error!(Argument, "--angle-unit is 'deg' or 'rad', and not '{name}'")),
+        }
+    }
+
+    /// An angle in this unit.
+    pub(crate) fn of_radians(self, angle: f64) -> f64 {
+        if self == Self::Degrees { crate::units::degrees(angle) } else { angle }
+    }
+}
+
+const SAY_WHICH: &str = "Say which with --angle-unit deg or --angle-unit rad";
+
+fn span_of(angles: &[f64]) -> f64 {
+    angles.iter().copied().fold(f64::MIN, f64::max) - angles.iter().copied().fold(f64::MAX, f64::min)
+}
+
+/// Refuses angles that are taken to be in the `usual` unit of their source, if their span suits the other unit.
+///
+/// Two turns in radians are less than any useful scan in degrees. The error goes on from a subject such as "the angles".
+pub(crate) fn check_usual_unit(angles: &[f64], usual: AngleUnit) -> std::result::Result<(), String> {
+    let span = span_of(angles);
+    let is_within_two_turns = span <= 2.0 * TAU + 0.1;
+    match usual {
+        AngleUnit::Degrees if span > 0.0 && is_within_two_turns => {
+            Err(format!("span only {span:.2}, so they may be radians rather than degrees. {SAY_WHICH}"))
+        }
+        AngleUnit::Radians if !is_within_two_turns => {
+            Err(format!("span {span:.1}, so they may be degrees rather than radians. {SAY_WHICH}"))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Reads angles, and gives them in radians. The file is text with one row or column of numbers, or with a column whose
 /// title names the angles, or any that
 /// [`ArrayFile`](crate::ArrayFile) opens.
@@ -36,7 +76,7 @@ pub fn read_vectors(path: impl AsRef<Path>) -> Result<Vec<[f64; 12]>> {
     Ok(Table::read(path.as_ref(), Subject::Vectors)?.values.as_chunks().0.to_vec())
 }
 
-/// Those of the views that [`of_views`] has given these `places`, if there are vectors.
+/// The vectors of the views that [`of_views`] has given these `places` in the stead of angles. It is empty without vectors.
 pub(super) fn vectors_at(places: &[f64], options: &ScanOptions) -> Vec<[f64; 12]> {
     let Some(Angles::Vectors(all)) = &options.angles else { return Vec::new() };
     places.iter().map(|place| all[(place / PI * all.len() as f64).round() as usize]).collect()
@@ -55,111 +95,119 @@ const OTHER_UNITS: [(&str, f64); 7] = [
 
 fn in_radians(table: &Table, chosen: Option<AngleUnit>) -> std::result::Result<Vec<f64>, String> {
     let values = table.values.iter().copied();
-    let span = values.clone().fold(f64::MIN, f64::max) - values.clone().fold(f64::MAX, f64::min);
-    let choose = "Say which with --angle-unit deg or --angle-unit rad";
-    // Two turns in radians are less than any useful scan in degrees.
-    let fits_radians = span > 0.0 && span <= 2.0 * TAU + 0.1;
+    let span = span_of(&table.values);
     let unit = match (chosen, table.unit.as_ref().map(|unit| unit.to_lowercase()).as_deref()) {
         (Some(chosen), _) => chosen,
-        (None, None | Some("deg" | "degree" | "degrees" | "°")) if fits_radians => {
-            return Err(format!(
-                "its angles span only {span:.2}, so they may be radians rather than degrees. {choose}"
-            ));
+        (None, None | Some("deg" | "degree" | "degrees" | "°")) => {
+            check_usual_unit(&table.values, AngleUnit::Degrees)
+                .map_err(|problem| format!("its angles {problem}"))?;
+            AngleUnit::Degrees
         }
-        (None, None | Some("deg" | "degree" | "degrees" | "°")) => AngleUnit::Degrees,
         (None, Some("rad" | "radian" | "radians")) if (90.0..730.0).contains(&span) => {
             return Err(format!(
-                "its angles span {span:.1}, so they may be degrees though they are called radians. {choose}"
+                "its angles span {span:.1}, so they may be degrees though they are called radians. {SAY_WHICH}"
             ));
         }
         (None, Some("rad" | "radian" | "radians")) => AngleUnit::Radians,
         (None, Some(other)) => {
             let size = OTHER_UNITS.iter().find(|(known, _)| *known == other).map(|&(_, size)| size);
-            let size = size
-                .ok_or_else(|| format!("its angles are in `{other}`, not in degrees or radians. {choose}"))?;
+            let size = size.ok_or_else(|| {
+                format!("its angles are in `{other}`, not in degrees or radians. {SAY_WHICH}")
+            })?;
             return Ok(values.map(|value| value * size).collect());
         }
     };
     Ok(if unit == AngleUnit::Degrees { values.map(f64::to_radians).collect() } else { values.collect() })
 }
 
-/// Each view's angle in radians, and where they come from.
+/// Each view's angle in radians, without any return views. With vectors, the angles only give the order of the views.
 pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Vec<f64>> {
-    let (views, evenly) = (parts.views.shape()[0], &parts.numberings[0]);
-    let of_each_view = |all: &[f64]| {
-        // An aborted scan has the angles that were planned, and --views says that its views are the first.
-        let is_cut = all.len() > views
-            && options.views.is_some_and(|(start, stop, _)| start >= 0 && stop.is_some_and(|stop| stop > 0));
-        let numbering = parts
-            .numberings
-            .iter()
-            .find(|numbering| numbering.count == all.len())
-            .or(is_cut.then(|| &parts.numberings[1]));
-        let places = numbering.filter(|numbering| numbering.count <= all.len())?.places.iter();
-        Some(places.map(|&place| all[place]).collect::<Vec<_>>())
+    let views = parts.views.shape()[0];
+    let returning = count_return_views(parts, options);
+    if returning > 0 {
+        notes.warnings.push(format!(
+            "the last {returning} view(s) run backwards, so they are taken as return views, and left out"
+        ));
+    }
+    let matched = |all: &[f64], origin: &str| match of_each_view(all, parts, options) {
+        Some(angles) => Ok(angles[..views - returning].to_vec()),
+        None => Err(wrong_count(all, origin, parts)),
     };
-    let recorded = parts
-        .angles
-        .as_ref()
-        .ok()
-        .and_then(|(stored, _)| of_each_view(&stored.values))
-        .filter(|_| parts.may_return);
-    let returning = recorded
-        .filter(|_| !matches!(options.angles, Some(Angles::List(_) | Angles::Vectors(_))))
-        .map_or(0, |angles| returning(&angles));
-    notes.warnings.extend((returning > 0).then(|| {
-        format!("the last {returning} view(s) run backwards, so they are taken as return views, and left out")
-    }));
-    let (all, origin) = match (&options.angles, options.angle_unit) {
-        (Some(_), Some(_)) => {
-            return Err(error!(
-                Argument,
-                "an angle unit is for the file's angles, which others replace. Give only one"
-            ));
-        }
+    match (&options.angles, options.angle_unit) {
+        (Some(_), Some(_)) => Err(error!(
+            Argument,
+            "an angle unit is for the file's angles, which others replace. Give only one"
+        )),
         (&Some(Angles::Range { start, stop, inclusive }), None) => {
-            let steps = (evenly.count - returning - usize::from(inclusive)).max(1) as f64;
-            return Ok(evenly.places[..views - returning]
+            let numbering = &parts.numberings[0];
+            let steps = (numbering.count - returning - usize::from(inclusive)).max(1) as f64;
+            Ok(numbering.places[..views - returning]
                 .iter()
                 .map(|&place| start + (stop - start) * place as f64 / steps)
-                .collect());
+                .collect())
         }
-        (Some(Angles::List(angles)), None) => (angles.clone(), "--angles"),
+        (Some(Angles::List(angles)), None) => matched(angles, "--angles"),
         (Some(Angles::Vectors(vectors)), None) => {
-            let places: Vec<_> =
-                (0..vectors.len()).map(|place| PI * place as f64 / vectors.len() as f64).collect();
-            return of_each_view(&places).ok_or_else(|| {
+            let count = vectors.len();
+            let places: Vec<_> = (0..count).map(|place| PI * place as f64 / count as f64).collect();
+            of_each_view(&places, parts, options).ok_or_else(|| {
                 error!(
                     Input,
-                    "--vectors has {} views, but {} has {views}. Give one line for each",
-                    vectors.len(),
+                    "--vectors has {count} views, but {} has {views}. Give one line for each",
                     parts.views.name()
                 )
-            });
+            })
         }
         (None, unit) => {
             let (stored, origin) = parts.angles.as_ref().map_err(|cause| error!(Input, "{cause}"))?;
             let radians = in_radians(stored, unit).map_err(|problem| error!(Input, "{origin}: {problem}"))?;
-            notes.assumed.extend(
-                (unit.is_none() && stored.unit.is_none())
-                    .then(|| format!("{origin} is in degrees, by its span")),
-            );
+            if unit.is_none() && stored.unit.is_none() {
+                notes.assumed.push(format!("{origin} is in degrees, by its span"));
+            }
             notes.warn_once(stored.warnings.clone());
             notes.found.push(("angles from", origin.clone()));
-            (radians, origin.as_str())
+            matched(&radians, origin)
         }
-    };
-    if let Some(angles) = of_each_view(&all) {
-        return Ok(angles[..views - returning].to_vec());
     }
-    let (mut distinct, count, name) = (all.clone(), all.len(), parts.views.name());
+}
+
+/// Picks each view's value from a list, which may have one for each view, each frame or each file's number.
+fn of_each_view(all: &[f64], parts: &Parts, options: &ScanOptions) -> Option<Vec<f64>> {
+    // An aborted scan has the angles that were planned, and --views says that its views are the first.
+    let counts_from_start =
+        options.views.is_some_and(|(start, stop, _)| start >= 0 && stop.is_some_and(|stop| stop > 0));
+    let is_aborted = all.len() > parts.views.shape()[0] && counts_from_start;
+    let as_long = parts.numberings.iter().find(|numbering| numbering.count == all.len());
+    let numbering = as_long
+        .or(is_aborted.then(|| &parts.numberings[1]))
+        .filter(|numbering| numbering.count <= all.len())?;
+    Some(numbering.places.iter().map(|&place| all[place]).collect())
+}
+
+/// The views at a scan's end that go back to earlier angles, by the file's own angles. A list of the user's has none.
+fn count_return_views(parts: &Parts, options: &ScanOptions) -> usize {
+    let may_return =
+        parts.may_return && !matches!(options.angles, Some(Angles::List(_) | Angles::Vectors(_)));
+    let recorded = parts
+        .angles
+        .as_ref()
+        .ok()
+        .filter(|_| may_return)
+        .and_then(|(stored, _)| of_each_view(&stored.values, parts, options));
+    recorded.map_or(0, |angles| returning(&angles))
+}
+
+/// The error for angles from `origin` whose number does not suit the views.
+fn wrong_count(all: &[f64], origin: &str, parts: &Parts) -> crate::Error {
+    let views = parts.views.shape()[0];
+    let count = all.len();
+    let mut distinct = all.to_vec();
     distinct.dedup_by(|next, last| (*next - *last).abs() < 1e-5);
     let remedy = match distinct[..] {
         [first, .., last] if distinct.len() == views => {
+            let [first, last] = [first, last].map(|angle| (angle.to_degrees() * 1e3).round() / 1e3);
             format!(
-                "Without its repeats it has as many: if those are even, give --angles {}:{}:inclusive",
-                (first.to_degrees() * 1e3).round() / 1e3,
-                (last.to_degrees() * 1e3).round() / 1e3
+                "Without its repeats it has as many: if those are even, give --angles {first}:{last}:inclusive"
             )
         }
         _ if count > views => format!(
@@ -167,16 +215,19 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
         ),
         _ => "Give the right ones with --angles, and check whether --keys or --sinograms is needed".into(),
     };
-    Err(error!(Input, "{origin} has {count} angles, but {name} has {views} views. {remedy}"))
+    error!(Input, "{origin} has {count} angles, but {} has {views} views. {remedy}", parts.views.name())
 }
 
 /// How many views at the end of a scan in one direction go back to where it has been.
 fn returning(angles: &[f64]) -> usize {
     const MOST: usize = 16;
     let half = angles[angles.len() / 2] - angles[0];
-    let (sign, slack) = (half.signum(), 1e-3 * half.abs());
+    let sign = half.signum();
+    let slack = 1e-3 * half.abs();
     let forward = 1 + angles.windows(2).take_while(|pair| sign * (pair[1] - pair[0]) > -0.1 * slack).count();
-    let (first, last, tail) = (sign * angles[0], sign * angles[forward - 1], &angles[forward..]);
+    let first = sign * angles[0];
+    let last = sign * angles[forward - 1];
+    let tail = &angles[forward..];
     let is_return = tail.iter().all(|angle| (first - slack..last).contains(&(sign * angle)));
     if is_return && tail.len() <= MOST.min(forward / 4) { tail.len() } else { 0 }
 }

@@ -14,7 +14,7 @@ use crate::{Array, Device, Layout, Real, Result};
 #[derive(Clone)]
 pub(crate) struct Resident {
     array: Arc<dyn Values>,
-    /// Those of the scan's views.
+    /// Where the scan's views are in the array.
     layout: Layout,
 }
 
@@ -35,7 +35,8 @@ impl Resident {
 
     /// Fills the start of `slab` with `rows` of all views.
     pub fn copy(&self, rows: Range<usize>, slab: &mut Array<u8>) -> Result<()> {
-        let ((_, bytes, size), from) = (self.array.parts(), self.layout.clone().slice(1, rows)?);
+        let (_, bytes, size) = self.array.parts();
+        let from = self.layout.clone().slice(1, rows)?;
         slab.gather(bytes, size, &from)
     }
 }
@@ -60,13 +61,13 @@ impl ScanOptions {
         self
     }
 
-    /// Likewise the dark fields.
+    /// Takes the dark fields from an array of one frame or several.
     pub fn darks_array<T: Real>(mut self, darks: Arc<Array<T>>) -> Self {
         self.places.darks = Some(Given::Memory(in_memory("the array of darks", darks)));
         self
     }
 
-    /// Likewise the [dead pixels](ScanOptions::dead_pixels).
+    /// Takes the image of the [dead pixels](ScanOptions::dead_pixels) from an array.
     pub fn dead_pixels_array<T: Real>(mut self, map: Arc<Array<T>>) -> Self {
         self.places.dead_pixels = Some(Given::Memory(in_memory("the array of dead pixels", map)));
         self
@@ -77,7 +78,8 @@ impl Scan {
     /// Takes the views from an array, which is `[view, row, column]` unless the `options` say otherwise. They must give the
     /// angles. Work on such a scan is never resumed, since nothing tells whether the array has changed.
     pub fn of_array<T: Real>(views: Arc<Array<T>>, options: &ScanOptions) -> Result<Self> {
-        let (name, mut notes) = ("the array of views", Notes::default());
+        let name = "the array of views";
+        let mut notes = Notes::default();
         let parts =
             kalpha_io::scan::of_memory(in_memory(name, views.clone()), &options.overrides()?, &mut notes)?;
         let mut scan = Self::new(&[name.into()], parts, options, &mut notes)?;

@@ -4,7 +4,9 @@ use kalpha_io::scan::{Monitor, Notes};
 
 use crate::error::{Result, error};
 
-/// A series lies between the last view before it and the first one after. Each has its flats, and the views before it.
+/// A view's place among the series of flats: 0 at the first series, 1 at the second, and so on.
+///
+/// Each series is given as its number of flats and the number of views before it. It lies halfway between two views.
 pub(super) fn among_flats(series: &[(usize, usize)], view: usize) -> f32 {
     match series.partition_point(|&(_, before)| before <= view) {
         0 => 0.0,
@@ -23,7 +25,8 @@ pub(super) fn factors(
     kept: &[usize],
     notes: &mut Notes,
 ) -> Result<Vec<f32>> {
-    let (name, is_sound) = (&monitor.name, |value: f64| (value as f32).is_normal() && value > 0.0);
+    let name = &monitor.name;
+    let is_sound = |value: f64| (value as f32).is_normal() && value > 0.0;
     if let Some(&view) = kept.iter().find(|&&view| !is_sound(monitor.views[view])) {
         return Err(error!(
             Input,

@@ -3,6 +3,7 @@
 mod angles;
 mod arrays;
 mod beam;
+mod checks;
 mod motion;
 mod options;
 mod survey;
@@ -16,6 +17,7 @@ use kalpha_io::scan::{Notes, Parts, Quantities, Reference};
 use kalpha_io::{Frames, InputFile};
 use serde_json::Value;
 
+pub(crate) use self::angles::check_usual_unit;
 pub use self::angles::{AngleUnit, read_angles, read_vectors};
 pub(crate) use self::arrays::Resident;
 use self::options::Air;
@@ -30,18 +32,18 @@ pub struct Scan {
     pub(crate) flats: Option<Reference>,
     /// How many flats each series has.
     pub(crate) series: Vec<usize>,
-    /// Each view's place among the series, from 0.
+    /// Each view's place among the series of flats: 0 at the first series, 1 at the second, and so on.
     pub(crate) among_flats: Vec<f32>,
     pub(crate) darks: Option<Reference>,
     /// The columns that see only air.
     pub(crate) air: Vec<Range<usize>>,
     /// For each view, what the monitor multiplies its transmission by. It may be empty.
     pub(crate) monitor: Vec<f32>,
-    /// `[row, column]`. It may be empty.
+    /// Whether each pixel is dead, as `[row, column]`. It is empty without a map of them.
     pub(crate) dead_pixels: Vec<bool>,
     pub(crate) data: Data,
     pub(crate) quantities: Quantities,
-    /// How it was opened, to be stored with an output.
+    /// How the scan was opened, to be stored with an output.
     pub(crate) provenance: Value,
     pub(crate) warnings: Vec<String>,
     /// Every file that is read.
@@ -51,9 +53,9 @@ pub struct Scan {
     /// The greatest magnitude that a value of attenuation may have.
     wild_limit: f32,
     pub(crate) resident: Option<Resident>,
-    /// Whether some of it is in arrays, which may be others next time.
+    /// Whether a part of the scan is in an array, of which nothing tells whether it has changed.
     pub(crate) is_fleeting: bool,
-    /// For each view, or none.
+    /// The vectors of each view. It is empty if the scan has angles.
     pub(crate) vectors: Vec<[f64; 12]>,
     path: PathBuf,
     angles: Vec<f64>,
@@ -74,7 +76,7 @@ impl Scan {
         Self::open_files(&[path.as_ref().to_owned()], options)
     }
 
-    /// The same, where several `paths` are the files of one series of frames.
+    /// Opens a scan whose `paths` are the files of one series of frames.
     pub fn open_files(paths: &[PathBuf], options: &ScanOptions) -> Result<Self> {
         let mut notes = Notes::default();
         Self::new(paths, find_parts(paths, options, &mut notes)?, options, &mut notes)
@@ -92,9 +94,9 @@ impl Scan {
         }
         let angles = angles::of_views(&parts, options, notes)?;
         let kept = chosen_views(options, angles.len())?;
-        let (views, angles) =
-            (parts.views.choose(kept.clone()), kept.clone().map(|view| angles[view]).collect::<Vec<_>>());
-        check_tail(&views, kept.clone())?;
+        let views = parts.views.choose(kept.clone());
+        let angles = kept.clone().map(|view| angles[view]).collect::<Vec<_>>();
+        checks::refuse_blank_end(&views, kept.clone())?;
         if parts.monitor.is_some() && (!air.is_empty() || options.data == Data::Attenuation) {
             return Err(error!(
                 Argument,
@@ -111,16 +113,12 @@ impl Scan {
             .map(|monitor| beam::factors(monitor, &parts.series, &numbers, notes))
             .transpose()?;
         if air.is_empty() && monitor.is_none() {
-            notes.warnings.extend(check_level(&views, &parts.flats, options.data)?);
+            notes.warnings.extend(checks::warning_about_level(&views, &parts.flats, options.data)?);
         }
         if parts.flats.is_some() && parts.darks.is_none() {
             notes.warnings.push("the scan has no dark fields, so the dark is taken to be 0".into());
         }
-        if let zeros @ 2.. = angles.iter().rev().take_while(|&&angle| angle == 0.0).count() % angles.len() {
-            notes.warnings.push(format!(
-                "the last {zeros} angles are all 0, as if they were never written. If so, give --angles"
-            ));
-        }
+        notes.warnings.extend(checks::warning_about_zero_angles(&angles));
         let mut provenance = options.provenance(paths, &air, &angles);
         if !notes.readings.is_empty() {
             provenance["readings"] = notes.readings.clone().into();
@@ -183,7 +181,7 @@ impl Scan {
         warnings
     }
 
-    /// The same with only these views.
+    /// This scan with only some of its views.
     pub(crate) fn of_views(&self, views: &[usize]) -> Self {
         let chosen = |values: &[f32]| views.iter().filter_map(|&view| values.get(view).copied()).collect();
         Self {
@@ -197,12 +195,12 @@ impl Scan {
         }
     }
 
-    /// Whether each line has a factor of its own.
+    /// Whether the air or a monitor gives each row of each view a factor of its own.
     pub(crate) fn has_factors(&self) -> bool {
         !(self.air.is_empty() && self.monitor.is_empty())
     }
 
-    /// A dark, and a gain for each series of flats.
+    /// The number of reference images: a dark, and a gain for each series of flats.
     pub(crate) fn planes(&self) -> usize {
         1 + self.series.len().max(1)
     }
@@ -241,10 +239,11 @@ fn chosen_views(options: &ScanOptions, count: usize) -> Result<std::iter::StepBy
     }
 }
 
-/// Those of the whole frame, or none.
+/// Whether each pixel of a frame is dead. It is empty without a map.
 fn dead_pixels(map: Option<&Frames>, data: Data) -> Result<Vec<bool>> {
     let Some(map) = map else { return Ok(Vec::new()) };
-    let (name, [count, rows, _]) = (map.name(), map.shape());
+    let name = map.name();
+    let [count, rows, _] = map.shape();
     if data == Data::Attenuation {
         return Err(error!(
             Argument,
@@ -261,76 +260,6 @@ fn dead_pixels(map: Option<&Frames>, data: Data) -> Result<Vec<bool>> {
         ));
     }
     Ok(is_dead)
-}
-
-/// Judged by the medians of rows.
-fn check_level(views: &Frames, flats: &Option<Reference>, data: Data) -> Result<Option<String>> {
-    let [count, rows, _] = views.shape();
-    let median = |frames: &Frames, frame: usize, row: usize| {
-        Result::Ok(crate::rank::median(&mut frames.floats(frame, row..row + 1)?))
-    };
-    let level = |row: usize| median(views, count / 2, row);
-    Ok(match (data, recorded(flats)) {
-        (Data::Transmission, _) => Some(level(rows / 2)?).filter(|&level| level > 2.0).map(|level| {
-            format!(
-                "the transmission is about {level:.0}, and not up to 1. If these are counts, leave out --data"
-            )
-        }),
-        (Data::Attenuation, _) => is_like_an_image(&views.floats(count / 2, rows / 2..rows / 2 + 1)?).then(|| {
-            "the views are taken as attenuation, but are bright at both ends. If they are not logged yet, say --data \
-             transmission or --data counts"
-                .into()
-        }),
-        (_, Some(flats)) => {
-            // One row alone may be a gap between modules.
-            for row in [rows / 2, rows / 4, 3 * rows / 4] {
-                let flat = median(flats, 0, row)?.max(median(flats, flats.shape()[0] - 1, row)?);
-                let is_brighter = flat > 0.0 && level(row)? > 1.1 * flat;
-                if !is_brighter {
-                    return Ok(None);
-                }
-            }
-            Some("the views are brighter than the flats, so values will be negative. --air corrects another exposure".into())
-        }
-        _ => None,
-    })
-}
-
-/// Whether a row is at the level of counts even at its ends, or is a shadow in a transmission of 1.
-fn is_like_an_image(row: &[f32]) -> bool {
-    let width = row.len().div_ceil(16);
-    let parts: Vec<_> = row.chunks(width).map(|part| crate::rank::median(&mut part.to_vec())).collect();
-    let ends = parts[0].min(parts[parts.len() - 1]);
-    ends > 100.0
-        || (0.9..1.1).contains(&ends)
-            && parts.iter().all(|&part| (0.0..1.1 * ends).contains(&part))
-            && parts.iter().any(|&part| part < 0.95 * ends)
-}
-
-/// An aborted scan has room for views that it never took.
-fn check_tail(views: &Frames, mut numbers: impl Iterator<Item = usize>) -> Result<()> {
-    let [count, rows, _] = views.shape();
-    let has_values = |view: usize, rows| {
-        Result::Ok(views.floats(view, rows)?.iter().any(|&value| value != 0.0 && !value.is_nan()))
-    };
-    let is_written =
-        |view| Result::Ok(has_values(view, rows / 2..rows / 2 + 1)? || has_values(view, 0..rows)?);
-    if is_written(count - 1)? || !is_written(0)? {
-        return Ok(());
-    }
-    let (mut written, mut blank) = (0, count - 1);
-    while blank - written > 1 {
-        let middle = written.midpoint(blank);
-        *(if is_written(middle)? { &mut written } else { &mut blank }) = middle;
-    }
-    let first = numbers.nth(blank).unwrap_or(blank);
-    Err(error!(
-        Input,
-        "{}: the last {} view(s), from {first} on, are all zero or were never written. The scan may have been aborted. Copy \
-         it again, or go on without them with --views 0:{first}",
-        views.name(),
-        count - blank
-    ))
 }
 
 impl fmt::Debug for Scan {

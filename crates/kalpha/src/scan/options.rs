@@ -1,7 +1,7 @@
 //! What the user says of a scan.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use kalpha_io::InputFile;
 use kalpha_io::scan::{Given, Overrides};
@@ -19,7 +19,7 @@ named_choices! {
         Counts = "counts",
         /// The share of the beam that came through.
         Transmission = "transmission",
-        /// Line integrals: minus the logarithm of that.
+        /// Line integrals, which are minus the logarithm of the transmission.
         Attenuation = "attenuation",
     }
 }
@@ -97,7 +97,7 @@ impl ScanOptions {
         self
     }
 
-    /// Likewise the dark fields.
+    /// Takes the dark fields from any array that [`ArrayFile`](crate::ArrayFile) opens.
     pub fn darks(mut self, name: impl Into<PathBuf>) -> Self {
         self.places.darks = Some(Given::Named(name.into()));
         self
@@ -127,7 +127,7 @@ impl ScanOptions {
         Self { air: Some(Air::Edges(columns)), ..self }
     }
 
-    /// The same with these columns.
+    /// Like [`air_edges`](Self::air_edges), with the mean over these columns.
     pub fn air_columns(self, columns: Range<usize>) -> Self {
         Self { air: Some(Air::Columns(columns)), ..self }
     }
@@ -138,16 +138,16 @@ impl ScanOptions {
         self
     }
 
-    /// The same by an array or text, with a value for each view, or for each frame of a scan with keys.
+    /// Corrects for the beam's decay by an array or text, with a value for each view, or for each frame of a scan with keys.
     pub fn monitor(mut self, name: impl Into<PathBuf>) -> Self {
         self.places.monitor = Some(Some(name.into()));
         self
     }
 
-    /// The same by these readings.
+    /// Corrects for the beam's decay by these readings of a monitor.
     pub fn monitor_values(mut self, readings: &[f64]) -> Self {
-        (self.places.monitor, self.places.readings) =
-            (Some(Some("the array of readings".into())), Some(readings.to_vec()));
+        self.places.monitor = Some(Some("the array of readings".into()));
+        self.places.readings = Some(readings.to_vec());
         self
     }
 
@@ -158,11 +158,9 @@ impl ScanOptions {
         self
     }
 
-    /// Keeps every output from replacing this file, from which the caller has read the angles or another option.
-    #[doc(hidden)]
-    pub fn protect(mut self, name: impl AsRef<Path>) -> Self {
-        self.protected.push(InputFile::new(kalpha_io::split_name(name.as_ref()).0));
-        self
+    /// Keeps every output from replacing these files, from which the angles or other options have been read.
+    pub(crate) fn protect(self, protected: Vec<InputFile>) -> Self {
+        Self { protected, ..self }
     }
 
     pub(super) fn has_vectors(&self) -> bool {
@@ -170,7 +168,8 @@ impl ScanOptions {
     }
 
     pub(super) fn overrides(&self) -> Result<Overrides> {
-        let (is_corrected, places) = (self.data != Data::Counts, self.places.clone());
+        let is_corrected = self.data != Data::Counts;
+        let places = self.places.clone();
         if is_corrected && (places.flats.is_some() || places.darks.is_some()) {
             return Err(error!(
                 Argument,

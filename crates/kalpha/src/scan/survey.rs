@@ -10,7 +10,7 @@ use super::{Scan, ScanOptions, find_parts, recorded};
 use crate::{BeamOptions, Result};
 
 /// A mean is over evenly spread blocks of the frames: no more than so many, and with about so many pixels in all.
-const MOST_BLOCKS: usize = 1024;
+const MOST_BLOCKS: usize = 4096;
 const SAMPLED_PIXELS: usize = 1 << 25;
 /// The pixels that are held at once for it, unless one frame has more.
 const PIXELS_AT_ONCE: usize = 1 << 23;
@@ -49,7 +49,7 @@ pub struct Finding {
 pub struct FrameSet {
     /// `views`, `flats` or `darks`.
     pub kind: &'static str,
-    /// How many there are.
+    /// The number of frames.
     pub count: usize,
     /// Their mean value, from a sample of them if they are many.
     pub mean: f64,
@@ -60,26 +60,23 @@ impl Survey {
     ///
     /// Without a `beam`, angles are judged as those of parallel beam, and vectors not at all.
     pub fn of(paths: &[PathBuf], options: &ScanOptions, beam: Option<&BeamOptions>) -> Result<Self> {
-        let (mut notes, mut frames, mut shape) = (Notes::default(), Vec::new(), None);
+        let mut notes = Notes::default();
+        let mut frames = Vec::new();
+        let mut shape = None;
         let scan = find_parts(paths, options, &mut notes).and_then(|parts| {
             shape = Some(parts.views.shape());
-            for (name, stack) in [
+            let kinds = [
                 ("views", Some(&parts.views)),
                 ("flats", recorded(&parts.flats)),
                 ("darks", recorded(&parts.darks)),
-            ] {
-                frames.extend(
-                    stack
-                        .map(|stack| {
-                            mean(stack).map(|mean| FrameSet { kind: name, count: stack.shape()[0], mean })
-                        })
-                        .transpose()?,
-                );
+            ];
+            let mut stacks = Vec::new();
+            for (kind, stack) in kinds.into_iter().filter_map(|(kind, stack)| Some((kind, stack?))) {
+                frames.push(FrameSet { kind, count: stack.shape()[0], mean: mean(stack)? });
+                stacks.push(stack.clone());
             }
-            let stacks =
-                [Some(parts.views.clone()), recorded(&parts.flats).cloned(), recorded(&parts.darks).cloned()];
             let scan = Scan::new(paths, parts, options, &mut notes);
-            notes.warn_once(stacks.iter().flatten().flat_map(Frames::warnings).collect());
+            notes.warn_once(stacks.iter().flat_map(Frames::warnings).collect());
             scan
         });
         let problem = match scan.and_then(|scan| describe(&scan, beam, &mut notes).map(|()| scan.shape())) {

@@ -10,8 +10,9 @@ use crate::error::{Result, error};
 use crate::rank::quantile;
 use crate::stream::count;
 
-/// A value is wild if it is this many times the usual peak of a row. Below that, the next slice is within 1e-3.
-const WILD_FACTOR: f32 = 1e6;
+/// A value is wild if it is this many times the usual peak of a row. A whole column of values just below that changes the next
+/// slice by about 2e-3.
+const WILD_FACTOR: f32 = 1e4;
 /// The usual peak counts as at least this, so that a view which is nearly empty makes no real value wild.
 const LEAST_PEAK: f32 = 1e-2;
 /// Where rows are read one by one, this many are sampled.
@@ -72,7 +73,7 @@ impl Scan {
         );
         let (verdict, sound) = match value.is_finite() {
             true => (
-                format!("{value:e}, a million times the rest, so it is no measurement"),
+                format!("{value:e}, over ten thousand times the rest, so it is no measurement"),
                 format!("fabs(v) < {limit:.0e}f"),
             ),
             false => (value.to_string(), "isfinite(v)".into()),

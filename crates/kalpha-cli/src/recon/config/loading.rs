@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use kalpha::internal::{expand_glob, is_glob, read_text};
+use kalpha::internal::{expand_glob, is_glob, parameters, read_text};
 use toml::{Table, Value};
 
 use super::{NOT_SETTINGS, VERSION, VERSION_KEY, folder_of, is_file, key, settings};
@@ -15,6 +15,7 @@ use crate::failure::{Failure, Result};
 
 const MOST_MEBIBYTES: u64 = 16;
 
+/// The flag that a key stands for, however the key is spelt. The error suggests the nearest key.
 fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, String> {
     let spelt = name.trim_start_matches('-').replace('_', "-").to_lowercase();
     let is_named = |flag: &&Arg| {
@@ -80,7 +81,7 @@ fn words(flag: &Arg, value: &Value, folder: &Path) -> std::result::Result<Vec<Os
                     .iter()
                     .map(Value::to_string)
                     .collect::<Vec<_>>()
-                    .join(if name == "hardening" { "," } else { ":" })
+                    .join(parameters::find(name).map_or(":", |parameter| parameter.syntax.separator))
                     .into()
             }
             Value::String(text) => text.into(),
@@ -117,12 +118,13 @@ fn is_outdated(name: &str, value: &Value, recon: &Command, given: &ArgMatches) -
         _ if typed(name).is_some() => true,
         "ring-width" => typed("rings").is_some_and(|rings| rings.eq_ignore_ascii_case("none")),
         "range" => typed("bits").is_some_and(|bits| bits == "32"),
-        // It would replace that of the earlier run.
+        // The report of a new output would replace that of the earlier run.
         "report" => typed("output").is_some() && !value.to_string().contains("{name}"),
         _ => false,
     }
 }
 
+/// Whether a word is a `--define` whose name the command line defines too.
 fn is_redefined(word: &OsString, given: &ArgMatches) -> bool {
     let name = |define: &str| define.split('=').next().map(|name| name.trim().to_owned());
     let own = word.to_str().and_then(|word| word.strip_prefix("--define=")).and_then(name);
@@ -150,9 +152,8 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
     else {
         return Ok(arguments);
     };
-    let (recon, refused) = (subcommand(program, "recon"), |problem: String| {
-        Failure::usage(format!("{}: {problem}", path.display()))
-    });
+    let recon = subcommand(program, "recon");
+    let refused = |problem: String| Failure::usage(format!("{}: {problem}", path.display()));
     let unset =
         given.get_many::<String>("unset").into_iter().flatten().map(|name| known(&recon, name).map(key));
     let mut unset = unset

@@ -6,13 +6,14 @@ mod saving;
 use std::path::Path;
 
 use clap::{Arg, Command};
+use kalpha::internal::parameters;
 
 pub use self::loading::expand;
 pub use self::saving::Saved;
 
 const VERSION_KEY: &str = "kalpha-config";
 const VERSION: i64 = 1;
-/// They say how a command behaves, and not what it makes.
+/// The flags that say how the command behaves, and not what it makes.
 const NOT_SETTINGS: [&str; 12] = [
     "shard",
     "finish",
@@ -27,24 +28,6 @@ const NOT_SETTINGS: [&str; 12] = [
     "verbose",
     "help",
 ];
-/// Their values are files, unless they are one of the words.
-const FILES: [&str; 13] = [
-    "input",
-    "output",
-    "report",
-    "scratch",
-    "flats",
-    "darks",
-    "keys",
-    "monitor",
-    "dead-pixels",
-    "angles",
-    "vectors",
-    "mask",
-    "ray-mask",
-];
-const WORDS: [(&str, &str); 3] = [("monitor", "auto"), ("mask", "disc"), ("mask", "disk")];
-
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
@@ -57,8 +40,8 @@ fn settings(recon: &Command) -> impl Iterator<Item = &Arg> {
     recon.get_arguments().filter(|flag| !NOT_SETTINGS.contains(&key(flag)))
 }
 
+/// Whether a key's value is the name of a file or folder.
 fn is_file(key: &str, text: &str) -> bool {
-    let is_sweep = key == "angles"
-        && !matches!(crate::values::Angles::parse(text.into()), Ok(crate::values::Angles::File(_)));
-    FILES.contains(&key) && !WORDS.contains(&(key, &text.to_lowercase())) && !is_sweep && !text.is_empty()
+    let names_file = parameters::find(key).is_some_and(|parameter| parameter.syntax.names_file(text));
+    !text.is_empty() && (names_file || ["input", "output"].contains(&key))
 }

@@ -17,10 +17,12 @@ pub struct Saved {
 }
 
 impl Saved {
-    /// Of what was given, or taken from the environment or from other settings. Defaults never change.
+    /// Takes the options that were given, or taken from the environment or from other settings. Defaults are left out, since they never change.
     pub fn new(Invocation { program, given, .. }: Invocation, path: &Path, force: bool) -> Result<Self> {
-        let (recon, mut table) =
-            (subcommand(program, "recon"), Table::from_iter([(VERSION_KEY.into(), VERSION.into())]));
+        let recon = subcommand(program, "recon");
+        // The centre is what users most often go on to edit, so it is there even if it was not given.
+        let mut table =
+            Table::from_iter([(VERSION_KEY.into(), VERSION.into()), ("center".into(), "auto".into())]);
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             return Err(Failure::usage(format!(
                 "--save-config {}: settings are TOML, so the name must end in .toml",
@@ -38,7 +40,7 @@ impl Saved {
                 .value_source(flag.get_id().as_str())
                 .is_some_and(|source| source != ValueSource::DefaultValue)
         };
-        for flag in settings(&recon).filter(|flag| is_given(flag) || key(flag) == "center") {
+        for flag in settings(&recon).filter(is_given) {
             let value = |word: &std::ffi::OsStr| {
                 let whole = if is_file(key(flag), &word.to_string_lossy()) {
                     std::path::absolute(word).map_err(Failure::at(word.as_ref()))?.into()

@@ -167,18 +167,31 @@ class Outputs(unittest.TestCase):
         self.assertIn("is an input too", refusal["error"])
         self.assertEqual(Path("scan_rec.h5").read_bytes(), Path("scan.h5").read_bytes())
 
-    def test_projecting_a_volume_in_other_units_is_warned_of(self):
-        for output, flags in [
-            ("lent.h5", "--bits 16"),
-            ("lent.tif", "--bits 8"),
-            ("lent", "--bits 16"),
-            ("lent.zarr", "--units per-mm"),
-            ("lent.npy", "--units per-cm"),
-            ("lent.h5", ""),
-        ]:
+    def test_a_volume_in_other_units_projects_as_one_per_voxel(self):
+        def projected(output, flags):
             recon(f"--rows 2:4 --pixel-size 1um {flags} -o {output}")
             (summary,) = run(f"project {output} --angles 0:180 --view-count 2 --force -o views.npy")
-            self.assertEqual([flags in warning for warning in summary["warnings"]], [True] if flags else [])
+            self.assertEqual(summary["warnings"], [])
+            return np.load("views.npy")
+
+        expected = projected("plain.h5", "")
+        for output, flags, tolerance in [
+            ("lent.h5", "--bits 16", 1e-4),
+            ("lent.tif", "--bits 8", 2e-2),
+            ("lent", "--bits 16", 1e-4),
+            ("lent.zarr", "--units per-mm", 1e-5),
+            ("lent.npy", "--units per-cm", 1e-5),
+        ]:
+            error = np.abs(projected(output, flags) - expected).max()
+            self.assertLess(error, tolerance * np.abs(expected).max(), output)
+
+    def test_a_line_keeps_the_voxel_size_and_leaves_the_unit_in_doubt(self):
+        recon("--rows 2:4 --pixel-size 2um --units per-mm -o lent.h5")
+        run("calc v lent.h5 --force -o computed.tif")
+        with tifffile.TiffFile("computed.tif") as file:
+            self.assertEqual([file.imagej_metadata[key] for key in ("spacing", "unit")], [2e-4, "cm"])
+        (summary,) = run("project computed.tif --angles 0:180 --view-count 2 --force -o views.npy")
+        self.assertIn("--units per-mm", str(summary["warnings"]))
 
     def test_the_report_holds_all_that_it_shows_and_keeps_text_as_text(self):
         name, tags, texts = '<img src=x onerror="go()">&é.h5', [], []

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use self::keys::Keys;
 pub use self::layout::{Block, Dim, Marks};
 pub use self::panel::{Gain, Panel};
+pub use self::restack::STACK_GEOMETRY_HEADING;
 use super::text::{Assignment, Text, Units, excerpt, number, quantity, unit_names};
 use crate::Result;
 

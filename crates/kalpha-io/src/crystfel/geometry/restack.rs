@@ -25,11 +25,14 @@ pub(super) fn other_lines(text: &Text) -> Vec<(usize, String)> {
         .collect()
 }
 
+/// The first line of the geometry file that is written beside a stack.
+pub const STACK_GEOMETRY_HEADING: &str = "; For a stack of patterns that kalpha has simulated";
+
 impl GeometryFile {
     /// The file's text for a stack, with the energy in eV and each panel's `clen` written out.
     pub fn for_stack(&self, energy: f64, clens: &[f64]) -> String {
         let heading = format!(
-            "; For a stack of patterns that kalpha has simulated\nphoton_energy = {energy} eV\nclen = {} m\ndim0 = %\n",
+            "{STACK_GEOMETRY_HEADING}\nphoton_energy = {energy} eV\nclen = {} m\ndim0 = %\n",
             clens[0]
         );
         let mut lines = vec![(0, heading)];

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use kalpha_io::crystfel::STACK_GEOMETRY_HEADING;
 use kalpha_io::{InputFile, check_file, check_space};
 
 use crate::Share;
@@ -86,6 +87,9 @@ impl PatternFiles {
     ) -> Result<Option<String>> {
         self.check_names(count)?;
         self.named().iter().try_for_each(|path| check_file(path, self.replace, inputs))?;
+        if let Some(Images::Stack(stack)) = &self.images {
+            check_geometry_is_own(&geometry_beside(stack))?;
+        }
         let Some(Images::Numbered(prefix)) = &self.images else { return Ok(None) };
         let first = numbered(prefix, 0);
         let folder = first.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -165,6 +169,16 @@ impl PatternFiles {
 
 pub(super) fn geometry_beside(stack: &Path) -> PathBuf {
     stack.with_extension("geom")
+}
+
+/// Refuses to replace a geometry file that kalpha did not write, since the user has named only the stack.
+fn check_geometry_is_own(path: &Path) -> Result<()> {
+    let is_own = || std::fs::read(path).is_ok_and(|text| text.starts_with(STACK_GEOMETRY_HEADING.as_bytes()));
+    if path.exists() && !is_own() {
+        let problem = "is where the stack's geometry goes, but kalpha did not write it. Move it, or choose another name";
+        return Err(error!(Output, "{}: {problem}", path.display()));
+    }
+    Ok(())
 }
 
 /// Files count from 1, and shots from 0.

@@ -87,10 +87,11 @@ impl Simulator {
         }
         let mut warnings = self.warnings().to_vec();
         let Self { device, experiment, renderer, .. } = self;
-        let (experiment, values) = (&*experiment, experiment.detector.values());
+        let experiment = &*experiment;
+        let values = experiment.detector.values();
         let inputs = experiment.inputs(&orientations);
-        let (origin, waiting) =
-            (orientations.origin(), Progress { done: 0, total: count.unwrap_or(0), iteration: None });
+        let origin = orientations.origin();
+        let waiting = Progress { done: 0, total: count.unwrap_or(0), iteration: None };
         let known_count =
             orientations.read_ahead(count, &mut warnings, &mut || progress(waiting).is_break())?;
         warnings.extend(files.check(known_count, values * size_of::<f32>(), &inputs)?);
@@ -100,8 +101,10 @@ impl Simulator {
         let layout = device.cpu().pool.install(|| Layout::new(experiment, files.two_theta, &origin))?;
         let mut writer = Writer::new(&layout, files, None)?;
 
-        let (is_stopped, mut bad_line, mut of_own_cell, wants_peaks) =
-            (AtomicBool::new(false), None, None, writer.stack.is_some());
+        let is_stopped = AtomicBool::new(false);
+        let mut bad_line = None;
+        let mut of_own_cell = None;
+        let wants_peaks = writer.stack.is_some();
         // Only orientations that are read as they come can fail here, and what came before is kept.
         let next = |_| {
             orientations
@@ -176,10 +179,9 @@ impl Rendering<'_> {
         mut write: impl FnMut(&[f32], &[(Shot, Vec<Peak>)]) -> Result<()> + Send,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Vec<(&'static str, Duration)>> {
-        let (
-            Self { device, experiment, renderer, batches: Batches { steps: batch, buffers }, wants_peaks },
-            (to_writer, rendered),
-        ) = (self, channel());
+        let Self { device, experiment, renderer, batches: Batches { steps: batch, buffers }, wants_peaks } =
+            self;
+        let (to_writer, rendered) = channel();
         let values = experiment.detector.values();
         let draw = |shots: &mut Shots, numbers: Range<usize>| {
             let with_peaks = |(number, given): (usize, Option<_>)| {
@@ -192,10 +194,8 @@ impl Rendering<'_> {
         };
         let render = move |shots: &mut Shots, patterns: &mut Array<f32>| {
             for (place, (shot, _)) in shots.0.iter().enumerate() {
-                let (pattern, to) = (
-                    renderer.render(experiment, shot)?,
-                    patterns.layout().slice(0, place * values..(place + 1) * values)?,
-                );
+                let pattern = renderer.render(experiment, shot)?;
+                let to = patterns.layout().slice(0, place * values..(place + 1) * values)?;
                 patterns.copy_part(&to, pattern, &pattern.layout())?;
             }
             let _ = to_writer.send(std::mem::take(&mut shots.0));

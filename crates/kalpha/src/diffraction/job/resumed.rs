@@ -1,9 +1,8 @@
 //! A stack that can be stopped and shared. Its patterns are compressed into spools as they come, and joined at the end.
 
-use std::collections::BTreeMap;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use kalpha_io::{Dtype, Entry, Packing, Spool, Workplace};
 use rayon::prelude::*;
@@ -14,6 +13,7 @@ use super::images::Layout;
 use super::stack::PeakRow;
 use super::writer::Writer;
 use super::{Rendering, fit};
+use crate::Output;
 use crate::array::zeroed_vec;
 use crate::diffraction::experiment::Experiment;
 use crate::diffraction::{
@@ -21,11 +21,8 @@ use crate::diffraction::{
 };
 use crate::error::{Result, error};
 use crate::ops::cut;
-use crate::resume::{Identity, Ledger, Record, incomplete, shares, sound_entries, with_outlook};
+use crate::resume::{self, Identity, Inventory, Ledger, Record, Resumable, Tally, shares, sound_entries};
 use crate::stream::{Watcher, tell};
-use crate::{Progress, Share};
-
-type Gaps = Vec<Range<usize>>;
 
 #[derive(Serialize, Deserialize)]
 struct Plan {
@@ -35,11 +32,11 @@ struct Plan {
 
 /// A series whose every pattern can be had again.
 pub(super) struct Series<'a> {
-    /// Absolute, and with links followed.
+    /// The stack's absolute path, with links followed.
     stack: PathBuf,
     files: &'a PatternFiles,
     count: usize,
-    /// Empty for random ones.
+    /// It is empty if the orientations are random.
     orientations: Vec<Orientation>,
     origin: String,
     identity: Identity,
@@ -69,8 +66,9 @@ impl<'a> Series<'a> {
         let (stack, count) = Self::suits(&orientations, count, files).ok_or_else(|| {
             error!(Argument, "shards need --stack, a finite -n, and orientations that can be had again: those of -r or of --template")
         })?;
-        let (inputs, origin, mut warnings) =
-            (experiment.inputs(&orientations), orientations.origin(), Vec::new());
+        let inputs = experiment.inputs(&orientations);
+        let origin = orientations.origin();
+        let mut warnings = Vec::new();
         let count = orientations.read_ahead(Some(count), &mut warnings, &mut || false)?.unwrap_or(count);
         let stack = kalpha_io::follow_links(stack)?;
         let place = Workplace::beside(&stack);
@@ -83,7 +81,8 @@ impl<'a> Series<'a> {
         )?;
         let mut settings: serde_json::Value =
             serde_json::from_str(&experiment.provenance(&origin)).unwrap_or_default();
-        (settings["patterns"], settings["kalpha_version"]) = (count.into(), ().into());
+        settings["patterns"] = count.into();
+        settings["kalpha_version"] = ().into();
         // The identity knows the files themselves, wherever they are.
         for file in ["geometry", "intensities", "spectrum_file"] {
             settings[file] = settings[file].is_string().into();
@@ -102,169 +101,82 @@ impl<'a> Series<'a> {
             orientations,
             origin,
             identity,
-
             warnings,
         })
     }
 
-    /// The entries of some patterns, and the patterns of each shard among those that no entry has.
-    fn look(&self, shares: &[Range<usize>], progress: Watcher) -> Result<(Vec<Entry>, Vec<Gaps>)> {
-        let holds = |entry: &Entry, is_thorough| {
-            if is_thorough {
-                self.spool.read(entry, &mut Vec::new()).is_some()
-            } else {
-                self.spool.reaches(entry)
-            }
+    /// Finds what the folder `place` holds of one shard, or of all.
+    fn look(
+        &self,
+        record: &Record<Plan>,
+        place: &Path,
+        shard: Option<usize>,
+        progress: Watcher,
+    ) -> Result<StoredPatterns> {
+        let all = shares(self.count, record.shards);
+        let own = shard.map_or(&all[..], |shard| &all[shard..=shard]);
+        let patterns = own[0].start..own[own.len() - 1].end;
+        let holds = |entry: &Entry, is_thorough| match is_thorough {
+            true => self.spool.read(entry, &mut Vec::new()).is_some(),
+            false => self.spool.reaches(entry),
         };
-        let all = shares[0].start..shares[shares.len() - 1].end;
-        let mut sound: BTreeMap<_, _> =
-            sound_entries(&Workplace::beside(&self.stack), all.clone(), &holds, &mut || {
-                tell(progress, [0, all.len()], None)
-            })?;
-        let mut entries = Vec::new();
-        let gaps = |share: &Range<usize>| {
-            let (mut next, mut gaps) = (share.start, Vec::new());
+        let mut sound = sound_entries(place, patterns.clone(), &holds, &mut || {
+            tell(progress, [0, patterns.len()], None)
+        })?;
+        let mut stored = StoredPatterns { entries: Vec::new(), gaps: Vec::new(), total: patterns.len() };
+        for share in own {
+            let mut gaps = Vec::new();
+            let mut next = share.start;
             while next < share.end {
                 let first = next;
-                match sound
+                next = match sound
                     .remove(&first)
                     .filter(|entry| entry.steps.end > first && entry.steps.end <= share.end)
                 {
-                    Some(entry) => next = entries.push_mut(entry).steps.end,
+                    Some(entry) => stored.entries.push_mut(entry).steps.end,
                     None => {
-                        next = gaps
-                            .push_mut(
-                                first
-                                    ..sound
-                                        .range(first..share.end)
-                                        .next()
-                                        .map_or(share.end, |(&start, _)| start),
-                            )
-                            .end
+                        let end = sound.range(first..share.end).next().map_or(share.end, |(&start, _)| start);
+                        gaps.push_mut(first..end).end
                     }
-                }
+                };
             }
-            gaps
-        };
-        let gaps = shares.iter().map(gaps).collect();
-        Ok((entries, gaps))
+            stored.gaps.push(gaps);
+        }
+        Ok(stored)
     }
 
     pub fn missing_shards(&self, count: usize) -> Result<Vec<usize>> {
-        let share = Share::Shard { index: 0, count };
-        share.check()?;
-        if Record::<Plan>::peek(&Workplace::beside(&self.stack), &self.identity, share)?.is_none() {
-            return Ok((0..count).collect());
-        }
-        self.look(&shares(self.count, count), &mut |_| ControlFlow::Continue(()))
-            .map(|(_, gaps)| with_gaps(&gaps))
+        let place = Workplace::beside(&self.stack);
+        resume::missing_shards(&place, &self.identity, count, |record, progress| {
+            self.look(record, &place, None, progress)
+        })
     }
 
-    pub fn write(mut self, simulator: &mut Simulator, progress: Watcher) -> Result<PatternReport> {
-        let (share, mut warnings) =
-            (self.files.share, [simulator.warnings().to_vec(), std::mem::take(&mut self.warnings)].concat());
-        let Simulator { device, experiment, renderer, .. } = simulator;
-        let mut ledger = Ledger::<Plan>::open(
-            Workplace::beside(&self.stack),
-            &self.stack,
-            (share, self.files.replace),
-            self.identity.clone(),
-        )?;
-        warnings.append(&mut ledger.warnings);
-        let Record { shards, plan, .. } =
-            ledger.settle(Plan { seed: experiment.options.seed, device: device.model() })?;
-        experiment.options.seed = plan.seed;
-        let (all, is_same_device) = (shares(self.count, *shards), plan.device == device.model());
-        let own = share.shard().map_or(&all[..], |shard| &all[shard..=shard]);
-        let (mut entries, gaps) = self.look(own, progress)?;
-        let (total, missing) =
-            (own.iter().map(Range::len).sum(), gaps.iter().flatten().map(Range::len).sum::<usize>());
-        if share == Share::Finish && missing > 0 {
-            return Err(incomplete(&self.stack, &with_gaps(&gaps), all.len()));
-        }
-
-        let packings: Vec<_> = experiment
-            .detector
-            .file
-            .blocks
-            .iter()
-            .map(|block| Packing::new(&block.image_shape, Dtype::F32))
-            .collect();
-        let (mut stages, mut done) = (Vec::new(), total - missing);
-        if missing > 0 {
-            warnings.extend((!is_same_device).then(|| "this goes on with another device than the work began with, so its patterns may differ by rounding".into()));
-            let batches = fit(device, experiment, self.files, missing)?;
-            let write = |patterns: &[f32], shots: &[(Shot, Vec<Peak>)]| {
-                let (first, pieces) = (
-                    shots[0].0.number as usize,
-                    pack(experiment, &packings, patterns, shots)
-                        .map_err(|cause| error!(Output, "{}: {cause}", self.stack.display()))?,
-                );
-                let entry =
-                    self.spool.append(share.shard().unwrap_or(0), first..first + shots.len(), &pieces)?;
-                ledger.place.note(
-                    entries
-                        .push_mut(Entry { notes: patterns.iter().any(|&value| value > 0.0).into(), ..entry }),
-                )?;
-                done += shots.len();
-                Ok(())
-            };
-            let numbers = gaps.into_iter().flatten().flat_map(|gap| cut(gap, batches.steps));
-            let (orientation, watch) = (
-                |number: usize| Some(self.orientations.get(number).copied()),
-                |own: Progress| progress(Progress { done: total - missing + own.done, total, ..own }),
-            );
-            let outcome = Rendering { device, experiment, renderer, batches, wants_peaks: true }.run(
-                numbers,
-                orientation,
-                write,
-                watch,
-            );
-            stages = outcome.map_err(|error| with_outlook(error, [done, total], "patterns"))?;
-        }
-        let mut report = PatternReport {
-            patterns: total,
-            kept_patterns: total - missing,
-            is_finished: false,
-            seed: experiment.options.seed,
-            files: Vec::new(),
-            warnings,
-            stages,
-        };
-        if share.shard().is_some() {
-            ledger.place.sync(&mut || tell(progress, [total; 2], None).is_ok())?;
-            return Ok(report);
-        }
-        entries.sort_by_key(|entry| entry.steps.start);
-        let (joining, layout) = (
-            Instant::now(),
-            device.cpu().pool.install(|| Layout::new(experiment, self.files.two_theta, &self.origin))?,
-        );
-        let join = |goes_on: &mut dyn FnMut() -> bool| {
-            self.join(&layout, &packings, (&entries, &ledger.place), &mut report, goes_on)
-        };
-        device
-            .watched(join, &mut || tell(progress, [total; 2], None).is_ok())
-            .map_err(|error| with_outlook(error, [total; 2], "patterns"))?;
-        ledger.place.end()?;
-        report.stages.push(("join", joining.elapsed()));
-        Ok(PatternReport { is_finished: true, ..report })
+    pub fn write(self, simulator: &mut Simulator, progress: Watcher) -> Result<PatternReport> {
+        let output = Output::new(&self.stack).force(self.files.replace).share(self.files.share);
+        let ledger = Ledger::open(&Workplace::beside(&self.stack), &output, self.identity.clone())?;
+        let blocks = &simulator.experiment.detector.file.blocks;
+        let packings = blocks.iter().map(|block| Packing::new(&block.image_shape, Dtype::F32)).collect();
+        let mut work =
+            StackWork { series: self, simulator, packings, is_same_device: true, stages: Vec::new() };
+        resume::drive(&mut work, ledger, progress)
     }
 
     fn join(
         &self,
         layout: &Layout,
         packings: &[Packing],
-        (entries, place): (&[Entry], &Workplace),
+        entries: &[Entry],
+        place: &Workplace,
         report: &mut PatternReport,
         goes_on: &mut dyn FnMut() -> bool,
     ) -> Result<()> {
-        let (experiment, whole, mut bytes) = (layout.experiment, place.path().join("whole"), Vec::new());
-        let (mut writer, mut pattern, mut of_own_cell) = (
-            Writer::new(layout, self.files, Some(&whole))?,
-            zeroed_vec::<f32>(experiment.detector.values())?,
-            None,
-        );
+        let experiment = layout.experiment;
+        let whole = place.path().join("whole");
+        let mut writer = Writer::new(layout, self.files, Some(&whole))?;
+        let mut pattern = zeroed_vec::<f32>(experiment.detector.values())?;
+        let mut bytes = Vec::new();
+        let mut of_own_cell = None;
         let each = packings.iter().map(Packing::pieces).sum::<usize>() + 1;
         for entry in entries {
             if !goes_on() {
@@ -323,8 +235,133 @@ impl<'a> Series<'a> {
     }
 }
 
-fn with_gaps(gaps: &[Gaps]) -> Vec<usize> {
-    (0..gaps.len()).filter(|&shard| !gaps[shard].is_empty()).collect()
+/// The patterns that the spools hold, of the shards that one run is concerned with.
+struct StoredPatterns {
+    entries: Vec<Entry>,
+    /// For each of those shards, the patterns that it lacked when the spools were looked at.
+    gaps: Vec<Vec<Range<usize>>>,
+    total: usize,
+}
+
+impl Inventory for StoredPatterns {
+    fn tally(&self) -> Tally {
+        Tally { done: self.entries.iter().map(|entry| entry.steps.len()).sum(), total: self.total }
+    }
+
+    fn missing_shards(&self) -> Vec<usize> {
+        (0..self.gaps.len()).filter(|&shard| !self.gaps[shard].is_empty()).collect()
+    }
+}
+
+/// One run's work on a stack. `resume::drive` orders the steps.
+struct StackWork<'a> {
+    series: Series<'a>,
+    simulator: &'a mut Simulator,
+    /// How each block of the detector is compressed.
+    packings: Vec<Packing>,
+    /// Whether the work began on a device of this model.
+    is_same_device: bool,
+    stages: Vec<(&'static str, Duration)>,
+}
+
+impl Resumable for StackWork<'_> {
+    type Plan = Plan;
+    type Stored = StoredPatterns;
+    type Report = PatternReport;
+
+    const STEPS: &'static str = "patterns";
+
+    fn new_plan(&mut self, _: Watcher) -> Result<Plan> {
+        Ok(Plan { seed: self.simulator.experiment.options.seed, device: self.simulator.device.model() })
+    }
+
+    fn look(
+        &mut self,
+        record: &Record<Plan>,
+        place: &Path,
+        shard: Option<usize>,
+        progress: Watcher,
+    ) -> Result<StoredPatterns> {
+        self.simulator.experiment.options.seed = record.plan.seed;
+        self.is_same_device = record.plan.device == self.simulator.device.model();
+        self.series.look(record, place, shard, progress)
+    }
+
+    fn make_missing(
+        &mut self,
+        stored: &mut StoredPatterns,
+        place: &Workplace,
+        progress: Watcher,
+    ) -> Result<()> {
+        let Self { series, packings, .. } = self;
+        let Simulator { device, experiment, renderer, .. } = &mut *self.simulator;
+        let Tally { done, total } = stored.tally();
+        let batches = fit(device, experiment, series.files, total - done)?;
+        let StoredPatterns { entries, gaps, .. } = stored;
+        let write = |patterns: &[f32], shots: &[(Shot, Vec<Peak>)]| {
+            let first = shots[0].0.number as usize;
+            let pieces = pack(experiment, packings, patterns, shots)
+                .map_err(|cause| error!(Output, "{}: {cause}", series.stack.display()))?;
+            let entry = series.spool.append(
+                series.files.share.shard().unwrap_or(0),
+                first..first + shots.len(),
+                &pieces,
+            )?;
+            let has_counts = patterns.iter().any(|&value| value > 0.0);
+            let entry = Entry { notes: has_counts.into(), ..entry };
+            place.note(&entry)?;
+            entries.push(entry);
+            Ok(())
+        };
+        let numbers = gaps.iter().flatten().flat_map(|gap| cut(gap.clone(), batches.steps));
+        let orientation = |number: usize| Some(series.orientations.get(number).copied());
+        self.stages = Rendering { device, experiment, renderer, batches, wants_peaks: true }.run(
+            numbers,
+            orientation,
+            write,
+            progress,
+        )?;
+        stored.entries.sort_by_key(|entry| entry.steps.start);
+        Ok(())
+    }
+
+    fn report(&mut self, _: &StoredPatterns, before: Tally, warnings: Vec<String>) -> PatternReport {
+        let mut warnings =
+            [self.simulator.warnings().to_vec(), self.series.warnings.clone(), warnings].concat();
+        if before.done < before.total && !self.is_same_device {
+            warnings.push("this goes on with another device than the work began with, so its patterns may differ by rounding".into());
+        }
+        PatternReport {
+            patterns: before.total,
+            kept_patterns: before.done,
+            is_finished: false,
+            seed: self.simulator.experiment.options.seed,
+            files: Vec::new(),
+            warnings,
+            stages: self.stages.clone(),
+        }
+    }
+
+    fn publish(
+        &mut self,
+        stored: &StoredPatterns,
+        place: &Workplace,
+        report: &mut PatternReport,
+        progress: Watcher,
+    ) -> Result<()> {
+        let Self { series, packings, .. } = self;
+        let Simulator { device, experiment, .. } = &*self.simulator;
+        let joining = Instant::now();
+        let layout =
+            device.cpu().pool.install(|| Layout::new(experiment, series.files.two_theta, &series.origin))?;
+        let join = |goes_on: &mut dyn FnMut() -> bool| {
+            series.join(&layout, packings, &stored.entries, place, report, goes_on)
+        };
+        device.watched(join, &mut || tell(progress, [stored.total; 2], None).is_ok())?;
+        report.stages.push(("join", joining.elapsed()));
+        report.is_finished = true;
+        Ok(())
+    }
 }
 
 /// For each pattern, the pieces of each block, and then its peaks.

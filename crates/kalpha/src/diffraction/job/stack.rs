@@ -42,7 +42,8 @@ impl PeakRow {
 impl<'a> Stack<'a> {
     /// It is to be called `path`, and is `made_at` that or at another.
     pub fn create(path: &Path, made_at: &Path, layout: &'a Layout) -> Result<Self> {
-        let (mut file, detector) = (Tree::create(made_at)?, &layout.experiment.detector);
+        let mut file = Tree::create(made_at)?;
+        let detector = &layout.experiment.detector;
         let blocks = detector
             .file
             .blocks

@@ -1,4 +1,4 @@
-//! The two passes over a sinogram with which its stripes are removed. What lies between them is in `corrections::rings`.
+//! The two passes over a sinogram with which its stripes are removed. What lies between them is in `rings::filter`.
 //!
 //! *Measuring* averages each column over [`GROUPS`] runs of angles, may sort those means, and averages them again into
 //! [`BANDS`]. It also gives the column's *roughness*: its mean step from one view to the next.

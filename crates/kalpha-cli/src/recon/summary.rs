@@ -1,0 +1,75 @@
+//! What the user is told when a reconstruction ends.
+
+use kalpha::internal::degrees;
+use kalpha::{AngleUnit, Report, Scan};
+use serde_json::Value;
+
+use crate::center::show_estimates;
+use crate::console::Console;
+use crate::ending::FileJob;
+
+/// Shows the warnings and the closing lines of a reconstruction, and gives the same as JSON.
+pub fn conclude(console: &Console, scan: &Scan, job: &FileJob, report: &Report) -> Value {
+    show_details(console, report);
+    console.warn(&report.warnings);
+    if report.is_skipped {
+        console.say(format_args!(
+            "Skipped: {} is finished already, from the same input and settings",
+            job.output.display()
+        ));
+    } else {
+        let slices = report.made_slices;
+        let plural = if slices == 1 { "" } else { "s" };
+        let size = report.shape[1];
+        console.say(format_args!("Steps: {}", report.steps.join(" > ")));
+        job.say(
+            console,
+            format_args!("Wrote {slices} slice{plural} of {size} x {size}"),
+            Some(slices),
+            &remarks(report),
+        );
+    }
+    if report.kept_slices > 0 {
+        console.say(format_args!("{} slice(s) were there already", report.kept_slices));
+    }
+    if !report.is_finished {
+        console.say("When all shards have ended, run the command with --finish for --shard");
+    }
+    let mut summary = report.to_json(AngleUnit::Degrees);
+    summary["input"] = scan.path().to_string_lossy().into();
+    summary["input_shape"] = scan.shape().into();
+    job.summary(summary)
+}
+
+fn percent(residual: &f64) -> String {
+    format!("{:.3}%", 100.0 * residual)
+}
+
+/// Shows what `--verbose` asks for.
+fn show_details(console: &Console, report: &Report) {
+    console.stages(&format!("slabs of {} rows; ", report.slab_rows), &report.stages);
+    if let Some(found) = &report.found_center {
+        show_estimates(found, console);
+    }
+    if !report.residuals.is_empty() {
+        let residuals: Vec<_> = report.residuals.iter().map(percent).collect();
+        console.detail(format_args!("residuals: {}", residuals.join(" ")));
+    }
+}
+
+/// What was used or found, for the end of the closing line.
+fn remarks(report: &Report) -> Vec<String> {
+    let doubt =
+        report.found_center.as_ref().map(|found| format!(" ± {}", found.uncertainty)).unwrap_or_default();
+    let iterations = report.residuals.len();
+    let remarks = [
+        report.center.map(|center| format!("centre {center}{doubt}")),
+        report.tilt_uncertainty.map(|doubt| format!("tilt {} ± {}", degrees(report.tilt), degrees(doubt))),
+        report
+            .residuals
+            .last()
+            .map(|last| format!("residual {} after {iterations} iteration(s)", percent(last))),
+        report.tv_weight.map(|weight| format!("--tv-weight {weight:.3e}")),
+    ];
+    remarks.into_iter().flatten().collect()
+}

@@ -1,0 +1,211 @@
+//! Choosing and reading the sinograms in which the centre is searched for.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::contrast::{MOST_ROWS, all_rows_with_sample, spread};
+use crate::array::zeroed_vec;
+use crate::center::{Sinograms, estimate};
+use crate::device::Footprint;
+use crate::error::error;
+use crate::ops::tilt::Tilt;
+use crate::recon::ReconOptions;
+use crate::recon::correct::SlabCorrector;
+use crate::recon::read::{FrameReader, RawSlab, rows_with_beam};
+use crate::recon::setup::{Setup, widened};
+use crate::{Array, BeamOptions, Center, Device, Estimate, Result};
+
+/// In a cone, one row in this many is near enough to the orbit's plane to be a fan.
+const LEVEL_SHARE: usize = 50;
+
+const YAW_IGNORED: &str =
+    "the search for the centre ignores --detector-yaw. Check it with kalpha center --sweep";
+const SAMPLE_CUT_OFF: &str = "the sample reaches the detector's top or bottom, so in laminography the centre that was found may be off. Check it with kalpha center --sweep";
+
+/// With a tilt, each row of the search is taken across the frames at right angles to the axis.
+pub(in crate::recon) struct CenterSearch {
+    /// The raw rows of the sinograms, in order.
+    rows: Vec<usize>,
+    beam: BeamOptions,
+    /// The tilt, about the middle of the frames.
+    tilt: Tilt,
+    /// The raw rows on each side that a tilted row crosses.
+    halo: usize,
+    /// The raw rows of a frame.
+    height: usize,
+    /// In laminography only the sum of all rows is a sinogram.
+    is_summed: bool,
+    warning: Option<&'static str>,
+}
+
+/// A raw row's number, and its attenuation as `[view, column]`.
+type Sinogram = (usize, Vec<f32>);
+
+/// One term of the linear interpolation of a tilted row.
+struct Tap {
+    /// The column of the tilted row that the term is added to.
+    to: usize,
+    /// The column of the raw row that it is taken from.
+    from: usize,
+    weight: f32,
+}
+
+/// The raw rows with beam that are within `halo` of some `rows` with the sample, which are in order.
+pub(super) fn lit_rows(reader: &FrameReader, rows: &[usize], halo: usize) -> Result<Range<usize>> {
+    rows_with_beam(reader, rows[0]..rows[rows.len() - 1] + 1, halo)
+}
+
+impl CenterSearch {
+    /// Chooses the rows, for the beam and the tilt of `setup`.
+    pub fn new(setup: &Setup, device: &Device) -> Result<Self> {
+        let [_, height, columns] = setup.scan.shape();
+        let beam = setup.options.beam;
+        let tilt =
+            Tilt { angle: setup.axis.tilt, pivot: [height, columns].map(|side| (side - 1) as f64 / 2.0) };
+        let halo = if tilt.angle == 0.0 { 0 } else { tilt.reach([height, columns]) };
+        let is_summed = beam.lamino != 0.0;
+        if is_summed && halo > 0 {
+            return Err(error!(
+                Argument,
+                "in laminography with a tilt, the centre cannot be found. Give --center, from kalpha center --sweep"
+            ));
+        }
+        let pool = &device.cpu().pool;
+        let with_sample = pool.install(|| all_rows_with_sample(&setup.scan))?;
+        let margin = height.div_ceil(LEVEL_SHARE);
+        let is_cut_off = with_sample[0] < margin || with_sample[with_sample.len() - 1] >= height - margin;
+        let warning = (beam.slants[1] != 0.0)
+            .then_some(YAW_IGNORED)
+            .or((is_summed && is_cut_off).then_some(SAMPLE_CUT_OFF));
+        let mut rows = if is_summed {
+            pool.install(|| lit_rows(&FrameReader::new(setup.scan.clone()), &with_sample, height))?.collect()
+        } else if beam.is_volumetric() {
+            spread(&nearest_to_orbit(with_sample, &beam, height))
+        } else {
+            spread(&with_sample)
+        };
+        // Each tilted row costs many raw ones.
+        if halo > 0 && rows.len() == MOST_ROWS {
+            rows = rows.into_iter().skip(1).step_by(2).collect();
+        }
+        Ok(Self { rows, beam, tilt, halo, height, is_summed, warning })
+    }
+
+    /// All raw rows that the search reads.
+    pub fn raw_rows(&self) -> impl Iterator<Item = usize> {
+        self.rows.iter().flat_map(|&row| widened(&(row..row + 1), self.halo, &(0..self.height)))
+    }
+
+    pub fn run(&self, reader: &FrameReader, device: &Device) -> Result<Center> {
+        let host = device.host()?;
+        let [views, _, columns] = reader.scan.shape();
+        let plain = Setup::of_shared(reader.scan.clone(), &ReconOptions::default().beam(self.beam))?;
+        let held_rows = self.rows.len().min(3 * MOST_ROWS) * (1 + self.halo.min(2)) + 3;
+        host.first_that_fits(
+            [()],
+            |()| Footprint::on_host(&[held_rows, views, columns, 4]),
+            "give --center",
+        )?;
+        let found = host.cpu().pool.install(|| {
+            let rows = self.read_sinograms(reader, &plain, &host)?;
+            estimate(
+                Sinograms { rows, angles: reader.scan.angles().to_vec(), columns, fan: self.beam.fan() },
+                &host,
+            )
+        })?;
+
+        let middle = self.tilt.pivot[1];
+        let tilt = self.tilt.angle;
+        // A column along a tilted row becomes one of the detector's middle row, to a hundredth of a pixel.
+        let on_detector = |column: f64| (100.0 * (middle + (column - middle) / tilt.cos())).round() / 100.0;
+        let estimates =
+            found.estimates.iter().map(|&one| Estimate { center: on_detector(one.center), ..one }).collect();
+        let warnings = found.warnings.into_iter().chain(self.warning.map(String::from)).collect();
+        Ok(Center { center: on_detector(found.center), tilt, estimates, warnings, ..found })
+    }
+
+    /// `plain` is a setup with no corrections.
+    fn read_sinograms(&self, reader: &FrameReader, plain: &Setup, host: &Device) -> Result<Vec<Sinogram>> {
+        let lit = lit_rows(reader, &self.rows, self.halo)?;
+        let read = |&row: &usize| Ok((row, self.read_sinogram(reader, plain, host, row, &lit)?));
+        // A run is one row, unless the rows are summed.
+        let runs = self.rows.par_chunks(self.rows.len().div_ceil(MOST_ROWS));
+        let sums: Vec<_> = runs.filter_map(|rows| rows.iter().map(read).reduce(add)).collect();
+        if self.is_summed {
+            let mean = |(_, sum): Sinogram| {
+                (self.height / 2, sum.iter().map(|sum| sum / self.rows.len() as f32).collect())
+            };
+            return sums.into_iter().reduce(add).into_iter().map(|sum| sum.map(mean)).collect();
+        }
+        // A row that cannot be read matters only if it is reconstructed, or if no other can be read.
+        if sums.iter().any(Result::is_ok) {
+            Ok(sums.into_iter().flatten().collect())
+        } else {
+            sums.into_iter().collect()
+        }
+    }
+
+    /// One row of the search, made from the `lit` raw rows that it crosses.
+    fn read_sinogram(
+        &self,
+        reader: &FrameReader,
+        plain: &Setup,
+        host: &Device,
+        row: usize,
+        lit: &Range<usize>,
+    ) -> Result<Vec<f32>> {
+        let [views, _, columns] = reader.scan.shape();
+        let mut slab = RawSlab::new(&reader.scan, host, 1)?;
+        let mut attenuation = Array::zeros(host, &[views, 1, columns])?;
+        let mut corrector = SlabCorrector::new(plain, host, 1)?;
+        let mut sinogram = zeroed_vec::<f32>(views * columns)?;
+        for raw_row in widened(&(row..row + 1), self.halo, lit) {
+            let taps = self.taps(row, raw_row, lit, columns);
+            if taps.is_empty() {
+                continue;
+            }
+            slab.read(reader, raw_row..raw_row + 1, 0)?;
+            corrector.run_uncounted(&slab, &mut attenuation)?;
+            let of_views = sinogram.par_chunks_mut(columns).zip(attenuation.host()?.par_chunks(columns));
+            of_views.for_each(|(sums, values)| {
+                taps.iter().for_each(|tap| sums[tap.to] += tap.weight * values[tap.from])
+            });
+        }
+        Ok(sinogram)
+    }
+
+    /// What a tilted `row` takes from one raw row.
+    fn taps(&self, row: usize, raw_row: usize, lit: &Range<usize>, columns: usize) -> Vec<Tap> {
+        let (sin, cos) = self.tilt.angle.sin_cos();
+        let [middle_row, middle_column] = self.tilt.pivot;
+        let height = row as f64 - middle_row;
+        let of_column = |column: usize| {
+            let offset = column as f64 - middle_column;
+            let down =
+                (middle_row - offset * sin + height * cos).clamp(lit.start as f64, (lit.end - 1) as f64);
+            let along = (middle_column + offset * cos + height * sin).clamp(0.0, (columns - 1) as f64);
+            let share = 1.0 - (down - raw_row as f64).abs();
+            let tap = |from: usize, weight: f64| Tap { to: column, from, weight: (share * weight) as f32 };
+            [tap(along as usize, 1.0 - along.fract()), tap(along as usize + 1, along.fract())]
+        };
+        (0..columns).flat_map(of_column).filter(|tap| tap.weight > 0.0).collect()
+    }
+}
+
+/// Those of some raw rows that are nearest to the plane of a cone's orbit, in order.
+fn nearest_to_orbit(mut rows: Vec<usize>, beam: &BeamOptions, height: usize) -> Vec<usize> {
+    let level = beam.center_row.unwrap_or((height - 1) as f64 / 2.0);
+    let distance = |row: &usize| (*row as f64 - level).abs();
+    rows.sort_by(|one, other| distance(one).total_cmp(&distance(other)));
+    rows.truncate(MOST_ROWS.max(height / LEVEL_SHARE));
+    rows.sort_unstable();
+    rows
+}
+
+/// The sum keeps the row's number of the first.
+fn add(sum: Result<Sinogram>, next: Result<Sinogram>) -> Result<Sinogram> {
+    let (row, mut sum) = sum?;
+    sum.iter_mut().zip(next?.1).for_each(|(sum, value)| *sum += value);
+    Ok((row, sum))
+}

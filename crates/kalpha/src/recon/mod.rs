@@ -1,0 +1,38 @@
+//! From a scan to slices, one slab of detector rows at a time.
+//!
+//! The folders follow the data:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `parameters` | The table of options, from which the flags and Python's keywords are made |
+//! | `setup` | What the options mean for one scan |
+//! | `calibrate` | Finding the centre and the tilt of the rotation axis |
+//! | `read` | Slabs of raw rows, with their flats and darks |
+//! | `correct` | One file for each correction, and the list that orders them |
+//! | `schedule` | The sizes of slabs, the order of the rows, and the plan that is stored for resuming |
+//! | `run` | One device's loop, and the sharing of tasks among devices |
+//! | `output` | Files, memory, integers, the HTML report and sweeps |
+//!
+//! A *raw row* is a row of the detector. Any other *row* is a row of the binned frames, which gives one slice unless rays
+//! cross slices. A *task* is the least range of slices that is made and stored by itself.
+
+mod calibrate;
+mod correct;
+mod options;
+mod output;
+pub mod parameters;
+mod read;
+mod reconstructor;
+mod report;
+mod run;
+mod schedule;
+mod setup;
+#[cfg(test)]
+mod tests;
+
+pub use self::calibrate::find_center;
+pub use self::options::ReconOptions;
+pub use self::output::{SweepReport, missing_shards, sweep_center, sweep_lamino};
+pub use self::reconstructor::{Reconstructor, reconstruct, reconstruct_to};
+pub use self::report::Report;
+pub use self::setup::Units;

@@ -1,0 +1,182 @@
+//! The options of a reconstruction. `parameters` makes a flag and a keyword of each.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use kalpha_io::InputFile;
+
+use crate::calc::LineOptions;
+
+use crate::{Algorithm, BeamOptions, Output, Rings, Units};
+
+/// How to reconstruct a scan.
+///
+/// The steps have one order, whichever they are given in: flat field, zingers, `pre`, logarithm, binning, rings, phase
+/// retrieval, tilt, beam hardening, reconstruction, units, `post`, integers.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct ReconOptions {
+    pub(super) center: Option<f64>,
+    pub(super) rows: Option<Range<usize>>,
+    pub(super) size: Option<usize>,
+    pub(super) slices: Option<usize>,
+    pub(super) bin: Option<usize>,
+    pub(super) tilt: f64,
+    pub(super) finds_tilt: bool,
+    pub(super) zingers: bool,
+    pub(super) zinger_threshold: Option<f64>,
+    pub(super) rings: Rings,
+    pub(super) ring_width: Option<usize>,
+    pub(super) delta_beta: Option<f64>,
+    pub(super) energy: Option<f64>,
+    pub(super) distance: Option<f64>,
+    pub(super) hardening: Option<Vec<f64>>,
+    pub(super) units: Units,
+    pub(super) bits: Option<u32>,
+    pub(super) range: Option<[f64; 2]>,
+    pub(super) report: Option<Output>,
+    pub(super) beam: BeamOptions,
+    pub(super) algorithm: Algorithm,
+    pub(super) pre: Option<String>,
+    pub(super) post: Option<String>,
+    pub(super) line_options: LineOptions,
+    pub(super) scratch: Option<PathBuf>,
+    /// Files that gave some of these options, and that no output may replace.
+    pub(super) protected: Vec<InputFile>,
+}
+
+impl ReconOptions {
+    /// The detector column of the rotation axis. The middle of a detector W wide is (W - 1) / 2. Unasked, it is
+    /// found as by [`find_center`](crate::find_center).
+    pub fn center(self, center: f64) -> Self {
+        Self { center: Some(center), ..self }
+    }
+
+    /// The detector rows to reconstruct. The default is all. Where rays cross slices, these are slices of the whole volume,
+    /// and count up to [`ReconOptions::height`].
+    pub fn rows(self, rows: Range<usize>) -> Self {
+        Self { rows: Some(rows), ..self }
+    }
+
+    /// The side of a slice, which crops or widens the field. The default covers the detector, or all that a full turn
+    /// sees if its axis is near an edge.
+    pub fn size(self, size: usize) -> Self {
+        Self { size: Some(size), ..self }
+    }
+
+    /// The slices of the whole volume where rays cross them, as for [`Geometry::slices`](crate::Geometry::slices). A solver
+    /// takes the sample to be within them.
+    pub fn slices(self, count: usize) -> Self {
+        Self { slices: Some(count), ..self }
+    }
+
+    /// Averages the attenuation over blocks of this many rows and columns, from the first row on. What is left over at
+    /// the ends is dropped. The centre, the rows and the pixel size are still those of the raw detector.
+    pub fn bin(self, side: usize) -> Self {
+        Self { bin: Some(side), ..self }
+    }
+
+    /// Turns the frames back by the tilt of the axis, in radians. With a positive one, the axis's column grows with the
+    /// row. The centre is then that of the detector's middle row.
+    pub fn tilt(self, tilt: f64) -> Self {
+        Self { tilt, finds_tilt: false, ..self }
+    }
+
+    /// Finds the tilt about which opposite frames are mirror images, and turns the frames back by it. This needs parallel beam.
+    pub fn find_tilt(self) -> Self {
+        Self { tilt: 0.0, finds_tilt: true, ..self }
+    }
+
+    /// Whether zingers and stuck pixels are replaced.
+    pub fn zingers(self, replace: bool) -> Self {
+        Self { zingers: replace, ..self }
+    }
+
+    /// By how much a zinger's transmission exceeds its surroundings, beyond their noise. The default is 0.02.
+    pub fn zinger_threshold(self, threshold: f64) -> Self {
+        Self { zinger_threshold: Some(threshold), ..self }
+    }
+
+    /// How rings are removed.
+    pub fn rings(self, rings: Rings) -> Self {
+        Self { rings, ..self }
+    }
+
+    /// The widest stripe to remove, in raw pixels. The default is 30, and less spares more of the sample.
+    pub fn ring_width(self, pixels: usize) -> Self {
+        Self { ring_width: Some(pixels), ..self }
+    }
+
+    /// Retrieves the phase by Paganin's method, for a sample with this δ/β. That needs the energy, the distance and the
+    /// pixel size, from here or from the scan. Values are still attenuation.
+    pub fn delta_beta(self, ratio: f64) -> Self {
+        Self { delta_beta: Some(ratio), ..self }
+    }
+
+    /// The beam's energy for phase retrieval, in keV.
+    pub fn energy(self, energy: f64) -> Self {
+        Self { energy: Some(energy), ..self }
+    }
+
+    /// The distance from the sample to the detector for phase retrieval, in metres.
+    pub fn distance(self, distance: f64) -> Self {
+        Self { distance: Some(distance), ..self }
+    }
+
+    /// Corrects beam hardening: each line integral p becomes a₁ p + a₂ p² + ..., with these coefficients.
+    pub fn hardening(self, coefficients: &[f64]) -> Self {
+        Self { hardening: Some(coefficients.to_vec()), ..self }
+    }
+
+    /// The unit of the values. All but the default need a pixel size.
+    pub fn units(self, units: Units) -> Self {
+        Self { units, ..self }
+    }
+
+    /// 8 or 16 for unsigned integers in a file, or 32 for floats, which is the default.
+    pub fn bits(self, bits: u32) -> Self {
+        Self { bits: Some(bits), ..self }
+    }
+
+    /// The values of the least and the greatest integer. Unasked, they are found in some of the slices.
+    pub fn range(self, low: f64, high: f64) -> Self {
+        Self { range: Some([low, high]), ..self }
+    }
+
+    /// Writes a web page with slices, a histogram, and all that the [`Report`](crate::Report) has.
+    pub fn report(self, page: Output) -> Self {
+        Self { report: Some(page), ..self }
+    }
+
+    /// The shape of the beam, and the sizes of pixels and voxels.
+    pub fn beam(self, beam: BeamOptions) -> Self {
+        Self { beam, ..self }
+    }
+
+    /// The method and its options.
+    pub fn algorithm(self, algorithm: Algorithm) -> Self {
+        Self { algorithm, ..self }
+    }
+
+    /// A [one-liner](crate::calc) to run on the transmission, before its logarithm and the repair of what cannot be
+    /// logged. `frame` is the view, and `y` the detector row. It may read up to 8 rows from its own.
+    pub fn pre(self, line: impl Into<String>) -> Self {
+        Self { pre: Some(line.into()), ..self }
+    }
+
+    /// A one-liner to run on each slice. `frame` is the slice's number, which is its detector row over the binning.
+    pub fn post(self, line: impl Into<String>) -> Self {
+        Self { post: Some(line.into()), ..self }
+    }
+
+    /// The folder for frames that are needed whole, and do not fit in memory. The default is that of the output, or else
+    /// the temporary one.
+    pub fn scratch(self, folder: impl Into<PathBuf>) -> Self {
+        Self { scratch: Some(folder.into()), ..self }
+    }
+
+    /// The defines and the border of the one-liners [`pre`](Self::pre) and [`post`](Self::post).
+    pub fn line_options(self, line_options: LineOptions) -> Self {
+        Self { line_options, ..self }
+    }
+}

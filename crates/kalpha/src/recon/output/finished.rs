@@ -1,0 +1,51 @@
+//! Recognising an output that is finished already, from the same input and settings.
+
+use kalpha_io::Destination;
+use serde_json::Value;
+
+use super::Quantisation;
+use crate::recon::Report;
+use crate::recon::setup::{Axis, Setup};
+use crate::resume::Identity;
+use crate::{Output, Result, Share};
+
+/// The key of an output's settings that has the fingerprint of its [`Identity`].
+pub(super) const FINGERPRINT: &str = "fingerprint";
+
+/// The report of an output that needs no more work.
+///
+/// That is for a scan of a batch, and for a shard that comes after the output has been finished. Such a shard may have been
+/// given `--force` to replace an older output, which then still holds for the work of another version.
+pub(super) fn report_if_finished(
+    asked: &Setup,
+    output: &Output,
+    identity: &Identity,
+) -> Result<Option<Report>> {
+    let may_skip = output.part() != Share::All || output.skips_finished() && !output.replaces();
+    let has_html = asked.options.report.as_ref().is_none_or(|html| html.path().is_file());
+    let Some(volume) = (may_skip && has_html).then(|| Destination::finished(output.path())).flatten() else {
+        return Ok(None);
+    };
+    let is_same = |settings: &&Value| {
+        let is_of_this_version = settings["kalpha_version"] == env!("CARGO_PKG_VERSION");
+        settings[FINGERPRINT] == identity.fingerprint() && (is_of_this_version || !output.replaces())
+    };
+    let Some(settings) = volume.settings().filter(is_same) else { return Ok(None) };
+
+    let found_tilt = settings["tilt_degrees"].as_f64().filter(|_| asked.options.finds_tilt);
+    let setup = asked.with_axis(Axis {
+        center: settings["center"].as_f64().or(asked.axis.center),
+        tilt: found_tilt.map_or(asked.axis.tilt, f64::to_radians),
+    })?;
+    let shape = setup.geometry.volume_shape();
+    let is_whole = volume.shape() == shape || shape[0] == 1 && volume.shape() == &shape[1..];
+    let range = serde_json::from_value(settings["range"].clone()).ok();
+    let quantisation = setup.values.bits.zip(range).map(|(bits, range)| Quantisation { bits, range });
+    let report = Report {
+        kept_slices: shape[0],
+        made_slices: 0,
+        is_skipped: true,
+        ..Report::of_settings(&setup, quantisation)
+    };
+    Ok(is_whole.then_some(report))
+}

@@ -1,0 +1,419 @@
+//! The kinds of value that options take, each with its parser for a flag's word and for a keyword's JSON.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Given;
+use super::quantities::{self, DEGREES};
+use super::values::{AngleRange, GivenAngles, OrFile, Span};
+use crate::{AngleUnit, Mask};
+
+/// The error says what to give instead.
+type Parsed<T> = Result<T, String>;
+
+/// A bare energy that is greater is likely to be in eV.
+const MOST_KEV: f64 = 1000.0;
+
+/// How an option's value is written.
+pub struct Syntax {
+    /// What stands for the value in the help. A switch takes no value, and has none.
+    pub value_name: Option<&'static str>,
+    /// The value's type in Python.
+    pub python_type: &'static str,
+    /// The only values that it may have, if it is a choice.
+    pub choices: Vec<&'static str>,
+    /// The words that it takes beside numbers or files, such as `auto`.
+    pub words: &'static [&'static str],
+    /// Other spellings of the flag.
+    pub aliases: &'static [&'static str],
+    /// Whether a value may start with a minus.
+    pub may_be_negative: bool,
+    /// Whether the flag may be given several times.
+    pub repeats: bool,
+    /// What joins the numbers of a list, where a settings file has an array.
+    pub separator: &'static str,
+    /// Whether a value that is none of the `words` is a file's name.
+    is_file: fn(&str) -> bool,
+}
+
+impl Syntax {
+    /// Whether this value is a file's name, which in a settings file counts from that file's folder.
+    pub fn names_file(&self, text: &str) -> bool {
+        (self.is_file)(text) && !self.words.iter().any(|word| text.eq_ignore_ascii_case(word))
+    }
+}
+
+pub(super) struct Kind<T> {
+    pub syntax: Syntax,
+    pub parse: fn(Given) -> Parsed<T>,
+}
+
+impl<T> Kind<T> {
+    fn new(value_name: &'static str, python_type: &'static str, parse: fn(Given) -> Parsed<T>) -> Self {
+        let syntax = Syntax {
+            value_name: Some(value_name),
+            python_type,
+            choices: Vec::new(),
+            words: &[],
+            aliases: &[],
+            may_be_negative: false,
+            repeats: false,
+            separator: ":",
+            is_file: |_| false,
+        };
+        Self { syntax, parse }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Syntax)) -> Self {
+        change(&mut self.syntax);
+        self
+    }
+
+    pub fn also_spelt(self, aliases: &'static [&'static str]) -> Self {
+        self.with(|syntax| syntax.aliases = aliases)
+    }
+
+    fn signed(self) -> Self {
+        self.with(|syntax| syntax.may_be_negative = true)
+    }
+
+    fn or_words(self, words: &'static [&'static str]) -> Self {
+        self.with(|syntax| syntax.words = words)
+    }
+
+    fn of_files(self) -> Self {
+        self.with(|syntax| syntax.is_file = |_| true)
+    }
+}
+
+impl<'a> Given<'a> {
+    /// The value as text, if it is text.
+    fn text(self) -> Option<&'a str> {
+        match self {
+            Self::Word(word) => word.to_str(),
+            Self::Keyword(value) => value.as_str(),
+        }
+    }
+
+    fn is(self, word: &str) -> bool {
+        self.text().is_some_and(|text| text.eq_ignore_ascii_case(word))
+    }
+
+    /// Takes a word by `parse`, whose failure gets the `remedy`, and a keyword's value as it is.
+    fn plain<T: DeserializeOwned>(self, parse: impl FnOnce(&str) -> Option<T>, remedy: &str) -> Parsed<T> {
+        match self {
+            Self::Word(_) => self.text().and_then(parse).ok_or(remedy.into()),
+            Self::Keyword(value) => from_json(value),
+        }
+    }
+
+    /// Takes any text by `parse`, and a keyword's number as it is.
+    fn quantity(self, parse: impl FnOnce(&str) -> Parsed<f64>) -> Parsed<f64> {
+        match self {
+            Self::Keyword(value) if !value.is_string() => from_json(value),
+            _ => parse(self.text().unwrap_or_default()),
+        }
+    }
+
+    fn path(self) -> Parsed<PathBuf> {
+        match self {
+            Self::Word(word) => Ok(word.into()),
+            Self::Keyword(value) => path_of_keyword(value),
+        }
+    }
+
+    /// Takes a keyword's array by `parse`, and anything else as a file's name.
+    fn array_or_file<T>(self, parse: impl FnOnce(&Value) -> Parsed<T>) -> Parsed<OrFile<T>> {
+        match self {
+            Self::Keyword(value) if value.is_array() => parse(value).map(OrFile::Value),
+            _ => self.path().map(OrFile::File),
+        }
+    }
+}
+
+fn from_json<T: DeserializeOwned>(value: &Value) -> Parsed<T> {
+    T::deserialize(value).map_err(|cause| cause.to_string())
+}
+
+/// A file's name from Python. One that is not Unicode comes as `{"bytes": [...]}`, since JSON has no other way to hold it.
+pub fn path_of_keyword(value: &Value) -> Result<PathBuf, String> {
+    #[cfg(unix)]
+    if let Some(bytes) = value.get("bytes") {
+        return Ok(<OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&from_json::<Vec<u8>>(bytes)?).into());
+    }
+    from_json(value)
+}
+
+fn trimmed<T: FromStr>(text: &str) -> Option<T> {
+    text.trim().parse().ok()
+}
+
+/// The parts of `A:B` or `A:B:C`, of which any may be left out.
+fn parts<T: FromStr>(text: &str) -> Option<Vec<Option<T>>> {
+    text.split(':')
+        .map(|part| if part.trim().is_empty() { Some(None) } else { trimmed(part).map(Some) })
+        .collect()
+}
+
+fn pair<T: FromStr>(text: &str) -> Option<[Option<T>; 2]> {
+    parts(text)?.try_into().ok()
+}
+
+pub(super) fn switch() -> Kind<bool> {
+    Kind::new("", "bool", |given| given.plain(|_| Some(true), "")).with(|syntax| syntax.value_name = None)
+}
+
+pub(super) fn count<T: FromStr + DeserializeOwned>(value_name: &'static str) -> Kind<T> {
+    Kind::new(value_name, "int | None", |given| {
+        given.plain(trimmed, "give a whole number that is not negative")
+    })
+}
+
+pub(super) fn number(value_name: &'static str) -> Kind<f64> {
+    Kind::new(value_name, "float | None", |given| {
+        given.plain(trimmed, "give a number, with a point for any decimals")
+    })
+    .signed()
+}
+
+pub(super) fn name() -> Kind<String> {
+    Kind::new("NAME", "str | None", |given| given.plain(|text| Some(text.into()), "give text in UTF-8"))
+}
+
+/// The code of a one-liner.
+pub(super) fn line() -> Kind<String> {
+    name().signed().with(|syntax| syntax.value_name = Some("LINE"))
+}
+
+pub(super) fn path(value_name: &'static str) -> Kind<PathBuf> {
+    Kind::new(value_name, "Path | None", |given| given.path()).of_files()
+}
+
+/// The file of some frames. Python hands over frames in an array by itself.
+pub(super) fn frames() -> Kind<PathBuf> {
+    path("ARRAY").with(|syntax| syntax.python_type = "Array")
+}
+
+/// One of `all`, by its name.
+pub(super) fn choice<T: FromStr<Err = crate::Error> + Copy>(
+    value_name: &'static str,
+    all: &[T],
+    name: fn(T) -> &'static str,
+) -> Kind<T> {
+    let parse = |given: Given| {
+        given
+            .plain(|text| Some(text.to_owned()), "give text in UTF-8")?
+            .parse()
+            .map_err(|error: crate::Error| error.to_string())
+    };
+    Kind::new(value_name, "str | None", parse)
+        .with(|syntax| syntax.choices = all.iter().copied().map(name).collect())
+}
+
+pub(super) fn angle_unit() -> Kind<AngleUnit> {
+    let parse =
+        |given: Given| AngleUnit::named(given.text().unwrap_or_default()).map_err(|error| error.to_string());
+    Kind::new("UNIT", "AngleUnit | None", parse).with(|syntax| syntax.choices = vec!["deg", "rad"])
+}
+
+/// Gives metres.
+pub(super) fn length() -> Kind<f64> {
+    Kind::new("LENGTH", "Quantity | None", |given| given.quantity(quantities::length)).signed()
+}
+
+/// Gives keV.
+pub(super) fn energy() -> Kind<f64> {
+    let parse = |given: Given| match (given.quantity(quantities::energy)?, given.text()) {
+        (energy, None) if energy > MOST_KEV => {
+            Err(format!("a number is in keV, and {energy} is beyond X-rays. For eV, give '{energy}eV'"))
+        }
+        (energy, _) => Ok(energy),
+    };
+    Kind::new("ENERGY", "Quantity | None", parse).signed()
+}
+
+fn parse_angle(given: Given) -> Parsed<f64> {
+    match given {
+        Given::Word(_) => given.quantity(quantities::quantity(DEGREES)).map(f64::to_radians),
+        Given::Keyword(_) => given.quantity(quantities::angle),
+    }
+}
+
+/// Gives radians.
+pub(super) fn angle() -> Kind<f64> {
+    Kind::new("DEGREES", "Quantity | None", parse_angle).signed()
+}
+
+/// Takes `auto` as nothing, and anything else by `parse`.
+fn unless_auto(given: Given, parse: impl FnOnce(Given) -> Parsed<f64>) -> Parsed<Option<f64>> {
+    if given.is("auto") { Ok(None) } else { parse(given).map(Some).map_err(|remedy| remedy + ", or auto") }
+}
+
+pub(super) fn angle_or_auto() -> Kind<Option<f64>> {
+    Kind::new("DEGREES|auto", "Quantity | None", |given| unless_auto(given, parse_angle))
+        .signed()
+        .or_words(&["auto"])
+}
+
+pub(super) fn column_or_auto() -> Kind<Option<f64>> {
+    const REMEDY: &str = "give the detector column of the rotation axis as a number, such as 1023.5";
+    let parse = |given: Given| unless_auto(given, |given| given.plain(trimmed, REMEDY));
+    Kind::new("COLUMN|auto", r#"float | Literal["auto"] | None"#, parse).signed().or_words(&["auto"])
+}
+
+/// A Python slice crosses as `[start, stop, step]`, of which any may be null.
+type Slice = [Option<isize>; 3];
+
+pub(super) fn rows() -> Kind<Span> {
+    Kind::new("START:STOP", "slice | None", parse_rows).signed()
+}
+
+fn parse_rows(given: Given) -> Parsed<Span> {
+    let of_word = |text: &str| pair(text).map(|[start, stop]| [start, stop, None]);
+    match given.plain::<Slice>(of_word, "give START:STOP, which leaves out STOP. Row 5 alone is 5:6")? {
+        [start, stop, None | Some(1)] => Ok(Span { start, stop }),
+        _ => Err("give a slice with no step".into()),
+    }
+}
+
+pub(super) fn views() -> Kind<Slice> {
+    fn of_word(text: &str) -> Option<Slice> {
+        match parts(text)?[..] {
+            [start, stop] => Some([start, stop, None]),
+            [start, stop, step @ (None | Some(1..))] => Some([start, stop, step]),
+            _ => None,
+        }
+    }
+    let parse =
+        |given: Given| given.plain(of_word, "give START:STOP or START:STOP:STEP, which leaves out STOP");
+    Kind::new("START:STOP[:STEP]", "slice | None", parse).signed()
+}
+
+/// The columns that see only air.
+pub(super) enum AirColumns {
+    AtEachEdge(usize),
+    Within(Range<usize>),
+}
+
+pub(super) fn air() -> Kind<AirColumns> {
+    fn parse(given: Given) -> Parsed<AirColumns> {
+        let numbers = match given {
+            Given::Word(_) => given.text().and_then(parts),
+            Given::Keyword(value) if value.is_array() => from_json(value).ok(),
+            Given::Keyword(value) => Some(vec![from_json(value)?]),
+        };
+        match numbers.unwrap_or_default()[..] {
+            [Some(count)] => Ok(AirColumns::AtEachEdge(count)),
+            [start, Some(stop)] | [start, Some(stop), None] => {
+                Ok(AirColumns::Within(start.unwrap_or(0)..stop))
+            }
+            _ => Err(
+                "give the number of columns at each edge, such as 30, or a range of columns, such as 0:30"
+                    .into(),
+            ),
+        }
+    }
+    Kind::new("N|A:B", "int | slice | None", parse)
+}
+
+/// Gives nothing for the scan's own monitor.
+pub(super) fn monitor() -> Kind<Option<OrFile<Vec<f64>>>> {
+    let parse =
+        |given: Given| if given.is("auto") { Ok(None) } else { given.array_or_file(from_json).map(Some) };
+    Kind::new("auto|ARRAY", "Array", parse).of_files().or_words(&["auto"])
+}
+
+/// Whether a word is meant as a range of angles, be it a valid one or not.
+fn is_like_range(text: &str) -> bool {
+    (text.contains(':') && !text.contains("::") || text.parse::<f64>().is_ok()) && !Path::new(text).exists()
+}
+
+fn parse_angle_range(text: &str) -> Parsed<AngleRange> {
+    let range = text.strip_suffix(":inclusive");
+    match pair::<f64>(range.unwrap_or(text)) {
+        Some([Some(start), Some(stop)]) if start.is_finite() && stop.is_finite() => {
+            Ok(AngleRange { start, stop, inclusive: range.is_some() })
+        }
+        _ => Err("give START:STOP in degrees, or START:STOP:inclusive if the last view is at STOP".into()),
+    }
+}
+
+pub(super) fn angles() -> Kind<GivenAngles> {
+    let parse = |given: Given| match (given, given.text()) {
+        (Given::Word(_), Some(text)) if is_like_range(text) => {
+            parse_angle_range(text).map(GivenAngles::Range)
+        }
+        (Given::Keyword(value), _) if value.is_array() => from_json(value).map(GivenAngles::Array),
+        _ => given.path().map(GivenAngles::File),
+    };
+    Kind::new("ANGLES", "Array", parse).signed().with(|syntax| syntax.is_file = |text| !is_like_range(text))
+}
+
+pub(super) fn vectors() -> Kind<OrFile<Vec<[f64; 12]>>> {
+    Kind::new("FILE", "Array", |given| given.array_or_file(from_json)).of_files()
+}
+
+/// An image from Python crosses as its shape, and a digit for each pixel.
+pub(super) fn mask(value_name: &'static str) -> Kind<OrFile<Mask>> {
+    fn of_digits(value: &Value) -> Parsed<Mask> {
+        let (shape, digits) = from_json::<([usize; 2], String)>(value)?;
+        Ok(Mask::new(shape, &digits.bytes().map(|digit| digit == b'1').collect::<Vec<_>>()))
+    }
+    let parse = |given: Given| match given.is("disc") || given.is("disk") {
+        true => Ok(OrFile::Value(Mask::disc())),
+        false => given.array_or_file(of_digits),
+    };
+    Kind::new(value_name, "Array", parse).of_files().or_words(&["disc", "disk"])
+}
+
+/// Gives the least and the greatest value. One that is left out is infinite.
+pub(super) fn bounds() -> Kind<[f64; 2]> {
+    fn parse(given: Given) -> Parsed<[f64; 2]> {
+        let has_finite_end = |ends: &[Option<f64>; 2]| ends.iter().flatten().any(|end| end.is_finite());
+        let [low, high] = given.plain(
+            |text| pair(text).filter(has_finite_end),
+            "give LOW:HIGH, or 0: for all that is positive",
+        )?;
+        Ok([low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY)])
+    }
+    Kind::new("LOW:HIGH", "tuple[float | None, float | None] | None", parse).signed()
+}
+
+pub(super) fn value_range() -> Kind<[f64; 2]> {
+    const REMEDY: &str =
+        "give LOW:HIGH, the values of the least and the greatest integer, as in -0.001:0.005";
+    let parse =
+        |given: Given| given.plain(|text| pair(text).and_then(|[low, high]| Some([low?, high?])), REMEDY);
+    Kind::new("LOW:HIGH", "tuple[float, float] | None", parse).signed()
+}
+
+pub(super) fn coefficients() -> Kind<Vec<f64>> {
+    const REMEDY: &str = "give the coefficients of p, p² and so on, as in 1,0.05";
+    let parse = |given: Given| given.plain(|text| text.split(',').map(trimmed).collect(), REMEDY);
+    Kind::new("A1,A2,...", "Sequence[float] | None", parse).signed().with(|syntax| syntax.separator = ",")
+}
+
+/// A flag has one `NAME=VALUE`, with the number as C or Python would write it. A keyword has any number of them.
+pub(super) fn defines() -> Kind<BTreeMap<String, f64>> {
+    fn parse(given: Given) -> Parsed<BTreeMap<String, f64>> {
+        if let Given::Keyword(value) = given {
+            return from_json(value);
+        }
+        let (name, value) =
+            given.text().and_then(|text| text.split_once('=')).ok_or("give NAME=VALUE, such as gain=2.5")?;
+        let value = value.trim().to_ascii_lowercase().replace('−', "-");
+        let number = match value.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok().map(|number| number as f64),
+            None => value.parse().ok().or_else(|| value.strip_suffix('f')?.parse().ok()),
+        };
+        let number = number.ok_or("the value must be one number, such as 3, 2.5, 1e-6 or 0xFF")?;
+        Ok([(name.trim().to_owned(), number)].into())
+    }
+    Kind::new("NAME=VALUE", "Mapping[str, float] | None", parse).with(|syntax| syntax.repeats = true)
+}

@@ -1,0 +1,131 @@
+//! The values of options that mean something only with a scan, another option, or a file that is still to be read.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Result, error};
+use crate::scan::check_usual_unit;
+use crate::{AngleUnit, ArrayFile, Mask, read_angles};
+
+/// More than any slice has voxels or rays.
+const LARGEST_MASK: usize = u32::MAX as usize;
+
+/// A value that is given itself, or by the name of a file that holds it.
+#[derive(Clone)]
+pub(super) enum OrFile<T> {
+    Value(T),
+    File(PathBuf),
+}
+
+impl<T: Clone> OrFile<T> {
+    pub fn file(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
+    pub fn get(&self, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Value(value) => Ok(value.clone()),
+            Self::File(path) => read(path),
+        }
+    }
+}
+
+/// A range as in Python: either end may be left out, or be counted back from the end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Span {
+    pub start: Option<isize>,
+    pub stop: Option<isize>,
+}
+
+impl Span {
+    /// The range among `length` items, unless an end lies before the first of them.
+    pub fn within(self, length: usize) -> Option<Range<usize>> {
+        let place = |at: isize| if at < 0 { length.checked_add_signed(at) } else { Some(at as usize) };
+        Some(self.start.map_or(Some(0), place)?..self.stop.map_or(Some(length), place)?)
+    }
+}
+
+/// Evenly spaced angles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct AngleRange {
+    /// The angle of the first view.
+    pub start: f64,
+    /// The angle at which the range ends.
+    pub stop: f64,
+    /// Whether the last view is at `stop`, and not one step short of it.
+    pub inclusive: bool,
+}
+
+/// The angles of the views, in a unit that is still to be settled.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum GivenAngles {
+    /// A range from the command line, where degrees are usual.
+    Range(AngleRange),
+    /// An array from Python, where radians are usual.
+    Array(Vec<f64>),
+    File(PathBuf),
+}
+
+/// The angles of the views, in radians.
+pub enum Radians {
+    /// The angles are evenly spaced, however many views there are.
+    Range(AngleRange),
+    /// Each view has its own angle.
+    List(Vec<f64>),
+}
+
+impl GivenAngles {
+    pub fn in_radians(&self, unit: Option<AngleUnit>) -> Result<Radians> {
+        match *self {
+            Self::File(ref path) => read_angles(path, unit).map(Radians::List),
+            Self::Array(ref angles) => array_in_radians(angles, unit).map(Radians::List),
+            Self::Range(range) if unit == Some(AngleUnit::Radians) => Ok(Radians::Range(range)),
+            Self::Range(AngleRange { start, stop, inclusive }) => {
+                if unit.is_none() {
+                    check_usual_unit(&[start, stop], AngleUnit::Degrees).map_err(|problem| {
+                        error!(Argument, "--angles {start}:{stop}: these angles {problem}")
+                    })?;
+                }
+                Ok(Radians::Range(AngleRange {
+                    start: start.to_radians(),
+                    stop: stop.to_radians(),
+                    inclusive,
+                }))
+            }
+        }
+    }
+}
+
+/// Converts an array of angles. Without a `unit` they are radians, and are refused if they look like degrees.
+pub fn array_in_radians(angles: &[f64], unit: Option<AngleUnit>) -> Result<Vec<f64>> {
+    match unit {
+        Some(AngleUnit::Degrees) => return Ok(angles.iter().map(|angle| angle.to_radians()).collect()),
+        Some(AngleUnit::Radians) => {}
+        None => check_usual_unit(angles, AngleUnit::Radians)
+            .map_err(|problem| error!(Argument, "the angles {problem}"))?,
+    }
+    Ok(angles.to_vec())
+}
+
+/// Reads an image that is 0 for what is left out.
+pub(super) fn read_mask(path: &Path) -> Result<Mask> {
+    let refusal = |problem: &str| error!(Input, "{}: {problem}", path.display());
+    let file = ArrayFile::open(path)?;
+    let (&[height, width] | &[1, height, width]) = file.shape() else {
+        return Err(refusal(&format!(
+            "has the shape {:?}, but a mask is one image, for all slices",
+            file.shape()
+        )));
+    };
+    if height * width > LARGEST_MASK {
+        return Err(refusal("is larger than any slice"));
+    }
+    let mut values = crate::array::zeroed_vec::<f32>(height * width)?;
+    file.read(0..file.shape()[0], &mut values)?;
+    if values.iter().any(|value| value.is_nan()) {
+        return Err(refusal(
+            "holds NaN. A mask is 0 for what is left out, and any other number for the rest",
+        ));
+    }
+    Ok(Mask::new([height, width], &values.iter().map(|&value| value != 0.0).collect::<Vec<_>>()))
+}

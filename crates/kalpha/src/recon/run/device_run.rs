@@ -1,0 +1,191 @@
+//! One device at work on a job: from the slabs that are read to finished slices.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::mpsc::channel;
+use std::time::Instant;
+
+use super::source::InputSlab;
+use super::{Accumulator, Job, RowCorrector, SlabSource, StageTimes};
+use crate::error::{Result, error};
+use crate::ops::cut;
+use crate::recon::correct::{InPlaceSteps, Stage};
+use crate::recon::report::Counts;
+use crate::recon::schedule::{Pass, passes_of};
+use crate::stream::{Copier, Flow, Staged};
+use crate::tomo::{Parked, Portion, Settings};
+use crate::{Array, Device, Geometry, Iteration, ReconPlan};
+
+/// What comes with the values of some slices.
+pub(super) struct Delivery {
+    pub slices: Range<usize>,
+    /// The task that ends with these slices, and what was counted in it.
+    pub ended_task: Option<(Range<usize>, Counts)>,
+}
+
+pub(super) type Receiver<'a> = &'a mut (dyn FnMut(Delivery, &[f32]) -> Result<()> + Send);
+/// Hears of a solver's iterations, and at other times of nothing. It may be called on any thread, and can stop the work.
+pub(super) type Listener<'a> = &'a (dyn Fn(Option<Iteration>) -> ControlFlow<()> + Sync);
+
+/// A device's last plan, which serves again for the same geometry, method and portion.
+#[derive(Default)]
+pub(in crate::recon) struct PlanCache(Option<(PlanKey, ReconPlan)>);
+
+#[derive(PartialEq)]
+struct PlanKey {
+    geometry: Geometry,
+    method: Settings,
+    portion: Portion,
+}
+
+impl PlanCache {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// A plan that does not serve is freed before the new one is made.
+    fn plan_for(&mut self, device: &Device, key: PlanKey) -> Result<&mut ReconPlan> {
+        let serving = self.0.take().filter(|(cached, _)| *cached == key);
+        let plan = match serving {
+            Some((_, plan)) => plan,
+            None => ReconPlan::in_portions(device, &key.geometry, &key.method, key.portion)?,
+        };
+        Ok(&mut self.0.insert((key, plan)).1)
+    }
+}
+
+pub(in crate::recon) struct DeviceRun<'a> {
+    source: SlabSource<'a>,
+    device: &'a Device,
+    corrector: RowCorrector,
+    plan: &'a mut ReconPlan,
+    /// There is one only where rays cross slices.
+    accumulator: Option<Accumulator>,
+    slice_steps: InPlaceSteps,
+}
+
+fn ask_to_go_on(listener: Listener, iteration: Option<Iteration>) -> Result<()> {
+    listener(iteration).continue_value().ok_or_else(|| error!(Interrupted, "interrupted; no output was kept"))
+}
+
+impl<'a> DeviceRun<'a> {
+    pub fn new(source: SlabSource<'a>, device: &'a Device, cache: &'a mut PlanCache) -> Result<Self> {
+        let Job { setup, slabs, usable_rows, .. } = source.job;
+        let domain = setup.domain(usable_rows);
+        let geometry = slabs.plan_geometry(setup, domain.as_ref());
+        let plan = cache
+            .plan_for(device, PlanKey { geometry, method: setup.method.clone(), portion: slabs.portion() })?;
+        Ok(Self {
+            source,
+            device,
+            slice_steps: InPlaceSteps::new(setup, Stage::Slice, device, slabs.rows)?,
+            corrector: RowCorrector::new(source.job, device)?,
+            accumulator: domain.map(|domain| Accumulator::new(plan, domain, slabs.portion())).transpose()?,
+            plan,
+        })
+    }
+
+    /// Does one pass, and leaves the slices that it makes at the start of `slices`.
+    pub fn compute(
+        &mut self,
+        slab: &mut InputSlab,
+        slices: &mut Array<f32>,
+        counts: &mut Counts,
+        progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.corrector.run(slab, &mut counts.repairs)?;
+        let attenuation = &self.corrector.attenuation;
+        if let Some(accumulator) = &mut self.accumulator {
+            accumulator.add(self.plan, &slab.pass, attenuation, counts, progress)?;
+        }
+        let numbers = &slab.pass.slices;
+        match &self.accumulator {
+            _ if numbers.is_empty() => return Ok(()),
+            Some(accumulator) => accumulator.get(numbers, slices)?,
+            None => counts.solver.add(self.plan.run_rows(attenuation, slices, numbers.len(), progress)?),
+        }
+        self.slice_steps.run(slices, numbers.clone())
+    }
+
+    /// Does tasks slab by slab, with reading, computing and writing overlapped. A task is taken when there is room for it.
+    pub(super) fn stream(
+        &mut self,
+        tasks: impl Iterator<Item = Range<usize>> + Send,
+        receive: Receiver,
+        listener: Listener,
+    ) -> Result<StageTimes> {
+        let Self { source, device, .. } = *self;
+        let job = source.job;
+        // The flow knows only ranges of slices, so passes and deliveries travel beside it, in the same order.
+        let (to_reader, passes) = channel();
+        let (to_writer, deliveries) = channel();
+        let batches = tasks.flat_map(move |task| passes_of(job, task)).map(move |pass: Pass| {
+            let slices = pass.slices.clone();
+            to_reader.send(pass).map_or(0..0, |()| slices)
+        });
+        let read = move |slab: &mut InputSlab, _| source.read(slab, passes.recv().unwrap_or_default());
+        let mut counts = Counts::default();
+        let compute = move |slab: &mut InputSlab, slices: &mut Array<f32>| {
+            self.compute(slab, slices, &mut counts, &mut |iteration| listener(Some(iteration)))?;
+            let pass = &slab.pass;
+            if !pass.slices.is_empty() {
+                let ended_task = pass.ends_task().then(|| (pass.task.clone(), std::mem::take(&mut counts)));
+                // A writer that has ended reports its own failure.
+                let _ = to_writer.send(Delivery { slices: pass.slices.clone(), ended_task });
+            }
+            Ok(())
+        };
+        let write =
+            move |values: &[f32]| deliveries.recv().map_or(Ok(()), |delivery| receive(delivery, values));
+        let flow = Flow {
+            device,
+            steps: job.setup.slices.clone(),
+            batch: job.slabs.rows,
+            buffers: job.slabs.buffers,
+            output_shape: &job.slices_shape(),
+        };
+        flow.run_batches(batches, || source.new_slab(device), read, compute, write, |_| listener(None))
+            .map(StageTimes)
+    }
+
+    /// Solves for all slabs together. Reading and writing are too short beside the iterations to be worth overlapping.
+    pub(super) fn solve_joined(&mut self, receive: Receiver, listener: Listener) -> Result<StageTimes> {
+        let Self { source, device, corrector, plan, slice_steps, .. } = self;
+        let all = &source.job.setup.slices;
+        let slab_rows = source.job.slabs.rows;
+        let mut slices = Staged::<f32>::new(device, &source.job.slices_shape())?;
+        let mut parked = Parked::new(all.len());
+        let mut counts = Counts::default();
+        let mut times = StageTimes::default();
+
+        let park = |slab: &mut InputSlab| {
+            ask_to_go_on(listener, None)?;
+            corrector.run(slab, &mut counts.repairs)?;
+            device.synchronize()?;
+            match slab.pass.ready.len() {
+                0 => Ok(()),
+                rows => parked.add(plan, &corrector.attenuation, &mut slices.array, rows),
+            }
+        };
+        times.measure("read", || source.for_each_slab([all.clone()], device, park))?;
+
+        let tell = &mut |iteration| ask_to_go_on(listener, iteration);
+        counts.solver = times
+            .measure("compute", || parked.solve(plan, &mut corrector.attenuation, &mut slices.array, tell))?;
+
+        let writing = Instant::now();
+        let copier = Copier::new(device)?;
+        for (slab_number, numbers) in cut(all.clone(), slab_rows).enumerate() {
+            slices.array.upload(parked.volume(slab_number))?;
+            slice_steps.run(&mut slices.array, numbers.clone())?;
+            device.synchronize()?;
+            let count = slices.array.count() / slab_rows * numbers.len();
+            copier.download(&mut slices, count)?;
+            let values = &slices.host()?[..count];
+            let ended_task = (numbers.end == all.end).then(|| (all.clone(), std::mem::take(&mut counts)));
+            device.cpu().pool.install(|| receive(Delivery { slices: numbers, ended_task }, values))?;
+            ask_to_go_on(listener, None)?;
+        }
+        times.add("write", writing.elapsed());
+        Ok(times)
+    }
+}

@@ -1,0 +1,254 @@
+//! A reconstruction that is ready to run: it has its axis, and slabs that fit its devices.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::StageTimes;
+use crate::Device;
+use crate::error::Result;
+use crate::recon::calibrate::{Calibration, CenterSearch, find_tilt};
+use crate::recon::correct::tilt_of;
+use crate::recon::read::{FrameReader, RawSlab, check_has_beam, rows_with_beam};
+use crate::recon::schedule::{Plan, Slabs};
+use crate::recon::setup::{Axis, Setup, widened};
+use crate::stream::{Watcher, tell};
+
+pub(in crate::recon) struct Job {
+    /// The setup about the axis that was given or found.
+    pub setup: Setup,
+    pub devices: Vec<Device>,
+    pub slabs: Slabs,
+    /// The rows that the slices are made from, and those around them that are needed and have beam.
+    pub usable_rows: Range<usize>,
+    pub calibration: Calibration,
+    /// The stages that came before the run.
+    pub times: StageTimes,
+    reader: Arc<FrameReader>,
+}
+
+/// What the caller knows before a job is made.
+#[derive(Default)]
+pub(in crate::recon) struct JobHints<'a> {
+    /// The plan of earlier work on the same output. Its axis is taken, and its slabs are kept if they fit.
+    pub earlier: Option<&'a Plan>,
+    /// The slices that will be made. The default is all.
+    pub wanted_slices: Option<Range<usize>>,
+    /// Whether they will be made more than once.
+    pub is_repeated: bool,
+}
+
+/// The rows that some slices are made from.
+pub(in crate::recon) struct NeededRows {
+    pub all: Range<usize>,
+    /// Those that no earlier slice needs.
+    pub new: Range<usize>,
+}
+
+/// A setup, and slabs that fit it.
+struct Fitted {
+    setup: Setup,
+    slabs: Slabs,
+}
+
+/// The making of a job, step by step.
+struct Builder<'a> {
+    devices: &'a [Device],
+    hints: &'a JobHints<'a>,
+    reader: FrameReader,
+    calibration: Calibration,
+    times: StageTimes,
+}
+
+impl Job {
+    /// Reads what can only be read once, and finds the axis if it is not known.
+    pub fn new(asked: &Setup, devices: &[Device], hints: &JobHints, progress: Watcher) -> Result<Self> {
+        let device = &devices[0];
+        let mut builder = Builder {
+            devices,
+            hints,
+            reader: FrameReader::new(asked.scan.clone()),
+            calibration: hints.earlier.map(|plan| plan.calibration.clone()).unwrap_or_default(),
+            times: StageTimes::default(),
+        };
+        // What does not fit, or has no beam, is refused before anything slow is done.
+        let mut fitted = builder.fit(builder.calibration.apply(asked)?)?;
+        builder.check_beam(&fitted)?;
+        if asked.options.finds_tilt && builder.calibration.tilt.is_none() {
+            builder.calibration.tilt = Some(builder.times.measure("tilt", || find_tilt(asked, device))?);
+            fitted.setup = builder.calibration.apply(asked)?;
+        }
+
+        let is_center_sought = fitted.setup.axis.center.is_none() && asked.scan.vectors.is_empty();
+        let fitted = if is_center_sought {
+            builder.fit_any_center(fitted.setup)?
+        } else {
+            builder.fit(fitted.setup)?
+        };
+        let search = is_center_sought.then(|| CenterSearch::new(&fitted.setup, device)).transpose()?;
+        builder.cache_rows(&fitted, search.as_ref(), progress)?;
+        if let Some(search) = search {
+            let found = builder.times.measure("center", || search.run(&builder.reader, device))?;
+            builder.calibration.center = Some(found.into());
+        }
+
+        let Fitted { setup, slabs } = builder.refit(&fitted, builder.calibration.apply(asked)?)?;
+        let Builder { reader, calibration, times, .. } = builder;
+        let usable_rows = usable_rows(&setup, &reader, device)?;
+        Ok(Self {
+            setup,
+            devices: devices.to_vec(),
+            slabs,
+            usable_rows,
+            calibration,
+            times,
+            reader: Arc::new(reader),
+        })
+    }
+
+    /// The same job for other options, which must need no more memory and no other rows. What has been found still holds.
+    pub fn with_setup(&self, asked: &Setup) -> Result<Self> {
+        let setup = self.calibration.apply(asked)?;
+        Ok(Self {
+            usable_rows: usable_rows(&setup, &self.reader, self.first_device())?,
+            setup,
+            devices: self.devices.clone(),
+            slabs: self.slabs,
+            calibration: self.calibration.clone(),
+            times: StageTimes::default(),
+            reader: self.reader.clone(),
+        })
+    }
+
+    /// The device that does what is done only once.
+    pub fn first_device(&self) -> &Device {
+        &self.devices[0]
+    }
+
+    pub fn rows_for(&self, slices: &Range<usize>) -> NeededRows {
+        let all = self.setup.rows_for(slices, &self.usable_rows);
+        let earlier_slices = self.setup.slices.start..slices.start;
+        let old = if earlier_slices.is_empty() {
+            0..0
+        } else {
+            self.setup.rows_for(&earlier_slices, &self.usable_rows)
+        };
+        // On a path of vectors, later slices may lie in earlier rows.
+        let new = if old.start > all.start {
+            all.start..old.start.min(all.end)
+        } else {
+            old.end.max(all.start)..all.end
+        };
+        NeededRows { all, new }
+    }
+
+    pub fn new_raw_slab(&self, device: &Device) -> Result<RawSlab> {
+        RawSlab::new(&self.setup.scan, device, self.setup.raw_slab_rows(self.slabs.rows))
+    }
+
+    /// Reads the raw rows of some `rows`, with their halo.
+    pub fn read(&self, slab: &mut RawSlab, rows: &Range<usize>) -> Result<()> {
+        slab.read(&self.reader, self.setup.binning.raw_rows(rows), self.setup.raw_halo())
+    }
+
+    /// The shape of a full slab of slices.
+    pub fn slices_shape(&self) -> [usize; 3] {
+        let [height, width] = self.setup.geometry.shape();
+        [self.slabs.rows, height, width]
+    }
+
+    /// The warnings that only the axis and the flats show.
+    pub fn warnings(&self) -> Vec<String> {
+        let Self { setup, usable_rows, .. } = self;
+        let tilt = tilt_of(setup.axis, setup.binning, &setup.geometry);
+        let rise = tilt.map_or(0.0, |tilt| tilt.rise(setup.binning.frame())).round() as usize;
+        let is_cut_short = |&row: &usize| row < usable_rows.start + rise || row + rise >= usable_rows.end;
+        let cut_short = setup.central_rows().filter(is_cut_short).count();
+        let mut warnings = self.calibration.warnings();
+        if cut_short > 0 {
+            warnings.push(format!(
+                "with this tilt, the outer parts of the {cut_short} slice(s) nearest to the frame's top and bottom are out of view, and repeat what is in it"
+            ));
+        }
+        warnings
+    }
+}
+
+impl Builder<'_> {
+    fn fit(&self, setup: Setup) -> Result<Fitted> {
+        let slabs = Slabs::choose(&setup, self.devices, self.hints.earlier.map(|plan| plan.slabs))?;
+        Ok(Fitted { setup, slabs })
+    }
+
+    /// Leaves room for whichever centre is found, if there is that much. With the axis at an edge, the field of a full turn is
+    /// widest and a tilt reaches farthest.
+    fn fit_any_center(&self, setup: Setup) -> Result<Fitted> {
+        let depends_on_center = setup.geometry.is_full_turn() || setup.axis.tilt != 0.0;
+        if depends_on_center
+            && !setup.is_solved_in_3d()
+            && let Ok(fitted) = setup
+                .with_axis(Axis { center: Some(0.0), ..setup.axis })
+                .and_then(|at_edge| self.fit(at_edge))
+        {
+            return Ok(fitted);
+        }
+        self.fit(setup)
+    }
+
+    /// Keeps the slabs that were chosen `before` the centre was known, unless they now need more memory.
+    fn refit(&self, before: &Fitted, setup: Setup) -> Result<Fitted> {
+        let device = &self.devices[0];
+        let reserved = before.slabs.footprint(&before.setup, device);
+        let has_grown = before.slabs.footprint(&setup, device).max(reserved) != reserved;
+        if has_grown { self.fit(setup) } else { Ok(Fitted { setup, slabs: before.slabs }) }
+    }
+
+    /// Refuses slices that lie outside the beam.
+    fn check_beam(&self, Fitted { setup, slabs }: &Fitted) -> Result<()> {
+        let raw_rows = setup.binning.raw_rows(&setup.central_rows());
+        let check = |row| check_has_beam(&self.reader, row, slabs.rows, &|lit| setup.widest_rows_option(lit));
+        self.devices[0].cpu().pool.install(|| {
+            // The first slab checks its own first row, but cannot name the slices that are seen there if rays cross them.
+            if setup.row_map.is_some() {
+                check(raw_rows.start)?;
+            }
+            check(raw_rows.end - 1)
+        })
+    }
+
+    /// Caches the raw rows of frames that are costly to read in parts, if they would be read more than once.
+    fn cache_rows(
+        &mut self,
+        Fitted { setup, slabs }: &Fitted,
+        search: Option<&CenterSearch>,
+        progress: Watcher,
+    ) -> Result<()> {
+        let wanted = self.hints.wanted_slices.as_ref().unwrap_or(&setup.slices);
+        let frame = setup.binning.all_rows();
+        let rows = widened(&setup.rows_for(wanted, &frame), setup.frame_halo(), &frame);
+        let is_read_again = self.hints.is_repeated || slabs.rows < rows.len() || search.is_some();
+        if wanted.is_empty() || !is_read_again {
+            return Ok(());
+        }
+        let for_slices =
+            widened(&setup.binning.raw_rows(&rows), setup.raw_halo(), &(0..setup.scan.shape()[1]));
+        let raw_rows = for_slices.chain(search.into_iter().flat_map(CenterSearch::raw_rows)).collect();
+        let besides = slabs.footprint_among(setup, self.devices, 0);
+        let started = Instant::now();
+        let tell = &mut || tell(progress, [0, setup.slices.len()], None);
+        if self.reader.cache(raw_rows, &self.devices[0], besides, setup.options.scratch.as_deref(), tell)? {
+            self.times.add("transpose", started.elapsed());
+        }
+        Ok(())
+    }
+}
+
+fn usable_rows(setup: &Setup, reader: &FrameReader, device: &Device) -> Result<Range<usize>> {
+    let central = setup.central_rows();
+    let needed = &setup.source_rows;
+    let beyond = central.start.saturating_sub(needed.start).max(needed.end.saturating_sub(central.end));
+    let raw_halo = (beyond + setup.frame_halo()) * setup.binning.side;
+    let lit =
+        device.cpu().pool.install(|| rows_with_beam(reader, setup.binning.raw_rows(&central), raw_halo))?;
+    Ok(setup.binning.rows_within(&lit))
+}

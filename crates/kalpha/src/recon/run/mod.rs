@@ -1,0 +1,22 @@
+//! Doing the work: one device's loop over slabs, and the sharing of tasks among devices.
+//!
+//! ```text
+//! Workers > for each device, a DeviceRun:
+//!     SlabSource (reads) > RowCorrector > the method's plan, or an Accumulator > the steps on slices > a SliceSink
+//! ```
+
+mod accumulator;
+mod device_run;
+mod job;
+mod rows;
+mod source;
+mod times;
+mod workers;
+
+pub(super) use self::accumulator::Accumulator;
+pub(super) use self::device_run::DeviceRun;
+pub(super) use self::job::{Job, JobHints};
+pub(super) use self::rows::RowCorrector;
+pub(super) use self::source::SlabSource;
+pub(super) use self::times::StageTimes;
+pub(super) use self::workers::{SliceSink, TaskGroup, Workers, locked};

@@ -1,0 +1,64 @@
+//! All corrections of a slab on one device, from what was read to the line integrals that are reconstructed.
+
+use super::Job;
+use super::source::{InputRows, InputSlab};
+use crate::recon::correct::{HaloWindow, InPlaceSteps, RepairCounts, SlabCorrector, SlabSize, Stage};
+use crate::recon::schedule::Halo;
+use crate::{Array, Device, Result};
+
+pub(in crate::recon) struct RowCorrector {
+    /// Rows from a spill file need neither this nor the window.
+    per_slab: Option<SlabCorrector>,
+    window: Option<HaloWindow>,
+    line_integral_steps: InPlaceSteps,
+    /// `[view, row, column]`. It starts with the rows that the last pass has made ready.
+    pub attenuation: Array<f32>,
+}
+
+impl RowCorrector {
+    pub fn new(Job { setup, slabs, usable_rows, .. }: &Job, device: &Device) -> Result<Self> {
+        let [views, _, columns] = setup.geometry.projections_shape();
+        let window = match slabs.halo {
+            Halo::Window { filtered_rows } => {
+                let size = SlabSize { views, rows: slabs.rows, filtered_rows };
+                Some(HaloWindow::new(setup, device, size, usable_rows)?)
+            }
+            Halo::None | Halo::Spilled { .. } => None,
+        };
+        Ok(Self {
+            per_slab: (!slabs.is_spilled())
+                .then(|| SlabCorrector::new(setup, device, slabs.rows))
+                .transpose()?,
+            window,
+            line_integral_steps: InPlaceSteps::new(setup, Stage::LineIntegral, device, slabs.rows)?,
+            attenuation: Array::zeros(device, &[views, slabs.rows, columns])?,
+        })
+    }
+
+    /// Takes the rows that a pass has read, and makes its ready ones. Adds what was repaired to `counts`.
+    pub fn run(&mut self, InputSlab { pass, rows }: &mut InputSlab, counts: &mut RepairCounts) -> Result<()> {
+        let attenuation = &mut self.attenuation;
+        match (rows, &mut self.per_slab) {
+            (InputRows::Raw(raw), Some(per_slab)) if !pass.read.is_empty() => {
+                per_slab.run(raw, attenuation, &pass.counted_rows, counts)?;
+            }
+            (InputRows::Corrected(staged), _) => std::mem::swap(&mut staged.array, attenuation),
+            _ => {}
+        }
+        let has_rows = !(pass.read.is_empty() && pass.ready.is_empty());
+        if let Some(window) = self.window.as_mut().filter(|_| has_rows) {
+            if pass.starts_block {
+                window.begin(&pass.block_rows);
+            }
+            window.put(attenuation, pass.read.clone())?;
+            if !pass.ready.is_empty() {
+                counts.unfiltered += window.take(attenuation.shape()[0], pass.ready.clone(), attenuation)?;
+            }
+        }
+        if pass.ready.is_empty() {
+            Ok(())
+        } else {
+            self.line_integral_steps.run(attenuation, pass.ready.clone())
+        }
+    }
+}

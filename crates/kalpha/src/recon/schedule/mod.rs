@@ -1,0 +1,10 @@
+//! How the work is cut up: the sizes of slabs, the order of the rows, and the plan that is stored for resuming.
+
+mod footprint;
+mod passes;
+mod plan;
+mod slabs;
+
+pub(super) use self::passes::{Pass, passes_of};
+pub(super) use self::plan::Plan;
+pub(super) use self::slabs::{Halo, Slabs};

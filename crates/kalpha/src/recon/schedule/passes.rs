@@ -1,0 +1,88 @@
+//! Which rows go in, and which slices come out, in each pass through a device's loop.
+//!
+//! A task is one slab, or many if rows need their neighbours. Its values do not depend on which tasks were done before it,
+//! or on which device.
+
+use std::iter::{repeat, repeat_n};
+use std::ops::Range;
+
+use super::Halo;
+use crate::ops::cut;
+use crate::recon::run::Job;
+use crate::recon::setup::widened;
+
+/// One pass through a device's loop. Any of `read`, `ready` and `slices` may be empty.
+#[derive(Clone, Default)]
+pub(in crate::recon) struct Pass {
+    /// The rows that are read.
+    pub read: Range<usize>,
+    /// The rows whose corrections are then complete. They lag behind `read` by the halo.
+    pub ready: Range<usize>,
+    /// The slices that come out.
+    pub slices: Range<usize>,
+    /// The slices of the task that this pass belongs to.
+    pub task: Range<usize>,
+    /// The slices that are made together. Unless rays cross slices, a block is a whole task.
+    pub block: Range<usize>,
+    /// The rows that the block is made from.
+    pub block_rows: Range<usize>,
+    /// The rows whose repairs count with this block, since no earlier block has needed them.
+    pub counted_rows: Range<usize>,
+    pub starts_block: bool,
+}
+
+impl Pass {
+    pub fn ends_task(&self) -> bool {
+        self.slices.end == self.task.end
+    }
+}
+
+/// The passes that make the slices of a task, in order.
+pub(in crate::recon) fn passes_of(job: &Job, task: Range<usize>) -> Vec<Pass> {
+    let Job { setup, slabs, .. } = job;
+    if setup.row_map.is_none() {
+        let reading = passes_that_read(job, task.clone(), task);
+        return reading.map(|pass| Pass { slices: pass.ready.clone(), ..pass }).collect();
+    }
+    let block_slices = if setup.is_solved() { task.len() } else { slabs.blocks.slices };
+    let mut passes = Vec::new();
+    for block in cut(task.clone(), block_slices) {
+        let mut reading = passes_that_read(job, task.clone(), block.clone()).peekable();
+        let idle = Pass {
+            read: 0..0,
+            ready: 0..0,
+            starts_block: false,
+            ..reading.peek().cloned().unwrap_or_default()
+        };
+        passes.extend(reading);
+        passes.extend(cut(block, slabs.rows).map(|slices| Pass { slices, ..idle.clone() }));
+    }
+    passes
+}
+
+/// The passes that read and correct the rows of a block. They make no slices.
+fn passes_that_read(
+    job: &Job,
+    task: Range<usize>,
+    block: Range<usize>,
+) -> impl Iterator<Item = Pass> + use<> {
+    let slab_rows = job.slabs.rows;
+    let rows = job.rows_for(&block);
+    let (halo, filtered_rows) = match job.slabs.halo {
+        Halo::Window { filtered_rows } => (job.setup.frame_halo(), filtered_rows),
+        Halo::None | Halo::Spilled { .. } => (0, 1),
+    };
+    let read = widened(&rows.all, halo, &job.usable_rows);
+    // The first row is ready once the rows that are filtered with it have all of their halo, or all rows have been read.
+    let needed_first = rows.all.start - read.start + halo + filtered_rows - 1;
+    let delay = needed_first.div_ceil(slab_rows).min(read.len().div_ceil(slab_rows) - 1);
+    let ready = repeat_n(0..0, delay).chain(cut(rows.all.clone(), slab_rows));
+    let shared = Pass { task, block, block_rows: rows.all, counted_rows: rows.new, ..Pass::default() };
+    let pairs = cut(read, slab_rows).chain(repeat(0..0)).zip(ready).enumerate();
+    pairs.map(move |(number, (read, ready))| Pass {
+        read,
+        ready,
+        starts_block: number == 0,
+        ..shared.clone()
+    })
+}

@@ -1,0 +1,152 @@
+//! The geometry that a scan's options and its rotation axis give, in binned pixels.
+
+use std::ops::Range;
+
+use super::row_map::signed;
+use super::{Binning, RowMap};
+use crate::error::{Result, error};
+use crate::recon::ReconOptions;
+use crate::tomo::Settings;
+use crate::{Beam, BeamOptions, Geometry, Scan};
+
+/// Where the rotation axis is seen on the detector.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(in crate::recon) struct Axis {
+    /// Its raw column in the middle row, unless that is still to be found.
+    pub center: Option<f64>,
+    /// Its tilt in radians.
+    pub tilt: f64,
+}
+
+impl Axis {
+    pub fn given(options: &ReconOptions) -> Self {
+        Self { center: options.center, tilt: options.tilt }
+    }
+
+    /// The centre, or the detector's middle while that is not known.
+    pub fn column(self, scan: &Scan) -> f64 {
+        self.center.unwrap_or((scan.shape()[2] - 1) as f64 / 2.0)
+    }
+}
+
+/// The part of a setup that depends on the axis.
+pub(super) struct Placed {
+    pub geometry: Geometry,
+    pub row_map: Option<RowMap>,
+    /// The method, checked against the geometry.
+    pub method: Settings,
+}
+
+pub(super) fn rays_cross_slices(scan: &Scan, options: &ReconOptions) -> bool {
+    options.beam.is_volumetric() || !scan.vectors.is_empty()
+}
+
+/// Places some `slices` about an axis.
+pub(super) fn place(
+    scan: &Scan,
+    options: &ReconOptions,
+    binning: Binning,
+    slices: &Range<usize>,
+    axis: Axis,
+) -> Result<Placed> {
+    if binning.side > 1 {
+        // A wrong centre must be refused in the raw pixels in which it was given.
+        Geometry::parallel(scan.angles(), [1, scan.shape()[2]]).center(axis.column(scan)).check()?;
+    }
+    let sized = |geometry: Geometry| match options.size {
+        Some(size) => geometry.size(size),
+        None => geometry.widened(),
+    };
+    if !rays_cross_slices(scan, options) {
+        let geometry = sized(of_separate_slices(scan, options, binning, slices.len(), axis)?);
+        return Ok(Placed { method: options.algorithm.settings(&geometry)?, geometry, row_map: None });
+    }
+    let whole = sized(of_whole_volume(scan, options, binning, axis)?);
+    let method = options.algorithm.settings(&whole)?;
+    let geometry = whole.cropped(&signed(slices), &binning.all_rows());
+    if !geometry.is_met() {
+        let height = options.height(scan)?;
+        let Range { start, end } = options.rows.clone().unwrap_or(0..height);
+        let middle = height / 2;
+        return Err(error!(
+            Argument,
+            "no ray meets the slices of --rows {start}:{end}. Choose some nearer to {middle}, the volume's middle"
+        ));
+    }
+    Ok(Placed { geometry, row_map: Some(RowMap::new(whole, options)), method })
+}
+
+/// The beam with binned pixels. Parallel beam takes the scan's own pixel size if none is given.
+fn binned_beam(scan: &Scan, options: &ReconOptions, binning: Binning) -> BeamOptions {
+    let stated = scan.quantities.pixel_size.as_ref().map(|size| size.value / 1e6);
+    options.beam.binned(binning.side, stated)
+}
+
+/// Parallel or fan beam, in which each row is a slice.
+fn of_separate_slices(
+    scan: &Scan,
+    options: &ReconOptions,
+    binning: Binning,
+    slices: usize,
+    axis: Axis,
+) -> Result<Geometry> {
+    if options.slices.is_some() {
+        return Err(error!(
+            Argument,
+            "--slices is for a cone, laminography and vectors. Here each row is a slice: use --rows"
+        ));
+    }
+    let geometry =
+        binned_beam(scan, options, binning).geometry(scan.angles(), [slices, binning.frame()[1]])?;
+    Ok(geometry.center(binning.place(axis.column(scan))))
+}
+
+/// All slices of a volume whose slices share rays, seen in whole frames. It has no size yet, and is not checked.
+pub(super) fn of_whole_volume(
+    scan: &Scan,
+    options: &ReconOptions,
+    binning: Binning,
+    axis: Axis,
+) -> Result<Geometry> {
+    let geometry = if scan.vectors.is_empty() {
+        of_orbit(scan, options, binning, axis)?
+    } else if options.center.is_some() || options.tilt != 0.0 || options.finds_tilt {
+        return Err(error!(
+            Argument,
+            "--vectors place the detector themselves. Leave out --center and --tilt"
+        ));
+    } else {
+        of_vectors(scan, options, binning)?
+    };
+    Ok(match options.slices {
+        Some(count) => geometry.slices(count),
+        None => geometry,
+    })
+}
+
+fn of_orbit(scan: &Scan, options: &ReconOptions, binning: Binning, axis: Axis) -> Result<Geometry> {
+    let middle = (scan.shape()[1] - 1) as f64 / 2.0;
+    // The frames are turned back by the tilt, which moves the row of the central ray.
+    let center_row = middle + options.beam.center_row.map_or(0.0, |row| (row - middle) / axis.tilt.cos());
+    let geometry = binned_beam(scan, options, binning).geometry(scan.angles(), binning.frame())?;
+    Ok(geometry.center(binning.place(axis.column(scan))).center_row(binning.place(center_row)))
+}
+
+fn of_vectors(scan: &Scan, options: &ReconOptions, binning: Binning) -> Result<Geometry> {
+    let [_, raw_rows, raw_columns] = scan.shape();
+    let [rows, columns] = binning.frame();
+    let side = binning.side as f64;
+    // Binning drops what is left over at the ends, which moves the detector's middle.
+    let up = (raw_rows - rows * binning.side) as f64 / 2.0;
+    let left = (raw_columns - columns * binning.side) as f64 / 2.0;
+    // Vectors are in voxels, which grow with the pixels. So places shrink, and directions and steps stay.
+    let binned = |view: &[f64; 12]| {
+        std::array::from_fn(|at| match at {
+            0..3 if options.beam.shape() == Beam::Cone => view[at] / side,
+            3..6 => (view[at] - left * view[at + 3] - up * view[at + 6]) / side,
+            _ => view[at],
+        })
+    };
+    let vectors: Vec<_> = scan.vectors.iter().map(binned).collect();
+    options.beam.with_voxels_times(side).geometry_of_vectors(&vectors, [rows, columns])
+}

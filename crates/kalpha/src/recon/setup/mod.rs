@@ -1,0 +1,272 @@
+//! What the options mean for one scan: the rows, the binning, the geometry, the method and the corrections.
+//!
+//! A [`Setup`] is resolved once for a run, and needs no device. It owns all that it holds, so it can outlive the call that
+//! made it. A new axis replaces only the geometry and what follows from that.
+
+mod binning;
+mod geometry;
+mod provenance;
+mod row_map;
+mod values;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use kalpha_io::InputFile;
+
+pub(super) use self::binning::{Binning, widened};
+pub(super) use self::geometry::Axis;
+pub(super) use self::row_map::{PlanDomain, RowMap};
+pub use self::values::Units;
+pub(super) use self::values::Values;
+use super::ReconOptions;
+use super::correct::{Context, Corrections, Stage};
+use crate::error::{Result, error};
+use crate::tomo::Settings;
+use crate::{Geometry, Method, Scan};
+
+#[derive(Clone)]
+pub(super) struct Setup {
+    pub scan: Arc<Scan>,
+    /// The options as they were given, without anything that has been found.
+    pub options: Arc<ReconOptions>,
+    pub axis: Axis,
+    pub binning: Binning,
+    /// The slices to make. They are numbered as the rows are, or where rays cross slices as those of the whole volume.
+    pub slices: Range<usize>,
+    /// The rows that those slices are made from.
+    pub source_rows: Range<usize>,
+    /// Which rows each slice needs. There is a map only where rays cross slices.
+    pub row_map: Option<RowMap>,
+    /// The geometry of all of `slices`, in binned pixels. Where rays cross slices, its detector has whole frames.
+    pub geometry: Geometry,
+    /// The method, with its defaults filled in.
+    pub method: Settings,
+    pub corrections: Corrections,
+    pub values: Values,
+}
+
+impl ReconOptions {
+    /// Checks these options against a scan, and gives the warnings that are known before any work. A
+    /// [`Report`](super::Report) has them too.
+    pub fn check(&self, scan: &Scan) -> Result<Vec<String>> {
+        Setup::new(scan, self).map(|setup| setup.warnings())
+    }
+
+    /// The end of the [rows](Self::rows) that can be asked for: the scan's rows, or where rays cross slices, the slices of
+    /// the whole volume times the binning.
+    pub fn height(&self, scan: &Scan) -> Result<usize> {
+        let height = scan.shape()[1];
+        if !geometry::rays_cross_slices(scan, self) {
+            return Ok(height);
+        }
+        let binning = self.binning(scan, 0..height)?;
+        let axis = Axis { center: None, ..Axis::given(self) };
+        let depth = geometry::of_whole_volume(scan, self, binning, axis)?.volume_shape()[0];
+        Ok(if depth == binning.frame()[0] { height } else { depth.max(1).saturating_mul(binning.side) })
+    }
+
+    fn binning(&self, scan: &Scan, raw_rows: Range<usize>) -> Result<Binning> {
+        let [_, height, columns] = scan.shape();
+        Binning::new(self.bin.unwrap_or(1), &raw_rows, [height, columns])
+    }
+
+    /// The binning, and the slices that the option `rows` asks for.
+    fn slices_of(&self, scan: &Scan) -> Result<(Binning, Range<usize>)> {
+        let rays_cross_slices = geometry::rays_cross_slices(scan, self);
+        let height = self.height(scan)?;
+        let asked = self.rows.clone().unwrap_or(0..height);
+        if asked.is_empty() || asked.end > height {
+            let Range { start, end } = asked;
+            let whose = if rays_cross_slices { "volume's slices" } else { "scan's rows" };
+            return Err(error!(
+                Argument,
+                "--rows {start}:{end} must be one or more of this {whose}, 0:{height}"
+            ));
+        }
+        let binning =
+            self.binning(scan, if rays_cross_slices { 0..scan.shape()[1] } else { asked.clone() })?;
+        match binning.rows_within(&asked) {
+            slices if slices.is_empty() => Err(error!(
+                Argument,
+                "--rows must hold a whole bin. Here those start at multiples of {}", binning.side
+            )),
+            slices => Ok((binning, slices)),
+        }
+    }
+}
+
+impl Setup {
+    /// A centre that is still to be found stands at the detector's middle, and such a tilt is none.
+    pub fn new(scan: &Scan, options: &ReconOptions) -> Result<Self> {
+        Self::of_shared(Arc::new(scan.clone()), options)
+    }
+
+    /// Resolves other options for a scan that another setup holds already.
+    pub fn of_shared(scan: Arc<Scan>, options: &ReconOptions) -> Result<Self> {
+        let axis = Axis::given(options);
+        let (binning, slices) = options.slices_of(&scan)?;
+        let placed = geometry::place(&scan, options, binning, &slices, axis)?;
+        let values = Values::new(options, &placed.geometry)?;
+        let context = Context { scan: &scan, options, axis, binning, geometry: &placed.geometry, values };
+        let mut setup = Self {
+            corrections: Corrections::new(&context)?,
+            method: values.with_bounds_per_voxel(placed.method),
+            source_rows: 0..0,
+            row_map: placed.row_map,
+            geometry: placed.geometry,
+            options: Arc::new(options.clone()),
+            scan,
+            axis,
+            binning,
+            slices,
+            values,
+        };
+        setup.source_rows = setup.rows_for(&setup.slices, &setup.binning.all_rows());
+        Ok(setup)
+    }
+
+    /// The same setup about another axis.
+    pub fn with_axis(&self, axis: Axis) -> Result<Self> {
+        if axis == self.axis {
+            return Ok(self.clone());
+        }
+        let Self { scan, options, binning, slices, values, .. } = self;
+        let placed = geometry::place(scan, options, *binning, slices, axis)?;
+        let context =
+            Context { scan, options, axis, binning: *binning, geometry: &placed.geometry, values: *values };
+        let mut setup = Self {
+            corrections: self.corrections.with_axis(&context)?,
+            method: values.with_bounds_per_voxel(placed.method),
+            row_map: placed.row_map,
+            geometry: placed.geometry,
+            axis,
+            ..self.clone()
+        };
+        setup.source_rows = setup.rows_for(slices, &binning.all_rows());
+        Ok(setup)
+    }
+
+    /// The raw column of the rotation axis.
+    pub fn center(&self) -> f64 {
+        self.axis.column(&self.scan)
+    }
+
+    /// The centre to report. A path of vectors has none.
+    pub fn reported_center(&self) -> Option<f64> {
+        self.geometry.has_angles().then(|| self.center())
+    }
+
+    /// The sides of a voxel along z, y and x, in metres, if a length is known.
+    pub fn voxel_size(&self) -> Option<[f64; 3]> {
+        let [wide, high] = self.geometry.voxel();
+        self.geometry.has_scale().then(|| [self.geometry.voxel_depth(), high, wide])
+    }
+
+    /// The numbers of the slices at these places, which count from the first slice that is made.
+    pub fn slices_at(&self, places: Range<usize>) -> Range<usize> {
+        self.slices.start + places.start..self.slices.start + places.end
+    }
+
+    /// The files that no output may replace.
+    pub fn inputs(&self) -> Vec<InputFile> {
+        [self.scan.inputs(), self.options.protected.clone()].concat()
+    }
+
+    /// The rows, among the `usable` ones, that some slices are made from.
+    pub fn rows_for(&self, slices: &Range<usize>, usable: &Range<usize>) -> Range<usize> {
+        match &self.row_map {
+            Some(map) if self.is_solved() => map.domain(&self.slices, usable, true).rows,
+            Some(map) if !slices.is_empty() => map.rows(slices, usable),
+            _ => slices.clone(),
+        }
+    }
+
+    /// The rows that must have beam: those in which the slices' part of the rotation axis is seen.
+    pub fn central_rows(&self) -> Range<usize> {
+        self.row_map.as_ref().map_or(self.slices.clone(), |map| map.central_rows(&self.slices))
+    }
+
+    /// The widest `--rows` whose [central rows](Self::central_rows) lie within these raw rows.
+    pub fn widest_rows_option(&self, raw_rows: Range<usize>) -> Range<usize> {
+        let Some(map) = &self.row_map else { return raw_rows };
+        let side = self.binning.side;
+        let slices = map.slices_within(&(raw_rows.start.div_ceil(side)..raw_rows.end / side));
+        slices.start * side..slices.end * side
+    }
+
+    /// The slices and the rows that the method's plan works on, where rays cross slices.
+    pub fn domain(&self, usable: &Range<usize>) -> Option<PlanDomain> {
+        self.row_map.as_ref().map(|map| map.domain(&self.slices, usable, self.is_solved()))
+    }
+
+    /// Whether the method is an iterative solver.
+    pub fn is_solved(&self) -> bool {
+        self.method.solving.is_some()
+    }
+
+    /// Whether a solver works on a volume whose slices share rays.
+    pub fn is_solved_in_3d(&self) -> bool {
+        self.row_map.is_some() && self.is_solved()
+    }
+
+    /// Why all slices must be made together, if they must.
+    pub fn reason_to_join_slices(&self) -> Option<&'static str> {
+        match self.method.method {
+            Method::Tv => Some("--method tv joins all slices"),
+            _ => self.is_solved_in_3d().then_some("a solver joins all slices where rays cross them"),
+        }
+    }
+
+    /// The raw rows that are read on each side of a slab, for the steps on the transmission.
+    pub fn raw_halo(&self) -> usize {
+        self.corrections.halo(Stage::Transmission)
+    }
+
+    /// The most raw rows that a slab of `rows` holds, with its halo.
+    pub fn raw_slab_rows(&self, rows: usize) -> usize {
+        (rows * self.binning.side + 2 * self.raw_halo()).min(self.scan.shape()[1])
+    }
+
+    /// The rows on each side of its own that a corrected row is made from, by the steps on whole frames.
+    pub fn frame_halo(&self) -> usize {
+        self.corrections.halo(Stage::FrameFilter) + self.corrections.halo(Stage::Resampling)
+    }
+
+    /// How many values of some slices are NaN or infinite. Only the user's own formulas can make any so.
+    pub fn count_not_finite(&self, slices: &[f32]) -> u64 {
+        match self.corrections.flag_of_formula() {
+            Some(_) => crate::stream::count(slices, |value| !value.is_finite()),
+            None => 0,
+        }
+    }
+
+    /// The warnings that are known before any work.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.scan.warnings.clone();
+        warnings.extend(self.geometry.warnings(self.is_solved()));
+        warnings.extend(self.assumed_pixel_unit().as_deref().map(assumed_unit_warning));
+        warnings.extend(self.corrections.warnings(self));
+        warnings
+    }
+
+    /// The unit that was assumed for the file's pixel size, if the values depend on that size.
+    fn assumed_pixel_unit(&self) -> Option<String> {
+        let beam = &self.options.beam;
+        let needs_pixel_size = self.options.delta_beta.is_some()
+            || self.values.scale.is_some()
+            || !self.geometry.is_plain() && beam.has_voxel_size();
+        self.scan
+            .quantities
+            .pixel_size
+            .as_ref()?
+            .assumed
+            .clone()
+            .filter(|_| needs_pixel_size && !beam.has_pixel_size())
+    }
+}
+
+/// The warning for a quantity whose unit the file leaves out. `assumed` says which unit was taken.
+pub(super) fn assumed_unit_warning(assumed: &str) -> String {
+    format!("the file has no unit there, so it is assumed that {assumed}. If not, give the flag")
+}

@@ -1,0 +1,102 @@
+"""The keywords of each group of options.
+
+This file is made from the library's table of options. To renew it, run
+`KALPHA_WRITE_KEYWORDS=1 cargo test -p kalpha --lib parameters`.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+from ._arrays import Array
+from ._types import AngleUnit, Path, Quantity
+
+
+class CenterGroup(TypedDict, total=False):
+    center: float | Literal["auto"] | None
+
+
+class TiltGroup(TypedDict, total=False):
+    tilt: Quantity | None
+
+
+class RowsGroup(TypedDict, total=False):
+    rows: slice | None
+
+
+class SizeGroup(TypedDict, total=False):
+    size: int | None
+
+
+class SourcesGroup(TypedDict, total=False):
+    entry: str | None
+    flats: Array
+    darks: Array
+    keys: Path | None
+    data: str | None
+    sinograms: bool
+    allow_gaps: bool
+    views: slice | None
+    air: int | slice | None
+    monitor: Array
+    dead_pixels: Array
+
+
+class AnglesGroup(TypedDict, total=False):
+    angles: Array
+    angle_unit: AngleUnit | None
+    vectors: Array
+
+
+class BeamGroup(TypedDict, total=False):
+    beam: str | None
+    source_axis: Quantity | None
+    source_detector: Quantity | None
+    pixel_size: Quantity | None
+    voxel_size: Quantity | None
+    center_row: float | None
+    lamino: Quantity | None
+    detector_pitch: Quantity | None
+    detector_yaw: Quantity | None
+
+
+class CorrectionsGroup(TypedDict, total=False):
+    zingers: bool
+    zinger_threshold: float | None
+    pre: str | None
+    bin: int | None
+    rings: str | None
+    ring_width: int | None
+    delta_beta: float | None
+    energy: Quantity | None
+    distance: Quantity | None
+    hardening: Sequence[float] | None
+    scratch: Path | None
+
+
+class OneLinersGroup(TypedDict, total=False):
+    define: Mapping[str, float] | None
+    border: str | None
+
+
+class MethodGroup(TypedDict, total=False):
+    method: str | None
+    filter: str | None
+    pad: str | None
+    projector: str | None
+    iterations: int | None
+    tolerance: float | None
+    start: str | None
+    bounds: tuple[float | None, float | None] | None
+    mask: Array
+    ray_mask: Array
+    subsets: int | None
+    tv_weight: float | None
+
+
+class OutputGroup(TypedDict, total=False):
+    slices: int | None
+    units: str | None
+    post: str | None
+    bits: int | None
+    range: tuple[float, float] | None
+    report: Path | None

@@ -49,7 +49,8 @@ class Center:
 def center_of(found: dict[str, Any]) -> Center:
     """Makes a `Center` from the JSON of the native half."""
     estimates = {one["method"]: [one["center"], one["uncertainty"]] for one in found["estimates"]}
-    return Center(**(found | {"estimates": estimates}))
+    fields: dict[str, Any] = {**found, "estimates": estimates}
+    return Center(**fields)
 
 
 def find_center(

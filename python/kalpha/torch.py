@@ -16,11 +16,13 @@ __all__ = ["backproject", "project"]
 class _Linear(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def forward(context: Any, values: torch.Tensor, projector: Projector, is_forward: bool) -> torch.Tensor:
-        context.projector, context.is_forward = projector, is_forward
+        context.projector = projector
+        context.is_forward = is_forward
         apply = projector.forward if is_forward else projector.adjoint
         if values.ndim <= 3:
+            result: torch.Tensor = apply(values)
             # A view of the result could not be changed in place.
-            return apply(values).clone() if values.ndim == 2 else apply(values)
+            return result.clone() if values.ndim == 2 else result
         return torch.stack([_Linear.forward(context, one, projector, is_forward) for one in values])
 
     @staticmethod
@@ -31,7 +33,8 @@ class _Linear(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
 def _apply(projector: Projector, values: torch.Tensor, is_forward: bool) -> torch.Tensor:
     if not isinstance(projector, Projector) or not isinstance(values, torch.Tensor) or values.numel() == 0:
         raise ArgumentError("give a tensor that is not empty, and then a kalpha.Projector")
-    return _Linear.apply(values, projector, is_forward)
+    result: torch.Tensor = _Linear.apply(values, projector, is_forward)
+    return result
 
 
 def project(volume: torch.Tensor, projector: Projector) -> torch.Tensor:

@@ -122,7 +122,7 @@ def _sweep(
     opened, devices = prepare(scan, device, given)
     given["rows"] = None if row is None else slice(row, row + 1 or None)
     sheet, warnings = opened._native.sweep(
-        devices[0]._native, encode(given), (trials.tolist(), output, is_lamino), relay(progress)
+        devices[0]._native, encode(given), trials.tolist(), is_lamino, output, relay(progress)
     )
     warn(warnings)
     return pathlib.Path(sheet)

@@ -32,13 +32,15 @@ class Scan:
         self,
         devices: list[Device],
         keywords: str,
-        target: tuple[Callable[[list[int]], Described], Device, bool],
+        allocate: Callable[[list[int]], Described],
+        home: Device,
+        only_corrects: bool,
         progress: Relay,
     ) -> str: ...
     def to_files(self, devices: list[Device], keywords: str, path: Path, progress: Relay) -> str: ...
     def find_center(self, device: Device, keywords: str) -> str: ...
     def sweep(
-        self, device: Device, keywords: str, target: tuple[list[float], Path, bool], progress: Relay
+        self, device: Device, keywords: str, values: list[float], is_lamino: bool, path: Path, progress: Relay
     ) -> tuple[Path, list[str]]: ...
 
 class Geometry:

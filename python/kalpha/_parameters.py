@@ -100,3 +100,19 @@ class OutputGroup(TypedDict, total=False):
     bits: int | None
     range: tuple[float, float] | None
     report: Path | None
+
+
+# The keywords whose value may be a file's name.
+FILE_KEYWORDS = (
+    "flats",
+    "darks",
+    "keys",
+    "monitor",
+    "dead_pixels",
+    "angles",
+    "vectors",
+    "scratch",
+    "mask",
+    "ray_mask",
+    "report",
+)

@@ -109,10 +109,10 @@ def _to_array(
         made.append(home.empty(tuple(shape)))
         return describe(made[0], "float32")
 
-    target = (allocate, holder(home.card, devices)._native, only_corrects)
-    report = _report(
-        opened._native.to_array([one._native for one in devices], options, target, relay(progress)), devices
-    )
+    natives = [one._native for one in devices]
+    result_device = holder(home.card, devices)._native
+    told = opened._native.to_array(natives, options, allocate, result_device, only_corrects, relay(progress))
+    report = _report(told, devices)
     result = made.pop()
     if opened._is_one_sinogram and result.shape[only_corrects] == 1:
         result = result[:, 0] if only_corrects else result[0]

@@ -14,13 +14,13 @@ from ._devices import Device, DeviceLike, holder, resolve, resolve_all
 from ._errors import ArgumentError, warn
 from ._keywords import Budgets, ScanKeywords, check, encode, is_path, list_of_angles, take, with_copies
 from ._naming import public
+from ._parameters import FILE_KEYWORDS
 from ._types import Path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-_FILES = ("angles", "vectors", "flats", "darks", "keys", "monitor", "dead_pixels")
 _OF_EACH_VIEW = {"views", "angles", "vectors"}
 
 
@@ -110,7 +110,7 @@ class Scan:
         files = {
             name: os.path.join(self._folder, value)
             for name, value in self._keywords.items()
-            if name in _FILES and is_path(value) and value != "auto"
+            if name in FILE_KEYWORDS and is_path(value) and value != "auto"
         }
         paths = [os.path.join(self._folder, path) for path in _paths(self._source)]
         return paths or self._source, self._keywords | files

@@ -70,9 +70,7 @@ impl FindCenter {
             kalpha::find_center(scan, &self.flags.recon_options(scan)?, &common.open(DeviceId::Cpu)?)?;
         console.warn(&found.warnings);
         show_estimates(&found, console);
-        let tilt = found
-            .tilt_uncertainty
-            .map(|doubt| format!(", tilt {} ± {}", degrees(found.tilt), degrees(doubt)));
+        let tilt = found_tilt(found.tilt, found.tilt_uncertainty).map(|tilt| format!(", {tilt}"));
         console.print(format_args!("{} ± {}{}", found.center, found.uncertainty, tilt.unwrap_or_default()));
         Ok(found.to_json(AngleUnit::Degrees))
     }
@@ -116,6 +114,11 @@ impl FindCenter {
             "warnings": report.warnings,
         }))
     }
+}
+
+/// Words a tilt in degrees, if it was found and so has an uncertainty.
+pub fn found_tilt(tilt: f64, uncertainty: Option<f64>) -> Option<String> {
+    uncertainty.map(|doubt| format!("tilt {} ± {}", degrees(tilt), degrees(doubt)))
 }
 
 /// Shows each method's centre, with `--verbose`.

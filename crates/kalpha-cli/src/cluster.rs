@@ -64,7 +64,7 @@ impl ClusterFlags {
     }
 
     /// Whether this process only checks or gathers, and so needs no GPU.
-    pub fn is_clerical(&self) -> bool {
+    pub fn needs_no_gpu(&self) -> bool {
         self.finish || self.slurm.is_some()
     }
 
@@ -77,44 +77,21 @@ impl ClusterFlags {
         console: &Console,
     ) -> Result<Value> {
         let count = self.shards().unwrap_or(1);
-        let here = std::env::current_dir()
-            .map_err(|cause| Failure::new(format!("cannot find the current folder: {cause}")))?;
-        let words =
-            invocation.launcher.iter().cloned().chain([invocation.name.into()]).chain(flags(invocation));
-        let line = |words: &mut dyn Iterator<Item = OsString>| {
-            words.map(|word| quoted(&word)).collect::<Vec<_>>().join(&b' ')
-        };
-        let command = line(&mut words.into_iter());
-        let inputs = line(&mut ["--".into()].into_iter().chain(inputs.iter().map(OsString::from)));
-        let script = |share: &str| {
-            [
-                b"#!/bin/sh\ncd ",
-                &quoted(here.as_ref())[..],
-                b" || exit\nexec ",
-                &command,
-                b" ",
-                share.as_bytes(),
-                b" ",
-                &inputs,
-                b"\n",
-            ]
-            .concat()
-        };
-
+        let script = |share: &str| job_script(invocation, share, inputs);
         let runs: Vec<_> = missing
             .chunk_by(|one, next| one + 1 == *next)
             .map(|run| format!("{}-{}", run[0], run[run.len() - 1]))
             .collect();
-        let shards = script(&format!("--shard=\"$SLURM_ARRAY_TASK_ID/{count}\""));
+        let shards = script(&format!("--shard=\"$SLURM_ARRAY_TASK_ID/{count}\""))?;
         let array = (!missing.is_empty())
             .then(|| self.sbatch("kalpha", Some(format!("--array={}", runs.join(","))), &shards))
             .transpose()?;
-        // It runs after a failure too, to say what is missing.
+        // The last job runs after a failure too, to say what is missing.
         let last = self
             .sbatch(
                 "kalpha-finish",
                 array.as_ref().map(|job| format!("--dependency=afterany:{job}")),
-                &script("--finish"),
+                &script("--finish")?,
             )
             .map_err(|failure| match &array {
                 Some(job) => Failure::new(format!(
@@ -165,6 +142,19 @@ impl ClusterFlags {
             ))
         })
     }
+}
+
+/// The script of a job that runs this command, in this folder, on some `inputs`. `share` is the flag for the job's part.
+fn job_script(invocation: Invocation, share: &str, inputs: &[PathBuf]) -> Result<Vec<u8>> {
+    let here = std::env::current_dir()
+        .map_err(|cause| Failure::new(format!("cannot find the current folder: {cause}")))?;
+    let command =
+        invocation.launcher.iter().cloned().chain([invocation.name.into()]).chain(flags(invocation));
+    let mut words: Vec<_> = command.map(|word| quoted(&word)).collect();
+    words.extend([share.into(), quoted("--".as_ref())]);
+    words.extend(inputs.iter().map(|input| quoted(input.as_ref())));
+    Ok([b"#!/bin/sh\ncd ", &quoted(here.as_ref())[..], b" || exit\nexec ", &words.join(&b' '), b"\n"]
+        .concat())
 }
 
 /// The flags for the jobs. Those from a settings file are among them, so the jobs do not depend on that file.

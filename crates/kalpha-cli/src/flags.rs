@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 use kalpha::internal::parameters::{self, Arguments, Given, Group, Parameter};
 
 /// The groups of options that a command takes.
@@ -54,6 +54,8 @@ fn flag_of(parameter: &'static Parameter) -> Arg {
     let Some(value_name) = syntax.value_name else { return flag.action(ArgAction::SetTrue) };
     let flag = flag
         .value_name(value_name)
+        .value_hint(if syntax.takes_files() { ValueHint::AnyPath } else { ValueHint::Unknown })
+        .conflicts_with_all(syntax.conflicts)
         .allow_hyphen_values(syntax.may_be_negative)
         .action(if syntax.repeats { ArgAction::Append } else { ArgAction::Set });
     if !syntax.choices.is_empty() {

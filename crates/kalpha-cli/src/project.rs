@@ -45,7 +45,7 @@ pub struct Project {
     #[arg(long = "detector-columns", value_name = "N")]
     columns: Option<usize>,
     /// The detector column of the rotation axis [default: the middle]
-    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true, alias = "centre")]
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true, alias = "centre", value_parser = parse_column)]
     center: Option<f64>,
     /// The detector's height, where rays cross slices [default: as high as the volume]
     #[arg(long = "detector-rows", value_name = "N")]
@@ -53,6 +53,10 @@ pub struct Project {
     /// The detector's turn in its own plane, which is positive if the axis's column grows with the row
     #[arg(long, value_name = "DEGREES", allow_hyphen_values = true, value_parser = quantity(DEGREES))]
     tilt: Option<f64>,
+}
+
+fn parse_column(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse().map_err(|_| "give the detector column of the rotation axis as a number, such as 1023.5")
 }
 
 impl Takes for Project {

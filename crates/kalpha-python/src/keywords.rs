@@ -4,15 +4,14 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use kalpha::Share;
-use kalpha::internal::parameters::{self, Arguments, Given, Group, path_of_keyword, quantities};
+use kalpha::internal::parameters::{
+    self, Arguments, Given, Group, parse_energy, path_of_keyword, quantities,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::calls::{Result, wrong};
 use crate::messages::in_keywords;
-
-/// A greater number is likely to be in eV.
-const MOST_KEV: f64 = 1000.0;
 
 /// `$options = $options.$method(value)`, for each value that is there.
 macro_rules! set {
@@ -100,12 +99,8 @@ impl Keywords {
 
     /// An energy in keV.
     pub fn energy(&mut self, name: &str) -> Result<Option<f64>> {
-        match self.0.get(name).and_then(Value::as_f64).filter(|&energy| energy > MOST_KEV) {
-            Some(energy) => Err(wrong(format!(
-                "{name} is in keV, and {energy} is beyond X-rays. For eV, give '{energy}eV'"
-            ))),
-            None => self.quantity(name, quantities::energy),
-        }
+        let energy = self.take::<Value>(name)?.map(|value| parse_energy(Given::Keyword(&value))).transpose();
+        energy.map_err(|remedy| wrong(format!("{name}: {remedy}")))
     }
 
     /// An angle in radians.

@@ -91,15 +91,17 @@ impl Scan {
     }
 
     /// `allocate` makes the result for a shape, on the device `home`. Gives the report.
+    #[allow(clippy::too_many_arguments)]
     fn to_array(
         &self,
         py: Python,
         devices: Vec<Device>,
         keywords: &str,
-        target: (Py<PyAny>, Device, bool),
+        allocate: Py<PyAny>,
+        home: Device,
+        only_corrects: bool,
         progress: Option<Py<PyAny>>,
     ) -> Result<String> {
-        let (allocate, home, only_corrects) = target;
         let mut given = Keywords::parse(keywords)?;
         let force = given.flag("force")?;
         let scan = self.get()?;
@@ -155,15 +157,17 @@ impl Scan {
     }
 
     /// Gives the sheet's name, and the warnings.
+    #[allow(clippy::too_many_arguments)]
     fn sweep(
         &self,
         py: Python,
         device: Device,
         keywords: &str,
-        target: (Vec<f64>, PathBuf, bool),
+        values: Vec<f64>,
+        is_lamino: bool,
+        path: PathBuf,
         progress: Option<Py<PyAny>>,
     ) -> Result<(PathBuf, Vec<String>)> {
-        let (values, path, is_lamino) = target;
         let mut given = Keywords::parse(keywords)?;
         let output = Output::new(path).force(given.flag("force")?);
         let scan = self.get()?;

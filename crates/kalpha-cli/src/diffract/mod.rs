@@ -127,20 +127,12 @@ impl Diffract {
             if self.really_random { options.any_seed() } else { options.seed(self.seed.unwrap_or(0)) };
         self.symmetry.iter().try_for_each(|name| Reflections::check_symmetry(name))?;
         let mut warnings = self.idle_flags();
-        if self.number != 1
-            && !self.files.stack
-            && !self.files.no_images
-            && let Some(prefix) = &self.files.output
-        {
-            let prefix = prefix.to_string_lossy();
-            warnings.extend((prefix.ends_with(".h5") || prefix.ends_with('/')).then(|| {
-                format!("-o is a prefix, so the files are {prefix}-1.h5 and on. --stack writes one file")
-            }));
-        }
+        warnings.extend(self.warning_about_prefix());
+        // The files are read while the device opens.
         let (device, inputs) = std::thread::scope(|scope| {
             let inputs = std::thread::Builder::new().spawn_scoped(scope, || self.read_inputs());
             (
-                if self.cluster.is_clerical() {
+                if self.cluster.needs_no_gpu() {
                     common.open(kalpha::DeviceId::Cpu)
                 } else {
                     self.gpu.open(common, &mut warnings)
@@ -150,11 +142,7 @@ impl Diffract {
         });
         let (detector, cell, reflections) = inputs?;
         let device = device?;
-        let [a, b, c] = cell.lengths().map(|length| length * 1e10);
-        let [alpha, beta, gamma] = cell.angles().map(f64::to_degrees);
-        console.detail(format_args!(
-            "cell of {a:.3}, {b:.3}, {c:.3} Å and {alpha:.2}, {beta:.2}, {gamma:.2} degrees"
-        ));
+        show_cell(&cell, console);
         let mut simulator = Simulator::new(&device, &detector, &cell, reflections.as_ref(), &options)?;
         console.warn(&[&warnings, simulator.warnings()].concat());
 
@@ -179,16 +167,15 @@ impl Diffract {
         let seconds = started.elapsed().as_secs_f64();
         let stages = console.stages("", &report.stages);
         let names: Vec<_> = report.files.iter().map(|path| path.to_string_lossy()).collect();
-        let is_range = report.patterns > 2 && !self.files.stack && !self.files.no_images;
-        let listed = names.join(", ").replacen(", ", if is_range { " to " } else { ", " }, 1);
         console.say(format_args!(
-            "Simulated {} pattern(s) of {} panel(s) at {:.4} keV and {:.2} mm in {seconds:.2} s on {device:?}, seed {}\nWrote {}",
-            report.patterns - report.kept_patterns,
-            detector.panel_count(),
-            detector.photon_energy(),
-            1e3 * detector.distance(),
-            report.seed, if !report.is_finished { "this shard. When all have ended, run the command with --finish for --shard" } else if names.is_empty() { "nothing" } else { &listed }
-        ));
+"Simulated {} pattern(s) of {} panel(s) at {:.4} keV and {:.2} mm in {seconds:.2} s on {device:?}, seed {}\nWrote {}",
+report.patterns - report.kept_patterns,
+detector.panel_count(),
+detector.photon_energy(),
+1e3 * detector.distance(),
+report.seed,
+self.what_was_written(&names.join(", "), report.patterns, report.is_finished),
+));
         Ok(json!({
             "patterns": report.patterns,
             "files": names,
@@ -208,6 +195,29 @@ impl Diffract {
             "seconds": seconds,
             "stage_seconds": stages,
         }))
+    }
+
+    /// A warning if `-o` looks like one file's name, but is the prefix of numbered files.
+    fn warning_about_prefix(&self) -> Option<String> {
+        let is_numbered = self.number != 1 && !self.files.stack && !self.files.no_images;
+        let prefix = self.files.output.as_ref().filter(|_| is_numbered)?.to_string_lossy();
+        (prefix.ends_with(".h5") || prefix.ends_with('/')).then(|| {
+            format!("-o is a prefix, so the files are {prefix}-1.h5 and on. --stack writes one file")
+        })
+    }
+
+    /// The end of the closing line. `names` lists the files, with only the first and the last of any numbered ones.
+    fn what_was_written(&self, names: &str, patterns: usize, is_finished: bool) -> String {
+        match names {
+            _ if !is_finished => {
+                "this shard. When all have ended, run the command with --finish for --shard".into()
+            }
+            "" => "nothing".into(),
+            _ if patterns > 2 && !self.files.stack && !self.files.no_images => {
+                names.replacen(", ", " to ", 1)
+            }
+            _ => names.into(),
+        }
     }
 
     fn read_inputs(&self) -> Result<(Detector, Cell, Option<Reflections>)> {
@@ -262,4 +272,13 @@ impl Diffract {
             .map(|(_, flag, case)| format!("{flag} has no effect {case}"))
             .collect()
     }
+}
+
+/// Shows the unit cell, with `--verbose`.
+fn show_cell(cell: &Cell, console: &Console) {
+    let [a, b, c] = cell.lengths().map(|length| length * 1e10);
+    let [alpha, beta, gamma] = cell.angles().map(f64::to_degrees);
+    console.detail(format_args!(
+        "cell of {a:.3}, {b:.3}, {c:.3} Å and {alpha:.2}, {beta:.2}, {gamma:.2} degrees"
+    ));
 }

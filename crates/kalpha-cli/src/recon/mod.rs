@@ -166,7 +166,7 @@ impl Batch<'_> {
         let opened = match self.opened.take() {
             Some(opened) => opened,
             None => {
-                let ids = if self.recon.cluster.is_clerical() {
+                let ids = if self.recon.cluster.needs_no_gpu() {
                     vec![DeviceId::Cpu]
                 } else {
                     self.common.device_ids()?

@@ -81,7 +81,7 @@ fn name(scan: &[PathBuf]) -> OsString {
     name.unwrap_or("scan".as_ref()).to_owned()
 }
 
-/// A dot in a name does not turn a folder of slices into a file.
+/// Fills in `{name}` for a scan. A dot in that name does not turn a folder of slices into a file.
 pub fn named(pattern: &Path, scan: &[PathBuf]) -> PathBuf {
     if !has_name(pattern) {
         return pattern.to_owned();

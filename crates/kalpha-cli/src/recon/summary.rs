@@ -1,20 +1,20 @@
 //! What the user is told when a reconstruction ends.
 
-use kalpha::internal::degrees;
 use kalpha::{AngleUnit, Report, Scan};
 use serde_json::Value;
 
-use crate::center::show_estimates;
+use crate::center::{found_tilt, show_estimates};
 use crate::console::Console;
 use crate::ending::FileJob;
 
 /// Shows the warnings and the closing lines of a reconstruction, and gives the same as JSON.
 pub fn conclude(console: &Console, scan: &Scan, job: &FileJob, report: &Report) -> Value {
     show_details(console, report);
+    // The warnings come before the list of steps.
     console.warn(&report.warnings);
     if report.is_skipped {
         console.say(format_args!(
-            "Skipped: {} is finished already, from the same input and settings",
+            "Skipped: {} is finished already, from the same input and settings. Remove it to make it again",
             job.output.display()
         ));
     } else {
@@ -64,7 +64,7 @@ fn remarks(report: &Report) -> Vec<String> {
     let iterations = report.residuals.len();
     let remarks = [
         report.center.map(|center| format!("centre {center}{doubt}")),
-        report.tilt_uncertainty.map(|doubt| format!("tilt {} ± {}", degrees(report.tilt), degrees(doubt))),
+        found_tilt(report.tilt, report.tilt_uncertainty),
         report
             .residuals
             .last()

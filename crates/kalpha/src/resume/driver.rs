@@ -28,7 +28,7 @@ pub(crate) trait Resumable {
     fn new_plan(&mut self, progress: Watcher) -> Result<Self::Plan>;
 
     /// Finds what the folder `place` holds of one shard, or of all.
-    fn look(
+    fn read_stored(
         &mut self,
         record: &Record<Self::Plan>,
         place: &Path,
@@ -84,7 +84,7 @@ pub(crate) fn drive<W: Resumable>(
         None => ledger.settle(work.new_plan(progress)?)?,
     };
     let (stored, before) = loop {
-        let mut stored = work.look(&record, ledger.place.path(), ledger.share.shard(), progress)?;
+        let mut stored = work.read_stored(&record, ledger.place.path(), ledger.share.shard(), progress)?;
         let before = stored.tally();
         if before.done < before.total {
             if ledger.share == Share::Finish {
@@ -95,7 +95,7 @@ pub(crate) fn drive<W: Resumable>(
             };
             let made = work.make_missing(&mut stored, &ledger.place, of_all);
             ledger.place.check_held()?;
-            made.map_err(|error| with_outlook(error, stored.tally(), W::STEPS))?;
+            made.map_err(|error| with_resume_hint(error, stored.tally(), W::STEPS))?;
         }
         let may_start_anew = ledger.share == Share::All
             && record.shards == 1
@@ -111,23 +111,23 @@ pub(crate) fn drive<W: Resumable>(
         ledger.place.sync(&mut || tell(progress, [before.total; 2], None).is_ok())?;
     } else {
         let published = work.publish(&stored, &ledger.place, &mut report, progress);
-        published.map_err(|error| with_outlook(error, stored.tally(), W::STEPS))?;
+        published.map_err(|error| with_resume_hint(error, stored.tally(), W::STEPS))?;
         ledger.place.end()?;
     }
     Ok(report)
 }
 
-/// Which of `count` shards still have work to do in the folder `place`, by what `look` finds there. Nothing is locked or changed.
+/// Which of `count` shards still have work to do in the folder `place`, by what `read_stored` finds there. Nothing is locked or changed.
 pub(crate) fn missing_shards<P: DeserializeOwned, S: Inventory>(
     place: &Path,
     identity: &Identity,
     count: usize,
-    look: impl FnOnce(&Record<P>, Watcher) -> Result<S>,
+    read_stored: impl FnOnce(&Record<P>, Watcher) -> Result<S>,
 ) -> Result<Vec<usize>> {
     let share = Share::Shard { index: 0, count };
     share.check()?;
     match Record::peek(place, identity, share)? {
-        Some(record) => Ok(look(&record, &mut |_| ControlFlow::Continue(()))?.missing_shards()),
+        Some(record) => Ok(read_stored(&record, &mut |_| ControlFlow::Continue(()))?.missing_shards()),
         None => Ok((0..count).collect()),
     }
 }
@@ -145,11 +145,11 @@ fn incomplete(output: &Path, shards: &[usize], count: usize) -> Error {
 }
 
 /// The same failure, with what becomes of the work.
-fn with_outlook(error: Error, Tally { done, total }: Tally, steps: &str) -> Error {
-    let outlook = format!("{done} of {total} {steps} are kept, and the same command goes on from there");
+fn with_resume_hint(error: Error, Tally { done, total }: Tally, steps: &str) -> Error {
+    let hint = format!("{done} of {total} {steps} are kept, and the same command goes on from there");
     match error.kind() {
         _ if done == 0 => error,
-        ErrorKind::Interrupted => error!(Interrupted, "interrupted; {outlook}"),
-        kind => Error::new(kind, format!("{error}. {outlook}")),
+        ErrorKind::Interrupted => error!(Interrupted, "interrupted; {hint}"),
+        kind => Error::new(kind, format!("{error}. {hint}")),
     }
 }

@@ -37,9 +37,9 @@ pub enum Share {
     All,
     /// One of some equal shares, of which it stores what is missing. It finishes and deletes nothing.
     Shard {
-        /// From 0.
+        /// This shard's number, from 0.
         index: usize,
-        /// How many there are.
+        /// The number of shards.
         count: usize,
     },
     /// It checks what the shards have stored, and finishes the output. It is an error if any is missing.

@@ -21,7 +21,7 @@ const ALIVE: [f32; 2] = [0.25, 2.0];
 const LEAST_ROUGHNESS: f32 = 1e-4;
 const DEAD_REACH: usize = 8;
 /// If more than one column in so many seems dead, the roughness is the sample's own, as without noise, and none is.
-const COLUMNS_A_DEAD_ONE: usize = 8;
+const LEAST_COLUMNS_PER_DEAD: usize = 8;
 /// A narrow stripe must last through half of the bands within this reach.
 const LASTING_REACH: usize = 7;
 /// The shares of its height that a wide stripe gains within a few columns: to count at all, and to count in full.
@@ -84,7 +84,7 @@ fn remedies(method: Rings, width: usize, profiles: &[Profile]) -> Vec<Remedy> {
         .collect()
 }
 
-/// One offset for each column.
+/// The method `mean`, which gives one offset for each column.
 #[inline(always)]
 fn wide_stripes(width: usize, bands: &[Bands]) -> Line<BANDS> {
     let offsets = outstanding(bands, width, width / 7)
@@ -102,7 +102,7 @@ fn by_means(width: usize, bands: &[Bands]) -> Line<BANDS> {
         .collect()
 }
 
-/// Each level is twice as coarse. The last counts in part, so that the width acts smoothly.
+/// The method `wavelet`. Each level is twice as coarse. The last counts in part, so that the width acts smoothly.
 #[inline(always)]
 fn by_wavelets(width: usize, mut bands: Line<BANDS>) -> Line<BANDS> {
     let levels = (width as f32 / 7.5).log2().max(1.0);
@@ -141,7 +141,7 @@ fn low_pass(cycles: f32) -> [Bands; BANDS] {
     })
 }
 
-/// Dead columns first, then wide stripes as one offset each, and then narrow ones, which may depend on the value.
+/// The method `vo`. It treats dead columns first, then wide stripes as one offset each, and then narrow ones, which may depend on the value.
 #[inline(always)]
 fn by_sorting(width: usize, profiles: &[Profile]) -> Vec<Remedy> {
     let sources = sound_neighbours(profiles);
@@ -206,8 +206,8 @@ fn sound_neighbours(profiles: &[Profile]) -> Vec<[usize; 2]> {
     let is_sound = |column: &usize| {
         (ALIVE[0]..=ALIVE[1]).contains(&(roughness[column + DEAD_REACH][0] / usual[column + DEAD_REACH][0]))
     };
-    let is_credible =
-        (0..profiles.len()).filter(|column| !is_sound(column)).count() * COLUMNS_A_DEAD_ONE <= profiles.len();
+    let is_credible = (0..profiles.len()).filter(|column| !is_sound(column)).count() * LEAST_COLUMNS_PER_DEAD
+        <= profiles.len();
     let is_sound = |column: &usize| !is_credible || is_sound(column);
     let around = |column: usize| {
         let left = (0..=column).rfind(is_sound);

@@ -9,7 +9,7 @@ use crate::choices::named_choices;
 named_choices! {
     /// A way to remove the stripes in sinograms that become rings in slices.
     Rings, "way to remove rings" {
-        /// They stay.
+        /// Rings are not removed.
         #[default]
         None = "none",
         /// After Vo, Atwood and Drakopoulos: dead columns are interpolated, and each column's sorted values are made like

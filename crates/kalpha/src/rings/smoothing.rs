@@ -21,7 +21,7 @@ pub(super) fn combined<const L: usize>(
     out
 }
 
-/// Of the places within `reach`. The window stays sorted without a branch, so all `L` go at once.
+/// The median of the places within `reach` of each. The window stays sorted without a branch, so all `L` go at once.
 #[inline(always)]
 pub(super) fn running_median<const L: usize>(line: &[[f32; L]], reach: usize) -> Line<L> {
     let mut window = vec![line[0]; 2 * reach + 1];
@@ -49,7 +49,7 @@ pub(super) fn running_median<const L: usize>(line: &[[f32; L]], reach: usize) ->
     out
 }
 
-/// With `weights` that are `step` places apart, about the middle one.
+/// Convolves a line with `weights` that are `step` places apart, about the middle one.
 #[inline(always)]
 pub(super) fn convolved<const L: usize>(line: &[[f32; L]], weights: &[f32], step: usize) -> Line<L> {
     let mut out = vec![[0.0; L]; line.len()];

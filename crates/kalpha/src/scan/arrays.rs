@@ -97,7 +97,7 @@ impl Scan {
             let layout = views.layout().slice(0, kept[0]..kept[kept.len() - 1] + 1)?.step(0, step)?;
             scan.resident = Some(Resident { array: views, layout });
         }
-        scan.is_fleeting = true;
+        scan.has_arrays = true;
         Ok(scan)
     }
 }

@@ -54,7 +54,7 @@ pub struct Scan {
     wild_limit: f32,
     pub(crate) resident: Option<Resident>,
     /// Whether a part of the scan is in an array, of which nothing tells whether it has changed.
-    pub(crate) is_fleeting: bool,
+    pub(crate) has_arrays: bool,
     /// The vectors of each view. It is empty if the scan has angles.
     pub(crate) vectors: Vec<[f64; 12]>,
     path: PathBuf,
@@ -138,7 +138,7 @@ impl Scan {
             warnings: notes.warnings.clone(),
             files: parts.files,
             resident: None,
-            is_fleeting: options.has_arrays(),
+            has_arrays: options.has_arrays(),
             vectors: angles::vectors_at(&angles, options),
             path: paths[0].clone(),
             views,

@@ -12,7 +12,7 @@ use crate::{BeamOptions, Result};
 /// A mean is over evenly spread blocks of the frames: no more than so many, and with about so many pixels in all.
 const MOST_BLOCKS: usize = 4096;
 const SAMPLED_PIXELS: usize = 1 << 25;
-/// The pixels that are held at once for it, unless one frame has more.
+/// The pixels that are held at once for a mean, unless one frame has more.
 const PIXELS_AT_ONCE: usize = 1 << 23;
 
 /// What was understood of an input. The wording is for people, and may change.
@@ -29,7 +29,7 @@ pub struct Survey {
     pub problem: Option<String>,
     /// The numbers of views, rows and columns, if views were found.
     pub shape: Option<[usize; 3]>,
-    /// Those of the views, flats and darks that it has.
+    /// The count and the mean of the views, and of the flats and darks if there are any.
     pub frames: Vec<FrameSet>,
 }
 

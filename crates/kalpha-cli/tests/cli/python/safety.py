@@ -101,6 +101,16 @@ class RunningAgain(Case):
         self.assertIn("did not write", kalpha("center a.h5 --sweep 5:7:1 -o trials --force")["error"])
 
 
+class ReportOfAnotherRun(Case):
+    def test_only_the_volumes_own_report_lets_it_be_skipped(self):
+        exchange("a.h5")
+        line = "recon a.h5 --center 11.5 -o {name}.npy --report {name}.html"
+        kalpha(line)
+        self.assertTrue(kalpha(line)["skipped"])
+        Path("a.html").write_text("another page")
+        self.assertIn("already exists", kalpha(line)["error"])
+
+
 class Names(Case):
     def test_names_keep_their_bytes(self):
         frames(f"{LATIN_1}[1]/flats/{{}}.tif", FLATS)

@@ -106,7 +106,7 @@ impl<'a> Series<'a> {
     }
 
     /// Finds what the folder `place` holds of one shard, or of all.
-    fn look(
+    fn read_stored(
         &self,
         record: &Record<Plan>,
         place: &Path,
@@ -148,7 +148,7 @@ impl<'a> Series<'a> {
     pub fn missing_shards(&self, count: usize) -> Result<Vec<usize>> {
         let place = Workplace::beside(&self.stack);
         resume::missing_shards(&place, &self.identity, count, |record, progress| {
-            self.look(record, &place, None, progress)
+            self.read_stored(record, &place, None, progress)
         })
     }
 
@@ -275,7 +275,7 @@ impl Resumable for StackWork<'_> {
         Ok(Plan { seed: self.simulator.experiment.options.seed, device: self.simulator.device.model() })
     }
 
-    fn look(
+    fn read_stored(
         &mut self,
         record: &Record<Plan>,
         place: &Path,
@@ -284,7 +284,7 @@ impl Resumable for StackWork<'_> {
     ) -> Result<StoredPatterns> {
         self.simulator.experiment.options.seed = record.plan.seed;
         self.is_same_device = record.plan.device == self.simulator.device.model();
-        self.series.look(record, place, shard, progress)
+        self.series.read_stored(record, place, shard, progress)
     }
 
     fn make_missing(

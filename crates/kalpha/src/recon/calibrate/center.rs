@@ -203,7 +203,7 @@ fn nearest_to_orbit(mut rows: Vec<usize>, beam: &BeamOptions, height: usize) -> 
     rows
 }
 
-/// The sum keeps the row's number of the first.
+/// Sums two sinograms, under the first one's row number.
 fn add(sum: Result<Sinogram>, next: Result<Sinogram>) -> Result<Sinogram> {
     let (row, mut sum) = sum?;
     sum.iter_mut().zip(next?.1).for_each(|(sum, value)| *sum += value);

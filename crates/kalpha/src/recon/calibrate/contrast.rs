@@ -20,7 +20,7 @@ pub(in crate::recon) fn rows_with_sample(scan: &Scan) -> Result<Vec<usize>> {
     all_rows_with_sample(scan).map(|rows| spread(&rows))
 }
 
-/// In order. Without any contrast, that is the middle row.
+/// All raw rows that hold the sample, in rising order. Without any contrast, that is the middle row.
 pub(super) fn all_rows_with_sample(scan: &Scan) -> Result<Vec<usize>> {
     let contrasts = contrasts(scan)?;
     let least = LEAST_CONTRAST * contrasts.iter().copied().fold(0.0, f32::max);

@@ -133,6 +133,13 @@ impl RepairCounts {
         if self.unfiltered > 0 {
             warnings.push(format!("{} had no logarithm after phase retrieval, as beside something opaque, and were left as they were", share(self.unfiltered)));
         }
+        warnings.extend(self.warnings_about_rows());
+        warnings
+    }
+
+    /// The warnings about the flats, the darks and the air of whole rows.
+    fn warnings_about_rows(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
         if self.rows_with_blanks > 0 {
             warnings.push(format!(
                 "in {} row(s), some flat or dark frames were blank or far dimmer than the rest, and were left out",

@@ -55,14 +55,14 @@ pub fn missing_shards(
     share.check()?;
     let asked = Setup::new(scan, options)?;
     let identity = identity(&asked, share)?;
-    if report_if_finished(&asked, output, &identity)?.is_some() {
+    if report_if_finished(&asked, &output.clone().share(share), &identity)?.is_some() {
         return Ok(Vec::new());
     }
     let mut workers = Workers::new(&Device::open(DeviceId::Cpu)?);
     let mut work = VolumeWork::new(asked, &mut workers, output)?;
     let place = work.destination.workplace();
     resume::missing_shards(&place, &identity, count, |record, progress| {
-        work.look(record, &place, None, progress)
+        work.read_stored(record, &place, None, progress)
     })
 }
 
@@ -77,13 +77,13 @@ fn identity(asked: &Setup, share: Share) -> Result<Identity> {
             "{reason}, so it has no shards. Give each process --rows and an output of its own"
         ));
     }
-    if scan.is_fleeting && share != Share::All {
+    if scan.has_arrays && share != Share::All {
         return Err(error!(Argument, "shards need a scan that is wholly in files, and this has arrays"));
     }
     let [views, rows, _] = scan.shape();
     let mut sample: Vec<u8> = bytemuck::cast_slice(scan.angles()).to_vec();
     sample.extend(bytemuck::cast_slice(&scan.views.floats(views / 2, rows / 2..rows / 2 + 1)?));
-    if scan.is_fleeting {
+    if scan.has_arrays {
         // Nothing tells whether an array in memory is still the same, so such work never goes on.
         sample.extend(format!("{:?}", SystemTime::now()).bytes());
     }
@@ -162,7 +162,7 @@ impl Resumable for VolumeWork<'_> {
         Ok(Plan::of(job, quantisation))
     }
 
-    fn look(
+    fn read_stored(
         &mut self,
         record: &Record<Plan>,
         place: &Path,
@@ -246,7 +246,7 @@ impl Resumable for VolumeWork<'_> {
             report.stages.push(("finish", finishing.elapsed()));
             if let Some(html) = &self.html {
                 html.add_stored_slices(draft, plan.quantisation, tell)?;
-                html.keep(place, setup, plan, report)?;
+                html.keep(place, draft, setup, plan, report)?;
             }
         }
         device.cpu().pool.install(|| draft.publish(place))?;

@@ -14,16 +14,20 @@ pub(super) const FINGERPRINT: &str = "fingerprint";
 
 /// The report of an output that needs no more work.
 ///
-/// That is for a scan of a batch, and for a shard that comes after the output has been finished. Such a shard may have been
-/// given `--force` to replace an older output, which then still holds for the work of another version.
+/// A scan of a batch is skipped, and so is a shard that comes after the output has been finished. Such a shard is skipped even
+/// with `--force`, which was given to replace an older output. `--force` does replace the output of another version.
 pub(super) fn report_if_finished(
     asked: &Setup,
     output: &Output,
     identity: &Identity,
 ) -> Result<Option<Report>> {
     let may_skip = output.part() != Share::All || output.skips_finished() && !output.replaces();
-    let has_html = asked.options.report.as_ref().is_none_or(|html| html.path().is_file());
-    let Some(volume) = (may_skip && has_html).then(|| Destination::finished(output.path())).flatten() else {
+    let is_of_this_work = |html: &Output| {
+        std::fs::read_to_string(html.path()).is_ok_and(|page| page.contains(&identity.fingerprint()))
+    };
+    let has_html = || asked.options.report.as_ref().is_none_or(is_of_this_work);
+    let Some(volume) = (may_skip && has_html()).then(|| Destination::finished(output.path())).flatten()
+    else {
         return Ok(None);
     };
     let is_same = |settings: &&Value| {

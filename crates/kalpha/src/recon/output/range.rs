@@ -48,7 +48,7 @@ pub(super) fn find_quantisation(
 ) -> Result<Quantisation> {
     let all = &job.setup.slices;
     let takes_all =
-        all.len() <= FEW_SLICES || job.slabs.are_joined(&job.setup) || job.setup.is_solved_in_3d();
+        all.len() <= FEW_SLICES || job.slabs.are_joined(&job.setup) || job.setup.is_iterative_in_3d();
     let groups = if takes_all {
         vec![TaskGroup::whole(all.clone(), Plan::task_slices_of(job))]
     } else {

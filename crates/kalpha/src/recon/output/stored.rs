@@ -43,7 +43,7 @@ fn contents_by_record(setup: &Setup, record: &Record<Plan>) -> Contents {
     let mut contents = contents(setup, record.plan.quantisation);
     if record.is_of_first_format() {
         contents.volume.iter_mut().for_each(|volume| volume.is_described_to_imagej = false);
-    } else if !setup.scan.is_fleeting {
+    } else if !setup.scan.has_arrays {
         let mut settings = setup.provenance(record.plan.quantisation);
         // A TIFF stack's values follow its settings, whose length must not change with the place that the scan is read from.
         settings["scan"] = record.plan.scan.clone();

@@ -11,7 +11,7 @@ use crate::recon::setup::Setup;
 /// The part that an option has in those settings.
 #[derive(Clone, Copy)]
 pub(super) enum InIdentity {
-    /// The scan, the geometry, the method or a correction records it as it is used.
+    /// The scan, the geometry, the method or a correction must record it as it is used. A test checks that one does.
     AsUsed,
     /// What is used may be found or derived, so this key gets the value that was asked for, if the function gives one.
     AsAsked(&'static str, fn(&Setup) -> Option<Value>),

@@ -30,6 +30,8 @@ pub struct Syntax {
     pub choices: Vec<&'static str>,
     /// The words that it takes beside numbers or files, such as `auto`.
     pub words: &'static [&'static str],
+    /// The keys of the options that it cannot go with.
+    pub conflicts: &'static [&'static str],
     /// Other spellings of the flag.
     pub aliases: &'static [&'static str],
     /// Whether a value may start with a minus.
@@ -43,6 +45,10 @@ pub struct Syntax {
 }
 
 impl Syntax {
+    /// Whether any of its values is a file's name.
+    pub fn takes_files(&self) -> bool {
+        (self.is_file)("a file")
+    }
     /// Whether this value is a file's name, which in a settings file counts from that file's folder.
     pub fn names_file(&self, text: &str) -> bool {
         (self.is_file)(text) && !self.words.iter().any(|word| text.eq_ignore_ascii_case(word))
@@ -61,6 +67,7 @@ impl<T> Kind<T> {
             python_type,
             choices: Vec::new(),
             words: &[],
+            conflicts: &[],
             aliases: &[],
             may_be_negative: false,
             repeats: false,
@@ -73,6 +80,10 @@ impl<T> Kind<T> {
     fn with(mut self, change: impl FnOnce(&mut Syntax)) -> Self {
         change(&mut self.syntax);
         self
+    }
+
+    pub fn not_with(self, keys: &'static [&'static str]) -> Self {
+        self.with(|syntax| syntax.conflicts = keys)
     }
 
     pub fn also_spelt(self, aliases: &'static [&'static str]) -> Self {
@@ -123,6 +134,7 @@ impl<'a> Given<'a> {
 
     fn path(self) -> Parsed<PathBuf> {
         match self {
+            _ if self.text() == Some("") => Err("the name is empty. Give a file or folder".into()),
             Self::Word(word) => Ok(word.into()),
             Self::Keyword(value) => path_of_keyword(value),
         }
@@ -222,20 +234,23 @@ pub(super) fn angle_unit() -> Kind<AngleUnit> {
     Kind::new("UNIT", "AngleUnit | None", parse).with(|syntax| syntax.choices = vec!["deg", "rad"])
 }
 
-/// Gives metres.
+/// A length, which is stored in metres.
 pub(super) fn length() -> Kind<f64> {
     Kind::new("LENGTH", "Quantity | None", |given| given.quantity(quantities::length)).signed()
 }
 
-/// Gives keV.
-pub(super) fn energy() -> Kind<f64> {
-    let parse = |given: Given| match (given.quantity(quantities::energy)?, given.text()) {
+/// Parses an energy, and gives it in keV.
+pub fn parse_energy(given: Given) -> Result<f64, String> {
+    match (given.quantity(quantities::energy)?, given.text()) {
         (energy, None) if energy > MOST_KEV => {
             Err(format!("a number is in keV, and {energy} is beyond X-rays. For eV, give '{energy}eV'"))
         }
         (energy, _) => Ok(energy),
-    };
-    Kind::new("ENERGY", "Quantity | None", parse).signed()
+    }
+}
+
+pub(super) fn energy() -> Kind<f64> {
+    Kind::new("ENERGY", "Quantity | None", parse_energy).signed()
 }
 
 fn parse_angle(given: Given) -> Parsed<f64> {
@@ -245,7 +260,7 @@ fn parse_angle(given: Given) -> Parsed<f64> {
     }
 }
 
-/// Gives radians.
+/// An angle, which is stored in radians.
 pub(super) fn angle() -> Kind<f64> {
     Kind::new("DEGREES", "Quantity | None", parse_angle).signed()
 }
@@ -322,7 +337,7 @@ pub(super) fn air() -> Kind<AirColumns> {
     Kind::new("N|A:B", "int | slice | None", parse)
 }
 
-/// Gives nothing for the scan's own monitor.
+/// The readings of a monitor, or nothing for the scan's own.
 pub(super) fn monitor() -> Kind<Option<OrFile<Vec<f64>>>> {
     let parse =
         |given: Given| if given.is("auto") { Ok(None) } else { given.array_or_file(from_json).map(Some) };

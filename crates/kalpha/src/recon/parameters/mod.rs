@@ -25,7 +25,7 @@ use serde_json::Value;
 pub use self::arguments::Arguments;
 use self::identity::InIdentity;
 pub(super) use self::identity::settings_as_asked;
-pub use self::kinds::{Syntax, path_of_keyword};
+pub use self::kinds::{Syntax, parse_energy, path_of_keyword};
 pub use self::values::{AngleRange, Radians, array_in_radians};
 
 /// One option.

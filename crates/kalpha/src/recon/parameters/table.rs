@@ -87,7 +87,7 @@ fn axis_and_field(table: &mut Table) {
         AsAsked("tilt_degrees", |setup| setup.options.finds_tilt.then(|| "auto".into())),
         recon(|options, tilt| match tilt { Some(tilt) => options.tilt(tilt), None => options.find_tilt() }));
     table.group(Group::Rows).row("rows", kinds::rows(),
-        "The detector rows to reconstruct, without STOP. Where rays cross slices, it counts the volume's slices [default: all]",
+        "The detector rows to reconstruct, with STOP excluded. In a cone, in laminography and with vectors, these are slices of the volume [default: all]",
         AsUsed, |all, rows| all.rows = Some(rows));
     table.group(Group::Size).row("size", count("N"),
         "The side of a slice in voxels, which crops or widens the field [default: all that the detector sees]",
@@ -142,7 +142,7 @@ fn sources(table: &mut Table) {
     table.row(
         "views",
         kinds::views(),
-        "The views to use, as a slice in Python [default: all]",
+        "The views to use, as Python's start:stop:step [default: all]",
         AsUsed,
         scan(|options, [start, stop, step]: [Option<isize>; 3]| {
             options.views(start.unwrap_or(0), stop, step.unwrap_or(1).max(0) as usize)
@@ -183,7 +183,7 @@ fn geometry(table: &mut Table) {
         AsUsed,
         |all, unit| all.angle_unit = Some(unit),
     );
-    table.row("vectors", kinds::vectors(), "A path of any shape, in place of angles: 12 numbers for each view, in voxels, as in ASTRA's cone_vec or parallel3d_vec", AsUsed, |all, vectors| all.vectors = Some(vectors));
+    table.row("vectors", kinds::vectors().not_with(&["angles", "angle-unit"]), "A path of any shape, in place of angles: 12 numbers for each view, in voxels, as in ASTRA's cone_vec or parallel3d_vec", AsUsed, |all, vectors| all.vectors = Some(vectors));
 
     table.group(Group::Beam);
     table.row("beam", choice!("BEAM", Beam), "The shape of the beam. A fan or a cone needs --source-axis, --source-detector and --pixel-size [default: parallel]", AsUsed, beam(BeamOptions::beam));
@@ -201,7 +201,7 @@ fn geometry(table: &mut Table) {
         AsUsed,
         beam(BeamOptions::source_detector),
     );
-    table.row("pixel-size", length(), "The width of a pixel in the plane of the detector, such as 0.65um [default: in parallel beam, what the scan states]", AsUsed, beam(BeamOptions::pixel_size));
+    table.row("pixel-size", length(), "The width of a pixel in the plane of the detector, such as 0.65um [default: what a scan in parallel beam states]", AsUsed, beam(BeamOptions::pixel_size));
     table.row(
         "voxel-size",
         length(),
@@ -313,7 +313,7 @@ fn corrections(table: &mut Table) {
             }
         },
     );
-    table.row("border", choice!("BORDER", Border), "What a line of code reads beyond an image's edge. With flat, it reads the neighbouring row past a side, and may not read past the top or bottom [default: flat]", AsUsed,
+    table.row("border", choice!("BORDER", Border), "What a line of code reads beyond an image's edge. flat continues in the next or the previous row, and fails above or below the image [default: flat]", AsUsed,
         |all, border| all.recon.line_options = take(&mut all.recon.line_options).border(border));
 }
 
@@ -365,7 +365,7 @@ fn methods(table: &mut Table) {
     table.row(
         "bounds",
         kinds::bounds(),
-        "Keep the voxels of sirt, sart and tv within these values, in --units. 0: keeps them positive",
+        "Keep the voxels of sirt, sart and tv within these values, in the volume's units. `--bounds 0:` forbids negative values",
         AsUsed,
         method(|algorithm, [low, high]: [f64; 2]| algorithm.bounds(low, high)),
     );
@@ -393,7 +393,7 @@ fn methods(table: &mut Table) {
     table.row(
         "tv-weight",
         number("X"),
-        "How strongly tv smooths [default: from the noise; the closing line gives it]",
+        "How strongly tv smooths [default: estimated from the noise, and printed at the end]",
         AsUsed,
         method(Algorithm::tv_weight),
     );
@@ -426,7 +426,7 @@ fn output(table: &mut Table) {
     table.row(
         "range",
         kinds::value_range(),
-        "The values of the least and the greatest integer, in --units [default: found in some of the slices]",
+        "The values that are stored as 0 and as 255 or 65535, in --units [default: found in some of the slices]",
         AsAsked("range", |setup| Some(setup.values.range.into())),
         |all, range| all.recon.range = Some(range),
     );

@@ -31,6 +31,17 @@ fn lengths_need_their_unit() {
 }
 
 #[test]
+fn an_empty_name_is_refused_for_every_file() {
+    for parameter in all().iter().filter(|parameter| parameter.syntax.takes_files()) {
+        assert!(
+            with_word(parameter.key, "").is_err_and(|remedy| remedy.contains("empty")),
+            "{}",
+            parameter.key
+        );
+    }
+}
+
+#[test]
 fn rows_are_as_in_python() {
     let of_ten = |text| with_word("rows", text).ok().and_then(|arguments| arguments.rows?.within(10));
     assert_eq!(
@@ -98,6 +109,14 @@ fn pythons_keywords_are_those_of_the_table() {
                 .map(|parameter| format!("    {}: {}\n", parameter.keyword(), parameter.syntax.python_type)),
         );
     }
+    text += "\n\n# The keywords whose value may be a file's name.\nFILE_KEYWORDS = (\n";
+    text.extend(
+        all()
+            .iter()
+            .filter(|parameter| parameter.syntax.takes_files())
+            .map(|parameter| format!("    {:?},\n", parameter.keyword())),
+    );
+    text += ")\n";
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../python/kalpha/_parameters.py");
     if std::env::var_os("KALPHA_WRITE_KEYWORDS").is_some() {
         std::fs::write(path, &text).unwrap();

@@ -23,14 +23,18 @@ pub(in crate::recon) struct Accumulator {
 }
 
 impl Accumulator {
-    pub fn footprint(geometry: &Geometry, Portion { batch, blocks }: Portion, is_solved: bool) -> Footprint {
+    pub fn footprint(
+        geometry: &Geometry,
+        Portion { batch, blocks }: Portion,
+        is_iterative: bool,
+    ) -> Footprint {
         let [depth, height, width] = geometry.volume_shape();
         let [views, all_rows, columns] = geometry.projections_shape();
         let of_slices = |slices: usize| Footprint::on_device(&[slices, height, width, 4]);
         let of_rows = |rows: usize| Footprint::on_device(&[views, rows, columns, 4]);
         let whole = of_slices(depth) + of_rows(all_rows);
         let in_transit = of_slices(batch).max(of_rows(batch));
-        match (is_solved, blocks.is_parked) {
+        match (is_iterative, blocks.is_parked) {
             (false, _) => of_slices(blocks.slices),
             (true, false) => whole,
             (true, true) => whole.parked() + in_transit + in_transit.parked(),
@@ -38,11 +42,11 @@ impl Accumulator {
     }
 
     pub fn new(plan: &mut ReconPlan, domain: PlanDomain, portion: Portion) -> Result<Self> {
-        let is_solved = plan.streamed().is_none();
+        let is_iterative = plan.streamed().is_none();
         let [depth, height, width] = domain.geometry.volume_shape();
-        let held_slices = if is_solved { depth } else { portion.blocks.slices };
+        let held_slices = if is_iterative { depth } else { portion.blocks.slices };
         Ok(Self {
-            projections: is_solved
+            projections: is_iterative
                 .then(|| Array::zeros(plan.home(), &domain.geometry.projections_shape()))
                 .transpose()?,
             volume: Array::zeros(plan.home(), &[held_slices, height, width])?,

@@ -185,7 +185,7 @@ impl Builder<'_> {
     fn fit_any_center(&self, setup: Setup) -> Result<Fitted> {
         let depends_on_center = setup.geometry.is_full_turn() || setup.axis.tilt != 0.0;
         if depends_on_center
-            && !setup.is_solved_in_3d()
+            && !setup.is_iterative_in_3d()
             && let Ok(fitted) = setup
                 .with_axis(Axis { center: Some(0.0), ..setup.axis })
                 .and_then(|at_edge| self.fit(at_edge))

@@ -76,7 +76,7 @@ impl Slabs {
             + correct::footprint(setup, Stage::Slice, device, size)
             + ReconPlan::footprint(device, &geometry, &setup.method, self.portion())
             + domain
-                .map(|_| Accumulator::footprint(&geometry, self.portion(), setup.is_solved()))
+                .map(|_| Accumulator::footprint(&geometry, self.portion(), setup.is_iterative()))
                 .unwrap_or_default()
             + Parked::footprint(&geometry, setup.slices.len()).times(self.are_joined(setup).into())
     }

@@ -44,7 +44,7 @@ pub(in crate::recon) fn passes_of(job: &Job, task: Range<usize>) -> Vec<Pass> {
         let reading = passes_that_read(job, task.clone(), task);
         return reading.map(|pass| Pass { slices: pass.ready.clone(), ..pass }).collect();
     }
-    let block_slices = if setup.is_solved() { task.len() } else { slabs.blocks.slices };
+    let block_slices = if setup.is_iterative() { task.len() } else { slabs.blocks.slices };
     let mut passes = Vec::new();
     for block in cut(task.clone(), block_slices) {
         let mut reading = passes_that_read(job, task.clone(), block.clone()).peekable();

@@ -44,12 +44,12 @@ pub(in crate::recon) enum Halo {
     /// No step needs such rows.
     #[serde(rename = "Alone")]
     None,
-    /// They wait on the device, and so many are filtered at once.
+    /// The rows wait in a window on the device, and `filtered_rows` of them are filtered at once.
     Window {
         #[serde(rename = "block")]
         filtered_rows: usize,
     },
-    /// All rows go through a file, in which so many whole frames are treated at once.
+    /// All rows go through a file, in which this many whole `frames` are treated at once.
     #[serde(rename = "Scratch")]
     Spilled { frames: usize },
 }
@@ -186,7 +186,7 @@ fn sizes(setup: &Setup, device: &Device, batches: &[usize]) -> Vec<Slabs> {
         return all_at_once.chain(batches.iter().map(|&batch| slabs(batch, 1))).collect();
     }
     // One buffer is filled while one is worked on, and a third is copied if there is a bus to cross.
-    let most_buffers = if device.shares_host_memory() || setup.is_solved() { 2 } else { 3 };
+    let most_buffers = if device.shares_host_memory() || setup.is_iterative() { 2 } else { 3 };
     let overlapped =
         batches.iter().flat_map(|&batch| (2..=most_buffers).rev().map(move |buffers| slabs(batch, buffers)));
     let smallest = slabs(batches.last().copied().unwrap_or_default(), 1);
@@ -195,7 +195,7 @@ fn sizes(setup: &Setup, device: &Device, batches: &[usize]) -> Vec<Slabs> {
 
 /// The blocks to try where rays cross slices, with the fastest first. `geometry` is that of the method's plan.
 fn blocks(setup: &Setup, geometry: &Geometry, device: &Device) -> Vec<Blocks> {
-    if setup.is_solved() {
+    if setup.is_iterative() {
         return Blocks::resident(geometry).chain(Blocks::parked(geometry)).collect();
     }
     let all = &setup.slices;

@@ -97,7 +97,7 @@ impl ReconOptions {
 }
 
 impl Setup {
-    /// A centre that is still to be found stands at the detector's middle, and such a tilt is none.
+    /// Resolves options for a scan. Until they are found, the centre is the detector's middle and the tilt is 0.
     pub fn new(scan: &Scan, options: &ReconOptions) -> Result<Self> {
         Self::of_shared(Arc::new(scan.clone()), options)
     }
@@ -176,7 +176,7 @@ impl Setup {
     /// The rows, among the `usable` ones, that some slices are made from.
     pub fn rows_for(&self, slices: &Range<usize>, usable: &Range<usize>) -> Range<usize> {
         match &self.row_map {
-            Some(map) if self.is_solved() => map.domain(&self.slices, usable, true).rows,
+            Some(map) if self.is_iterative() => map.domain(&self.slices, usable, true).rows,
             Some(map) if !slices.is_empty() => map.rows(slices, usable),
             _ => slices.clone(),
         }
@@ -197,24 +197,24 @@ impl Setup {
 
     /// The slices and the rows that the method's plan works on, where rays cross slices.
     pub fn domain(&self, usable: &Range<usize>) -> Option<PlanDomain> {
-        self.row_map.as_ref().map(|map| map.domain(&self.slices, usable, self.is_solved()))
+        self.row_map.as_ref().map(|map| map.domain(&self.slices, usable, self.is_iterative()))
     }
 
     /// Whether the method is an iterative solver.
-    pub fn is_solved(&self) -> bool {
+    pub fn is_iterative(&self) -> bool {
         self.method.solving.is_some()
     }
 
     /// Whether a solver works on a volume whose slices share rays.
-    pub fn is_solved_in_3d(&self) -> bool {
-        self.row_map.is_some() && self.is_solved()
+    pub fn is_iterative_in_3d(&self) -> bool {
+        self.row_map.is_some() && self.is_iterative()
     }
 
     /// Why all slices must be made together, if they must.
     pub fn reason_to_join_slices(&self) -> Option<&'static str> {
         match self.method.method {
             Method::Tv => Some("--method tv joins all slices"),
-            _ => self.is_solved_in_3d().then_some("a solver joins all slices where rays cross them"),
+            _ => self.is_iterative_in_3d().then_some("a solver joins all slices where rays cross them"),
         }
     }
 
@@ -244,7 +244,7 @@ impl Setup {
     /// The warnings that are known before any work.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.scan.warnings.clone();
-        warnings.extend(self.geometry.warnings(self.is_solved()));
+        warnings.extend(self.geometry.warnings(self.is_iterative()));
         warnings.extend(self.assumed_pixel_unit().as_deref().map(assumed_unit_warning));
         warnings.extend(self.corrections.warnings(self));
         warnings

@@ -44,7 +44,7 @@ impl Setup {
 
     fn describe_method(&self) -> String {
         let method = self.method.method;
-        let Some(filtering) = self.method.filtering.filter(|_| !self.is_solved()) else {
+        let Some(filtering) = self.method.filtering.filter(|_| !self.is_iterative()) else {
             return method.to_string();
         };
         let wholly_seen =

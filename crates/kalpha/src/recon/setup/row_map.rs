@@ -62,9 +62,9 @@ impl RowMap {
     }
 
     /// What a plan needs to make the `wanted` slices. A solver must account for all that their rays cross, so it takes more.
-    pub fn domain(&self, wanted: &Range<usize>, usable: &Range<usize>, is_solved: bool) -> PlanDomain {
+    pub fn domain(&self, wanted: &Range<usize>, usable: &Range<usize>, is_iterative: bool) -> PlanDomain {
         let all = self.rig.all_slices();
-        if !is_solved {
+        if !is_iterative {
             return PlanDomain { geometry: self.whole.clone(), slices: all, rows: usable.clone() };
         }
         let wanted = signed(wanted);

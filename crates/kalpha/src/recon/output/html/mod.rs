@@ -92,13 +92,22 @@ impl HtmlReport {
     }
 
     pub fn publish(self, setup: &Setup, plan: &Plan, report: &Report) -> Result<()> {
-        let page = page::render(setup, plan, report, &locked(&self.preview))?;
+        let page = page::render(setup, plan, report, &setup.provenance(None), &locked(&self.preview))?;
         Ok(self.file.publish_with(page.as_bytes())?)
     }
 
     /// Stores the page in the workplace. It must not appear before its volume, and cannot be made after that has been moved.
-    pub fn keep(&self, place: &Workplace, setup: &Setup, plan: &Plan, report: &Report) -> Result<()> {
-        let page = page::render(setup, plan, report, &locked(&self.preview))?;
+    pub fn keep(
+        &self,
+        place: &Workplace,
+        draft: &Draft,
+        setup: &Setup,
+        plan: &Plan,
+        report: &Report,
+    ) -> Result<()> {
+        // The volume's own settings have the fingerprint by which a later run knows that this page belongs to it.
+        let settings = serde_json::from_str(&draft.contents.provenance).unwrap_or_default();
+        let page = page::render(setup, plan, report, &settings, &locked(&self.preview))?;
         Ok(PartialFile::create(&place.path().join(NAME_IN_WORKPLACE))?.publish_with(page.as_bytes())?)
     }
 

@@ -21,7 +21,13 @@ const UNPLOTTED: f64 = 0.00005;
 const MOST_LISTED: usize = 12;
 const CONTENT_POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
-pub(super) fn render(setup: &Setup, plan: &Plan, report: &Report, preview: &Preview) -> Result<String> {
+pub(super) fn render(
+    setup: &Setup,
+    plan: &Plan,
+    report: &Report,
+    stored_settings: &Value,
+    preview: &Preview,
+) -> Result<String> {
     let path = setup.scan.path();
     let name = path.file_name().map_or(path, Path::new).display();
     let window = preview.window(SATURATED);
@@ -46,7 +52,7 @@ pub(super) fn render(setup: &Setup, plan: &Plan, report: &Report, preview: &Prev
                     (section("Centre", axis(report)))
                     (section("Steps", steps(report)))
                     (section("Residuals", residuals(report)))
-                    (section("Settings", settings(&setup.provenance(plan.quantisation))))
+                    (section("Settings", settings(stored_settings)))
                     (section("Time", times(report)))
                 }
             }

@@ -1,5 +1,7 @@
 //! Pictures with labels, for people to look at.
 
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
 use kalpha_io::PartialFile;
@@ -11,6 +13,18 @@ pub(crate) type Colour = [u8; 3];
 
 pub(crate) const LETTER_WIDTH: usize = get_raster_width(FontWeight::Regular, RasterHeight::Size16);
 pub(crate) const LINE_HEIGHT: usize = 16;
+
+/// The key and the value of the text that marks a PNG as kalpha's.
+const MARK: [&str; 2] = ["Software", "kalpha"];
+
+/// Whether a file is a PNG that kalpha wrote.
+pub(crate) fn is_own_picture(path: &Path) -> bool {
+    let reader =
+        File::open(path).ok().and_then(|file| png::Decoder::new(BufReader::new(file)).read_info().ok());
+    reader.is_some_and(|reader| {
+        reader.info().uncompressed_latin1_text.iter().any(|text| [&text.keyword[..], &text.text[..]] == MARK)
+    })
+}
 
 /// Places are a column and a row, from the top left. What falls outside is cut off.
 pub(crate) struct Picture {
@@ -48,8 +62,10 @@ impl Picture {
         let mut bytes = Vec::new();
         let mut encoder = png::Encoder::new(&mut bytes, self.size[0] as u32, self.size[1] as u32);
         encoder.set_color(png::ColorType::Rgb);
-        let encoded =
-            encoder.write_header().and_then(|mut writer| writer.write_image_data(self.pixels.as_flattened()));
+        let marked = encoder.add_text_chunk(MARK[0].into(), MARK[1].into());
+        let encoded = marked
+            .and_then(|()| encoder.write_header())
+            .and_then(|mut writer| writer.write_image_data(self.pixels.as_flattened()));
         encoded
             .map(|()| bytes)
             .map_err(|cause| error!(Output, "cannot make a picture of {:?} pixels: {cause}", self.size))

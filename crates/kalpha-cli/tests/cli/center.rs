@@ -140,7 +140,7 @@ fn a_sweep_replaces_earlier_trials_and_no_other_file() {
     std::fs::create_dir(place.path("mine")).unwrap();
     for (output, picture) in [("mine", "mine/sheet.png"), ("stack.tif", "stack.png")] {
         std::fs::write(place.path(picture), "the user's own").unwrap();
-        place.fail(&line("31:34:1", output), 1, "no sweep is there");
+        place.fail(&line("31:34:1", output), 1, "kalpha did not write it");
         std::fs::remove_file(place.path(picture)).unwrap();
         place.succeed(&line("31:34:1", output));
         place.succeed(&line("31:33:1", output));

@@ -306,6 +306,7 @@ class Slurm(unittest.TestCase):
         self.assertEqual(values("patterns.h5::/data/data").shape, (60, 150, 200))
         self.assertFalse(Path("run").exists())
         self.assertIn("already exists", run(line, *arguments, status=1)["error"])
+        self.assertIn("Remove it", run(line, *arguments, "--force", status=1)["error"])
         self.assertIn(
             "sbatch took no job", run(f"{SCAN} -o no.h5 --slurm 2 --sbatch --partition=no", status=1)["error"]
         )

@@ -55,8 +55,16 @@ pub fn missing_shards(
     share.check()?;
     let asked = Setup::new(scan, options)?;
     let identity = identity(&asked, share)?;
-    if report_if_finished(&asked, &output.clone().share(share), &identity)?.is_some() {
+    if report_if_finished(&asked, output, &identity)?.is_some() {
         return Ok(Vec::new());
+    }
+    // Each shard would skip such an output, since none can tell whether it is an older one or that of its own job.
+    if output.replaces() && report_if_finished(&asked, &output.clone().share(share), &identity)?.is_some() {
+        let name = output.path().display();
+        return Err(error!(
+            Output,
+            "{name}: is finished already, from the same input and settings. Remove it to make it again"
+        ));
     }
     let mut workers = Workers::new(&Device::open(DeviceId::Cpu)?);
     let mut work = VolumeWork::new(asked, &mut workers, output)?;

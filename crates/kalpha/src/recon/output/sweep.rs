@@ -1,16 +1,17 @@
 //! One slice at each of several centres or angles of laminography.
 
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use kalpha_io::{Contents, Destination, InputFile, Sink, Source, is_own_tiff};
+use kalpha_io::{Contents, Destination, InputFile, Sink, is_own_tiff};
 
 use super::memory::to_vec;
 use super::sheet::Sheet;
 use super::stored::contents;
 use crate::error::{Result, error};
 use crate::files::provenance;
+use crate::picture::is_own_picture;
 use crate::recon::ReconOptions;
 use crate::recon::calibrate::rows_with_sample;
 use crate::recon::run::{JobHints, Workers};
@@ -19,8 +20,6 @@ use crate::stream::Watcher;
 use crate::{Device, Output, Progress, Scan};
 
 const MOST_TRIALS: usize = 400;
-/// The `command` in the settings of a stack of trials.
-const COMMAND: &str = "center";
 
 /// What a sweep wrote.
 #[derive(Debug, Clone)]
@@ -229,10 +228,8 @@ impl TrialFiles {
                 "has the name of a trial, but kalpha did not write it. Move it, or choose another folder";
             return Err(error!(Output, "{}: {problem}", file.display()));
         }
-        let had_sweep = || if is_folder { !own.is_empty() } else { has_stack_beside(&sheet) };
-        if sheet.exists() && !had_sweep() {
-            let problem =
-                "has the name of the sweep's sheet, but no sweep is there. Move it, or choose another output";
+        if sheet.exists() && !is_own_picture(&sheet) {
+            let problem = "has the name of the sweep's sheet, but kalpha did not write it. Move it, or choose another output";
             return Err(error!(Output, "{}: {problem}", sheet.display()));
         }
         let outdated: Vec<_> = own.into_iter().filter(|file| !trials.contains(file)).collect();
@@ -247,7 +244,7 @@ impl TrialFiles {
         }
         let [height, width] = setup.geometry.shape();
         let mut settings = setup.provenance(None);
-        settings["command"] = COMMAND.into();
+        settings["command"] = "center".into();
         settings[format!("swept_{}", sweep.swept.name())] = sweep.values.into();
         let shape = vec![sweep.values.len(), height, width];
         let stack = Contents {
@@ -274,18 +271,6 @@ impl TrialFiles {
                 .map_err(|cause| error!(Output, "{}: cannot be removed: {cause}", trial.display()))
         })
     }
-}
-
-/// Whether a sweep's stack of trials, in any format, has this sheet's name but for the extension.
-fn has_stack_beside(sheet: &Path) -> bool {
-    let Some(folder) = std::path::absolute(sheet).ok().and_then(|sheet| sheet.parent()?.read_dir().ok())
-    else {
-        return false;
-    };
-    let is_stack = |file: Source| file.settings().is_some_and(|settings| settings["command"] == COMMAND);
-    let mut namesakes =
-        folder.flatten().map(|entry| entry.path()).filter(|path| path.file_stem() == sheet.file_stem());
-    namesakes.any(|path| Source::open(&path).is_ok_and(is_stack))
 }
 
 /// The files in the folder `output` that have names such as `center_295.5.tif`.

@@ -119,10 +119,10 @@ fn pythons_keywords_are_those_of_the_table() {
     text += ")\n";
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../python/kalpha/_parameters.py");
     if std::env::var_os("KALPHA_WRITE_KEYWORDS").is_some() {
-        std::fs::write(path, &text).unwrap();
+        return std::fs::write(path, &text).unwrap();
     }
     assert!(
-        std::fs::read_to_string(path).unwrap() == text,
+        include_str!("../../../../../python/kalpha/_parameters.py") == text,
         "{path} is out of date. Its first lines say how to renew it"
     );
 }

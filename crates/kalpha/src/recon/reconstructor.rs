@@ -102,7 +102,7 @@ impl Reconstructor {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
         let needs_center = options.tilt != 0.0 || options.finds_tilt;
-        let middle = (!needs_center).then(|| (scan.shape()[2] - 1) as f64 / 2.0);
+        let middle = (!needs_center).then(|| scan.middle_column());
         let options = ReconOptions {
             center: options.center.or(middle),
             size: Some(1),

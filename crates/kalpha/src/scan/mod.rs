@@ -6,6 +6,7 @@ mod beam;
 mod checks;
 mod motion;
 mod options;
+mod span;
 mod survey;
 mod wild;
 
@@ -22,6 +23,7 @@ pub use self::angles::{AngleUnit, read_angles, read_vectors};
 pub(crate) use self::arrays::Resident;
 use self::options::Air;
 pub use self::options::{Data, ScanOptions};
+pub(crate) use self::span::Span;
 pub use self::survey::{Finding, FrameSet, Survey};
 use crate::error::{Result, error};
 
@@ -162,6 +164,11 @@ impl Scan {
         &self.path
     }
 
+    /// The raw column of the detector's middle.
+    pub(crate) fn middle_column(&self) -> f64 {
+        (self.shape()[2] - 1) as f64 / 2.0
+    }
+
     /// Fails if one of its files has changed or gone since it was opened.
     pub(crate) fn check_unchanged(&self) -> Result<()> {
         Ok(kalpha_io::check_unchanged(&self.files)?)
@@ -229,9 +236,8 @@ fn air_columns(options: &ScanOptions, columns: usize) -> Result<Vec<Range<usize>
 
 fn chosen_views(options: &ScanOptions, count: usize) -> Result<std::iter::StepBy<Range<usize>>> {
     let (start, stop, step) = options.views.unwrap_or((0, None, 1));
-    let place = |at: isize| if at < 0 { count.checked_add_signed(at) } else { Some(at as usize) };
-    match place(start).zip(stop.map_or(Some(count), place)) {
-        Some((start, stop)) if start < stop && stop <= count && step > 0 => Ok((start..stop).step_by(step)),
+    match (Span { start: Some(start), stop }).within(count) {
+        Some(views) if !views.is_empty() && views.end <= count && step > 0 => Ok(views.step_by(step)),
         _ => Err(error!(
             Argument,
             "--views must be one or more of this scan's views, 0:{count}, with a step of 1 or more"

@@ -178,7 +178,7 @@ impl Sweep<'_> {
 
     /// The value that is farthest from the detector's middle, or from an upright axis.
     fn outermost(&self, scan: &Scan) -> f64 {
-        let middle = if self.swept == Swept::Center { (scan.shape()[2] - 1) as f64 / 2.0 } else { 0.0 };
+        let middle = if self.swept == Swept::Center { scan.middle_column() } else { 0.0 };
         let distance = |value: &f64| (value - middle).abs();
         self.values
             .iter()

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use kalpha_io::{InputFile, split_name};
 
-use super::values::{GivenAngles, OrFile, Radians, Span, read_mask};
+use super::values::{GivenAngles, OrFile, Radians, read_mask};
 use crate::calc::LineOptions;
 use crate::error::{Result, error};
+use crate::scan::Span;
 use crate::{
     Algorithm, AngleUnit, Beam, BeamOptions, Mask, Output, ReconOptions, Scan, ScanOptions, read_vectors,
 };

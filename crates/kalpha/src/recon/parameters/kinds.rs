@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::Given;
 use super::quantities::{self, DEGREES};
-use super::values::{AngleRange, GivenAngles, OrFile, Span};
+use super::values::{AngleRange, GivenAngles, OrFile};
+use crate::scan::Span;
 use crate::{AngleUnit, Mask};
 
 /// The error says what to give instead.

@@ -1,6 +1,5 @@
 //! The values of options that mean something only with a scan, another option, or a file that is still to be read.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, error};
@@ -27,21 +26,6 @@ impl<T: Clone> OrFile<T> {
             Self::Value(value) => Ok(value.clone()),
             Self::File(path) => read(path),
         }
-    }
-}
-
-/// A range as in Python: either end may be left out, or be counted back from the end.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Span {
-    pub start: Option<isize>,
-    pub stop: Option<isize>,
-}
-
-impl Span {
-    /// The range among `length` items, unless an end lies before the first of them.
-    pub fn within(self, length: usize) -> Option<Range<usize>> {
-        let place = |at: isize| if at < 0 { length.checked_add_signed(at) } else { Some(at as usize) };
-        Some(self.start.map_or(Some(0), place)?..self.stop.map_or(Some(length), place)?)
     }
 }
 

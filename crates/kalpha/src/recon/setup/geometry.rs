@@ -25,7 +25,7 @@ impl Axis {
 
     /// The centre, or the detector's middle while that is not known.
     pub fn column(self, scan: &Scan) -> f64 {
-        self.center.unwrap_or((scan.shape()[2] - 1) as f64 / 2.0)
+        self.center.unwrap_or(scan.middle_column())
     }
 }
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ._devices import devices as devices
     from ._errors import ArgumentError as ArgumentError
     from ._errors import DeviceError as DeviceError
+    from ._errors import Finding as Finding
     from ._errors import InputError as InputError
     from ._errors import KalphaError as KalphaError
     from ._errors import KalphaWarning as KalphaWarning
@@ -56,7 +57,8 @@ else:
             "_calc": "calc",
             "_center": "Center find_center sweep_center sweep_lamino",
             "_devices": "Device DeviceInfo devices",
-            "_errors": "ArgumentError DeviceError InputError KalphaError KalphaWarning OutOfMemoryError OutputError",
+            "_errors": "ArgumentError DeviceError Finding InputError KalphaError KalphaWarning "
+            "OutOfMemoryError OutputError",
             "_geometry": "ConeBeam FanBeam Geometry ParallelBeam",
             "_plans": "Projector ReconPlan Solution project",
             "_progress": "Progress",

@@ -11,8 +11,8 @@ import numpy as np
 
 from ._arrays import Array, on_host
 from ._devices import DeviceLike
-from ._errors import ArgumentError, warn
-from ._keywords import AxisKeywords, SweepKeywords, check, encode, with_plain_method
+from ._errors import ArgumentError, Finding, findings_of, warn
+from ._keywords import FindKeywords, SweepKeywords, check, encode, with_plain_method
 from ._naming import public
 from ._progress import Watcher, relay
 from ._scans import Scan, prepare
@@ -41,6 +41,8 @@ class Center:
     """Each method's centre and uncertainty."""
     warnings: list[str] = field(repr=False)
     """Reasons for doubt."""
+    findings: list[Finding] = field(repr=False, default_factory=list)
+    """What the checks of the scan against itself have found."""
 
     def __float__(self) -> float:
         return self.center
@@ -49,18 +51,18 @@ class Center:
 def center_of(found: dict[str, Any]) -> Center:
     """Makes a `Center` from the JSON of the native half."""
     estimates = {one["method"]: [one["center"], one["uncertainty"]] for one in found["estimates"]}
-    fields: dict[str, Any] = {**found, "estimates": estimates}
+    fields: dict[str, Any] = {**found, "estimates": estimates, "findings": findings_of(found["findings"])}
     return Center(**fields)
 
 
 def find_center(
-    scan: Scan | Path | Array, *, device: DeviceLike = None, **keywords: Unpack[AxisKeywords]
+    scan: Scan | Path | Array, *, device: DeviceLike = None, **keywords: Unpack[FindKeywords]
 ) -> Center:
     """Finds the detector column of the rotation axis, and warns where the evidence is weak.
 
-    The keywords are those of `open_scan`, and the beam, `tilt` and budgets of `reconstruct`.
+    The keywords are those of `open_scan`, and the beam, `tilt`, `ignore`, `strict` and budgets of `reconstruct`.
     """
-    check("find_center", keywords, AxisKeywords)
+    check("find_center", keywords, FindKeywords)
     given = dict(keywords)
     opened, devices = prepare(scan, device, given)
     found = center_of(json.loads(opened._native.find_center(devices[0]._native, encode(given))))

@@ -1,15 +1,40 @@
 """Exceptions and warnings."""
 
+import json
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from ._naming import public
 
 
 @public
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Something in a scan that contradicts its description, or that makes its volume less than right."""
+
+    check: str
+    """The name of the check that found it, as `ignore` takes it."""
+    message: str
+    """What was measured, what that does to the volume, and what mends it."""
+
+    def __getitem__(self, name: str) -> str:
+        """Lets a finding be read as the command's JSON is, as in ``finding["check"]``."""
+        return {"check": self.check, "message": self.message}[name]
+
+
+def findings_of(listed: Iterable[Mapping[str, str]]) -> list[Finding]:
+    """Makes findings from the JSON of the native half."""
+    return [Finding(**finding) for finding in listed]
+
+
+@public
 class KalphaError(Exception):
     """Any failure of kalpha. Its text has the cause and the remedy."""
+
+    findings: Sequence[Finding] = ()
+    """What the checks of a scan had found before the failure. One of them may be its cause."""
 
 
 @public
@@ -54,9 +79,11 @@ _KINDS: dict[str, type[KalphaError]] = {
 }
 
 
-def exception(kind: str, message: str) -> KalphaError:
+def exception(kind: str, message: str, findings: str) -> KalphaError:
     """What the native half raises."""
-    return _KINDS.get(kind, KalphaError)(message)
+    error = _KINDS.get(kind, KalphaError)(message)
+    error.findings = findings_of(json.loads(findings))
+    return error
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -14,6 +14,7 @@ from ._parameters import (
     AnglesGroup,
     BeamGroup,
     CenterGroup,
+    ChecksGroup,
     CorrectionsGroup,
     MethodGroup,
     OneLinersGroup,
@@ -41,14 +42,22 @@ class MethodKeywords(MethodGroup, total=False):
 
 
 class AxisKeywords(ScanKeywords, Budgets, BeamGroup, TiltGroup, total=False):
+    """The keywords that place the rotation axis."""
+
+
+class FindKeywords(AxisKeywords, ChecksGroup, total=False):
     """The keywords of `find_center`."""
+
+
+class InfoKeywords(ScanKeywords, BeamGroup, ChecksGroup, total=False):
+    """The keywords of `info`."""
 
 
 class CorrectionKeywords(AxisKeywords, RowsGroup, CenterGroup, CorrectionsGroup, OneLinersGroup, total=False):
     """The keywords of `correct`."""
 
 
-class SweepKeywords(AxisKeywords, MethodKeywords, SizeGroup, total=False):
+class SweepKeywords(FindKeywords, MethodKeywords, SizeGroup, total=False):
     """The keywords of `sweep_center` and `sweep_lamino`."""
 
     force: bool

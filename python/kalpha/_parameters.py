@@ -34,6 +34,7 @@ class SourcesGroup(TypedDict, total=False):
     keys: Path | None
     data: str | None
     sinograms: bool
+    orient: str | Sequence[str] | None
     allow_gaps: bool
     views: slice | None
     air: int | slice | None
@@ -44,6 +45,7 @@ class SourcesGroup(TypedDict, total=False):
 class AnglesGroup(TypedDict, total=False):
     angles: Array
     angle_unit: AngleUnit | None
+    reverse: bool
     vectors: Array
 
 
@@ -57,6 +59,11 @@ class BeamGroup(TypedDict, total=False):
     lamino: Quantity | None
     detector_pitch: Quantity | None
     detector_yaw: Quantity | None
+
+
+class ChecksGroup(TypedDict, total=False):
+    ignore: str | Sequence[str] | None
+    strict: bool
 
 
 class CorrectionsGroup(TypedDict, total=False):

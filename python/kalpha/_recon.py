@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from ._arrays import Array, Described, describe
 from ._center import Center, center_of
 from ._devices import Device, DeviceLike, holder
-from ._errors import ArgumentError, warn
+from ._errors import ArgumentError, Finding, findings_of, warn
 from ._keywords import CorrectionKeywords, ReconKeywords, check, encode, is_path, with_plain_method
 from ._naming import public
 from ._parameters import BeamGroup
@@ -44,6 +44,8 @@ class Report:
     """The time from planning to the end."""
     warnings: list[str]
     """All that makes the slices less than right."""
+    findings: list[Finding] = field(repr=False)
+    """What the checks of the scan against itself have found. Their messages are among the warnings."""
     rows: range = field(repr=False)
     """The detector rows."""
     found_center: Center | None = field(repr=False)
@@ -76,7 +78,9 @@ def _found_center(told: dict[str, Any]) -> Center | None:
     if told["center_uncertainty"] is None:
         return None
     evidence = {name: told[f"center_{name}"] for name in ("uncertainty", "rows", "estimates", "warnings")}
-    return center_of(evidence | {name: told[name] for name in ("center", "tilt", "tilt_uncertainty")})
+    return center_of(
+        evidence | {name: told[name] for name in ("center", "tilt", "tilt_uncertainty", "findings")}
+    )
 
 
 def _report(text: str, devices: Sequence[Device]) -> Report:
@@ -85,6 +89,7 @@ def _report(text: str, devices: Sequence[Device]) -> Report:
     told |= {name: tuple(told[name]) for name in ("shape", "range", "voxel_size") if told[name]}
     told["rows"] = range(*told["rows"])
     told["found_center"] = _found_center(told)
+    told["findings"] = findings_of(told["findings"])
     told["devices"] = [device.id for device in devices]
     warn(told["warnings"])
     return Report(**{one.name: told[one.name] for one in fields(Report)})
@@ -181,6 +186,9 @@ def reconstruct(
         ``"parallel"``, ``"fan"`` or ``"cone"``, and lengths in metres.
     lamino, center_row, detector_pitch, detector_yaw, slices
         See `ConeBeam`. In a cone, in laminography and with `vectors`, `rows` counts these slices.
+    ignore, strict
+        The scan is checked against itself, and some findings raise `InputError`. `ignore` names the checks to go on in
+        spite of, or is ``"all"``. With `strict`, every other finding raises.
     zingers, zinger_threshold, pre, rings, ring_width, delta_beta, energy, distance, hardening, scratch
         The corrections: see `correct`.
     method, filter, pad, projector, iterations, tolerance, start, bounds, mask, ray_mask, subsets, tv_weight

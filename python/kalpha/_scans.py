@@ -12,7 +12,17 @@ from . import _kalpha
 from ._arrays import Array, Described, Home, describe, describe_real, on_host
 from ._devices import Device, DeviceLike, holder, resolve, resolve_all
 from ._errors import ArgumentError, warn
-from ._keywords import Budgets, ScanKeywords, check, encode, is_path, list_of_angles, take, with_copies
+from ._keywords import (
+    Budgets,
+    InfoKeywords,
+    ScanKeywords,
+    check,
+    encode,
+    is_path,
+    list_of_angles,
+    take,
+    with_copies,
+)
 from ._naming import public
 from ._parameters import FILE_KEYWORDS
 from ._types import Path
@@ -129,6 +139,10 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
         Radians, one for each view; or a file, whose angles are degrees unless it says otherwise.
     angle_unit
         ``"deg"`` or ``"rad"``. It is needed where the span makes the unit doubtful.
+    reverse
+        Negates the angles, wherever they come from.
+    orient
+        Any of ``"transpose"``, ``"flip-rows"`` and ``"flip-columns"``, which are applied to all frames in the order given.
     vectors
         ``[view, 12]`` or a file of that, in place of angles: in voxels, as ASTRA's ``cone_vec`` or ``parallel3d_vec``.
     flats, darks
@@ -174,10 +188,11 @@ def prepare(
     return source, devices
 
 
-def info(source: Scan | Path | Sequence[Path], **keywords: Unpack[ScanKeywords]) -> str:
+def info(source: Scan | Path | Sequence[Path], **keywords: Unpack[InfoKeywords]) -> str:
     """Describes a scan's files, even if they cannot be reconstructed yet: what is there, what is assumed, and what
-    looks wrong. The keywords are those of `open_scan`, with frames given as files. The text is for people."""
-    check("info", keywords, ScanKeywords)
+    looks wrong. The keywords are those of `open_scan`, with frames given as files, and the beam, `ignore` and
+    `strict` of `reconstruct`. The text is for people."""
+    check("info", keywords, InfoKeywords)
     files, own = source._anchored() if isinstance(source, Scan) else (source, {})
     arrays, plain = _split(own | dict(keywords))
     if arrays or not _paths(files):

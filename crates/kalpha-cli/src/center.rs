@@ -6,7 +6,7 @@ use std::time::Instant;
 use clap::Args;
 use kalpha::internal::degrees;
 use kalpha::internal::parameters::Group;
-use kalpha::{Algorithm, AngleUnit, Center, DeviceId, Output, Scan};
+use kalpha::{Algorithm, AngleUnit, Center, DeviceId, Finding, Output, Scan};
 use serde_json::{Value, json};
 
 use crate::common::Common;
@@ -43,8 +43,16 @@ pub struct FindCenter {
 }
 
 impl Takes for FindCenter {
-    const GROUPS: &[Group] =
-        &[Group::Center, Group::Tilt, Group::Size, Group::Sources, Group::Angles, Group::Beam, Group::Method];
+    const GROUPS: &[Group] = &[
+        Group::Center,
+        Group::Tilt,
+        Group::Size,
+        Group::Sources,
+        Group::Angles,
+        Group::Beam,
+        Group::Checks,
+        Group::Method,
+    ];
 }
 
 impl FindCenter {
@@ -112,6 +120,7 @@ impl FindCenter {
             "sheet": report.sheet.to_string_lossy(),
             "device": device.id().to_string(),
             "warnings": report.warnings,
+            "findings": Finding::list_to_json(&report.findings),
         }))
     }
 }

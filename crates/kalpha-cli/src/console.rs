@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use kalpha::{Iteration, Progress};
+use kalpha::{Finding, Iteration, Progress};
 use serde_json::{Value, json};
 
 use crate::common::Common;
@@ -144,14 +144,22 @@ impl Console {
         let input = self.input.take();
         let (line, status) = match outcome {
             Ok(summary) => (summary, None),
-            Err(Failure { message, status, is_result }) => {
+            Err(Failure { message, status, is_result, findings }) => {
+                let others =
+                    findings.iter().flatten().filter(|finding| !message.starts_with(&finding.message));
+                for finding in others.filter(|finding| !self.warned.borrow().contains(&finding.message)) {
+                    let _ = writeln!(stderr(), "warning: {lead}{}", finding.message);
+                }
                 let _ = writeln!(
                     stderr(),
                     "error: {}{message}",
                     if message.starts_with(&lead) { "" } else { &lead }
                 );
-                let line = input
+                let mut line = input
                     .map_or(json!({ "error": message }), |input| json!({ "input": input, "error": message }));
+                if let Some(findings) = findings {
+                    line["findings"] = Finding::list_to_json(&findings);
+                }
                 (if is_result { line } else { Value::Null }, Some(status))
             }
         };

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use kalpha::ErrorKind;
+use kalpha::{ErrorKind, Finding};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -15,11 +15,13 @@ pub struct Failure {
     pub status: u8,
     /// Whether `--json` prints it. It does not where each scan has had its line.
     pub is_result: bool,
+    /// What the checks of a scan had found. Only the failure of a command on a scan has such a list.
+    pub findings: Option<Vec<Finding>>,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), status: 1, is_result: true }
+        Self { message: message.into(), status: 1, is_result: true, findings: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -30,6 +32,11 @@ impl Failure {
         Self { status: INTERRUPTED, ..Self::new("interrupted") }
     }
 
+    /// The same failure as that of a command on a scan, which lists its findings even if there are none.
+    pub fn of_scan(self) -> Self {
+        Self { findings: Some(self.findings.unwrap_or_default()), ..self }
+    }
+
     pub fn at<E: Display>(path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::new(format!("{}: {cause}", path.display()))
     }
@@ -37,10 +44,11 @@ impl Failure {
 
 impl From<kalpha::Error> for Failure {
     fn from(error: kalpha::Error) -> Self {
-        match error.kind() {
+        let failure = match error.kind() {
             ErrorKind::Argument => Self::usage(error.to_string()),
             ErrorKind::Interrupted => Self { status: INTERRUPTED, ..Self::new(error.to_string()) },
             _ => Self::new(error.to_string()),
-        }
+        };
+        Self { findings: Some(error.findings().to_vec()).filter(|findings| !findings.is_empty()), ..failure }
     }
 }

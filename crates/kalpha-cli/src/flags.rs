@@ -41,6 +41,7 @@ fn heading(group: Group) -> &'static str {
         Group::Center | Group::Tilt | Group::Rows | Group::Size => "Axis and field",
         Group::Sources => "Sources",
         Group::Angles | Group::Beam => "Geometry",
+        Group::Checks => "Checks",
         Group::Corrections => "Corrections, in their order",
         Group::OneLiners => "Lines of code",
         Group::Method => "Method",

@@ -1,8 +1,9 @@
 //! `kalpha info`.
 
 use clap::Args;
+use kalpha::Finding;
 use kalpha::internal::parameters::Group;
-use kalpha::internal::{Finding, Survey};
+use kalpha::internal::{Found, Survey};
 use serde_json::{Value, json};
 
 use crate::common::Common;
@@ -19,24 +20,30 @@ pub struct Info {
 }
 
 impl Takes for Info {
-    const GROUPS: &[Group] = &[Group::Sources, Group::Angles, Group::Beam];
+    const GROUPS: &[Group] = &[Group::Sources, Group::Angles, Group::Beam, Group::Checks];
 }
 
 impl Info {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
-        let Survey { found, assumed, warnings, problem, shape, frames, .. } =
-            Survey::of(&self.scan.inputs, &common.scan_options(&self.flags)?, Some(&self.flags.beam()))?;
-        for Finding { subject: what, detail, .. } in &found {
+        let Survey { found, assumed, warnings, findings, problem, shape, frames, .. } = Survey::of(
+            &self.scan.inputs,
+            &common.scan_options(&self.flags)?,
+            Some(&self.flags.beam()),
+            self.flags.policy(),
+        )?;
+        for Found { subject: what, detail, .. } in &found {
             let mean = frames
                 .iter()
                 .find(|set| set.kind == *what)
                 .map_or(String::new(), |set| format!("; mean {}", set.mean as f32));
             console.print(format_args!("{what:15}{detail}{mean}"));
         }
-        let doubts = assumed
-            .iter()
-            .map(|text| ("assumed", text))
-            .chain(warnings.iter().map(|text| ("looks wrong", text)));
+        let doubts = assumed.iter().map(|text| ("assumed", text)).chain(
+            warnings
+                .iter()
+                .filter(|&text| problem.as_ref().is_none_or(|problem| !problem.starts_with(text)))
+                .map(|text| ("looks wrong", text)),
+        );
         doubts
             .chain(problem.iter().map(|text| ("not ready", text)))
             .for_each(|(kind, text)| console.print(format_args!("{kind:15}{text}")));
@@ -46,6 +53,7 @@ impl Info {
             "found": Value::from_iter(found.iter().map(|of| json!({ "subject": of.subject, "detail": of.detail }))),
             "assumed": assumed,
             "warnings": warnings,
+            "findings": Finding::list_to_json(&findings),
             "problem": problem,
         });
         frames

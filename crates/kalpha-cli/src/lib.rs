@@ -35,6 +35,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::common::Common;
 use crate::console::Console;
+use crate::failure::Failure;
 
 /// Fast X-ray tomography on CPU, CUDA and OpenCL: raw detector frames in, reconstructed volume out.
 #[derive(Parser)]
@@ -104,12 +105,12 @@ pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
     let (name, given) = matches.subcommand().unwrap_or(("", &matches));
     let invocation = cluster::Invocation { launcher: &launcher, program: &program, name, given };
     if let Err(cause) = kalpha::internal::start_threads() {
-        return console.finish(Err(failure::Failure::new(cause.to_string())));
+        return console.finish(Err(Failure::new(cause.to_string())));
     }
     let outcome = match command {
-        Command::Recon(recon) => recon.run(invocation, &common, &console),
-        Command::Info(info) => info.run(&common, &console),
-        Command::Center(center) => center.run(&common, &console),
+        Command::Recon(recon) => recon.run(invocation, &common, &console).map_err(Failure::of_scan),
+        Command::Info(info) => info.run(&common, &console).map_err(Failure::of_scan),
+        Command::Center(center) => center.run(&common, &console).map_err(Failure::of_scan),
         Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),
         Command::Fft(fft) => fft.run(&common, &console),

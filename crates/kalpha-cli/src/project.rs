@@ -149,16 +149,18 @@ impl Project {
         };
         let columns = self.columns.unwrap_or(pixels(side));
         let rows = self.rows.unwrap_or(if self.rays_cross_slices() { pixels(slices) } else { slices });
-        Ok(beam.geometry(&self.angles(columns)?, [rows, columns])?)
+        let sense = if self.flags.is_reversed() { -1.0 } else { 1.0 };
+        let angles: Vec<_> = self.angles(columns)?.into_iter().map(|angle| sense * angle).collect();
+        Ok(beam.geometry(&angles, [rows, columns])?)
     }
 
     /// The angle of each view, in radians, for a detector with this many columns.
     fn angles(&self, columns: usize) -> Result<Vec<f64>> {
         match (self.flags.angles()?, self.views) {
             (None, _) => Err(Failure::usage("the angles are needed: give --angles 0:180, or a file")),
-            (Some(Radians::List(_)), Some(_)) => {
-                Err(Failure::usage("--view-count is for a range of angles, and a file has its own number"))
-            }
+            (Some(Radians::List(_)), Some(_)) => Err(Failure::usage(
+                "--view-count is for angles from START to STOP. A file or a STEP states the number itself",
+            )),
             (Some(Radians::List(angles)), None) => Ok(angles),
             (Some(Radians::Range(AngleRange { start, stop, inclusive })), views) => {
                 let views = views.map_or(columns.clamp(1, TRIAL_COLUMNS), |views| views as usize);

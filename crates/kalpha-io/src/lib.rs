@@ -24,7 +24,7 @@ mod unwritten;
 pub use dtype::Dtype;
 pub use error::{Error, Result};
 pub use exchange::write_data_exchange;
-pub use frames::Frames;
+pub use frames::{Frames, Reorientation};
 pub use hdf5::Packing;
 pub use input::{InputFile, Stamp, check_unchanged};
 pub use paths::{expand_glob, is_glob, replace_in_path, split_name};

@@ -5,28 +5,29 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
 
-use kalpha::{ErrorKind, Iteration, Progress};
+use kalpha::{ErrorKind, Finding, Iteration, Progress};
 use pyo3::prelude::*;
 
-use crate::messages::in_keywords;
+use crate::messages::{findings_in_keywords, in_keywords};
 
 /// The process that imported the package.
 static FIRST_PROCESS: AtomicU32 = AtomicU32::new(0);
 
 pub enum Failure {
-    Ours(ErrorKind, String),
+    /// The kind of the failure, its message, and what the checks of a scan had found.
+    Ours(ErrorKind, String, Vec<Finding>),
     Python(PyErr),
 }
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
 pub fn wrong(message: impl Into<String>) -> Failure {
-    Failure::Ours(ErrorKind::Argument, message.into())
+    Failure::Ours(ErrorKind::Argument, message.into(), Vec::new())
 }
 
 impl From<kalpha::Error> for Failure {
     fn from(error: kalpha::Error) -> Self {
-        Self::Ours(error.kind(), in_keywords(&error.to_string()))
+        Self::Ours(error.kind(), in_keywords(&error.to_string()), findings_in_keywords(error.findings()))
     }
 }
 
@@ -40,10 +41,11 @@ impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Python(error) => error,
-            Failure::Ours(kind, message) => Python::attach(|py| {
-                let made = py
-                    .import("kalpha._errors")
-                    .and_then(|errors| errors.call_method1("exception", (format!("{kind:?}"), message)));
+            Failure::Ours(kind, message, findings) => Python::attach(|py| {
+                let findings = Finding::list_to_json(&findings).to_string();
+                let made = py.import("kalpha._errors").and_then(|errors| {
+                    errors.call_method1("exception", (format!("{kind:?}"), message, findings))
+                });
                 made.map_or_else(|error| error, PyErr::from_value)
             }),
         }

@@ -20,6 +20,7 @@ fn forked(what: &str) -> Failure {
     Failure::Ours(
         ErrorKind::Device,
         format!("{what} before this process was forked, and cannot be used in it. {remedy}"),
+        Vec::new(),
     )
 }
 

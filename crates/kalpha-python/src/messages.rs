@@ -3,6 +3,7 @@
 //! The library names an option by its flag, as in `--pixel-size` or `--data attenuation`. Its table of options says which
 //! flags are switches and which words are values, so that these become `` `pixel_size` `` and `data='attenuation'`.
 
+use kalpha::Finding;
 use kalpha::internal::parameters;
 
 /// Switches that are not in the table, since they say how an output is written.
@@ -38,6 +39,12 @@ pub fn in_keywords(message: &str) -> String {
 
 pub fn all_in_keywords(messages: &[String]) -> Vec<String> {
     messages.iter().map(|message| in_keywords(message)).collect()
+}
+
+pub fn findings_in_keywords(findings: &[Finding]) -> Vec<Finding> {
+    let mut findings = findings.to_vec();
+    findings.iter_mut().for_each(|finding| finding.message = in_keywords(&finding.message));
+    findings
 }
 
 /// The lower-case letters and inner hyphens at the start of some text.

@@ -141,6 +141,7 @@ fn check_middles(volume: &Array<f32>, middles: &mut Array<f32>) -> Result<()> {
         format!(
             "a row of the projections that slice {slice} needs, or the next, holds NaN or infinity. Replace such values first"
         ),
+        Vec::new(),
     ))
 }
 

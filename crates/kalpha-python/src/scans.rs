@@ -7,7 +7,8 @@ use std::sync::Arc;
 use kalpha::internal::Survey;
 use kalpha::internal::parameters::Group;
 use kalpha::{
-    AngleUnit, Array, ArrayFile, Complex, Output, ReconOptions, Reconstructor, Report, ScanOptions,
+    AngleUnit, Array, ArrayFile, BeamOptions, Complex, Output, ReconOptions, Reconstructor, Report,
+    ScanOptions,
 };
 use pyo3::prelude::*;
 
@@ -15,7 +16,7 @@ use crate::arrays::{Foreign, with_real};
 use crate::calls::{Result, Watcher, released, wrong};
 use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
-use crate::messages::{all_in_keywords, in_keywords};
+use crate::messages::{all_in_keywords, findings_in_keywords, in_keywords};
 
 #[pyclass(frozen)]
 pub struct Scan {
@@ -153,6 +154,7 @@ impl Scan {
         let options = self.options(Keywords::parse(keywords)?, false)?;
         let mut found = released(py, || Ok(kalpha::find_center(scan, &options, device.get()?)?))?;
         found.warnings = all_in_keywords(&found.warnings);
+        found.findings = findings_in_keywords(&found.findings);
         Ok(found.to_json(AngleUnit::Radians).to_string())
     }
 
@@ -185,6 +187,7 @@ impl Scan {
 
 fn report_as_json(mut report: Report) -> String {
     report.warnings = all_in_keywords(&report.warnings);
+    report.findings = findings_in_keywords(&report.findings);
     if let Some(found) = &mut report.found_center {
         found.warnings = all_in_keywords(&found.warnings);
     }
@@ -194,13 +197,16 @@ fn report_as_json(mut report: Report) -> String {
 /// What `kalpha info` shows, as pairs of a subject and a line.
 #[pyfunction]
 pub fn survey(py: Python, paths: Vec<PathBuf>, keywords: &str) -> Result<Vec<(&'static str, String)>> {
-    let options = scan_options(keywords)?;
+    let groups = [Group::Sources, Group::Angles, Group::Beam, Group::Checks];
+    let arguments = Keywords::parse(keywords)?.into_arguments(&groups)?;
+    let options = arguments.scan_options()?;
+    let beam = Some(arguments.beam()).filter(|beam| *beam != BeamOptions::default());
     let Survey { found, assumed, warnings, problem, .. } =
-        released(py, || Ok(Survey::of(&paths, &options, None)?))?;
+        released(py, || Ok(Survey::of(&paths, &options, beam.as_ref(), arguments.policy())?))?;
     let remarks = [("assumed", assumed), ("warning", warnings), ("not ready", Vec::from_iter(problem))];
     let remarks =
         remarks.into_iter().flat_map(|(subject, lines)| lines.into_iter().map(move |line| (subject, line)));
-    let lines = found.into_iter().map(|finding| (finding.subject, finding.detail)).chain(remarks);
+    let lines = found.into_iter().map(|found| (found.subject, found.detail)).chain(remarks);
     Ok(lines.map(|(subject, line)| (subject, in_keywords(&line))).collect())
 }
 

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use crate::Finding;
+
 /// A result with kalpha's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -8,6 +10,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    findings: Vec<Finding>,
 }
 
 /// What kind of thing went wrong.
@@ -30,7 +33,16 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), findings: Vec::new() }
+    }
+
+    pub(crate) fn with_findings(self, findings: &[Finding]) -> Self {
+        Self { findings: findings.to_vec(), ..self }
+    }
+
+    /// What the checks of a scan had found before the failure. One of them may be its cause.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
     }
 
     /// What kind of thing went wrong.

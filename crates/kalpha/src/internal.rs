@@ -6,9 +6,10 @@ pub use kalpha_io::{
     expand_glob, follow_links, is_frame_name, is_glob, read_text, replace_in_path, split_name, start_threads,
 };
 
+pub use crate::checks::Policy;
 pub use crate::device::{all_devices, cards};
 pub use crate::recon::{missing_shards, parameters};
-pub use crate::scan::{Finding, FrameSet, Survey};
+pub use crate::scan::{Found, FrameSet, Survey};
 pub use crate::units::degrees;
 
 /// Python's `sys.path`, where a wheel may have brought NVRTC.

@@ -32,6 +32,7 @@
 mod array;
 pub mod calc;
 mod center;
+mod checks;
 mod choices;
 
 #[cfg(test)]
@@ -64,6 +65,7 @@ mod units;
 
 pub use array::{Array, Element, Float, Layout, Real};
 pub use center::{Center, Estimate};
+pub use checks::{Check, Finding};
 pub use device::{Device, DeviceId, DeviceInfo, DeviceList, DeviceOptions, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{ArrayFile, Output};
@@ -79,7 +81,7 @@ pub use recon::{
 };
 pub use resume::Share;
 pub use rings::Rings;
-pub use scan::{AngleUnit, Data, Scan, ScanOptions, read_angles, read_vectors};
+pub use scan::{AngleUnit, Data, Orient, Scan, ScanOptions, read_angles, read_vectors};
 pub use simulation::Simulation;
 pub use stream::Progress;
 pub use tomo::{

@@ -37,6 +37,12 @@ impl Picture {
         Self { size, pixels: vec![colour; size[0] * size[1]] }
     }
 
+    /// Some values in grey, `width` to a row, from the first value of the `window` as black to the second as white.
+    pub fn of_values(values: &[f32], width: usize, [black, white]: [f32; 2]) -> Self {
+        let grey = |value: &f32| [(255.0 * (value - black) / (white - black)) as u8; 3];
+        Self { size: [width, values.len() / width], pixels: values.iter().map(grey).collect() }
+    }
+
     pub fn paint(&mut self, [x, y]: [usize; 2], colour: Colour, opacity: f64) {
         if x < self.size[0] && y < self.size[1] {
             let parts = self.pixels[y * self.size[0] + x].iter_mut().zip(colour);

@@ -10,3 +10,15 @@ pub(crate) fn quantile<T: Copy + Into<f64>>(values: &mut [T], share: f64) -> T {
 pub(crate) fn median<T: Copy + Into<f64>>(values: &mut [T]) -> T {
     quantile(values, 0.5)
 }
+
+/// A quantile of the finite values, or 0 if there are none.
+pub(crate) fn finite_quantile(values: &[f32], share: f64) -> f32 {
+    let mut finite: Vec<_> = values.iter().copied().filter(|value| value.is_finite()).collect();
+    if finite.is_empty() { 0.0 } else { quantile(&mut finite, share) }
+}
+
+/// The mean of the finite values, or NaN if there are none.
+pub(crate) fn finite_mean(values: &[f32]) -> f32 {
+    let finite = values.iter().filter(|value| value.is_finite());
+    finite.clone().sum::<f32>() / finite.count() as f32
+}

@@ -11,7 +11,7 @@ use std::time::Instant;
 use clap::Args;
 use kalpha::internal::missing_shards;
 use kalpha::internal::parameters::Group;
-use kalpha::{Device, DeviceId, Output, Reconstructor};
+use kalpha::{Device, DeviceId, Finding, Output, Reconstructor};
 use serde_json::Value;
 
 use self::config::Saved;
@@ -101,7 +101,7 @@ impl Batch<'_> {
             self.console.begin(scan[0].display(), [number + 1, scans.len()]);
             let outcome = match self.reconstruct(scan) {
                 Err(failure) if failure.status == INTERRUPTED => return Err(failure),
-                outcome => outcome,
+                outcome => outcome.map_err(Failure::of_scan),
             };
             if let Some(status) = self.console.end(outcome) {
                 statuses.push(status);
@@ -112,7 +112,11 @@ impl Batch<'_> {
         saved.filter(|_| has_success).map_or(Ok(()), |saved| saved.write(None))?;
         let Some(&least_status) = statuses.iter().min() else { return Ok(Value::Null) };
         let message = format!("{} of {} scans failed: {}", failed.len(), scans.len(), failed.join(", "));
-        Err(Failure { status: if has_success { 1 } else { least_status }, is_result: false, message })
+        Err(Failure {
+            status: if has_success { 1 } else { least_status },
+            is_result: false,
+            ..Failure::new(message)
+        })
     }
 
     /// Reconstructs the scan in the files `inputs`, or submits its shards to Slurm.
@@ -130,7 +134,19 @@ impl Batch<'_> {
         if let Some(path) = &html_path {
             options = options.report(Output::new(path).force(recon.force));
         }
-        console.warn(&options.check(&scan)?);
+        // A GPU takes longer to open than the scan takes to check, so the two are done side by side.
+        let checked = std::thread::scope(|scope| {
+            let opening = (self.opened.is_none() && recon.cluster.shards().is_none()).then(|| {
+                std::thread::Builder::new().spawn_scoped(scope, || open_devices(recon, common)).ok()
+            });
+            let checked = options.check(&scan);
+            // A device that does not open is tried again below, after the errors that come before that.
+            if let Some(opening) = opening.flatten() {
+                *self.opened = opening.join().ok().and_then(Result::ok);
+            }
+            checked
+        });
+        console.warn(&checked?);
 
         let path = several::named(&recon.output, inputs);
         let output = Output::new(&path)
@@ -140,12 +156,14 @@ impl Batch<'_> {
         if let Some(shards) = recon.cluster.shards() {
             let missing = missing_shards(&scan, &options, &output, shards)?;
             let mut summary = recon.cluster.submit(self.invocation, inputs, &missing, console)?;
+            summary["findings"] = Finding::list_to_json(&options.findings(&scan)?);
             summary["input"] = scan.path().to_string_lossy().into();
             summary["output"] = path.to_string_lossy().into();
             return Ok(summary);
         }
 
-        let (devices, reconstructor) = self.open_devices()?;
+        let opened = self.opened.take().map_or_else(|| open_devices(recon, common), Ok)?;
+        let (devices, reconstructor) = self.opened.insert(opened);
         console.detail(format_args!(
             "opened the scan and {devices:?} in {:.3} s",
             started.elapsed().as_secs_f64()
@@ -161,22 +179,11 @@ impl Batch<'_> {
         summary["report"] = html_name.into();
         Ok(summary)
     }
+}
 
-    fn open_devices(&mut self) -> Result<&mut (Vec<Device>, Reconstructor)> {
-        let opened = match self.opened.take() {
-            Some(opened) => opened,
-            None => {
-                let ids = if self.recon.cluster.needs_no_gpu() {
-                    vec![DeviceId::Cpu]
-                } else {
-                    self.common.device_ids()?
-                };
-                let devices = ids.into_iter().map(|id| self.common.open(id)).collect::<Result<Vec<_>>>()?;
-                let reconstructor =
-                    devices[1..].iter().fold(Reconstructor::new(&devices[0]), Reconstructor::with_device);
-                (devices, reconstructor)
-            }
-        };
-        Ok(self.opened.insert(opened))
-    }
+fn open_devices(recon: &Recon, common: &Common) -> Result<(Vec<Device>, Reconstructor)> {
+    let ids = if recon.cluster.needs_no_gpu() { vec![DeviceId::Cpu] } else { common.device_ids()? };
+    let devices = ids.into_iter().map(|id| common.open(id)).collect::<Result<Vec<_>>>()?;
+    let reconstructor = devices[1..].iter().fold(Reconstructor::new(&devices[0]), Reconstructor::with_device);
+    Ok((devices, reconstructor))
 }

@@ -33,6 +33,9 @@ pub(super) fn memory_shortfall(source: &Source, count: usize, memory: Option<u64
 impl Frames {
     /// What it costs to read the frames a few rows at a time.
     pub fn row_cost(&self) -> RowCost {
+        if self.is_transposed {
+            return RowCost::Decoding;
+        }
         self.arrays
             .iter()
             .filter(|array| !array.has_rows_first)
@@ -57,16 +60,27 @@ impl Frames {
             (_, true) => [count, 1],
             (_, false) => [1, rows],
         };
+        let block_rows = if self.is_transposed { rows } else { block_rows };
         [block_frames.clamp(1, count.max(1)), block_rows.clamp(1, rows)]
     }
 
     /// How many [blocks](Frames::block) may be decoded at once while the frames are sampled, which no budget counts.
     pub fn blocks_at_once(&self) -> usize {
-        (SAMPLING_BYTES / self.arrays[0].source.decoded_chunk_bytes().unwrap_or(0).max(1)).max(1)
+        let whole_frame = usize::from(self.row_cost() == RowCost::Decoding)
+            * self.size[0]
+            * self.size[1]
+            * self.dtype().size();
+        (SAMPLING_BYTES / self.arrays[0].source.decoded_chunk_bytes().unwrap_or(whole_frame).max(1)).max(1)
     }
 
     /// About the most memory that `threads` threads take for themselves while they read `rows` rows.
     pub fn reading_bytes(&self, rows: usize, threads: usize) -> f64 {
+        if self.is_transposed {
+            let [count, height, columns] = self.shape();
+            let whole_frames =
+                (self.depth() * threads).min(count) as f64 * (height * columns * self.dtype().size()) as f64;
+            return whole_frames + self.clone().transposed().reading_bytes(columns, threads);
+        }
         let Array { source, has_rows_first, .. } = &self.arrays[0];
         let [count, height, columns] = self.shape().map(|length| length as f64);
         let decoded_values: f64 = match source.chunk() {

@@ -1,10 +1,13 @@
 //! A stack of detector frames, read in slabs of rows.
 
 mod cost;
+mod orient;
 mod read;
+mod scattered;
 
 use std::sync::Arc;
 
+pub use self::orient::Reorientation;
 use crate::source::Fill;
 use crate::{Dtype, Error, InputFile, Result, Source};
 
@@ -20,6 +23,8 @@ pub struct Frames {
     /// The rows and the columns of a frame.
     size: [usize; 2],
     flips: Flips,
+    /// Whether rows and columns change places, after the flips.
+    is_transposed: bool,
     /// How many exposures each stored frame is the sum of. Frames are read as the mean.
     summed: u32,
 }
@@ -92,6 +97,7 @@ impl Frames {
             arrays: vec![array],
             size,
             flips: Flips::default(),
+            is_transposed: false,
             summed: 1,
         })
     }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::cost::SAMPLING_BYTES;
 use super::{Array, FramePlace, Frames};
 use crate::dtype::with_aligned;
 use crate::{Dtype, Error, Result, with_dtype};
@@ -12,18 +11,14 @@ use crate::{Dtype, Error, Result, with_dtype};
 /// The greatest 32-bit count, with which detectors mark a masked pixel.
 const MASKED: f32 = u32::MAX as f32;
 
-/// A band of rows that is read at once for some of the frames that are wanted.
-struct Band {
-    /// Indices into the list of wanted frames.
-    members: Range<usize>,
-    rows: Range<usize>,
-}
-
 impl Frames {
     /// Reads `rows` of some frames into `out`, as `[frame, row, column]`. `out` must be aligned for the type.
     ///
     /// What was never written reads as zero, whatever the file fills it with.
     pub fn read(&self, frames: Range<usize>, rows: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
+        if self.is_transposed {
+            return self.read_transposed(frames, rows, dtype, out);
+        }
         let [height, columns] = self.size;
         let stored_rows = if self.flips.rows { height - rows.end..height - rows.start } else { rows };
         let frame_bytes = stored_rows.len() * columns * dtype.size();
@@ -101,56 +96,6 @@ impl Frames {
             Ok(values)
         })
     }
-
-    /// Reads a few whole frames as floats, with NaN for masked pixels. `wanted` is in rising order. Where the frames share
-    /// chunks, each chunk is decoded once.
-    pub fn whole_frames(&self, wanted: &[usize]) -> Result<Vec<Vec<f32>>> {
-        let mut frames = vec![Vec::new(); wanted.len()];
-        for batch in self.plan_bands(wanted).chunks(self.blocks_at_once()) {
-            let read = |band: &Band| self.read_band(&wanted[band.members.clone()], band.rows.clone());
-            let parts_of_bands: Vec<_> = batch.par_iter().map(read).collect::<Result<_>>()?;
-            for (band, parts) in batch.iter().zip(parts_of_bands) {
-                for (frame, part) in frames[band.members.clone()].iter_mut().zip(parts) {
-                    frame.extend(part);
-                }
-            }
-        }
-        Ok(frames)
-    }
-
-    /// Divides the reading of whole frames. Frames that share chunks are read together, one row of chunks at a time, if
-    /// that fits in memory. Any other frame is read alone.
-    fn plan_bands(&self, wanted: &[usize]) -> Vec<Band> {
-        let [block_frames, block_rows] = self.block();
-        let [height, columns] = self.size;
-        let mut bands = Vec::new();
-        let mut first = 0;
-        for group in wanted.chunk_by(|one, next| one / block_frames == next / block_frames) {
-            let members = first..first + group.len();
-            first = members.end;
-            let band_bytes = span_of(group).len() * block_rows * columns * size_of::<f32>();
-            if group.len() > 1 && band_bytes <= SAMPLING_BYTES {
-                for top in (0..height).step_by(block_rows) {
-                    bands.push(Band { members: members.clone(), rows: top..height.min(top + block_rows) });
-                }
-            } else {
-                bands.extend(members.map(|member| Band { members: member..member + 1, rows: 0..height }));
-            }
-        }
-        bands
-    }
-
-    /// Gives `rows` of each frame of a `group`, from one read that spans the group.
-    fn read_band(&self, group: &[usize], rows: Range<usize>) -> Result<Vec<Vec<f32>>> {
-        let length = rows.len() * self.size[1];
-        let values = self.floats_of(span_of(group), rows)?;
-        Ok(group.iter().map(|frame| values[(frame - group[0]) * length..][..length].to_vec()).collect())
-    }
-}
-
-/// The range from the first to the last of some frames, which are in rising order.
-fn span_of(frames: &[usize]) -> Range<usize> {
-    frames[0]..frames[frames.len() - 1] + 1
 }
 
 impl Array {

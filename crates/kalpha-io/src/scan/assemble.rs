@@ -29,7 +29,12 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     }
 
     apply_overrides(&mut places, &mut sorted, overrides);
-    let monitor = read_monitor(&places, &sorted, overrides, notes)?;
+    let has_own_flats = !sorted.flats.is_empty() && places.flats.is_empty();
+    let monitor = read_monitor(&places, &sorted, has_own_flats, overrides, notes)?;
+    let own_monitor = places.monitor.as_ref().filter(|_| monitor.is_none()).and_then(|place| {
+        let readings = place.table(Subject::Monitor).ok()?;
+        monitor::sort(place.to_string(), readings, &sorted.keys, has_own_flats, &mut Notes::default()).ok()
+    });
     let mut darks = sorted.darks.take();
     if let Some(place) = &places.darks {
         darks = Some(references::open(place, Role::Darks, &views, overrides, notes)?);
@@ -37,7 +42,10 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     let view_angles =
         angles.as_ref().ok().map(|(stored, _)| &stored.values[..]).filter(|values| values.len() == count);
     let (flats, series) = open_flats(&places, &mut sorted, view_angles, overrides, notes)?;
-    let darks = darks.map(|darks| darks.flipped(places.flips));
+    let exposures =
+        places.exposures.as_ref().and_then(|times| times.read(&sorted, has_own_flats, series.len()));
+    let upright = |frames: Frames| frames.flipped(places.flips).oriented(&overrides.orient);
+    let darks = darks.map(upright);
     let darks = references::or_constant(Role::Darks, darks, places.dark_constant, notes)?;
     let open_map = |map| references::open_like(&Place::from(map), &views, overrides, "dead-pixels");
     let dead_pixels = overrides.dead_pixels.clone().map(open_map).transpose()?;
@@ -51,7 +59,7 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
         notes.warn_once(frames.warnings());
     }
     Ok(Parts {
-        views: views.flipped(places.flips),
+        views: upright(views),
         flats,
         series,
         darks,
@@ -59,7 +67,9 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
         numberings: sorted.numberings,
         may_return: places.keys.is_some() && !places.has_control_keys,
         monitor,
-        dead_pixels: dead_pixels.map(|map| map.flipped(places.flips)),
+        own_monitor,
+        exposures,
+        dead_pixels: dead_pixels.map(upright),
         quantities: places.quantities,
         translations: places
             .translations
@@ -87,6 +97,7 @@ fn apply_overrides(places: &mut Places, sorted: &mut Sorted, overrides: &Overrid
         places.flats =
             Vec::from_iter(overrides.flats.clone().map(|flats| (When::AfterViews(0), flats.into())));
         places.flat_constant = None;
+        places.exposures.iter_mut().for_each(|exposures| exposures.of_flats = None);
     }
     if overrides.is_corrected || overrides.darks.is_some() {
         sorted.darks = None;
@@ -133,6 +144,7 @@ fn around_dropped_frames(
 fn read_monitor(
     places: &Places,
     sorted: &Sorted,
+    has_own_flats: bool,
     overrides: &Overrides,
     notes: &mut Notes,
 ) -> Result<Option<Monitor>> {
@@ -146,9 +158,9 @@ fn read_monitor(
             )));
         }
         (None, unused) => {
-            notes
-                .found
-                .extend(unused.iter().map(|place| ("monitor", format!("{place}, for --monitor auto"))));
+            notes.found.extend(unused.iter().map(|place| {
+                ("monitor", format!("{place}, which is used if the air confirms it, or with --monitor auto"))
+            }));
             return Ok(None);
         }
     };
@@ -158,7 +170,6 @@ fn read_monitor(
             place.table(Subject::Monitor).map_err(|cause| Error::Input(format!("the monitor: {cause}")))?
         }
     };
-    let has_own_flats = !sorted.flats.is_empty() && places.flats.is_empty();
     monitor::sort(place.to_string(), readings, &sorted.keys, has_own_flats, notes).map(Some)
 }
 
@@ -185,7 +196,7 @@ fn open_flats(
         series.push((count, runs[0].views_before));
     }
     let frames = flats.into_iter().map(|run| run.frames).reduce(Frames::chain);
-    let frames = frames.map(|frames| frames.flipped(places.flips));
+    let frames = frames.map(|frames| frames.flipped(places.flips).oriented(&overrides.orient));
     let flats = references::or_constant(Role::Flats, frames, places.flat_constant, notes)?;
     if !matches!(flats, Some(Reference::Frames(_))) {
         series.clear();

@@ -1,7 +1,7 @@
 //! The Data Exchange layout of the Advanced Photon Source.
 
 use super::metadata::{self, DISTANCE, ENERGY, PIXEL, number};
-use super::{Angles, Notes, Place, Places, Quantities, When};
+use super::{Angles, Exposures, Notes, Place, Places, Quantities, When};
 use crate::hdf5::Reader;
 use crate::{Result, Table};
 
@@ -54,6 +54,7 @@ pub(super) fn places(file: &Reader, entry: &str, notes: &mut Notes) -> Result<Pl
         .or_else(|| planned_angles(file))
         .unwrap_or(Angles::Missing(format!("{entry}/theta")));
     places.triggers = triggers(file, &views);
+    places.exposures = exposures(file);
     places.quantities = quantities(file, notes);
     Ok(places)
 }
@@ -69,6 +70,16 @@ fn constant(file: &Reader, kind: &str, frames: &str, notes: &mut Notes) -> Optio
         notes.readings.push(format!("the {kind} level {value}"));
     }
     Some(value)
+}
+
+/// The exposure times. The flats have one of their own only if the file says that it is different.
+fn exposures(file: &Reader) -> Option<Exposures> {
+    let times = Place::first_in(file, "/measurement/instrument/detector", &["exposure_time"])?;
+    let is_different = file
+        .text(&setting(file, "flat_fields", "different_flat_exposure", "different_exposure"))
+        .is_some_and(|answer| answer.eq_ignore_ascii_case("different"));
+    let of_flats = number(file, &setting(file, "flat_fields", "flat_exposure_time", "exposure_time"));
+    Some(Exposures { times, of_flats: of_flats.filter(|_| is_different) })
 }
 
 fn quantities(file: &Reader, notes: &mut Notes) -> Quantities {

@@ -6,6 +6,7 @@
 mod assemble;
 mod esrf;
 mod exchange;
+mod exposure;
 mod flips;
 mod folder;
 mod metadata;
@@ -19,11 +20,12 @@ mod views;
 
 use std::path::{Path, PathBuf};
 
+use self::exposure::Exposures;
 pub use self::metadata::{Quantities, Quantity};
 pub use self::monitor::Monitor;
 use self::place::Place;
 pub use self::stage::Translation;
-use crate::frames::Flips;
+use crate::frames::{Flips, Reorientation};
 use crate::hdf5::{Reader, is_hdf5};
 use crate::source::{names, zarr};
 use crate::{Error, Frames, InMemory, InputFile, Result, Table, split_name, start_threads};
@@ -54,6 +56,8 @@ pub struct Overrides {
     pub readings: Option<Vec<f64>>,
     /// An image that is not 0 where the detector is dead.
     pub dead_pixels: Option<Given>,
+    /// How every frame is turned or mirrored, after any flips that the files state.
+    pub orient: Vec<Reorientation>,
     /// Whether the views are stored row by row.
     pub sinograms: bool,
     /// Whether files may be missing from a numbered series.
@@ -123,6 +127,10 @@ pub struct Parts {
     pub may_return: bool,
     /// The monitor's readings, if the user asked for them.
     pub monitor: Option<Monitor>,
+    /// The readings of the scan's own monitor, if the user asked for no monitor.
+    pub own_monitor: Option<Monitor>,
+    /// The exposure times that the files state, as if they were a monitor's readings.
+    pub exposures: Option<Monitor>,
     /// The map of dead pixels, if the user gave one.
     pub dead_pixels: Option<Frames>,
     /// What the files say of the set-up.
@@ -184,6 +192,7 @@ struct Places {
     most_views: Option<usize>,
     flips: Flips,
     monitor: Option<Place>,
+    exposures: Option<Exposures>,
     quantities: Quantities,
     /// The positions of the sample stage, in each frame or in each view.
     translations: Vec<Translation>,
@@ -205,6 +214,7 @@ impl Places {
             most_views: None,
             flips: Flips::default(),
             monitor: None,
+            exposures: None,
             quantities: Quantities::default(),
             translations: Vec::new(),
         }

@@ -12,6 +12,7 @@ const MOST_UNEVENNESS: f64 = 2.0;
 const FEWEST_OF_A_TOTAL: usize = 8;
 
 /// The readings of the beam monitor. They are not checked, so a value may make no sense.
+#[derive(Clone)]
 pub struct Monitor {
     /// Where the readings are stored, for messages.
     pub name: String,

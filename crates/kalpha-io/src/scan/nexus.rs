@@ -1,7 +1,7 @@
 //! NXtomo, and Diamond's NeXus files that only have a detector with image keys.
 
 use super::metadata::{self, DISTANCE, ENERGY, PIXEL};
-use super::{Angles, Notes, Place, Places, Quantities, Translation, flips};
+use super::{Angles, Exposures, Notes, Place, Places, Quantities, Translation, flips};
 use crate::hdf5::Reader;
 use crate::{Error, Result};
 
@@ -107,6 +107,7 @@ pub(super) fn places(file: &Reader, scan: &str, notes: &mut Notes) -> Result<Pla
     places.flips = flips::of_detector(file, entry, &detector, notes);
     places.translations = Translation::all_in(file, &format!("{entry}/sample"));
     places.monitor = Place::first_in(file, entry, &["control/data"]);
+    places.exposures = of_detector("count_time").map(|times| Exposures { times, of_flats: None });
     places.quantities = quantities(file, entry, &detector, notes);
     Ok(places)
 }

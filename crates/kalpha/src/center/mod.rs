@@ -14,9 +14,9 @@ pub(crate) mod tilt;
 
 use rayon::prelude::*;
 
-use crate::Device;
 use crate::error::{Result, error};
 use crate::rank::median;
+use crate::{Device, Finding};
 
 /// Standard deviations in the stated uncertainty.
 const COVERAGE: f64 = 2.5;
@@ -45,6 +45,8 @@ pub struct Center {
     pub estimates: Vec<Estimate>,
     /// Reasons for doubt. Show these to the user.
     pub warnings: Vec<String>,
+    /// What the checks of the scan against itself have found. A [`Report`](crate::Report) has those itself.
+    pub findings: Vec<Finding>,
 }
 
 /// One method's answer.
@@ -171,13 +173,13 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
         rows,
         estimates,
         warnings,
+        findings: Vec::new(),
     })
 }
 
 /// A blank view has been replaced by a copy of its neighbour, and one without the sample or the full beam is off the
 /// level of its neighbours. Either would mislead at the seam. Gives the warning.
 fn drop_odd_views(Sinograms { rows, angles, columns, .. }: &mut Sinograms) -> Option<String> {
-    const NEAR: usize = 3;
     let views = angles.len();
     let columns = *columns;
     let lines = |view: usize| rows.iter().map(move |(_, values)| &values[view * columns..][..columns]);
@@ -185,16 +187,12 @@ fn drop_odd_views(Sinograms { rows, angles, columns, .. }: &mut Sinograms) -> Op
         .into_par_iter()
         .map(|view| lines(view).flatten().sum::<f32>() / (rows.len() * columns) as f32)
         .collect();
-    let median = |mut values: Vec<f32>| median(&mut values);
-    let allowed = 0.02 + 20.0 * median(levels.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect());
+    let is_off_level = views_off_level(&levels);
     let is_odd = |view: usize| {
         let is_copy = [view.wrapping_sub(1), view + 1]
             .into_iter()
             .any(|other| other < views && lines(view).eq(lines(other)));
-        is_copy
-            || (levels[view] - median(levels[view.saturating_sub(NEAR)..views.min(view + NEAR + 2)].to_vec()))
-                .abs()
-                > allowed
+        is_copy || is_off_level[view]
     };
     let (odd, kept): (Vec<_>, Vec<_>) = (0..views).partition(|&view| is_odd(view));
     let first = odd.first().filter(|_| 10 * odd.len() < views)?;
@@ -206,6 +204,15 @@ fn drop_odd_views(Sinograms { rows, angles, columns, .. }: &mut Sinograms) -> Op
         "{} view(s), the first being {first}, are blank, repeated or unlike their neighbours, and had no part in the search for the axis",
         odd.len()
     ))
+}
+
+/// Whether each view's mean attenuation is far from those of its neighbours. There are at least two views.
+pub(crate) fn views_off_level(levels: &[f32]) -> Vec<bool> {
+    const NEAR: usize = 3;
+    let allowed = 0.02
+        + 20.0 * median(&mut levels.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect::<Vec<_>>());
+    let around = |view: usize| levels[view.saturating_sub(NEAR)..levels.len().min(view + NEAR + 2)].to_vec();
+    (0..levels.len()).map(|view| (levels[view] - median(&mut around(view))).abs() > allowed).collect()
 }
 
 /// By their inverse variances. Scatter beyond those widens the result.

@@ -4,7 +4,7 @@
 
 use rayon::prelude::*;
 
-use super::{COVERAGE, Guess};
+use super::COVERAGE;
 use crate::error::{Result, error};
 
 pub(crate) const MOST_TILT: f64 = 10.0 * std::f64::consts::PI / 180.0;
@@ -171,7 +171,19 @@ fn search(pairs: &[[Frame; 2]], [rows, columns]: [usize; 2]) -> Option<Axis> {
     scores.into_iter().min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, axis)| axis)
 }
 
-fn fit(pairs: &[[Frame; 2]]) -> Option<Guess> {
+/// The line that fits best, and how well.
+struct Fitted {
+    axis: Axis,
+    deviation: f64,
+    /// The frames at their largest, as they were compared.
+    pairs: Vec<[Frame; 2]>,
+}
+
+/// Refines the line that `start` gives for the smallest copies of the frames, and for their full shape.
+fn fit(
+    pairs: &[[Frame; 2]],
+    start: impl FnOnce(&[[Frame; 2]], [usize; 2]) -> Option<Axis>,
+) -> Option<Fitted> {
     let reduced = |pairs: &[[Frame; 2]], steps| {
         pairs.iter().map(|pair| pair.each_ref().map(|frame| frame.reduced(steps))).collect::<Vec<_>>()
     };
@@ -181,9 +193,9 @@ fn fit(pairs: &[[Frame; 2]]) -> Option<Guess> {
         let steps = sides.map(|side| if side >= 2 * FEWEST_ROWS { 2 } else { 1 });
         sides.iter().any(|&side| side > COARSE_SIDE).then(|| reduced(pairs, steps))
     };
-    let levels: Vec<_> =
+    let mut levels: Vec<_> =
         std::iter::successors(Some(reduced(&reduced(pairs, [1; 2]), [1; 2])), halved).collect();
-    let mut axis = search(&levels.last()?[..1], shape)?;
+    let mut axis = start(&levels.last()?[..1], shape)?;
     let mut last = Moments::default();
     for pairs in levels.iter().rev() {
         for _ in 0..30 {
@@ -199,14 +211,41 @@ fn fit(pairs: &[[Frame; 2]]) -> Option<Guess> {
     (last.products[0][0] < WORST_MATCH * last.variance()
         && axis.tilt.abs() <= MOST_TILT
         && deviation.is_finite())
-    .then_some(Guess { value: axis.tilt, deviation })
+    .then(|| Fitted { axis, deviation, pairs: levels.swap_remove(0) })
+}
+
+/// A tilt that was found near an expected one.
+pub(crate) struct Lean {
+    /// In radians, as is the uncertainty.
+    pub tilt: f64,
+    pub uncertainty: f64,
+    /// The difference between mirror images, as a share of that at the expected tilt.
+    pub share_left: f64,
+}
+
+/// Finds the tilt without a search, from an `expected` one and the axis's `column` in the middle row.
+pub(crate) fn lean(pairs: &[[Frame; 2]], column: f64, expected: f64) -> Option<Lean> {
+    let start = |_: &[[Frame; 2]], [rows, _]: [usize; 2]| {
+        Some(Axis { row: (rows - 1) as f64 / 2.0, column, tilt: expected })
+    };
+    let Fitted { axis, deviation, pairs } = fit(pairs, start)?;
+    // The mean square that is left at a tilt, once the column has been moved to suit it.
+    let left = |tilt: f64| {
+        let Moments { count, products } = Moments::of(&pairs, Axis { tilt, ..axis });
+        (products[0][0] - products[0][1].powi(2) / products[1][1]) / count
+    };
+    Some(Lean {
+        tilt: axis.tilt,
+        uncertainty: COVERAGE * deviation,
+        share_left: (left(axis.tilt) / left(expected)).sqrt(),
+    })
 }
 
 /// The tilt and its uncertainty, in radians that are whole thousandths of a degree.
 pub(crate) fn estimate(pairs: &[[Frame; 2]]) -> Result<[f64; 2]> {
     let rounded = |angle: f64| ((1e3 * angle.to_degrees()).round() / 1e3 + 0.0).to_radians();
-    let Guess { value, deviation } = fit(pairs).ok_or_else(|| {
+    let Fitted { axis, deviation, .. } = fit(pairs, search).ok_or_else(|| {
         error!(Input, "the tilt cannot be found: opposite views are no mirror images about any line within 10 degrees of a column. Give it as a number, with --tilt")
     })?;
-    Ok([rounded(value), rounded(COVERAGE * deviation + 1e-5)])
+    Ok([rounded(axis.tilt), rounded(COVERAGE * deviation + 1e-5)])
 }

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use kalpha_io::InputFile;
 
 use crate::calc::LineOptions;
+use crate::checks::Policy;
 
-use crate::{Algorithm, BeamOptions, Output, Rings, Units};
+use crate::{Algorithm, BeamOptions, Check, Output, Rings, Units};
 
 /// How to reconstruct a scan.
 ///
@@ -41,6 +42,7 @@ pub struct ReconOptions {
     pub(super) post: Option<String>,
     pub(super) line_options: LineOptions,
     pub(super) scratch: Option<PathBuf>,
+    pub(super) policy: Policy,
     /// Files that gave some of these options, and that no output may replace.
     pub(super) protected: Vec<InputFile>,
 }
@@ -173,6 +175,18 @@ impl ReconOptions {
     /// the temporary one.
     pub fn scratch(self, folder: impl Into<PathBuf>) -> Self {
         Self { scratch: Some(folder.into()), ..self }
+    }
+
+    /// Goes on in spite of what these checks find. Their [findings](crate::Finding) are still reported.
+    pub fn ignore(mut self, checks: &[Check]) -> Self {
+        self.policy.ignored = checks.to_vec();
+        self
+    }
+
+    /// Whether every finding of a check that is not ignored stops the work, and not only those that make the volume useless.
+    pub fn strict(mut self, is_strict: bool) -> Self {
+        self.policy.is_strict = is_strict;
+        self
     }
 
     /// The defines and the border of the one-liners [`pre`](Self::pre) and [`post`](Self::post).

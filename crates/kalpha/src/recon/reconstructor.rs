@@ -60,13 +60,17 @@ impl Reconstructor {
         options: &ReconOptions,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Vec<f32>, Report)> {
-        self.in_memory(scan, options, &mut progress, |job, workers, html, progress| {
-            let (volume, report) = output::to_vec(job, workers, progress)?;
-            if let Some(html) = html {
-                html.add(0, &volume);
-            }
-            Ok((volume, report))
-        })
+        self.in_memory(
+            Setup::new(scan, options)?.checked()?,
+            &mut progress,
+            |job, workers, html, progress| {
+                let (volume, report) = output::to_vec(job, workers, progress)?;
+                if let Some(html) = html {
+                    html.add(0, &volume);
+                }
+                Ok((volume, report))
+            },
+        )
     }
 
     /// Reconstructs into an array on any device, which `allocate` makes once its shape is known. Giving none stops the work.
@@ -79,16 +83,20 @@ impl Reconstructor {
         allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
-        self.in_memory(scan, options, &mut progress, |job, workers, html, progress| {
-            let mut volume = allocated(allocate, job.setup.geometry.volume_shape())?;
-            let report = output::to_array(job, workers, &mut volume, progress)?;
-            match (html, volume.as_mut_slice()) {
-                (Some(html), Some(values)) => html.add(0, values),
-                (Some(html), None) => html.add(0, &volume.to_vec()?),
-                (None, _) => {}
-            }
-            Ok((volume, report))
-        })
+        self.in_memory(
+            Setup::new(scan, options)?.checked()?,
+            &mut progress,
+            |job, workers, html, progress| {
+                let mut volume = allocated(allocate, job.setup.geometry.volume_shape())?;
+                let report = output::to_array(job, workers, &mut volume, progress)?;
+                match (html, volume.as_mut_slice()) {
+                    (Some(html), Some(values)) => html.add(0, values),
+                    (Some(html), None) => html.add(0, &volume.to_vec()?),
+                    (None, _) => {}
+                }
+                Ok((volume, report))
+            },
+        )
     }
 
     /// Runs only the corrections, and gives the line integrals that would be reconstructed, as `[view, row, column]`, on the
@@ -114,7 +122,7 @@ impl Reconstructor {
         };
         let mut scan = scan.clone();
         scan.vectors.clear();
-        self.in_memory(&scan, &options, &mut progress, |job, _, _, progress| {
+        self.in_memory(Setup::new(&scan, &options)?, &mut progress, |job, _, _, progress| {
             let shape = job.setup.geometry.projections_shape();
             let mut attenuation = allocated(allocate, shape)?;
             let mut report = output::corrected_views(job, &mut attenuation, progress)?;
@@ -133,34 +141,35 @@ impl Reconstructor {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Report> {
         let scratch = options.scratch.clone().or_else(|| nearest_folder(output.path()));
-        let setup = Setup::new(scan, &ReconOptions { scratch, ..options.clone() })?;
-        output::to_files(setup, &mut self.workers, output, &mut progress)
+        let setup = Setup::new(scan, &ReconOptions { scratch, ..options.clone() })?.checked()?;
+        let explain = setup.explain();
+        output::to_files(setup, &mut self.workers, output, &mut progress).map_err(explain)
     }
 
     /// Prepares a job whose result stays in memory, lets `work` run it, and writes the HTML report if one is asked for.
     fn in_memory<T>(
         &mut self,
-        scan: &Scan,
-        options: &ReconOptions,
+        setup: Setup,
         progress: Watcher,
         work: impl FnOnce(&Job, &mut Workers, Option<&HtmlReport>, Watcher) -> Result<(T, Report)>,
     ) -> Result<(T, Report)> {
-        if options.bits.is_some_and(|bits| bits != 32) {
+        let scan = &setup.scan;
+        if setup.options.bits.is_some_and(|bits| bits != 32) {
             return Err(error!(
                 Argument,
                 "integers are for files, and a volume in memory has floats. Leave out --bits"
             ));
         }
         let started = Instant::now();
-        let setup = Setup::new(scan, options)?;
         HtmlReport::check_name(&setup, false)?;
         let mut html = HtmlReport::open(&setup)?;
         scan.check_unchanged()?;
-        let job = self.workers.prepare(&setup, JobHints::default(), progress)?;
+        let job = self.workers.prepare(&setup, JobHints::default(), progress).map_err(setup.explain())?;
         if let Some(html) = &mut html {
             html.begin(&job.setup);
         }
-        let (result, mut report) = work(&job, &mut self.workers, html.as_ref(), progress)?;
+        let (result, mut report) =
+            work(&job, &mut self.workers, html.as_ref(), progress).map_err(setup.explain())?;
         scan.check_unchanged()?;
         report.elapsed = started.elapsed();
         if let Some(html) = html {

@@ -12,7 +12,7 @@ use super::run::{Job, StageTimes};
 use super::schedule::Plan;
 use super::setup::Setup;
 use crate::tomo::Tally;
-use crate::{AngleUnit, Center, Method, Solution};
+use crate::{AngleUnit, Center, Check, Finding, Method, Solution};
 
 /// What a reconstruction did.
 #[derive(Debug, Clone)]
@@ -58,6 +58,8 @@ pub struct Report {
     pub zingers: u64,
     /// All that makes the slices less than right. Show these to the user.
     pub warnings: Vec<String>,
+    /// What the checks of the scan against itself have found. Their messages are among the warnings.
+    pub findings: Vec<Finding>,
     /// The time from planning to the end.
     pub elapsed: Duration,
     /// The name of each stage, and how long it was busy. The stages overlap, so the longest is the bottleneck.
@@ -115,6 +117,7 @@ impl Report {
             repaired_pixels: 0,
             zingers: 0,
             warnings: setup.warnings(),
+            findings: setup.examination.findings.clone(),
             elapsed: Duration::ZERO,
             stages: Vec::new(),
             settings: repeated_settings(setup),
@@ -132,6 +135,8 @@ impl Report {
         let pixels = views * setup.binning.raw_rows(&setup.source_rows).len() * columns;
         let solution = Solution::from(solver);
         let formula = setup.corrections.flag_of_formula().filter(|_| not_finite > 0);
+        let has_found = |check: Check| setup.scan.findings.iter().any(|finding| finding.check == check);
+        let repairs = repairs.without_frames(has_found(Check::Flats), has_found(Check::Darks));
         let warnings = &mut report.warnings;
         warnings.extend(setup.scan.reading_warnings());
         warnings.extend(plan.warnings.clone());
@@ -183,6 +188,7 @@ impl Report {
             "repaired_pixels": self.repaired_pixels,
             "zingers": self.zingers,
             "warnings": self.warnings,
+            "findings": Finding::list_to_json(&self.findings),
             "seconds": self.elapsed.as_secs_f64(),
             "stage_seconds": Value::from_iter(self.stages.iter().map(|&(name, busy)| (name, busy.as_secs_f64()))),
         });
@@ -234,6 +240,7 @@ impl Center {
             "rows": self.rows,
             "estimates": Value::from_iter(estimates),
             "warnings": self.warnings,
+            "findings": Finding::list_to_json(&self.findings),
         })
     }
 }

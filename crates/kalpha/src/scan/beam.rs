@@ -4,6 +4,44 @@ use kalpha_io::scan::{Monitor, Notes};
 
 use crate::error::{Result, error};
 
+/// Readings that change no view by this share are as good as constant.
+const LEAST_CORRECTION: f32 = 1e-3;
+
+/// A correction for the beam's strength and the exposure of each view.
+#[derive(Clone, Default)]
+pub(crate) struct Flux {
+    /// What each view's transmission is multiplied by. It is empty if nothing is corrected.
+    pub factors: Vec<f32>,
+    /// What the factors come from, in the words of the report's steps.
+    pub sources: Vec<&'static str>,
+}
+
+impl Flux {
+    /// The correction by some `readings` that the user did not ask for, unless they make no sense or never change.
+    pub(super) fn offered(
+        source: &'static str,
+        readings: Option<&Monitor>,
+        series: &[(usize, usize)],
+        kept: &[usize],
+    ) -> Option<Self> {
+        let factors = factors(readings?, series, kept, &mut Notes::default()).ok()?;
+        factors
+            .iter()
+            .any(|factor| (factor - 1.0).abs() > LEAST_CORRECTION)
+            .then(|| Self { factors, sources: vec![source] })
+    }
+
+    /// This correction and another, one after the other.
+    pub fn times(&self, other: &Self) -> Self {
+        let factor = |flux: &Self, view: usize| flux.factors.get(view).copied().unwrap_or(1.0);
+        let views = 0..self.factors.len().max(other.factors.len());
+        Self {
+            factors: views.map(|view| factor(self, view) * factor(other, view)).collect(),
+            sources: [&self.sources[..], &other.sources].concat(),
+        }
+    }
+}
+
 /// A view's place among the series of flats: 0 at the first series, 1 at the second, and so on.
 ///
 /// Each series is given as its number of flats and the number of views before it. It lies halfway between two views.

@@ -3,11 +3,13 @@
 mod angles;
 mod arrays;
 mod beam;
-mod checks;
+pub(crate) mod copies;
+mod mend;
 mod motion;
 mod options;
 mod span;
 mod survey;
+mod unwritten;
 mod wild;
 
 use std::fmt;
@@ -21,10 +23,12 @@ use serde_json::Value;
 pub(crate) use self::angles::check_usual_unit;
 pub use self::angles::{AngleUnit, read_angles, read_vectors};
 pub(crate) use self::arrays::Resident;
+pub(crate) use self::beam::Flux;
 use self::options::Air;
-pub use self::options::{Data, ScanOptions};
+pub use self::options::{Data, Orient, ScanOptions};
 pub(crate) use self::span::Span;
-pub use self::survey::{Finding, FrameSet, Survey};
+pub use self::survey::{Found, FrameSet, Survey};
+use crate::checks::{Finding, Learnt, sort_references};
 use crate::error::{Result, error};
 
 /// Projections with their angles, and with their flat and dark fields. Frames are read only when they are needed.
@@ -39,8 +43,8 @@ pub struct Scan {
     pub(crate) darks: Option<Reference>,
     /// The columns that see only air.
     pub(crate) air: Vec<Range<usize>>,
-    /// For each view, what the monitor multiplies its transmission by. It may be empty.
-    pub(crate) monitor: Vec<f32>,
+    /// The correction by a monitor and by exposure times.
+    pub(crate) flux: Flux,
     /// Whether each pixel is dead, as `[row, column]`. It is empty without a map of them.
     pub(crate) dead_pixels: Vec<bool>,
     pub(crate) data: Data,
@@ -48,6 +52,9 @@ pub struct Scan {
     /// How the scan was opened, to be stored with an output.
     pub(crate) provenance: Value,
     pub(crate) warnings: Vec<String>,
+    /// What was found and mended when it was opened.
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) learnt: Learnt,
     /// Every file that is read.
     pub(crate) files: Vec<InputFile>,
     /// Files that gave its options. They must not be replaced, though they are not read again.
@@ -84,7 +91,7 @@ impl Scan {
         Self::new(paths, find_parts(paths, options, &mut notes)?, options, &mut notes)
     }
 
-    fn new(paths: &[PathBuf], parts: Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Self> {
+    fn new(paths: &[PathBuf], mut parts: Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Self> {
         let air = air_columns(options, parts.views.shape()[2])?;
         if options.data == Data::Counts && parts.flats.is_none() && air.is_empty() {
             return Err(error!(
@@ -97,8 +104,9 @@ impl Scan {
         let angles = angles::of_views(&parts, options, notes)?;
         let kept = chosen_views(options, angles.len())?;
         let views = parts.views.choose(kept.clone());
-        let angles = kept.clone().map(|view| angles[view]).collect::<Vec<_>>();
-        checks::refuse_blank_end(&views, kept.clone())?;
+        let sense = options.sense()?;
+        let angles = kept.clone().map(|view| sense * angles[view] + 0.0).collect::<Vec<_>>();
+        unwritten::refuse_blank_end(&views, kept.clone())?;
         if parts.monitor.is_some() && (!air.is_empty() || options.data == Data::Attenuation) {
             return Err(error!(
                 Argument,
@@ -109,30 +117,28 @@ impl Scan {
         if !options.has_vectors() {
             motion::check_stage(&parts, &numbers, notes)?;
         }
+        let findings = sort_references(&mut parts, notes);
         let monitor = parts
             .monitor
             .as_ref()
             .map(|monitor| beam::factors(monitor, &parts.series, &numbers, notes))
             .transpose()?;
-        if air.is_empty() && monitor.is_none() {
-            notes.warnings.extend(checks::warning_about_level(&views, &parts.flats, options.data)?);
-        }
+        let exposures = Flux::offered("exposure times", parts.exposures.as_ref(), &parts.series, &numbers);
+        let own_monitor = Flux::offered("monitor", parts.own_monitor.as_ref(), &parts.series, &numbers);
         if parts.flats.is_some() && parts.darks.is_none() {
             notes.warnings.push("the scan has no dark fields, so the dark is taken to be 0".into());
         }
-        notes.warnings.extend(checks::warning_about_zero_angles(&angles));
-        let mut provenance = options.provenance(paths, &air, &angles);
-        if !notes.readings.is_empty() {
-            provenance["readings"] = notes.readings.clone().into();
-        }
-        Ok(Self {
+        notes.warnings.extend(unwritten::warning_about_zero_angles(&angles));
+        let mut scan = Self {
             wild_limit: wild::limit(&views, options.data)?,
             protected: options.protected.clone(),
             among_flats: kept.map(|view| beam::among_flats(&parts.series, view)).collect(),
-            monitor: monitor.unwrap_or_default(),
+            flux: monitor.map(|factors| Flux { factors, sources: vec!["monitor"] }).unwrap_or_default(),
             dead_pixels: dead_pixels(parts.dead_pixels.as_ref(), options.data)?,
             quantities: parts.quantities,
-            provenance,
+            provenance: options.provenance(paths, &air, &angles),
+            findings,
+            learnt: Learnt::default(),
             series: parts.series.iter().map(|&(count, _)| count).collect(),
             flats: parts.flats,
             darks: parts.darks,
@@ -146,7 +152,13 @@ impl Scan {
             views,
             air,
             angles,
-        })
+        };
+        scan.mend_markers(notes);
+        scan.mend_flux(exposures, own_monitor, notes);
+        if !notes.readings.is_empty() {
+            scan.provenance["readings"] = notes.readings.clone().into();
+        }
+        Ok(scan)
     }
 
     /// The numbers of views, rows and columns.
@@ -194,7 +206,8 @@ impl Scan {
         Self {
             views: self.views.choose(views.iter().copied()),
             among_flats: chosen(&self.among_flats),
-            monitor: chosen(&self.monitor),
+            flux: Flux { factors: chosen(&self.flux.factors), ..self.flux.clone() },
+            learnt: Learnt::default(),
             angles: views.iter().map(|&view| self.angles[view]).collect(),
             vectors: views.iter().filter_map(|&view| self.vectors.get(view).copied()).collect(),
             resident: None,
@@ -202,9 +215,9 @@ impl Scan {
         }
     }
 
-    /// Whether the air or a monitor gives each row of each view a factor of its own.
+    /// Whether the air or the flux gives each row of each view a factor of its own.
     pub(crate) fn has_factors(&self) -> bool {
-        !(self.air.is_empty() && self.monitor.is_empty())
+        !(self.air.is_empty() && self.flux.factors.is_empty())
     }
 
     /// The number of reference images: a dark, and a gain for each series of flats.

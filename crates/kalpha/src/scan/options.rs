@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use kalpha_io::InputFile;
 use kalpha_io::scan::{Given, Overrides};
+use kalpha_io::{InputFile, Reorientation};
 use serde_json::{Value, json};
 
 use super::AngleUnit;
@@ -21,6 +21,19 @@ named_choices! {
         Transmission = "transmission",
         /// Line integrals, which are minus the logarithm of the transmission.
         Attenuation = "attenuation",
+    }
+}
+
+named_choices! {
+    /// One change to the orientation of a scan's frames.
+    Orient, "change of orientation" {
+        /// Rows become columns, and columns rows.
+        #[default]
+        Transpose = "transpose",
+        /// The rows come in the opposite order.
+        FlipRows = "flip-rows",
+        /// The columns come in the opposite order.
+        FlipColumns = "flip-columns",
     }
 }
 
@@ -44,6 +57,8 @@ pub(super) enum Angles {
 pub struct ScanOptions {
     pub(super) angles: Option<Angles>,
     pub(super) angle_unit: Option<AngleUnit>,
+    pub(crate) is_reversed: bool,
+    pub(super) orient: Vec<Orient>,
     pub(super) data: Data,
     pub(super) views: Option<(isize, Option<isize>, usize)>,
     pub(super) air: Option<Air>,
@@ -72,6 +87,17 @@ impl ScanOptions {
     /// Reads the file's angles in this unit, whatever the file says.
     pub fn angle_unit(self, unit: AngleUnit) -> Self {
         Self { angle_unit: Some(unit), ..self }
+    }
+
+    /// Whether the angles are negated, wherever they come from.
+    pub fn reverse(self, is_reversed: bool) -> Self {
+        Self { is_reversed, ..self }
+    }
+
+    /// Changes the orientation of the views, the flats, the darks and the dead pixels, in the order given. Rows and columns
+    /// count after that.
+    pub fn orient(self, changes: &[Orient]) -> Self {
+        Self { orient: changes.to_vec(), ..self }
     }
 
     /// Says what the values are. With all but counts, any flats and darks in the file are left alone.
@@ -167,6 +193,14 @@ impl ScanOptions {
         matches!(self.angles, Some(Angles::Vectors(_)))
     }
 
+    /// What the angles are multiplied by.
+    pub(super) fn sense(&self) -> Result<f64> {
+        if self.is_reversed && self.has_vectors() {
+            return Err(error!(Argument, "--reverse negates angles, and --vectors have none. Leave it out"));
+        }
+        Ok(if self.is_reversed { -1.0 } else { 1.0 })
+    }
+
     pub(super) fn overrides(&self) -> Result<Overrides> {
         let is_corrected = self.data != Data::Counts;
         let places = self.places.clone();
@@ -177,7 +211,12 @@ impl ScanOptions {
             ));
         }
         let memory = places.memory.or_else(crate::device::available_host_memory);
-        Ok(Overrides { is_corrected, memory, ..places })
+        let of_frames = |change: &Orient| match change {
+            Orient::Transpose => Reorientation::Transpose,
+            Orient::FlipRows => Reorientation::FlipRows,
+            Orient::FlipColumns => Reorientation::FlipColumns,
+        };
+        Ok(Overrides { is_corrected, memory, orient: self.orient.iter().map(of_frames).collect(), ..places })
     }
 
     /// Whether some of what is read is in no file.
@@ -212,8 +251,7 @@ impl ScanOptions {
         let degrees = |angle: &f64| (1e6 * angle.to_degrees()).round() / 1e6;
         let listed = matches!(self.angles, Some(Angles::List(_)))
             .then(|| angles.iter().map(degrees).collect::<Vec<_>>());
-        json!({
-            "input": paths.first().map(name),
+        let mut settings = json!({ "input": paths.first().map(name),
             "last_input": paths[1..].last().map(name),
             "entry": entry,
             "flats": flats.as_ref().map(given),
@@ -229,6 +267,10 @@ impl ScanOptions {
             "degrees": (!self.has_vectors()).then(|| json!({
                 "count": angles.len(), "first": angles.first().map(degrees), "last": angles.last().map(degrees), "all": listed,
             })),
-        })
+        });
+        if !self.orient.is_empty() {
+            settings["orient"] = self.orient.iter().map(|change| change.name()).collect();
+        }
+        settings
     }
 }

@@ -7,7 +7,8 @@ use kalpha_io::{Frames, RowCost};
 use rayon::prelude::*;
 
 use super::{Scan, ScanOptions, find_parts, recorded};
-use crate::{BeamOptions, Result};
+use crate::checks::{Conditions, Policy, examine};
+use crate::{BeamOptions, Finding, Result};
 
 /// A mean is over evenly spread blocks of the frames: no more than so many, and with about so many pixels in all.
 const MOST_BLOCKS: usize = 4096;
@@ -20,11 +21,13 @@ const PIXELS_AT_ONCE: usize = 1 << 23;
 #[non_exhaustive]
 pub struct Survey {
     /// Each thing that was found, and what and where it is.
-    pub found: Vec<Finding>,
+    pub found: Vec<Found>,
     /// What the files leave unsaid, and was taken as usual.
     pub assumed: Vec<String>,
     /// What looks wrong.
     pub warnings: Vec<String>,
+    /// What the checks of the scan against itself have found. Their messages are among the warnings.
+    pub findings: Vec<Finding>,
     /// Why it cannot be reconstructed with these options, if it cannot.
     pub problem: Option<String>,
     /// The numbers of views, rows and columns, if views were found.
@@ -36,7 +39,7 @@ pub struct Survey {
 /// One thing that was found.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Finding {
+pub struct Found {
     /// A word or two, such as `layout`.
     pub subject: &'static str,
     /// What and where it is.
@@ -58,8 +61,14 @@ pub struct FrameSet {
 impl Survey {
     /// Goes as far as [`Scan::open_files`] does. It is an error only if the input is neither a scan nor an array.
     ///
-    /// Without a `beam`, angles are judged as those of parallel beam, and vectors not at all.
-    pub fn of(paths: &[PathBuf], options: &ScanOptions, beam: Option<&BeamOptions>) -> Result<Self> {
+    /// Without a `beam`, angles are judged as those of parallel beam, and vectors not at all. A finding is an error only
+    /// under a strict `policy`.
+    pub fn of(
+        paths: &[PathBuf],
+        options: &ScanOptions,
+        beam: Option<&BeamOptions>,
+        policy: &Policy,
+    ) -> Result<Self> {
         let mut notes = Notes::default();
         let mut frames = Vec::new();
         let mut shape = None;
@@ -79,8 +88,24 @@ impl Survey {
             notes.warn_once(stacks.iter().flat_map(Frames::warnings).collect());
             scan
         });
-        let problem = match scan.and_then(|scan| describe(&scan, beam, &mut notes).map(|()| scan.shape())) {
-            Ok(kept) => shape.replace(kept).and(None),
+        let mut findings = Vec::new();
+        let problem = match scan.and_then(|scan| describe(&scan, beam, &mut notes).map(|()| scan)) {
+            Ok(scan) => {
+                shape = Some(scan.shape());
+                let conditions = Conditions {
+                    beam: beam.copied().unwrap_or_default(),
+                    center: None,
+                    tilt: Some(0.0),
+                    is_changed: false,
+                };
+                let examination = examine(&scan, &conditions);
+                notes.warn_once(examination.warnings().chain(scan.reading_warnings()).collect());
+                findings.clone_from(&examination.findings);
+                match policy.judge(&findings) {
+                    Err(refusal) if policy.is_strict => return Err(refusal),
+                    verdict => verdict.err().map(|refusal| refusal.to_string()),
+                }
+            }
             Err(cause) if notes.found.iter().any(|(what, _)| *what == "views") => Some(cause.to_string()),
             Err(cause) => {
                 let array = crate::ArrayFile::open(paths.first().ok_or(cause.clone())?)
@@ -97,9 +122,10 @@ impl Survey {
             );
         }
         Ok(Self {
-            found: notes.found.into_iter().map(|(subject, detail)| Finding { subject, detail }).collect(),
+            found: notes.found.into_iter().map(|(subject, detail)| Found { subject, detail }).collect(),
             assumed: notes.assumed,
             warnings: notes.warnings,
+            findings,
             problem,
             shape,
             frames,

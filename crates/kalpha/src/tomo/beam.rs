@@ -18,7 +18,7 @@ named_choices! {
 }
 
 /// What a [`Geometry`] needs besides angles and a detector. Lengths are in metres.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[must_use]
 pub struct BeamOptions {
     beam: Beam,

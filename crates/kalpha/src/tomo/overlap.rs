@@ -114,9 +114,17 @@ impl Geometry {
     /// This geometry with slices that reach to the detector's far edge, if the axis is near the other edge. Voxels
     /// keep their places.
     pub(crate) fn widened(self) -> Self {
-        let Some(overlap) = self.overlap().filter(Overlap::is_near_edge) else { return self };
+        if self.overlap().is_some_and(|overlap| overlap.is_near_edge()) {
+            self.widened_to_far_edge()
+        } else {
+            self
+        }
+    }
+
+    /// This geometry with slices that reach to the detector's far edge. Voxels keep their places.
+    pub(crate) fn widened_to_far_edge(self) -> Self {
         let side = self.shape()[1];
-        let margin = (side as f64 * (0.5 - overlap.radius / overlap.columns)).ceil() as usize;
+        let margin = (side as f64 * (0.5 - self.near_reach() / self.columns as f64)).ceil() as usize;
         self.size(side + 2 * margin)
     }
 }

@@ -67,6 +67,7 @@ impl Calibration {
             rows,
             estimates,
             warnings,
+            findings: Vec::new(),
         })
     }
 

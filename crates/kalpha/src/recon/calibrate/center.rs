@@ -1,12 +1,14 @@
 //! Choosing and reading the sinograms in which the centre is searched for.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::contrast::{MOST_ROWS, all_rows_with_sample, spread};
 use crate::array::zeroed_vec;
 use crate::center::{Sinograms, estimate};
+use crate::checks::Examination;
 use crate::device::Footprint;
 use crate::error::error;
 use crate::ops::tilt::Tilt;
@@ -37,6 +39,8 @@ pub(in crate::recon) struct CenterSearch {
     /// In laminography only the sum of all rows is a sinogram.
     is_summed: bool,
     warning: Option<&'static str>,
+    /// What the checks have found, which may put any centre in doubt.
+    examination: Arc<Examination>,
 }
 
 /// A raw row's number, and its attenuation as `[view, column]`.
@@ -89,7 +93,16 @@ impl CenterSearch {
         if halo > 0 && rows.len() == MOST_ROWS {
             rows = rows.into_iter().skip(1).step_by(2).collect();
         }
-        Ok(Self { rows, beam, tilt, halo, height, is_summed, warning })
+        Ok(Self {
+            rows,
+            beam,
+            tilt,
+            halo,
+            height,
+            is_summed,
+            warning,
+            examination: setup.examination.clone(),
+        })
     }
 
     /// All raw rows that the search reads.
@@ -122,7 +135,9 @@ impl CenterSearch {
         let estimates =
             found.estimates.iter().map(|&one| Estimate { center: on_detector(one.center), ..one }).collect();
         let warnings = found.warnings.into_iter().chain(self.warning.map(String::from)).collect();
-        Ok(Center { center: on_detector(found.center), tilt, estimates, warnings, ..found })
+        let center = on_detector(found.center);
+        let uncertainty = self.examination.honest_uncertainty(center, found.uncertainty);
+        Ok(Center { center, uncertainty, tilt, estimates, warnings, ..found })
     }
 
     /// `plain` is a setup with no corrections.

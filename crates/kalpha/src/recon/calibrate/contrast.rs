@@ -4,6 +4,7 @@ use kalpha_io::Frames;
 use kalpha_io::scan::Reference;
 use rayon::prelude::*;
 
+use crate::rank::finite_mean;
 use crate::{Data, Result, Scan};
 
 /// The most rows in which the centre is searched for.
@@ -30,8 +31,7 @@ pub(super) fn all_rows_with_sample(scan: &Scan) -> Result<Vec<usize>> {
 
 /// Up to [`MOST_ROWS`] of some rows, evenly spread.
 pub(super) fn spread(rows: &[usize]) -> Vec<usize> {
-    let count = rows.len().min(MOST_ROWS);
-    (0..count).map(|place| rows[(2 * place + 1) * rows.len() / (2 * count)]).collect()
+    crate::checks::spread(rows, MOST_ROWS)
 }
 
 /// For each raw row, the standard deviation of the attenuation among its parts, summed over three views.
@@ -65,18 +65,13 @@ pub(in crate::recon) fn contrasts(scan: &Scan) -> Result<Vec<f32>> {
     Ok((0..rows).map(|row| views.iter().map(|view| contrast(row, view)).sum()).collect())
 }
 
-fn finite_mean(values: &[f32]) -> f32 {
-    let finite = values.iter().filter(|value| value.is_finite());
-    finite.clone().sum::<f32>() / finite.count() as f32
-}
-
 /// The `wanted` frames, each as the means of the parts of its rows.
 fn coarse_frames(frames: &Frames, wanted: &[usize]) -> Result<Vec<Vec<f32>>> {
-    let columns = frames.shape()[2];
+    let [_, rows, columns] = frames.shape();
     let width = columns.div_ceil(PARTS);
     let means =
         |frame: Vec<f32>| frame.chunks(columns).flat_map(|row| row.chunks(width).map(finite_mean)).collect();
-    Ok(frames.whole_frames(wanted)?.into_par_iter().map(means).collect())
+    Ok(frames.scattered(wanted, &Vec::from_iter(0..rows))?.into_par_iter().map(means).collect())
 }
 
 /// The flat or the dark in all `parts` of a frame. One frame may be blank or lit, so this takes the `better` of two.

@@ -19,35 +19,50 @@ use crate::error::error;
 use crate::{Center, Device, Result, Scan};
 
 /// Finds the detector column of the rotation axis, by several methods in several rows that hold the sample. It is an
-/// error if there is nothing to go by. Of the `options`, the beam, the tilt and the scratch folder count.
+/// error if there is nothing to go by. Of the `options`, the beam, the tilt, the scratch folder and those of the checks count.
 ///
 /// The work is done on the host's threads of `device`, so the answer is the same with every GPU.
 pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<Center> {
-    let ReconOptions { beam, tilt, finds_tilt, ref scratch, .. } = *options;
-    let setup = Setup::new(
-        scan,
-        &ReconOptions { beam, tilt, finds_tilt, scratch: scratch.clone(), ..Default::default() },
-    )?;
+    let ReconOptions { beam, tilt, finds_tilt, scratch, policy, .. } = options.clone();
+    let setup =
+        Setup::new(scan, &ReconOptions { beam, tilt, finds_tilt, scratch, policy, ..Default::default() })?;
     if !scan.vectors.is_empty() {
         return Err(error!(
             Argument,
             "--vectors place the detector themselves, so there is no centre to find"
         ));
     }
+    let setup = setup.checked()?;
+    search_axis(&setup, device).map_err(setup.explain())
+}
+
+fn search_axis(setup: &Setup, device: &Device) -> Result<Center> {
+    let Setup { scan, options, examination, .. } = setup;
     let calibration =
-        Calibration { tilt: finds_tilt.then(|| find_tilt(&setup, device)).transpose()?, center: None };
-    let search = CenterSearch::new(&calibration.apply(&setup)?, device)?;
+        Calibration { tilt: options.finds_tilt.then(|| find_tilt(setup, device)).transpose()?, center: None };
+    let search = CenterSearch::new(&calibration.apply(setup)?, device)?;
     let mut reader = FrameReader::new(setup.scan.clone());
     reader.cache(
         search.raw_rows().collect(),
         device,
         Footprint::default(),
-        scratch.as_deref(),
+        options.scratch.as_deref(),
         &mut || Ok(()),
     )?;
     let found = search.run(&reader, device)?;
     scan.check_unchanged()?;
-    let warnings =
-        [scan.warnings.clone(), scan.reading_warnings(), calibration.warnings(), found.warnings].concat();
-    Ok(Center { tilt_uncertainty: calibration.tilt_uncertainty(), warnings, ..found })
+    let warnings = [
+        scan.warnings.clone(),
+        examination.warnings().collect(),
+        scan.reading_warnings(),
+        calibration.warnings(),
+        found.warnings,
+    ]
+    .concat();
+    Ok(Center {
+        tilt_uncertainty: calibration.tilt_uncertainty(),
+        warnings,
+        findings: examination.findings.clone(),
+        ..found
+    })
 }

@@ -84,6 +84,15 @@ impl RepairCounts {
         self.unfiltered += other.unfiltered;
     }
 
+    /// These counts without the `flats` or the `darks` that were left out, where a finding tells of those.
+    pub fn without_frames(self, flats: bool, darks: bool) -> Self {
+        Self {
+            rows_with_blanks: if flats { 0 } else { self.rows_with_blanks },
+            rows_with_lit_darks: if darks { 0 } else { self.rows_with_lit_darks },
+            ..self
+        }
+    }
+
     pub fn repaired_pixels(&self, [views, columns]: [usize; 2]) -> u64 {
         self.interpolated
             + self.opaque

@@ -17,7 +17,7 @@ use crate::recon::calibrate::rows_with_sample;
 use crate::recon::run::{JobHints, Workers};
 use crate::recon::setup::Setup;
 use crate::stream::Watcher;
-use crate::{Device, Output, Progress, Scan};
+use crate::{Device, Finding, Output, Progress, Scan};
 
 const MOST_TRIALS: usize = 400;
 
@@ -31,6 +31,8 @@ pub struct SweepReport {
     pub sheet: PathBuf,
     /// All that makes the slices less than right. Show these to the user.
     pub warnings: Vec<String>,
+    /// What the checks of the scan against itself have found. Their messages are among the warnings.
+    pub findings: Vec<Finding>,
 }
 
 /// Reconstructs one row at each of `centers`: the only row of `options`, or else one that holds the sample. Where
@@ -128,6 +130,10 @@ impl Sweep<'_> {
         let size = setup_at(&options, outermost)?.geometry.shape()[1];
         let options = options.size(size);
         let widest = setup_at(&options, outermost)?;
+        // The checks find the centre themselves, and take the beam of one trial.
+        let unswept = ReconOptions { beam: widest.options.beam, ..options.clone() };
+        let examination = Setup::of_shared(scan.clone(), &unswept)?.checked()?.examination;
+        let widest = Setup { examination, ..widest };
         let files = TrialFiles::check(self, output, &widest.inputs())?;
 
         let mut tell = |done: usize| progress(Progress { done, total, iteration: None });
@@ -138,7 +144,7 @@ impl Sweep<'_> {
         let [height, width] = first.setup.geometry.shape();
         let mut stack = files.create_stack(self, &first.setup)?;
         let mut sheet = Sheet::new(total, [width, height]);
-        let mut warnings = Vec::new();
+        let mut warnings: Vec<_> = widest.examination.warnings().collect();
         for (trial, &value) in self.values.iter().enumerate() {
             if tell(trial).is_break() {
                 return Err(error!(Interrupted, "interrupted after {trial} of {total} trials"));
@@ -156,7 +162,7 @@ impl Sweep<'_> {
         stack.map_or(Ok(()), Sink::finish)?;
         files.remove_earlier_trials()?;
         sheet.picture.save(&files.sheet)?;
-        Ok(SweepReport { row, sheet: files.sheet, warnings })
+        Ok(SweepReport { row, sheet: files.sheet, warnings, findings: widest.examination.findings.clone() })
     }
 
     /// The detector row of the trials.

@@ -6,6 +6,7 @@ use kalpha_io::{InputFile, split_name};
 
 use super::values::{GivenAngles, OrFile, Radians, read_mask};
 use crate::calc::LineOptions;
+use crate::checks::Policy;
 use crate::error::{Result, error};
 use crate::scan::Span;
 use crate::{
@@ -72,6 +73,16 @@ impl Arguments {
     /// The shape of the beam, and the lengths.
     pub fn beam(&self) -> BeamOptions {
         self.recon.beam
+    }
+
+    /// Which findings stop the work.
+    pub fn policy(&self) -> &Policy {
+        &self.recon.policy
+    }
+
+    /// Whether the angles are negated. A scan does that itself.
+    pub fn is_reversed(&self) -> bool {
+        self.scan.is_reversed
     }
 
     /// The shape of the beam alone.

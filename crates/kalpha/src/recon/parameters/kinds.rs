@@ -13,7 +13,7 @@ use super::Given;
 use super::quantities::{self, DEGREES};
 use super::values::{AngleRange, GivenAngles, OrFile};
 use crate::scan::Span;
-use crate::{AngleUnit, Mask};
+use crate::{AngleUnit, Check, Mask, Orient};
 
 /// The error says what to give instead.
 type Parsed<T> = Result<T, String>;
@@ -229,6 +229,45 @@ pub(super) fn choice<T: FromStr<Err = crate::Error> + Copy>(
         .with(|syntax| syntax.choices = all.iter().copied().map(name).collect())
 }
 
+/// Some names, which a flag or a keyword joins with commas, or a keyword lists.
+fn names(given: Given) -> Parsed<Vec<String>> {
+    match given.text() {
+        Some(text) => Ok(text.split(',').map(|name| name.trim().to_owned()).collect()),
+        None => given.plain(|_| None, "give text in UTF-8"),
+    }
+}
+
+fn choices<T: FromStr<Err = crate::Error>>(names: &[String]) -> Parsed<Vec<T>> {
+    names.iter().map(|name| name.parse().map_err(|error: crate::Error| error.to_string())).collect()
+}
+
+/// A list of choices, of which Python's messages show any of the `words` as a value.
+fn list<T>(
+    value_name: &'static str,
+    words: Vec<&'static str>,
+    parse: fn(Given) -> Parsed<Vec<T>>,
+) -> Kind<Vec<T>> {
+    Kind::new(value_name, "str | Sequence[str] | None", parse)
+        .or_words(words.leak())
+        .with(|syntax| syntax.separator = ",")
+}
+
+pub(super) fn orientation() -> Kind<Vec<Orient>> {
+    list("CHANGE,...", Orient::ALL.iter().map(|change| change.name()).collect(), |given| {
+        choices(&names(given)?)
+    })
+}
+
+pub(super) fn checks() -> Kind<Vec<Check>> {
+    fn parse(given: Given) -> Parsed<Vec<Check>> {
+        let (all, named): (Vec<_>, Vec<_>) =
+            names(given)?.into_iter().partition(|name| name.eq_ignore_ascii_case("all"));
+        let checks = choices(&named).map_err(|remedy| remedy + ", or all")?;
+        Ok(if all.is_empty() { checks } else { Check::ALL.to_vec() })
+    }
+    list("CHECK,...|all", Check::ALL.iter().map(|check| check.name()).chain(["all"]).collect(), parse)
+}
+
 pub(super) fn angle_unit() -> Kind<AngleUnit> {
     let parse =
         |given: Given| AngleUnit::named(given.text().unwrap_or_default()).map_err(|error| error.to_string());
@@ -350,21 +389,24 @@ fn is_like_range(text: &str) -> bool {
     (text.contains(':') && !text.contains("::") || text.parse::<f64>().is_ok()) && !Path::new(text).exists()
 }
 
-fn parse_angle_range(text: &str) -> Parsed<AngleRange> {
+fn parse_angle_range(text: &str) -> Parsed<GivenAngles> {
     let range = text.strip_suffix(":inclusive");
-    match pair::<f64>(range.unwrap_or(text)) {
-        Some([Some(start), Some(stop)]) if start.is_finite() && stop.is_finite() => {
-            Ok(AngleRange { start, stop, inclusive: range.is_some() })
+    let inclusive = range.is_some();
+    let numbers =
+        parts::<f64>(range.unwrap_or(text)).and_then(|parts| parts.into_iter().collect::<Option<Vec<_>>>());
+    match numbers.filter(|numbers| numbers.iter().all(|number| number.is_finite())).as_deref() {
+        Some(&[start, stop]) => Ok(GivenAngles::Range(AngleRange { start, stop, inclusive })),
+        Some(&[start, stop, step]) => AngleRange { start, stop, inclusive }.in_steps(step),
+        _ => {
+            Err("give START:STOP or START:STOP:STEP in degrees, with :inclusive if the last view is at STOP"
+                .into())
         }
-        _ => Err("give START:STOP in degrees, or START:STOP:inclusive if the last view is at STOP".into()),
     }
 }
 
 pub(super) fn angles() -> Kind<GivenAngles> {
     let parse = |given: Given| match (given, given.text()) {
-        (Given::Word(_), Some(text)) if is_like_range(text) => {
-            parse_angle_range(text).map(GivenAngles::Range)
-        }
+        (Given::Word(_), Some(text)) if is_like_range(text) => parse_angle_range(text),
         (Given::Keyword(value), _) if value.is_array() => from_json(value).map(GivenAngles::Array),
         _ => given.path().map(GivenAngles::File),
     };

@@ -71,6 +71,8 @@ pub enum Group {
     Angles,
     /// The shape of the beam, and the lengths.
     Beam,
+    /// Which findings of the checks stop the work.
+    Checks,
     /// What is done to the views.
     Corrections,
     /// What goes with a one-liner.
@@ -91,6 +93,7 @@ impl Group {
         Self::Sources,
         Self::Angles,
         Self::Beam,
+        Self::Checks,
         Self::Corrections,
         Self::OneLiners,
         Self::Method,

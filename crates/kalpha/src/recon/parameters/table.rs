@@ -10,8 +10,8 @@ use super::values::OrFile;
 use super::{Arguments, Group, Parameter};
 use crate::calc::Border;
 use crate::{
-    Algorithm, Beam, BeamOptions, Data, Filter, Method, Padding, ProjectorKind, ReconOptions, Rings,
-    ScanOptions, Start, Units,
+    Algorithm, Beam, BeamOptions, Check, Data, Filter, Method, Orient, Padding, ProjectorKind, ReconOptions,
+    Rings, ScanOptions, Start, Units,
 };
 
 /// The kind of an enum whose variants have names.
@@ -68,7 +68,7 @@ fn method<T>(set: fn(Algorithm, T) -> Algorithm) -> impl Fn(&mut Arguments, T) {
 
 pub(super) fn rows() -> Vec<Parameter> {
     let mut table = Table { rows: Vec::new(), group: Group::Center };
-    for add in [axis_and_field, sources, geometry, corrections, methods, output] {
+    for add in [axis_and_field, sources, geometry, checks, corrections, methods, output] {
         add(&mut table);
     }
     table.rows
@@ -132,6 +132,7 @@ fn sources(table: &mut Table) {
         AsUsed,
         scan(ScanOptions::sinograms),
     );
+    table.row("orient", kinds::orientation(), "Turn or mirror every frame by transpose, flip-rows and flip-columns, in the order given. Rows and columns count after that", AsUsed, scan(|options, changes: Vec<Orient>| options.orient(&changes)));
     table.row(
         "allow-gaps",
         switch(),
@@ -175,7 +176,7 @@ fn sources(table: &mut Table) {
 
 fn geometry(table: &mut Table) {
     table.group(Group::Angles);
-    table.row("angles", kinds::angles(), "The angles of the views: START:STOP in degrees, with :inclusive if the last view is at STOP; or a text file, .npy or file.h5::/dataset", AsUsed, |all, angles| all.angles = Some(angles));
+    table.row("angles", kinds::angles(), "The angles of the views: START:STOP in degrees, or START:STOP:STEP, with :inclusive if the last view is at STOP; or a text file, .npy or file.h5::/dataset", AsUsed, |all, angles| all.angles = Some(angles));
     table.row(
         "angle-unit",
         kinds::angle_unit(),
@@ -183,7 +184,14 @@ fn geometry(table: &mut Table) {
         AsUsed,
         |all, unit| all.angle_unit = Some(unit),
     );
-    table.row("vectors", kinds::vectors().not_with(&["angles", "angle-unit"]), "A path of any shape, in place of angles: 12 numbers for each view, in voxels, as in ASTRA's cone_vec or parallel3d_vec", AsUsed, |all, vectors| all.vectors = Some(vectors));
+    table.row(
+        "reverse",
+        switch(),
+        "Negate the angles, wherever they come from, for a sample that turns the other way",
+        AsUsed,
+        scan(ScanOptions::reverse),
+    );
+    table.row("vectors", kinds::vectors().not_with(&["angles", "angle-unit", "reverse"]), "A path of any shape, in place of angles: 12 numbers for each view, in voxels, as in ASTRA's cone_vec or parallel3d_vec", AsUsed, |all, vectors| all.vectors = Some(vectors));
 
     table.group(Group::Beam);
     table.row("beam", choice!("BEAM", Beam), "The shape of the beam. A fan or a cone needs --source-axis, --source-detector and --pixel-size [default: parallel]", AsUsed, beam(BeamOptions::beam));
@@ -231,6 +239,12 @@ fn geometry(table: &mut Table) {
         |all, pitch| all.recon.beam.slants[0] = pitch,
     );
     table.row("detector-yaw", angle(), "The detector's turn about the rotation axis, which is positive if later columns are farther from the source", AsUsed, |all, yaw| all.recon.beam.slants[1] = yaw);
+}
+
+fn checks(table: &mut Table) {
+    table.group(Group::Checks);
+    table.row("ignore", kinds::checks(), "Go on in spite of what these checks find: angles, rotation-sense, axis-direction, flats, darks, air-level, beam-drift, tilt, motion, truncated, saturation, or all", Absent, recon(|options, checks: Vec<Check>| options.ignore(&checks)));
+    table.row("strict", switch(), "Fail on any finding of a check that is not ignored, and not only on those that make the volume useless", Absent, recon(ReconOptions::strict));
 }
 
 fn corrections(table: &mut Table) {

@@ -56,7 +56,14 @@ fn a_range_of_angles_may_include_its_end() {
     let range = |start, stop, inclusive| Some(GivenAngles::Range(AngleRange { start, stop, inclusive }));
     assert_eq!(with_word("angles", "-88.2:91.8:inclusive").unwrap().angles, range(-88.2, 91.8, true));
     assert_eq!(with_word("angles", "180:0").unwrap().angles, range(180.0, 0.0, false));
-    for text in ["180", "0:inf", "0:180:1"] {
+    let degrees = |text: &str| match with_word("angles", text).unwrap().angles().unwrap() {
+        Some(Radians::List(angles)) => angles.into_iter().map(crate::units::degrees).collect::<Vec<_>>(),
+        _ => panic!("{text} gives no list"),
+    };
+    assert_eq!(degrees("90:-90:-45"), [90.0, 45.0, 0.0, -45.0]);
+    assert_eq!(degrees("0:100:45"), [0.0, 45.0, 90.0]);
+    assert_eq!([degrees("0:180:0.1").len(), degrees("0:180:0.1:inclusive").len()], [1800, 1801]);
+    for text in ["180", "0:inf", "0:180:0", "0:180:-1", "0:180:1e-12", "0:180:1:1"] {
         assert!(with_word("angles", text).is_err(), "{text}");
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, error};
 use crate::scan::check_usual_unit;
+use crate::tomo::MOST_VIEWS;
 use crate::{AngleUnit, ArrayFile, Mask, read_angles};
 
 /// More than any slice has voxels or rays.
@@ -40,11 +41,30 @@ pub struct AngleRange {
     pub inclusive: bool,
 }
 
+impl AngleRange {
+    /// The range in steps of this size, as Python's `range` has them. The error says what to give instead.
+    pub(super) fn in_steps(self, step: f64) -> std::result::Result<GivenAngles, String> {
+        // A stop that is a whole number of steps away must stay so in spite of rounding.
+        let steps = ((self.stop - self.start) / step * 1e6).round() / 1e6;
+        let count = if self.inclusive { steps.floor() + 1.0 } else { steps.ceil() };
+        if !(1.0..=MOST_VIEWS as f64).contains(&count) {
+            return Err(format!("give a STEP that leads from START to STOP in 1 to {MOST_VIEWS} views"));
+        }
+        Ok(GivenAngles::Steps { range: self, step, count: count as usize })
+    }
+}
+
 /// The angles of the views, in a unit that is still to be settled.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum GivenAngles {
     /// A range from the command line, where degrees are usual.
     Range(AngleRange),
+    /// A range from the command line that has a step, and so states the number of views too.
+    Steps {
+        range: AngleRange,
+        step: f64,
+        count: usize,
+    },
     /// An array from Python, where radians are usual.
     Array(Vec<f64>),
     File(PathBuf),
@@ -63,6 +83,11 @@ impl GivenAngles {
         match *self {
             Self::File(ref path) => read_angles(path, unit).map(Radians::List),
             Self::Array(ref angles) => array_in_radians(angles, unit).map(Radians::List),
+            Self::Steps { range, step, count } => {
+                Self::Range(range).in_radians(unit)?;
+                let angles: Vec<_> = (0..count).map(|view| range.start + step * view as f64).collect();
+                array_in_radians(&angles, unit.or(Some(AngleUnit::Degrees))).map(Radians::List)
+            }
             Self::Range(range) if unit == Some(AngleUnit::Radians) => Ok(Radians::Range(range)),
             Self::Range(AngleRange { start, stop, inclusive }) => {
                 if unit.is_none() {

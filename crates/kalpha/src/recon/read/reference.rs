@@ -9,13 +9,9 @@ use rayon::prelude::*;
 
 use super::frames::{FrameKind, FrameReader};
 use crate::Result;
+use crate::rank::finite_quantile;
+use crate::scan::copies::{bright_flats, brightest_level, unlit_darks};
 
-/// A copy of a flat is left out below this share of the brightest in its series: it was not written, or the shutter was closed.
-const DIMMEST_FLAT: f64 = 0.5;
-/// A whole series is left out below this share of the brightest series.
-const DIMMEST_SERIES: f64 = 0.1;
-/// A copy of a dark has the beam on if it is this share of the way from the darkest to the flat.
-const BRIGHTEST_DARK: f64 = 0.02;
 /// A pixel's greatest value is a zinger if it is this many deviations above its others.
 const ZINGER_DEVIATIONS: f64 = 10.0;
 /// Where the other frames are above this, an exact zero is no count but a value that was never written.
@@ -77,7 +73,7 @@ impl RowReference {
     /// Reduces the copies of one row. `series` has the number of flats in each series, or nothing if they are all one.
     fn new(flats: &[&[f32]], series: &[usize], darks: &[&[f32]], columns: usize) -> Self {
         let flat_level = brightest_level(flats);
-        let unlit_darks = without_beam(darks, (!flats.is_empty()).then_some(flat_level));
+        let unlit_darks = unlit_darks(darks, (!flats.is_empty()).then_some(flat_level));
         let had_lit_darks = unlit_darks.len() < darks.len();
         let dark = average(&unlit_darks, columns);
         let mut had_blanks = dark.had_blanks;
@@ -88,9 +84,8 @@ impl RowReference {
         let mut gains = Vec::new();
         for count in series.iter().copied().chain(series.is_empty().then_some(flats.len())) {
             let own = remaining.split_off(..count).unwrap_or_default();
-            let least = (DIMMEST_FLAT * brightest_level(own)).max(DIMMEST_SERIES * flat_level);
-            let is_bright = |copy: &&[f32]| flat_level == 0.0 || (least - level(copy)).max(0.0) == 0.0;
-            let bright: Vec<_> = own.iter().copied().filter(is_bright).collect();
+            let copies = own.iter().zip(bright_flats(own, flat_level));
+            let bright: Vec<_> = copies.filter(|&(_, is_bright)| is_bright).map(|(&copy, _)| copy).collect();
             let flat = average(&bright, columns);
             had_blanks |= flat.had_blanks || bright.len() < own.len();
             gains.push(gain(&flat, &dark));
@@ -101,15 +96,6 @@ impl RowReference {
     pub fn has_beam(&self) -> bool {
         self.gain.iter().filter(|gain| !gain.is_nan()).count() as f32 > FEWEST_LIT * self.gain.len() as f32
     }
-}
-
-/// The copies of a dark that do not have the beam on.
-fn without_beam<'a>(darks: &[&'a [f32]], flat_level: Option<f64>) -> Vec<&'a [f32]> {
-    let darkest = darks.iter().map(|copy| level(copy)).filter(|&level| level != 0.0).fold(f64::MAX, f64::min);
-    let towards_flat = BRIGHTEST_DARK * (flat_level.unwrap_or(0.0) - darkest);
-    // Without flats, only the darks themselves give a scale.
-    let allowed = towards_flat.max(darkest.abs() * if flat_level.is_some() { 0.1 } else { 1.0 });
-    darks.iter().copied().filter(|copy| (level(copy) - darkest).max(0.0) <= allowed).collect()
 }
 
 /// Joins the gains of all series. Where one has no beam in a pixel, the nearest series that has some stands in.
@@ -125,33 +111,17 @@ fn filled_from_other_series(gains: &[Vec<f32>], columns: usize) -> Vec<f32> {
     (0..gains.len()).flat_map(|own| (0..columns).map(move |column| filled(own, column))).collect()
 }
 
-/// A quantile of the finite values, or 0 if there are none.
-fn quantile(values: &[f32], share: f64) -> f32 {
-    let mut finite: Vec<_> = values.iter().copied().filter(|value| value.is_finite()).collect();
-    if finite.is_empty() { 0.0 } else { crate::rank::quantile(&mut finite, share) }
-}
-
 /// One over flat minus dark for each pixel, or NaN where that is not clearly above the dark's noise.
 fn gain(flat: &Averaged, dark: &Averaged) -> Vec<f32> {
     let beams: Vec<_> = flat.means.iter().zip(&dark.means).map(|(flat, dark)| flat - dark).collect();
-    let least = (LIT_DEVIATIONS * quantile(&dark.deviations, 0.5))
-        .max(DIMMEST_PIXEL * quantile(&beams, 0.9))
+    let least = (LIT_DEVIATIONS * finite_quantile(&dark.deviations, 0.5))
+        .max(DIMMEST_PIXEL * finite_quantile(&beams, 0.9))
         .max(0.0);
     let gain = |(&beam, &deviation): (&f32, &f32)| {
         let is_lit = beam > least.max(LIT_DEVIATIONS * deviation) && beam.is_normal();
         if is_lit { 1.0 / beam } else { f32::NAN }
     };
     beams.iter().zip(&dark.deviations).map(gain).collect()
-}
-
-/// The mean of a copy's finite values.
-fn level(copy: &[f32]) -> f64 {
-    let finite = copy.iter().filter(|value| value.is_finite());
-    finite.clone().map(|&value| f64::from(value)).sum::<f64>() / finite.count() as f64
-}
-
-fn brightest_level(copies: &[&[f32]]) -> f64 {
-    copies.iter().map(|copy| level(copy)).fold(0.0, f64::max)
 }
 
 /// The running totals of one pixel's values.
@@ -215,7 +185,7 @@ fn average(copies: &[&[f32]], columns: usize) -> Averaged {
         had_blanks = true;
     }
     let deviations: Vec<_> = totals.iter().map(|total| total.deviation() as f32).collect();
-    let usual_deviation = f64::from(quantile(&deviations, 0.5));
+    let usual_deviation = f64::from(finite_quantile(&deviations, 0.5));
     let cleaned = totals.into_iter().map(|total| total.without_zinger(usual_deviation));
     let (means, deviations) = cleaned.map(|total| (total.mean() as f32, total.deviation() as f32)).unzip();
     Averaged { means, deviations, had_blanks }

@@ -143,13 +143,13 @@ impl RawSlab {
         Ok(())
     }
 
-    /// Fills in the factors of the air, or else those of the monitor, if the scan has either.
+    /// Fills in the factors of the air, or else those of the flux, if the scan has either.
     fn fill_factors(&mut self, scan: &Scan, references: &[RowReference]) -> Result<()> {
         let held_bytes = self.held_bytes();
         let Some(factors) = &mut self.factors else { return Ok(()) };
         if scan.air.is_empty() {
             let of_views = factors.host()?.chunks_mut(self.held.len());
-            of_views.zip(&scan.monitor).for_each(|(rows, &factor)| rows.fill(factor));
+            of_views.zip(&scan.flux.factors).for_each(|(rows, &factor)| rows.fill(factor));
         } else {
             let doubts =
                 air::fill_factors(scan, &self.counts.host()?[..held_bytes], references, factors.host()?);

@@ -9,6 +9,9 @@ use crate::recon::ReconOptions;
 use crate::tomo::Settings;
 use crate::{Beam, BeamOptions, Geometry, Scan};
 
+/// The slice is never widened for an axis that is nearer to the detector's middle than this share of its width.
+const LEAST_OFFSET: f64 = 0.025;
+
 /// Where the rotation axis is seen on the detector.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(in crate::recon) struct Axis {
@@ -55,6 +58,7 @@ pub(super) fn place(
     }
     let sized = |geometry: Geometry| match options.size {
         Some(size) => geometry.size(size),
+        None if is_sample_cropped(scan, &geometry, axis) => geometry.widened_to_far_edge(),
         None => geometry.widened(),
     };
     if !rays_cross_slices(scan, options) {
@@ -74,6 +78,22 @@ pub(super) fn place(
         ));
     }
     Ok(Placed { geometry, row_map: Some(RowMap::new(whole, options)), method })
+}
+
+/// Whether the detector sees the sample farther from the axis than a slice as wide as the detector reaches.
+fn is_sample_cropped(scan: &Scan, geometry: &Geometry, axis: Axis) -> bool {
+    let Some(center) = axis.center.filter(|_| geometry.is_level() && center_is_off_middle(scan, axis)) else {
+        return false;
+    };
+    scan.extent().is_some_and(|extent| {
+        let is_beyond_slice = |end: &f64| (end - center).abs() > scan.shape()[2] as f64 / 2.0;
+        // Of a sample that is cut off, only joined halves give more than the circle that is always in view.
+        extent.columns.iter().any(is_beyond_slice) && (extent.is_whole || geometry.overlap().is_some())
+    })
+}
+
+fn center_is_off_middle(scan: &Scan, axis: Axis) -> bool {
+    (axis.column(scan) - scan.middle_column()).abs() > LEAST_OFFSET * scan.shape()[2] as f64
 }
 
 /// The beam with binned pixels. Parallel beam takes the scan's own pixel size if none is given.

@@ -21,9 +21,10 @@ pub use self::values::Units;
 pub(super) use self::values::Values;
 use super::ReconOptions;
 use super::correct::{Context, Corrections, Stage};
-use crate::error::{Result, error};
+use crate::checks::{Conditions, Examination, examine};
+use crate::error::{Error, Result, error};
 use crate::tomo::Settings;
-use crate::{Geometry, Method, Scan};
+use crate::{Finding, Geometry, Method, Scan};
 
 #[derive(Clone)]
 pub(super) struct Setup {
@@ -44,13 +45,20 @@ pub(super) struct Setup {
     pub method: Settings,
     pub corrections: Corrections,
     pub values: Values,
+    /// What the checks of the scan against itself have found. It is empty unless the setup was [checked](Self::checked).
+    pub examination: Arc<Examination>,
 }
 
 impl ReconOptions {
-    /// Checks these options against a scan, and gives the warnings that are known before any work. A
-    /// [`Report`](super::Report) has them too.
+    /// Checks these options against a scan, and the scan against itself. Gives the warnings that are known before any work,
+    /// which a [`Report`](super::Report) has too. The scan keeps what its checks found, so they are not made twice.
     pub fn check(&self, scan: &Scan) -> Result<Vec<String>> {
-        Setup::new(scan, self).map(|setup| setup.warnings())
+        Setup::new(scan, self)?.checked().map(|setup| setup.warnings())
+    }
+
+    /// What the checks of a scan find under these options. A finding that stops the work is an error.
+    pub fn findings(&self, scan: &Scan) -> Result<Vec<Finding>> {
+        Ok(Setup::new(scan, self)?.checked()?.examination.findings.clone())
     }
 
     /// The end of the [rows](Self::rows) that can be asked for: the scan's rows, or where rays cross slices, the slices of
@@ -121,9 +129,30 @@ impl Setup {
             binning,
             slices,
             values,
+            examination: Arc::default(),
         };
         setup.source_rows = setup.rows_for(&setup.slices, &setup.binning.all_rows());
         Ok(setup)
+    }
+
+    /// Checks the scan against itself. A finding that stops the work is an error.
+    pub fn checked(self) -> Result<Self> {
+        let ReconOptions { beam, center, tilt, finds_tilt, .. } = *self.options;
+        let conditions = Conditions {
+            beam,
+            center,
+            tilt: (!finds_tilt).then_some(tilt),
+            is_changed: self.options.pre.is_some(),
+        };
+        let examination = examine(&self.scan, &conditions);
+        self.options.policy.judge(&examination.findings)?;
+        Ok(Self { examination, ..self })
+    }
+
+    /// Gives a later error the findings, which may explain it.
+    pub fn explain(&self) -> impl Fn(Error) -> Error + use<> {
+        let examination = self.examination.clone();
+        move |error| error.with_findings(&examination.findings)
     }
 
     /// The same setup about another axis.
@@ -244,6 +273,7 @@ impl Setup {
     /// The warnings that are known before any work.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.scan.warnings.clone();
+        warnings.extend(self.examination.warnings());
         warnings.extend(self.geometry.warnings(self.is_iterative()));
         warnings.extend(self.assumed_pixel_unit().as_deref().map(assumed_unit_warning));
         warnings.extend(self.corrections.warnings(self));

@@ -15,7 +15,7 @@ impl Setup {
         let mut steps = Vec::new();
         steps.extend(named(scan.flats.is_some(), "flat field"));
         steps.extend(named(!scan.air.is_empty(), "air"));
-        steps.extend(named(!scan.monitor.is_empty(), "monitor"));
+        steps.extend(scan.flux.sources.iter().map(|&source| source.to_owned()));
         steps.extend(corrections.describe(&[Stage::Transmission]));
         steps.extend(named(!scan.dead_pixels.is_empty(), "dead pixels"));
         steps.extend(named(scan.data != Data::Attenuation, "logarithm"));

@@ -93,28 +93,43 @@ pub(super) fn estimates(found: &Center) -> Markup {
     chart("estimates of the centre", marks, height, &[0.0, 0.5, 1.0].map(tick))
 }
 
-/// A solver's residuals, on a logarithmic scale. There is at least one.
-pub(super) fn residuals(values: &[f64]) -> Markup {
-    let logarithms: Vec<_> = values.iter().map(|value| value.max(1e-9).ln()).collect();
-    let least = logarithms.iter().copied().fold(f64::MAX, f64::min);
-    let most = logarithms.iter().copied().fold(f64::MIN, f64::max);
-    let last = values.len() - 1;
-    let point = |iteration: usize| {
-        let x = WIDTH * iteration as f64 / last.max(1) as f64;
-        let y = HEIGHT * (most - logarithms[iteration]) / (most - least).max(1e-9);
+/// A line through some points from left to right, with the `labels` of their least and their greatest height.
+fn curve(points: &[[f64; 2]], label: impl Fn(f64) -> String) -> Markup {
+    let heights = || points.iter().map(|&[_, height]| height);
+    let least = heights().fold(f64::MAX, f64::min);
+    let most = heights().fold(f64::MIN, f64::max);
+    let last = points.len() - 1;
+    let point = |number: usize| {
+        let [along, height] = points[number];
+        let x = WIDTH * (along - points[0][0]) / (points[last][0] - points[0][0]).max(1.0);
+        let y = HEIGHT * (most - height) / (most - least).max(1e-9);
         format!("{x:.1} {y:.1} ")
     };
-    let points: String =
-        (0..=last).step_by(values.len().div_ceil(WIDTH as usize)).chain([last]).map(point).collect();
-    let marks = html! {
-        path class="line" d={ "M" (points) } {}
-        @for (y, logarithm) in [(4.0, most), (HEIGHT, least)] {
-            text x="-4" y=(coordinate(y)) text-anchor="end" { (format!("{:.2}%", 100.0 * logarithm.exp())) }
+    let path: String =
+        (0..=last).step_by(points.len().div_ceil(WIDTH as usize)).chain([last]).map(point).collect();
+    html! {
+        path class="line" d={ "M" (path) } {}
+        @for (y, height) in [(4.0, most), (HEIGHT, least)] {
+            text x="-4" y=(coordinate(y)) text-anchor="end" { (label(height)) }
         }
-    };
+    }
+}
+
+/// A solver's residuals, on a logarithmic scale. There is at least one.
+pub(super) fn residuals(values: &[f64]) -> Markup {
+    let points: Vec<_> =
+        (0..).zip(values).map(|(iteration, value)| [f64::from(iteration), value.max(1e-9).ln()]).collect();
     let ticks = [
         Tick { share: 0.0, label: "1".into() },
         Tick { share: 1.0, label: format!("iteration {}", values.len()) },
     ];
-    chart("residuals", marks, HEIGHT, &ticks)
+    chart("residuals", curve(&points, |logarithm| format!("{:.2}%", 100.0 * logarithm.exp())), HEIGHT, &ticks)
+}
+
+/// A value for each of some views, which are in rising order. There is at least one.
+pub(super) fn over_views(title: &str, values: &[(usize, f64)]) -> Markup {
+    let points: Vec<_> = values.iter().map(|&(view, value)| [view as f64, value]).collect();
+    let tick = |share: f64, (view, _): (usize, f64)| Tick { share, label: format!("view {view}") };
+    let ticks = [tick(0.0, values[0]), tick(1.0, values[values.len() - 1])];
+    chart(title, curve(&points, |value| format!("{value:.3}")), HEIGHT, &ticks)
 }

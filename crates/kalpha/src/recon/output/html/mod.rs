@@ -1,6 +1,7 @@
 //! The report of a reconstruction, as one page of HTML that holds all it shows, and runs nothing.
 
 mod charts;
+mod evidence;
 mod page;
 mod preview;
 

@@ -7,6 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;
 
 use super::charts::{self, four_digits};
+use super::evidence;
 use super::preview::{Plane, Preview};
 use crate::Result;
 use crate::recon::Report;
@@ -45,8 +46,10 @@ pub(super) fn render(
             body {
                 h1 { (name) }
                 p { (summary(plan, report)) }
+                (section("Findings", evidence::findings(&setup.examination)))
                 (section("Warnings", warnings(report)))
                 (section("Slices", slices(setup, preview, window)?))
+                (section("The scan", evidence::scan(&setup.examination)?))
                 div class="columns" {
                     (section("Histogram", histogram(setup, preview, window)))
                     (section("Centre", axis(report)))
@@ -77,12 +80,15 @@ fn summary(plan: &Plan, report: &Report) -> String {
     )
 }
 
+/// The warnings that are not shown as findings.
 fn warnings(report: &Report) -> Markup {
+    let is_finding = |warning: &String| report.findings.iter().any(|finding| finding.message == *warning);
+    let others: Vec<_> = report.warnings.iter().filter(|warning| !is_finding(warning)).collect();
     html! {
-        @if report.warnings.is_empty() {
-            p { "None." }
+        @if others.is_empty() {
+            p { @if report.findings.is_empty() { "None." } @else { "None but the findings." } }
         } @else {
-            ul class="warnings" { @for warning in &report.warnings { li { (warning) } } }
+            ul class="warnings" { @for warning in others { li { (warning) } } }
         }
     }
 }

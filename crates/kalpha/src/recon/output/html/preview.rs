@@ -100,7 +100,7 @@ impl Preview {
         [low, if high > low { high } else { low + low.abs().max(1e-6) }]
     }
 
-    pub fn png(&self, plane: Plane, [black, white]: [f32; 2]) -> Result<Vec<u8>> {
+    pub fn png(&self, plane: Plane, window: [f32; 2]) -> Result<Vec<u8>> {
         let values = match plane {
             Plane::Slice => self.middle_slice.clone(),
             Plane::Rows => self.joined(|excerpt| &excerpt.middle_row),
@@ -108,12 +108,7 @@ impl Preview {
         };
         let axis = if matches!(plane, Plane::Columns) { 1 } else { 2 };
         let width = self.shape[axis].div_ceil(self.steps[axis]);
-        let mut picture = Picture::new([width, values.len() / width], [0; 3]);
-        for (place, value) in values.iter().enumerate() {
-            let grey = 255.0 * (value - black) / (white - black);
-            picture.paint([place % width, place / width], [grey as u8; 3], 1.0);
-        }
-        picture.png()
+        Picture::of_values(&values, width, window).png()
     }
 }
 

@@ -1,0 +1,194 @@
+//! The checks of a scan's values: the kind of data, the flats and darks against the views, the air, and saturation.
+
+use super::excerpt::Excerpt;
+use super::outline::{Outline, Strips};
+use super::sinograms::Sinograms;
+use super::{Check, Finding};
+use crate::rank::{finite_mean, finite_quantile};
+use crate::{Data, Scan};
+
+/// Air is warned of beyond this attenuation, or the negative of it.
+const OFF_LEVEL: f32 = 0.1;
+/// A drift is warned of beyond this attenuation, and this share of the sample's own.
+const LEAST_DRIFT: f32 = 0.05;
+const DRIFT_SHARE: f32 = 0.05;
+/// Above this, a transmission is counts or a percentage.
+const MOST_TRANSMISSION: f32 = 10.0;
+/// Views whose values are fractions below this are no counts, if the flats are so many times as high.
+const NORMALISED_BELOW: f32 = 20.0;
+const FLATS_ABOVE: f32 = 100.0;
+/// Views that are below the dark by this share of the beam, in this share of their pixels, have a wrong dark.
+const BELOW_DARK: f32 = -0.05;
+const SHARE_BELOW_DARK: f64 = 0.03;
+/// Saturation is warned of in this share of the pixels.
+const LEAST_SATURATED: f64 = 0.005;
+/// The flats are compared with the views in strips that are too wide for fringes to show.
+const STRIPS: usize = 16;
+/// Views that are brighter than the flats by this attenuation in some strip show that the sample is in the flats. The second
+/// figure is enough if one view is the very image of the flats.
+const DEEP_SHADOW: f32 = 0.25;
+const FAINT_SHADOW: f32 = 0.03;
+
+/// Stops a scan whose values cannot be what they are said to be.
+pub(super) fn kind_of_data(scan: &Scan, excerpt: &Excerpt) -> Option<Finding> {
+    let values = excerpt.values.concat();
+    let high = finite_quantile(&values, 0.99);
+    let message = match scan.data {
+        Data::Transmission if scan.air.is_empty() && finite_quantile(&values, 0.75) > MOST_TRANSMISSION => {
+            format!(
+                "the transmission is up to {high:.0}, and not up to 1, so every value would be wrong. If these are counts, leave out --data"
+            )
+        }
+        Data::Counts => {
+            let flat = finite_quantile(&excerpt.flats.concat(), 0.5);
+            let has_fractions = values.iter().any(|value| value.is_finite() && value.fract() != 0.0);
+            (has_fractions && high > 0.0 && high < NORMALISED_BELOW && flat > FLATS_ABOVE * high).then(|| {
+                format!(
+                    "the views reach only {high:.2} and the flats {flat:.0}, so the views are normalised already, and dividing them again \
+                     would print the flats into every slice. Say --data transmission, or --data attenuation if they are logged too"
+                )
+            })?
+        }
+        _ => return None,
+    };
+    Some(Finding::stop(Check::AirLevel, message))
+}
+
+/// Stops a scan whose views are said to be attenuation, but show a dark sample in bright air.
+pub(super) fn unlogged_views(scan: &Scan, sinograms: &Sinograms) -> Option<Finding> {
+    let negated = |row: &Vec<f32>| row.iter().map(|value| -value.max(f32::MIN_POSITIVE).ln()).collect();
+    let logged = (scan.data == Data::Attenuation).then(|| Sinograms {
+        rows: sinograms.rows.iter().map(negated).collect(),
+        views: sinograms.views.clone(),
+        columns: sinograms.columns.clone(),
+    })?;
+    let outline = Outline::new(&logged);
+    let air = (-finite_mean(&outline.air)).exp();
+    let values = sinograms.rows.concat();
+    let is_image = (air > 100.0 || (0.9..1.1).contains(&air))
+        && finite_quantile(&values, 0.95) < 1.15 * air
+        && outline.height > 0.05;
+    is_image.then(|| {
+        let message = format!(
+            "the views are taken as attenuation, but are bright at their ends ({air:.2}) and darker in the sample, so the slices would \
+             be negatives. If they are not logged yet, say --data transmission or --data counts"
+        );
+        Finding::stop(Check::AirLevel, message)
+    })
+}
+
+/// Stops a scan whose darks are far brighter than much of its views.
+pub(super) fn bright_darks(scan: &Scan, excerpt: &Excerpt) -> Option<Finding> {
+    scan.darks.as_ref().and(scan.flats.as_ref())?;
+    // A pixel that reads exactly 0 was never written.
+    let transmission = excerpt.transmission(scan).concat();
+    let written: Vec<_> = transmission
+        .into_iter()
+        .zip(excerpt.values.concat())
+        .filter(|&(_, value)| value != 0.0)
+        .map(|(own, _)| own)
+        .collect();
+    let beam = finite_quantile(&excerpt.flats.concat(), 0.5) - finite_quantile(&excerpt.dark, 0.5);
+    let lowest = finite_quantile(&written, SHARE_BELOW_DARK);
+    // With few counts, the noise of a dark alone reaches that far.
+    (lowest < BELOW_DARK && -lowest * beam > 100.0).then(|| {
+        let message = format!(
+            "behind the sample, the views are darker than the darks by {:.0}% of the beam. So the beam was on in the darks, or they had a \
+             longer exposure, and dense parts would be lost. Give sound ones with --darks",
+            -100.0 * lowest
+        );
+        Finding::stop(Check::Darks, message)
+    })
+}
+
+/// Stops a scan whose views are far brighter than its flats in places, since all flats have a shadow there.
+pub(super) fn sample_in_flats(scan: &Scan, sinograms: &Sinograms) -> Option<Finding> {
+    scan.flats.as_ref()?;
+    let shadow_in = |row: &Vec<f32>| {
+        let strips = Strips::new(row, sinograms.width(), STRIPS);
+        let of_view = |view: usize| {
+            let edge = strips.means[0][view].min(strips.means[STRIPS - 1][view]);
+            // A longer exposure makes a whole view bright, and a hollow sample is brighter than its edges. Neither counts.
+            let values = || strips.means.iter().map(|strip| strip[view]);
+            [(edge.min(0.0) - values().fold(f32::MAX, f32::min)), values().fold(f32::MIN, f32::max) - edge]
+        };
+        let (brighter, darker): (Vec<_>, Vec<_>) =
+            (0..sinograms.views.len()).map(of_view).map(Into::into).unzip();
+        let shadow = finite_quantile(&brighter, 0.75);
+        let contrasts: Vec<_> =
+            brighter.iter().zip(&darker).map(|(brighter, darker)| brighter.max(0.0) + darker).collect();
+        let has_twin = finite_quantile(&contrasts, 0.0) < 0.3 * finite_quantile(&contrasts, 0.5);
+        let least = if has_twin { FAINT_SHADOW } else { DEEP_SHADOW } + 5.0 * strips.noise;
+        (shadow > least && (shadow > DEEP_SHADOW || shadow > 0.3 * finite_quantile(&darker, 0.75)))
+            .then_some(shadow)
+    };
+    let shadows: Vec<_> = sinograms.rows.iter().filter_map(shadow_in).collect();
+    (2 * shadows.len() > sinograms.rows.len()).then(|| {
+        let message = format!(
+            "in places the views are {:.0}% brighter than the flats, so the sample seems to be in every flat. Its shadow would be taken \
+             out of each view, which leaves rings and wrong values. Give sound ones with --flats",
+            100.0 * finite_mean(&shadows).exp_m1()
+        );
+        Finding::stop(Check::Flats, message)
+    })
+}
+
+/// By how many per cent the beam changes through a scan, if that is enough to show. `air` is its attenuation in each view, and
+/// `height` that of the sample.
+pub(super) fn drift_of(air: &[f32], height: f32) -> Option<f32> {
+    // Means of a few views keep noise from counting.
+    let smoothed: Vec<_> = air.chunks(air.len().div_ceil(16).max(1)).map(finite_mean).collect();
+    let range = finite_quantile(&smoothed, 1.0) - finite_quantile(&smoothed, 0.0);
+    let steps: Vec<_> = smoothed.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+    (range > LEAST_DRIFT.max(DRIFT_SHARE * height).max(6.0 * finite_quantile(&steps, 0.25)))
+        .then(|| -100.0 * (-range).exp_m1())
+}
+
+/// Warns of air that is far from a transmission of 1, or that changes through the scan.
+pub(super) fn air(scan: &Scan, outline: &Outline) -> Option<Finding> {
+    if scan.data == Data::Attenuation || !scan.air.is_empty() || outline.air.is_empty() {
+        return None;
+    }
+    let remedy = format!(
+        "--air {} normalises each view by its edges, if the sample reaches neither",
+        (scan.shape()[2] / 40).max(2)
+    );
+    if let Some(percent) = drift_of(&outline.air, outline.height) {
+        let message = format!(
+            "the air beside the sample changes by {percent:.0}% through the scan, which shades the slices. --monitor FILE corrects that, or {remedy}"
+        );
+        return Some(Finding::warning(Check::BeamDrift, message));
+    }
+    let level = finite_quantile(&outline.air, 0.5);
+    let harm = if level < 0.0 {
+        "the views are brighter than the flats, so values are too low"
+    } else {
+        "the views are dimmer than the flats or the sample is wider than the view, so values are too high"
+    };
+    (level.abs() > OFF_LEVEL).then(|| {
+        Finding::warning(
+            Check::AirLevel,
+            format!("the edges have a transmission of {:.2}, and not 1: {harm}. {remedy}", (-level).exp()),
+        )
+    })
+}
+
+/// Warns of a plateau at the greatest value that a detector of some number of bits gives.
+pub(super) fn saturation(scan: &Scan, excerpt: &Excerpt) -> Option<Finding> {
+    let [views, flats] = [&excerpt.values, &excerpt.flats].map(|images| images.concat());
+    let top = finite_quantile(&views, 1.0).max(finite_quantile(&flats, 1.0));
+    // A detector of 12 or 14 bits may store its counts in the upper bits of 16.
+    let is_ceiling = (8..=32).any(|bits| top == 2f32.powi(bits) - 1.0) || [65520.0, 65532.0].contains(&top);
+    let share = |values: &[f32]| {
+        values.iter().filter(|&&value| value == top).count() as f64 / values.len().max(1) as f64
+    };
+    let [of_views, of_flats] = [share(&views), share(&flats)];
+    (scan.data == Data::Counts && is_ceiling && of_views.max(of_flats) > LEAST_SATURATED).then(|| {
+        let message = format!(
+            "in the rows that were checked, {:.1}% of the flats' pixels and {:.1}% of the views' are saturated at {top}, so values are not \
+             quantitative and thin parts may be lost. Scan again with a shorter exposure, or give unsaturated --flats",
+            100.0 * of_flats, 100.0 * of_views
+        );
+        Finding::warning(Check::Saturation, message)
+    })
+}

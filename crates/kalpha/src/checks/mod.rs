@@ -1,0 +1,90 @@
+//! Checking a scan against itself.
+//!
+//! Some faults have their remedy in the file, and are mended when the scan is opened: `references` leaves out flats that hold
+//! the sample, `markers` finds the detector's gaps, and `flux` takes exposure times and a monitor that the air confirms.
+//!
+//! The rest are found by [`examine`], in a small `excerpt` that depends on neither the device nor the rows that are wanted:
+//!
+//! ```text
+//! overview (8 binned views) > the rows with the sample > sinograms (5 rows of 128 views) > outline (sample and air)
+//!     > levels     the kind of data, flats, darks, air, saturation
+//!     > geometry   angles, sense, motion and truncation, by the `verdict` on `opposites`, `fit` and `neighbours`
+//!     > frames     the tilt, the direction of the axis, and motion along it
+//! ```
+
+mod binned;
+mod examination;
+mod excerpt;
+mod finding;
+mod fit;
+mod flux;
+mod frames;
+mod geometry;
+mod levels;
+mod markers;
+mod neighbours;
+mod opposites;
+mod outline;
+mod overview;
+mod references;
+mod rivals;
+mod sinograms;
+mod verdict;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub(crate) use self::examination::{Conditions, Examination, Image};
+pub(crate) use self::excerpt::spread;
+pub(crate) use self::finding::messages;
+pub use self::finding::{Check, Finding, Policy};
+pub(crate) use self::flux::confirmed_flux;
+pub(crate) use self::markers::marked_pixels;
+use self::overview::{Extent, Overview};
+pub(crate) use self::references::sort_references;
+use crate::{Result, Scan};
+
+/// The most rows, and the most views, whose sinograms are checked.
+const SAMPLED_ROWS: usize = 5;
+const SAMPLED_VIEWS: usize = 128;
+
+/// What has been learnt of a scan so far, so that it is not read again. The clones of a scan share it.
+#[derive(Clone, Default)]
+pub(crate) struct Learnt(Arc<Mutex<Results>>);
+
+#[derive(Default)]
+struct Results {
+    overview: Option<Arc<Overview>>,
+    examination: Option<(Conditions, Arc<Examination>)>,
+}
+
+impl Learnt {
+    fn with<T>(&self, access: impl FnOnce(&mut Results) -> T) -> T {
+        access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Scan {
+    fn overview(&self) -> Result<Arc<Overview>> {
+        if let Some(overview) = self.learnt.with(|results| results.overview.clone()) {
+            return Ok(overview);
+        }
+        let overview = Arc::new(Overview::read(self)?);
+        Ok(self.learnt.with(|results| results.overview.insert(overview).clone()))
+    }
+
+    /// How far the sample reaches across the detector, unless the views do not show that.
+    pub(crate) fn extent(&self) -> Option<Extent> {
+        self.overview().ok()?.extent
+    }
+}
+
+/// Runs all checks on a scan, unless that has been done under the same conditions.
+pub(crate) fn examine(scan: &Scan, conditions: &Conditions) -> Arc<Examination> {
+    let earlier = scan.learnt.with(|results| results.examination.clone());
+    if let Some((_, examination)) = earlier.filter(|(earlier, _)| earlier == conditions) {
+        return examination;
+    }
+    let examination = Arc::new(Examination::new(scan, conditions));
+    scan.learnt.with(|results| results.examination = Some((*conditions, examination.clone())));
+    examination
+}

@@ -1,0 +1,137 @@
+//! Telling the sample from the air in some sinograms.
+//!
+//! Real air is often far from an attenuation of 0, so an edge of the detector is not judged by its level alone. Air is flat
+//! along the row, and alike at both edges in each view. A sample that is wider than the view is neither.
+
+use super::binned::Shadow;
+use super::sinograms::Sinograms;
+use crate::rank::{finite_mean, finite_quantile};
+
+/// A row is looked at in about this many strips.
+const STRIPS: usize = 40;
+/// An edge is darker than air beyond this attenuation, plus this share of the sample's own, plus the noise.
+const UNEVEN_AIR: f32 = 0.03;
+const EDGE_SHARE: f32 = 0.08;
+/// An edge slopes if it differs from the strip beside it by this share of the sample's attenuation, plus the noise.
+const SLOPE_SHARE: f32 = 0.025;
+/// The shadow begins at this share of the sample's attenuation, plus the noise.
+const SHADOW_SHARE: f32 = 0.04;
+
+pub(super) struct Outline {
+    /// Its columns count within the sinograms. It is cut on a side if the sample reaches that edge in any row.
+    pub shadow: Shadow,
+    /// The middles of the first and the last strip that hold the sample, without the margin that the shadow has.
+    pub extent: Option<[f64; 2]>,
+    /// The share of the rows in which the sample reaches the first column, and the last.
+    pub cut_shares: [f64; 2],
+    /// The attenuation that the outermost columns have in the views in which they are darkest.
+    pub edges: [f32; 2],
+    /// The attenuation of the air in each view. It is empty if no edge sees air.
+    pub air: Vec<f32>,
+    /// The sample's greatest attenuation above that of the brighter edge.
+    pub height: f32,
+}
+
+/// One row in strips.
+pub(super) struct Strips {
+    /// For each strip, its mean in each view.
+    pub means: Vec<Vec<f32>>,
+    /// The standard deviation of such a mean, from noise and stripes.
+    pub noise: f32,
+}
+
+impl Strips {
+    /// Cuts a sinogram of `width` columns into `count` strips.
+    pub fn new(sinogram: &[f32], width: usize, count: usize) -> Self {
+        let of_strip = |strip: usize| {
+            let columns = strip * width / count..(strip + 1) * width / count;
+            sinogram.chunks(width).map(|line| finite_mean(&line[columns.clone()])).collect()
+        };
+        let lines = sinogram.chunks(width).step_by((sinogram.len() / width).div_ceil(8));
+        let bends: Vec<_> = lines
+            .flat_map(|line| {
+                line.array_windows().map(|[before, own, after]| (before + after - 2.0 * own).abs())
+            })
+            .collect();
+        // The median magnitude of a second difference is 1.65 deviations of one pixel.
+        let noise = finite_quantile(&bends, 0.5) / 1.65 / ((width / count) as f32).sqrt();
+        Self { means: (0..count).map(of_strip).collect(), noise }
+    }
+
+    /// A quantile over the views of how far one strip is above another.
+    fn excess(&self, strip: usize, other: usize, share: f64) -> f32 {
+        let differences: Vec<_> =
+            self.means[strip].iter().zip(&self.means[other]).map(|(own, other)| own - other).collect();
+        finite_quantile(&differences, share)
+    }
+}
+
+/// The outline of one row.
+struct Row {
+    is_cut: [bool; 2],
+    /// The first and the last strip with the sample, if any has it.
+    shadow: Option<[usize; 2]>,
+    height: f32,
+    edges: [Vec<f32>; 2],
+}
+
+impl Row {
+    fn new(strips: &Strips) -> Self {
+        let last = strips.means.len() - 1;
+        let levels = [0, last].map(|strip| finite_quantile(&strips.means[strip], 0.5));
+        let brighter = if levels[0] < levels[1] { 0 } else { last };
+        let height = (0..=last).map(|strip| strips.excess(strip, brighter, 0.75).abs()).fold(0.0, f32::max);
+        let darker_than_air = UNEVEN_AIR + EDGE_SHARE * height + 5.0 * strips.noise;
+        let is_cut = |[edge, beside, other_edge]: [usize; 3]| {
+            let slope = [0.25, 0.75].map(|share| strips.excess(beside, edge, share).abs());
+            let slopes = slope[0].max(slope[1]) > SLOPE_SHARE * height + 3.0 * strips.noise;
+            strips.excess(edge, other_edge, 0.9) > darker_than_air
+                || slopes && finite_quantile(&strips.means[edge], 0.5) > darker_than_air
+        };
+        let has_sample = |&strip: &usize| {
+            strips.excess(strip, brighter, 0.98) > SHADOW_SHARE * height + 6.0 * strips.noise
+        };
+        Self {
+            is_cut: [[0, 1, last], [last, last - 1, 0]].map(is_cut),
+            shadow: (0..=last).find(has_sample).zip((0..=last).rfind(has_sample)).map(Into::into),
+            height,
+            edges: [0, last].map(|strip| strips.means[strip].clone()),
+        }
+    }
+}
+
+impl Outline {
+    pub fn new(sinograms: &Sinograms) -> Self {
+        let width = sinograms.width();
+        let count = STRIPS.min(width / 2);
+        let rows: Vec<_> =
+            sinograms.rows.iter().map(|row| Row::new(&Strips::new(row, width, count))).collect();
+        let cut_shares =
+            [0, 1].map(|side| rows.iter().filter(|row| row.is_cut[side]).count() as f64 / rows.len() as f64);
+        let is_cut = cut_shares.map(|share| share > 0.0);
+
+        let shadows = || rows.iter().filter_map(|row| row.shadow);
+        let first = shadows().map(|[first, _]| first.saturating_sub(1)).min().filter(|_| !is_cut[0]);
+        let end = shadows().map(|[_, last]| count.min(last + 2)).max().filter(|_| !is_cut[1]);
+        let columns = first.unwrap_or(0) * width / count..end.unwrap_or(count) * width / count;
+
+        let of_air = rows.iter().flat_map(|row| {
+            (0..2).filter(|&side| cut_shares[side] < 0.5 && !row.is_cut[side]).map(|side| &row.edges[side])
+        });
+        let of_air: Vec<_> = of_air.collect();
+        let air_in = |view: usize| finite_mean(&of_air.iter().map(|edge| edge[view]).collect::<Vec<_>>());
+        let over_rows = |measure: &dyn Fn(&Row) -> f32| {
+            finite_quantile(&rows.iter().map(measure).collect::<Vec<_>>(), 0.5)
+        };
+        Self {
+            shadow: Shadow { columns, is_cut },
+            extent: shadows()
+                .reduce(|one, other| [one[0].min(other[0]), one[1].max(other[1])])
+                .map(|strips| strips.map(|strip| (strip as f64 + 0.5) * width as f64 / count as f64)),
+            cut_shares,
+            edges: [0, 1].map(|side| over_rows(&|row| finite_quantile(&row.edges[side], 0.9))),
+            air: (0..sinograms.views.len()).filter(|_| !of_air.is_empty()).map(air_in).collect(),
+            height: over_rows(&|row| row.height),
+        }
+    }
+}

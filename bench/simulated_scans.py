@@ -94,11 +94,14 @@ def line_integrals(scan: Scan) -> np.ndarray:
         ]
         start = [point[0] * cos - point[1] * sin, point[0] * sin + point[1] * cos, point[2]]
         step = [ray[0] * cos - ray[1] * sin, ray[0] * sin + ray[1] * cos, ray[2]]
-        start = [(part - float(at)) / float(radius) for part, at, radius in zip(start, middle, body.radii)]
-        step = [part / float(radius) for part, radius in zip(step, body.radii)]
+        start = [
+            (part - float(at)) / float(radius)
+            for part, at, radius in zip(start, middle, body.radii, strict=True)
+        ]
+        step = [part / float(radius) for part, radius in zip(step, body.radii, strict=True)]
         speed = sum(part * part for part in step)
-        nearest = sum(one * other for one, other in zip(start, step)) / speed
-        miss = sum((one - nearest * other) ** 2 for one, other in zip(start, step))
+        nearest = sum(one * other for one, other in zip(start, step, strict=True)) / speed
+        miss = sum((one - nearest * other) ** 2 for one, other in zip(start, step, strict=True))
         total += 2 * body.value * np.sqrt(np.maximum(1 - miss, 0) / speed)
     integrals: np.ndarray = (total[..., ::2] + total[..., 1::2]) / 2
     return integrals

@@ -39,6 +39,58 @@ fn the_centres_of_real_scans_are_those_of_the_consensus() {
 }
 
 #[test]
+fn no_method_misleads_the_centre_of_a_real_scan_that_ends_early() {
+    let Some(folder) = test_data("tomography") else { return };
+    for views in [120, 170, 175, 178] {
+        let found =
+            Place::new().succeed(&format!("center '{}'/tooth.h5 --views 0:{views}", folder.display()));
+        assert!((number(&found, "center") - 295.9).abs() < 0.5, "{found}");
+        for estimate in found["estimates"].as_array().unwrap() {
+            assert!((number(estimate, "center") - 295.9).abs() < number(estimate, "uncertainty"), "{found}");
+        }
+    }
+}
+
+#[test]
+fn real_scans_are_stopped_only_if_they_are_described_wrongly() {
+    let Some(folder) = test_data("tomography") else { return };
+    // The walnut comes without flats, so a file of the test's own lends it an even one.
+    let even = Stack { shape: vec![1, 128, 128], values: vec![60000.0; 128 * 128] };
+    let place = ScanFile::new(1).changed(|scan| scan.flats = Some(even)).place();
+    let turn = "--angles 0:360:inclusive";
+    let fan = format!(
+        "htc2022_sinogram.npy --sinograms --data attenuation {turn} --beam fan --source-axis 410.66mm --source-detector 553.74mm --pixel-size 0.2mm"
+    );
+    let walnut = format!(
+        "walnut.h5::/counts --flats scan.h5::/exchange/data_white {turn} --beam cone --source-axis 210.66mm --source-detector 553.74mm --pixel-size 0.8mm"
+    );
+    for (scan, expected) in [
+        ("tooth.h5".into(), vec![]),
+        ("tooth.h5 --views 0:130".into(), vec![]),
+        ("tooth.h5 --angles 0:360".into(), vec!["angles"]),
+        ("tooth.h5 --angles 0:198".into(), vec!["angles"]),
+        ("dls_tiff_folder --angles -88.2:91.8:inclusive".into(), vec!["air-level"]),
+        ("dls_tiff_folder --angles -88.2:91.8:inclusive --air 4 --views 0:70".into(), vec![]),
+        (format!("sinogram_360_neutron_image.tif --sinograms --air 0:30 {turn}"), vec![]),
+        ("sinogram_360_neutron_image.tif --sinograms --air 0:30 --angles 0:180".into(), vec!["angles"]),
+        (format!("wood_sinogram.tif --sinograms --data attenuation {turn}"), vec![]),
+        (fan.clone(), vec![]),
+        (format!("{fan} --reverse"), vec!["rotation-sense"]),
+        (walnut.clone(), vec![]),
+        (format!("{walnut} --views 0:136"), vec![]),
+        (format!("{walnut} --views 0:136 --reverse"), vec!["rotation-sense"]),
+        (format!("{walnut} --reverse"), vec!["rotation-sense"]),
+        (format!("{walnut} --orient transpose"), vec!["axis-direction"]),
+    ] {
+        let info = place.succeed(&format!("info '{}'/{scan}", folder.display()));
+        let found: Vec<_> =
+            info["findings"].as_array().unwrap().iter().map(|finding| &finding["check"]).collect();
+        assert_eq!(found, expected, "{scan}: {info}");
+        assert_eq!(info["problem"].is_null(), expected.is_empty() || expected == ["air-level"], "{scan}");
+    }
+}
+
+#[test]
 fn real_files_are_understood_or_refused_by_name() {
     let Some(folder) = test_data("tomography") else { return };
     let (place, folder) = (Place::new(), folder.display());

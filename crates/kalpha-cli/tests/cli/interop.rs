@@ -16,6 +16,9 @@ fn run_with(libraries: &str, script: &str, device: &str) {
     std::fs::write(place.path("common.py"), include_str!("python/common.py")).unwrap();
     std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
     std::fs::write(place.path("ring_peers.py"), include_str!("../../../../bench/ring_peers.py")).unwrap();
+    std::fs::write(place.path("simulated_scans.py"), include_str!("../../../../bench/simulated_scans.py"))
+        .unwrap();
+    std::fs::write(place.path("check_survey.py"), include_str!("../../../../bench/check_survey.py")).unwrap();
     let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
     assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
 }
@@ -100,4 +103,9 @@ fn nothing_is_lost_and_running_again_is_safe() {
 #[test]
 fn every_option_that_changes_the_volume_changes_the_identity_of_the_work() {
     run_script(include_str!("python/identity.py"), "cpu");
+}
+
+#[test]
+fn a_scan_is_checked_against_itself_and_mended_where_its_file_allows() {
+    run_with("fabio, h5py, nxtomo, scipy, tifffile", include_str!("python/checks.py"), "cpu");
 }

@@ -10,6 +10,8 @@ use rayon::prelude::*;
 
 use super::{Guess, Sinograms, lowest, resample};
 
+/// With fewer pairs of opposite views than this, only the seam is matched.
+const FEWEST_PAIRS: usize = 8;
 const MOST_PAIRS: usize = 24;
 const COARSE_COLUMNS: usize = 512;
 const LEAST_OVERLAP: usize = 10;
@@ -25,6 +27,8 @@ const ABOVE_NOISE: f64 = 3.0;
 const DECAY: f64 = 0.05;
 /// Even without noise, the estimates of the views are not exact.
 const LEAST_DEVIATION: f64 = 0.035;
+/// Where views are missing at the seam, the centre is off by about this share of how far the sample's rim moves in half the gap.
+const ERROR_OF_A_GAP: f64 = 0.1;
 
 pub(super) struct Opposites<'a> {
     sinograms: &'a Sinograms,
@@ -34,6 +38,8 @@ pub(super) struct Opposites<'a> {
     directions: Vec<f64>,
     /// How many views a line goes through.
     neighbours: usize,
+    /// How much further the nearest view is from the only direction than in a complete half turn, in radians.
+    shortfall: f64,
 }
 
 /// For each row and direction, the view there and its opposite.
@@ -54,8 +60,13 @@ impl<'a> Opposites<'a> {
             sinograms.fan.map_or(0.0, |[_, depth]| (sinograms.columns as f64 / 2.0 / depth).atan());
         // More views calm the noise, as long as nothing moves far within them.
         let neighbours = (10.0 / (sinograms.columns as f64 * step)).ceil().clamp(2.0, 8.0) as usize;
-        let mut own =
-            Self { sinograms, neighbours: neighbours.min(circle.len()), directions: Vec::new(), circle };
+        let mut own = Self {
+            sinograms,
+            neighbours: neighbours.min(circle.len()),
+            directions: Vec::new(),
+            circle,
+            shortfall: 0.0,
+        };
         let distance = |direction: f64| {
             let rays = [-half_fan, half_fan, PI - half_fan, PI + half_fan]
                 .map(|turn| own.nearest(direction + turn).next().map_or(PI, |(away, _)| away.abs()));
@@ -65,14 +76,15 @@ impl<'a> Opposites<'a> {
             own.circle.iter().map(|view| view.0).filter(|&angle| distance(angle) < 0.6 * step).collect(),
             end - (arc + PI) / 2.0,
         );
+        let shortfall = if good.len() < FEWEST_PAIRS { (distance(seam) - 0.6 * step).max(0.0) } else { 0.0 };
         own.directions = match good.len() {
-            8.. => (0..good.len().min(MOST_PAIRS))
+            FEWEST_PAIRS.. => (0..good.len().min(MOST_PAIRS))
                 .map(|place| good[place * good.len() / good.len().min(MOST_PAIRS)])
                 .collect(),
             _ if distance(seam) <= FARTHEST.max(0.6 * step).min(PI / 8.0) => vec![seam],
             _ => return None,
         };
-        Some(own)
+        Some(Self { shortfall, ..own })
     }
 
     pub fn pairs(&self) -> usize {
@@ -226,10 +238,9 @@ impl<'a> Opposites<'a> {
             // Neither blurred columns nor the pairs of one scan are independent.
             let independent =
                 2.0 * value.min(columns as f64 - value) / (3.5 * blur) * pairs.len().min(6) as f64;
-            Some(Guess {
-                value,
-                deviation: (2.0 * left / (4.0 * curvature * independent)).sqrt().hypot(LEAST_DEVIATION),
-            })
+            let of_noise = (2.0 * left / (4.0 * curvature * independent)).sqrt();
+            let of_gap = ERROR_OF_A_GAP * self.shortfall * columns as f64 / 2.0;
+            Some(Guess { value, deviation: of_noise.hypot(of_gap).hypot(LEAST_DEVIATION) })
         };
         self.views(rough, [0.0, blur], 1).par_iter().map(of_row).collect()
     }

@@ -22,6 +22,8 @@ use crate::{Device, Finding};
 const COVERAGE: f64 = 2.5;
 /// Methods, or rows, that differ by less than this many pixels are not warned of.
 const HARMLESS: f64 = 0.6;
+/// A method does not apply to a scan if its deviation is this many times that of another, and not harmless.
+const FAR_VAGUER: f64 = 4.0;
 /// A column is compared with this many on either side, to find the stripes that make rings.
 const STRIPE_REACH: usize = 3;
 
@@ -123,8 +125,10 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
     };
     let sharpest = sharpness::around(&sinograms, pooled(&mirrored).map_or(rough, |guess| guess.value), host)?;
     let methods = METHODS.into_iter().zip([&mirrored, &sharpest, &centroids]);
-    let (names, guesses): (Vec<_>, Vec<_>) =
-        methods.filter_map(|(name, rows)| Some((name, pooled(rows)?))).unzip();
+    let mut votes: Vec<_> = methods.filter_map(|(name, rows)| Some((name, pooled(rows)?))).collect();
+    let least_deviation = votes.iter().map(|(_, guess)| guess.deviation).fold(f64::MAX, f64::min);
+    votes.retain(|(_, guess)| guess.deviation <= (FAR_VAGUER * least_deviation).max(HARMLESS));
+    let (names, guesses): (Vec<_>, Vec<_>) = votes.into_iter().unzip();
     let whole = mean(&guesses).ok_or_else(|| nothing("no method gives a clear answer"))?;
 
     let hundredths = |value: f64| (100.0 * value).round() / 100.0;

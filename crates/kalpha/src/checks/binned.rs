@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 const MOST_COLUMNS: usize = 96;
+/// The share of the variance of noise that [`Binned::blurred`] leaves.
+pub(super) const BLUR_GAIN: f64 = 70.0 / 256.0;
 /// Beside the sample's shadow, this share of its width is kept as air.
 const AIR_MARGIN: f64 = 0.1;
 

@@ -15,6 +15,9 @@ const MOST_CLIMB: f64 = 0.03;
 /// In a cone, the rows are taken from the nearest one in this many to the plane of the orbit.
 const LEVEL_SHARE: usize = 50;
 
+/// Views with a greater share of saturated pixels are no line integrals, so their geometry is not judged.
+const MOST_SATURATED: f64 = 0.25;
+
 /// What the user says of a scan beyond how it is opened.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Conditions {
@@ -77,6 +80,18 @@ impl Examination {
         if doubt > 0.0 { (100.0 * (uncertainty + doubt)).ceil() / 100.0 } else { uncertainty }
     }
 
+    /// The attenuation of the air in a view, if the beam drifts, and else 0. It is interpolated between the sampled views.
+    pub fn drift_at(&self, view: usize) -> f32 {
+        let is_drifting = self.findings.iter().any(|finding| finding.check == Check::BeamDrift);
+        if !is_drifting || self.air.len() < 2 {
+            return 0.0;
+        }
+        let next = self.air.partition_point(|&(sampled, _)| sampled < view).clamp(1, self.air.len() - 1);
+        let [(first, before), (second, after)] = [self.air[next - 1], self.air[next]];
+        let share = ((view as f64 - first as f64) / (second - first) as f64).clamp(0.0, 1.0);
+        -(before + share * (after - before)).ln() as f32
+    }
+
     fn check_all(&mut self, scan: &Scan, conditions: &Conditions) -> Result<()> {
         let overview = scan.overview()?;
         self.images.extend(pictures_of(&overview));
@@ -87,7 +102,8 @@ impl Examination {
             format!("rows {raw_rows:?} of {} views, and {} whole views", views.len(), overview.images.len()),
         ));
         let excerpt = Excerpt::read(scan, views, Pixels::of_rows(scan, raw_rows))?;
-        self.findings.extend(levels::saturation(scan, &excerpt));
+        let (saturation, saturated_share) = levels::saturation(scan, &excerpt).unzip();
+        self.findings.extend(saturation);
         let [height, width] = excerpt.pixels.shape;
         let sinograms =
             Sinograms::of_rows(&excerpt.views, &excerpt.attenuation(scan), width, &Vec::from_iter(0..height));
@@ -114,7 +130,9 @@ impl Examination {
             self.findings.push(finding);
             return Ok(());
         }
-        let Some(sinograms) = sinograms else { return Ok(()) };
+        let Some(sinograms) = sinograms.filter(|_| saturated_share.unwrap_or(0.0) < MOST_SATURATED) else {
+            return Ok(());
+        };
         let is_exact = are_fans && conditions.tilt == Some(0.0) && scan.vectors.is_empty();
         let rows = Rows::new(sinograms, 1, is_exact);
         self.air = rows

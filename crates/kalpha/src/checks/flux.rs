@@ -102,7 +102,7 @@ pub(crate) fn confirmed_flux(
     };
     let Some(confirmed) = best.filter(is_confirmed) else { return (timed, None) };
     let air: Vec<_> = levels.after(&timed).into_iter().map(|level| level as f32).collect();
-    let finding = drift_of(&air, levels.outline.height).map(|percent| {
+    let finding = drift_of(&air, &levels.outline).map(|percent| {
         let message = format!(
             "the beam changes by {percent:.0}% through the scan, which would shade the slices. The scan's own monitor agrees with \
              that, so it is used, as with --monitor auto"

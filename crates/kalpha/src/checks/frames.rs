@@ -7,7 +7,7 @@ use super::fit::centred;
 use super::geometry::{Orbit, Rows};
 use super::overview::{Overview, rows_with_sample};
 use super::sinograms::{Sinograms, filled};
-use super::verdict::{Fault, Verdict, root_mean_square};
+use super::verdict::{Verdict, root_mean_square};
 use super::{Check, Finding, SAMPLED_ROWS};
 use crate::center::opposite_views;
 use crate::center::tilt::{FEWEST_ROWS, Frame, lean};
@@ -140,12 +140,9 @@ pub(super) fn axis_direction(
     let Some(sinograms) = Sinograms::of_rows(&excerpt.views, &images, height, &columns) else {
         return Ok(None);
     };
-    let verdict = Rows::new(sinograms, excerpt.pixels.bin[0], false).judge(orbit, None);
-    let misfit = match verdict.fault {
-        Some(Fault::Sense { rival } | Fault::Span { rival, .. }) => Some(rival.misfit),
-        _ => verdict.misfit,
-    };
-    let as_rows = of_rows.misfit.unwrap_or(1.0);
+    let verdict = Rows::new(sinograms, excerpt.pixels.bin[0], true).judge(orbit, None);
+    let misfit = verdict.least_misfit();
+    let as_rows = of_rows.least_misfit().unwrap_or(1.0);
     Ok(misfit.filter(|&misfit| misfit < WORST_FIT && misfit < COLUMNS_WIN * as_rows).map(|misfit| {
         let message = format!(
             "the rotation axis lies along the detector's rows: as sinograms, the columns have a misfit of {:.1}%, and the rows of {:.0}%. \

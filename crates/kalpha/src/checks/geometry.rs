@@ -8,6 +8,7 @@ use super::outline::Outline;
 use super::sinograms::Sinograms;
 use super::verdict::{Comparison, Evidence, Fault, Verdict, judge, root_mean_square};
 use super::{Check, Finding};
+use crate::rank::finite_quantile;
 use crate::{BeamOptions, Geometry, Scan};
 
 /// A span that is within this share of half a turn or a whole one is taken to be that.
@@ -100,8 +101,9 @@ impl Rows {
             [false, true] => "last column",
             [true, true] => "first and last columns",
         };
-        let attenuation =
+        let darkest =
             (0..2).filter(|&side| is_cut[side]).map(|side| self.outline.edges[side]).fold(f32::MIN, f32::max);
+        let attenuation = darkest - finite_quantile(&self.outline.air, 0.5);
         let message = format!(
             "the sample is wider than the view: it reaches the detector's {edges}, with an attenuation of {attenuation:.2}. Some rays \
              through it were not measured, so values are not quantitative, and are worst at the rim. No flag mends that, but a full \
@@ -142,7 +144,7 @@ fn other_angles(orbit: &Orbit, span: f64) -> [String; 2] {
             [format!("{usual} degrees"), format!("Give --angles {first}:{last}, with :inclusive if the last view is at {last}")]
         }
         None if degrees < 180.0 => {
-            ["less than 180 degrees".into(), "The scan may have been stopped, or still be running. Give its true angles with --angles START:STOP:STEP".into()]
+            ["less than 180 degrees".into(), "The scan may have been stopped, or still be running, unless the sample changed greatly. Give its true angles with --angles START:STOP:STEP".into()]
         }
         None => [format!("about {degrees:.0} degrees"), format!("Give the true ones with --angles, which are near {first}:{:.0}:inclusive", first + sign * degrees)],
     }

@@ -133,15 +133,14 @@ pub(super) fn sample_in_flats(scan: &Scan, sinograms: &Sinograms) -> Option<Find
     })
 }
 
-/// By how many per cent the beam changes through a scan, if that is enough to show. `air` is its attenuation in each view, and
-/// `height` that of the sample.
-pub(super) fn drift_of(air: &[f32], height: f32) -> Option<f32> {
+/// By how many per cent the beam changes through a scan, if that is enough to show. `air` is its attenuation in each view.
+pub(super) fn drift_of(air: &[f32], outline: &Outline) -> Option<f32> {
+    let least = LEAST_DRIFT.max(DRIFT_SHARE * outline.height).max(outline.grazing);
     // Means of a few views keep noise from counting.
     let smoothed: Vec<_> = air.chunks(air.len().div_ceil(16).max(1)).map(finite_mean).collect();
     let range = finite_quantile(&smoothed, 1.0) - finite_quantile(&smoothed, 0.0);
     let steps: Vec<_> = smoothed.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
-    (range > LEAST_DRIFT.max(DRIFT_SHARE * height).max(6.0 * finite_quantile(&steps, 0.25)))
-        .then(|| -100.0 * (-range).exp_m1())
+    (range > least.max(6.0 * finite_quantile(&steps, 0.25))).then(|| -100.0 * (-range).exp_m1())
 }
 
 /// Warns of air that is far from a transmission of 1, or that changes through the scan.
@@ -153,7 +152,7 @@ pub(super) fn air(scan: &Scan, outline: &Outline) -> Option<Finding> {
         "--air {} normalises each view by its edges, if the sample reaches neither",
         (scan.shape()[2] / 40).max(2)
     );
-    if let Some(percent) = drift_of(&outline.air, outline.height) {
+    if let Some(percent) = drift_of(&outline.air, outline) {
         let message = format!(
             "the air beside the sample changes by {percent:.0}% through the scan, which shades the slices. --monitor FILE corrects that, or {remedy}"
         );
@@ -173,8 +172,9 @@ pub(super) fn air(scan: &Scan, outline: &Outline) -> Option<Finding> {
     })
 }
 
-/// Warns of a plateau at the greatest value that a detector of some number of bits gives.
-pub(super) fn saturation(scan: &Scan, excerpt: &Excerpt) -> Option<Finding> {
+/// Warns of a plateau at the greatest value that a detector of some number of bits gives. Gives the share of the views' pixels
+/// that are on it too.
+pub(super) fn saturation(scan: &Scan, excerpt: &Excerpt) -> Option<(Finding, f64)> {
     let [views, flats] = [&excerpt.values, &excerpt.flats].map(|images| images.concat());
     let top = finite_quantile(&views, 1.0).max(finite_quantile(&flats, 1.0));
     // A detector of 12 or 14 bits may store its counts in the upper bits of 16.
@@ -189,6 +189,6 @@ pub(super) fn saturation(scan: &Scan, excerpt: &Excerpt) -> Option<Finding> {
              quantitative and thin parts may be lost. Scan again with a shorter exposure, or give unsaturated --flats",
             100.0 * of_flats, 100.0 * of_views
         );
-        Finding::warning(Check::Saturation, message)
+        (Finding::warning(Check::Saturation, message), of_views)
     })
 }

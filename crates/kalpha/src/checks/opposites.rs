@@ -6,7 +6,8 @@
 use std::f64::consts::{PI, TAU};
 use std::ops::Range;
 
-use super::binned::{Binned, slope};
+use super::binned::{BLUR_GAIN, Binned, slope};
+use crate::rank::median;
 
 /// The most views whose rays are compared with their opposites.
 const MOST_VIEWS: usize = 8;
@@ -26,6 +27,8 @@ pub(super) struct Opposites<'a> {
     rows: Vec<Vec<f64>>,
     /// For each sum of mirrored columns: the square by which a ray of the overlap differs in two unrelated views, summed over the rows.
     unrelated: Vec<f64>,
+    /// The variance of the stripes after the blur, summed over the rows.
+    stripes: f64,
 }
 
 /// How well opposite rays agree about their best centre.
@@ -38,6 +41,10 @@ pub(super) struct Match {
     /// How many times as much noise counts in this mismatch as between whole views. The rays near the axis change little from
     /// view to view, and extrapolation adds noise.
     pub noise_gain: f64,
+    /// The mismatch that stripes alone would give.
+    pub of_stripes: f64,
+    /// The root mean square of the differences, as an attenuation.
+    pub difference: f64,
 }
 
 /// Two views, and the second one's share in a value between them or beyond them.
@@ -92,14 +99,27 @@ struct Sums {
     differences: f64,
     products: f64,
     slopes: f64,
-    unrelated: f64,
     /// The variance of the differences, if that of each ray is a half.
     noise: f64,
+    /// The rays of one row that were compared.
+    rays: f64,
 }
 
 /// The columns whose mirror images are in a row too, if the two add up to `sum`. The blur has spoilt the outermost ones.
 fn overlap(sum: usize, width: usize) -> Range<usize> {
     (sum + 2).saturating_sub(width).max(1)..sum.min(width - 1)
+}
+
+/// The variance of the narrow pattern that a sinogram has in all views.
+fn stripe_variance(sinogram: &[f64], width: usize) -> f64 {
+    let mean = |column: usize| {
+        sinogram[column..].iter().step_by(width).sum::<f64>() * width as f64 / sinogram.len() as f64
+    };
+    let means: Vec<_> = (0..width).map(mean).collect();
+    let mut bends: Vec<_> =
+        means.array_windows().map(|[before, own, after]| (before + after - 2.0 * own).abs()).collect();
+    // The median magnitude of a second difference is 1.65 deviations of one value.
+    (median(&mut bends) / 1.65).powi(2)
 }
 
 /// The sums of the first 0, 1, 2 and so on of some values.
@@ -126,7 +146,8 @@ impl<'a> Opposites<'a> {
                 }
             }
         }
-        Self { binned, rows, unrelated }
+        let stripes = binned.rows.iter().map(|row| BLUR_GAIN * stripe_variance(row, width)).sum();
+        Self { binned, rows, unrelated, stripes }
     }
 
     /// The best match over the whole detector, unless these angles have too few opposite rays.
@@ -186,7 +207,8 @@ impl<'a> Opposites<'a> {
         for (view, opposites) in views {
             let rays =
                 || columns.clone().filter_map(|column| Some((column, opposites[2 * column + width - sum]?)));
-            sums.unrelated += rays().count() as f64 * self.unrelated[sum];
+
+            sums.rays += rays().count() as f64;
             sums.noise += rays().map(|(_, Between { share, .. })| 1.0 - share + share * share).sum::<f64>();
             for row in &self.rows {
                 let line = &row[view * width..][..width];
@@ -209,12 +231,15 @@ impl<'a> Opposites<'a> {
         }
         let step = (-sums.products / sums.slopes).clamp(-1.5, 1.5);
         let left = (sums.differences + step * (2.0 * sums.products + step * sums.slopes)).max(0.0);
-        let mismatch = left / sums.unrelated;
-        mismatch.is_finite().then_some(Match {
+        let unrelated = sums.rays * self.unrelated[sum];
+        let mismatch = left / unrelated;
+        (unrelated > 0.0 && mismatch.is_finite()).then_some(Match {
             center: (sum as f64 + step) / 2.0,
             mismatch,
             displacement: (left / sums.slopes).sqrt() / 2.0,
-            noise_gain: sums.noise * self.unrelated[width - 1] / sums.unrelated,
+            noise_gain: sums.noise * self.unrelated[width - 1] / unrelated,
+            of_stripes: 2.0 * self.stripes / self.unrelated[sum],
+            difference: (left / sums.rays / self.rows.len() as f64).sqrt(),
         })
     }
 }

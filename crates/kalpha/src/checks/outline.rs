@@ -30,6 +30,8 @@ pub(super) struct Outline {
     pub air: Vec<f32>,
     /// The sample's greatest attenuation above that of the brighter edge.
     pub height: f32,
+    /// The change in the air that a sample which grazes the edges could explain.
+    pub grazing: f32,
 }
 
 /// One row in strips.
@@ -73,6 +75,8 @@ struct Row {
     shadow: Option<[usize; 2]>,
     height: f32,
     edges: [Vec<f32>; 2],
+    /// By how much the step from each edge to the strip beside it changes through the scan.
+    grazing: [f32; 2],
 }
 
 impl Row {
@@ -82,20 +86,27 @@ impl Row {
         let brighter = if levels[0] < levels[1] { 0 } else { last };
         let height = (0..=last).map(|strip| strips.excess(strip, brighter, 0.75).abs()).fold(0.0, f32::max);
         let darker_than_air = UNEVEN_AIR + EDGE_SHARE * height + 5.0 * strips.noise;
-        let is_cut = |[edge, beside, other_edge]: [usize; 3]| {
-            let slope = [0.25, 0.75].map(|share| strips.excess(beside, edge, share).abs());
-            let slopes = slope[0].max(slope[1]) > SLOPE_SHARE * height + 3.0 * strips.noise;
-            strips.excess(edge, other_edge, 0.9) > darker_than_air
-                || slopes && finite_quantile(&strips.means[edge], 0.5) > darker_than_air
+        let is_dark = |edge: usize| finite_quantile(&strips.means[edge], 0.9) > darker_than_air;
+        let is_darker = |edge: usize| strips.excess(edge, last - edge, 0.9) > darker_than_air;
+        let is_cut = |edge: usize| {
+            let slopes = |inwards: usize| {
+                let steps = [0.1, 0.9].map(|share| strips.excess(edge.abs_diff(inwards), edge, share).abs());
+                steps[0].max(steps[1]) > SLOPE_SHARE * height + 3.5 * strips.noise
+            };
+            // Where the other edge sees the sample, a gentler slope is enough to show that this one does too.
+            is_darker(edge) || is_dark(edge) && (slopes(1) || is_darker(last - edge) && slopes(3))
         };
         let has_sample = |&strip: &usize| {
             strips.excess(strip, brighter, 0.98) > SHADOW_SHARE * height + 6.0 * strips.noise
         };
         Self {
-            is_cut: [[0, 1, last], [last, last - 1, 0]].map(is_cut),
+            is_cut: [0, last].map(is_cut),
             shadow: (0..=last).find(has_sample).zip((0..=last).rfind(has_sample)).map(Into::into),
             height,
             edges: [0, last].map(|strip| strips.means[strip].clone()),
+            grazing: [0, last].map(|edge| {
+                strips.excess(edge.abs_diff(1), edge, 0.95) - strips.excess(edge.abs_diff(1), edge, 0.05)
+            }),
         }
     }
 }
@@ -132,6 +143,10 @@ impl Outline {
             edges: [0, 1].map(|side| over_rows(&|row| finite_quantile(&row.edges[side], 0.9))),
             air: (0..sinograms.views.len()).filter(|_| !of_air.is_empty()).map(air_in).collect(),
             height: over_rows(&|row| row.height),
+            grazing: (0..2)
+                .filter(|&side| cut_shares[side] < 0.5)
+                .map(|side| over_rows(&|row| row.grazing[side]))
+                .fold(0.0, f32::max),
         }
     }
 }

@@ -5,7 +5,7 @@ use kalpha_io::scan::{Notes, Parts, Reference};
 
 use super::excerpt::spread;
 use super::{Check, Finding};
-use crate::rank::finite_mean;
+use crate::rank::{finite_mean, finite_quantile};
 use crate::scan::copies::{bright_flats, brightest_level, unlit_darks};
 use crate::scan::recorded;
 
@@ -18,6 +18,8 @@ const VALUES_AT_ONCE: usize = 1 << 22;
 /// also be so many times as deep as the least difference between any flat and the brightest.
 const FAINTEST_SHADOW: f32 = 0.02;
 const ABOVE_USUAL: f32 = 3.5;
+/// A shadow is this many times as deep as the bends that noise makes.
+const ABOVE_NOISE: f32 = 6.0;
 /// Between two series the beam changes its profile, so there a shadow must be this deep.
 const FAINTEST_SHADOW_OF_A_SERIES: f32 = 0.2;
 /// A shadow only darkens. A flat that is also brighter somewhere, by this share of its deepest shadow, has another beam.
@@ -31,7 +33,10 @@ type Profiles = Vec<Vec<Vec<f32>>>;
 fn profiles(frames: &Frames) -> Option<Profiles> {
     let [count, height, width] = frames.shape();
     let rows = spread(&Vec::from_iter(0..height), ROWS);
-    let in_parts = |line: &[f32]| line.chunks(width.div_ceil(PARTS)).map(finite_mean).collect();
+    let parts = PARTS.min(width);
+    let in_parts = |line: &[f32]| {
+        (0..parts).map(|part| finite_mean(&line[part * width / parts..(part + 1) * width / parts])).collect()
+    };
     let mut profiles = Vec::new();
     for batch in Vec::from_iter(0..count).chunks((VALUES_AT_ONCE / (rows.len() * width)).max(1)) {
         // A row that cannot be read matters only if it is reconstructed.
@@ -156,6 +161,8 @@ struct Depths {
     deepest: f32,
     /// That of the brightest part. It is negative if that is brighter than the brightest flat.
     shallowest: f32,
+    /// The usual bend from one part to the next, which is that of the noise.
+    bend: f32,
 }
 
 impl Shadows {
@@ -172,14 +179,28 @@ impl Shadows {
             let lit = own.iter().zip(brightest).filter(|&(&own, &brightest)| brightest > least && own > 0.0);
             let attenuations = lit.map(|(own, brightest)| (brightest / own).ln());
             let shallowest = attenuations.clone().reduce(f32::min)?;
-            Some(Depths { deepest: attenuations.fold(f32::MIN, f32::max) - shallowest, shallowest })
+            let bends: Vec<_> = attenuations
+                .clone()
+                .collect::<Vec<_>>()
+                .array_windows()
+                .map(|[before, own, after]| (before + after - 2.0 * own).abs())
+                .collect();
+            Some(Depths {
+                deepest: attenuations.fold(f32::MIN, f32::max) - shallowest,
+                shallowest,
+                bend: finite_quantile(&bends, 0.5),
+            })
         };
         let of_flat = |flat: &Vec<Vec<f32>>| {
-            flat.iter()
-                .zip(&brightest)
-                .filter_map(of_row)
-                .max_by(|one, other| one.deepest.total_cmp(&other.deepest))
-                .unwrap_or_default()
+            let rows: Vec<_> = flat.iter().zip(&brightest).filter_map(of_row).collect();
+            let bend = finite_quantile(&rows.iter().map(|row| row.bend).collect::<Vec<_>>(), 0.5);
+            Depths {
+                bend,
+                ..rows
+                    .into_iter()
+                    .max_by(|one, other| one.deepest.total_cmp(&other.deepest))
+                    .unwrap_or_default()
+            }
         };
         Self { depths: flats.iter().map(of_flat).collect(), brightest }
     }
@@ -187,7 +208,8 @@ impl Shadows {
     /// The places of the flats whose shadow is deeper than this.
     fn deeper_than(&self, faintest: f32) -> impl Iterator<Item = usize> {
         let is_shadow = move |depths: &Depths| {
-            depths.deepest > faintest && -depths.shallowest < MOST_BRIGHTENING * depths.deepest
+            depths.deepest > faintest.max(ABOVE_NOISE * depths.bend)
+                && -depths.shallowest < MOST_BRIGHTENING * depths.deepest
         };
         (0..self.depths.len()).filter(move |&place| is_shadow(&self.depths[place]))
     }

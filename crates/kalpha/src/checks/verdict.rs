@@ -3,6 +3,8 @@
 //! Two kinds of evidence are weighed. Opposite rays must agree (`opposites`), and some object must explain all views (`fit`).
 //! A rival wins only if it does clearly better, since noise and beam hardening keep even the right geometry from fitting.
 
+use std::f64::consts::{PI, TAU};
+
 use super::binned::Binned;
 use super::fit::Resolution::Fine;
 use super::fit::{Fit, Fitter};
@@ -27,8 +29,13 @@ const TOLERATED: f64 = 1.2;
 const SHIFTS_WIN: f64 = 0.45;
 /// Motion of fewer raw pixels than this, as a root mean square, is not reported.
 const LEAST_MOTION: f64 = 0.7;
+/// Opposite rays may differ by this attenuation just because the beam has changed its profile since the flats.
+const UNEVEN_BEAM: f64 = 0.02;
 /// Angles are another span only if they differ from the stated ones by this share of it somewhere.
 const LEAST_DIFFERENCE: f64 = 0.015;
+
+/// Below this mismatch, opposite rays show one sample, though it may have changed or moved between them.
+const ALIKE: f64 = 0.4;
 
 /// What is judged.
 pub(super) struct Evidence<'a> {
@@ -55,6 +62,17 @@ pub(super) struct Verdict {
     /// The move of the centre that would make rays that agree differ as much.
     pub displacement: f64,
     pub fault: Option<Fault>,
+}
+
+impl Verdict {
+    /// The misfit of the best explanation of the views, if they were fitted.
+    pub fn least_misfit(&self) -> Option<f64> {
+        match &self.fault {
+            Some(Fault::Sense { rival } | Fault::Span { rival, .. }) => Some(rival.misfit),
+            Some(Fault::Drift { share_left, .. }) => self.misfit.map(|misfit| share_left * misfit),
+            _ => self.misfit,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -111,10 +129,8 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
     let last = numbers[numbers.len() - 1] as f64;
     let turn = EvenTurn { progress: numbers.iter().map(|&number| sense * number as f64 / last).collect() };
     let by_time = Neighbours::new(binned, &turn.progress);
-    let by_angle = Neighbours::new(
-        binned,
-        &angles.iter().map(|angle| angle.rem_euclid(std::f64::consts::TAU)).collect::<Vec<_>>(),
-    );
+    let by_angle =
+        Neighbours::new(binned, &angles.iter().map(|angle| angle.rem_euclid(TAU)).collect::<Vec<_>>());
     let neighbours = if by_angle.floor < 0.5 * by_time.floor { by_angle } else { by_time };
 
     let in_raw_pixels = |motion| match motion {
@@ -147,14 +163,19 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
 }
 
 impl Judge<'_> {
+    /// The mismatch that noise and stripes would give to rays that agree.
+    fn noise_of(&self, found: Match) -> f64 {
+        self.floor * found.noise_gain + found.of_stripes
+    }
+
     /// Whether opposite rays agree about as well as neighbouring views do.
     fn agrees(&self, matched: Option<Match>) -> bool {
-        matched.is_some_and(|found| found.mismatch < (3.0 * self.floor * found.noise_gain + 0.02).min(0.3))
+        matched.is_some_and(|found| found.mismatch < (3.0 * self.noise_of(found) + 0.02).min(0.3))
     }
 
     /// Whether opposite rays differ far more than neighbouring views do.
     fn disagrees(&self, matched: Option<Match>) -> bool {
-        matched.is_some_and(|found| found.mismatch > 5.0 * self.floor * found.noise_gain + 0.05)
+        matched.is_some_and(|found| found.mismatch > 5.0 * self.noise_of(found) + 0.05)
     }
 
     /// Whether both kinds of evidence speak for some angles. A few opposite rays may agree by chance.
@@ -208,7 +229,16 @@ impl Judge<'_> {
             let shifts: Vec<_> = alignment.shifts.iter().map(|shift| shift * binned.bin).collect();
             (root_mean_square(&shifts) > LEAST_MOTION).then_some(Fault::Drift { shifts, share_left })
         });
-        let unmatched = stated.matched.filter(|_| is_exact && self.disagrees(stated.matched));
+        let unmatched = stated
+            .matched
+            .filter(|found| is_exact && found.difference > UNEVEN_BEAM && self.disagrees(stated.matched));
+        // Neighbouring views understate a jitter that is larger than the sample's details, and the fit does not.
+        let abrupt = match (abrupt, &drift) {
+            (Some(Fault::Abrupt(Abrupt::Jitter { deviation })), Some(Fault::Drift { shifts, .. })) => {
+                Some(Fault::Abrupt(Abrupt::Jitter { deviation: deviation.max(root_mean_square(shifts)) }))
+            }
+            (abrupt, _) => abrupt,
+        };
         span.or(sense)
             .or(abrupt)
             .or(drift)
@@ -252,10 +282,13 @@ impl Judge<'_> {
             let rival = self.trial(&self.turn.angles(found.span), Some(found.result));
             let matches_better = match best.matched {
                 Some(own) => self.disagrees(best.matched) && own.mismatch > 4.0 * found.result.mismatch,
-                None => found.result.mismatch < 0.05,
+                // The ends of a nearly symmetric sample are alike by chance, so they must agree as well as noise allows.
+                None => found.result.mismatch < (1.5 * self.noise_of(found.result) + 0.005).min(0.05),
             };
-            // A shorter span leaves the object more freedom, so it must lower the misfit too.
-            let tolerated = if found.span > stated_span { TOLERATED } else { ANGLES_WIN_IF_SUPPORTED };
+            // A shorter span leaves the object more freedom, so it must lower the misfit too. So must one that only
+            // closes a small gap, since the ends of a scan of nearly half a turn are nearly opposite anyway.
+            let least_span = if best.matched.is_some() { stated_span } else { 1.25 * stated_span };
+            let tolerated = if found.span > least_span { TOLERATED } else { ANGLES_WIN_IF_SUPPORTED };
             if matches_better && rival.fit.misfit < tolerated * best.fit.misfit.min(1.2 * misfit_if_moved) {
                 let differences =
                     (stated.matched.map(|own| own.mismatch.sqrt()), found.result.mismatch.sqrt());
@@ -272,6 +305,16 @@ impl Judge<'_> {
             true => self.turn.by_fit(&self.fitter)?.span,
             false => is_uneven.then_some(stated_span)?,
         };
+        // A shorter span leaves the object more freedom, which also takes up what keeps some rows from being true sinograms.
+        if span < stated_span && !self.evidence.is_exact {
+            return None;
+        }
+        // Well under half a turn, even the views of a sample that changes fit some object. So such a span counts only against
+        // a half turn whose ends are unrelated.
+        let are_ends_alike = stated.matched.is_some_and(|found| found.mismatch < ALIKE);
+        if span < 0.9 * PI && (are_ends_alike || stated_span > 1.5 * PI) {
+            return None;
+        }
         let rival = self.differs(span).then(|| self.trial(&self.turn.angles(span), None))?;
         let share = if self.disagrees(best.matched) { ANGLES_WIN_IF_SUPPORTED } else { ANGLES_WIN };
         fits_better(&rival, share).then(|| Fault::Span { span, rival: self.compared(&rival, None) })

@@ -29,6 +29,8 @@ CASES = {
     "keys": ("stack.npy --angles 0:180", "keys.npy", "other_keys.npy"),
     "data": ("floats.npy --angles 0:180", "transmission", "attenuation"),
     "sinograms": ("floats.npy --angles 0:180 --data attenuation", None, ""),
+    "orient": ("", None, "flip-columns"),
+    "reverse": ("", None, ""),
     "views": ("", "::2", "1::2"),
     "air": ("", "2", "3"),
     "monitor": ("", None, "monitor.npy"),
@@ -76,11 +78,11 @@ CASES = {
     "range": ("--bits 16", "-1:1", "-2:2"),
 }
 # These flags leave the volume as it is.
-IDLE = {"scratch": ".", "report": "page.html", "allow-gaps": ""}
+IDLE = {"scratch": ".", "report": "page.html", "allow-gaps": "", "ignore": "all"}
 # These are no options of the reconstruction: they say where it goes, and how the command runs.
 OF_THE_COMMAND = (
     "output force config unset save-config shard finish slurm sbatch device threads memory device-memory "
-    "json quiet verbose help"
+    "strict json quiet verbose help"
 )
 
 

@@ -187,6 +187,11 @@ impl CenterSearch {
                 taps.iter().for_each(|tap| sums[tap.to] += tap.weight * values[tap.from])
             });
         }
+        // Opposite views would not match under a beam that has drifted between them.
+        for (view, line) in sinogram.chunks_mut(columns).enumerate() {
+            let air = self.examination.drift_at(view);
+            line.iter_mut().for_each(|value| *value -= air);
+        }
         Ok(sinogram)
     }
 

@@ -102,7 +102,7 @@ impl ReconOptions {
         Self { rings, ..self }
     }
 
-    /// The widest stripe to remove, in raw pixels. The default is 30, and less spares more of the sample.
+    /// The widest stripe to remove, in raw pixels. The default is 30.
     pub fn ring_width(self, pixels: usize) -> Self {
         Self { ring_width: Some(pixels), ..self }
     }

@@ -9,10 +9,13 @@ use super::output::{self, HtmlReport};
 use super::run::{Job, JobHints, Workers};
 use super::schedule::Plan;
 use super::setup::Setup;
-use super::{ReconOptions, Report};
-use crate::error::{Result, error};
+use super::{ReconOptions, Report, find_center};
+use crate::error::{ErrorKind, Result, error};
 use crate::stream::Watcher;
-use crate::{Array, Device, Output, Progress, Scan};
+use crate::{Array, Device, Output, Progress, Rings, Scan};
+
+/// The warning of a ring filter that runs without the rotation axis.
+const NO_CENTER_FOR_RINGS: &str = "no centre was found, so the ring filter may take a thin wire or tube about the axis for a stripe, and may leave blurred stripes. Give --center";
 
 /// Reconstructs a scan into memory, as `[z, y, x]`. The volume does not count towards the memory budget.
 pub fn reconstruct(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<(Vec<f32>, Report)> {
@@ -60,7 +63,7 @@ impl Reconstructor {
         options: &ReconOptions,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Vec<f32>, Report)> {
-        self.in_memory(scan, options, &mut progress, |job, workers, html, progress| {
+        self.in_memory(scan, options, JobHints::default(), &mut progress, |job, workers, html, progress| {
             let (volume, report) = output::to_vec(job, workers, progress)?;
             if let Some(html) = html {
                 html.add(0, &volume);
@@ -79,7 +82,7 @@ impl Reconstructor {
         allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
-        self.in_memory(scan, options, &mut progress, |job, workers, html, progress| {
+        self.in_memory(scan, options, JobHints::default(), &mut progress, |job, workers, html, progress| {
             let mut volume = allocated(allocate, job.setup.geometry.volume_shape())?;
             let report = output::to_array(job, workers, &mut volume, progress)?;
             match (html, volume.as_mut_slice()) {
@@ -92,7 +95,8 @@ impl Reconstructor {
     }
 
     /// Runs only the corrections, and gives the line integrals that would be reconstructed, as `[view, row, column]`, on the
-    /// host or on the first device. Options for later steps have no effect. The centre is found only for a tilt.
+    /// host or on the first device. Options for later steps have no effect. The centre is found only for a tilt, which
+    /// needs it, and for a ring filter, which does without one that cannot be found.
     #[doc(hidden)]
     pub fn correct_into(
         &mut self,
@@ -102,9 +106,15 @@ impl Reconstructor {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
         let needs_center = options.tilt != 0.0 || options.finds_tilt;
-        let middle = (!needs_center).then(|| scan.middle_column());
+        let seeks_center_for_rings = options.rings != Rings::None
+            && options.center.is_none()
+            && !needs_center
+            && scan.vectors.is_empty();
+        let center =
+            if seeks_center_for_rings { self.center_if_found(scan, options)? } else { options.center };
+        let hints = JobHints { leaves_center_unknown: !needs_center, ..JobHints::default() };
         let options = ReconOptions {
-            center: options.center.or(middle),
+            center,
             size: Some(1),
             slices: None,
             beam: options.beam.flattened(),
@@ -114,14 +124,27 @@ impl Reconstructor {
         };
         let mut scan = scan.clone();
         scan.vectors.clear();
-        self.in_memory(&scan, &options, &mut progress, |job, _, _, progress| {
+        self.in_memory(&scan, &options, hints, &mut progress, |job, _, _, progress| {
             let shape = job.setup.geometry.projections_shape();
             let mut attenuation = allocated(allocate, shape)?;
             let mut report = output::corrected_views(job, &mut attenuation, progress)?;
             let about_slices = job.setup.geometry.warnings(false);
             report.warnings.retain(|warning| !about_slices.contains(warning));
+            report
+                .warnings
+                .extend((seeks_center_for_rings && center.is_none()).then(|| NO_CENTER_FOR_RINGS.into()));
             Ok((attenuation, Report { shape, ..report }))
         })
+    }
+
+    /// The centre of a scan, or nothing if the scan does not show one.
+    fn center_if_found(&self, scan: &Scan, options: &ReconOptions) -> Result<Option<f64>> {
+        match find_center(scan, options, &self.workers.devices()[0]) {
+            Ok(found) => Ok(Some(found.center)),
+            // Frames that cannot be read give the same error again when they are corrected.
+            Err(error) if error.kind() == ErrorKind::Input => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     /// As [`reconstruct_to`].
@@ -142,6 +165,7 @@ impl Reconstructor {
         &mut self,
         scan: &Scan,
         options: &ReconOptions,
+        hints: JobHints,
         progress: Watcher,
         work: impl FnOnce(&Job, &mut Workers, Option<&HtmlReport>, Watcher) -> Result<(T, Report)>,
     ) -> Result<(T, Report)> {
@@ -156,7 +180,7 @@ impl Reconstructor {
         HtmlReport::check_name(&setup, false)?;
         let mut html = HtmlReport::open(&setup)?;
         scan.check_unchanged()?;
-        let job = self.workers.prepare(&setup, JobHints::default(), progress)?;
+        let job = self.workers.prepare(&setup, hints, progress)?;
         if let Some(html) = &mut html {
             html.begin(&job.setup);
         }

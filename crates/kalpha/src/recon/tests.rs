@@ -241,7 +241,10 @@ fn the_bad_columns_of_the_neutron_sinogram_become_like_sound_ones() {
     let angles: Vec<_> = (0..459).map(|view| 2.0 * PI * f64::from(view) / 458.0).collect();
     for device in devices() {
         let mut sinogram = Array::from_slice(&device, &[459, 1, 503], &values).unwrap();
-        RingFilter::new(&device, Rings::Vo, 30, &angles, [1, 503]).unwrap().run(&mut sinogram, 1).unwrap();
+        RingFilter::new(&device, Rings::Vo, 30, &angles, [1, 503])
+            .unwrap()
+            .run(&mut sinogram, &[Some(244.9)])
+            .unwrap();
         for column in [314, 346] {
             let [before, after] = [&values, &sinogram.to_vec().unwrap()].map(|values| excess(values, column));
             assert!(before > 1.0 && after < 0.03, "{device:?}, column {column}: {before} to {after}");

@@ -2,8 +2,14 @@
 
 pub(super) type Line<const L: usize> = Vec<[f32; L]>;
 
+/// The places that are sorted side by side, which fill the widest vectors of a CPU.
+const PLACES_AT_ONCE: usize = 16;
+/// An attenuation that stands in for 0 as a divisor.
+const NEGLIGIBLE: f32 = 1e-12;
+
+/// The values `back` places before `place`.
 #[inline(always)]
-fn at<const L: usize>(line: &[[f32; L]], place: usize, back: usize) -> &[f32; L] {
+pub(super) fn at<const L: usize>(line: &[[f32; L]], place: usize, back: usize) -> &[f32; L] {
     &line[place.saturating_sub(back).min(line.len() - 1)]
 }
 
@@ -77,10 +83,66 @@ pub(super) fn outstanding<const L: usize>(line: &[[f32; L]], reach: usize, trend
     combined(&level, &running_median(&level, reach), |value, median| value - median)
 }
 
-/// The mean of the values that are left when `trimmed` are taken from each end.
-pub(super) fn trimmed_mean<const L: usize>(mut values: [f32; L], trimmed: usize) -> f32 {
-    values.sort_unstable_by(f32::total_cmp);
-    values[trimmed..L - trimmed].iter().sum::<f32>() / (L - 2 * trimmed) as f32
+/// The places of a line, with `reach` more that are mirrored at each end.
+pub(super) fn mirrored(length: usize, reach: usize) -> impl Iterator<Item = usize> {
+    (0..length + 2 * reach)
+        .map(move |place| place.abs_diff(reach))
+        .map(move |place| place.min((2 * length - 2).saturating_sub(place)))
+}
+
+/// Sorts the `L` values of each place. The comparisons have no branch, so many places go at once.
+#[inline(always)]
+pub(super) fn sorted<const L: usize>(line: &[[f32; L]]) -> Line<L> {
+    let mut out = line.to_vec();
+    for places in out.chunks_mut(PLACES_AT_ONCE) {
+        let mut ranks = [[0.0; PLACES_AT_ONCE]; L];
+        for (place, values) in places.iter().enumerate() {
+            ranks.iter_mut().zip(values).for_each(|(rank, value)| rank[place] = *value);
+        }
+        for count in 1..L {
+            let mut rising = ranks[count];
+            for rank in &mut ranks[..count] {
+                for (kept, rising) in rank.iter_mut().zip(&mut rising) {
+                    let least = if *kept < *rising { *kept } else { *rising };
+                    *rising = if *kept < *rising { *rising } else { *kept };
+                    *kept = least;
+                }
+            }
+            ranks[count] = rising;
+        }
+        for (place, values) in places.iter_mut().enumerate() {
+            values.iter_mut().zip(&ranks).for_each(|(value, rank)| *value = rank[place]);
+        }
+    }
+    out
+}
+
+/// The mean of what is left of some sorted values when `trimmed` are taken from each end.
+#[inline(always)]
+pub(super) fn inner_mean<const L: usize>(sorted: &[f32; L], trimmed: usize) -> f32 {
+    sorted[trimmed..L - trimmed].iter().sum::<f32>() / (L - 2 * trimmed) as f32
+}
+
+/// The greatest of the places within `reach` of each.
+#[inline(always)]
+pub(super) fn running_max<const L: usize>(line: &[[f32; L]], reach: usize) -> Line<L> {
+    let mut out = line.to_vec();
+    for (place, greatest) in out.iter_mut().enumerate() {
+        for tap in 0..=2 * reach {
+            let values = at(line, place + tap, reach);
+            for (greatest, &value) in greatest.iter_mut().zip(values) {
+                *greatest = if value > *greatest { value } else { *greatest };
+            }
+        }
+    }
+    out
+}
+
+/// Rises evenly from 0 to 1 as `value` goes from one share of `whole` to a greater one. Decisions are made with this, and
+/// not with a threshold, so that the rounding of a device cannot change a result by much.
+#[inline(always)]
+pub(super) fn ramp(value: f32, whole: f32, [from, to]: [f32; 2]) -> f32 {
+    ((value / whole.max(NEGLIGIBLE) - from) / (to - from)).clamp(0.0, 1.0)
 }
 
 #[cfg(test)]
@@ -104,5 +166,14 @@ mod tests {
                 assert_eq!(*medians, [of(0), of(1)]);
             }
         }
+    }
+
+    #[test]
+    fn the_values_of_each_place_are_sorted() {
+        let values = noise(5 * 37, 2);
+        let line: &[[f32; 5]] = values.as_chunks().0;
+        let mut expected = line.to_vec();
+        expected.iter_mut().for_each(|values| values.sort_by(f32::total_cmp));
+        assert_eq!(sorted(line), expected);
     }
 }

@@ -50,15 +50,25 @@ fn measure_tile(
         }
         means.iter_mut().for_each(|sum| *sum /= (end - first).max(1) as f32);
     }
+    for (column, profile) in profiles.iter_mut().enumerate() {
+        profile.sectors = averaged(means, column);
+        profile.roughness = travelled[column] / views as f32;
+    }
     if is_sorted {
         sort(means);
     }
     for (column, profile) in profiles.iter_mut().enumerate() {
-        for (band, means) in profile.bands.iter_mut().zip(means.chunks(GROUPS / BANDS)) {
-            *band = means.iter().map(|means| means[column]).sum::<f32>() / (GROUPS / BANDS) as f32;
-        }
-        profile.roughness = travelled[column] / views as f32;
+        profile.bands = averaged(means, column);
     }
+}
+
+/// Averages the means of one column of a tile in `RUNS` equal runs.
+#[inline(always)]
+fn averaged<const RUNS: usize>(means: &[[f32; TILE]], column: usize) -> [f32; RUNS] {
+    let length = GROUPS / RUNS;
+    std::array::from_fn(|run| {
+        means[run * length..][..length].iter().map(|means| means[column]).sum::<f32>() / length as f32
+    })
 }
 
 /// A bitonic network sorts all columns at once.

@@ -1,5 +1,6 @@
 typedef struct {
     float bands[BANDS];
+    float sectors[SECTORS];
     float roughness;
 } Profile;
 
@@ -33,6 +34,14 @@ __kernel GROUP_SIZE(THREADS) void measure(
     steps[worker][lane] = travelled;
     barrier(CLK_LOCAL_MEM_FENCE);
 
+    __global Profile* profile = profiles + (ulong)row * columns + min(column, columns - 1);
+    for (uint sector = worker; sector < SECTORS; sector += TILE) {
+        float sum = 0.0f;
+        for (uint group = 0; group < GROUPS / SECTORS; group++) sum += means[sector * (GROUPS / SECTORS) + group][lane];
+        if (column < columns) profile->sectors[sector] = sum / (GROUPS / SECTORS);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
     for (uint size = 2; size <= (is_sorted ? GROUPS : 0); size *= 2) {
         for (uint gap = size / 2; gap > 0; gap /= 2) {
             for (uint pair = worker; pair < GROUPS / 2; pair += TILE) {
@@ -45,7 +54,6 @@ __kernel GROUP_SIZE(THREADS) void measure(
         }
     }
     if (column >= columns) return;
-    __global Profile* profile = profiles + (ulong)row * columns + column;
     for (uint band = worker; band < BANDS; band += TILE) {
         float sum = 0.0f;
         for (uint group = 0; group < GROUPS / BANDS; group++) sum += means[band * (GROUPS / BANDS) + group][lane];

@@ -1,7 +1,8 @@
 //! The two passes over a sinogram with which its stripes are removed. What lies between them is in `rings::filter`.
 //!
 //! *Measuring* averages each column over [`GROUPS`] runs of angles, may sort those means, and averages them again into
-//! [`BANDS`]. It also gives the column's *roughness*: its mean step from one view to the next.
+//! [`BANDS`]. Before any sorting, it averages the same means into [`SECTORS`], each of which is thus a range of angles. It
+//! also gives the column's *roughness*: its mean change from one view to the next.
 //!
 //! *Subtracting* takes from each pixel a value that is interpolated in a table of its column: at the pixel's angle, or,
 //! for sorted bands, at its value. A dead column is then interpolated between two others.
@@ -16,6 +17,8 @@ use crate::{Array, Device, Result};
 
 const GROUPS: usize = 256;
 pub(crate) const BANDS: usize = 32;
+/// The ranges of angles in which a stripe must show.
+pub(crate) const SECTORS: usize = 16;
 /// The columns of a work-group that measures, and its threads for each.
 const TILE: usize = 16;
 const THREADS: usize = TILE * TILE;
@@ -27,6 +30,7 @@ pub(crate) type Bands = [f32; BANDS];
 #[repr(C)]
 pub(crate) struct Profile {
     pub bands: Bands,
+    pub sectors: [f32; SECTORS],
     pub roughness: f32,
 }
 
@@ -124,7 +128,7 @@ impl Stripes {
     ) -> Result<()> {
         let gpu = sinograms.device().gpu()?;
         let kernel = gpu.kernel(name, "", || {
-            defines!(GROUPS = GROUPS, BANDS = BANDS, TILE = TILE, THREADS = THREADS)
+            defines!(GROUPS = GROUPS, BANDS = BANDS, SECTORS = SECTORS, TILE = TILE, THREADS = THREADS)
                 + include_str!("kernel.cl")
         })?;
         let [count, height, columns] = [0, 1, 2].map(|axis| index(sinograms.shape()[axis]));

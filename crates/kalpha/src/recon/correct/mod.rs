@@ -45,7 +45,7 @@ use crate::{Array, Device, Geometry, Result, Scan};
 const ORDER: [Correction; 8] = [
     Correction::fixed(zingers::resolve),
     Correction::fixed(pre::resolve),
-    Correction::fixed(rings::resolve),
+    Correction::about_axis(rings::resolve),
     Correction::fixed(phase::resolve),
     Correction::about_axis(tilt::resolve),
     Correction::fixed(hardening::resolve),

@@ -157,8 +157,11 @@ impl Resumable for VolumeWork<'_> {
     fn new_plan(&mut self, progress: Watcher) -> Result<Plan> {
         let values = self.asked.values;
         let seeks_range = values.bits.is_some() && values.range.is_none();
-        let hints =
-            JobHints { earlier: None, wanted_slices: self.slices_of_shard(), is_repeated: seeks_range };
+        let hints = JobHints {
+            wanted_slices: self.slices_of_shard(),
+            is_repeated: seeks_range,
+            ..JobHints::default()
+        };
         let job = self.job.insert(self.workers.prepare(&self.asked, hints, progress)?);
         let mut quantisation =
             values.bits.map(|bits| Quantisation { bits, range: values.range.unwrap_or([0.0, 1.0]) });
@@ -201,7 +204,7 @@ impl Resumable for VolumeWork<'_> {
             Some(job) => job,
             None => {
                 let wanted_slices = span_of(&missing, stored.plan.slabs.is_spilled());
-                let hints = JobHints { earlier: Some(&stored.plan), wanted_slices, is_repeated: false };
+                let hints = JobHints { earlier: Some(&stored.plan), wanted_slices, ..JobHints::default() };
                 self.workers.prepare(&self.asked, hints, progress)?
             }
         };

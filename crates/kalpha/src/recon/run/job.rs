@@ -36,6 +36,8 @@ pub(in crate::recon) struct JobHints<'a> {
     pub wanted_slices: Option<Range<usize>>,
     /// Whether they will be made more than once.
     pub is_repeated: bool,
+    /// Whether a centre that was not given stays unknown. That suits a job which makes no slices.
+    pub leaves_center_unknown: bool,
 }
 
 /// The rows that some slices are made from.
@@ -79,7 +81,9 @@ impl Job {
             fitted.setup = builder.calibration.apply(asked)?;
         }
 
-        let is_center_sought = fitted.setup.axis.center.is_none() && asked.scan.vectors.is_empty();
+        let is_center_sought = fitted.setup.axis.center.is_none()
+            && asked.scan.vectors.is_empty()
+            && !hints.leaves_center_unknown;
         let fitted = if is_center_sought {
             builder.fit_any_center(fitted.setup)?
         } else {

@@ -61,11 +61,15 @@ def find_center(
     The keywords are those of `open_scan`, and the beam, `tilt` and budgets of `reconstruct`.
     """
     check("find_center", keywords, AxisKeywords)
-    given = dict(keywords)
-    opened, devices = prepare(scan, device, given)
-    found = center_of(json.loads(opened._native.find_center(devices[0]._native, encode(given))))
+    found = search_center(scan, device, dict(keywords))
     warn(found.warnings)
     return found
+
+
+def search_center(scan: Any, device: DeviceLike, given: dict[str, Any]) -> Center:
+    """Does the work of `find_center`, and raises none of its warnings."""
+    opened, devices = prepare(scan, device, given)
+    return center_of(json.loads(opened._native.find_center(devices[0]._native, encode(given))))
 
 
 def sweep_center(

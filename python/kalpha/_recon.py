@@ -234,7 +234,8 @@ def correct(
     bin
         Average this many pixels each way.
     rings, ring_width
-        ``"vo"``, ``"wavelet"`` or ``"mean"``, for stripes of up to 30 raw pixels, or that width.
+        ``"vo"``, ``"wavelet"`` or ``"mean"``, for stripes of up to 30 raw pixels, or that width. The filter needs the
+        centre to spare a tube or a wire about the axis. It finds that unless `center` gives it, and warns if it cannot.
     delta_beta, energy, distance, pixel_size
         Paganin's phase retrieval, with keV and metres. The last three default to what the scan states.
     tilt, center
@@ -245,9 +246,13 @@ def correct(
         A folder for frames that are needed whole and do not fit in memory.
     """
     check("correct", keywords, CorrectionKeywords)
-    if keywords.get("center") is not None and keywords.get("tilt") is None:
-        raise ArgumentError("of the corrections, only `tilt` uses `center`. Leave it out")
+    removes_rings = str(keywords.get("rings")).lower() != "none"
+    uses_axis = removes_rings or keywords.get("tilt") is not None
+    if keywords.get("center") is not None and not uses_axis:
+        raise ArgumentError("of the corrections, only `rings` and `tilt` use `center`. Leave it out")
     idle = [name for name in _OF_THE_BEAM if keywords.get(name) is not None]
-    if idle and keywords.get("tilt") is None and keywords.get("delta_beta") is None:
-        raise ArgumentError(f"of the corrections, only `tilt` and `delta_beta` use `{idle[0]}`. Leave it out")
+    if idle and not uses_axis and keywords.get("delta_beta") is None:
+        raise ArgumentError(
+            f"of the corrections, only `rings`, `tilt` and `delta_beta` use `{idle[0]}`. Leave it out"
+        )
     return _to_array(scan, device, keywords, progress, only_corrects=True)[0]

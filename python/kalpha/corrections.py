@@ -4,14 +4,16 @@ The first gives attenuation, and the others take and give it, as float32. The vi
 angles. `kalpha.correct` does any of them in one pass, and on files.
 """
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Array, as_array
+from ._center import search_center
 from ._devices import DeviceLike
-from ._errors import ArgumentError
+from ._errors import ArgumentError, InputError
 from ._keywords import is_path
 from ._recon import correct
 from ._types import Quantity
@@ -27,15 +29,29 @@ __all__ = [
 ]
 
 
-def _apply(views: Array, device: DeviceLike, data: str = "attenuation", **keywords: Any) -> Array:
+def _angles(views: Array, turn: float) -> np.ndarray:
+    """An angle for each view, in even steps over a `turn` in radians."""
     shape = tuple(as_array(views, "the views").shape)
     if len(shape) not in (2, 3):
         raise ArgumentError(
             f"the views must be [view, row, column] or [view, column], and have the shape {shape}"
         )
-    # Only their order matters.
-    angles = np.linspace(0, np.pi, shape[0], endpoint=False)
-    return correct(views, angles=angles, data=data, device=device, **keywords)
+    return np.linspace(0, turn, shape[0], endpoint=False)
+
+
+def _apply(views: Array, device: DeviceLike, data: str = "attenuation", **keywords: Any) -> Array:
+    # Only the order of the angles matters.
+    return correct(views, angles=_angles(views, np.pi), data=data, device=device, **keywords)
+
+
+def _likeliest_center(attenuation: Array, device: DeviceLike) -> float | None:
+    """The centre of views whose angles are unknown. It is that of a half turn or a full one, whichever is more certain."""
+    found = []
+    for turn in (np.pi, 2 * np.pi):
+        scan = {"angles": _angles(attenuation, turn), "data": "attenuation"}
+        with contextlib.suppress(InputError):
+            found.append(search_center(attenuation, device, scan))
+    return min(found, key=lambda one: one.uncertainty).center if found else None
 
 
 def _frames(views: Array) -> Array:
@@ -77,10 +93,21 @@ def remove_zingers(attenuation: Array, threshold: float | None = None, *, device
 
 
 def remove_rings(
-    attenuation: Array, method: str = "vo", *, width: int | None = None, device: DeviceLike = None
+    attenuation: Array,
+    method: str = "vo",
+    *,
+    width: int | None = None,
+    center: float | None = None,
+    device: DeviceLike = None,
 ) -> Array:
-    """Removes stripes of up to `width` (30) pixels, by ``"vo"``, ``"wavelet"`` or ``"mean"``."""
-    return _apply(attenuation, device, rings=method, ring_width=width)
+    """Removes stripes of up to `width` (30) pixels, by ``"vo"``, ``"wavelet"`` or ``"mean"``.
+
+    `center` is the column of the rotation axis, which the filter needs to spare a tube or a wire about it. The default
+    is to find it, for views in even steps over a half turn or a full one.
+    """
+    if center is None and str(method).lower() != "none":
+        center = _likeliest_center(attenuation, device)
+    return _apply(attenuation, device, rings=method, ring_width=width, center=center)
 
 
 def retrieve_phase(

@@ -34,6 +34,24 @@ def test_a_stripe_goes(device):
         assert abs((found - clean)[..., 70].mean()) < 0.02, method
 
 
+def test_a_wire_on_the_axis_stays_whether_the_centre_is_given_or_found():
+    wire = 0.1 * np.sqrt(np.maximum(2.5**2 - (np.arange(COLUMNS) - CENTER) ** 2, 0))
+    half_turn = attenuation() + wire.astype("f4")
+    full_turn = attenuation(theta=2 * THETA) + wire.astype("f4")
+    assert distance(kalpha.correct(half_turn, angles=THETA, rings="vo"), half_turn) < 1e-3
+    assert distance(kalpha.correct(half_turn, angles=THETA, rings="vo", center=CENTER), half_turn) < 1e-3
+    for views in [half_turn, full_turn]:
+        for center in [None, CENTER]:
+            assert distance(corrections.remove_rings(views, center=center), views) < 1e-3
+
+
+def test_a_stripe_goes_with_a_warning_where_no_centre_can_be_found():
+    too_narrow = np.zeros((VIEWS, 15), "f4")
+    too_narrow[:, 4] = 0.1
+    with pytest.warns(kalpha.KalphaWarning, match="no centre was found.*`center`"):
+        assert abs(corrections.remove_rings(too_narrow, "mean")).max() < 1e-3
+
+
 def test_phase_retrieval_damps_a_wave_as_paganin_says(device):
     wave = 0.01 * np.cos(2 * np.pi * np.arange(256) / 16)
     views = np.broadcast_to(-np.log(0.5 + wave), (4, 8, 256))

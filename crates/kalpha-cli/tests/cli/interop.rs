@@ -16,6 +16,7 @@ fn run_with(libraries: &str, script: &str, device: &str) {
     std::fs::write(place.path("common.py"), include_str!("python/common.py")).unwrap();
     std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
     std::fs::write(place.path("ring_peers.py"), include_str!("../../../../bench/ring_peers.py")).unwrap();
+    std::fs::write(place.path("ring_harm.py"), include_str!("../../../../bench/ring_harm.py")).unwrap();
     let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
     assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
 }
@@ -70,6 +71,25 @@ fn flats_darks_and_air_are_applied_alike_on_every_device() {
 #[test]
 fn corrections_undo_simulated_physics_and_compare_with_algotom() {
     run_with("algotom, h5py, scipy", include_str!("python/corrections.py"), "cpu");
+}
+
+/// Runs one class of the tests in `rings.py`.
+fn run_ring_tests(class: &str) {
+    let script = include_str!("python/rings.py")
+        .replace("unittest.main()", &format!("unittest.main(defaultTest='{class}')"));
+    run_with("h5py, scipy, tifffile", &script, "cpu");
+}
+
+#[test]
+fn ring_filters_spare_simulated_samples() {
+    run_ring_tests("Simulated");
+}
+
+#[test]
+fn ring_filters_spare_the_walnut_and_clean_neutron_scans() {
+    if test_data("tomography").is_some() {
+        run_ring_tests("Real");
+    }
 }
 
 #[test]

@@ -309,13 +309,14 @@ impl Judge<'_> {
         if span < stated_span && !self.evidence.is_exact {
             return None;
         }
-        // Well under half a turn, even the views of a sample that changes fit some object. So such a span counts only against
+        let rival = self.differs(span).then(|| self.trial(&self.turn.angles(span), None))?;
+        // Without opposite rays, even the views of a sample that changes fit some object. So such a span counts only against
         // a half turn whose ends are unrelated.
         let are_ends_alike = stated.matched.is_some_and(|found| found.mismatch < ALIKE);
-        if span < 0.9 * PI && (are_ends_alike || stated_span > 1.5 * PI) {
+        let lacks_opposites = span < 1.1 * PI && !self.agrees(rival.matched);
+        if span < 0.9 * PI && are_ends_alike || lacks_opposites && stated_span > 1.5 * PI {
             return None;
         }
-        let rival = self.differs(span).then(|| self.trial(&self.turn.angles(span), None))?;
         let share = if self.disagrees(best.matched) { ANGLES_WIN_IF_SUPPORTED } else { ANGLES_WIN };
         fits_better(&rival, share).then(|| Fault::Span { span, rival: self.compared(&rival, None) })
     }

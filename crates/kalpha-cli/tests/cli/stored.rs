@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
+use serde_json::Value;
+
 use crate::support::*;
 
 const RECORD: &str = "out.npy.partial/record.json";
@@ -64,4 +66,42 @@ fn the_work_of_a_newer_version_is_not_dropped_unasked() {
     fs::write(place.path("out.npy.partial/journal-0"), "what this version cannot read").unwrap();
     place.fail("recon --config settings.toml", 1, "from a newer kalpha");
     assert_eq!(place.succeed("recon --config settings.toml --force")["kept_slices"], 0);
+}
+
+/// The first of two shards of `out.npy`, whose record is changed to state this `revision` of the algorithms, or none.
+fn begun_with_revision(flags: &str, revision: Option<u32>) -> Place {
+    let place = ScanFile::new(4).place();
+    place.succeed(&format!("recon scan.h5 -o out.npy {flags} --shard 0/2"));
+    let mut record: Value = serde_json::from_slice(&fs::read(place.path(RECORD)).unwrap()).unwrap();
+    let plan = record["plan"].as_object_mut().unwrap();
+    plan.remove("revision").unwrap();
+    plan.extend(revision.map(|revision| ("revision".to_owned(), revision.into())));
+    fs::write(place.path(RECORD), record.to_string()).unwrap();
+    place
+}
+
+#[test]
+fn unfinished_work_of_another_algorithm_is_refused_with_the_reason() {
+    for (flags, revision, reason) in [
+        ("--angles 0:300 --center 9", None, "turn with gaps"),
+        ("--center 9", Some(1000), "newer than this one"),
+    ] {
+        let place = begun_with_revision(flags, revision);
+        let command = format!("recon scan.h5 -o out.npy {flags}");
+        assert!(place.fail(&command, 1, reason).contains("add --force"));
+        place.fail(&format!("{command} --shard 1/2"), 1, reason);
+        assert_eq!(place.succeed(&format!("{command} --force"))["kept_slices"], 0);
+    }
+}
+
+#[test]
+fn unfinished_work_goes_on_if_its_algorithm_is_unchanged() {
+    for (flags, revision) in [
+        ("--angles 0:300 --center 9", Some(1)),
+        ("--angles 0:300 --center 9 --method cgls --iterations 2", None),
+        ("--angles 0:360 --center 9", None),
+    ] {
+        let place = begun_with_revision(flags, revision);
+        assert_eq!(place.succeed(&format!("recon scan.h5 -o out.npy {flags}"))["kept_slices"], 2, "{flags}");
+    }
 }

@@ -7,7 +7,7 @@ use kalpha_io::Workplace;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Identity, Ledger, Record, Share};
+use super::{AlgorithmCheck, Identity, Ledger, Record, Share};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::stream::{Watcher, tell};
 
@@ -122,11 +122,12 @@ pub(crate) fn missing_shards<P: DeserializeOwned, S: Inventory>(
     place: &Path,
     identity: &Identity,
     count: usize,
+    check: AlgorithmCheck<P>,
     read_stored: impl FnOnce(&Record<P>, Watcher) -> Result<S>,
 ) -> Result<Vec<usize>> {
     let share = Share::Shard { index: 0, count };
     share.check()?;
-    match Record::peek(place, identity, share)? {
+    match Record::peek(place, identity, share, check)? {
         Some(record) => Ok(read_stored(&record, &mut |_| ControlFlow::Continue(()))?.missing_shards()),
         None => Ok((0..count).collect()),
     }

@@ -24,6 +24,8 @@ use crate::error::{Result, error};
 /// Format 2 has the records and journals of format 1. Its outputs have a fingerprint, and a TIFF stack a longer header.
 const FORMAT: u32 = 2;
 const NEWER: &str = "its record is from a newer kalpha";
+/// The start of the change that is reported where the algorithm is no longer the one that began the work.
+const OTHER_ALGORITHM: &str = "another kalpha began it with a different algorithm";
 const MOST_SHARDS: usize = 100_000;
 /// What is known to be on the disk is read back in full for this long, and from then on only looked at.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -74,6 +76,9 @@ pub(crate) fn shares_of_pairs(slices: usize, count: usize) -> Vec<Range<usize>> 
     shares(slices.div_ceil(2), count).into_iter().map(|pairs| first(pairs.start)..first(pairs.end)).collect()
 }
 
+/// Says why this version would compute other values than the one that made a plan, if it would.
+pub(crate) type AlgorithmCheck<'a, P> = &'a dyn Fn(&P) -> Option<&'static str>;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Record<P> {
     kalpha_resume: u32,
@@ -100,6 +105,7 @@ impl<P: DeserializeOwned> Record<P> {
         place: &Path,
         identity: &Identity,
         share: Share,
+        check: AlgorithmCheck<P>,
     ) -> Result<Option<std::result::Result<Self, String>>> {
         let Some(bytes) = Workplace::record_in(place)? else { return Ok(None) };
         let stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
@@ -113,24 +119,39 @@ impl<P: DeserializeOwned> Record<P> {
             }
             Err(_) => Vec::new(),
         };
-        Ok(Some(if changes.is_empty() {
-            serde_json::from_value(stored).map_err(|_| "its record is damaged".into())
-        } else {
-            Err(changes.join("; "))
+        if !changes.is_empty() {
+            return Ok(Some(Err(changes.join("; "))));
+        }
+        let Ok(record) = serde_json::from_value::<Self>(stored) else {
+            return Ok(Some(Err("its record is damaged".into())));
+        };
+        Ok(Some(match check(&record.plan) {
+            Some(change) => Err(format!("{OTHER_ALGORITHM} ({change})")),
+            None => Ok(record),
         }))
     }
 
     /// The record in the folder `place`, which must be of this work. Nothing is locked or changed.
-    fn peek(place: &Path, identity: &Identity, share: Share) -> Result<Option<Self>> {
-        Self::read(place, identity, share)?.transpose().map_err(|changes| refusal(place, &changes, share))
+    fn peek(
+        place: &Path,
+        identity: &Identity,
+        share: Share,
+        check: AlgorithmCheck<P>,
+    ) -> Result<Option<Self>> {
+        Self::read(place, identity, share, check)?
+            .transpose()
+            .map_err(|changes| refusal(place, &changes, share))
     }
 }
 
 fn refusal(place: &Path, changes: &str, share: Share) -> crate::Error {
     let remedy = if share == Share::All { "add --force" } else { "remove that folder" };
-    let advice = match changes.contains(identity::READ_OTHERWISE) {
-        true => format!("Its slices were made from a wrong reading, so {remedy} to start anew"),
-        false => format!("Run the command that began it, or {remedy} to start anew"),
+    let advice = if changes.contains(identity::READ_OTHERWISE) {
+        format!("Its slices were made from a wrong reading, so {remedy} to start anew")
+    } else if changes.starts_with(OTHER_ALGORITHM) {
+        format!("The results of the two must not mix, so {remedy} to start anew")
+    } else {
+        format!("Run the command that began it, or {remedy} to start anew")
     };
     error!(
         Output,
@@ -140,20 +161,26 @@ fn refusal(place: &Path, changes: &str, share: Share) -> crate::Error {
 }
 
 /// One run's hold on the folder in which an output is made.
-pub(crate) struct Ledger<P> {
+pub(crate) struct Ledger<'a, P> {
     place: Workplace,
     /// The output's name, for messages.
     output: PathBuf,
     share: Share,
     identity: Identity,
+    check: AlgorithmCheck<'a, P>,
     /// The record of earlier work that this run goes on with.
     record: Option<Record<P>>,
     warnings: Vec<String>,
 }
 
-impl<P: Serialize + DeserializeOwned> Ledger<P> {
+impl<'a, P: Serialize + DeserializeOwned> Ledger<'a, P> {
     /// Other work in the folder `place` is refused. If the output may be replaced, it is dropped once there is a new plan.
-    pub fn open(place: &Path, output: &Output, identity: Identity) -> Result<Self> {
+    pub fn open(
+        place: &Path,
+        output: &Output,
+        identity: Identity,
+        check: AlgorithmCheck<'a, P>,
+    ) -> Result<Self> {
         let share = output.part();
         let force = output.replaces();
         let output = output.path();
@@ -162,7 +189,7 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
         let mut warnings = Vec::new();
         // A shard stores the record before any entry, so the journals are looked at first.
         let holds_work = place.holds_work()?;
-        let record = match Record::<P>::read(place.path(), &identity, share)? {
+        let record = match Record::<P>::read(place.path(), &identity, share, check)? {
             Some(Ok(record)) => Some(record),
             // A newer version may keep its entries where this one does not look.
             Some(Err(changes)) if share == Share::All && !holds_work && changes != NEWER => None,
@@ -195,7 +222,7 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
         warnings.extend(version.map(|version| {
             format!("this goes on with the work of kalpha {version}, so the parts may differ by rounding")
         }));
-        Ok(Self { place, output: output.to_owned(), share, identity, record, warnings })
+        Ok(Self { place, output: output.to_owned(), share, identity, check, record, warnings })
     }
 
     /// Stores a record with `plan`, and gives it. A shard gets another's record instead, if that was quicker.
@@ -212,7 +239,7 @@ impl<P: Serialize + DeserializeOwned> Ledger<P> {
             plan,
         };
         self.place.offer(&serde_json::to_vec_pretty(&own).unwrap_or_default())?;
-        Ok(Record::peek(self.place.path(), &self.identity, self.share)?.unwrap_or(own))
+        Ok(Record::peek(self.place.path(), &self.identity, self.share, self.check)?.unwrap_or(own))
     }
 }
 

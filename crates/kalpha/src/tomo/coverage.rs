@@ -4,6 +4,7 @@
 //! gets half of the gap on either side, and views of one direction share that equally.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
 
 /// Views that are closer than this part of the mean step repeat one direction.
 const REPEAT: f64 = 0.05;
@@ -21,6 +22,20 @@ pub(super) struct Coverage {
     pub missing: f64,
     /// The number of distinct directions.
     pub directions: usize,
+    /// The directions that each view covers. Views that repeat a direction have the same span.
+    pub spans: Vec<Range<f64>>,
+    /// The parts that make up `missing`.
+    pub wedges: Vec<Wedge>,
+}
+
+/// A range of directions that no view covers.
+pub(super) struct Wedge {
+    pub start: f64,
+    pub length: f64,
+    /// The views whose span ends at the wedge's start.
+    pub views_before: Vec<usize>,
+    /// The views whose span starts at the wedge's end.
+    pub views_after: Vec<usize>,
 }
 
 /// A view, and the gap from its direction to that of the next view around the circle.
@@ -51,17 +66,31 @@ impl Coverage {
         let covered: Vec<_> =
             (0..gaps.len()).map(|index| covered_part(&gaps, index, wedge_degrees)).collect();
 
+        let views_of = |direction: &[Step]| direction.iter().map(|step| step.view).collect();
         let mut weights = vec![0.0; count];
+        let mut spans = vec![0.0..0.0; count];
+        let mut wedges = Vec::new();
         for (index, direction) in directions.iter().enumerate() {
             let previous = (index + gaps.len() - 1) % gaps.len();
             let within: f64 = direction[..direction.len() - 1].iter().map(|step| step.gap).sum();
             let beside = covered[previous] + covered[index];
+            let first = angles[direction[0].view];
+            let span = first - covered[previous] / 2.0..first + within + covered[index] / 2.0;
             for step in *direction {
                 weights[step.view] = (within + beside / 2.0) / direction.len() as f64;
+                spans[step.view] = span.clone();
+            }
+            if covered[index] < gaps[index] {
+                wedges.push(Wedge {
+                    start: span.end,
+                    length: gaps[index] - covered[index],
+                    views_before: views_of(direction),
+                    views_after: views_of(directions[(index + 1) % gaps.len()]),
+                });
             }
         }
         let missing = gaps.iter().zip(&covered).map(|(gap, covered)| gap - covered).sum();
-        Self { weights, missing, directions: gaps.len() }
+        Self { weights, missing, directions: gaps.len(), spans, wedges }
     }
 }
 

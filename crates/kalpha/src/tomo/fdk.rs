@@ -79,7 +79,8 @@ impl Fdk {
         };
         spectra::footprint(device, dimensions, Domain::Cells)
             + Cosines::footprint(dimensions.views)
-            + Footprint::on_device(&[Geometry::profile_samples(dimensions.columns), 4])
+            + Footprint::on_device(&[orbit.profile_values(), 4])
+            + Footprint::on_host(&[orbit.profile_values(), 4])
             + Feldkamp::footprint(&geometry.rig(), [blocks.band.max(batch), dimensions.padded])
             + Footprint::on_device(&rows)
             + Footprint::on_device(&weights)
@@ -102,7 +103,7 @@ impl Fdk {
             spectra::filter_settings(&orbit, dimensions, Domain::Cells, &response, &orbit.view_weights());
         settings.padding = filtering.padding;
 
-        let overlap = geometry.overlap_profile(&orbit);
+        let overlap = geometry.overlap_profile(&orbit)?;
         let steps = geometry.voxel_steps();
         let scale = orbit.pixel_at_axis() * steps / steps.x;
         let weight_vectors: Vec<_> =

@@ -4,7 +4,7 @@
 //! - The choices: `method` names the methods, and `algorithm` checks their options against a geometry.
 //! - The entry points: `plan` reconstructs, and `projector` projects and backprojects.
 //! - Filtered backprojection: `direct` for separate slices, and `fdk` where rays cross slices. Both use `filter`,
-//!   `spectra`, and the weights of `weights`, `coverage` and `overlap`.
+//!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`.
 //! - Iterative methods: `solvers`, with `mask`.
 //! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
 //! - `warnings` says what a geometry will do to the slices.
@@ -17,6 +17,7 @@ mod direct;
 mod fdk;
 mod filter;
 mod geometry;
+mod incomplete_turn;
 mod mask;
 mod method;
 mod overlap;

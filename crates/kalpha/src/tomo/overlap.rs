@@ -1,14 +1,17 @@
-//! The weights of an offset detector: a full turn whose axis is off the detector's middle.
+//! The weights of an offset detector: a turn whose axis is off the detector's middle.
 //!
 //! Such a scan sees the lines near the axis twice, once in each half of the turn, and the other lines once. The
 //! weights rise smoothly across the columns where the halves overlap, so that every line counts equally.
-
-use std::f64::consts::FRAC_PI_2;
+//! `incomplete_turn` changes these weights where views are missing.
 
 use glam::DVec3;
 
 use super::Geometry;
 use super::coverage::Coverage;
+use super::incomplete_turn::RayColumn;
+use super::weights::rise;
+use crate::Result;
+use crate::array::zeroed_vec;
 use crate::ops::volumetric::Profile;
 
 /// The halves are weighted if the axis is within this share of the detector from an edge.
@@ -19,10 +22,15 @@ const NEAR_EDGE: f64 = 0.4;
 const LEAST_RADIUS: f64 = 4.0;
 /// Rows that are turned by more than this many degrees shade the slices of a wide scan by over 2%.
 const MOST_ROLL: f64 = 0.5;
-/// With fewer views than this, a scan never counts as a full turn.
+/// The halves are joined only if no gap in the turn is wider than this, in radians. A shorter arc is half a turn
+/// with some views to spare.
+const WIDEST_GAP: f64 = 135.01f64.to_radians();
+/// With fewer views than this, a scan never counts as a turn.
 const FEWEST_VIEWS: usize = 9;
-/// The samples that a [`Profile`] has for each column.
-const SAMPLES: f64 = 32.0;
+/// The samples for each column in a [`Profile`] that all views share.
+const SHARED_SAMPLES: f64 = 32.0;
+/// The samples for each column in a [`Profile`] that has a table for each view.
+const VIEW_SAMPLES: f64 = 2.0;
 
 /// The columns around the axis that both halves of the turn see.
 #[derive(Clone, Copy)]
@@ -43,18 +51,27 @@ impl Geometry {
         self.angles().len() >= FEWEST_VIEWS && Coverage::of_turn(self.angles()).missing == 0.0
     }
 
+    /// Whether the angles cover enough of a turn to join its halves, if the detector is offset.
+    pub(crate) fn can_join_halves(&self) -> bool {
+        // The angles of a turn's wedges are halved.
+        let has_wide_gap =
+            || Coverage::of_turn(self.angles()).wedges.iter().any(|wedge| 2.0 * wedge.length > WIDEST_GAP);
+        self.angles().len() >= FEWEST_VIEWS && !self.is_laminar() && !has_wide_gap()
+    }
+
     /// The columns from the axis to the nearer edge.
     pub(super) fn near_reach(&self) -> f64 {
         (self.axis_column() + 0.5).min(self.columns as f64 - 0.5 - self.axis_column())
     }
 
-    /// The overlap of the two halves, if this is a full turn of tomography with an offset detector.
+    /// The overlap of the two halves, if they are joined: in tomography with an offset detector, over a full turn or
+    /// most of one.
     pub(crate) fn overlap(&self) -> Option<Overlap> {
         let radius = self.near_reach();
         let center = self.axis_column();
         let columns = self.columns as f64;
         let outwards = if 2.0 * center < columns - 1.0 { 1.0 } else { -1.0 };
-        let has_overlap = radius < OFF_MIDDLE * columns && self.is_full_turn() && !self.is_laminar();
+        let has_overlap = radius < OFF_MIDDLE * columns && self.can_join_halves();
         has_overlap.then_some(Overlap { radius, center, outwards, columns })
     }
 
@@ -76,25 +93,55 @@ impl Geometry {
         Some(Overlap { radius: (least_reach + 0.5).clamp(0.0, overlap.columns), outwards, ..overlap })
     }
 
-    /// The weights of the narrowest overlap, as a table over a ray's distance from the axis.
-    pub(super) fn overlap_profile(&self, orbit: &Self) -> Option<Profile> {
-        let overlap = self.narrowest_overlap(orbit)?;
+    /// The weights of the narrowest overlap, over a ray's distance from the axis. An incomplete turn has a table for
+    /// each view.
+    pub(super) fn overlap_profile(&self, orbit: &Self) -> Result<Option<Profile>> {
+        let (Some(overlap), Some(on_orbit)) = (self.narrowest_overlap(orbit), orbit.overlap()) else {
+            return Ok(None);
+        };
+        let turn = orbit.incomplete_turn();
+        let (samples_in_column, reach) = match turn {
+            Some(_) => (VIEW_SAMPLES, on_orbit.columns - on_orbit.radius),
+            None => (SHARED_SAMPLES, overlap.radius),
+        };
+        let last_sample = (samples_in_column * (reach + 1.0)) as i32;
+        let spacing = orbit.pixel_at_axis() / samples_in_column;
+        // Distances from the axis may grow against the orbit's columns.
+        let direction = overlap.outwards * on_orbit.outwards;
+        let ray_column = |sample: i32| {
+            let from_axis = orbit.columns_from_axis(f64::from(sample) * spacing);
+            RayColumn {
+                fan_angle: orbit.fan_angle(orbit.axis_column() + direction * from_axis),
+                full_turn_weight: overlap.weight_at(from_axis),
+            }
+        };
+        let columns: Vec<_> = (-last_sample..=last_sample).map(ray_column).collect();
+        let values = match turn {
+            Some(turn) => {
+                let mut values = zeroed_vec(self.views() * columns.len())?;
+                for (view, table) in values.chunks_mut(columns.len()).enumerate() {
+                    turn.fill_ray_weights(view, &columns, table);
+                }
+                values
+            }
+            None => columns.iter().map(|column| column.full_turn_weight as f32).collect(),
+        };
         let voxel_steps = self.voxel_steps();
-        let last_sample = (SAMPLES * (overlap.radius + 1.0)) as i32;
-        let spacing = orbit.pixel_at_axis() / SAMPLES;
-        let weight =
-            |sample: i32| overlap.weight_at(orbit.columns_from_axis(f64::from(sample) * spacing)) as f32;
-        Some(Profile {
+        Ok(Some(Profile {
             axis: (-self.volume_middle() / voxel_steps).truncate(),
             density: voxel_steps.y / spacing,
-            values: (-last_sample..=last_sample).map(weight).collect(),
-        })
+            samples: columns.len(),
+            values,
+        }))
     }
 
-    /// The most samples that an overlap's profile can have. Half of a slanted detector may cover more columns at
-    /// the axis than it has.
-    pub(super) fn profile_samples(columns: usize) -> usize {
-        2 * SAMPLES as usize * (columns + 2)
+    /// The most values that the overlap's profile can have on this orbit. Half of a slanted detector may cover more
+    /// columns at the axis than it has.
+    pub(super) fn profile_values(&self) -> usize {
+        let has_view_tables = self.overlap().is_some() && !self.is_full_turn();
+        let samples_in_column =
+            if has_view_tables { VIEW_SAMPLES * self.views() as f64 } else { SHARED_SAMPLES };
+        2 * samples_in_column as usize * (self.columns + 2)
     }
 
     /// The signed distance from the axis to a pixel's ray, seen from above. The opposite ray has the opposite sign.
@@ -111,10 +158,11 @@ impl Geometry {
         distance / (1.0 - sine * sine).max(1e-9).sqrt() / self.pixel_at_axis()
     }
 
-    /// This geometry with slices that reach to the detector's far edge, if the axis is near the other edge. Voxels
-    /// keep their places.
+    /// This geometry with slices that reach to the detector's far edge, if the axis of a full turn is near the other
+    /// edge. Voxels keep their places.
     pub(crate) fn widened(self) -> Self {
-        let Some(overlap) = self.overlap().filter(Overlap::is_near_edge) else { return self };
+        let overlap = self.overlap().filter(|overlap| overlap.is_near_edge() && self.is_full_turn());
+        let Some(overlap) = overlap else { return self };
         let side = self.shape()[1];
         let margin = (side as f64 * (0.5 - overlap.radius / overlap.columns)).ceil() as usize;
         self.size(side + 2 * margin)
@@ -122,7 +170,7 @@ impl Geometry {
 }
 
 impl Overlap {
-    fn is_near_edge(&self) -> bool {
+    pub(super) fn is_near_edge(&self) -> bool {
         self.radius < NEAR_EDGE * self.columns
     }
 
@@ -136,12 +184,9 @@ impl Overlap {
         let outward_columns = self.outwards * columns_from_axis;
         let rise_width = (2.0 * self.radius - 1.0).min(self.columns / 4.0).max(1e-3);
         // The pixel at the edge has exactly 0, since the filter may repeat it.
-        let rise = |columns: f64| {
-            let share = ((columns + self.radius - 0.5) / rise_width).clamp(0.0, 1.0);
-            (FRAC_PI_2 * share).sin().powi(2)
-        };
-        let own = rise(outward_columns);
-        let opposite = rise(-outward_columns);
+        let from_edge = |columns: f64| rise((columns + self.radius - 0.5) / rise_width);
+        let own = from_edge(outward_columns);
+        let opposite = from_edge(-outward_columns);
         if own > 0.0 { 2.0 * own / (own + opposite) } else { 0.0 }
     }
 
@@ -160,7 +205,7 @@ impl Overlap {
     /// Warns of an overlap that is too narrow to join the halves.
     pub(super) fn warning(&self) -> Option<String> {
         (self.radius < LEAST_RADIUS).then(|| {
-            format!("the two halves of this 360-degree scan overlap by only {:.1} columns, so the voxels around the axis are wrong", 2.0 * self.radius)
+            format!("the two halves of this turn overlap by only {:.1} columns, so the voxels around the axis are wrong", 2.0 * self.radius)
         })
     }
 }

@@ -1,13 +1,16 @@
 //! Warnings about a geometry that can be reconstructed, but whose slices will have artefacts or wrong values.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::PI;
 
 use super::Geometry;
 use super::coverage::Coverage;
+use super::incomplete_turn::IncompleteTurn;
 use super::overlap::Overlap;
 
 /// Rays that climb by more than this many degrees lose over 1% of a value.
 const STEEP_DEGREES: f64 = 8.0;
+/// An axis within this share of the detector from an edge shows that a wide field was meant, even in half a turn.
+const VERY_NEAR_EDGE: f64 = 0.2;
 
 impl Geometry {
     /// The warnings for a solver if `is_solved`, and else for filtered backprojection.
@@ -31,24 +34,22 @@ impl Geometry {
     fn tomography_warnings(&self, overlap: Option<Overlap>, is_solved: bool) -> Vec<String> {
         let turn = Coverage::of_turn(self.angles());
         let mut warnings = Vec::new();
-        warnings.extend(self.missing_angles_warning(&turn, is_solved));
+        warnings.extend(self.missing_angles_warning(is_solved));
         warnings.extend(overlap.and_then(|overlap| overlap.warning()));
         if !is_solved {
             warnings.extend(self.steep_rays_warning());
         }
-        warnings.extend(self.unjoined_halves_warning(&turn));
+        warnings.extend(self.outer_lines_warning(&turn, is_solved));
         warnings
     }
 
-    /// Warns if the views cover less than half a turn plus the fan's angle.
-    fn missing_angles_warning(&self, turn: &Coverage, is_solved: bool) -> Option<String> {
-        let needed = PI + 2.0 * self.fan_angle(self.axis_column() + self.near_reach());
+    /// Warns of directions in which no ray was measured, among the lines that both halves of a turn can see.
+    fn missing_angles_warning(&self, is_solved: bool) -> Option<String> {
+        let needed = PI + 2.0 * self.half_fan();
+        let turn = self.incomplete_turn();
         let missing = match self.short_scan() {
             _ if self.angles().len() == 1 => needed,
-            Some(arc) => {
-                let missing_within_arc = 2.0 * turn.missing - (TAU - arc.length);
-                (needed - arc.length).max(0.0) + missing_within_arc
-            }
+            Some(arc) => (needed - arc.length).max(turn.as_ref().map_or(0.0, IncompleteTurn::unmeasured)),
             None if self.is_fan() => 0.0,
             None => Coverage::of(self.angles()).missing,
         };
@@ -57,6 +58,7 @@ impl Geometry {
             let needed = (10.0 * needed.to_degrees()).round() / 10.0;
             let harm = match is_solved {
                 true => "edges in those directions are a solver's guess",
+                false if turn.is_some_and(|turn| turn.is_bridged()) => "slices have streaks; --method tv does better",
                 false => "slices have streaks and their values are too low; --method tv does better",
             };
             format!(
@@ -78,16 +80,25 @@ impl Geometry {
         })
     }
 
-    /// Warns if the detector is offset for a wide field, but the views are not the full turn that this needs.
-    fn unjoined_halves_warning(&self, turn: &Coverage) -> Option<String> {
+    /// Warns if the detector is offset for a wide field, but the turn has gaps. The lines beyond the overlap are then
+    /// unmeasured in the directions of those gaps.
+    fn outer_lines_warning(&self, turn: &Coverage, is_solved: bool) -> Option<String> {
         let radius = self.near_reach();
-        // Much more than half a turn, or an axis that is very near the edge, shows that the wide field was meant.
-        let edge_share = if 2.0 * turn.missing < 0.75 * PI { 0.4 } else { 0.2 };
-        (turn.missing > 0.0 && radius < self.columns as f64 * edge_share).then(|| {
+        let overlap = self.overlap();
+        let is_wide_field_meant = match overlap {
+            Some(overlap) => overlap.is_near_edge(),
+            None => radius < VERY_NEAR_EDGE * self.columns as f64,
+        };
+        (turn.missing > 0.0 && is_wide_field_meant).then(|| {
+            let missing = 2.0 * turn.missing.to_degrees();
+            let harm = match overlap {
+                _ if is_solved => "edges along those lines are a solver's guess",
+                Some(_) => "those lines are estimated, which leaves streaks and shading",
+                None => "the slices are wrong, since too much is missing to join the halves",
+            };
             format!(
-                "the axis is far from the middle of the detector, but the views lack {:.1} of 360 degrees. So the halves are not \
-                 joined, and slices are right only for a sample within {radius:.0} pixels of the axis",
-                2.0 * turn.missing.to_degrees()
+                "the axis is far from the middle of the detector, and the views lack {missing:.1} of 360 degrees. In those \
+                 directions, no line over {radius:.0} pixels from the axis was measured. If the sample reaches that far, {harm}"
             )
         })
     }

@@ -1,14 +1,20 @@
 //! How much each view and ray counts in filtered backprojection.
 //!
 //! A view is weighted by the angle that it covers. A ray is weighted further in a fan, on an offset detector, and
-//! in a short scan, so that every line through the slice counts equally however often it was measured.
+//! in a turn with gaps, so that every line through the slice counts equally however often it was measured.
 
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use super::Geometry;
 use super::coverage::Coverage;
+use super::incomplete_turn::RayColumn;
 use crate::Result;
 use crate::array::zeroed_vec;
+
+/// A smooth step, which is 0 up to a `share` of 0 and is 1 from a `share` of 1.
+pub(super) fn rise(share: f64) -> f64 {
+    if share >= 1.0 { 1.0 } else { (FRAC_PI_2 * share.max(0.0)).sin().powi(2) }
+}
 
 /// The arc that the source of a fan has travelled, where that is not the whole circle. In radians.
 pub(super) struct ShortScan {
@@ -19,12 +25,12 @@ pub(super) struct ShortScan {
 impl ShortScan {
     /// Parker's weight of a ray, with which the two rays along one line sum to 1.
     fn parker_weight(&self, view_angle: f64, fan_angle: f64) -> f64 {
-        let rise = |along: f64, length: f64| {
-            if along >= length { 1.0 } else { (FRAC_PI_2 * along / length).sin().powi(2) }
+        let rise_over = |along: f64, length: f64| {
+            if along >= length { 1.0 } else { rise(along / length) }
         };
         let along = (view_angle - self.start).rem_euclid(TAU);
         let excess = self.length - PI;
-        rise(along, excess + 2.0 * fan_angle) * rise(self.length - along, excess - 2.0 * fan_angle)
+        rise_over(along, excess + 2.0 * fan_angle) * rise_over(self.length - along, excess - 2.0 * fan_angle)
     }
 }
 
@@ -37,12 +43,16 @@ struct WeightedView {
 impl Geometry {
     /// The weight of each view, in radians. A full turn sees each line twice, and so weighs half.
     pub(super) fn view_weights(&self) -> Vec<f64> {
-        let short_scan_factor = if self.short_scan().is_some() { 2.0 } else { 1.0 };
+        let turn = self.incomplete_turn();
+        let short_scan_factor = if turn.is_none() && self.short_scan().is_some() { 2.0 } else { 1.0 };
         let scale = self.voxel()[0] / self.pixel_at_axis() * short_scan_factor;
         let opposites_differ = if self.is_laminar() { self.is_full_turn() } else { self.has_ray_weights() };
-        let coverage =
-            if opposites_differ { Coverage::of_turn(self.angles()) } else { Coverage::of(self.angles()) };
-        coverage.weights.into_iter().map(|weight| weight * scale).collect()
+        let weights = match turn {
+            Some(turn) => turn.view_weights,
+            None if opposites_differ => Coverage::of_turn(self.angles()).weights,
+            None => Coverage::of(self.angles()).weights,
+        };
+        weights.into_iter().map(|weight| weight * scale).collect()
     }
 
     /// The arc of the source, if this is a fan or a level cone whose views leave out a part of the turn.
@@ -76,6 +86,11 @@ impl Geometry {
         }
     }
 
+    /// The largest fan angle of a ray whose opposite meets the detector too.
+    pub(super) fn half_fan(&self) -> f64 {
+        self.fan_angle(self.axis_column() + self.near_reach())
+    }
+
     /// Whether the rays of one view differ in weight.
     pub(super) fn has_ray_weights(&self) -> bool {
         self.is_fan() || self.overlap().is_some()
@@ -83,25 +98,33 @@ impl Geometry {
 
     /// The weight of each ray, `[view, column]`, or an empty list if all are alike.
     ///
-    /// It is the product of the weight of an offset detector, `fan_factor` of the ray's angle in the fan, and in a
-    /// short scan Parker's weight.
+    /// It is `fan_factor` of the ray's angle in the fan, times the weight with which the ray and its opposite count
+    /// once: that of an incomplete turn, or else that of an offset detector or Parker's.
     pub(super) fn ray_weights(&self, fan_factor: fn(f64) -> f64) -> Result<Vec<f32>> {
         if !self.has_ray_weights() {
             return Ok(Vec::new());
         }
         let overlap = self.overlap();
-        let mut weights = zeroed_vec(self.views() * self.columns)?;
-        let short_scan = self.short_scan();
-        let fan_angles: Vec<_> = (0..self.columns).map(|column| self.fan_angle(column as f64)).collect();
-        let column_weight = |column: usize| {
-            overlap.map_or(1.0, |overlap| overlap.weight(column)) * fan_factor(fan_angles[column])
+        let ray_column = |column: usize| RayColumn {
+            fan_angle: self.fan_angle(column as f64),
+            full_turn_weight: overlap.map_or(1.0, |overlap| overlap.weight(column)),
         };
-        let column_weights: Vec<_> = (0..self.columns).map(column_weight).collect();
-        for (view_weights, &angle) in weights.chunks_mut(self.columns).zip(self.angles()) {
-            for (column, weight) in view_weights.iter_mut().enumerate() {
+        let columns: Vec<_> = (0..self.columns).map(ray_column).collect();
+        let fan_factors: Vec<_> = columns.iter().map(|column| fan_factor(column.fan_angle)).collect();
+        let turn = self.incomplete_turn();
+        let short_scan = self.short_scan();
+        let mut weights = zeroed_vec(self.views() * self.columns)?;
+        for (view, of_view) in weights.chunks_mut(self.columns).enumerate() {
+            if let Some(turn) = &turn {
+                turn.fill_ray_weights(view, &columns, of_view);
+                of_view.iter_mut().zip(&fan_factors).for_each(|(weight, &factor)| *weight *= factor as f32);
+                continue;
+            }
+            let angle = self.angles()[view];
+            for ((weight, column), factor) in of_view.iter_mut().zip(&columns).zip(&fan_factors) {
                 let parker =
-                    short_scan.as_ref().map_or(1.0, |arc| arc.parker_weight(angle, fan_angles[column]));
-                *weight = (column_weights[column] * parker) as f32;
+                    short_scan.as_ref().map_or(1.0, |arc| arc.parker_weight(angle, column.fan_angle));
+                *weight = (column.full_turn_weight * factor * parker) as f32;
             }
         }
         Ok(weights)

@@ -147,14 +147,15 @@ impl<'a> Series<'a> {
 
     pub fn missing_shards(&self, count: usize) -> Result<Vec<usize>> {
         let place = Workplace::beside(&self.stack);
-        resume::missing_shards(&place, &self.identity, count, |record, progress| {
+        resume::missing_shards(&place, &self.identity, count, &|_| None, |record, progress| {
             self.read_stored(record, &place, None, progress)
         })
     }
 
     pub fn write(self, simulator: &mut Simulator, progress: Watcher) -> Result<PatternReport> {
         let output = Output::new(&self.stack).force(self.files.replace).share(self.files.share);
-        let ledger = Ledger::open(&Workplace::beside(&self.stack), &output, self.identity.clone())?;
+        let ledger =
+            Ledger::open(&Workplace::beside(&self.stack), &output, self.identity.clone(), &|_| None)?;
         let blocks = &simulator.experiment.detector.file.blocks;
         let packings = blocks.iter().map(|block| Packing::new(&block.image_shape, Dtype::F32)).collect();
         let mut work =

@@ -19,10 +19,14 @@ pub(crate) struct Profile {
     pub axis: DVec2,
     /// The values for each voxel along y.
     pub density: f64,
+    /// The length of one table.
+    pub samples: usize,
+    /// One table for all views, or one for each.
     pub values: Vec<f32>,
 }
 
 pub(crate) struct Cosines {
+    /// `[table, sample]`.
     profile: Array<f32>,
     /// Its axis and density.
     placing: [f32; 3],
@@ -42,8 +46,10 @@ impl Cosines {
         let table = |values: &[f32]| Array::from_slice(device, &[values.len()], values);
         let vectors: Vec<_> =
             vectors.iter().flat_map(|vector| vector.extend(0.0).as_vec4().to_array()).collect();
+        let weights = profile.map_or(&[1.0; 2][..], |profile| &profile.values);
+        let samples = profile.map_or(weights.len(), |profile| profile.samples);
         Ok(Self {
-            profile: table(profile.map_or(&[1.0; 2], |profile| &profile.values))?,
+            profile: Array::from_slice(device, &[weights.len() / samples, samples], weights)?,
             placing: profile
                 .map_or([0.0; 3], |profile| profile.axis.extend(profile.density).as_vec3().to_array()),
             poses: table(bytemuck::cast_slice(&rig.packed()))?,
@@ -64,10 +70,13 @@ impl Cosines {
             ([source.shape()[1], target.shape()[1]], self.detector[1], source.device());
         let ([top, left], [_, aspect_y, aspect_z]) =
             ([rows.start as f64 - half(self.detector[0]), -half(columns)].map(|at| at as f32), self.aspects);
-        let ([axis_x, axis_y, density], last) = (self.placing, (self.profile.count() - 1) as f32);
+        let [axis_x, axis_y, density] = self.placing;
+        let samples = self.profile.shape()[1];
+        let last = (samples - 1) as f32;
+        let table_stride = if self.profile.shape()[0] > 1 { samples } else { 0 };
         let Backend::Gpu(gpu) = device.backend() else {
-            let profile = self.profile.host()?;
-            let weight = |[px, py, _]: [f32; 3], [x, y, _]: [f32; 3]| {
+            let tables = self.profile.host()?;
+            let weight = |profile: &[f32], [px, py, _]: [f32; 3], [x, y, _]: [f32; 3]| {
                 let distance =
                     ((px - axis_x) * y - (py - axis_y) * x) / (x * x + (y * aspect_y).powi(2)).sqrt();
                 let at = (distance * density + 0.5 * last).max(0.0).min(last);
@@ -82,7 +91,8 @@ impl Cosines {
                 .par_chunks_mut(heights[1] * columns)
                 .zip(source.host()?.par_chunks(heights[0] * columns));
             device.cpu().pool.install(|| {
-                frames.zip(views).for_each(|((to, from), (pose, vector))| {
+                frames.zip(views).enumerate().for_each(|(view, ((to, from), (pose, vector)))| {
+                    let profile = &tables[view * table_stride..];
                     let lines =
                         to.chunks_mut(columns).zip(from[first * columns..].chunks(columns)).take(rows.len());
                     for (row, (to, from)) in lines.enumerate() {
@@ -92,7 +102,7 @@ impl Cosines {
                             let length = (x * x + (y * aspect_y).powi(2) + (z * aspect_z).powi(2)).sqrt();
                             *to = from * (x * vector[0] + y * vector[1] + z * vector[2]) / length;
                             if density != 0.0 {
-                                *to *= weight(point, direction);
+                                *to *= weight(profile, point, direction);
                             }
                         }
                     }
@@ -121,7 +131,8 @@ impl Cosines {
             axis_x,
             axis_y,
             density,
-            last
+            last,
+            index(table_stride)?
         ];
         gpu.launch(&kernel, source.shape()[0] * rows.len(), THREADS, &all)
     }

@@ -32,8 +32,9 @@ pub(in crate::recon) fn to_files(
     if let Some(report) = report_if_finished(&asked, output, &identity)? {
         return Ok(Report { elapsed: started.elapsed(), ..report });
     }
-    let mut work = VolumeWork::new(asked, workers, output)?;
-    let ledger = Ledger::open(&work.destination.workplace(), output, identity)?;
+    let mut work = VolumeWork::new(asked.clone(), workers, output)?;
+    let check = |plan: &Plan| plan.change_of_algorithm(&asked);
+    let ledger = Ledger::open(&work.destination.workplace(), output, identity, &check)?;
     // Another run may have finished the output meanwhile.
     work.destination.check()?;
     if output.part().shard().is_none() {
@@ -67,9 +68,10 @@ pub fn missing_shards(
         ));
     }
     let mut workers = Workers::new(&Device::open(DeviceId::Cpu)?);
-    let mut work = VolumeWork::new(asked, &mut workers, output)?;
+    let mut work = VolumeWork::new(asked.clone(), &mut workers, output)?;
     let place = work.destination.workplace();
-    resume::missing_shards(&place, &identity, count, |record, progress| {
+    let check = |plan: &Plan| plan.change_of_algorithm(&asked);
+    resume::missing_shards(&place, &identity, count, &check, |record, progress| {
         work.read_stored(record, &place, None, progress)
     })
 }

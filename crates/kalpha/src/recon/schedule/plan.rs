@@ -6,6 +6,7 @@ use super::{Halo, Slabs};
 use crate::recon::calibrate::Calibration;
 use crate::recon::output::Quantisation;
 use crate::recon::run::Job;
+use crate::recon::setup::{REVISION, Setup};
 
 /// A task whose rows need their neighbours is this many times their halo, so that few rows are read twice.
 const HALOS_IN_TASK: usize = 12;
@@ -29,6 +30,9 @@ pub(in crate::recon) struct Plan {
     /// What the output's settings say of the scan, with the paths that the first run had. The first format lacks it.
     #[serde(default)]
     pub scan: serde_json::Value,
+    /// The [revision](REVISION) of the algorithms that the work was begun with.
+    #[serde(default)]
+    pub revision: u32,
 }
 
 impl Plan {
@@ -42,6 +46,17 @@ impl Plan {
             devices: device_models(job),
             warnings: job.warnings(),
             scan: job.setup.scan.provenance.clone(),
+            revision: REVISION,
+        }
+    }
+
+    /// Why this version would make other slices of the `asked` setup than the one that began the work, if it would.
+    pub fn change_of_algorithm(&self, asked: &Setup) -> Option<&'static str> {
+        match self.revision {
+            REVISION => None,
+            // An axis that does not suit the setup is reported when the work goes on.
+            0 => self.calibration.apply(asked).ok()?.change_since_revision_0(),
+            _ => Some("that one is newer than this one"),
         }
     }
 

@@ -6,6 +6,7 @@
 mod binning;
 mod geometry;
 mod provenance;
+mod revision;
 mod row_map;
 mod values;
 
@@ -16,6 +17,7 @@ use kalpha_io::InputFile;
 
 pub(super) use self::binning::{Binning, widened};
 pub(super) use self::geometry::Axis;
+pub(super) use self::revision::REVISION;
 pub(super) use self::row_map::{PlanDomain, RowMap};
 pub use self::values::Units;
 pub(super) use self::values::Values;

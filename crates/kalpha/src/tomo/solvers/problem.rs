@@ -213,10 +213,10 @@ pub(super) fn active_factors(is_active: &[bool]) -> Vec<[f32; 2]> {
     is_active.iter().map(|&is_active| [u8::from(is_active).into(), 1.0]).collect()
 }
 
-/// The weight of each ray's square, `[view, column]`: the mask, times the weight of an offset detector.
+/// The weight of each ray's square, `[view, column]`: the mask, times the weight of an offset detector in a full turn.
 fn ray_weights(geometry: &Geometry, mask: Option<&Mask>) -> Result<Vec<f32>> {
     let mut weights = Mask::weights(mask, [geometry.views(), geometry.columns])?;
-    if let Some(overlap) = geometry.overlap() {
+    if let Some(overlap) = geometry.overlap().filter(|_| geometry.is_full_turn()) {
         let shares: Vec<_> = (0..geometry.columns).map(|column| overlap.weight(column) as f32).collect();
         for (weight, share) in weights.iter_mut().zip(shares.iter().cycle()) {
             *weight *= share;

@@ -1,6 +1,7 @@
 //! Projection and reconstruction against mathematics, on every device.
 
 mod fan;
+mod incomplete;
 mod large;
 mod offset;
 mod parallel;

@@ -1,0 +1,21 @@
+//! Which setups give other slices than they did under an earlier revision of the algorithms.
+//!
+//! Unfinished work keeps the revision that it was begun with, so that slices of two revisions never mix.
+
+use super::Setup;
+
+/// The revision of the algorithms in this version. Work that states none is of revision 0.
+pub(in crate::recon) const REVISION: u32 = 1;
+
+impl Setup {
+    /// Why this setup's slices differ from those of revision 0, if they do. The setup must have its final axis.
+    pub fn change_since_revision_0(&self) -> Option<&'static str> {
+        let is_filtered = self.method.filtering.is_some();
+        if is_filtered && self.geometry.weights_incomplete_turn() {
+            return Some(
+                "the rays of a turn with gaps are now weighted by whether their opposites were measured",
+            );
+        }
+        None
+    }
+}

@@ -237,17 +237,17 @@ def correct(
         ``"vo"``, ``"wavelet"`` or ``"mean"``, for stripes of up to 30 raw pixels, or that width.
     delta_beta, energy, distance, pixel_size
         Paganin's phase retrieval, with keV and metres. The last three default to what the scan states.
-    tilt, center
+    tilt
         Turn the views so that an axis with this tilt, in radians, is upright.
+    center
+        The axis's column, for `tilt` and for `delta_beta` in a wide scan. It is found if they need it and it is not given.
     hardening
         ``(a1, a2, ...)``: a line integral p becomes a1 p + a2 p² + ...
     scratch
         A folder for frames that are needed whole and do not fit in memory.
     """
     check("correct", keywords, CorrectionKeywords)
-    if keywords.get("center") is not None and keywords.get("tilt") is None:
-        raise ArgumentError("of the corrections, only `tilt` uses `center`. Leave it out")
-    idle = [name for name in _OF_THE_BEAM if keywords.get(name) is not None]
+    idle = [name for name in ("center", *_OF_THE_BEAM) if keywords.get(name) is not None]
     if idle and keywords.get("tilt") is None and keywords.get("delta_beta") is None:
         raise ArgumentError(f"of the corrections, only `tilt` and `delta_beta` use `{idle[0]}`. Leave it out")
     return _to_array(scan, device, keywords, progress, only_corrects=True)[0]

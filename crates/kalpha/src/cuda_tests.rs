@@ -8,7 +8,7 @@ use crate::ops::flat_field::{Dtype, FlatField, Values};
 use crate::testing::{gpus, skipped};
 use crate::{
     Algorithm, Array, BeamOptions, Complex, Device, Float, Geometry, Method, Outside, Program, ProjectorKind,
-    ReconOptions, ReconPlan, Result, Rings, Scan, Simulation,
+    ReconOptions, ReconPlan, Result, Rings, Scan, ScanOptions, Simulation,
 };
 
 fn use_arrays<T: Float>(device: &Device) -> Result<()> {
@@ -22,9 +22,10 @@ fn use_arrays<T: Float>(device: &Device) -> Result<()> {
 
 fn use_corrections(device: &Device) -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
-    Simulation::new([8, 4, 32])?.write(folder.path().join("scan.h5"))?;
+    Simulation::new([12, 4, 32])?.write(folder.path().join("scan.h5"))?;
+    let full_turn = ScanOptions::default().angle_range(0.0, std::f64::consts::TAU, false);
     let options = ReconOptions::default()
-        .center(15.0)
+        .center(9.0)
         .zingers(true)
         .bin(2)
         .rings(Rings::Vo)
@@ -32,7 +33,8 @@ fn use_corrections(device: &Device) -> Result<()> {
         .hardening(&[2.0]);
     let options =
         options.delta_beta(9.0).energy(20.0).distance(0.05).beam(BeamOptions::default().pixel_size(1e-6));
-    crate::reconstruct(&Scan::open(folder.path().join("scan.h5"))?, &options, device).map(drop)
+    crate::reconstruct(&Scan::open_with(folder.path().join("scan.h5"), &full_turn)?, &options, device)
+        .map(drop)
 }
 
 fn use_every_kernel(device: &Device) -> Result<()> {

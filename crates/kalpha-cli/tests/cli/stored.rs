@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::support::*;
 
 const RECORD: &str = "out.npy.partial/record.json";
+const PHASE: &str = "--delta-beta 20 --energy 20keV --distance 50mm --pixel-size 1um";
 
 /// The scan and the settings file of version 1, and the first of two shards of `output` from the folder `work`.
 fn unfinished(work: &str, output: &str) -> Place {
@@ -84,6 +85,7 @@ fn begun_with_revision(flags: &str, revision: Option<u32>) -> Place {
 fn unfinished_work_of_another_algorithm_is_refused_with_the_reason() {
     for (flags, revision, reason) in [
         ("--angles 0:300 --center 9", None, "turn with gaps"),
+        (&format!("--angles 0:360 --center 9 {PHASE}"), None, "phase retrieval"),
         ("--center 9", Some(1000), "newer than this one"),
     ] {
         let place = begun_with_revision(flags, revision);
@@ -100,6 +102,7 @@ fn unfinished_work_goes_on_if_its_algorithm_is_unchanged() {
         ("--angles 0:300 --center 9", Some(1)),
         ("--angles 0:300 --center 9 --method cgls --iterations 2", None),
         ("--angles 0:360 --center 9", None),
+        (&format!("--center 9 {PHASE}"), None),
     ] {
         let place = begun_with_revision(flags, revision);
         assert_eq!(place.succeed(&format!("recon scan.h5 -o out.npy {flags}"))["kept_slices"], 2, "{flags}");

@@ -18,6 +18,7 @@ mod histogram;
 pub(crate) mod joseph;
 pub(crate) mod laue;
 mod matrix;
+pub(crate) mod mirror;
 pub(crate) mod one_liner;
 pub(crate) mod paganin;
 pub(crate) mod polynomial;

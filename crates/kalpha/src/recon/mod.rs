@@ -29,6 +29,8 @@ mod schedule;
 mod setup;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod wide_tests;
 
 pub use self::calibrate::find_center;
 pub use self::options::ReconOptions;

@@ -12,7 +12,7 @@ use super::setup::Setup;
 use super::{ReconOptions, Report};
 use crate::error::{Result, error};
 use crate::stream::Watcher;
-use crate::{Array, Device, Output, Progress, Scan};
+use crate::{Array, Device, Geometry, Output, Progress, Scan};
 
 /// Reconstructs a scan into memory, as `[z, y, x]`. The volume does not count towards the memory budget.
 pub fn reconstruct(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<(Vec<f32>, Report)> {
@@ -92,7 +92,8 @@ impl Reconstructor {
     }
 
     /// Runs only the corrections, and gives the line integrals that would be reconstructed, as `[view, row, column]`, on the
-    /// host or on the first device. Options for later steps have no effect. The centre is found only for a tilt.
+    /// host or on the first device. Options for later steps have no effect. The centre is found only for a tilt,
+    /// and for phase retrieval in a turn that may be a wide scan.
     #[doc(hidden)]
     pub fn correct_into(
         &mut self,
@@ -101,10 +102,11 @@ impl Reconstructor {
         allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
-        let needs_center = options.tilt != 0.0 || options.finds_tilt;
-        let middle = (!needs_center).then(|| scan.middle_column());
+        let is_tilted = options.tilt != 0.0 || options.finds_tilt;
+        let turn = Geometry::parallel(scan.angles(), [1, 1]).lamino(options.beam.lamino);
+        let may_be_continued = options.delta_beta.is_some() && turn.can_join_halves();
         let options = ReconOptions {
-            center: options.center.or(middle),
+            center: if is_tilted || may_be_continued { options.center } else { Some(scan.middle_column()) },
             size: Some(1),
             slices: None,
             beam: options.beam.flattened(),

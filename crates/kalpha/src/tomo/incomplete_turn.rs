@@ -21,7 +21,7 @@ const TAPER: f64 = 2f64.to_radians();
 /// The widest step at which weights are sampled across the angle that a view covers.
 const SAMPLE_STEP: f64 = TAPER / 4.0;
 /// The widest range of unmeasured directions that the views beside it are stretched over.
-const WIDEST_BRIDGED: f64 = 20.5f64.to_radians();
+pub(super) const WIDEST_BRIDGED: f64 = 20.5f64.to_radians();
 /// Unmeasured directions that come this near to the end of a gap count as beside the views at that end.
 const BESIDE_END: f64 = 4f64.to_radians();
 /// The number of steps across half of a fan, at which unmeasured directions are sought.

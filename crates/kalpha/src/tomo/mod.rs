@@ -5,6 +5,7 @@
 //! - The entry points: `plan` reconstructs, and `projector` projects and backprojects.
 //! - Filtered backprojection: `direct` for separate slices, and `fdk` where rays cross slices. Both use `filter`,
 //!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`.
+//! - `opposites` finds the views that measured a ray from the other side.
 //! - Iterative methods: `solvers`, with `mask`.
 //! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
 //! - `warnings` says what a geometry will do to the slices.
@@ -20,6 +21,7 @@ mod geometry;
 mod incomplete_turn;
 mod mask;
 mod method;
+mod opposites;
 mod overlap;
 mod plan;
 mod projector;

@@ -174,6 +174,11 @@ impl Overlap {
         self.radius < NEAR_EDGE * self.columns
     }
 
+    /// Whether the near edge is the left one.
+    pub fn is_at_left(&self) -> bool {
+        self.outwards > 0.0
+    }
+
     /// A column's weight: from 0 at the near edge to 2 where a line is seen once. The weights of two opposite rays
     /// sum to 2.
     pub fn weight(&self, column: usize) -> f64 {

@@ -33,7 +33,7 @@ struct Filtering {
 fn window_shape(setup: &Setup, size: SlabSize, halo: usize) -> [usize; 3] {
     let all_needed = setup.source_rows.len() + 2 * halo;
     let in_hand = 2 * halo + size.filtered_rows + 2 * size.rows;
-    [size.views, all_needed.min(in_hand).min(setup.binning.frame()[0]), setup.geometry.columns]
+    [size.views, all_needed.min(in_hand).min(setup.binning.frame()[0]), setup.frame_columns()]
 }
 
 impl HaloWindow {

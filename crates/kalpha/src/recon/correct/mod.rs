@@ -8,8 +8,10 @@
 //! ```
 //!
 //! The flat field, the logarithm and the binning are always done, by `per_slab`, which also runs the first two stages.
-//! `halo` or `spill` runs the two stages that need many rows of each frame.
+//! `halo` or `spill` runs the two stages that need many rows of each frame. In a wide scan, `continuation` adds columns
+//! to the frames for those two stages.
 
+mod continuation;
 mod halo;
 mod hardening;
 mod per_slab;
@@ -29,6 +31,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub(super) use self::continuation::{Cropping, margins_for};
 pub(super) use self::halo::HaloWindow;
 pub(super) use self::per_slab::SlabCorrector;
 pub(super) use self::repairs::{RepairCounts, RowFlaws};
@@ -85,6 +88,11 @@ pub(super) trait Step: Send + Sync {
 
     /// The rows on each side of its own that a row is made from. They are raw rows in the stage of the transmission.
     fn halo(&self) -> usize {
+        0
+    }
+
+    /// The columns beyond the near edge of a wide scan that it needs, if it is a step on whole frames.
+    fn margin(&self) -> usize {
         0
     }
 
@@ -228,6 +236,11 @@ impl Corrections {
     /// The halo of all steps of a stage together.
     pub fn halo(&self, stage: Stage) -> usize {
         self.at(stage).map(Step::halo).sum()
+    }
+
+    /// The margin of all steps together.
+    pub fn margin(&self) -> usize {
+        self.steps().map(Step::margin).sum()
     }
 
     pub fn describe(&self, stages: &[Stage]) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::continuation::Continuation;
 use super::repairs::{RepairCounts, check_row};
 use super::transmission::{Mended, TransmissionSteps};
 use super::{InPlaceSteps, SlabSize, Stage};
@@ -13,6 +14,12 @@ use crate::recon::setup::{Binning, Setup};
 use crate::{Array, Data, Device, Result};
 
 pub(in crate::recon) struct SlabCorrector {
+    measured: MeasuredColumns,
+    continuation: Option<Continuation>,
+}
+
+/// The corrections up to the steps on sinograms, which see only the columns that the detector has.
+struct MeasuredColumns {
     data: Data,
     binning: Binning,
     flat_field: FlatField,
@@ -31,11 +38,42 @@ impl SlabCorrector {
         let unbinned = Footprint::on_device(&[views, rows * side, columns, 4 * usize::from(side > 1)]);
         TransmissionSteps::footprint(setup, device, rows)
             + unbinned
+            + Continuation::footprint(setup, rows)
             + super::footprint(setup, Stage::Sinogram, device, SlabSize::of_all_views(setup, rows))
     }
 
     /// For slabs of up to `rows`.
     pub fn new(setup: &Setup, device: &Device, rows: usize) -> Result<Self> {
+        Ok(Self {
+            measured: MeasuredColumns::new(setup, device, rows)?,
+            continuation: Continuation::new(setup, device, rows)?,
+        })
+    }
+
+    /// Fills the first rows of `attenuation`, which has the [columns of a frame](Setup::frame_columns). Adds to `counts`
+    /// what was repaired in the `counted` rows.
+    pub fn run(
+        &mut self,
+        slab: &RawSlab,
+        attenuation: &mut Array<f32>,
+        counted: &Range<usize>,
+        counts: &mut RepairCounts,
+    ) -> Result<()> {
+        let Some(continuation) = &mut self.continuation else {
+            return self.measured.run(slab, attenuation, counted, counts);
+        };
+        self.measured.run(slab, &mut continuation.measured, counted, counts)?;
+        continuation.run(self.measured.binning.rows_within(&slab.rows), attenuation)
+    }
+
+    /// Like [`Self::run`], for a caller that has no use for the counts.
+    pub fn run_uncounted(&mut self, slab: &RawSlab, attenuation: &mut Array<f32>) -> Result<()> {
+        self.run(slab, attenuation, &(0..0), &mut RepairCounts::default())
+    }
+}
+
+impl MeasuredColumns {
+    fn new(setup: &Setup, device: &Device, rows: usize) -> Result<Self> {
         let Setup { scan, binning, .. } = setup;
         let [views, _, columns] = scan.shape();
         let raw_rows = rows * binning.side;
@@ -54,8 +92,7 @@ impl SlabCorrector {
         })
     }
 
-    /// Fills the first rows of `attenuation`, and adds to `counts` what was repaired in the `counted` rows.
-    pub fn run(
+    fn run(
         &mut self,
         slab: &RawSlab,
         attenuation: &mut Array<f32>,
@@ -76,11 +113,6 @@ impl SlabCorrector {
             bin(unbinned, self.binning.side, rows.len(), attenuation)?;
         }
         self.sinogram_steps.run(attenuation, rows)
-    }
-
-    /// Like [`Self::run`], for a caller that has no use for the counts.
-    pub fn run_uncounted(&mut self, slab: &RawSlab, attenuation: &mut Array<f32>) -> Result<()> {
-        self.run(slab, attenuation, &(0..0), &mut RepairCounts::default())
     }
 
     /// Leaves the attenuation of the raw rows in `unbinned`, or without binning in `attenuation`.

@@ -18,8 +18,8 @@ use crate::units::PLANCK_TIMES_LIGHT;
 
 /// The sensible values of ℓ, in pixels. A shorter filter does nothing that floats can show, and a longer one blurs any frame away.
 const LENGTHS: RangeInclusive<f64> = 1e-3..=1000.0;
-/// The axis of a wide scan must be this many ℓ from the detector's near edge.
-const LEAST_OVERLAP: f64 = 3.0;
+/// The rows of a wide scan are continued by this many ℓ. The filter has about a thousandth of its weight beyond them.
+const MARGIN_LENGTHS: f64 = 6.0;
 
 struct PhaseRetrieval {
     delta_beta: f64,
@@ -103,19 +103,7 @@ impl PhaseRetrieval {
 
     fn sizes(&self, setup: &Setup, size: SlabSize) -> Sizes {
         let held = (size.filtered_rows + 2 * self.halo()).min(setup.binning.frame()[0]);
-        Sizes { length: self.length, block: size.filtered_rows, held, columns: setup.geometry.columns }
-    }
-
-    /// In a wide scan the near edge cuts the sample, and the filter can only guess what is beyond it.
-    fn overlap_warning(&self, setup: &Setup) -> Option<String> {
-        let radius = setup.geometry.overlap()?.radius;
-        let needed = LEAST_OVERLAP * self.length;
-        (radius < needed).then(|| {
-            format!(
-                "the axis is {radius:.0} pixels from the detector's edge, and phase retrieval needs {needed:.0}, so values near \
-                 the axis may be several percent off. Lower --delta-beta, or scan with more overlap"
-            )
-        })
+        Sizes { length: self.length, block: size.filtered_rows, held, columns: setup.frame_columns() }
     }
 }
 
@@ -141,16 +129,16 @@ impl Step for PhaseRetrieval {
         paganin::reach(self.length)
     }
 
+    fn margin(&self) -> usize {
+        (MARGIN_LENGTHS * self.length).ceil() as usize
+    }
+
     fn footprint(&self, setup: &Setup, device: &Device, size: SlabSize) -> Footprint {
         Paganin::footprint(device, self.sizes(setup, size))
     }
 
-    fn warnings(&self, setup: &Setup) -> Vec<String> {
-        self.assumed
-            .iter()
-            .map(|assumed| assumed_unit_warning(assumed))
-            .chain(self.overlap_warning(setup))
-            .collect()
+    fn warnings(&self, _: &Setup) -> Vec<String> {
+        self.assumed.iter().map(|assumed| assumed_unit_warning(assumed)).collect()
     }
 
     fn build(&self, setup: &Setup, device: &Device, size: SlabSize) -> Result<Operator> {

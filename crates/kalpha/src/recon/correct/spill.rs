@@ -56,13 +56,14 @@ impl SpillFile {
     pub fn footprint(setup: &Setup, device: &Device, frames: usize) -> Footprint {
         let size = whole_frames(setup, setup.source_rows.len(), frames);
         HaloWindow::footprint(setup, device, size)
-            + Staged::<u8>::footprint(device, &[frames, size.rows, setup.geometry.columns, 4])
+            + Staged::<u8>::footprint(device, &[frames, size.rows, setup.frame_columns(), 4])
                 .times(2 * BUFFERS)
     }
 
     /// Makes the rows that these `slices` need, on the job's first device, with so many `frames` at once in the second pass.
     pub fn fill(job: &Job, slices: Range<usize>, frames: usize, progress: Watcher) -> Result<Self> {
-        let [views, _, columns] = job.setup.geometry.projections_shape();
+        let views = job.setup.geometry.views();
+        let columns = job.setup.frame_columns();
         let needed = job.rows_for(&slices);
         let rows = widened(&needed.all, job.setup.frame_halo(), &job.usable_rows);
         let reason = "the rows that phase retrieval or the tilt needs do not fit in memory";

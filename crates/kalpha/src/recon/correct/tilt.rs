@@ -54,8 +54,10 @@ impl Step for Straightening {
         self.tilt.reach(self.frame)
     }
 
-    fn build(&self, _: &Setup, _: &Device, _: SlabSize) -> Result<Operator> {
-        Ok(Operator::Resampling(Box::new(self.tilt)))
+    fn build(&self, setup: &Setup, _: &Device, _: SlabSize) -> Result<Operator> {
+        let [row, column] = self.tilt.pivot;
+        let pivot = [row, column + setup.margins.left as f64];
+        Ok(Operator::Resampling(Box::new(Tilt { pivot, ..self.tilt })))
     }
 }
 

@@ -2,7 +2,9 @@
 
 use super::Job;
 use super::source::{InputRows, InputSlab};
-use crate::recon::correct::{HaloWindow, InPlaceSteps, RepairCounts, SlabCorrector, SlabSize, Stage};
+use crate::recon::correct::{
+    Cropping, HaloWindow, InPlaceSteps, RepairCounts, SlabCorrector, SlabSize, Stage,
+};
 use crate::recon::schedule::Halo;
 use crate::{Array, Device, Result};
 
@@ -10,6 +12,7 @@ pub(in crate::recon) struct RowCorrector {
     /// Rows from a spill file need neither this nor the window.
     per_slab: Option<SlabCorrector>,
     window: Option<HaloWindow>,
+    cropping: Option<Cropping>,
     line_integral_steps: InPlaceSteps,
     /// `[view, row, column]`. It starts with the rows that the last pass has made ready.
     pub attenuation: Array<f32>,
@@ -30,6 +33,7 @@ impl RowCorrector {
                 .then(|| SlabCorrector::new(setup, device, slabs.rows))
                 .transpose()?,
             window,
+            cropping: Cropping::new(setup, device, slabs.rows)?,
             line_integral_steps: InPlaceSteps::new(setup, Stage::LineIntegral, device, slabs.rows)?,
             attenuation: Array::zeros(device, &[views, slabs.rows, columns])?,
         })
@@ -37,7 +41,8 @@ impl RowCorrector {
 
     /// Takes the rows that a pass has read, and makes its ready ones. Adds what was repaired to `counts`.
     pub fn run(&mut self, InputSlab { pass, rows }: &mut InputSlab, counts: &mut RepairCounts) -> Result<()> {
-        let attenuation = &mut self.attenuation;
+        let attenuation =
+            self.cropping.as_mut().map_or(&mut self.attenuation, |cropping| &mut cropping.continued);
         match (rows, &mut self.per_slab) {
             (InputRows::Raw(raw), Some(per_slab)) if !pass.read.is_empty() => {
                 per_slab.run(raw, attenuation, &pass.counted_rows, counts)?;
@@ -56,9 +61,11 @@ impl RowCorrector {
             }
         }
         if pass.ready.is_empty() {
-            Ok(())
-        } else {
-            self.line_integral_steps.run(attenuation, pass.ready.clone())
+            return Ok(());
         }
+        if let Some(cropping) = &self.cropping {
+            cropping.run(&mut self.attenuation)?;
+        }
+        self.line_integral_steps.run(&mut self.attenuation, pass.ready.clone())
     }
 }

@@ -29,9 +29,10 @@ pub(super) enum InputRows {
 
 impl SlabSource<'_> {
     pub(super) fn new_slab(self, device: &Device) -> Result<InputSlab> {
-        let [views, _, columns] = self.job.setup.geometry.projections_shape();
+        let setup = &self.job.setup;
+        let shape = [setup.geometry.views(), self.job.slabs.rows, setup.frame_columns()];
         let rows = match self.spill {
-            Some(_) => InputRows::Corrected(Staged::new(device, &[views, self.job.slabs.rows, columns])?),
+            Some(_) => InputRows::Corrected(Staged::new(device, &shape)?),
             None => InputRows::Raw(Box::new(self.job.new_raw_slab(device)?)),
         };
         Ok(InputSlab { pass: Pass::default(), rows })

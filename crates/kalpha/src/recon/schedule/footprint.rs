@@ -4,7 +4,7 @@ use kalpha_io::Frames;
 
 use super::{Halo, Slabs};
 use crate::device::Footprint;
-use crate::recon::correct::{self, HaloWindow, SlabCorrector, SlabSize, SpillFile, Stage};
+use crate::recon::correct::{self, Cropping, HaloWindow, SlabCorrector, SlabSize, SpillFile, Stage};
 use crate::recon::output::HtmlReport;
 use crate::recon::run::Accumulator;
 use crate::recon::setup::Setup;
@@ -25,8 +25,8 @@ impl Slabs {
             }
             // The passes through the file come one after another, so only the largest counts.
             Halo::Spilled { frames } => {
-                let of_slabs =
-                    correcting.max(reconstructing) + self.staged(device, &self.attenuation_bytes(setup));
+                let spilled_slab = [setup.geometry.views(), self.rows, setup.frame_columns(), 4];
+                let of_slabs = correcting.max(reconstructing) + self.staged(device, &spilled_slab);
                 of_slabs.max(SpillFile::footprint(setup, device, frames))
             }
         }
@@ -35,10 +35,6 @@ impl Slabs {
     /// The buffers that carry slabs of this many bytes to or from the device. The bytes are given as factors.
     fn staged(self, device: &Device, bytes: &[usize]) -> Footprint {
         Staged::<u8>::footprint(device, bytes).times(self.buffers)
-    }
-
-    fn attenuation_bytes(self, setup: &Setup) -> [usize; 4] {
-        [setup.geometry.views(), self.rows, setup.geometry.columns, 4]
     }
 
     /// The raw slabs, the decoders that fill them, and the averaging of flats and darks.
@@ -68,7 +64,8 @@ impl Slabs {
         let geometry = self.plan_geometry(setup, domain.as_ref());
         let integer_bytes = setup.values.bits.map_or(0, |_| 2);
         let size = SlabSize::of_all_views(setup, self.rows);
-        Footprint::on_device(&self.attenuation_bytes(setup))
+        Footprint::on_device(&[setup.geometry.views(), self.rows, setup.geometry.columns, 4])
+            + Cropping::footprint(setup, self.rows)
             + self.staged(device, &[self.rows, height, width, 4])
             + Footprint::on_host(&[self.rows, height, width, integer_bytes])
             + HtmlReport::footprint(setup)

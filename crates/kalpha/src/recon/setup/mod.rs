@@ -22,8 +22,9 @@ pub(super) use self::row_map::{PlanDomain, RowMap};
 pub use self::values::Units;
 pub(super) use self::values::Values;
 use super::ReconOptions;
-use super::correct::{Context, Corrections, Stage};
+use super::correct::{Context, Corrections, Stage, margins_for};
 use crate::error::{Result, error};
+use crate::ops::mirror::Margins;
 use crate::tomo::Settings;
 use crate::{Geometry, Method, Scan};
 
@@ -45,6 +46,8 @@ pub(super) struct Setup {
     /// The method, with its defaults filled in.
     pub method: Settings,
     pub corrections: Corrections,
+    /// The columns that are added to each row for the steps on whole frames.
+    pub margins: Margins,
     pub values: Values,
 }
 
@@ -111,8 +114,10 @@ impl Setup {
         let placed = geometry::place(&scan, options, binning, &slices, axis)?;
         let values = Values::new(options, &placed.geometry)?;
         let context = Context { scan: &scan, options, axis, binning, geometry: &placed.geometry, values };
+        let corrections = Corrections::new(&context)?;
         let mut setup = Self {
-            corrections: Corrections::new(&context)?,
+            margins: margins_for(&placed.geometry, corrections.margin()),
+            corrections,
             method: values.with_bounds_per_voxel(placed.method),
             source_rows: 0..0,
             row_map: placed.row_map,
@@ -137,8 +142,10 @@ impl Setup {
         let placed = geometry::place(scan, options, *binning, slices, axis)?;
         let context =
             Context { scan, options, axis, binning: *binning, geometry: &placed.geometry, values: *values };
+        let corrections = self.corrections.with_axis(&context)?;
         let mut setup = Self {
-            corrections: self.corrections.with_axis(&context)?,
+            margins: margins_for(&placed.geometry, corrections.margin()),
+            corrections,
             method: values.with_bounds_per_voxel(placed.method),
             row_map: placed.row_map,
             geometry: placed.geometry,
@@ -233,6 +240,16 @@ impl Setup {
     /// The rows on each side of its own that a corrected row is made from, by the steps on whole frames.
     pub fn frame_halo(&self) -> usize {
         self.corrections.halo(Stage::FrameFilter) + self.corrections.halo(Stage::Resampling)
+    }
+
+    /// Whether the rows are continued beyond the detector's near edge, for the steps on whole frames.
+    pub fn is_continued(&self) -> bool {
+        self.margins.count() > 0
+    }
+
+    /// The columns that the steps on whole frames work on.
+    pub fn frame_columns(&self) -> usize {
+        self.geometry.columns + self.margins.count()
     }
 
     /// How many values of some slices are NaN or infinite. Only the user's own formulas can make any so.

@@ -16,6 +16,9 @@ impl Setup {
                 "the rays of a turn with gaps are now weighted by whether their opposites were measured",
             );
         }
+        if self.is_continued() {
+            return Some("phase retrieval now continues the rows of a wide scan with the opposite views");
+        }
         None
     }
 }

@@ -1,0 +1,136 @@
+//! Corrections of wide scans, whose axis is near an edge of the detector.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use super::run::{Job, JobHints, Workers};
+use super::setup::Setup;
+use super::*;
+use crate::testing::{devices, distance};
+use crate::{Array, BeamOptions, Data, Device, DeviceId, DeviceOptions, Scan, ScanOptions};
+
+/// The columns of a detector that sees the whole sample.
+const WHOLE: usize = 96;
+const CENTER: f64 = 47.3;
+const ROWS: usize = 8;
+/// The distance from the source of a fan to the axis, in pixels there.
+const SOURCE: f64 = 150.0;
+/// The x, y and width of some upright Gaussian rods whose peaks are 0.02.
+const RODS: [[f64; 3]; 3] = [[2.0, -1.0, 16.0], [-7.0, 5.0, 5.0], [14.0, 9.0, 4.0]];
+
+#[derive(Debug, Clone, Copy)]
+struct Case {
+    /// The arc of the views, which are 3 degrees apart.
+    degrees: usize,
+    is_fan: bool,
+    tilt: f64,
+}
+
+const FULL_TURN: Case = Case { degrees: 360, is_fan: false, tilt: 0.0 };
+
+fn cpu() -> Device {
+    Device::open(DeviceId::Cpu).unwrap()
+}
+
+impl Case {
+    /// A scan of the rods by some of the whole detector's columns.
+    fn scan(self, rows: usize, columns: &Range<usize>) -> Scan {
+        let shape = [self.degrees / 3, rows, columns.len()];
+        let integral = |at: usize| {
+            let along = (columns.start + at % columns.len()) as f64 - CENTER;
+            let down = (at / columns.len() % rows) as f64 - (rows - 1) as f64 / 2.0;
+            let from_axis = along * self.tilt.cos() - down * self.tilt.sin();
+            let fan_angle = if self.is_fan { (from_axis / SOURCE).atan() } else { 0.0 };
+            let (sin, cos) = ((3.0 * (at / columns.len() / rows) as f64).to_radians() - fan_angle).sin_cos();
+            let of_rod = |[x, y, width]: [f64; 3]| {
+                let miss = (from_axis * fan_angle.cos() - x * cos - y * sin) / width;
+                0.02 * std::f64::consts::PI.sqrt() * width * (-miss * miss).exp()
+            };
+            RODS.into_iter().map(of_rod).sum::<f64>() as f32
+        };
+        let values: Vec<_> = (0..shape.iter().product()).map(integral).collect();
+        let arc = (self.degrees as f64).to_radians();
+        let options = ScanOptions::default().data(Data::Attenuation).angle_range(0.0, arc, false);
+        Scan::of_array(Arc::new(Array::from_slice(&cpu(), &shape, &values).unwrap()), &options).unwrap()
+    }
+
+    /// Phase retrieval with a filter that is about 5 pixels long.
+    fn options(self, columns: &Range<usize>) -> ReconOptions {
+        let options =
+            ReconOptions::default().center(CENTER - columns.start as f64).tilt(self.tilt).energy(20.0);
+        if self.is_fan {
+            let fan = BeamOptions::default().beam(crate::Beam::Fan).pixel_size(2e-6);
+            options.delta_beta(67_000.0).beam(fan.source_axis(1e-6 * SOURCE).source_detector(2e-6 * SOURCE))
+        } else {
+            options.delta_beta(100.0).distance(0.05).beam(BeamOptions::default().pixel_size(1e-6))
+        }
+    }
+}
+
+#[test]
+fn phase_retrieval_of_a_wide_scan_gives_the_slices_of_a_whole_detector() {
+    let cases = [
+        (FULL_TURN, 40..WHOLE),
+        (Case { is_fan: true, ..FULL_TURN }, 0..53),
+        (Case { tilt: 0.1, ..FULL_TURN }, 40..WHOLE),
+    ];
+    for (case, columns) in cases {
+        let slices = |columns: &Range<usize>, device: &Device| {
+            reconstruct(&case.scan(ROWS, columns), &case.options(columns).size(40), device).unwrap()
+        };
+        let (expected, _) = slices(&(0..WHOLE), &cpu());
+        let peak = expected.iter().copied().fold(0.0, f32::max);
+        for device in devices() {
+            let (volume, report) = slices(&columns, &device);
+            let worst = volume
+                .iter()
+                .zip(&expected)
+                .map(|(got, expected)| (got - expected).abs())
+                .fold(0.0, f32::max);
+            assert!(worst < 0.01 * peak, "{device:?}, {case:?}: {}", worst / peak);
+            assert!(!report.warnings.concat().contains("phase"), "{:?}", report.warnings);
+        }
+    }
+}
+
+#[test]
+fn corrected_views_have_the_measured_columns_with_the_values_of_a_whole_detector() {
+    let case = Case { degrees: 345, ..FULL_TURN };
+    let corrected = |columns: &Range<usize>, options: ReconOptions| {
+        let allocate = |shape: [usize; 3]| Array::zeros(&cpu(), &shape).ok();
+        let go_on = |_| ControlFlow::Continue(());
+        let (views, _) = Reconstructor::new(&cpu())
+            .correct_into(&case.scan(ROWS, columns), &options, allocate, go_on)
+            .unwrap();
+        views.to_vec().unwrap()
+    };
+    let whole = corrected(&(0..WHOLE), case.options(&(0..WHOLE)));
+    let expected: Vec<_> = whole.chunks(WHOLE).flat_map(|row| &row[36..]).copied().collect();
+    let error = distance(&corrected(&(36..WHOLE), case.options(&(36..WHOLE))), &expected);
+    assert!(error < 0.002, "{error}");
+}
+
+/// The volume in the first and in the last memory budget that fits, and whether the last goes through a spill file.
+fn in_largest_and_least_budget(scan: &Scan, options: &ReconOptions) -> ([Vec<f32>; 2], bool) {
+    let go_on = &mut |_| ControlFlow::Continue(());
+    let setup = Setup::new(scan, options).unwrap();
+    let job_within = |bytes: f64| {
+        let budget = DeviceOptions::default().threads(2).device_memory(bytes as u64);
+        let device = Device::open_with(DeviceId::Cpu, &budget).unwrap();
+        Job::new(&setup, &[device], &JobHints::default(), &mut |_| ControlFlow::Continue(())).ok()
+    };
+    let jobs: Vec<_> = (0..60).map_while(|step| job_within(1e8 * 0.85f64.powi(step))).collect();
+    let ends = [&jobs[0], &jobs[jobs.len() - 1]];
+    assert!(ends[0].slabs != ends[1].slabs);
+    let volumes =
+        ends.map(|job| output::to_vec(job, &mut Workers::new(job.first_device()), go_on).unwrap().0);
+    (volumes, ends[1].slabs.is_spilled())
+}
+
+#[test]
+fn continued_rows_give_one_volume_in_every_budget() {
+    let case = Case { tilt: 0.03, ..FULL_TURN };
+    let options = case.options(&(38..WHOLE)).rings(crate::Rings::Mean).size(20);
+    let ([largest, least], is_spilled) = in_largest_and_least_budget(&case.scan(100, &(38..WHOLE)), &options);
+    assert!(is_spilled && distance(&least, &largest) < 1e-4, "{}", distance(&least, &largest));
+}

@@ -65,6 +65,13 @@ fn use_every_kernel(device: &Device) -> Result<()> {
         ];
         ReconPlan::new(device, &geometry, &algorithm)?.run(&data, &mut volume)?;
     }
+    let turn: Vec<_> = (0..12).map(|view| f64::from(30 * view).to_radians()).collect();
+    let tilted_offset =
+        Geometry::cone(&turn, [16, 16], 99.0, 99.0).center(4.0).detector_tilts(0.02, 0.0, 0.0);
+    ReconPlan::new(device, &tilted_offset, &Algorithm::default())?.run(
+        &Array::zeros(device, &tilted_offset.projections_shape())?,
+        &mut Array::zeros(device, &tilted_offset.volume_shape())?,
+    )?;
     FlatField::new(device, Values::Counts(Dtype::U32), (&[0.0], 0.0), &[0.0], [1, 1])?;
     Program::from_source(
         device,

@@ -19,22 +19,30 @@ impl HeldRows {
 
     /// Takes `rows` from the first rows of `source`.
     pub fn put(&mut self, source: &Array<f32>, rows: Range<usize>) -> Result<()> {
-        self.runs(source, rows)?.iter().try_for_each(|[own, other]| self.array.copy_part(own, source, other))
+        self.put_from(source, 0, rows)
+    }
+
+    /// Takes `rows`, which `source` has from its row `first` on.
+    pub fn put_from(&mut self, source: &Array<f32>, first: usize, rows: Range<usize>) -> Result<()> {
+        let from = source.layout().slice(1, first..first + rows.len())?;
+        self.runs(&from, rows)?.iter().try_for_each(|[own, other]| self.array.copy_part(own, source, other))
     }
 
     /// Gives `rows` to the first rows of `target`.
     pub fn get(&self, rows: Range<usize>, target: &mut Array<f32>) -> Result<()> {
-        self.runs(target, rows)?.iter().try_for_each(|[own, other]| target.copy_part(other, &self.array, own))
+        self.runs(&target.layout(), rows)?
+            .iter()
+            .try_for_each(|[own, other]| target.copy_part(other, &self.array, own))
     }
 
     /// The parts before and after the window's end, here and in another array.
-    fn runs(&self, other: &Array<f32>, rows: Range<usize>) -> Result<[[Layout; 2]; 2]> {
+    fn runs(&self, other: &Layout, rows: Range<usize>) -> Result<[[Layout; 2]; 2]> {
         let capacity = self.shape()[1];
         let run = |part: Range<usize>| {
             let first = (rows.start + part.start) % capacity;
             Result::Ok([
                 self.array.layout().slice(1, first..first + part.len())?,
-                other.layout().slice(1, part)?,
+                other.clone().slice(1, part)?,
             ])
         };
         let before_end = rows.len().min(capacity - rows.start % capacity);

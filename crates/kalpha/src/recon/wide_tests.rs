@@ -1,4 +1,4 @@
-//! Corrections of wide scans, whose axis is near an edge of the detector.
+//! Whole reconstructions of wide scans, whose axis is near an edge of the detector.
 
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
@@ -6,8 +6,11 @@ use std::sync::Arc;
 use super::run::{Job, JobHints, Workers};
 use super::setup::Setup;
 use super::*;
-use crate::testing::{devices, distance};
-use crate::{Array, BeamOptions, Data, Device, DeviceId, DeviceOptions, Scan, ScanOptions};
+use crate::testing::{devices, distance, noise};
+use crate::{
+    Algorithm, Array, Beam, BeamOptions, Data, Device, DeviceId, DeviceOptions, Geometry, ReconPlan, Rings,
+    Scan, ScanOptions,
+};
 
 /// The columns of a detector that sees the whole sample.
 const WHOLE: usize = 96;
@@ -59,7 +62,7 @@ impl Case {
         let options =
             ReconOptions::default().center(CENTER - columns.start as f64).tilt(self.tilt).energy(20.0);
         if self.is_fan {
-            let fan = BeamOptions::default().beam(crate::Beam::Fan).pixel_size(2e-6);
+            let fan = BeamOptions::default().beam(Beam::Fan).pixel_size(2e-6);
             options.delta_beta(67_000.0).beam(fan.source_axis(1e-6 * SOURCE).source_detector(2e-6 * SOURCE))
         } else {
             options.delta_beta(100.0).distance(0.05).beam(BeamOptions::default().pixel_size(1e-6))
@@ -130,7 +133,42 @@ fn in_largest_and_least_budget(scan: &Scan, options: &ReconOptions) -> ([Vec<f32
 #[test]
 fn continued_rows_give_one_volume_in_every_budget() {
     let case = Case { tilt: 0.03, ..FULL_TURN };
-    let options = case.options(&(38..WHOLE)).rings(crate::Rings::Mean).size(20);
+    let options = case.options(&(38..WHOLE)).rings(Rings::Mean).size(20);
     let ([largest, least], is_spilled) = in_largest_and_least_budget(&case.scan(100, &(38..WHOLE)), &options);
     assert!(is_spilled && distance(&least, &largest) < 1e-4, "{}", distance(&least, &largest));
+}
+
+#[test]
+fn a_tilted_offset_cone_gives_one_volume_in_every_budget_and_for_any_rows() {
+    let angles: Vec<_> = (0..60).map(|view| f64::from(6 * view).to_radians()).collect();
+    let cone = Geometry::cone(&angles, [70, 64], 300.0, 300.0).center(9.3).detector_tilts(0.035, 0.0, 0.0);
+    let of_view = |view| std::array::from_fn(|at| cone.vectors_of(view)[at / 3][at % 3]);
+    let vectors: Vec<_> = (0..angles.len()).map(of_view).collect();
+    let shape = cone.projections_shape();
+    let views = Arc::new(Array::from_slice(&cpu(), &shape, &noise(shape.iter().product(), 1)).unwrap());
+    let scan =
+        Scan::of_array(views.clone(), &ScanOptions::default().data(Data::Attenuation).vectors(&vectors));
+    let scan = scan.unwrap();
+
+    let geometry = Geometry::cone_vectors(&vectors, [70, 64]).size(40);
+    let mut expected = Array::zeros(&cpu(), &geometry.volume_shape()).unwrap();
+    let device = expected.device().clone();
+    let projections = Array::from_slice(&device, &shape, &views.to_vec().unwrap()).unwrap();
+    ReconPlan::new(&device, &geometry, &Algorithm::default())
+        .unwrap()
+        .run(&projections, &mut expected)
+        .unwrap();
+    let expected = expected.to_vec().unwrap();
+
+    let options = ReconOptions::default().beam(BeamOptions::default().beam(Beam::Cone)).size(40);
+    for volume in in_largest_and_least_budget(&scan, &options).0 {
+        assert!(distance(&volume, &expected) < 1e-5, "{}", distance(&volume, &expected));
+    }
+    for device in devices() {
+        let (part, _) = reconstruct(&scan, &options.clone().rows(30..33), &device).unwrap();
+        assert!(distance(&part, &expected[30 * 1600..33 * 1600]) < 1e-4, "{device:?}");
+    }
+    assert!(
+        Setup::new(&scan, &options).unwrap().change_since_revision_0().unwrap().contains("along the orbit")
+    );
 }

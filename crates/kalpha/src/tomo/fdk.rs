@@ -1,13 +1,14 @@
 //! Filtered backprojection on a circular orbit whose rays cross slices: in a cone that of Feldkamp, Davis and Kress.
 //!
 //! Each pixel is weighted by how fast the orbit moves its ray across its row. Rows are filtered as in a fan, and collect in a
-//! band, which is backprojected whenever it is full.
+//! band, which is backprojected whenever it is full. The rows of a tilted offset detector are levelled first.
 
 use std::ops::Range;
 
 use glam::DVec3;
 
 use super::direct::Filtering;
+use super::levelling::{Leveller, Levelling};
 use super::spectra::{self, dimensions};
 use super::{Blocks, Geometry, Padding, Portion, filter};
 use crate::Array;
@@ -20,6 +21,8 @@ use crate::ops::{Subset, cut};
 /// The plan of filtered backprojection where rays cross slices. Call `run`, or for rows that arrive in parts call
 /// `begin`, then `add` for each part, and then `flush`.
 pub(crate) struct Fdk {
+    /// If there is one, all later steps work on its level rows.
+    leveller: Option<Leveller>,
     cosines: Cosines,
     /// A batch of rows after their weighting.
     weighted: Array<f32>,
@@ -68,6 +71,8 @@ impl Fdk {
     pub fn footprint(device: &Device, geometry: &Geometry, Portion { batch, blocks }: Portion) -> Footprint {
         let orbit = geometry.orbit().unwrap_or(geometry.clone());
         let dimensions = dimensions(&orbit, batch);
+        let levelling = Levelling::of(geometry);
+        let rig = levelling.as_ref().map_or(geometry, |levelling| &levelling.geometry).rig();
         let [height, width] = geometry.shape();
         let weights = [dimensions.views, dimensions.columns, 4];
         let rows = [dimensions.views, batch, dimensions.columns, 4];
@@ -81,7 +86,8 @@ impl Fdk {
             + Cosines::footprint(dimensions.views)
             + Footprint::on_device(&[orbit.profile_values(), 4])
             + Footprint::on_host(&[orbit.profile_values(), 4])
-            + Feldkamp::footprint(&geometry.rig(), [blocks.band.max(batch), dimensions.padded])
+            + levelling.map(|levelling| Leveller::footprint(&levelling, batch)).unwrap_or_default()
+            + Feldkamp::footprint(&rig, [blocks.band.max(batch), dimensions.padded])
             + Footprint::on_device(&rows)
             + Footprint::on_device(&weights)
             + Footprint::on_host(&weights)
@@ -97,7 +103,9 @@ impl Fdk {
     ) -> Result<Self> {
         let orbit = geometry.orbit().ok_or_else(|| error!(Argument, "these views are on no circle"))?;
         let dimensions = dimensions(&orbit, batch);
-        let mut rig = geometry.rig();
+        let levelling = Levelling::of(geometry);
+        let level = levelling.as_ref().map_or(geometry, |levelling| &levelling.geometry);
+        let mut rig = level.rig();
         let response = filter::response(filtering.filter, dimensions.padded);
         let mut settings =
             spectra::filter_settings(&orbit, dimensions, Domain::Cells, &response, &orbit.view_weights());
@@ -107,7 +115,7 @@ impl Fdk {
         let steps = geometry.voxel_steps();
         let scale = orbit.pixel_at_axis() * steps / steps.x;
         let weight_vectors: Vec<_> =
-            (0..dimensions.views).map(|view| weight_vector(geometry, view) * scale).collect();
+            (0..dimensions.views).map(|view| weight_vector(level, view) * scale).collect();
         let cosines = Cosines::new(device, &rig, &weight_vectors, overlap.as_ref())?;
         if overlap.is_none() {
             settings.ray_weights = orbit.ray_weights(|_| 1.0)?;
@@ -122,6 +130,7 @@ impl Fdk {
 
         let blocks = Blocks { band: blocks.band.max(batch), ..blocks };
         Ok(Self {
+            leveller: levelling.map(|levelling| Leveller::new(device, levelling, batch)).transpose()?,
             cosines,
             weighted: Array::zeros(device, &[dimensions.views, batch, dimensions.columns])?,
             filtered: Array::zeros(device, &RowFilter::output_shape(dimensions))?,
@@ -140,10 +149,13 @@ impl Fdk {
     pub fn begin(&mut self, slices: Range<usize>, lit: Range<usize>) -> Range<usize> {
         let rows = rows_for(self.summation.rig(), &(slices.start as isize..slices.end as isize), &lit);
         self.slices = slices;
-        self.measured_rows = lit;
+        self.measured_rows = lit.clone();
         self.band_rows = 0..0;
         self.is_accumulating = false;
-        rows
+        match &mut self.leveller {
+            Some(leveller) => leveller.begin(rows, lit),
+            None => rows,
+        }
     }
 
     /// Filters the next detector `rows`, which `projections` has from its row `first` on. A full band is
@@ -156,16 +168,37 @@ impl Fdk {
     ) -> Result<()> {
         let batch_size = self.weighted.shape()[1];
         for batch in cut(rows.clone(), batch_size) {
-            if self.band_rows.len() + batch.len() > self.blocks.band {
-                self.flush(volume)?;
-            }
             let first_of_batch = first + batch.start - rows.start;
-            self.cosines.run((projections, first_of_batch), batch.clone(), &mut self.weighted)?;
-            self.filter.run(&self.weighted, 0..batch.len(), Subset::ALL, &mut self.filtered)?;
-            let filled = self.band_rows.len();
-            self.summation.put(&self.filtered, filled..filled + batch.len())?;
-            self.band_rows = batch.start - filled..batch.end;
+            if let Some(leveller) = &mut self.leveller {
+                leveller.put(projections, first_of_batch, batch)?;
+                while let Some(level_rows) = self.weight_next_level_rows()? {
+                    self.filter_into_band(level_rows, volume)?;
+                }
+            } else {
+                self.cosines.run((projections, first_of_batch), batch.clone(), &mut self.weighted)?;
+                self.filter_into_band(batch, volume)?;
+            }
         }
+        Ok(())
+    }
+
+    /// Weights the next level rows that can be made, and gives their numbers.
+    fn weight_next_level_rows(&mut self) -> Result<Option<Range<usize>>> {
+        let Some(leveller) = &mut self.leveller else { return Ok(None) };
+        let Some(rows) = leveller.make_next()? else { return Ok(None) };
+        self.cosines.run((&leveller.level, 0), rows.clone(), &mut self.weighted)?;
+        Ok(Some(rows))
+    }
+
+    /// Filters the `rows` that have just been weighted. If the band has no room for them, it is backprojected first.
+    fn filter_into_band(&mut self, rows: Range<usize>, volume: &mut Array<f32>) -> Result<()> {
+        if self.band_rows.len() + rows.len() > self.blocks.band {
+            self.flush(volume)?;
+        }
+        self.filter.run(&self.weighted, 0..rows.len(), Subset::ALL, &mut self.filtered)?;
+        let filled = self.band_rows.len();
+        self.summation.put(&self.filtered, filled..filled + rows.len())?;
+        self.band_rows = rows.start - filled..rows.end;
         Ok(())
     }
 

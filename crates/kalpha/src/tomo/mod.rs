@@ -4,7 +4,8 @@
 //! - The choices: `method` names the methods, and `algorithm` checks their options against a geometry.
 //! - The entry points: `plan` reconstructs, and `projector` projects and backprojects.
 //! - Filtered backprojection: `direct` for separate slices, and `fdk` where rays cross slices. Both use `filter`,
-//!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`.
+//!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`. `levelling` makes
+//!   the rows of a tilted offset detector run along the orbit for `fdk`.
 //! - `opposites` finds the views that measured a ray from the other side.
 //! - Iterative methods: `solvers`, with `mask`.
 //! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
@@ -19,6 +20,7 @@ mod fdk;
 mod filter;
 mod geometry;
 mod incomplete_turn;
+mod levelling;
 mod mask;
 mod method;
 mod opposites;
@@ -41,6 +43,7 @@ pub(crate) use blocks::{Blocks, Portion, halvings};
 pub(crate) use fdk::rows_for;
 pub use geometry::Geometry;
 pub(crate) use geometry::MOST_VIEWS;
+pub(crate) use levelling::Levelling;
 pub use mask::Mask;
 pub use method::{Filter, Method, Start};
 pub use plan::ReconPlan;

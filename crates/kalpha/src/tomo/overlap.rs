@@ -20,8 +20,6 @@ const OFF_MIDDLE: f64 = 0.475;
 const NEAR_EDGE: f64 = 0.4;
 /// With fewer columns on either side of the axis, the halves meet in a spike.
 const LEAST_RADIUS: f64 = 4.0;
-/// Rows that are turned by more than this many degrees shade the slices of a wide scan by over 2%.
-const MOST_ROLL: f64 = 0.5;
 /// The halves are joined only if no gap in the turn is wider than this, in radians. A shorter arc is half a turn
 /// with some views to spare.
 const WIDEST_GAP: f64 = 135.01f64.to_radians();
@@ -193,18 +191,6 @@ impl Overlap {
         let own = from_edge(outward_columns);
         let opposite = from_edge(-outward_columns);
         if own > 0.0 { 2.0 * own / (own + opposite) } else { 0.0 }
-    }
-
-    /// Warns of rows that are turned against the orbit, by an angle with this sine. The error of filtering along
-    /// such rows cancels only where both halves count alike.
-    pub(super) fn roll_warning(&self, sine: f64) -> Option<String> {
-        let roll = sine.asin().to_degrees();
-        (roll > MOST_ROLL && self.is_near_edge()).then(|| {
-            format!(
-                "the detector is offset and its rows are tilted by {roll:.1} degrees, so slices are shaded by up to 4% for each \
-                 degree. Check the tilt; a solver such as --method cgls has no such error"
-            )
-        })
     }
 
     /// Warns of an overlap that is too narrow to join the halves.

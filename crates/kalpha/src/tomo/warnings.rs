@@ -20,15 +20,8 @@ impl Geometry {
         if orbit.is_laminar() {
             return orbit.laminography_warnings(is_solved);
         }
-        if !self.is_volumetric() {
-            return orbit.tomography_warnings(self.overlap(), is_solved);
-        }
-        let overlap = self.narrowest_overlap(&orbit);
-        let mut warnings = orbit.tomography_warnings(overlap, is_solved);
-        if !is_solved {
-            warnings.extend(overlap.and_then(|overlap| overlap.roll_warning(self.roll())));
-        }
-        warnings
+        let overlap = if self.is_volumetric() { self.narrowest_overlap(&orbit) } else { self.overlap() };
+        orbit.tomography_warnings(overlap, is_solved)
     }
 
     fn tomography_warnings(&self, overlap: Option<Overlap>, is_solved: bool) -> Vec<String> {

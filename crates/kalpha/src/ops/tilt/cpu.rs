@@ -4,18 +4,9 @@ use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use crate::device::Cpu;
+use crate::ops::cubic::cubic;
 use crate::ops::{HeldRows, parts};
 use crate::{Array, Result};
-
-/// The weight of one of the four pixels around a place that is `part` beyond the second.
-fn cubic(tap: usize, part: f32) -> f32 {
-    let away = (tap as f32 - 1.0 - part).abs();
-    if tap == 1 || tap == 2 {
-        (1.5 * away - 2.5) * away * away + 1.0
-    } else {
-        ((2.5 - 0.5 * away) * away - 4.0) * away + 2.0
-    }
-}
 
 /// How one row is made, in every view.
 struct Taps {

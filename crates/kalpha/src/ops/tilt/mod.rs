@@ -7,7 +7,7 @@ mod cpu;
 
 use std::ops::Range;
 
-use super::HeldRows;
+use super::{HeldRows, cubic};
 use crate::device::{Backend, arguments, defines, index};
 use crate::{Array, Result};
 
@@ -47,8 +47,9 @@ impl Tilt {
         match source.array.device().backend() {
             Backend::Cpu(threads) => cpu::turn(threads, terms, source, views, rows, target),
             Backend::Gpu(gpu) => {
-                let kernel =
-                    gpu.kernel("turn", "", || defines!(THREADS = THREADS) + include_str!("kernel.cl"))?;
+                let kernel = gpu.kernel("turn", "", || {
+                    defines!(THREADS = THREADS) + cubic::SOURCE + include_str!("kernel.cl")
+                })?;
                 let ([_, capacity, columns], [sine, cosine_less_one, row, column]) =
                     (source.shape().map(index), terms);
                 let all = arguments![

@@ -3,6 +3,7 @@
 //! Unfinished work keeps the revision that it was begun with, so that slices of two revisions never mix.
 
 use super::Setup;
+use crate::tomo::Levelling;
 
 /// The revision of the algorithms in this version. Work that states none is of revision 0.
 pub(in crate::recon) const REVISION: u32 = 1;
@@ -18,6 +19,9 @@ impl Setup {
         }
         if self.is_continued() {
             return Some("phase retrieval now continues the rows of a wide scan with the opposite views");
+        }
+        if is_filtered && Levelling::of(&self.geometry).is_some() {
+            return Some("the rows of a tilted offset detector are now filtered along the orbit");
         }
         None
     }

@@ -15,7 +15,8 @@ use crate::ops::volumetric::Pose;
 const MOST_STRAY: f64 = 0.01;
 /// The share of the detector's height and width by which the image of the axis may move.
 const MOST_DRIFT: f64 = 0.05;
-/// The sine of the largest allowed angle between the rows and the orbit. Rows are filtered as if it were 0.
+/// The sine of the largest allowed angle between the rows and the orbit. The rows of a centred detector are filtered as
+/// if it were 0.
 const MOST_ROLL: f64 = 0.04;
 
 /// The measures of one view, as if it were on a circle. Parallel beam counts as coming from a source one unit
@@ -37,11 +38,13 @@ struct CircleView {
     density: f64,
     /// The sine of the angle between the rows and the orbit.
     roll: f64,
+    /// The rows that a line along the orbit crosses from one column to the next.
+    slope: f64,
 }
 
 impl CircleView {
     fn new(is_cone: bool, vectors: [DVec3; 4]) -> Self {
-        let [source, middle, across, _] = vectors;
+        let [source, middle, across, down] = vectors;
         let pose = Pose::new(is_cone, vectors);
         let ray = if is_cone { middle - source } else { source }.normalize();
         let source = if is_cone { source } else { -ray };
@@ -49,6 +52,7 @@ impl CircleView {
         // The point of the axis that the ray passes, seen from above.
         let on_axis = DVec3::Z
             * (source.z - ray.z * source.truncate().dot(ray.truncate()) / ray.truncate().length_squared());
+        let across_orbit = tangent.cross(on_axis - source).normalize();
         Self {
             angle: tangent.y.atan2(tangent.x),
             radius: source.truncate().length(),
@@ -57,7 +61,8 @@ impl CircleView {
             column: pose.pixel(on_axis).x,
             level_row: pose.pixel(DVec3::Z * source.z).y,
             density: pose.slopes(on_axis)[0].dot(tangent),
-            roll: across.normalize().dot(tangent.cross(on_axis - source).normalize()),
+            roll: across.normalize().dot(across_orbit),
+            slope: -across.dot(across_orbit) / down.dot(across_orbit),
         }
     }
 }
@@ -75,12 +80,17 @@ fn is_steady(views: &[CircleView], measure: fn(&CircleView) -> f64, tolerance: f
 
 impl Geometry {
     /// The sine of the largest angle between the rows and the orbit. It is 0 unless rays cross slices.
-    pub(crate) fn roll(&self) -> f64 {
+    fn roll(&self) -> f64 {
         if self.has_volumetric_vectors() {
             self.circle_views().map(|view| view.roll.abs()).fold(0.0, f64::max)
         } else {
             self.space.as_ref().map_or(0.0, |space| space.tilts[0].sin().abs())
         }
+    }
+
+    /// For each view, the rows that a line along the orbit crosses from one column to the next. Rays must cross slices.
+    pub(crate) fn orbit_slopes(&self) -> Vec<f64> {
+        self.circle_views().map(|view| view.slope).collect()
     }
 
     /// The geometry at angles whose rays have the same weights in filtered backprojection, if there is one.

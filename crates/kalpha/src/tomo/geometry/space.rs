@@ -220,6 +220,28 @@ impl Geometry {
         }
     }
 
+    /// This geometry with a sheared detector, and the same volume. Each view's new rows cross `slopes` of the old ones from
+    /// one column to the next, and meet the old rows of their own numbers in the column `pivot`.
+    pub(crate) fn sheared(&self, slopes: &[f64], pivot: f64) -> Self {
+        let pivot_to_middle = (self.columns as f64 - 1.0) / 2.0 - pivot;
+        let sheared_view = |(view, &slope): (usize, &f64)| {
+            let [source, middle, across, down] = self.vectors_of(view);
+            let vectors = [source, middle + slope * pivot_to_middle * down, across + slope * down, down];
+            std::array::from_fn(|at| vectors[at / 3][at % 3])
+        };
+        let vectors = slopes.iter().enumerate().map(sheared_view).collect();
+        let rays = if self.is_fan() { Rays::Divergent } else { Rays::Parallel };
+        let [voxel_width, voxel_height] = self.voxel();
+        let middle = self.volume_middle();
+        Self::new(Kind::SpaceVectors { vectors, rays }, [self.rows, self.columns])
+            .slice_shape(self.shape())
+            .slices(self.depth())
+            .voxel_size_xy(voxel_width, voxel_height)
+            .voxel_size_z(self.voxel_depth())
+            .offset_xy(middle.x, middle.y)
+            .offset_z(middle.z)
+    }
+
     /// This geometry with only a range of slices and a range of detector rows. The slices may lie beyond the
     /// volume's ends. The detector must have no tilt in its own plane.
     pub(crate) fn cropped(&self, slices: &Range<isize>, rows: &Range<usize>) -> Self {

@@ -188,16 +188,40 @@ fn the_halves_of_an_offset_detector_join_where_the_axis_leans_or_wobbles() {
             assert!(worst < 0.02, "{device:?}: {worst}");
         }
     }
-    // A larger tilt misses that bound.
-    let tilted = offset(0.03, 0.0, 0.0);
-    for geometry in [Geometry::cone_vectors(&vectors_of(&tilted), detector), tilted] {
-        assert!(geometry.warnings(false)[0].contains("tilted by 1.7 degrees"));
-        assert!(geometry.warnings(true).is_empty());
-    }
     let refusal = ReconPlan::new(&few_devices()[0], &offset(0.4, 0.0, 0.0), &fbp()).err().unwrap();
     assert!(refusal.to_string().contains("within 2 degrees"));
     assert!(offset(0.03, 0.0, 0.0).center(3.8).warnings(false)[0].contains("overlap by only 7"));
     assert!(cone(&angles, detector).center_row(200.0).warnings(false)[0].contains("--center-row"));
+}
+
+#[test]
+fn a_tilt_does_not_shade_the_slices_of_an_offset_detector() {
+    let detector = [56, 40];
+    let ball = [([0.0; 3], 24.0, 1.0)];
+    let far_cone = |angles: &[f64]| Geometry::cone(angles, detector, 900.0, 900.0);
+    let vectors_of = |geometry: &Geometry| -> Vec<[f64; 12]> {
+        let of_view = |view| std::array::from_fn(|at| geometry.vectors_of(view)[at / 3][at % 3]);
+        (0..geometry.views()).map(of_view).collect()
+    };
+    let turn = full_turn(90);
+    for (upright, degrees) in [
+        (far_cone(&turn).center(8.3), 2.0),
+        (Geometry::parallel(&turn, detector).center(32.6), -2.0),
+        // The ball is within the overlap of this incomplete turn.
+        (Geometry::cone(&turn[..70], [56, 64], 900.0, 900.0).center(26.0), 2.0),
+    ] {
+        let tilted = upright.detector_tilts(f64::to_radians(degrees), 0.0, 0.0).size(30).slices(34);
+        assert_eq!(tilted.warnings(false), [""; 0]);
+        let shape = [tilted.rows, tilted.columns];
+        let projections = integrals_of(&ball, &vectors_of(&tilted), tilted.is_fan(), shape, chord);
+        for device in few_devices() {
+            let volume = reconstruct(&device, &tilted, &fbp(), &projections);
+            let inside =
+                places(tilted.volume_shape(), 0.0).zip(volume).filter(|(place, _)| place.length() < 17.0);
+            let worst = inside.map(|(_, value)| (value - 1.0).abs()).fold(0.0, f32::max);
+            assert!(worst < 0.01, "{device:?}, centre {}: {worst}", tilted.axis_column());
+        }
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::{
 /// The columns of a detector that sees the whole sample.
 const WHOLE: usize = 96;
 const CENTER: f64 = 47.3;
-const ROWS: usize = 8;
+const ROWS: usize = 16;
 /// The distance from the source of a fan to the axis, in pixels there.
 const SOURCE: f64 = 150.0;
 /// The x, y and width of some upright Gaussian rods whose peaks are 0.02.
@@ -72,12 +72,8 @@ impl Case {
 
 #[test]
 fn phase_retrieval_of_a_wide_scan_gives_the_slices_of_a_whole_detector() {
-    let cases = [
-        (FULL_TURN, 40..WHOLE),
-        (Case { is_fan: true, ..FULL_TURN }, 0..53),
-        (Case { tilt: 0.1, ..FULL_TURN }, 40..WHOLE),
-    ];
-    for (case, columns) in cases {
+    let case = FULL_TURN;
+    for columns in [40..WHOLE, 0..53] {
         let slices = |columns: &Range<usize>, device: &Device| {
             reconstruct(&case.scan(ROWS, columns), &case.options(columns).size(40), device).unwrap()
         };
@@ -90,7 +86,7 @@ fn phase_retrieval_of_a_wide_scan_gives_the_slices_of_a_whole_detector() {
                 .zip(&expected)
                 .map(|(got, expected)| (got - expected).abs())
                 .fold(0.0, f32::max);
-            assert!(worst < 0.01 * peak, "{device:?}, {case:?}: {}", worst / peak);
+            assert!(worst < 0.01 * peak, "{device:?}, {columns:?}: {}", worst / peak);
             assert!(!report.warnings.concat().contains("phase"), "{:?}", report.warnings);
         }
     }
@@ -98,19 +94,25 @@ fn phase_retrieval_of_a_wide_scan_gives_the_slices_of_a_whole_detector() {
 
 #[test]
 fn corrected_views_have_the_measured_columns_with_the_values_of_a_whole_detector() {
-    let case = Case { degrees: 345, ..FULL_TURN };
-    let corrected = |columns: &Range<usize>, options: ReconOptions| {
-        let allocate = |shape: [usize; 3]| Array::zeros(&cpu(), &shape).ok();
-        let go_on = |_| ControlFlow::Continue(());
-        let (views, _) = Reconstructor::new(&cpu())
-            .correct_into(&case.scan(ROWS, columns), &options, allocate, go_on)
-            .unwrap();
-        views.to_vec().unwrap()
+    let corrected = |case: Case, columns: &Range<usize>, device: &Device| {
+        let allocate = |shape: [usize; 3]| Array::zeros(device, &shape).ok();
+        let scan = case.scan(ROWS, columns);
+        let result = Reconstructor::new(device)
+            .correct_into(&scan, &case.options(columns), allocate, |_| ControlFlow::Continue(()));
+        result.unwrap().0.to_vec().unwrap()
     };
-    let whole = corrected(&(0..WHOLE), case.options(&(0..WHOLE)));
-    let expected: Vec<_> = whole.chunks(WHOLE).flat_map(|row| &row[36..]).copied().collect();
-    let error = distance(&corrected(&(36..WHOLE), case.options(&(36..WHOLE))), &expected);
-    assert!(error < 0.002, "{error}");
+    for (case, columns) in [
+        (Case { degrees: 345, ..FULL_TURN }, 36..WHOLE),
+        (Case { is_fan: true, ..FULL_TURN }, 0..53),
+        (Case { tilt: 0.1, ..FULL_TURN }, 40..WHOLE),
+    ] {
+        let whole = corrected(case, &(0..WHOLE), &cpu());
+        let expected: Vec<_> = whole.chunks(WHOLE).flat_map(|row| &row[columns.clone()]).copied().collect();
+        for device in devices() {
+            let error = distance(&corrected(case, &columns, &device), &expected);
+            assert!(error < 0.001, "{device:?}, {case:?}: {error}");
+        }
+    }
 }
 
 /// The volume in the first and in the last memory budget that fits, and whether the last goes through a spill file.
@@ -140,7 +142,13 @@ fn continued_rows_give_one_volume_in_every_budget() {
 
 #[test]
 fn a_tilted_offset_cone_gives_one_volume_in_every_budget_and_for_any_rows() {
-    let angles: Vec<_> = (0..60).map(|view| f64::from(6 * view).to_radians()).collect();
+    check_tilted_cone(60, "along the orbit");
+    check_tilted_cone(55, "turn with gaps");
+}
+
+/// The views are 6 degrees apart. `change` is a part of the reason why the slices differ from those of revision 0.
+fn check_tilted_cone(views: u32, change: &str) {
+    let angles: Vec<_> = (0..views).map(|view| f64::from(6 * view).to_radians()).collect();
     let cone = Geometry::cone(&angles, [70, 64], 300.0, 300.0).center(9.3).detector_tilts(0.035, 0.0, 0.0);
     let of_view = |view| std::array::from_fn(|at| cone.vectors_of(view)[at / 3][at % 3]);
     let vectors: Vec<_> = (0..angles.len()).map(of_view).collect();
@@ -168,7 +176,5 @@ fn a_tilted_offset_cone_gives_one_volume_in_every_budget_and_for_any_rows() {
         let (part, _) = reconstruct(&scan, &options.clone().rows(30..33), &device).unwrap();
         assert!(distance(&part, &expected[30 * 1600..33 * 1600]) < 1e-4, "{device:?}");
     }
-    assert!(
-        Setup::new(&scan, &options).unwrap().change_since_revision_0().unwrap().contains("along the orbit")
-    );
+    assert!(Setup::new(&scan, &options).unwrap().change_since_revision_0().unwrap().contains(change));
 }

@@ -32,10 +32,10 @@ pub(super) struct Coverage {
 pub(super) struct Wedge {
     pub start: f64,
     pub length: f64,
-    /// The views whose span ends at the wedge's start.
-    pub views_before: Vec<usize>,
-    /// The views whose span starts at the wedge's end.
-    pub views_after: Vec<usize>,
+    /// A view whose span ends at the wedge's start.
+    pub view_before: usize,
+    /// A view whose span starts at the wedge's end.
+    pub view_after: usize,
 }
 
 /// A view, and the gap from its direction to that of the next view around the circle.
@@ -66,7 +66,6 @@ impl Coverage {
         let covered: Vec<_> =
             (0..gaps.len()).map(|index| covered_part(&gaps, index, wedge_degrees)).collect();
 
-        let views_of = |direction: &[Step]| direction.iter().map(|step| step.view).collect();
         let mut weights = vec![0.0; count];
         let mut spans = vec![0.0..0.0; count];
         let mut wedges = Vec::new();
@@ -84,8 +83,8 @@ impl Coverage {
                 wedges.push(Wedge {
                     start: span.end,
                     length: gaps[index] - covered[index],
-                    views_before: views_of(direction),
-                    views_after: views_of(directions[(index + 1) % gaps.len()]),
+                    view_before: direction[direction.len() - 1].view,
+                    view_after: directions[(index + 1) % gaps.len()][0].view,
                 });
             }
         }

@@ -55,6 +55,7 @@ impl Filtering {
 
 impl Direct {
     pub fn footprint(device: &Device, geometry: &Geometry, filtering: Filtering, batch: usize) -> Footprint {
+        let geometry = &geometry.completed(geometry.incomplete_turn().as_ref());
         let dimensions = dimensions(geometry, batch);
         let domain = filtering.domain(geometry);
         let ray_weights = [geometry.views(), geometry.columns, 4 * usize::from(geometry.has_ray_weights())];
@@ -71,6 +72,8 @@ impl Direct {
 
     /// `geometry` must have been checked, and be an orbit. For the Fourier method it must be plain.
     pub fn new(device: &Device, geometry: &Geometry, filtering: Filtering, batch: usize) -> Result<Self> {
+        let turn = geometry.incomplete_turn();
+        let geometry = &geometry.completed(turn.as_ref());
         let dimensions = dimensions(geometry, batch);
         let domain = filtering.domain(geometry);
         let filtered = Array::zeros(device, &spectra::filtered_shape(device, dimensions, domain))?;
@@ -78,7 +81,12 @@ impl Direct {
         let mut settings =
             spectra::filter_settings(geometry, dimensions, domain, &response, &geometry.view_weights());
         settings.padding = filtering.padding;
-        settings.ray_weights = geometry.ray_weights(f64::cos)?;
+        settings.ray_weights = geometry.ray_weights(turn.as_ref(), f64::cos)?;
+        if let Some(turn) = &turn {
+            for view in &mut settings.views {
+                view.source = turn.frame_of(view.number as usize) as u32;
+            }
+        }
         // Opposite rays of an offset detector must meet the same pixels, or their interpolation leaves a ring.
         let geometry = &if geometry.overlap().is_some() && domain != Domain::Spectra {
             spectra::align_opposites(geometry, &mut settings)

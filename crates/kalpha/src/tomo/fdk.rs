@@ -8,9 +8,9 @@ use std::ops::Range;
 use glam::DVec3;
 
 use super::direct::Filtering;
-use super::levelling::{Leveller, Levelling};
+use super::levelling::Leveller;
 use super::spectra::{self, dimensions};
-use super::{Blocks, Geometry, Padding, Portion, filter};
+use super::{Blocks, Geometry, Padding, Portion, SummedViews, filter};
 use crate::Array;
 use crate::device::{Device, Footprint};
 use crate::error::{Result, error};
@@ -69,10 +69,10 @@ fn weight_vector(geometry: &Geometry, view: usize) -> DVec3 {
 
 impl Fdk {
     pub fn footprint(device: &Device, geometry: &Geometry, Portion { batch, blocks }: Portion) -> Footprint {
-        let orbit = geometry.orbit().unwrap_or(geometry.clone());
+        let SummedViews { rig, levelling, turn, .. } = SummedViews::of(geometry);
+        let orbit = geometry.orbit().unwrap_or(geometry.clone()).completed(turn.as_ref());
         let dimensions = dimensions(&orbit, batch);
-        let levelling = Levelling::of(geometry);
-        let rig = levelling.as_ref().map_or(geometry, |levelling| &levelling.geometry).rig();
+        let profile = [orbit.profile_values(turn.as_ref()), 4];
         let [height, width] = geometry.shape();
         let weights = [dimensions.views, dimensions.columns, 4];
         let rows = [dimensions.views, batch, dimensions.columns, 4];
@@ -84,8 +84,8 @@ impl Fdk {
         };
         spectra::footprint(device, dimensions, Domain::Cells)
             + Cosines::footprint(dimensions.views)
-            + Footprint::on_device(&[orbit.profile_values(), 4])
-            + Footprint::on_host(&[orbit.profile_values(), 4])
+            + Footprint::on_device(&profile)
+            + Footprint::on_host(&profile)
             + levelling.map(|levelling| Leveller::footprint(&levelling, batch)).unwrap_or_default()
             + Feldkamp::footprint(&rig, [blocks.band.max(batch), dimensions.padded])
             + Footprint::on_device(&rows)
@@ -102,23 +102,24 @@ impl Fdk {
         Portion { batch, blocks }: Portion,
     ) -> Result<Self> {
         let orbit = geometry.orbit().ok_or_else(|| error!(Argument, "these views are on no circle"))?;
+        let summed = SummedViews::of(geometry);
+        let frames = summed.frames();
+        let SummedViews { geometry: summed, mut rig, levelling, turn } = summed;
+        let orbit = orbit.completed(turn.as_ref());
         let dimensions = dimensions(&orbit, batch);
-        let levelling = Levelling::of(geometry);
-        let level = levelling.as_ref().map_or(geometry, |levelling| &levelling.geometry);
-        let mut rig = level.rig();
         let response = filter::response(filtering.filter, dimensions.padded);
         let mut settings =
             spectra::filter_settings(&orbit, dimensions, Domain::Cells, &response, &orbit.view_weights());
         settings.padding = filtering.padding;
 
-        let overlap = geometry.overlap_profile(&orbit)?;
+        let overlap = geometry.overlap_profile(&orbit, turn.as_ref())?;
         let steps = geometry.voxel_steps();
         let scale = orbit.pixel_at_axis() * steps / steps.x;
         let weight_vectors: Vec<_> =
-            (0..dimensions.views).map(|view| weight_vector(level, view) * scale).collect();
-        let cosines = Cosines::new(device, &rig, &weight_vectors, overlap.as_ref())?;
+            (0..dimensions.views).map(|view| weight_vector(&summed, view) * scale).collect();
+        let cosines = Cosines::new(device, &rig, &frames, &weight_vectors, overlap.as_ref())?;
         if overlap.is_none() {
-            settings.ray_weights = orbit.ray_weights(|_| 1.0)?;
+            settings.ray_weights = orbit.ray_weights(turn.as_ref(), |_| 1.0)?;
         } else {
             // Opposite rays of an offset detector must meet the same pixels, or their interpolation leaves a ring.
             let aligned = spectra::align_opposites(&orbit, &mut settings);
@@ -225,7 +226,9 @@ impl Fdk {
     fn run_from_host(&mut self, projections: &Array<f32>, volume: &mut Array<f32>) -> Result<()> {
         let device = self.weighted.device().clone();
         let mut block = Array::zeros(&device, &[self.blocks.slices, volume.shape()[1], volume.shape()[2]])?;
-        let mut slab = Array::zeros(&device, self.weighted.shape())?;
+        let mut slab_shape = self.weighted.shape().to_vec();
+        slab_shape[0] = projections.shape()[0];
+        let mut slab = Array::zeros(&device, &slab_shape)?;
         let slice_voxels = block.count() / self.blocks.slices;
         for slices in cut(0..volume.shape()[0], self.blocks.slices) {
             let needed_rows = self.begin(slices.clone(), 0..projections.shape()[1]);

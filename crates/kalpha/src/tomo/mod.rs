@@ -5,7 +5,7 @@
 //! - The entry points: `plan` reconstructs, and `projector` projects and backprojects.
 //! - Filtered backprojection: `direct` for separate slices, and `fdk` where rays cross slices. Both use `filter`,
 //!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`. `levelling` makes
-//!   the rows of a tilted offset detector run along the orbit for `fdk`.
+//!   the rows of a tilted offset detector run along the orbit, and `summed_views` lists what `fdk` sums.
 //! - `opposites` finds the views that measured a ray from the other side.
 //! - Iterative methods: `solvers`, with `mask`.
 //! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
@@ -30,6 +30,7 @@ mod projector;
 mod solvers;
 mod spectra;
 mod split;
+mod summed_views;
 #[cfg(test)]
 mod tests;
 mod warnings;
@@ -51,3 +52,4 @@ pub use projector::{Projector, ProjectorKind};
 pub use solvers::{Iteration, Solution};
 pub(crate) use solvers::{Parked, Tally};
 pub(crate) use split::Split;
+pub(crate) use summed_views::SummedViews;

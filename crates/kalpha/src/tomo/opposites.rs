@@ -3,8 +3,10 @@
 use std::f64::consts::{PI, TAU};
 
 use super::Geometry;
-use super::incomplete_turn::WIDEST_BRIDGED;
 use crate::ops::mirror::Opposite;
+
+/// An opposite is interpolated only if a view is within this angle of it, in radians.
+const FARTHEST_VIEW: f64 = 10f64.to_radians();
 
 /// A view's place on the circle, from 0 to 2π.
 #[derive(Clone, Copy)]
@@ -33,7 +35,7 @@ fn views_around(circle: &[PlacedView], angle: f64) -> Opposite {
     let after = circle[next % circle.len()];
     let from_before = (angle - before.angle).rem_euclid(TAU);
     let to_after = (after.angle - angle).rem_euclid(TAU);
-    if from_before.min(to_after) > WIDEST_BRIDGED / 2.0 {
+    if from_before.min(to_after) > FARTHEST_VIEW {
         return Opposite::default();
     }
     let share = (from_before / (from_before + to_after).max(f64::MIN_POSITIVE)) as f32;

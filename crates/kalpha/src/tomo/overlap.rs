@@ -8,7 +8,7 @@ use glam::DVec3;
 
 use super::Geometry;
 use super::coverage::Coverage;
-use super::incomplete_turn::RayColumn;
+use super::incomplete_turn::{IncompleteTurn, RayColumn};
 use super::weights::rise;
 use crate::Result;
 use crate::array::zeroed_vec;
@@ -23,12 +23,14 @@ const LEAST_RADIUS: f64 = 4.0;
 /// The halves are joined only if no gap in the turn is wider than this, in radians. A shorter arc is half a turn
 /// with some views to spare.
 const WIDEST_GAP: f64 = 135.01f64.to_radians();
+/// Over this many columns at each end of the overlap, a ray ceases to stand in for an opposite that was not measured.
+const REDUNDANCY_TAPER: f64 = 3.0;
 /// With fewer views than this, a scan never counts as a turn.
 const FEWEST_VIEWS: usize = 9;
 /// The samples for each column in a [`Profile`] that all views share.
 const SHARED_SAMPLES: f64 = 32.0;
 /// The samples for each column in a [`Profile`] that has a table for each view.
-const VIEW_SAMPLES: f64 = 2.0;
+const VIEW_SAMPLES: f64 = 4.0;
 
 /// The columns around the axis that both halves of the turn see.
 #[derive(Clone, Copy)]
@@ -91,18 +93,18 @@ impl Geometry {
         Some(Overlap { radius: (least_reach + 0.5).clamp(0.0, overlap.columns), outwards, ..overlap })
     }
 
-    /// The weights of the narrowest overlap, over a ray's distance from the axis. An incomplete turn has a table for
-    /// each view.
-    pub(super) fn overlap_profile(&self, orbit: &Self) -> Result<Option<Profile>> {
+    /// The weights of the narrowest overlap, over a ray's distance from the axis. If there is a `turn`, the `orbit` must
+    /// have been completed with it, and each of its views has a table.
+    pub(super) fn overlap_profile(
+        &self,
+        orbit: &Self,
+        turn: Option<&IncompleteTurn>,
+    ) -> Result<Option<Profile>> {
         let (Some(overlap), Some(on_orbit)) = (self.narrowest_overlap(orbit), orbit.overlap()) else {
             return Ok(None);
         };
-        let turn = orbit.incomplete_turn();
-        let (samples_in_column, reach) = match turn {
-            Some(_) => (VIEW_SAMPLES, on_orbit.columns - on_orbit.radius),
-            None => (SHARED_SAMPLES, overlap.radius),
-        };
-        let last_sample = (samples_in_column * (reach + 1.0)) as i32;
+        let samples_in_column = if turn.is_some() { VIEW_SAMPLES } else { SHARED_SAMPLES };
+        let last_sample = (samples_in_column * (overlap.radius + 1.0)) as i32;
         let spacing = orbit.pixel_at_axis() / samples_in_column;
         // Distances from the axis may grow against the orbit's columns.
         let direction = overlap.outwards * on_orbit.outwards;
@@ -111,12 +113,13 @@ impl Geometry {
             RayColumn {
                 fan_angle: orbit.fan_angle(orbit.axis_column() + direction * from_axis),
                 full_turn_weight: overlap.weight_at(from_axis),
+                redundancy: overlap.redundancy(from_axis),
             }
         };
         let columns: Vec<_> = (-last_sample..=last_sample).map(ray_column).collect();
         let values = match turn {
             Some(turn) => {
-                let mut values = zeroed_vec(self.views() * columns.len())?;
+                let mut values = zeroed_vec(orbit.views() * columns.len())?;
                 for (view, table) in values.chunks_mut(columns.len()).enumerate() {
                     turn.fill_ray_weights(view, &columns, table);
                 }
@@ -133,10 +136,10 @@ impl Geometry {
         }))
     }
 
-    /// The most values that the overlap's profile can have on this orbit. Half of a slanted detector may cover more
+    /// The most values that the overlap's profile can have on this completed orbit. Half of a slanted detector may cover more
     /// columns at the axis than it has.
-    pub(super) fn profile_values(&self) -> usize {
-        let has_view_tables = self.overlap().is_some() && !self.is_full_turn();
+    pub(super) fn profile_values(&self, turn: Option<&IncompleteTurn>) -> usize {
+        let has_view_tables = turn.is_some() && self.overlap().is_some();
         let samples_in_column =
             if has_view_tables { VIEW_SAMPLES * self.views() as f64 } else { SHARED_SAMPLES };
         2 * samples_in_column as usize * (self.columns + 2)
@@ -181,6 +184,11 @@ impl Overlap {
     /// sum to 2.
     pub fn weight(&self, column: usize) -> f64 {
         self.weight_at(column as f64 - self.center)
+    }
+
+    /// How far a ray can stand in for its opposite: 1 within the overlap, and 0 from the detector's edge on.
+    pub(super) fn redundancy(&self, columns_from_axis: f64) -> f64 {
+        rise((self.radius - 0.5 - columns_from_axis.abs()) / REDUNDANCY_TAPER)
     }
 
     fn weight_at(&self, columns_from_axis: f64) -> f64 {

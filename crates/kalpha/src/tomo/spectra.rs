@@ -95,14 +95,15 @@ fn complex_response(response: &[f64], length: usize, domain: Domain, center: f64
 fn ordered_views(angles: &[f64], weights: &[f64], dimensions: Dimensions, domain: Domain) -> Vec<View> {
     // Gridding counts from a whole voxel, which is half a voxel off the middle of an even slice.
     let off_middle = if domain == Domain::Spectra && dimensions.size.is_multiple_of(2) { 0.5 } else { 0.0 };
-    let view = |(source, (angle, &weight)): (u32, (&f64, &f64))| View {
-        source,
+    let view = |(number, (angle, &weight)): (u32, (&f64, &f64))| View {
+        number,
+        source: number,
         weight: weight as f32,
         shift: (off_middle * (angle.cos() - angle.sin())) as f32,
     };
     let mut views: Vec<_> = (0..).zip(angles.iter().zip(weights)).map(view).collect();
     if domain != Domain::Cells {
-        let direction = |view: &View| line_direction(angles[view.source as usize]);
+        let direction = |view: &View| line_direction(angles[view.number as usize]);
         views.sort_by(|a, b| direction(a).total_cmp(&direction(b)));
     }
     views
@@ -124,5 +125,5 @@ pub(super) fn align_opposites(geometry: &Geometry, settings: &mut Settings) -> G
 
 /// The angles in the order of the filter's output.
 pub(super) fn ordered_angles(geometry: &Geometry, settings: &Settings) -> Vec<f64> {
-    settings.views.iter().map(|view| geometry.angles()[view.source as usize]).collect()
+    settings.views.iter().map(|view| geometry.angles()[view.number as usize]).collect()
 }

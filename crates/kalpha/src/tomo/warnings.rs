@@ -4,7 +4,6 @@ use std::f64::consts::PI;
 
 use super::Geometry;
 use super::coverage::Coverage;
-use super::incomplete_turn::IncompleteTurn;
 use super::overlap::Overlap;
 
 /// Rays that climb by more than this many degrees lose over 1% of a value.
@@ -42,7 +41,9 @@ impl Geometry {
         let turn = self.incomplete_turn();
         let missing = match self.short_scan() {
             _ if self.angles().len() == 1 => needed,
-            Some(arc) => (needed - arc.length).max(turn.as_ref().map_or(0.0, IncompleteTurn::unmeasured)),
+            Some(arc) => {
+                (needed - arc.length).max(turn.as_ref().map_or(0.0, |turn| turn.unmeasured(self.half_fan())))
+            }
             None if self.is_fan() => 0.0,
             None => Coverage::of(self.angles()).missing,
         };
@@ -51,7 +52,7 @@ impl Geometry {
             let needed = (10.0 * needed.to_degrees()).round() / 10.0;
             let harm = match is_solved {
                 true => "edges in those directions are a solver's guess",
-                false if turn.is_some_and(|turn| turn.is_bridged()) => "slices have streaks; --method tv does better",
+                false if turn.is_some() => "edges in those directions are blurred; --method tv does better",
                 false => "slices have streaks and their values are too low; --method tv does better",
             };
             format!(
@@ -86,7 +87,7 @@ impl Geometry {
             let missing = 2.0 * turn.missing.to_degrees();
             let harm = match overlap {
                 _ if is_solved => "edges along those lines are a solver's guess",
-                Some(_) => "those lines are estimated, which leaves streaks and shading",
+                Some(_) => "those lines are copied from the nearest views, which blurs and distorts it",
                 None => "the slices are wrong, since too much is missing to join the halves",
             };
             format!(

@@ -7,7 +7,7 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use super::Geometry;
 use super::coverage::Coverage;
-use super::incomplete_turn::RayColumn;
+use super::incomplete_turn::{IncompleteTurn, RayColumn};
 use crate::Result;
 use crate::array::zeroed_vec;
 
@@ -43,16 +43,12 @@ struct WeightedView {
 impl Geometry {
     /// The weight of each view, in radians. A full turn sees each line twice, and so weighs half.
     pub(super) fn view_weights(&self) -> Vec<f64> {
-        let turn = self.incomplete_turn();
-        let short_scan_factor = if turn.is_none() && self.short_scan().is_some() { 2.0 } else { 1.0 };
+        let short_scan_factor = if self.short_scan().is_some() { 2.0 } else { 1.0 };
         let scale = self.voxel()[0] / self.pixel_at_axis() * short_scan_factor;
         let opposites_differ = if self.is_laminar() { self.is_full_turn() } else { self.has_ray_weights() };
-        let weights = match turn {
-            Some(turn) => turn.view_weights,
-            None if opposites_differ => Coverage::of_turn(self.angles()).weights,
-            None => Coverage::of(self.angles()).weights,
-        };
-        weights.into_iter().map(|weight| weight * scale).collect()
+        let coverage =
+            if opposites_differ { Coverage::of_turn(self.angles()) } else { Coverage::of(self.angles()) };
+        coverage.weights.into_iter().map(|weight| weight * scale).collect()
     }
 
     /// The arc of the source, if this is a fan or a level cone whose views leave out a part of the turn.
@@ -99,8 +95,13 @@ impl Geometry {
     /// The weight of each ray, `[view, column]`, or an empty list if all are alike.
     ///
     /// It is `fan_factor` of the ray's angle in the fan, times the weight with which the ray and its opposite count
-    /// once: that of an incomplete turn, or else that of an offset detector or Parker's.
-    pub(super) fn ray_weights(&self, fan_factor: fn(f64) -> f64) -> Result<Vec<f32>> {
+    /// once: that of an incomplete turn, or else that of an offset detector or Parker's. If there is a
+    /// `turn`, this geometry must have been [completed](Self::completed) with it.
+    pub(super) fn ray_weights(
+        &self,
+        turn: Option<&IncompleteTurn>,
+        fan_factor: fn(f64) -> f64,
+    ) -> Result<Vec<f32>> {
         if !self.has_ray_weights() {
             return Ok(Vec::new());
         }
@@ -108,14 +109,14 @@ impl Geometry {
         let ray_column = |column: usize| RayColumn {
             fan_angle: self.fan_angle(column as f64),
             full_turn_weight: overlap.map_or(1.0, |overlap| overlap.weight(column)),
+            redundancy: overlap.map_or(1.0, |overlap| overlap.redundancy(column as f64 - self.axis_column())),
         };
         let columns: Vec<_> = (0..self.columns).map(ray_column).collect();
         let fan_factors: Vec<_> = columns.iter().map(|column| fan_factor(column.fan_angle)).collect();
-        let turn = self.incomplete_turn();
         let short_scan = self.short_scan();
         let mut weights = zeroed_vec(self.views() * self.columns)?;
         for (view, of_view) in weights.chunks_mut(self.columns).enumerate() {
-            if let Some(turn) = &turn {
+            if let Some(turn) = turn {
                 turn.fill_ray_weights(view, &columns, of_view);
                 of_view.iter_mut().zip(&fan_factors).for_each(|(weight, &factor)| *weight *= factor as f32);
                 continue;

@@ -40,7 +40,7 @@ impl Filter {
             if !subset.contains(view.source as usize) {
                 return cells.fill(0.0);
             }
-            let weights = settings.ray_weights.get(view.source as usize * columns..).unwrap_or_default();
+            let weights = settings.ray_weights.get(view.number as usize * columns..).unwrap_or_default();
             let frame = &projections[view.source as usize * height * columns..];
             let pairs = frame[rows.start * columns..rows.end * columns].chunks(2 * columns);
             for (line, pair) in lines.iter_mut().zip(pairs.clone()) {

@@ -20,7 +20,7 @@ FFT_KERNEL void transform(FFT_PARAMETERS, __global const float* restrict project
     const uint pair = line % PAIRS, row = view.source % stride == first_view ? min(first_row + 2 * pair, end_row) : end_row;
     __global const float* from = projections + ((ulong)view.source * height + row) * columns;
     __global cplx* to = output + (ulong)(line / PAIRS) * FFT_LENGTH * PAIRS;
-#define LOAD(i) padded(from, ray_weights + (ulong)view.source * columns, columns, end_row - row, edge, i)
+#define LOAD(i) padded(from, ray_weights + (ulong)view.number * columns, columns, end_row - row, edge, i)
 #define BETWEEN(i, value) times(value, response[i] * view.weight)
 #if SPECTRA
 #define STORE(i, value) \

@@ -42,6 +42,8 @@ pub(crate) enum Domain {
 #[derive(Debug, Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct View {
+    /// Its number in the geometry, and in the ray weights.
+    pub number: u32,
     /// Which view of the projections it comes from.
     pub source: u32,
     pub weight: f32,

@@ -1,4 +1,5 @@
 typedef struct {
+    uint number;
     uint source;
     float weight;
     float shift;

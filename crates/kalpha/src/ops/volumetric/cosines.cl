@@ -1,10 +1,11 @@
 // A group takes one row of one view.
 __kernel void cosines(__global const float* restrict source, __global float* restrict target, __global const Pose* restrict poses,
-                      __global const float4* restrict vectors, __global const float* restrict tables, uint first, uint rows,
+                      __global const uint* restrict frames, __global const float4* restrict vectors,
+                      __global const float* restrict tables, uint first, uint rows,
                       uint source_rows, uint target_rows, uint columns, float top, float left, float aspect_y, float aspect_z,
                       float axis_x, float axis_y, float density, float last, uint table_stride) {
     const uint view = (uint)get_group_id(0) / rows, row = (uint)get_group_id(0) % rows;
-    const ulong from = ((ulong)view * source_rows + first + row) * columns, to = ((ulong)view * target_rows + row) * columns;
+    const ulong from = ((ulong)frames[view] * source_rows + first + row) * columns, to = ((ulong)view * target_rows + row) * columns;
     __global const float* profile = tables + (ulong)view * table_stride;
     for (uint column = get_local_id(0); column < columns; column += get_local_size(0)) {
         const float4 point = ray_point(poses + view, left + column, top + row), d = ray_direction(poses + view, point);

@@ -31,6 +31,8 @@ pub(crate) struct Cosines {
     /// Its axis and density.
     placing: [f32; 3],
     poses: Array<f32>,
+    /// The frame of the source that each view takes.
+    frames: Array<u32>,
     vectors: Array<f32>,
     detector: [usize; 2],
     aspects: [f32; 3],
@@ -38,11 +40,17 @@ pub(crate) struct Cosines {
 
 impl Cosines {
     pub fn footprint(views: usize) -> Footprint {
-        Footprint::on_device(&[views, size_of::<Packed>() + 16])
+        Footprint::on_device(&[views, size_of::<Packed>() + 20])
     }
 
-    /// The `vectors` apply to directions in voxels.
-    pub fn new(device: &Device, rig: &Rig, vectors: &[DVec3], profile: Option<&Profile>) -> Result<Self> {
+    /// Each view of the `rig` takes one of the source's `frames`. The `vectors` apply to directions in voxels.
+    pub fn new(
+        device: &Device,
+        rig: &Rig,
+        frames: &[u32],
+        vectors: &[DVec3],
+        profile: Option<&Profile>,
+    ) -> Result<Self> {
         let table = |values: &[f32]| Array::from_slice(device, &[values.len()], values);
         let vectors: Vec<_> =
             vectors.iter().flat_map(|vector| vector.extend(0.0).as_vec4().to_array()).collect();
@@ -53,6 +61,7 @@ impl Cosines {
             placing: profile
                 .map_or([0.0; 3], |profile| profile.axis.extend(profile.density).as_vec3().to_array()),
             poses: table(bytemuck::cast_slice(&rig.packed()))?,
+            frames: Array::from_slice(device, &[frames.len()], frames)?,
             vectors: table(&vectors)?,
             detector: rig.detector,
             aspects: rig.aspects.as_vec3().to_array(),
@@ -86,10 +95,12 @@ impl Cosines {
             let views = bytemuck::cast_slice::<_, Packed>(self.poses.host()?)
                 .par_iter()
                 .zip(self.vectors.host()?.par_chunks(4));
+            let values = source.host()?;
+            let frame = |&number: &u32| &values[number as usize * heights[0] * columns..];
             let frames = target
                 .host_mut()?
                 .par_chunks_mut(heights[1] * columns)
-                .zip(source.host()?.par_chunks(heights[0] * columns));
+                .zip(self.frames.host()?.par_iter().map(frame));
             device.cpu().pool.install(|| {
                 frames.zip(views).enumerate().for_each(|(view, ((to, from), (pose, vector)))| {
                     let profile = &tables[view * table_stride..];
@@ -117,6 +128,7 @@ impl Cosines {
             source.buffer()?,
             target.buffer()?,
             self.poses.buffer()?,
+            self.frames.buffer()?,
             self.vectors.buffer()?,
             self.profile.buffer()?,
             first?,
@@ -134,6 +146,6 @@ impl Cosines {
             last,
             index(table_stride)?
         ];
-        gpu.launch(&kernel, source.shape()[0] * rows.len(), THREADS, &all)
+        gpu.launch(&kernel, self.frames.count() * rows.len(), THREADS, &all)
     }
 }

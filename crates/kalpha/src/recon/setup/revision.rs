@@ -12,7 +12,7 @@ impl Setup {
     /// Why this setup's slices differ from those of revision 0, if they do. The setup must have its final axis.
     pub fn change_since_revision_0(&self) -> Option<&'static str> {
         let is_filtered = self.method.filtering.is_some();
-        if is_filtered && self.geometry.weights_incomplete_turn() {
+        if is_filtered && self.geometry.is_turn_completed() {
             return Some(
                 "the rays of a turn with gaps are now weighted by whether their opposites were measured",
             );

@@ -9,7 +9,7 @@ use glam::DVec3;
 use crate::Geometry;
 use crate::ops::volumetric::Rig;
 use crate::recon::ReconOptions;
-use crate::tomo::{Levelling, rows_for};
+use crate::tomo::{SummedViews, rows_for};
 
 /// Beyond each end of the volume, a solver takes at most as many slices as the volume has, or this many.
 const MOST_BEYOND: isize = 16;
@@ -19,16 +19,10 @@ pub(in crate::recon) struct RowMap {
     /// The geometry of all slices that there are, and of whole frames that have been turned back by the tilt.
     pub whole: Geometry,
     rig: Arc<Rig>,
-    /// There are level rows only if filtered backprojection would shear the frames.
-    level: Option<Arc<LevelRows>>,
+    /// The views that filtered backprojection would sum.
+    summed: Arc<SummedViews>,
     /// Whether the sample is taken to go on above and below those slices.
     is_sample_longer: bool,
-}
-
-/// The level rows of a tilted offset detector.
-struct LevelRows {
-    levelling: Levelling,
-    rig: Rig,
 }
 
 /// The slices and the rows that a method's plan works on.
@@ -43,18 +37,12 @@ impl RowMap {
     /// `whole` must have been checked.
     pub fn new(whole: Geometry, options: &ReconOptions) -> Self {
         let is_sample_longer = options.slices.is_none() && whole.is_level();
-        let level =
-            Levelling::of(&whole).map(|levelling| LevelRows { rig: levelling.geometry.rig(), levelling });
-        Self { rig: whole.rig().into(), level: level.map(Arc::new), is_sample_longer, whole }
+        Self { rig: whole.rig().into(), summed: SummedViews::of(&whole).into(), is_sample_longer, whole }
     }
 
     /// The rows, among the `usable` ones, that filtered backprojection makes some slices from.
     pub fn rows(&self, slices: &Range<usize>, usable: &Range<usize>) -> Range<usize> {
-        let slices = signed(slices);
-        match &self.level {
-            Some(level) => level.levelling.measured_rows(&rows_for(&level.rig, &slices, usable), usable),
-            None => rows_for(&self.rig, &slices, usable),
-        }
+        self.summed.measured_rows(&signed(slices), usable)
     }
 
     /// The rows in which the slices' part of the rotation axis is seen. There is at least one.

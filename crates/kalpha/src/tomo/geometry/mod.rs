@@ -1,18 +1,21 @@
 //! The geometry of a scan: where its rays go, and where the voxels of its volume are.
 //!
 //! This file has what all geometries share, and the rays within one slice. `kind` lists the kinds of geometry,
-//! `space` adds the third dimension, `orbit` recognises a circle in vectors, and `check` refuses what cannot be used.
+//! `space` adds the third dimension, `orbit` recognises a circle in vectors, `turned` adds copies of views,
+//! and `check` refuses what cannot be used.
 
 mod check;
 mod kind;
 mod orbit;
 mod space;
+mod turned;
 
 use std::ops::Range;
 
 pub(crate) use self::check::MOST_VIEWS;
 use self::kind::{CircleBeam, Distances, Kind, Rays};
 use self::space::Space;
+pub(super) use self::turned::TurnedView;
 use super::Beam;
 use crate::ops::joseph::{Scene, Sight};
 use crate::units::degrees;

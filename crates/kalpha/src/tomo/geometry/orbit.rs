@@ -105,6 +105,11 @@ impl Geometry {
         (self.is_circle(&views) && is_axis_on_detector).then_some(orbit)
     }
 
+    /// 1 if the orbit's angles grow as the views turn about z, and -1 if the orbit is their mirror image.
+    pub(super) fn orbit_sense(&self) -> f64 {
+        self.circle_views().map(|view| view.density).sum::<f64>().signum()
+    }
+
     fn circle_views(&self) -> impl Iterator<Item = CircleView> {
         (0..self.views()).map(|view| CircleView::new(self.is_fan(), self.vectors_of(view)))
     }

@@ -30,6 +30,11 @@ fn rotate([first, second]: [DVec3; 2], angle: f64) -> [DVec3; 2] {
     [first * angle.cos() + second * angle.sin(), second * angle.cos() - first * angle.sin()]
 }
 
+/// The four vectors of a view, as the 12 numbers that [`Geometry::cone_vectors`] takes.
+pub(super) fn flattened(vectors: [DVec3; 4]) -> [f64; 12] {
+    std::array::from_fn(|at| vectors[at / 3][at % 3])
+}
+
 impl Geometry {
     /// A cone on a circular orbit, onto a flat detector with square pixels. Both distances are from the source.
     pub fn cone(angles: &[f64], detector: [usize; 2], source_axis: f64, source_detector: f64) -> Self {
@@ -226,8 +231,7 @@ impl Geometry {
         let pivot_to_middle = (self.columns as f64 - 1.0) / 2.0 - pivot;
         let sheared_view = |(view, &slope): (usize, &f64)| {
             let [source, middle, across, down] = self.vectors_of(view);
-            let vectors = [source, middle + slope * pivot_to_middle * down, across + slope * down, down];
-            std::array::from_fn(|at| vectors[at / 3][at % 3])
+            flattened([source, middle + slope * pivot_to_middle * down, across + slope * down, down])
         };
         let vectors = slopes.iter().enumerate().map(sheared_view).collect();
         let rays = if self.is_fan() { Rays::Divergent } else { Rays::Parallel };

@@ -102,6 +102,7 @@ fn a_sample_within_the_overlap_is_exact_if_each_line_was_measured() {
     let scans = [
         (arcs(&[[0, 346]]), 20.3),
         (arcs(&[[0, 230]]), 42.6),
+        (arcs(&[[0, 270], [280, 284]]), 42.6),
         (arcs(&[[0, 100], [140, 200], [216, 360]]), 20.3),
     ];
     for (angles, center) in &scans {
@@ -110,19 +111,19 @@ fn a_sample_within_the_overlap_is_exact_if_each_line_was_measured() {
             assert!(error < 0.01, "{rays:?}, {} views: {error}", angles.len());
         }
     }
-    // Two gaps share 4 degrees of directions, which the views beside them are stretched over.
+    // Two gaps share 4 degrees of directions, which only copies cover.
     let error = error(Rays::Parallel, &arcs(&[[0, 40], [70, 246], [276, 360]]), 20.3, &NARROW);
     assert!(error < 0.01, "{error}");
 }
 
 #[test]
 fn a_wide_sample_is_joined_over_an_incomplete_turn() {
-    // The outer lines in the directions of a gap are only estimated, so the error grows with the gap.
+    // The outer lines in the directions of a gap are only copied, so the error grows with the gap.
     let scans = [
-        (arcs(&[[0, 346]]), 10.4, 0.08),
-        (arcs(&[[0, 150], [166, 360]]), 52.7, 0.08),
-        (arcs(&[[0, 270]]), 10.4, 0.35),
-        (ten_arcs(), 52.7, 0.04),
+        (arcs(&[[0, 346]]), 10.4, 0.015),
+        (arcs(&[[0, 150], [166, 360]]), 52.7, 0.015),
+        (arcs(&[[0, 270]]), 10.4, 0.15),
+        (ten_arcs(), 52.7, 0.03),
     ];
     for (angles, center, bound) in &scans {
         for rays in ALL_RAYS {
@@ -135,7 +136,7 @@ fn a_wide_sample_is_joined_over_an_incomplete_turn() {
 #[test]
 fn a_centred_fan_with_several_gaps_counts_each_line_once() {
     for rays in [Rays::Fan, Rays::Cone] {
-        for (angles, bound) in [(arcs(&[[0, 60], [100, 150], [180, 360]]), 0.01), (ten_arcs(), 0.06)] {
+        for (angles, bound) in [(arcs(&[[0, 60], [100, 150], [180, 360]]), 0.01), (ten_arcs(), 0.03)] {
             let error = error(rays, &angles, 31.5, &NARROW);
             assert!(error < bound, "{rays:?}, {} views: {error}", angles.len());
         }
@@ -149,9 +150,12 @@ fn only_lines_that_nothing_measured_are_warned_of() {
     for rays in ALL_RAYS {
         let short = warnings(rays, &arcs(&[[0, 346]]), 10.4);
         assert!(short.len() == 1 && short[0].contains("lack 14.0 of 360"), "{short:?}");
-        assert!(short[0].contains("no line over 11 pixels") && short[0].contains("estimated"), "{short:?}");
-        let bridged = warnings(rays, &ten_arcs(), 10.4);
-        assert!(bridged[0].contains("leave 80.0 of") && !bridged[0].contains("too low"), "{bridged:?}");
+        assert!(short[0].contains("no line over 11 pixels") && short[0].contains("copied"), "{short:?}");
+        let opposite_gaps = warnings(rays, &ten_arcs(), 10.4);
+        assert!(
+            opposite_gaps[0].contains("leave 80.0 of") && opposite_gaps[0].contains("blurred"),
+            "{opposite_gaps:?}"
+        );
         assert!(warnings(rays, &arcs(&[[0, 200]]), 10.4)[0].contains("too much is missing"));
     }
 }

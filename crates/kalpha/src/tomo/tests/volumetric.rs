@@ -197,7 +197,8 @@ fn the_halves_of_an_offset_detector_join_where_the_axis_leans_or_wobbles() {
 #[test]
 fn a_tilt_does_not_shade_the_slices_of_an_offset_detector() {
     let detector = [56, 40];
-    let ball = [([0.0; 3], 24.0, 1.0)];
+    let size = 12.0;
+    let body = [([0.0; 3], size, 1.0)];
     let far_cone = |angles: &[f64]| Geometry::cone(angles, detector, 900.0, 900.0);
     let vectors_of = |geometry: &Geometry| -> Vec<[f64; 12]> {
         let of_view = |view| std::array::from_fn(|at| geometry.vectors_of(view)[at / 3][at % 3]);
@@ -207,18 +208,20 @@ fn a_tilt_does_not_shade_the_slices_of_an_offset_detector() {
     for (upright, degrees) in [
         (far_cone(&turn).center(8.3), 2.0),
         (Geometry::parallel(&turn, detector).center(32.6), -2.0),
-        // The ball is within the overlap of this incomplete turn.
+        // The body is within the overlap of this incomplete turn.
         (Geometry::cone(&turn[..70], [56, 64], 900.0, 900.0).center(26.0), 2.0),
     ] {
         let tilted = upright.detector_tilts(f64::to_radians(degrees), 0.0, 0.0).size(30).slices(34);
         assert_eq!(tilted.warnings(false), [""; 0]);
         let shape = [tilted.rows, tilted.columns];
-        let projections = integrals_of(&ball, &vectors_of(&tilted), tilted.is_fan(), shape, chord);
+        let projections = integrals_of(&body, &vectors_of(&tilted), tilted.is_fan(), shape, through_gaussian);
         for device in few_devices() {
             let volume = reconstruct(&device, &tilted, &fbp(), &projections);
-            let inside =
-                places(tilted.volume_shape(), 0.0).zip(volume).filter(|(place, _)| place.length() < 17.0);
-            let worst = inside.map(|(_, value)| (value - 1.0).abs()).fold(0.0, f32::max);
+            let error = |(place, value): (DVec3, f32)| {
+                f64::from(value) - (-place.length_squared() / (size * size)).exp()
+            };
+            let worst =
+                places(tilted.volume_shape(), 0.0).zip(volume).map(error).map(f64::abs).fold(0.0, f64::max);
             assert!(worst < 0.01, "{device:?}, centre {}: {worst}", tilted.axis_column());
         }
     }

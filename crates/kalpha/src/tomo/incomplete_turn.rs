@@ -15,7 +15,7 @@ use super::geometry::TurnedView;
 use super::weights::rise;
 
 /// The widest step between the copies in a gap.
-const COPY_STEP: f64 = 1f64.to_radians();
+const WIDEST_COPY_STEP: f64 = 1f64.to_radians();
 /// Over this angle beside a gap, a view hands its lines over to the opposite views.
 const TAPER: f64 = 2f64.to_radians();
 /// The widest step at which weights are sampled across the angle that a view covers.
@@ -78,7 +78,7 @@ impl Geometry {
         }
         let gaps = Coverage::of_turn(self.angles()).wedges.len();
         let fewest_gaps = if self.overlap().is_some() { 1 } else { 2 };
-        (gaps >= fewest_gaps).then(|| IncompleteTurn::new(self.angles()))
+        (gaps >= fewest_gaps).then(|| IncompleteTurn::new(self.angles(), self.columns))
     }
 
     /// Whether filtered backprojection completes a turn with gaps.
@@ -93,11 +93,15 @@ impl Geometry {
 }
 
 /// The copies that fill a wedge. Each is of the nearer of the views at the wedge's ends.
-fn copies_in(wedge: &Wedge, angles: &[f64]) -> impl Iterator<Item = TurnedView> + use<> {
+///
+/// They have the step of the views beside the wedge, since a coarser one would leave streaks. But they need not be closer
+/// than the step that moves the far end of a row of `columns` by a pixel.
+fn copies_in(wedge: &Wedge, angles: &[f64], columns: usize) -> impl Iterator<Item = TurnedView> + use<> {
     let Wedge { view_before, view_after, .. } = *wedge;
     let between = (angles[view_after] - angles[view_before]).rem_euclid(TAU);
-    // An odd number of steps leaves no copy midway, and the factor keeps rounding from adding steps.
-    let steps = (0.999 * between / COPY_STEP).ceil() as u32 | 1;
+    let measured_step = between - Gap::of(wedge).length;
+    let step = measured_step.max(1.0 / columns as f64).min(WIDEST_COPY_STEP);
+    let steps = (between / step).round() as u32;
     (1..steps).map(move |step| {
         let angle = between * f64::from(step) / f64::from(steps);
         match 2 * step < steps {
@@ -108,7 +112,7 @@ fn copies_in(wedge: &Wedge, angles: &[f64]) -> impl Iterator<Item = TurnedView> 
 }
 
 impl IncompleteTurn {
-    fn new(measured: &[f64]) -> Self {
+    fn new(measured: &[f64], columns: usize) -> Self {
         let mut angles: Vec<_> = measured.iter().map(|angle| angle.rem_euclid(TAU)).collect();
         let mut gaps = Vec::new();
         let mut copies = Vec::new();
@@ -121,7 +125,7 @@ impl IncompleteTurn {
             }
             for wedge in &wedges {
                 gaps.push(Gap::of(wedge));
-                for copy in copies_in(wedge, &angles) {
+                for copy in copies_in(wedge, &angles, columns) {
                     angles.push(angles[copy.view] + copy.angle);
                     copies.push(copy);
                 }

@@ -1,19 +1,19 @@
 //! Shears the frames of a tilted offset detector, so that filtered backprojection filters along the orbit.
 //!
 //! Filtering along tilted rows makes an error that cancels between opposite rays only where both count alike. On an offset
-//! detector they do not, and the slices would be shaded. A *level* row runs along the orbit. It has the detector's columns,
-//! and crosses the measured row of the same number at the axis.
+//! detector they do not, and the slices would be shaded. A *level* row runs along the orbit. It crosses the measured row of
+//! the same number at the axis, and has the axis in the same column as every other level row.
 
 use std::ops::Range;
 
 use super::Geometry;
 use crate::device::Footprint;
 use crate::ops::HeldRows;
-use crate::ops::shear::Shear;
+use crate::ops::shear::{Shear, ViewShear};
 use crate::{Array, Device, Result};
 
 /// Rows with less slope than this, which is 0.03 degrees, are filtered as they are. They shade a slice by about 0.2%.
-const LEAST_SLOPE: f64 = 5e-4;
+const LEAST_SLOPE: f32 = 5e-4;
 /// The rows that cubic interpolation reads on each side of a place.
 const TAP_ROWS: usize = 2;
 
@@ -21,8 +21,7 @@ const TAP_ROWS: usize = 2;
 pub(crate) struct Levelling {
     /// The geometry whose detector has the level rows.
     pub geometry: Geometry,
-    /// For each view, the measured rows that a level row crosses from one column to the next.
-    slopes: Vec<f64>,
+    shears: Vec<ViewShear>,
     /// The column of the axis.
     pivot: f64,
     /// The measured rows before its own that a level row is made from.
@@ -38,19 +37,19 @@ impl Levelling {
             return None;
         }
         let orbit = geometry.orbit().filter(|orbit| orbit.overlap().is_some())?;
-        let slopes = geometry.orbit_slopes();
-        if slopes.iter().all(|slope| slope.abs() < LEAST_SLOPE) {
+        let pivot = orbit.axis_column();
+        let shears = geometry.levelling_shears(pivot);
+        if shears.iter().all(|shear| shear.slope.abs() < LEAST_SLOPE) {
             return None;
         }
-        let pivot = orbit.axis_column();
         let ends = [-pivot, (geometry.columns - 1) as f64 - pivot];
-        let shifts = slopes.iter().flat_map(|slope| ends.map(|end| slope * end));
+        let shifts = shears.iter().flat_map(|shear| ends.map(|end| f64::from(shear.slope) * end));
         let reach = |sign: f64| shifts.clone().map(|shift| sign * shift).fold(0.0, f64::max).ceil() as usize;
         Some(Self {
-            geometry: geometry.sheared(&slopes, pivot),
+            geometry: geometry.sheared(&shears, pivot),
             rows_before: reach(-1.0) + TAP_ROWS,
             rows_after: reach(1.0) + TAP_ROWS,
-            slopes,
+            shears,
             pivot,
         })
     }
@@ -63,7 +62,7 @@ impl Levelling {
 
     /// The shape of an array with this many rows of all views.
     fn shape(&self, rows: usize) -> [usize; 3] {
-        [self.slopes.len(), rows, self.geometry.columns]
+        [self.shears.len(), rows, self.geometry.columns]
     }
 
     /// The measured rows that must be held while `batch` rows come at a time.
@@ -89,15 +88,14 @@ pub(super) struct Leveller {
 impl Leveller {
     pub fn footprint(levelling: &Levelling, batch: usize) -> Footprint {
         let [views, rows, columns] = levelling.shape(levelling.window_rows(batch) + batch);
-        Footprint::on_device(&[views, rows * columns + 1, 4])
+        Footprint::on_device(&[views, rows * columns * 4 + size_of::<ViewShear>()])
     }
 
     /// For up to `batch` rows at a time.
     pub fn new(device: &Device, levelling: Levelling, batch: usize) -> Result<Self> {
-        let slopes: Vec<_> = levelling.slopes.iter().map(|&slope| slope as f32).collect();
         let window = Array::zeros(device, &levelling.shape(levelling.window_rows(batch)))?;
         Ok(Self {
-            shear: Shear::new(device, &slopes, levelling.pivot as f32)?,
+            shear: Shear::new(device, &levelling.shears, levelling.pivot as f32)?,
             window: HeldRows { array: window, extent: 0..0 },
             arrived: 0,
             pending: 0..0,

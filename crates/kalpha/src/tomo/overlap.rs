@@ -23,8 +23,11 @@ const LEAST_RADIUS: f64 = 4.0;
 /// The halves are joined only if no gap in the turn is wider than this, in radians. A shorter arc is half a turn
 /// with some views to spare.
 const WIDEST_GAP: f64 = 135.01f64.to_radians();
-/// Over this many columns at each end of the overlap, a ray ceases to stand in for an opposite that was not measured.
-const REDUNDANCY_TAPER: f64 = 3.0;
+/// Over this share of the detector at each end of the overlap, a ray ceases to stand in for an opposite that was not
+/// measured. A steeper change leaves a ring, since the views sample it too coarsely.
+const REDUNDANCY_TAPER: f64 = 1.0 / 32.0;
+/// The fewest columns of that taper.
+const LEAST_REDUNDANCY_TAPER: f64 = 4.0;
 /// With fewer views than this, a scan never counts as a turn.
 const FEWEST_VIEWS: usize = 9;
 /// The samples for each column in a [`Profile`] that all views share.
@@ -188,7 +191,9 @@ impl Overlap {
 
     /// How far a ray can stand in for its opposite: 1 within the overlap, and 0 from the detector's edge on.
     pub(super) fn redundancy(&self, columns_from_axis: f64) -> f64 {
-        rise((self.radius - 0.5 - columns_from_axis.abs()) / REDUNDANCY_TAPER)
+        let to_edge = self.radius - 0.5;
+        let taper = (REDUNDANCY_TAPER * self.columns).max(LEAST_REDUNDANCY_TAPER).min(to_edge).max(1e-3);
+        rise((to_edge - columns_from_axis.abs()) / taper)
     }
 
     fn weight_at(&self, columns_from_axis: f64) -> f64 {

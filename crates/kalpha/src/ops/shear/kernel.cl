@@ -1,16 +1,29 @@
+typedef struct {
+    float slope;
+    float lean;
+    float first_shift;
+} ViewShear;
+
 // A group takes one line.
 __kernel GROUP_SIZE(THREADS) void shear(
-    __global const float* restrict source, __global float* restrict target, __global const float* restrict slopes,
+    __global const float* restrict source, __global float* restrict target, __global const ViewShear* restrict shears,
     uint capacity, uint top, uint bottom, uint first, uint rows, uint height, uint columns, float pivot) {
     const uint view = get_group_id(0) / rows, row = first + get_group_id(0) % rows;
     __global const float* frame = source + (ulong)view * capacity * columns;
+    const ViewShear own = shears[view];
+    const float along = own.first_shift + own.lean * row;
     for (uint column = get_local_id(0); column < columns; column += THREADS) {
-        const float shift = slopes[view] * (column - pivot);
         float sum = 0.0f;
+        for (int j = 0; j < 4; j++) {
+            const int from_column = clamp((int)column + (int)floor(along) + j - 1, 0, (int)columns - 1);
+            const float down = own.slope * (from_column - pivot);
+            float level = 0.0f;
 #pragma unroll
-        for (int tap = 0; tap < 4; tap++) {
-            const uint from = clamp((int)row + (int)floor(shift) + tap - 1, (int)top, (int)bottom - 1);
-            sum += cubic(tap, shift - floor(shift)) * frame[(ulong)(from % capacity) * columns + column];
+            for (int i = 0; i < 4; i++) {
+                const uint from_row = clamp((int)row + (int)floor(down) + i - 1, (int)top, (int)bottom - 1);
+                level += cubic(i, down - floor(down)) * frame[(ulong)(from_row % capacity) * columns + from_column];
+            }
+            sum += cubic(j, along - floor(along)) * level;
         }
         target[((ulong)view * height + row - first) * columns + column] = sum;
     }

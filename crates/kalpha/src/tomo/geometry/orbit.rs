@@ -8,6 +8,7 @@ use std::f64::consts::{PI, TAU};
 use glam::DVec3;
 
 use super::Geometry;
+use crate::ops::shear::ViewShear;
 use crate::ops::volumetric::Pose;
 
 /// How far a source may stray from its circle, as a share of the radius. It also bounds, in radians, how far the
@@ -40,6 +41,10 @@ struct CircleView {
     roll: f64,
     /// The rows that a line along the orbit crosses from one column to the next.
     slope: f64,
+    /// The row in which the axis is seen in that `column`, counted from the detector's middle.
+    row: f64,
+    /// The columns that the image of the axis crosses from one row to the next.
+    axis_lean: f64,
 }
 
 impl CircleView {
@@ -63,6 +68,8 @@ impl CircleView {
             density: pose.slopes(on_axis)[0].dot(tangent),
             roll: across.normalize().dot(across_orbit),
             slope: -across.dot(across_orbit) / down.dot(across_orbit),
+            row: pose.pixel(on_axis).y,
+            axis_lean: pose.slopes(on_axis)[0].z / pose.slopes(on_axis)[1].z,
         }
     }
 }
@@ -88,9 +95,18 @@ impl Geometry {
         }
     }
 
-    /// For each view, the rows that a line along the orbit crosses from one column to the next. Rays must cross slices.
-    pub(crate) fn orbit_slopes(&self) -> Vec<f64> {
-        self.circle_views().map(|view| view.slope).collect()
+    /// For each view, the shears about the column `pivot` after which the rows run along the orbit, and the axis is seen
+    /// in that column. Rays must cross slices.
+    pub(crate) fn levelling_shears(&self, pivot: f64) -> Vec<ViewShear> {
+        let [middle_row, middle_column] = [self.rows, self.columns].map(|count| (count as f64 - 1.0) / 2.0);
+        let of_view = |view: CircleView| {
+            let from_pivot = middle_column + view.column - pivot;
+            let level_row = middle_row + view.row - view.slope * from_pivot;
+            let lean = view.axis_lean / (1.0 - view.slope * view.axis_lean);
+            let first_shift = from_pivot - lean * level_row;
+            ViewShear { slope: view.slope as f32, lean: lean as f32, first_shift: first_shift as f32 }
+        };
+        self.circle_views().map(of_view).collect()
     }
 
     /// The geometry at angles whose rays have the same weights in filtered backprojection, if there is one.

@@ -6,6 +6,7 @@ use glam::DVec3;
 
 use super::Geometry;
 use super::kind::{CircleBeam, Distances, Kind, Rays};
+use crate::ops::shear::ViewShear;
 use crate::ops::volumetric::{Pose, Rig};
 
 /// The settings that a geometry has only if its rays cross slices. Angles are in radians.
@@ -225,15 +226,18 @@ impl Geometry {
         }
     }
 
-    /// This geometry with a sheared detector, and the same volume. Each view's new rows cross `slopes` of the old ones from
-    /// one column to the next, and meet the old rows of their own numbers in the column `pivot`.
-    pub(crate) fn sheared(&self, slopes: &[f64], pivot: f64) -> Self {
+    /// The geometry of the frames after these `shears` about the column `pivot`. It has the same volume.
+    pub(crate) fn sheared(&self, shears: &[ViewShear], pivot: f64) -> Self {
         let pivot_to_middle = (self.columns as f64 - 1.0) / 2.0 - pivot;
-        let sheared_view = |(view, &slope): (usize, &f64)| {
+        let sheared_view = |(view, shear): (usize, &ViewShear)| {
             let [source, middle, across, down] = self.vectors_of(view);
-            flattened([source, middle + slope * pivot_to_middle * down, across + slope * down, down])
+            let [slope, lean, first_shift] = [shear.slope, shear.lean, shear.first_shift].map(f64::from);
+            let across = across + slope * down;
+            let middle =
+                middle + slope * pivot_to_middle * down + (first_shift + lean * self.middle_row()) * across;
+            flattened([source, middle, across, down + lean * across])
         };
-        let vectors = slopes.iter().enumerate().map(sheared_view).collect();
+        let vectors = shears.iter().enumerate().map(sheared_view).collect();
         let rays = if self.is_fan() { Rays::Divergent } else { Rays::Parallel };
         let [voxel_width, voxel_height] = self.voxel();
         let middle = self.volume_middle();

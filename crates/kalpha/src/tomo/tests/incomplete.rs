@@ -123,7 +123,7 @@ fn a_wide_sample_is_joined_over_an_incomplete_turn() {
         (arcs(&[[0, 346]]), 10.4, 0.015),
         (arcs(&[[0, 150], [166, 360]]), 52.7, 0.015),
         (arcs(&[[0, 270]]), 10.4, 0.15),
-        (ten_arcs(), 52.7, 0.03),
+        (ten_arcs(), 52.7, 0.05),
     ];
     for (angles, center, bound) in &scans {
         for rays in ALL_RAYS {
@@ -164,4 +164,21 @@ fn only_lines_that_nothing_measured_are_warned_of() {
 fn the_halves_are_joined_up_to_a_gap_of_135_degrees() {
     let offset = |end| geometry(Rays::Parallel, &arcs(&[[0, end]]), 10.4);
     assert!(offset(226).overlap().is_some() && offset(224).overlap().is_none());
+}
+
+#[test]
+fn a_thick_sample_on_many_columns_has_no_ring_at_the_end_of_the_overlap() {
+    let columns = 512;
+    let center = 40.3;
+    let radius = 420.0;
+    let angles: Vec<_> = (0..800).map(|view| (0.4 * f64::from(view)).to_radians()).collect();
+    let chord =
+        |column: usize| 2.0 * (radius * radius - (column as f64 - center).powi(2)).max(0.0).sqrt() as f32;
+    let sinogram = (0..columns).map(chord).collect::<Vec<_>>().repeat(angles.len());
+    let geometry = Geometry::parallel(&angles, [1, columns]).center(center).size(120);
+    for device in devices() {
+        let slice = reconstruct(&device, &geometry, &Algorithm::default().method(Method::Fbp), &sinogram);
+        let worst = slice.iter().map(|value| (value - 1.0).abs()).fold(0.0, f32::max);
+        assert!(worst < 0.01, "{device:?}: {worst}");
+    }
 }

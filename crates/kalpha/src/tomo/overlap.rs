@@ -4,6 +4,8 @@
 //! weights rise smoothly across the columns where the halves overlap, so that every line counts equally.
 //! `incomplete_turn` changes these weights where views are missing.
 
+use std::f64::consts::TAU;
+
 use glam::DVec3;
 
 use super::Geometry;
@@ -193,7 +195,9 @@ impl Overlap {
     pub(super) fn redundancy(&self, columns_from_axis: f64) -> f64 {
         let to_edge = self.radius - 0.5;
         let taper = (REDUNDANCY_TAPER * self.columns).max(LEAST_REDUNDANCY_TAPER).min(to_edge).max(1e-3);
-        rise((to_edge - columns_from_axis.abs()) / taper)
+        let share = ((to_edge - columns_from_axis.abs()) / taper).clamp(0.0, 1.0);
+        // Unlike `rise`, this step has a continuous curvature, so the pixels sample it with far less aliasing.
+        share - (TAU * share).sin() / TAU
     }
 
     fn weight_at(&self, columns_from_axis: f64) -> f64 {

@@ -274,7 +274,8 @@ fn a_missing_wedge_and_an_offset_axis_are_warned_of() {
         Geometry::parallel(&full_turn[..views], [1, 100]).center(center).warnings(false).concat()
     };
     assert!(
-        warnings(90, 9.5).contains("within 10 pixels") && warnings(100, 2.0).contains("only 5.0 columns")
+        warnings(90, 9.5).contains("no line over 10 pixels")
+            && warnings(100, 2.0).contains("only 5.0 columns")
     );
     assert_eq!(warnings(100, 9.5), "");
 }

@@ -246,8 +246,10 @@ def correct(
         centre to spare a tube or a wire about the axis. It finds that unless `center` gives it, and warns if it cannot.
     delta_beta, energy, distance, pixel_size
         Paganin's phase retrieval, with keV and metres. The last three default to what the scan states.
-    tilt, center
+    tilt
         Turn the views so that an axis with this tilt, in radians, is upright.
+    center
+        The axis's column, for `rings`, `tilt`, and `delta_beta` in a wide scan. It is found if it is needed and not given.
     hardening
         ``(a1, a2, ...)``: a line integral p becomes a1 p + a2 p² + ...
     scratch
@@ -255,11 +257,9 @@ def correct(
     """
     check("correct", keywords, CorrectionKeywords)
     removes_rings = str(keywords.get("rings")).lower() != "none"
-    uses_axis = removes_rings or keywords.get("tilt") is not None
-    if keywords.get("center") is not None and not uses_axis:
-        raise ArgumentError("of the corrections, only `rings` and `tilt` use `center`. Leave it out")
-    idle = [name for name in _OF_THE_BEAM if keywords.get(name) is not None]
-    if idle and not uses_axis and keywords.get("delta_beta") is None:
+    uses_axis = removes_rings or keywords.get("tilt") is not None or keywords.get("delta_beta") is not None
+    idle = [name for name in ("center", *_OF_THE_BEAM) if keywords.get(name) is not None]
+    if idle and not uses_axis:
         raise ArgumentError(
             f"of the corrections, only `rings`, `tilt` and `delta_beta` use `{idle[0]}`. Leave it out"
         )

@@ -12,7 +12,7 @@ use super::setup::Setup;
 use super::{ReconOptions, Report, find_center};
 use crate::error::{ErrorKind, Result, error};
 use crate::stream::Watcher;
-use crate::{Array, Device, Output, Progress, Rings, Scan};
+use crate::{Array, Device, Geometry, Output, Progress, Rings, Scan};
 
 /// The warning of a ring filter that runs without the rotation axis.
 const NO_CENTER_FOR_RINGS: &str = "no centre was found, so the ring filter may take a thin wire or tube about the axis for a stripe, and may leave blurred stripes. Give --center";
@@ -97,8 +97,8 @@ impl Reconstructor {
     }
 
     /// Runs only the corrections, and gives the line integrals that would be reconstructed, as `[view, row, column]`, on the
-    /// host or on the first device. Options for later steps have no effect. The centre is found only for a tilt, which
-    /// needs it, and for a ring filter, which does without one that cannot be found.
+    /// host or on the first device. Options for later steps have no effect. The centre is found for a tilt, which needs it. It
+    /// is also found for a ring filter, and for phase retrieval in what may be a wide scan, which do without one that cannot be found.
     #[doc(hidden)]
     pub fn correct_into(
         &mut self,
@@ -108,12 +108,14 @@ impl Reconstructor {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
         let needs_center = options.tilt != 0.0 || options.finds_tilt;
-        let seeks_center_for_rings = options.rings != Rings::None
+        let turn = Geometry::parallel(scan.angles(), [1, 1]).lamino(options.beam.lamino);
+        let may_be_continued = options.delta_beta.is_some() && turn.can_join_halves();
+        let removes_rings = options.rings != Rings::None;
+        let seeks_center = (removes_rings || may_be_continued)
             && options.center.is_none()
             && !needs_center
             && scan.vectors.is_empty();
-        let center =
-            if seeks_center_for_rings { self.center_if_found(scan, options)? } else { options.center };
+        let center = if seeks_center { self.center_if_found(scan, options)? } else { options.center };
         let hints = JobHints { leaves_center_unknown: !needs_center, ..JobHints::default() };
         let options = ReconOptions {
             center,
@@ -132,9 +134,9 @@ impl Reconstructor {
             let mut report = output::corrected_views(job, &mut attenuation, progress)?;
             let about_slices = job.setup.geometry.warnings(false);
             report.warnings.retain(|warning| !about_slices.contains(warning));
-            report
-                .warnings
-                .extend((seeks_center_for_rings && center.is_none()).then(|| NO_CENTER_FOR_RINGS.into()));
+            report.warnings.extend(
+                (seeks_center && removes_rings && center.is_none()).then(|| NO_CENTER_FOR_RINGS.into()),
+            );
             Ok((attenuation, Report { shape, ..report }))
         })
     }

@@ -4,7 +4,9 @@
 //! - The choices: `method` names the methods, and `algorithm` checks their options against a geometry.
 //! - The entry points: `plan` reconstructs, and `projector` projects and backprojects.
 //! - Filtered backprojection: `direct` for separate slices, and `fdk` where rays cross slices. Both use `filter`,
-//!   `spectra`, and the weights of `weights`, `coverage` and `overlap`.
+//!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`. `levelling` makes
+//!   the rows of a tilted offset detector run along the orbit, and `summed_views` lists what `fdk` sums.
+//! - `opposites` finds the views that measured a ray from the other side.
 //! - Iterative methods: `solvers`, with `mask`.
 //! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
 //! - `warnings` says what a geometry will do to the slices.
@@ -17,14 +19,18 @@ mod direct;
 mod fdk;
 mod filter;
 mod geometry;
+mod incomplete_turn;
+mod levelling;
 mod mask;
 mod method;
+mod opposites;
 mod overlap;
 mod plan;
 mod projector;
 mod solvers;
 mod spectra;
 mod split;
+mod summed_views;
 #[cfg(test)]
 mod tests;
 mod warnings;
@@ -38,6 +44,7 @@ pub(crate) use blocks::{Blocks, Portion, halvings};
 pub(crate) use fdk::rows_for;
 pub use geometry::Geometry;
 pub(crate) use geometry::MOST_VIEWS;
+pub(crate) use levelling::Levelling;
 pub use mask::Mask;
 pub use method::{Filter, Method, Start};
 pub use plan::ReconPlan;
@@ -45,3 +52,4 @@ pub use projector::{Projector, ProjectorKind};
 pub use solvers::{Iteration, Solution};
 pub(crate) use solvers::{Parked, Tally};
 pub(crate) use split::Split;
+pub(crate) use summed_views::SummedViews;

@@ -81,7 +81,7 @@ pub(super) fn place(
 }
 
 /// Whether the detector sees the sample farther from the axis than a slice as wide as the detector reaches.
-fn is_sample_cropped(scan: &Scan, geometry: &Geometry, axis: Axis) -> bool {
+pub(super) fn is_sample_cropped(scan: &Scan, geometry: &Geometry, axis: Axis) -> bool {
     let Some(center) = axis.center.filter(|_| geometry.is_level() && center_is_off_middle(scan, axis)) else {
         return false;
     };

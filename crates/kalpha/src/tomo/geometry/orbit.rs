@@ -8,6 +8,7 @@ use std::f64::consts::{PI, TAU};
 use glam::DVec3;
 
 use super::Geometry;
+use crate::ops::shear::ViewShear;
 use crate::ops::volumetric::Pose;
 
 /// How far a source may stray from its circle, as a share of the radius. It also bounds, in radians, how far the
@@ -15,7 +16,8 @@ use crate::ops::volumetric::Pose;
 const MOST_STRAY: f64 = 0.01;
 /// The share of the detector's height and width by which the image of the axis may move.
 const MOST_DRIFT: f64 = 0.05;
-/// The sine of the largest allowed angle between the rows and the orbit. Rows are filtered as if it were 0.
+/// The sine of the largest allowed angle between the rows and the orbit. The rows of a centred detector are filtered as
+/// if it were 0.
 const MOST_ROLL: f64 = 0.04;
 
 /// The measures of one view, as if it were on a circle. Parallel beam counts as coming from a source one unit
@@ -37,11 +39,17 @@ struct CircleView {
     density: f64,
     /// The sine of the angle between the rows and the orbit.
     roll: f64,
+    /// The rows that a line along the orbit crosses from one column to the next.
+    slope: f64,
+    /// The row in which the axis is seen in that `column`, counted from the detector's middle.
+    row: f64,
+    /// The columns that the image of the axis crosses from one row to the next.
+    axis_lean: f64,
 }
 
 impl CircleView {
     fn new(is_cone: bool, vectors: [DVec3; 4]) -> Self {
-        let [source, middle, across, _] = vectors;
+        let [source, middle, across, down] = vectors;
         let pose = Pose::new(is_cone, vectors);
         let ray = if is_cone { middle - source } else { source }.normalize();
         let source = if is_cone { source } else { -ray };
@@ -49,6 +57,7 @@ impl CircleView {
         // The point of the axis that the ray passes, seen from above.
         let on_axis = DVec3::Z
             * (source.z - ray.z * source.truncate().dot(ray.truncate()) / ray.truncate().length_squared());
+        let across_orbit = tangent.cross(on_axis - source).normalize();
         Self {
             angle: tangent.y.atan2(tangent.x),
             radius: source.truncate().length(),
@@ -57,7 +66,10 @@ impl CircleView {
             column: pose.pixel(on_axis).x,
             level_row: pose.pixel(DVec3::Z * source.z).y,
             density: pose.slopes(on_axis)[0].dot(tangent),
-            roll: across.normalize().dot(tangent.cross(on_axis - source).normalize()),
+            roll: across.normalize().dot(across_orbit),
+            slope: -across.dot(across_orbit) / down.dot(across_orbit),
+            row: pose.pixel(on_axis).y,
+            axis_lean: pose.slopes(on_axis)[0].z / pose.slopes(on_axis)[1].z,
         }
     }
 }
@@ -75,12 +87,26 @@ fn is_steady(views: &[CircleView], measure: fn(&CircleView) -> f64, tolerance: f
 
 impl Geometry {
     /// The sine of the largest angle between the rows and the orbit. It is 0 unless rays cross slices.
-    pub(crate) fn roll(&self) -> f64 {
+    fn roll(&self) -> f64 {
         if self.has_volumetric_vectors() {
             self.circle_views().map(|view| view.roll.abs()).fold(0.0, f64::max)
         } else {
             self.space.as_ref().map_or(0.0, |space| space.tilts[0].sin().abs())
         }
+    }
+
+    /// For each view, the shears about the column `pivot` after which the rows run along the orbit, and the axis is seen
+    /// in that column. Rays must cross slices.
+    pub(crate) fn levelling_shears(&self, pivot: f64) -> Vec<ViewShear> {
+        let [middle_row, middle_column] = [self.rows, self.columns].map(|count| (count as f64 - 1.0) / 2.0);
+        let of_view = |view: CircleView| {
+            let from_pivot = middle_column + view.column - pivot;
+            let level_row = middle_row + view.row - view.slope * from_pivot;
+            let lean = view.axis_lean / (1.0 - view.slope * view.axis_lean);
+            let first_shift = from_pivot - lean * level_row;
+            ViewShear { slope: view.slope as f32, lean: lean as f32, first_shift: first_shift as f32 }
+        };
+        self.circle_views().map(of_view).collect()
     }
 
     /// The geometry at angles whose rays have the same weights in filtered backprojection, if there is one.
@@ -93,6 +119,11 @@ impl Geometry {
         let orbit = self.mean_circle(&views);
         let is_axis_on_detector = (-0.5..=self.columns as f64 - 0.5).contains(&orbit.axis_column());
         (self.is_circle(&views) && is_axis_on_detector).then_some(orbit)
+    }
+
+    /// 1 if the orbit's angles grow as the views turn about z, and -1 if the orbit is their mirror image.
+    pub(super) fn orbit_sense(&self) -> f64 {
+        self.circle_views().map(|view| view.density).sum::<f64>().signum()
     }
 
     fn circle_views(&self) -> impl Iterator<Item = CircleView> {

@@ -6,6 +6,7 @@ use glam::DVec3;
 
 use super::Geometry;
 use super::kind::{CircleBeam, Distances, Kind, Rays};
+use crate::ops::shear::ViewShear;
 use crate::ops::volumetric::{Pose, Rig};
 
 /// The settings that a geometry has only if its rays cross slices. Angles are in radians.
@@ -28,6 +29,11 @@ pub(super) struct Space {
 /// Rotates two perpendicular axes in their plane, the first towards the second.
 fn rotate([first, second]: [DVec3; 2], angle: f64) -> [DVec3; 2] {
     [first * angle.cos() + second * angle.sin(), second * angle.cos() - first * angle.sin()]
+}
+
+/// The four vectors of a view, as the 12 numbers that [`Geometry::cone_vectors`] takes.
+pub(super) fn flattened(vectors: [DVec3; 4]) -> [f64; 12] {
+    std::array::from_fn(|at| vectors[at / 3][at % 3])
 }
 
 impl Geometry {
@@ -218,6 +224,30 @@ impl Geometry {
             shape: self.volume_shape(),
             aspects: steps.abs() / steps.x,
         }
+    }
+
+    /// The geometry of the frames after these `shears` about the column `pivot`. It has the same volume.
+    pub(crate) fn sheared(&self, shears: &[ViewShear], pivot: f64) -> Self {
+        let pivot_to_middle = (self.columns as f64 - 1.0) / 2.0 - pivot;
+        let sheared_view = |(view, shear): (usize, &ViewShear)| {
+            let [source, middle, across, down] = self.vectors_of(view);
+            let [slope, lean, first_shift] = [shear.slope, shear.lean, shear.first_shift].map(f64::from);
+            let across = across + slope * down;
+            let middle =
+                middle + slope * pivot_to_middle * down + (first_shift + lean * self.middle_row()) * across;
+            flattened([source, middle, across, down + lean * across])
+        };
+        let vectors = shears.iter().enumerate().map(sheared_view).collect();
+        let rays = if self.is_fan() { Rays::Divergent } else { Rays::Parallel };
+        let [voxel_width, voxel_height] = self.voxel();
+        let middle = self.volume_middle();
+        Self::new(Kind::SpaceVectors { vectors, rays }, [self.rows, self.columns])
+            .slice_shape(self.shape())
+            .slices(self.depth())
+            .voxel_size_xy(voxel_width, voxel_height)
+            .voxel_size_z(self.voxel_depth())
+            .offset_xy(middle.x, middle.y)
+            .offset_z(middle.z)
     }
 
     /// This geometry with only a range of slices and a range of detector rows. The slices may lie beyond the

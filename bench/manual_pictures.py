@@ -62,8 +62,8 @@ def transmission(rows: int) -> Floats:
     return np.asarray(RANDOM.poisson(photons * np.exp(-ATTENUATION * thickness)) / photons, float)
 
 
-def reconstruct(sinogram: Floats, center: float) -> Floats:
-    flags = f"--data transmission --sinograms --angles 0:180 --center {center}"
+def reconstruct(sinogram: Floats, center: float, span: float = 180) -> Floats:
+    flags = f"--data transmission --sinograms --angles 0:{span} --center {center} --ignore angles"
     return run("recon", sinogram, flags).reshape(SIDE, SIDE)
 
 
@@ -118,6 +118,9 @@ def main() -> None:
 
     trials = [(f"Centre {center}", reconstruct(sinogram, center)) for center in CENTER + np.array([-3, 0, 3])]
     draw("center", trials, [slice_limits] * len(trials))
+
+    spans = [(f"--angles 0:{span}", reconstruct(sinogram, CENTER, span)) for span in (180, 198, 360)]
+    draw("checks", spans, [slice_limits] * len(spans))
 
     draw_cone()
     draw_one_liners(image)

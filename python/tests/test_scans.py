@@ -128,8 +128,11 @@ def test_wrong_values_are_refused_or_warned_of(device):
     with pytest.raises(kalpha.InputError, match="absent.h5"):
         kalpha.open_scan("absent.h5")
     for no_attenuation in [np.exp(-spoilt), counts()[0].astype("f4")]:
-        with pytest.warns(kalpha.KalphaWarning, match="data=") as caught:
+        with pytest.raises(kalpha.InputError, match="data="):
             kalpha.reconstruct(no_attenuation, **given)
+        with pytest.warns(kalpha.KalphaWarning, match="data=") as caught:
+            kalpha.reconstruct(no_attenuation, ignore="air-level", **given)
+
         assert caught[0].filename == __file__
     spoilt[7, 1, 30] = np.nan
     with pytest.raises(kalpha.InputError, match="view 7"):

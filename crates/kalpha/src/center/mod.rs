@@ -126,6 +126,7 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
     let sharpest = sharpness::around(&sinograms, pooled(&mirrored).map_or(rough, |guess| guess.value), host)?;
     let methods = METHODS.into_iter().zip([&mirrored, &sharpest, &centroids]);
     let mut votes: Vec<_> = methods.filter_map(|(name, rows)| Some((name, pooled(rows)?))).collect();
+    let is_single = votes.len() == 1;
     let least_deviation = votes.iter().map(|(_, guess)| guess.deviation).fold(f64::MAX, f64::min);
     votes.retain(|(_, guess)| guess.deviation <= (FAR_VAGUER * least_deviation).max(HARMLESS));
     let (names, guesses): (Vec<_>, Vec<_>) = votes.into_iter().unzip();
@@ -159,9 +160,7 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
             .map(|of| hundredths((of.center - whole.value).abs()))
             .fold(uncertainty, f64::max);
         warnings.push(format!("the methods disagree on the centre ({}), as when the sample moved or the angles are wrong. Check it with `kalpha center --sweep`", listed()));
-    } else if stated(&whole) > 1.0
-        || guesses.len() == 1 && opposites.is_none_or(|opposites| opposites.pairs() == 1)
-    {
+    } else if stated(&whole) > 1.0 || is_single && opposites.is_none_or(|opposites| opposites.pairs() == 1) {
         warnings.push(format!(
             "the centre is not well confirmed ({}). Check it with `kalpha center --sweep`",
             listed()

@@ -6,6 +6,8 @@
 mod cholesky;
 mod model;
 mod shifts;
+#[cfg(test)]
+mod tests;
 mod windows;
 
 use glam::{DMat3, DVec3};

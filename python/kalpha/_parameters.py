@@ -35,6 +35,8 @@ class SourcesGroup(TypedDict, total=False):
     data: str | None
     sinograms: bool
     orient: str | Sequence[str] | None
+    without_remedy: str | Sequence[str] | None
+
     allow_gaps: bool
     views: slice | None
     air: int | slice | None

@@ -143,6 +143,9 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
         Negates the angles, wherever they come from.
     orient
         Any of ``"transpose"``, ``"flip-rows"`` and ``"flip-columns"``, which are applied to all frames in the order given.
+    without_remedy
+        Any of ``"exposure-times"``, ``"monitor"``, ``"marked-pixels"`` and ``"flats"``, or ``"all"``. What the scan's files
+        hold of these is then not used unasked.
     vectors
         ``[view, 12]`` or a file of that, in place of angles: in voxels, as ASTRA's ``cone_vec`` or ``parallel3d_vec``.
     flats, darks

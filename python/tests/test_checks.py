@@ -15,6 +15,7 @@ def test_wrong_angles_raise_an_error_that_has_the_findings():
         with pytest.raises(kalpha.InputError, match="ignore") as caught:
             function(attenuation(), angles=2 * THETA)
         assert checks_of(caught.value) == ["angles"]
+        assert "angles=np.radians(np.linspace(0, 180, views, endpoint=False))" in str(caught.value)
         assert "--" not in str(caught.value) + caught.value.findings[0].message
         assert checks_of(pickle.loads(pickle.dumps(caught.value))) == ["angles"]
 

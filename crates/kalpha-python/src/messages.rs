@@ -55,6 +55,10 @@ fn leading_word(text: &str) -> &str {
 
 /// Adds the keyword for a flag, with its value if that is the next word of `rest`. Gives what is left of `rest`.
 fn push_keyword<'a>(spelt: &mut String, key: &str, rest: &'a str) -> &'a str {
+    if let Some((call, rest)) = even_angles(rest).filter(|_| key == "angles") {
+        *spelt += &call;
+        return rest;
+    }
     let renamed = RENAMED.iter().find(|&&(flag, _)| flag == key);
     let keyword = renamed.map_or_else(|| key.replace('-', "_"), |&(_, keyword)| keyword.into());
     let syntax = parameters::find(key).map(|parameter| &parameter.syntax);
@@ -70,4 +74,15 @@ fn push_keyword<'a>(spelt: &mut String, key: &str, rest: &'a str) -> &'a str {
     let is_switch = syntax.map_or(OTHER_SWITCHES.contains(&key), |syntax| syntax.value_name.is_none());
     *spelt += &if is_switch { format!("{keyword}=True") } else { format!("`{keyword}`") };
     rest
+}
+
+/// The keyword for a range such as ` 0:180` or ` 0:180:inclusive` at the start of `text`, and the text after that range.
+fn even_angles(text: &str) -> Option<(String, &str)> {
+    let text = text.strip_prefix(' ')?;
+    let range = text.split([' ', ',']).next()?.trim_end_matches('.');
+    let ends = range.strip_suffix(":inclusive").unwrap_or(range);
+    let (first, last) = ends.split_once(':')?;
+    first.parse::<f64>().and(last.parse::<f64>()).ok()?;
+    let endpoint = if ends == range { ", endpoint=False" } else { "" };
+    Some((format!("angles=np.radians(np.linspace({first}, {last}, views{endpoint}))"), &text[range.len()..]))
 }

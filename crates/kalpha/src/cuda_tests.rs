@@ -25,6 +25,7 @@ fn use_corrections(device: &Device) -> Result<()> {
     Simulation::new([12, 4, 32])?.write(folder.path().join("scan.h5"))?;
     let full_turn = ScanOptions::default().angle_range(0.0, std::f64::consts::TAU, false);
     let options = ReconOptions::default()
+        .ignore(&[crate::Check::Angles])
         .center(9.0)
         .zingers(true)
         .bin(2)

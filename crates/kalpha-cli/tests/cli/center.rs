@@ -43,7 +43,7 @@ fn no_method_misleads_the_centre_of_a_real_scan_that_ends_early() {
     let Some(folder) = test_data("tomography") else { return };
     for views in [120, 170, 175, 178] {
         let found =
-            Place::new().succeed(&format!("center '{}'/tooth.h5 --views 0:{views}", folder.display()));
+            Place::new().succeed(&format!("center '{}/tooth.h5' --views 0:{views}", folder.display()));
         assert!((number(&found, "center") - 295.9).abs() < 0.5, "{found}");
         for estimate in found["estimates"].as_array().unwrap() {
             assert!((number(estimate, "center") - 295.9).abs() < number(estimate, "uncertainty"), "{found}");
@@ -82,7 +82,8 @@ fn real_scans_are_stopped_only_if_they_are_described_wrongly() {
         (format!("{walnut} --reverse"), vec!["rotation-sense"]),
         (format!("{walnut} --orient transpose"), vec!["axis-direction"]),
     ] {
-        let info = place.succeed(&format!("info '{}'/{scan}", folder.display()));
+        let (name, flags) = scan.split_once(' ').unwrap_or((&scan, ""));
+        let info = place.succeed(&format!("info '{}/{name}' {flags}", folder.display()));
         let found: Vec<_> =
             info["findings"].as_array().unwrap().iter().map(|finding| &finding["check"]).collect();
         assert_eq!(found, expected, "{scan}: {info}");

@@ -72,8 +72,15 @@ fn every_option_changes_the_result() {
         ScanFile::new(1).changed(|scan| scan.data.values.iter_mut().for_each(|count| *count *= 0.9)).place();
     let filters =
         ["shepp-logan", "cosine", "hamming", "hann", "parzen"].map(|filter| format!("--filter {filter}"));
-    let others =
-        ["", "--pad zero", "--method fbp", "--angles 0:180:inclusive", "--angles -180:0", "--angle-unit rad"];
+    let others = [
+        "",
+        "--pad zero",
+        "--method fbp",
+        "--angles 0:180:inclusive",
+        "--angles -180:0",
+        "--angle-unit rad --ignore angles",
+        "--reverse",
+    ];
     let volumes: Vec<_> =
         filters.iter().map(String::as_str).chain(others).map(|flags| (flags, place.recon(flags).0)).collect();
     for (place, (flags, volume)) in volumes.iter().enumerate() {
@@ -160,7 +167,7 @@ fn blank_flats_and_dead_pixels_with_read_noise_do_no_harm() {
     let (volume, summary) = spoiled.place().recon("");
     assert!(distance(&volume, &clean) < 1e-4);
     assert_eq!(summary["repaired_pixels"], VIEWS);
-    assert!(summary["warnings"][1].as_str().unwrap().contains("were left out"));
+    assert!(summary["warnings"].to_string().contains("left out"), "{summary}");
 }
 
 #[test]

@@ -9,6 +9,8 @@ use serde_json::Value;
 use crate::support::*;
 
 const RECORD: &str = "out.npy.partial/record.json";
+/// The tests give a half turn the angles of other scans.
+const RECON: &str = "recon scan.h5 -o out.npy --ignore angles";
 const PHASE: &str = "--delta-beta 20 --energy 20keV --distance 50mm --pixel-size 1um";
 
 /// The scan and the settings file of version 1, and the first of two shards of `output` from the folder `work`.
@@ -72,7 +74,7 @@ fn the_work_of_a_newer_version_is_not_dropped_unasked() {
 /// The first of two shards of `out.npy`, whose record is changed to state this `revision` of the algorithms, or none.
 fn begun_with_revision(flags: &str, revision: Option<u32>) -> Place {
     let place = ScanFile::new(4).place();
-    place.succeed(&format!("recon scan.h5 -o out.npy {flags} --shard 0/2"));
+    place.succeed(&format!("{RECON} {flags} --shard 0/2"));
     let mut record: Value = serde_json::from_slice(&fs::read(place.path(RECORD)).unwrap()).unwrap();
     let plan = record["plan"].as_object_mut().unwrap();
     plan.remove("revision").unwrap();
@@ -86,10 +88,11 @@ fn unfinished_work_of_another_algorithm_is_refused_with_the_reason() {
     for (flags, revision, reason) in [
         ("--angles 0:300 --center 9", None, "turn with gaps"),
         (&format!("--angles 0:360 --center 9 {PHASE}"), None, "phase retrieval"),
+        ("--center 22", None, "wide enough"),
         ("--center 9", Some(1000), "newer than this one"),
     ] {
         let place = begun_with_revision(flags, revision);
-        let command = format!("recon scan.h5 -o out.npy {flags}");
+        let command = format!("{RECON} {flags}");
         assert!(place.fail(&command, 1, reason).contains("add --force"));
         place.fail(&format!("{command} --shard 1/2"), 1, reason);
         assert_eq!(place.succeed(&format!("{command} --force"))["kept_slices"], 0);
@@ -100,11 +103,11 @@ fn unfinished_work_of_another_algorithm_is_refused_with_the_reason() {
 fn unfinished_work_goes_on_if_its_algorithm_is_unchanged() {
     for (flags, revision) in [
         ("--angles 0:300 --center 9", Some(1)),
-        ("--angles 0:300 --center 9 --method cgls --iterations 2", None),
+        ("--angles 0:300 --center 9 --size 64 --method cgls --iterations 2", None),
         ("--angles 0:360 --center 9", None),
-        (&format!("--center 9 {PHASE}"), None),
+        (&format!("--center 9 --size 64 {PHASE}"), None),
     ] {
         let place = begun_with_revision(flags, revision);
-        assert_eq!(place.succeed(&format!("recon scan.h5 -o out.npy {flags}"))["kept_slices"], 2, "{flags}");
+        assert_eq!(place.succeed(&format!("{RECON} {flags}"))["kept_slices"], 2, "{flags}");
     }
 }

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
+use crate::rank::median;
+
 const MOST_COLUMNS: usize = 96;
 /// The share of the variance of noise that [`Binned::blurred`] leaves.
 pub(super) const BLUR_GAIN: f64 = 70.0 / 256.0;
 /// Beside the sample's shadow, this share of its width is kept as air.
 const AIR_MARGIN: f64 = 0.1;
+/// An axis within this many columns of an edge leaves too few opposite rays to judge by.
+const NEAR_EDGE: f64 = 7.0;
 
 /// The columns in which the sample is seen in some view.
 #[derive(Debug, Clone, PartialEq)]
@@ -88,6 +92,25 @@ impl Binned {
         self.is_cut == [false; 2]
     }
 
+    /// Whether an axis at this column is near an edge that cuts the sample.
+    pub fn is_near_cut_edge(&self, center: f64) -> bool {
+        self.is_cut[0] && center < NEAR_EDGE
+            || self.is_cut[1] && center > (self.columns - 1) as f64 - NEAR_EDGE
+    }
+
+    /// The usual difference between the greatest and the least attenuation of a view's row.
+    pub fn height(&self) -> f64 {
+        let range = |line: &[f64]| {
+            line.iter().copied().fold(f64::MIN, f64::max) - line.iter().copied().fold(f64::MAX, f64::min)
+        };
+        median(&mut self.rows.iter().flat_map(|row| row.chunks(self.columns)).map(range).collect::<Vec<_>>())
+    }
+
+    /// The standard deviation of one value.
+    pub fn noise(&self) -> f64 {
+        noise_of(&self.rows[self.rows.len() / 2])
+    }
+
     /// The angle from the ray through the axis to the ray that is so many columns from it.
     pub fn fan_angle(&self, from_axis: f64) -> f64 {
         self.source_detector.map_or(0.0, |distance| (from_axis / distance).atan())
@@ -109,4 +132,12 @@ impl Binned {
 /// The derivative of a line at one column.
 pub(super) fn slope(line: &[f64], column: usize) -> f64 {
     (line[(column + 1).min(line.len() - 1)] - line[column.saturating_sub(1)]) / 2.0
+}
+
+/// The standard deviation of the noise on three or more values that are otherwise smooth.
+pub(super) fn noise_of(values: &[f64]) -> f64 {
+    let mut bends: Vec<_> =
+        values.array_windows().map(|[before, own, after]| (before + after - 2.0 * own).abs()).collect();
+    // The median magnitude of a second difference is 1.65 deviations of one value.
+    median(&mut bends) / 1.65
 }

@@ -15,6 +15,10 @@ const MOST_CLIMB: f64 = 0.03;
 /// In a cone, the rows are taken from the nearest one in this many to the plane of the orbit.
 const LEVEL_SHARE: usize = 50;
 
+/// Where no object explains the views, any centre is in doubt by at least this many raw pixels.
+const DOUBT_OF_A_MISFIT: f64 = 2.0;
+/// A beam whose profile has changed by less than this attenuation is steady.
+const STEADY_BEAM: f32 = 0.02;
 /// Views with a greater share of saturated pixels are no line integrals, so their geometry is not judged.
 const MOST_SATURATED: f64 = 0.25;
 
@@ -28,6 +32,8 @@ pub(crate) struct Conditions {
     pub tilt: Option<f64>,
     /// Whether a one-liner changes the transmission, whose levels then say nothing.
     pub is_changed: bool,
+    /// Whether the user goes on in spite of wrong values, so that the geometry is still to be judged.
+    pub ignores_levels: bool,
 }
 
 /// A picture for the report.
@@ -80,12 +86,13 @@ impl Examination {
         if doubt > 0.0 { (100.0 * (uncertainty + doubt)).ceil() / 100.0 } else { uncertainty }
     }
 
-    /// The attenuation of the air in a view, if the beam drifts, and else 0. It is interpolated between the sampled views.
-    pub fn drift_at(&self, view: usize) -> f32 {
-        let is_drifting = self.findings.iter().any(|finding| finding.check == Check::BeamDrift);
-        if !is_drifting || self.air.len() < 2 {
-            return 0.0;
-        }
+    /// Whether the beam drifts, and the air shows by how much.
+    pub fn is_drifting(&self) -> bool {
+        self.air.len() > 1 && self.findings.iter().any(|finding| finding.check == Check::BeamDrift)
+    }
+
+    /// The attenuation of the air in one view of a scan that [is drifting](Self::is_drifting).
+    pub fn air_at(&self, view: usize) -> f32 {
         let next = self.air.partition_point(|&(sampled, _)| sampled < view).clamp(1, self.air.len() - 1);
         let [(first, before), (second, after)] = [self.air[next - 1], self.air[next]];
         let share = ((view as f64 - first as f64) / (second - first) as f64).clamp(0.0, 1.0);
@@ -125,9 +132,12 @@ impl Examination {
             .or_else(|| in_sinograms(levels::unlogged_views))
             .or_else(|| levels::bright_darks(scan, &excerpt))
             .or_else(|| in_sinograms(levels::sample_in_flats));
-        // Wrong values would mislead every other check.
-        if let Some(finding) = wrong_values.filter(|_| !conditions.is_changed) {
-            self.findings.push(finding);
+        // Wrong values may mislead every other check.
+        let wrong_values = wrong_values.filter(|_| !conditions.is_changed);
+        let are_values_right = wrong_values.is_none();
+        let stops = wrong_values.as_ref().is_some_and(|finding| finding.stops);
+        self.findings.extend(wrong_values);
+        if stops && !conditions.ignores_levels {
             return Ok(());
         }
         let Some(sinograms) = sinograms.filter(|_| saturated_share.unwrap_or(0.0) < MOST_SATURATED) else {
@@ -146,10 +156,10 @@ impl Examination {
         let orbit = Orbit::of(scan, &conditions.beam);
         let center = orbit
             .as_ref()
-            .map(|orbit| self.check_geometry(scan, conditions, orbit, &rows))
+            .map(|orbit| self.check_geometry(scan, conditions, orbit, &rows, are_values_right))
             .transpose()?
             .flatten();
-        if !self.findings.iter().any(|finding| finding.check == Check::AxisDirection) {
+        if are_values_right && !self.findings.iter().any(|finding| finding.check == Check::AxisDirection) {
             // With wrong angles, nothing tells whether the other half of the turn saw what lies beyond an edge.
             self.findings.extend(rows.truncation(scan, orbit.as_ref(), center.or(self.rival_center)));
             self.findings.extend(levels::air(scan, &rows.outline).filter(|_| !conditions.is_changed));
@@ -164,6 +174,7 @@ impl Examination {
         conditions: &Conditions,
         orbit: &Orbit,
         rows: &Rows,
+        are_values_right: bool,
     ) -> Result<Option<f64>> {
         let overview = scan.overview()?;
         let given = conditions.center.or(orbit.center_of_vectors);
@@ -194,16 +205,22 @@ impl Examination {
             && !orbit.is_laminar
             && conditions.tilt == Some(0.0)
             && tilt.is_none();
-        let is_whole = overview.extent.is_some_and(|extent| extent.is_whole);
+        // A pattern that moves through the beam changes the sums of the rows too.
+        let shows_rise = rows.outline.shadow.is_cut == [false; 2] && rows.outline.unevenness < STEADY_BEAM;
         let rise =
-            (keeps_rows && is_whole && scan.vectors.is_empty()).then(|| frames::rise(&overview)).flatten();
-        verdict.fault.take_if(|fault| rise.is_some() && matches!(fault, Fault::Unmatched { .. }));
+            (keeps_rows && shows_rise && scan.vectors.is_empty()).then(|| frames::rise(&overview)).flatten();
+        verdict.fault.take_if(|fault| {
+            (rise.is_some() || !are_values_right)
+                && matches!(fault, Fault::Unmatched { .. } | Fault::Unexplained { .. })
+        });
 
-        self.findings.extend(geometry::finding(&verdict, orbit, &rows.sinograms.views));
+        self.findings.extend(geometry::finding(scan, &verdict, orbit, &rows.sinograms.views));
+        let center = conditions.center.filter(|_| rows.is_exact && tilt.is_none());
+        self.findings.extend(center.and_then(|given| geometry::wrong_center(&verdict, given)));
         self.findings.extend(tilt);
         self.findings.extend(rise.map(|pixels| {
             let message = format!(
-                "the sample moves along the axis by {pixels:.1} pixels, which mixes neighbouring slices. If its path is known, give it with --vectors"
+                "the sample moves along the axis by {pixels:.1} pixels, which mixes neighbouring slices. No flag mends that, unless its path is known and is given with --vectors"
             );
             Finding::warning(Check::Motion, message)
         }));
@@ -219,6 +236,7 @@ impl Examination {
             Some(Fault::Abrupt(Abrupt::Jump { size, .. })) => size / 2.0,
             Some(Fault::Drift { shifts, .. }) => root_mean_square(shifts),
             Some(Fault::Sense { .. } | Fault::Span { .. } | Fault::Unmatched { .. }) => verdict.displacement,
+            Some(Fault::Unexplained { .. } | Fault::Still) => verdict.displacement.max(DOUBT_OF_A_MISFIT),
         };
         match &verdict.fault {
             Some(Fault::Sense { rival } | Fault::Span { rival, .. }) => {

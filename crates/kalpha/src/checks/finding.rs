@@ -31,6 +31,8 @@ named_choices! {
         Truncated = "truncated",
         /// Pixels are at the detector's greatest value.
         Saturation = "saturation",
+        /// The centre that was given is not that of the views.
+        Center = "center",
     }
 }
 
@@ -79,6 +81,10 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Whether the work goes on in spite of wrong flats, wrong darks or the wrong kind of data.
+    pub(crate) fn ignores_levels(&self) -> bool {
+        [Check::Flats, Check::Darks, Check::AirLevel].iter().any(|check| self.ignored.contains(check))
+    }
     /// Gives the error for the first of some `findings` that stops the work.
     pub(crate) fn judge(&self, findings: &[Finding]) -> Result<()> {
         let heeded = || findings.iter().filter(|finding| !self.ignored.contains(&finding.check));

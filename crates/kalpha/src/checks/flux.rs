@@ -1,11 +1,10 @@
 //! Deciding, by the air beside the sample, whether to use the exposure times and the monitor that a file has.
 
-use super::excerpt::{Excerpt, Pixels, sample_of, spread};
 use super::levels::drift_of;
 use super::outline::Outline;
 use super::sinograms::Sinograms;
 use super::verdict::root_mean_square;
-use super::{Check, Finding, SAMPLED_ROWS, SAMPLED_VIEWS};
+use super::{Check, Finding};
 use crate::Scan;
 use crate::rank::finite_mean;
 use crate::scan::Flux;
@@ -14,7 +13,9 @@ use crate::scan::Flux;
 const CONFIRMING: f64 = 0.5;
 /// A monitor is not used for a change of less than this attenuation, as a root mean square.
 const LEAST_CHANGE: f64 = 0.002;
-/// Where no air is seen, exposure times are refused if they make an edge's attenuation more negative than this.
+/// Within this attenuation of 0, the edges are air that needs no correction.
+const TRUE_AIR: f64 = 0.05;
+/// Where no true air is seen, exposure times are refused if they make an edge's attenuation more negative than this.
 const MOST_NEGATIVE: f64 = -0.05;
 
 /// How the views of a scan change with the beam.
@@ -28,13 +29,7 @@ struct Levels {
 
 impl Levels {
     fn read(scan: &Scan) -> Option<Self> {
-        let rows = spread(&scan.overview().ok()?.raw_rows_with_sample(), SAMPLED_ROWS);
-        let excerpt =
-            Excerpt::read(scan, sample_of(scan.shape()[0], SAMPLED_VIEWS), Pixels::of_rows(scan, rows))
-                .ok()?;
-        let [rows, width] = excerpt.pixels.shape;
-        let sinograms =
-            Sinograms::of_rows(&excerpt.views, &excerpt.attenuation(scan), width, &Vec::from_iter(0..rows))?;
+        let sinograms = Sinograms::sampled(scan)?;
         let outline = Outline::new(&sinograms);
         let level = |view: usize| match outline.air.get(view) {
             Some(&air) => air,
@@ -71,11 +66,18 @@ impl Levels {
 
     /// Whether the views do not contradict some exposure times. A detector may have divided by them already.
     fn allow(&self, exposures: &Flux) -> bool {
-        let mean_gain = exposures.factors.iter().map(|&factor| f64::from(factor).ln()).sum::<f64>()
-            / exposures.factors.len() as f64;
-        let brighter_edge = f64::from(self.outline.edges[0].min(self.outline.edges[1]));
-        let stays_positive = !self.outline.air.is_empty() || brighter_edge - mean_gain > MOST_NEGATIVE;
-        stays_positive && self.error(exposures) <= self.error(&Flux::default()) + 1e-6
+        let unchanged = Flux::default();
+        let is_steadier = self.change(exposures) <= self.change(&unchanged) + LEAST_CHANGE;
+        if self.outline.air.is_empty() {
+            let mean_gain = exposures.factors.iter().map(|&factor| f64::from(factor).ln()).sum::<f64>()
+                / exposures.factors.len() as f64;
+            let brighter_edge = f64::from(self.outline.edges[0].min(self.outline.edges[1]));
+            return is_steadier && brighter_edge - mean_gain > MOST_NEGATIVE;
+        }
+        // What is taken for air may be a bath, which is darker than air but never brighter.
+        let may_be_bath = self.error(&unchanged) > TRUE_AIR
+            && self.after(exposures).iter().all(|&level| level > MOST_NEGATIVE);
+        self.error(exposures) <= self.error(&unchanged) + 1e-6 || may_be_bath && is_steadier
     }
 }
 
@@ -102,7 +104,19 @@ pub(crate) fn confirmed_flux(
     };
     let Some(confirmed) = best.filter(is_confirmed) else { return (timed, None) };
     let air: Vec<_> = levels.after(&timed).into_iter().map(|level| level as f32).collect();
-    let finding = drift_of(&air, &levels.outline).map(|percent| {
+    let drift = drift_of(&air, &levels.outline);
+    // A monitor behind the sample would follow the views just as well.
+    if levels.outline.air.is_empty() {
+        let finding = drift.map(|percent| {
+            let message = format!(
+                "the views and the scan's monitor change together by {percent:.0}%, which shades the slices if it is the beam that changes. \
+                 No air is in view to confirm that. If the monitor is before the sample, add --monitor auto"
+            );
+            Finding::warning(Check::BeamDrift, message)
+        });
+        return (timed, finding);
+    }
+    let finding = drift.map(|percent| {
         let message = format!(
             "the beam changes by {percent:.0}% through the scan, which would shade the slices. The scan's own monitor agrees with \
              that, so it is used, as with --monitor auto"

@@ -145,9 +145,9 @@ pub(super) fn axis_direction(
     let as_rows = of_rows.least_misfit().unwrap_or(1.0);
     Ok(misfit.filter(|&misfit| misfit < WORST_FIT && misfit < COLUMNS_WIN * as_rows).map(|misfit| {
         let message = format!(
-            "the rotation axis lies along the detector's rows: as sinograms, the columns have a misfit of {:.1}%, and the rows of {:.0}%. \
-             The slices would show nothing of the sample. Add --orient transpose",
-            100.0 * misfit, 100.0 * as_rows
+            "the rotation axis lies along the detector's rows: as sinograms, the columns leave {:.1}% of their change unexplained, and \
+             the rows {:.0}%. The slices would show nothing of the sample. {}",
+            100.0 * misfit, 100.0 * as_rows, super::advice::other_direction(&scan.stated)
         );
         Finding::stop(Check::AxisDirection, message)
     }))

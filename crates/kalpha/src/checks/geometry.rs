@@ -2,19 +2,19 @@
 
 use std::f64::consts::{PI, TAU};
 
+use super::advice::{self, AngleAdvice};
 use super::binned::Binned;
 use super::neighbours::Abrupt;
-use super::outline::Outline;
+use super::outline::{CUT_ROWS, Outline};
 use super::sinograms::Sinograms;
 use super::verdict::{Comparison, Evidence, Fault, Verdict, judge, root_mean_square};
 use super::{Check, Finding};
 use crate::rank::finite_quantile;
 use crate::{BeamOptions, Geometry, Scan};
 
-/// A span that is within this share of half a turn or a whole one is taken to be that.
-const NEARLY: f64 = 0.025;
-/// The sample is called wider than the view if it reaches an edge in this share of the rows that were checked.
-const CUT_ROWS: f64 = 0.4;
+/// A given centre is wrong if it is this many raw pixels from the measured one, and this share of a column that was judged.
+const WRONG_CENTER: f64 = 1.5;
+const WRONG_CENTER_IN_BINS: f64 = 0.75;
 
 /// The circle on which a scan's views are said to be.
 pub(super) struct Orbit {
@@ -60,7 +60,7 @@ pub(super) struct Rows {
     /// The raw pixels in one of their columns.
     bin: f64,
     /// Whether they are true sinograms. Those of a tilted axis, or of laminography, are only nearly so.
-    is_exact: bool,
+    pub is_exact: bool,
 }
 
 impl Rows {
@@ -80,7 +80,15 @@ impl Rows {
         );
         let numbers = &self.sinograms.views;
         let angles: Vec<_> = numbers.iter().map(|&view| orbit.angles[view]).collect();
-        judge(&Evidence { binned: &binned, angles: &angles, numbers, center, is_exact: self.is_exact })
+        let unevenness = self.outline.unevenness.into();
+        judge(&Evidence {
+            binned: &binned,
+            angles: &angles,
+            numbers,
+            center,
+            is_exact: self.is_exact,
+            unevenness,
+        })
     }
 
     /// Warns if the sample reaches an edge beyond which no view measures it. `center` is the axis's raw column, if it is known.
@@ -125,45 +133,40 @@ fn compared(verdict: &Verdict, rival: &Comparison) -> String {
         }
         Some((None, own)) => format!("opposite rays are then found, and differ by only {}", percent(own)),
         None => format!(
-            "the misfit is then {}, against {}",
+            "{} of the change from view to view is then unexplained, against {}",
             percent(rival.misfit),
             percent(verdict.misfit.unwrap_or(1.0))
         ),
     }
 }
 
-/// The words for even angles that have `span` radians from the first view to the last, and the flag that gives them.
-fn other_angles(orbit: &Orbit, span: f64) -> [String; 2] {
-    let first = (1e3 * orbit.angles[0].to_degrees()).round() / 1e3 + 0.0;
-    let sign = super::verdict::sense_of(&orbit.angles);
-    let degrees = span.to_degrees();
-    let step = degrees / orbit.angles.len() as f64;
-    match [180.0, 360.0].into_iter().find(|usual| (degrees + step / 2.0 - usual).abs() < NEARLY * usual + step / 2.0) {
-        Some(usual) => {
-            let last = (1e3 * (first + sign * usual)).round() / 1e3;
-            [format!("{usual} degrees"), format!("Give --angles {first}:{last}, with :inclusive if the last view is at {last}")]
-        }
-        None if degrees < 180.0 => {
-            ["less than 180 degrees".into(), "The scan may have been stopped, or still be running, unless the sample changed greatly. Give its true angles with --angles START:STOP:STEP".into()]
-        }
-        None => [format!("about {degrees:.0} degrees"), format!("Give the true ones with --angles, which are near {first}:{:.0}:inclusive", first + sign * degrees)],
-    }
+/// Warns if the views of a sound scan clearly have another centre than the `given` one.
+pub(super) fn wrong_center(verdict: &Verdict, given: f64) -> Option<Finding> {
+    let found = verdict.center.filter(|_| verdict.is_confirmed && verdict.fault.is_none())?;
+    let allowed = WRONG_CENTER.max(WRONG_CENTER_IN_BINS * verdict.bin) + 2.0 * verdict.displacement;
+    ((found - given).abs() > allowed).then(|| {
+        let message = format!(
+            "opposite rays agree about a centre near {found:.0}, and not about the given {given}, so edges become arcs or are doubled. \
+             Leave out --center to have it found"
+        );
+        Finding::warning(Check::Center, message)
+    })
 }
 
 /// The finding for the fault of a verdict. `views` are the numbers of the views that were judged.
-pub(super) fn finding(verdict: &Verdict, orbit: &Orbit, views: &[usize]) -> Option<Finding> {
+pub(super) fn finding(scan: &Scan, verdict: &Verdict, orbit: &Orbit, views: &[usize]) -> Option<Finding> {
     let has_vectors = orbit.center_of_vectors.is_some();
     let or_vectors = |remedy: String| if has_vectors { "Check --vectors".into() } else { remedy };
     let motion = |what: String| {
         let message = format!(
-            "{what}, which blurs the slices or doubles their edges. If the sample's path is known, give it with --vectors"
+            "{what}, which blurs the slices or doubles their edges. No flag mends that, unless the sample's path is known and is given with --vectors"
         );
         // Vectors may state that very motion.
         (!has_vectors).then(|| Finding::warning(Check::Motion, message))
     };
     match verdict.fault.as_ref()? {
         Fault::Sense { rival } => {
-            let remedy = or_vectors("Add --reverse, or leave it out if it is given".into());
+            let remedy = or_vectors(advice::other_sense(&scan.stated).into());
             let message = format!(
                 "the sample turns the other way than the angles say: {}. Edges would be doubled. {remedy}",
                 compared(verdict, rival)
@@ -171,7 +174,7 @@ pub(super) fn finding(verdict: &Verdict, orbit: &Orbit, views: &[usize]) -> Opti
             Some(Finding::stop(Check::RotationSense, message))
         }
         Fault::Span { span, rival } => {
-            let [turn, remedy] = other_angles(orbit, *span);
+            let AngleAdvice { turn, remedy } = advice::other_angles(&scan.stated, &orbit.angles, *span);
             let [least, most] = [f64::min, f64::max]
                 .map(|pick| orbit.angles.iter().copied().fold(orbit.angles[0], pick).to_degrees());
             let message = format!(
@@ -184,11 +187,24 @@ pub(super) fn finding(verdict: &Verdict, orbit: &Orbit, views: &[usize]) -> Opti
         }
         Fault::Unmatched { difference } => {
             let message = format!(
-                "rays that are opposite by the angles differ by {} of what unrelated rays do, about any centre. So the scan covers less than \
-                 its angles say, or the sample changed, and slices may be distorted. Check --angles, and --beam with its distances",
+                "opposite rays differ by {} about their best centre, where unrelated rays differ by about 100%. So the angles are wrong, \
+                 or the sample changed, and slices may be distorted. Check --angles, and --beam with its distances",
                 percent(*difference)
             );
             Some(Finding::warning(Check::Angles, message))
+        }
+        Fault::Unexplained { misfit } => {
+            let message = format!(
+                "at these angles, no object explains {} of the change from view to view, so the slices are distorted. The views may be in \
+                 another order than their angles, as in an interlaced scan, or the sample changed. Check --angles",
+                percent(*misfit)
+            );
+            Some(Finding::warning(Check::Angles, message))
+        }
+        Fault::Still => {
+            let message = "all views are alike, though the sample is not symmetric about any axis. So the stage seems not to have turned, \
+                           and the slices show only rings. Scan again";
+            Some(Finding::warning(Check::Angles, message.into()))
         }
         Fault::Abrupt(Abrupt::Jitter { deviation }) => {
             motion(format!("the views jitter across the axis by {deviation:.1} pixels"))
@@ -198,7 +214,7 @@ pub(super) fn finding(verdict: &Verdict, orbit: &Orbit, views: &[usize]) -> Opti
             views[*view]
         )),
         Fault::Drift { shifts, share_left } => motion(format!(
-            "the sample moves across the axis: shifts of {:.1} pixels, as a root mean square, take away {:.0}% of the misfit",
+            "the sample moves across the axis: shifts of {:.1} pixels, as a root mean square, explain {:.0}% of how the views contradict one another",
             root_mean_square(shifts),
             100.0 * (1.0 - share_left)
         )),

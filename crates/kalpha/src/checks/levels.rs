@@ -101,35 +101,65 @@ pub(super) fn bright_darks(scan: &Scan, excerpt: &Excerpt) -> Option<Finding> {
     })
 }
 
-/// Stops a scan whose views are far brighter than its flats in places, since all flats have a shadow there.
-pub(super) fn sample_in_flats(scan: &Scan, sinograms: &Sinograms) -> Option<Finding> {
-    scan.flats.as_ref()?;
-    let shadow_in = |row: &Vec<f32>| {
-        let strips = Strips::new(row, sinograms.width(), STRIPS);
+/// Where the views of one row are brighter than the flats.
+struct Brightening {
+    /// The attenuation by which they are.
+    depth: f32,
+    /// Whether some view is nearly blank, as the one is that shows the sample where the flats do.
+    has_blank_view: bool,
+}
+
+impl Brightening {
+    /// Between the row's edges. A longer exposure makes a whole view bright, and a hollow sample is brighter than its edges.
+    /// Neither counts.
+    fn within(strips: &Strips) -> Option<Self> {
         let of_view = |view: usize| {
             let edge = strips.means[0][view].min(strips.means[STRIPS - 1][view]);
-            // A longer exposure makes a whole view bright, and a hollow sample is brighter than its edges. Neither counts.
             let values = || strips.means.iter().map(|strip| strip[view]);
-            [(edge.min(0.0) - values().fold(f32::MAX, f32::min)), values().fold(f32::MIN, f32::max) - edge]
+            (edge.min(0.0) - values().fold(f32::MAX, f32::min), values().fold(f32::MIN, f32::max) - edge)
         };
-        let (brighter, darker): (Vec<_>, Vec<_>) =
-            (0..sinograms.views.len()).map(of_view).map(Into::into).unzip();
-        let shadow = finite_quantile(&brighter, 0.75);
+        let (brighter, darker): (Vec<_>, Vec<_>) = (0..strips.means[0].len()).map(of_view).unzip();
+        let depth = finite_quantile(&brighter, 0.75);
         let contrasts: Vec<_> =
             brighter.iter().zip(&darker).map(|(brighter, darker)| brighter.max(0.0) + darker).collect();
-        let has_twin = finite_quantile(&contrasts, 0.0) < 0.3 * finite_quantile(&contrasts, 0.5);
-        let least = if has_twin { FAINT_SHADOW } else { DEEP_SHADOW } + 5.0 * strips.noise;
-        (shadow > least && (shadow > DEEP_SHADOW || shadow > 0.3 * finite_quantile(&darker, 0.75)))
-            .then_some(shadow)
+        let has_blank_view = finite_quantile(&contrasts, 0.0) < 0.3 * finite_quantile(&contrasts, 0.5);
+        let least = if has_blank_view { FAINT_SHADOW } else { DEEP_SHADOW } + 5.0 * strips.noise;
+        (depth > least && (depth > DEEP_SHADOW || depth > 0.3 * finite_quantile(&darker, 0.75)))
+            .then_some(Self { depth, has_blank_view })
+    }
+
+    /// At one edge, while the other edge sees air as the flats did. A sample that was only half withdrawn leaves that.
+    fn at_one_edge(strips: &Strips) -> Option<Self> {
+        let is_air = |edge: usize| {
+            [0.2, 0.8]
+                .into_iter()
+                .all(|share| finite_quantile(&strips.means[edge], share).abs() < OFF_LEVEL / 2.0)
+        };
+        let air = [0, STRIPS - 1].into_iter().find(|&edge| is_air(edge))?;
+        let depth = -finite_quantile(&strips.means[STRIPS - 1 - air], 0.5);
+        (depth > DEEP_SHADOW + 5.0 * strips.noise).then_some(Self { depth, has_blank_view: false })
+    }
+}
+
+/// Finds views that are far brighter than the flats in places, as if all flats had a shadow there. That stops the scan only
+/// if a blank view proves it, since flats may also be taken through a medium that is denser than the sample.
+pub(super) fn sample_in_flats(scan: &Scan, sinograms: &Sinograms) -> Option<Finding> {
+    scan.flats.as_ref()?;
+    let of_row = |row: &Vec<f32>| {
+        let strips = Strips::new(row, sinograms.width(), STRIPS);
+        Brightening::within(&strips).or_else(|| Brightening::at_one_edge(&strips))
     };
-    let shadows: Vec<_> = sinograms.rows.iter().filter_map(shadow_in).collect();
-    (2 * shadows.len() > sinograms.rows.len()).then(|| {
+    let rows: Vec<_> = sinograms.rows.iter().filter_map(of_row).collect();
+    (2 * rows.len() > sinograms.rows.len()).then(|| {
+        let percent = 100.0 * finite_mean(&rows.iter().map(|row| row.depth).collect::<Vec<_>>()).exp_m1();
         let message = format!(
-            "in places the views are {:.0}% brighter than the flats, so the sample seems to be in every flat. Its shadow would be taken \
-             out of each view, which leaves rings and wrong values. Give sound ones with --flats",
-            100.0 * finite_mean(&shadows).exp_m1()
+            "in places the views are {percent:.0}% brighter than the flats, so the sample seems to be in every flat. Its shadow would be \
+             taken out of each view, which leaves rings and wrong values. Give sound ones with --flats"
         );
-        Finding::stop(Check::Flats, message)
+        match rows.iter().any(|row| row.has_blank_view) {
+            true => Finding::stop(Check::Flats, message),
+            false => Finding::warning(Check::Flats, message + ", unless they were taken through a medium on purpose"),
+        }
     })
 }
 

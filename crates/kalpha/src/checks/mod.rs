@@ -8,18 +8,21 @@
 //! ```text
 //! overview (8 binned views) > the rows with the sample > sinograms (5 rows of 128 views) > outline (sample and air)
 //!     > levels     the kind of data, flats, darks, air, saturation
-//!     > geometry   angles, sense, motion and truncation, by the `verdict` on `opposites`, `fit` and `neighbours`
+//!     > geometry   angles, sense, motion and truncation, by the `verdict` of a `judge` on `opposites` and a `fit`
 //!     > frames     the tilt, the direction of the axis, and motion along it
 //! ```
 
+mod advice;
 mod binned;
 mod examination;
 mod excerpt;
+mod extent;
 mod finding;
 mod fit;
 mod flux;
 mod frames;
 mod geometry;
+mod judge;
 mod levels;
 mod markers;
 mod neighbours;
@@ -29,17 +32,20 @@ mod overview;
 mod references;
 mod rivals;
 mod sinograms;
+mod spans;
+mod stillness;
 mod verdict;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use self::examination::{Conditions, Examination, Image};
 pub(crate) use self::excerpt::spread;
+use self::extent::Extent;
 pub(crate) use self::finding::messages;
 pub use self::finding::{Check, Finding, Policy};
 pub(crate) use self::flux::confirmed_flux;
 pub(crate) use self::markers::marked_pixels;
-use self::overview::{Extent, Overview};
+use self::overview::Overview;
 pub(crate) use self::references::sort_references;
 use crate::{Result, Scan};
 
@@ -54,6 +60,8 @@ pub(crate) struct Learnt(Arc<Mutex<Results>>);
 #[derive(Default)]
 struct Results {
     overview: Option<Arc<Overview>>,
+    /// The inner value is nothing if the views do not show the sample.
+    extent: Option<Option<Extent>>,
     examination: Option<(Conditions, Arc<Examination>)>,
 }
 
@@ -74,7 +82,8 @@ impl Scan {
 
     /// How far the sample reaches across the detector, unless the views do not show that.
     pub(crate) fn extent(&self) -> Option<Extent> {
-        self.overview().ok()?.extent
+        let extent = self.learnt.with(|results| results.extent).unwrap_or_else(|| Extent::read(self));
+        self.learnt.with(|results| *results.extent.insert(extent))
     }
 }
 

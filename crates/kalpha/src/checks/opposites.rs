@@ -6,8 +6,7 @@
 use std::f64::consts::{PI, TAU};
 use std::ops::Range;
 
-use super::binned::{BLUR_GAIN, Binned, slope};
-use crate::rank::median;
+use super::binned::{BLUR_GAIN, Binned, noise_of, slope};
 
 /// The most views whose rays are compared with their opposites.
 const MOST_VIEWS: usize = 8;
@@ -115,11 +114,7 @@ fn stripe_variance(sinogram: &[f64], width: usize) -> f64 {
     let mean = |column: usize| {
         sinogram[column..].iter().step_by(width).sum::<f64>() * width as f64 / sinogram.len() as f64
     };
-    let means: Vec<_> = (0..width).map(mean).collect();
-    let mut bends: Vec<_> =
-        means.array_windows().map(|[before, own, after]| (before + after - 2.0 * own).abs()).collect();
-    // The median magnitude of a second difference is 1.65 deviations of one value.
-    (median(&mut bends) / 1.65).powi(2)
+    noise_of(&(0..width).map(mean).collect::<Vec<_>>()).powi(2)
 }
 
 /// The sums of the first 0, 1, 2 and so on of some values.

@@ -14,13 +14,17 @@ const UNEVEN_AIR: f32 = 0.03;
 const EDGE_SHARE: f32 = 0.08;
 /// An edge slopes if it differs from the strip beside it by this share of the sample's attenuation, plus the noise.
 const SLOPE_SHARE: f32 = 0.025;
+/// The beam's profile is not taken to have changed by more than this attenuation since the flats.
+const MOST_UNEVENNESS: f32 = 0.1;
+/// The sample is called wider than the view if it reaches an edge in this share of the rows.
+pub(super) const CUT_ROWS: f64 = 0.4;
 /// The shadow begins at this share of the sample's attenuation, plus the noise.
 const SHADOW_SHARE: f32 = 0.04;
 
 pub(super) struct Outline {
     /// Its columns count within the sinograms. It is cut on a side if the sample reaches that edge in any row.
     pub shadow: Shadow,
-    /// The middles of the first and the last strip that hold the sample, without the margin that the shadow has.
+    /// Where the strips that hold the sample begin and end, without the margin that the shadow has.
     pub extent: Option<[f64; 2]>,
     /// The share of the rows in which the sample reaches the first column, and the last.
     pub cut_shares: [f64; 2],
@@ -32,6 +36,8 @@ pub(super) struct Outline {
     pub height: f32,
     /// The change in the air that a sample which grazes the edges could explain.
     pub grazing: f32,
+    /// By how much the beam seems to have changed its profile since the flats, as an attenuation.
+    pub unevenness: f32,
 }
 
 /// One row in strips.
@@ -60,6 +66,31 @@ impl Strips {
         Self { means: (0..count).map(of_strip).collect(), noise }
     }
 
+    /// How far any strip is brighter than the flats, beyond what a longer exposure does to both edges. No sample does that, so
+    /// the beam has changed its profile by as much.
+    fn unevenness(&self) -> f32 {
+        let of_view = |view: usize| {
+            let darker_edge = self.means[0][view].max(self.means[self.means.len() - 1][view]);
+            darker_edge.min(0.0) - self.means.iter().map(|strip| strip[view]).fold(f32::MAX, f32::min)
+        };
+        let brightenings: Vec<_> = (0..self.means[0].len()).map(of_view).collect();
+        (finite_quantile(&brightenings, 0.9) - 3.0 * self.noise).clamp(0.0, MOST_UNEVENNESS)
+    }
+
+    /// Whether an edge darkens in some views by more than `least`, while the row as a whole does not. A beam that fades would
+    /// darken both alike, so part of the sample crosses that edge.
+    fn is_crossed(&self, edge: usize, least: f32) -> bool {
+        let own = &self.means[edge];
+        let [low, high] = [0.03, 0.97].map(|share| finite_quantile(own, share));
+        let level_of_row = |is_chosen: &dyn Fn(f32) -> bool| {
+            let views = (0..own.len()).filter(|&view| is_chosen(own[view]));
+            let levels = views.flat_map(|view| self.means.iter().map(move |strip| strip[view]));
+            finite_mean(&levels.collect::<Vec<_>>())
+        };
+        let rise_of_row = level_of_row(&|level| level >= high) - level_of_row(&|level| level <= low);
+        high - low > least && rise_of_row < (high - low) / 2.0
+    }
+
     /// A quantile over the views of how far one strip is above another.
     fn excess(&self, strip: usize, other: usize, share: f64) -> f32 {
         let differences: Vec<_> =
@@ -77,6 +108,7 @@ struct Row {
     edges: [Vec<f32>; 2],
     /// By how much the step from each edge to the strip beside it changes through the scan.
     grazing: [f32; 2],
+    unevenness: f32,
 }
 
 impl Row {
@@ -85,7 +117,8 @@ impl Row {
         let levels = [0, last].map(|strip| finite_quantile(&strips.means[strip], 0.5));
         let brighter = if levels[0] < levels[1] { 0 } else { last };
         let height = (0..=last).map(|strip| strips.excess(strip, brighter, 0.75).abs()).fold(0.0, f32::max);
-        let darker_than_air = UNEVEN_AIR + EDGE_SHARE * height + 5.0 * strips.noise;
+        let unevenness = strips.unevenness();
+        let darker_than_air = UNEVEN_AIR + 2.0 * unevenness + EDGE_SHARE * height + 5.0 * strips.noise;
         let is_dark = |edge: usize| finite_quantile(&strips.means[edge], 0.9) > darker_than_air;
         let is_darker = |edge: usize| strips.excess(edge, last - edge, 0.9) > darker_than_air;
         let is_cut = |edge: usize| {
@@ -94,7 +127,9 @@ impl Row {
                 steps[0].max(steps[1]) > SLOPE_SHARE * height + 3.5 * strips.noise
             };
             // Where the other edge sees the sample, a gentler slope is enough to show that this one does too.
-            is_darker(edge) || is_dark(edge) && (slopes(1) || is_darker(last - edge) && slopes(3))
+            is_darker(edge)
+                || is_dark(edge) && (slopes(1) || is_darker(last - edge) && slopes(3))
+                || !is_darker(last - edge) && strips.is_crossed(edge, darker_than_air)
         };
         let has_sample = |&strip: &usize| {
             strips.excess(strip, brighter, 0.98) > SHADOW_SHARE * height + 6.0 * strips.noise
@@ -103,6 +138,7 @@ impl Row {
             is_cut: [0, last].map(is_cut),
             shadow: (0..=last).find(has_sample).zip((0..=last).rfind(has_sample)).map(Into::into),
             height,
+            unevenness,
             edges: [0, last].map(|strip| strips.means[strip].clone()),
             grazing: [0, last].map(|edge| {
                 strips.excess(edge.abs_diff(1), edge, 0.95) - strips.excess(edge.abs_diff(1), edge, 0.05)
@@ -127,7 +163,9 @@ impl Outline {
         let columns = first.unwrap_or(0) * width / count..end.unwrap_or(count) * width / count;
 
         let of_air = rows.iter().flat_map(|row| {
-            (0..2).filter(|&side| cut_shares[side] < 0.5 && !row.is_cut[side]).map(|side| &row.edges[side])
+            (0..2)
+                .filter(|&side| cut_shares[side] < CUT_ROWS && !row.is_cut[side])
+                .map(|side| &row.edges[side])
         });
         let of_air: Vec<_> = of_air.collect();
         let air_in = |view: usize| finite_mean(&of_air.iter().map(|edge| edge[view]).collect::<Vec<_>>());
@@ -138,13 +176,14 @@ impl Outline {
             shadow: Shadow { columns, is_cut },
             extent: shadows()
                 .reduce(|one, other| [one[0].min(other[0]), one[1].max(other[1])])
-                .map(|strips| strips.map(|strip| (strip as f64 + 0.5) * width as f64 / count as f64)),
+                .map(|[first, last]| [first, last + 1].map(|strip| (strip * width / count) as f64)),
             cut_shares,
             edges: [0, 1].map(|side| over_rows(&|row| finite_quantile(&row.edges[side], 0.9))),
             air: (0..sinograms.views.len()).filter(|_| !of_air.is_empty()).map(air_in).collect(),
             height: over_rows(&|row| row.height),
+            unevenness: over_rows(&|row| row.unevenness),
             grazing: (0..2)
-                .filter(|&side| cut_shares[side] < 0.5)
+                .filter(|&side| cut_shares[side] < CUT_ROWS)
                 .map(|side| over_rows(&|row| row.grazing[side]))
                 .fold(0.0, f32::max),
         }

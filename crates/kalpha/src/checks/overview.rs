@@ -1,16 +1,12 @@
 //! A few whole views in large pixels, which show where on the detector the sample is.
 
-use super::excerpt::{Excerpt, Pixels, sample_of, spread};
-use super::outline::Outline;
-use super::sinograms::Sinograms;
+use super::excerpt::{Excerpt, Pixels, sample_of};
 use crate::rank::finite_mean;
 use crate::{Result, Scan};
 
 const VIEWS: usize = 8;
 /// A line holds the sample if it has this share of the best line's contrast.
 const LEAST_CONTRAST: f32 = 0.4;
-/// The sample's width is looked for in up to this many rows.
-const ROWS_FOR_WIDTH: usize = 32;
 
 pub(super) struct Overview {
     pub excerpt: Excerpt,
@@ -18,17 +14,6 @@ pub(super) struct Overview {
     pub images: Vec<Vec<f32>>,
     /// The excerpt's rows that hold the sample, in rising order. There is at least one.
     pub rows_with_sample: Vec<usize>,
-    /// Where the sample is seen in any of those rows, unless the views do not show that.
-    pub extent: Option<Extent>,
-}
-
-/// How far a sample reaches across the detector.
-#[derive(Clone, Copy)]
-pub(crate) struct Extent {
-    /// The first and the last raw column in which it is seen.
-    pub columns: [f64; 2],
-    /// Whether it reaches neither edge.
-    pub is_whole: bool,
 }
 
 impl Overview {
@@ -37,15 +22,7 @@ impl Overview {
         let images = excerpt.attenuation(scan);
         let width = excerpt.pixels.shape[1];
         let rows_with_sample = rows_with_sample(&images, width);
-        let sinograms =
-            Sinograms::of_rows(&excerpt.views, &images, width, &spread(&rows_with_sample, ROWS_FOR_WIDTH));
-        let extent = sinograms.and_then(|sinograms| {
-            let outline = Outline::new(&sinograms);
-            let raw =
-                |column: f64| (sinograms.columns.start as f64 + column) * excerpt.pixels.bin[1] as f64 - 0.5;
-            Some(Extent { columns: outline.extent?.map(raw), is_whole: outline.shadow.is_cut == [false; 2] })
-        });
-        Ok(Self { excerpt, images, rows_with_sample, extent })
+        Ok(Self { excerpt, images, rows_with_sample })
     }
 
     /// The raw rows from the first that holds the sample to the last.

@@ -12,6 +12,8 @@ use crate::scan::recorded;
 /// The flats are compared in this many rows, and in this many parts of each.
 const ROWS: usize = 9;
 const PARTS: usize = 16;
+/// A part's level is this quantile of its pixels, so that zingers do not count.
+const LEVEL_OF_A_PART: f64 = 0.35;
 /// The values that are read at once.
 const VALUES_AT_ONCE: usize = 1 << 22;
 /// A flat holds the sample if it has a shadow of this attenuation that the brightest flat of its series lacks. The shadow must
@@ -27,7 +29,7 @@ const MOST_BRIGHTENING: f32 = 0.25;
 /// A row has beam if it has this share of the brightest row's.
 const DIMMEST_ROW: f64 = 0.1;
 
-/// For each frame and each sampled row, the means of its parts.
+/// For each frame and each sampled row, the levels of its parts.
 type Profiles = Vec<Vec<Vec<f32>>>;
 
 fn profiles(frames: &Frames) -> Option<Profiles> {
@@ -35,7 +37,11 @@ fn profiles(frames: &Frames) -> Option<Profiles> {
     let rows = spread(&Vec::from_iter(0..height), ROWS);
     let parts = PARTS.min(width);
     let in_parts = |line: &[f32]| {
-        (0..parts).map(|part| finite_mean(&line[part * width / parts..(part + 1) * width / parts])).collect()
+        (0..parts)
+            .map(|part| {
+                finite_quantile(&line[part * width / parts..(part + 1) * width / parts], LEVEL_OF_A_PART)
+            })
+            .collect()
     };
     let mut profiles = Vec::new();
     for batch in Vec::from_iter(0..count).chunks((VALUES_AT_ONCE / (rows.len() * width)).max(1)) {
@@ -55,8 +61,8 @@ fn copies_of_row(profiles: &[Vec<Vec<f32>>], row: usize) -> Vec<&[f32]> {
     profiles.iter().map(|rows| &rows[row][..]).collect()
 }
 
-/// Takes the flats that hold the sample out of a scan's `parts`, and says what is amiss with its flats and darks.
-pub(crate) fn sort_references(parts: &mut Parts, notes: &mut Notes) -> Vec<Finding> {
+/// Says what is amiss with the flats and darks of a scan's `parts`. If it `mends_flats`, it takes out those that hold the sample.
+pub(crate) fn sort_references(parts: &mut Parts, mends_flats: bool, notes: &mut Notes) -> Vec<Finding> {
     let [flats, darks] =
         [&parts.flats, &parts.darks].map(|frames| recorded(frames).and_then(profiles).unwrap_or_default());
     let Some(height) = flats.first().or(darks.first()).map(Vec::len) else { return Vec::new() };
@@ -107,12 +113,18 @@ pub(crate) fn sort_references(parts: &mut Parts, notes: &mut Notes) -> Vec<Findi
     }
     if let Some(first) = with_sample.first() {
         let message = format!(
-            "{} of the {} flat frames, the first being {first}, have a shadow that the others lack, as if the sample were in them. \
-             It would be taken out of every view, so they are left out",
+            "{} of the {} flat frames, such as flat {first}, have a shadow that the others lack, as if the sample were in them. {}",
             with_sample.len(),
-            flats.len()
+            flats.len(),
+            if mends_flats {
+                "It would be taken out of every view, so they are left out"
+            } else {
+                "It is taken out of every view"
+            }
         );
         findings.push(Finding::warning(Check::Flats, message));
+    }
+    if mends_flats && !with_sample.is_empty() {
         notes.readings.push(format!("the flats but for {with_sample:?}"));
         leave_out(parts, &with_sample);
     }
@@ -157,7 +169,7 @@ struct Shadows {
 /// Attenuations against the brightest flat, in the row that differs most.
 #[derive(Default)]
 struct Depths {
-    /// That of the darkest part of the row, above that of the brightest part.
+    /// That of the deepest shadow. A beam that has moved only slopes, so it is taken above the line between the row's ends.
     deepest: f32,
     /// That of the brightest part. It is negative if that is brighter than the brightest flat.
     shallowest: f32,
@@ -177,16 +189,14 @@ impl Shadows {
             // The parts behind slits have too little beam to be compared, and so have parts that were never written.
             let least = 0.3 * brightest.iter().copied().fold(0.0, f32::max);
             let lit = own.iter().zip(brightest).filter(|&(&own, &brightest)| brightest > least && own > 0.0);
-            let attenuations = lit.map(|(own, brightest)| (brightest / own).ln());
-            let shallowest = attenuations.clone().reduce(f32::min)?;
+            let attenuations: Vec<_> = lit.map(|(own, brightest)| (brightest / own).ln()).collect();
+            let shallowest = attenuations.iter().copied().reduce(f32::min)?;
             let bends: Vec<_> = attenuations
-                .clone()
-                .collect::<Vec<_>>()
                 .array_windows()
                 .map(|[before, own, after]| (before + after - 2.0 * own).abs())
                 .collect();
             Some(Depths {
-                deepest: attenuations.fold(f32::MIN, f32::max) - shallowest,
+                deepest: height_above_chord(&attenuations),
                 shallowest,
                 bend: finite_quantile(&bends, 0.5),
             })
@@ -213,6 +223,12 @@ impl Shadows {
         };
         (0..self.depths.len()).filter(move |&place| is_shadow(&self.depths[place]))
     }
+}
+
+/// How far some values rise above the straight line from the first to the last.
+fn height_above_chord(values: &[f32]) -> f32 {
+    let slope = (values[values.len() - 1] - values[0]) / (values.len() - 1).max(1) as f32;
+    (0u16..).zip(values).map(|(at, value)| value - values[0] - slope * f32::from(at)).fold(0.0, f32::max)
 }
 
 /// Takes some flats out of a scan, with any series that they empty.

@@ -2,6 +2,10 @@
 
 use std::ops::Range;
 
+use super::excerpt::{Excerpt, Pixels, sample_of, spread};
+use super::{SAMPLED_ROWS, SAMPLED_VIEWS};
+use crate::Scan;
+
 use crate::center::views_off_level;
 use crate::rank::finite_mean;
 
@@ -20,6 +24,14 @@ pub(super) struct Sinograms {
 }
 
 impl Sinograms {
+    /// A few rows that hold a scan's sample, in many views. It is nothing if they cannot be read.
+    pub fn sampled(scan: &Scan) -> Option<Self> {
+        let rows = spread(&scan.overview().ok()?.raw_rows_with_sample(), SAMPLED_ROWS);
+        let views = sample_of(scan.shape()[0], SAMPLED_VIEWS);
+        let excerpt = Excerpt::read(scan, views, Pixels::of_rows(scan, rows)).ok()?;
+        let [rows, width] = excerpt.pixels.shape;
+        Self::of_rows(&excerpt.views, &excerpt.attenuation(scan), width, &Vec::from_iter(0..rows))
+    }
     /// Gathers a `line` of attenuation for each of so many `rows`, and for each of the `views` by its place in that list.
     /// It is nothing if too little is left.
     pub fn new(views: &[usize], rows: usize, line: impl Fn(usize, usize) -> Vec<f32>) -> Option<Self> {

@@ -27,13 +27,13 @@ impl Scan {
             return;
         }
         let (flux, finding) = confirmed_flux(self, exposures, monitor);
+        self.findings.extend(finding);
         if flux.factors.is_empty() {
             return;
         }
         let sources = flux.sources.join(" and the ");
-        notes.found.push(("flux", format!("corrected by the {sources}, which the views bear out")));
+        notes.found.push(("flux", format!("corrected by the {sources}, which the views do not contradict")));
         notes.readings.push(format!("the file's own {sources}"));
-        self.findings.extend(finding);
         self.flux = self.flux.times(&flux);
         self.learnt = Learnt::default();
     }

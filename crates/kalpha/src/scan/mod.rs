@@ -25,7 +25,8 @@ pub use self::angles::{AngleUnit, read_angles, read_vectors};
 pub(crate) use self::arrays::Resident;
 pub(crate) use self::beam::Flux;
 use self::options::Air;
-pub use self::options::{Data, Orient, ScanOptions};
+pub(crate) use self::options::Stated;
+pub use self::options::{Data, Orient, Remedy, ScanOptions};
 pub(crate) use self::span::Span;
 pub use self::survey::{Found, FrameSet, Survey};
 use crate::checks::{Finding, Learnt, sort_references};
@@ -55,6 +56,7 @@ pub struct Scan {
     /// What was found and mended when it was opened.
     pub(crate) findings: Vec<Finding>,
     pub(crate) learnt: Learnt,
+    pub(crate) stated: Stated,
     /// Every file that is read.
     pub(crate) files: Vec<InputFile>,
     /// Files that gave its options. They must not be replaced, though they are not read again.
@@ -104,6 +106,7 @@ impl Scan {
         let angles = angles::of_views(&parts, options, notes)?;
         let kept = chosen_views(options, angles.len())?;
         let views = parts.views.choose(kept.clone());
+        let stated = Stated::new(options, &angles);
         let sense = options.sense()?;
         let angles = kept.clone().map(|view| sense * angles[view] + 0.0).collect::<Vec<_>>();
         unwritten::refuse_blank_end(&views, kept.clone())?;
@@ -117,7 +120,8 @@ impl Scan {
         if !options.has_vectors() {
             motion::check_stage(&parts, &numbers, notes)?;
         }
-        let findings = sort_references(&mut parts, notes);
+        let uses = |remedy: Remedy| !options.unused_remedies.contains(&remedy);
+        let findings = sort_references(&mut parts, uses(Remedy::Flats), notes);
         let monitor = parts
             .monitor
             .as_ref()
@@ -138,6 +142,7 @@ impl Scan {
             quantities: parts.quantities,
             provenance: options.provenance(paths, &air, &angles),
             findings,
+            stated,
             learnt: Learnt::default(),
             series: parts.series.iter().map(|&(count, _)| count).collect(),
             flats: parts.flats,
@@ -153,8 +158,11 @@ impl Scan {
             air,
             angles,
         };
-        scan.mend_markers(notes);
-        scan.mend_flux(exposures, own_monitor, notes);
+        if uses(Remedy::MarkedPixels) {
+            scan.mend_markers(notes);
+        }
+        let exposures = exposures.filter(|_| uses(Remedy::ExposureTimes));
+        scan.mend_flux(exposures, own_monitor.filter(|_| uses(Remedy::Monitor)), notes);
         if !notes.readings.is_empty() {
             scan.provenance["readings"] = notes.readings.clone().into();
         }

@@ -25,6 +25,21 @@ named_choices! {
 }
 
 named_choices! {
+    /// Something in a scan's own files that is used without being asked for, where the views do not contradict it.
+    Remedy, "remedy" {
+        /// Each view is scaled to the exposure time of the flats.
+        #[default]
+        ExposureTimes = "exposure-times",
+        /// Each view is divided by the reading of the scan's monitor.
+        Monitor = "monitor",
+        /// Pixels that always have the greatest value of their type are interpolated.
+        MarkedPixels = "marked-pixels",
+        /// Flats that hold the sample are left out.
+        Flats = "flats",
+    }
+}
+
+named_choices! {
     /// One change to the orientation of a scan's frames.
     Orient, "change of orientation" {
         /// Rows become columns, and columns rows.
@@ -59,6 +74,7 @@ pub struct ScanOptions {
     pub(super) angle_unit: Option<AngleUnit>,
     pub(crate) is_reversed: bool,
     pub(super) orient: Vec<Orient>,
+    pub(super) unused_remedies: Vec<Remedy>,
     pub(super) data: Data,
     pub(super) views: Option<(isize, Option<isize>, usize)>,
     pub(super) air: Option<Air>,
@@ -98,6 +114,11 @@ impl ScanOptions {
     /// count after that.
     pub fn orient(self, changes: &[Orient]) -> Self {
         Self { orient: changes.to_vec(), ..self }
+    }
+
+    /// Keeps these remedies from being used unasked.
+    pub fn without_remedy(self, remedies: &[Remedy]) -> Self {
+        Self { unused_remedies: remedies.to_vec(), ..self }
     }
 
     /// Says what the values are. With all but counts, any flats and darks in the file are left alone.
@@ -272,5 +293,33 @@ impl ScanOptions {
             settings["orient"] = self.orient.iter().map(|change| change.name()).collect();
         }
         settings
+    }
+}
+
+/// What the user's options did to a scan's angles and frames. Advice on other options must allow for it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Stated {
+    pub is_reversed: bool,
+    pub is_transposed: bool,
+    /// Whether the angles were said to be in radians.
+    pub has_radians: bool,
+    /// The number of views before some were chosen, and the step between the chosen ones.
+    pub all_views: usize,
+    pub view_step: usize,
+    /// The angle of the first of all views, before any reversal.
+    pub first_angle: f64,
+}
+
+impl Stated {
+    /// `angles` are those of all views, of which there is at least one.
+    pub(super) fn new(options: &ScanOptions, angles: &[f64]) -> Self {
+        Self {
+            is_reversed: options.is_reversed,
+            is_transposed: options.orient.contains(&Orient::Transpose),
+            has_radians: options.angle_unit == Some(AngleUnit::Radians),
+            all_views: angles.len(),
+            view_step: options.views.map_or(1, |(_, _, step)| step),
+            first_angle: angles[0],
+        }
     }
 }

@@ -93,6 +93,7 @@ impl Survey {
             Ok(scan) => {
                 shape = Some(scan.shape());
                 let conditions = Conditions {
+                    ignores_levels: policy.ignores_levels(),
                     beam: beam.copied().unwrap_or_default(),
                     center: None,
                     tilt: Some(0.0),

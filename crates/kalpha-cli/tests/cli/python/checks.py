@@ -106,10 +106,42 @@ class Geometry(Case):
             write(replace(BASE, degrees=0.9 * views, stated_degrees=1.2 * views)), "angles", "less than 180"
         )
 
+    def test_the_named_angles_allow_for_the_flags_that_were_given(self):
+        for truth, flags, remedy in [
+            (1.2 * np.arange(150), "--angles 0:360 --reverse", "--angles 0:180,"),
+            (1.2 * np.arange(150), "--angle-unit rad", "leave out --angle-unit"),
+            (TURN, "--angles 0:180 --views 20:160:2", "--angles 0:360,"),
+            (TURN * 330 / 360, "--angles 0:360", "--angles 0:32"),
+            (TURN * 2, "--angles 0:360", "--angles 0:720,"),
+            (TURN * 3, "--angles 0:360", "--angles 0:1080,"),
+        ]:
+            self.stopped(f"{write(replace(BASE, degrees=truth))} {flags}", "angles", remedy)
+        self.stopped(f"{write(FAN)} --reverse", "rotation-sense", "Leave out --reverse")
+        self.stopped(f"{write(TALL)} --orient transpose", "axis-direction", "Leave transpose out")
+
+    def test_views_that_no_rival_explains_are_warned_of(self):
+        interlaced = np.r_[BASE.degrees[::2], BASE.degrees[1::2]]
+        golden = np.arange(150) * 111.246 % 180
+        for truth in [interlaced, golden, np.zeros(150)]:
+            line = write(replace(BASE, degrees=truth, stated_degrees=BASE.degrees))
+            self.assertEqual(found(recon(f"{line} --center 65.2")[0]), ["angles"])
+        self.sound(write(replace(BASE, degrees=golden)))
+
+    def test_a_wrong_centre_is_warned_of(self):
+        self.assertEqual(self.warned(f"{write(BASE)} --center 71", "center", r"near (\d+)"), 65)
+
+    def test_a_small_overlap_is_not_judged(self):
+        wide = replace(BASE, degrees=TURN, sample=simulated.scaled(BASE.sample, 2.3), center=5)
+        self.sound(write(wide))
+        self.sound(write(replace(wide, degrees=0.75 * TURN, center=2)) + " --center 2")
+
     def test_a_sample_that_changes_is_warned_of_and_not_stopped(self):
         for scan in [BASE, replace(BASE, degrees=TURN)]:
-            parts = zip(np.array_split(scan.degrees, 25), np.linspace(0.9, 1, 25), strict=True)
-            swelling = [replace(scan, degrees=part, sample=simulated.scaled(scan.sample, size)) for part, size in parts]
+            parts = zip(np.array_split(scan.degrees, 25), np.linspace(0.86, 1, 25), strict=True)
+            swelling = [
+                replace(scan, degrees=part, sample=simulated.scaled(scan.sample, size))
+                for part, size in parts
+            ]
             simulated.write(scan, np.concatenate([*map(simulated.line_integrals, swelling)]), Path("scan.h5"))
             self.warned("scan.h5 --center 65.2", "angles", r"differ by (\S+)%.* or the sample changed")
 
@@ -201,6 +233,61 @@ class Levels(Case):
             as_nxtomo(control__data=np.r_[np.ones(10), flux[::-1]]), "beam-drift", r"air beside .* by (\d+)%"
         )
 
+    def test_a_monitor_without_air_is_only_offered(self):
+        flux = np.linspace(1, 0.6, 150)
+        write(replace(BASE, flux=flux, cropped=40))
+        told, _ = self.sound(
+            as_nxtomo(control__data=np.r_[np.ones(10), flux]) + " --center 25.2", ["beam-drift", "truncated"]
+        )
+        self.assertIn("--monitor auto", told["findings"][0]["message"])
+        self.assertNotIn("monitor", told["steps"])
+
+    def test_each_remedy_can_be_left_unused(self):
+        def marked(frames):
+            frames[..., 40] = 65535
+            return frames
+
+        flux = np.linspace(1, 0.4, 150)
+        for remedy, make in {
+            "exposure-times": lambda: (
+                write(replace(BASE, flux=2))
+                and as_nxtomo(instrument__detector__count_time=np.repeat([1, 2], [10, 150]))
+            ),
+            "monitor": lambda: (
+                write(replace(BASE, flux=flux)) and as_nxtomo(control__data=np.r_[np.ones(10), flux])
+            ),
+            "marked-pixels": lambda: write(BASE, data=marked, data_white=marked),
+            "flats": lambda: write(replace(BASE, flats_with_sample=3)),
+        }.items():
+            line = f"{make()} --center 65.2"
+            self.assertLess(distance(recon(line)[1], self.expected), 0.06, remedy)
+            self.assertGreater(
+                distance(recon(f"{line} --without-remedy {remedy}")[1], self.expected), 0.1, remedy
+            )
+
+    def test_a_zinger_in_one_flat_leaves_no_flat_out(self):
+        def with_zinger(flats):
+            flats[3, :, 60:62] = 65535
+            return flats
+
+        self.mended(write(BASE, data_white=with_zinger))
+
+    def test_flats_with_a_shadow_that_no_view_has_are_only_warned_of(self):
+        columns = np.arange(128)
+        for shadow in [columns > 105, abs(columns - 65) < 54]:
+            line = write(
+                replace(BASE, peak=0.2), data_white=lambda flats, shadow=shadow: flats * np.exp(-0.8 * shadow)
+            )
+            self.warned(f"{line} --center 65.2", "flats", r"are (\d+)% brighter")
+
+    def test_a_plate_that_crosses_the_edges_is_no_drift(self):
+        def with_plate(views):
+            angles = np.radians(BASE.degrees)[:, None, None] + 1e-3
+            is_behind = abs(np.arange(128) - 65.2) < 150 * abs(np.cos(angles)) + 3
+            return views * np.exp(-0.2 * is_behind / np.maximum(abs(np.cos(angles)), 0.05))
+
+        self.assertEqual(found(recon(write(BASE, data=with_plate) + " --center 65.2")[0]), ["truncated"])
+
     def test_a_monitor_that_counts_through_each_exposure_is_not_multiplied_by_its_time(self):
         times = np.r_[np.ones(10), np.full(150, 2)]
         counts = times * np.r_[np.ones(10), np.linspace(1, 0.6, 150)]
@@ -249,6 +336,8 @@ class Flags(Case):
         }.items():
             told, volume = recon(f"{line} --center 65.2 {flags}")
             self.assertEqual((found(told), volume is None), (["angles", "air-level"], is_stopped), flags)
+        line = write(replace(BASE, stated_degrees=2 * BASE.degrees)) + " --data transmission"
+        self.assertEqual(found(recon(f"{line} --ignore air-level")[0]), ["air-level", "angles"])
         self.assertIn("rotation-sense", kalpha(f"recon {line} --ignore angle -o out.npy")["error"])
 
     def test_every_command_on_a_scan_has_the_findings(self):

@@ -91,8 +91,12 @@ class Corrections(unittest.TestCase):
         expected, _ = volume("scan.nx --center 31.5")
         current = 200 - 3.5 * (np.arange(len(keys)) % 37)
         frames *= current[:, None, None]
-        write_nxtomo(np.float32(frames), keys, all_degrees, **{"control/data": (current, "mA")})
+        write_nxtomo(np.float32(frames), keys, all_degrees)
         self.assertGreater(distance(volume("scan.nx --center 31.5")[0], expected), 0.05)
+
+        write_nxtomo(np.float32(frames), keys, all_degrees, **{"control/data": (current, "mA")})
+        self.assertLess(distance(volume("scan.nx --center 31.5")[0], expected), 1e-5)
+
         np.savetxt("current.txt", current)
         for monitor in ["auto", "current.txt", "scan.nx::/entry/control/data"]:
             self.assertLess(distance(volume(f"scan.nx --center 31.5 --monitor {monitor}")[0], expected), 1e-5)
@@ -115,11 +119,10 @@ class Corrections(unittest.TestCase):
         expected, _ = volume(f"steady.npy {line}")
         self.assertLess(distance(volume(f"decaying.npy {line} --monitor decay.txt")[0], expected), 1e-4)
 
-    def test_phase_retrieval_warns_of_too_little_overlap(self):
+    def test_phase_retrieval_of_a_wide_scan_needs_no_warning(self):
         line = "cut.npy --data attenuation --angles 0:360 --center 14.3 --energy 20keV --distance 20mm --pixel-size 1um"
         np.save("cut.npy", np.float32(disc(np.arange(360), 128, 14.3, 95)[:, None].repeat(2, 1)))
-        self.assertEqual(volume(f"{line} --delta-beta 100")[1]["warnings"], [])
-        self.assertIn("more overlap", volume(f"{line} --delta-beta 1000")[1]["warnings"][0])
+        self.assertEqual(volume(f"{line} --delta-beta 1000")[1]["warnings"], [])
 
     def test_an_axis_near_either_edge_is_found_and_the_field_grows(self):
         for views, center in [(361, 14.3), (400, 112.6)]:

@@ -116,9 +116,7 @@ class Hdf5(Case):
         self.same("a.h5 --views 0:58", of_transmission(corrected()[:58], ANGLES[:58]))
         np.save("cut.npy", corrected() * (np.arange(60) < 50)[:, None, None])
         self.refused("cut.npy --data attenuation --angles 0:180", "--views 0:50")
-        self.assertIn(
-            "If these are counts", str(recon("a.h5 --views 0:58 --data transmission")[1]["warnings"])
-        )
+        self.refused("a.h5 --views 0:58 --data transmission", "If these are counts")
         exchange(data=VIEWS * 4)
         self.assertIn("brighter than the flats", str(recon("a.h5")[1]["warnings"]))
         exchange("b.h5")

@@ -78,7 +78,7 @@ CASES = {
     "range": ("--bits 16", "-1:1", "-2:2"),
 }
 # These flags leave the volume as it is.
-IDLE = {"scratch": ".", "report": "page.html", "allow-gaps": "", "ignore": "all"}
+IDLE = {"scratch": ".", "report": "page.html", "allow-gaps": "", "ignore": "all", "without-remedy": "all"}
 # These are no options of the reconstruction: they say where it goes, and how the command runs.
 OF_THE_COMMAND = (
     "output force config unset save-config shard finish slurm sbatch device threads memory device-memory "

@@ -24,7 +24,7 @@ COUNTS[:, 0, 60:70] = 2
 def write_scan(name):
     with h5py.File(name, "w") as file:
         file["exchange/data"], file["exchange/theta"] = COUNTS, np.arange(0, 180, 4.5)
-        file["exchange/data_white"], file["exchange/data_dark"] = 1000 + 0 * COUNTS[:2], 0 * COUNTS[:2]
+        file["exchange/data_white"], file["exchange/data_dark"] = 750 + 0 * COUNTS[:2], 0 * COUNTS[:2]
 
 
 def run(line, *more, status=0):
@@ -196,7 +196,7 @@ class Outputs(unittest.TestCase):
     def test_the_report_holds_all_that_it_shows_and_keeps_text_as_text(self):
         name, tags, texts = '<img src=x onerror="go()">&é.h5', [], []
         shutil.copy("scan.h5", name)
-        run("recon --center 70 --method cgls --rows 0:5 -o r.tif --report r.html --post v/*</td><b>*/", name)
+        run("recon --center 70 --method cgls --rows 0:5 -o r.tif --report r.html --post v/*</td><u>*/", name)
         parser = HTMLParser()
         parser.handle_starttag, parser.handle_data = (
             lambda tag, own: tags.append((tag, dict(own))),
@@ -204,14 +204,18 @@ class Outputs(unittest.TestCase):
         )
         parser.feed(Path("r.html").read_text())
         self.assertIn(name, texts)
-        self.assertFalse({"script", "b"} & {tag for tag, _ in tags})
+        self.assertFalse({"script", "u"} & {tag for tag, _ in tags})
         links = [own[key] for _, own in tags for key in ["src", "href"] if key in own]
         self.assertTrue(all(link.startswith("data:") for link in links))
         sizes = [
             np.frombuffer(base64.b64decode(link.split(",")[1])[16:24], ">u4").tolist() for link in links[1:]
         ]
-        self.assertEqual(sizes, [[141, 141], [141, 5], [141, 5]])
-        self.assertEqual([own["aria-label"] for tag, own in tags if tag == "svg"], ["histogram", "residuals"])
+        # Three cuts through the volume come first, and then a view, a flat and a sinogram.
+        self.assertEqual(sizes, [[141, 141], [141, 5], [141, 5], [141, 75], [141, 75], [141, 40]])
+        self.assertEqual(
+            [own["aria-label"] for tag, own in tags if tag == "svg"],
+            ["The transmission of the air beside the sample", "histogram", "residuals"],
+        )
         self.assertLessEqual({"Warnings", "Settings", "Centre", "compute"}, set(texts))
 
 

@@ -85,6 +85,11 @@ impl<'a> Fitter<'a> {
         Self { binned, coarse, fine }
     }
 
+    /// The root mean square of what changes from view to view, as an attenuation.
+    pub fn change(&self) -> f64 {
+        (self.fine.variation / self.fine.averages.iter().map(Vec::len).sum::<usize>() as f64).sqrt()
+    }
+
     fn reduced(&self, resolution: Resolution) -> &Reduced {
         match resolution {
             Resolution::Coarse => &self.coarse,

@@ -120,12 +120,18 @@ impl CenterSearch {
             |()| Footprint::on_host(&[held_rows, views, columns, 4]),
             "give --center",
         )?;
-        let found = host.cpu().pool.install(|| {
-            let rows = self.read_sinograms(reader, &plain, &host)?;
-            estimate(
-                Sinograms { rows, angles: reader.scan.angles().to_vec(), columns, fan: self.beam.fan() },
-                &host,
-            )
+        let search = |subtracts_air: bool| {
+            let mut rows = self.read_sinograms(reader, &plain, &host)?;
+            for (_, values) in rows.iter_mut().filter(|_| subtracts_air) {
+                self.subtract_air(values, columns);
+            }
+            let angles = reader.scan.angles().to_vec();
+            estimate(Sinograms { rows, angles, columns, fan: self.beam.fan() }, &host)
+        };
+        // Opposite views do not match under a beam that has drifted. But the air misleads where the beam only changed its profile.
+        let found = host.cpu().pool.install(|| match self.examination.is_drifting() {
+            true => search(true).or_else(|_| search(false)),
+            false => search(false),
         })?;
 
         let middle = self.tilt.pivot[1];
@@ -138,6 +144,13 @@ impl CenterSearch {
         let center = on_detector(found.center);
         let uncertainty = self.examination.honest_uncertainty(center, found.uncertainty);
         Ok(Center { center, uncertainty, tilt, estimates, warnings, ..found })
+    }
+
+    fn subtract_air(&self, sinogram: &mut [f32], columns: usize) {
+        for (view, line) in sinogram.chunks_mut(columns).enumerate() {
+            let air = self.examination.air_at(view);
+            line.iter_mut().for_each(|value| *value -= air);
+        }
     }
 
     /// `plain` is a setup with no corrections.
@@ -187,11 +200,7 @@ impl CenterSearch {
                 taps.iter().for_each(|tap| sums[tap.to] += tap.weight * values[tap.from])
             });
         }
-        // Opposite views would not match under a beam that has drifted between them.
-        for (view, line) in sinogram.chunks_mut(columns).enumerate() {
-            let air = self.examination.drift_at(view);
-            line.iter_mut().for_each(|value| *value -= air);
-        }
+
         Ok(sinogram)
     }
 

@@ -13,7 +13,7 @@ use super::Given;
 use super::quantities::{self, DEGREES};
 use super::values::{AngleRange, GivenAngles, OrFile};
 use crate::scan::Span;
-use crate::{AngleUnit, Check, Mask, Orient};
+use crate::{AngleUnit, Check, Mask, Orient, Remedy};
 
 /// The error says what to give instead.
 type Parsed<T> = Result<T, String>;
@@ -259,13 +259,23 @@ pub(super) fn orientation() -> Kind<Vec<Orient>> {
 }
 
 pub(super) fn checks() -> Kind<Vec<Check>> {
-    fn parse(given: Given) -> Parsed<Vec<Check>> {
-        let (all, named): (Vec<_>, Vec<_>) =
-            names(given)?.into_iter().partition(|name| name.eq_ignore_ascii_case("all"));
-        let checks = choices(&named).map_err(|remedy| remedy + ", or all")?;
-        Ok(if all.is_empty() { checks } else { Check::ALL.to_vec() })
-    }
-    list("CHECK,...|all", Check::ALL.iter().map(|check| check.name()).chain(["all"]).collect(), parse)
+    list("CHECK,...|all", Check::ALL.iter().map(|check| check.name()).chain(["all"]).collect(), |given| {
+        some_or_all(given, Check::ALL)
+    })
+}
+
+pub(super) fn remedies() -> Kind<Vec<Remedy>> {
+    list("REMEDY,...|all", Remedy::ALL.iter().map(|remedy| remedy.name()).chain(["all"]).collect(), |given| {
+        some_or_all(given, Remedy::ALL)
+    })
+}
+
+/// The choices that a list names, or `every` one if it has the word "all".
+fn some_or_all<T: FromStr<Err = crate::Error> + Clone>(given: Given, every: &[T]) -> Parsed<Vec<T>> {
+    let (all, named): (Vec<_>, Vec<_>) =
+        names(given)?.into_iter().partition(|name| name.eq_ignore_ascii_case("all"));
+    let chosen = choices(&named).map_err(|remedy| remedy + ", or all")?;
+    Ok(if all.is_empty() { chosen } else { every.to_vec() })
 }
 
 pub(super) fn angle_unit() -> Kind<AngleUnit> {

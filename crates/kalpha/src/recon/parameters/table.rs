@@ -11,7 +11,7 @@ use super::{Arguments, Group, Parameter};
 use crate::calc::Border;
 use crate::{
     Algorithm, Beam, BeamOptions, Check, Data, Filter, Method, Orient, Padding, ProjectorKind, ReconOptions,
-    Rings, ScanOptions, Start, Units,
+    Remedy, Rings, ScanOptions, Start, Units,
 };
 
 /// The kind of an enum whose variants have names.
@@ -133,6 +133,7 @@ fn sources(table: &mut Table) {
         scan(ScanOptions::sinograms),
     );
     table.row("orient", kinds::orientation(), "Turn or mirror every frame by transpose, flip-rows and flip-columns, in the order given. Rows and columns count after that", AsUsed, scan(|options, changes: Vec<Orient>| options.orient(&changes)));
+    table.row("without-remedy", kinds::remedies(), "Do not use these remedies that the file holds: exposure-times, monitor, marked-pixels, flats (leaving out those with the sample), or all", Absent, scan(|options, remedies: Vec<Remedy>| options.without_remedy(&remedies)));
     table.row(
         "allow-gaps",
         switch(),
@@ -243,7 +244,7 @@ fn geometry(table: &mut Table) {
 
 fn checks(table: &mut Table) {
     table.group(Group::Checks);
-    table.row("ignore", kinds::checks(), "Go on in spite of what these checks find: angles, rotation-sense, axis-direction, flats, darks, air-level, beam-drift, tilt, motion, truncated, saturation, or all", Absent, recon(|options, checks: Vec<Check>| options.ignore(&checks)));
+    table.row("ignore", kinds::checks(), "Go on in spite of what these checks find: angles, rotation-sense, axis-direction, flats, darks, air-level, beam-drift, tilt, motion, truncated, saturation, center, or all", Absent, recon(|options, checks: Vec<Check>| options.ignore(&checks)));
     table.row("strict", switch(), "Fail on any finding of a check that is not ignored, and not only on those that make the volume useless", Absent, recon(ReconOptions::strict));
 }
 

@@ -11,6 +11,8 @@ use crate::{Beam, BeamOptions, Geometry, Scan};
 
 /// The slice is never widened for an axis that is nearer to the detector's middle than this share of its width.
 const LEAST_OFFSET: f64 = 0.025;
+/// A sample that is cut off in some views is taken to reach this many times as far as it is seen to.
+const UNSEEN_REACH: f64 = 1.1;
 
 /// Where the rotation axis is seen on the detector.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -86,7 +88,8 @@ pub(super) fn is_sample_cropped(scan: &Scan, geometry: &Geometry, axis: Axis) ->
         return false;
     };
     scan.extent().is_some_and(|extent| {
-        let is_beyond_slice = |end: &f64| (end - center).abs() > scan.shape()[2] as f64 / 2.0;
+        let allowance = if extent.is_whole { 1.0 } else { UNSEEN_REACH };
+        let is_beyond_slice = |end: &f64| allowance * (end - center).abs() > scan.shape()[2] as f64 / 2.0;
         // Of a sample that is cut off, only joined halves give more than the circle that is always in view.
         extent.columns.iter().any(is_beyond_slice) && (extent.is_whole || geometry.overlap().is_some())
     })

@@ -150,6 +150,7 @@ impl Setup {
             center,
             tilt: (!finds_tilt).then_some(tilt),
             is_changed: self.options.pre.is_some(),
+            ignores_levels: self.options.policy.ignores_levels(),
         };
         let examination = examine(&self.scan, &conditions);
         self.options.policy.judge(&examination.findings)?;

@@ -120,9 +120,9 @@ class Geometry(Case):
         self.stopped(f"{write(TALL)} --orient transpose", "axis-direction", "Leave transpose out")
 
     def test_views_that_no_rival_explains_are_warned_of(self):
-        interlaced = np.r_[BASE.degrees[::2], BASE.degrees[1::2]]
+        by_name = BASE.degrees[sorted(range(150), key=str)]
         golden = np.arange(150) * 111.246 % 180
-        for truth in [interlaced, golden, np.zeros(150)]:
+        for truth in [by_name, golden, np.zeros(150)]:
             line = write(replace(BASE, degrees=truth, stated_degrees=BASE.degrees))
             self.assertEqual(found(recon(f"{line} --center 65.2")[0]), ["angles"])
         self.sound(write(replace(BASE, degrees=golden)))

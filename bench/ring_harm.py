@@ -25,6 +25,7 @@ PHOTONS = 2e4
 BODY: list[Rod] = [(0.05, -0.03, 0.7, 1), (0.3, 0.2, 0.15, 1), (-0.35, 0.1, 0.08, -0.7)]
 WIRE: list[Rod] = [*BODY, (0.005, 0.01, 0.05, 5)]
 TUBE: list[Rod] = [*BODY, (0, 0, 0.94, 2), (0, 0, 0.86, -2)]
+LAYERS: list[Rod] = [(0.1, 0.12, 0.05, 1), *((0, 0, 0.56 - 0.04 * n, 2 * (-1) ** n) for n in range(13))]
 DISPLACED_TUBE: list[Rod] = [*BODY, (0.01, 0.03, 0.9, 2), (0.01, 0.03, 0.86, -2)]
 
 
@@ -87,6 +88,9 @@ def sound_scans() -> dict[str, Scan]:
         ),
         "a tube about an offset axis": Scan(
             noisy(sinogram(TUBE, full_turn, 160, 135.4, 130))[:, None], "--angles 0:360 --center 135.4"
+        ),
+        "concentric layers about an offset axis": Scan(
+            noisy(sinogram(LAYERS, full_turn, 128, 20.3, 100))[:, None], "--angles 0:360 --center 20.3"
         ),
         "a wire, binned to 64 columns without noise": Scan(row(WIRE).repeat(4, 1), f"{usual} --bin 4"),
         "a wire on an axis that is tilted by 8 degrees": Scan(

@@ -4,7 +4,7 @@
 //! axis. But such an edge shows on both sides of the axis, and the slope of the sinogram changes at it.
 
 use super::smoothing::ramp;
-use super::steps::{Step, measure_steps};
+use super::steps::{SLOPE_REACH, Step, measure_steps};
 use crate::ops::stripes::Profile;
 use crate::rank::{median, quantile};
 
@@ -22,6 +22,8 @@ const MIRROR_REACH: f64 = 3.5;
 const EXACT_REACH: f64 = 1.0;
 /// A row has a population of stripes if more of its steps are stripes than this quantile leaves above it.
 const POPULATION_QUANTILE: f64 = 0.85;
+/// The fewest steps with mirror images from which that quantile is taken.
+const FEWEST_MIRRORED: usize = 24;
 /// The ratio of the highest stripes of a population to that quantile of its steps. Real neutron and X-ray scans give it.
 const POPULATION_RANGE: f32 = 8.0;
 /// A size of step is common in a row if one step in this many is verified and has it.
@@ -86,12 +88,13 @@ struct Mirror<'a> {
 }
 
 impl Mirror<'_> {
-    /// The steps within `reach` of the mirror image of the step at `place`, if that image is on the detector.
+    /// The steps within `reach` of the mirror image of the step at `place`, if that image is on the detector. Near the
+    /// ends of a row the sample's slope is not known, so an image there counts as off it.
     #[inline(always)]
     fn images(&self, place: usize, reach: f64) -> Option<&[Step]> {
         let last = self.steps.len() - 1;
         let image = 2.0 * self.axis? - 1.0 - place as f64;
-        (0.0..=last as f64)
+        (SLOPE_REACH as f64..=last as f64 - SLOPE_REACH as f64)
             .contains(&image)
             .then(|| &self.steps[(image - reach).ceil() as usize..=last.min((image + reach) as usize)])
     }
@@ -190,6 +193,12 @@ fn population(mirror: &Mirror) -> f32 {
         // The pixels may split a mirror image into two steps of half its size.
         (step.size() - 2.0 * of_sample).min(step.above_noise).max(0.0)
     };
-    let mut sizes: Vec<_> = mirror.steps.iter().enumerate().map(unexplained).collect();
+    // Only a mirror image tells stripes from the layers of a sample, so the steps that have one decide, if there are enough.
+    let all = || mirror.steps.iter().enumerate();
+    let has_image = |(place, _): &(usize, &Step)| mirror.images(*place, EXACT_REACH).is_some();
+    let mut sizes: Vec<_> = all().filter(has_image).map(unexplained).collect();
+    if sizes.len() < FEWEST_MIRRORED {
+        sizes = all().map(unexplained).collect();
+    }
     POPULATION_RANGE * quantile(&mut sizes, POPULATION_QUANTILE)
 }

@@ -7,7 +7,7 @@ use super::smoothing::{Line, at, combined, inner_mean, running_median, sorted};
 use crate::ops::stripes::{Profile, SECTORS};
 
 /// The sample's slope is the median of the differences within this reach. A blurred edge fills less than half of them.
-const SLOPE_REACH: usize = 5;
+pub(super) const SLOPE_REACH: usize = 5;
 /// The steps on each side of a step that count as its neighbours.
 const NEIGHBOUR_REACH: usize = 3;
 /// The slope on each side of a step is the median of the differences within this reach of a place on that side.

@@ -52,6 +52,13 @@ fn no_method_misleads_the_centre_of_a_real_scan_that_ends_early() {
 }
 
 #[test]
+fn the_slices_of_a_small_real_sample_are_not_widened_for_its_offset_axis() {
+    let Some(folder) = test_data("tomography") else { return };
+    let scan = format!("'{}/dls_tiff_folder' --angles -88.2:91.8:inclusive", folder.display());
+    assert_eq!(Place::new().succeed(&format!("recon {scan} --rows 60:61 -o out.npy"))["shape"][1], 160);
+}
+
+#[test]
 fn real_scans_are_stopped_only_if_they_are_described_wrongly() {
     let Some(folder) = test_data("tomography") else { return };
     // The walnut comes without flats, so a file of the test's own lends it an even one.

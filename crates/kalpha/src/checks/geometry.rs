@@ -193,7 +193,7 @@ pub(super) fn finding(scan: &Scan, verdict: &Verdict, orbit: &Orbit, views: &[us
             );
             Some(Finding::warning(Check::Angles, message))
         }
-        Fault::Unexplained { misfit } => {
+        Fault::Unexplained { misfit, .. } => {
             let message = format!(
                 "at these angles, no object explains {} of the change from view to view, so the slices are distorted. The views may be in \
                  another order than their angles, as in an interlaced scan, or the sample changed. Check --angles",

@@ -24,7 +24,8 @@ const SHADOW_SHARE: f32 = 0.04;
 pub(super) struct Outline {
     /// Its columns count within the sinograms. It is cut on a side if the sample reaches that edge in any row.
     pub shadow: Shadow,
-    /// Where the strips that hold the sample begin and end, without the margin that the shadow has.
+    /// Where the strips that hold the sample begin and end, without the margin that the shadow has. Of a whole sample, only
+    /// the strips that change from view to view count. Those are all that can lie farther from the axis than an edge does.
     pub extent: Option<[f64; 2]>,
     /// The share of the rows in which the sample reaches the first column, and the last.
     pub cut_shares: [f64; 2],
@@ -104,6 +105,8 @@ struct Row {
     is_cut: [bool; 2],
     /// The first and the last strip with the sample, if any has it.
     shadow: Option<[usize; 2]>,
+    /// The same for the strips that the sample enters and leaves.
+    passage: Option<[usize; 2]>,
     height: f32,
     edges: [Vec<f32>; 2],
     /// By how much the step from each edge to the strip beside it changes through the scan.
@@ -134,7 +137,14 @@ impl Row {
         let has_sample = |&strip: &usize| {
             strips.excess(strip, brighter, 0.98) > SHADOW_SHARE * height + 6.0 * strips.noise
         };
+        // A beam that wanders changes all strips smoothly, so each is compared with its outer neighbour.
+        let is_passed = |&strip: &usize| {
+            let outer = if 2 * strip < last { strip.saturating_sub(1) } else { last.min(strip + 1) };
+            let range = strips.excess(strip, outer, 0.98) - strips.excess(strip, outer, 0.02);
+            range > SHADOW_SHARE * height + 9.0 * strips.noise
+        };
         Self {
+            passage: (0..=last).find(is_passed).zip((0..=last).rfind(is_passed)).map(Into::into),
             is_cut: [0, last].map(is_cut),
             shadow: (0..=last).find(has_sample).zip((0..=last).rfind(has_sample)).map(Into::into),
             height,
@@ -174,7 +184,9 @@ impl Outline {
         };
         Self {
             shadow: Shadow { columns, is_cut },
-            extent: shadows()
+            extent: rows
+                .iter()
+                .filter_map(|row| if is_cut == [false; 2] { row.passage } else { row.shadow })
                 .reduce(|one, other| [one[0].min(other[0]), one[1].max(other[1])])
                 .map(|[first, last]| [first, last + 1].map(|strip| (strip * width / count) as f64)),
             cut_shares,

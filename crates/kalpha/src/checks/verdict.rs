@@ -79,6 +79,11 @@ impl Verdict {
         match &self.fault {
             Some(Fault::Sense { rival } | Fault::Span { rival, .. }) => Some(rival.misfit),
             Some(Fault::Drift { share_left, .. }) => self.misfit.map(|misfit| share_left * misfit),
+            Some(Fault::Unexplained { misfit, misfit_if_moved })
+                if *misfit_if_moved < SHIFTS_WIN * misfit =>
+            {
+                Some(*misfit_if_moved)
+            }
             _ => self.misfit,
         }
     }
@@ -101,6 +106,7 @@ pub(super) enum Fault {
     /// No object explains this share of what changes from view to view, and no rival does better.
     Unexplained {
         misfit: f64,
+        misfit_if_moved: f64,
     },
     /// The views do not change, though the sample is not symmetric.
     Still,
@@ -229,12 +235,11 @@ fn unexplained(judge: &Judge, stated: &Trial) -> Option<Fault> {
     let misfit = stated.fit.misfit;
     let least = (LEAST_UNEXPLAINED * binned.height()).max(binned.noise()).max(judge.evidence.uneven_beam());
     let is_over = |misfit: f64, most: f64| misfit > most && misfit * judge.fitter.change() > least;
-    let misfit_if_moved = || misfit * judge.fitter.align(angles, stated.fit.center).share_left;
-    (is_exact
-        && binned.is_whole()
-        && is_over(misfit, WORST_MISFIT)
-        && is_over(misfit_if_moved(), WORST_MISFIT_IF_MOVED))
-    .then_some(Fault::Unexplained { misfit })
+    if !(is_exact && binned.is_whole() && is_over(misfit, WORST_MISFIT)) {
+        return None;
+    }
+    let misfit_if_moved = misfit * judge.fitter.align(angles, stated.fit.center).share_left;
+    is_over(misfit_if_moved, WORST_MISFIT_IF_MOVED).then_some(Fault::Unexplained { misfit, misfit_if_moved })
 }
 
 pub(super) fn root_mean_square(values: &[f64]) -> f64 {

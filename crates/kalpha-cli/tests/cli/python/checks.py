@@ -195,6 +195,11 @@ class Geometry(Case):
         self.assertAlmostEqual(volume.sum() / whole.sum(), 1, delta=0.02)
         self.assertEqual(self.sound(write(replace(BASE, degrees=TURN, center=56)))[0]["shape"][1], 128)
 
+    def test_half_a_turn_is_widened_for_a_whole_sample_that_swings_to_the_far_side(self):
+        ball = simulated.Ellipsoid((0, 62, 0), (9, 9, simulated.TALL), 0, 1)
+        told, _ = self.sound(write(replace(BASE, sample=[ball], center=50)) + " --center 50")
+        self.assertEqual(told["shape"][1], 156)
+
 
 class Levels(Case):
     def setUp(self):

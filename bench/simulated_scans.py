@@ -126,7 +126,7 @@ def write(scan: Scan, integrals: np.ndarray, path: Path) -> None:
         profile = (1 - 0.3 * place**2) * (1 + wobble[0] + wobble[1] * place + wobble[2] * np.cos(7 * place))
         mean = scan.photons * profile * shadows
         counts = DARK + mean + np.sqrt(mean) * random.standard_normal(mean.shape, "f4")
-        return np.clip(counts.round(), 0, scan.ceiling).astype("u2")
+        return np.asarray(np.clip(counts.round(), 0, scan.ceiling), "u2")
 
     views = expose(transmission * gains * np.reshape(scan.flux, (-1, 1, 1)))
     flats = expose(

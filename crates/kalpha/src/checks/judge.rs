@@ -30,6 +30,9 @@ const GOOD_FIT: Bound = Bound { times_noise: 3.0, constant: 0.04 };
 /// However noisy they are, rays with a greater mismatch do not count as agreeing.
 const WORST_AGREEMENT: f64 = 0.3;
 
+/// Opposite rays agree by chance if their centre is over this many binned columns from that of the fit.
+const NEAR_FIT: f64 = 4.0;
+
 /// Some angles, with both kinds of evidence.
 pub(super) struct Trial {
     pub matched: Option<Match>,
@@ -68,7 +71,9 @@ impl Judge<'_> {
     /// The binned column of the axis, if a trial shows it.
     pub fn center_of(&self, trial: &Trial) -> Option<f64> {
         let by_opposites = trial.matched.filter(|_| !self.disagrees(trial.matched)).map(|found| found.center);
-        by_opposites.or(self.evidence.binned.is_whole().then_some(trial.fit.center))
+        let by_fit = self.evidence.binned.is_whole().then_some(trial.fit.center);
+        let is_near_fit = |center: &f64| by_fit.is_none_or(|by_fit| (center - by_fit).abs() < NEAR_FIT);
+        by_opposites.filter(is_near_fit).or(by_fit)
     }
 
     /// Tries some angles about their own best centre, which is `known` if their opposite rays have been matched already.

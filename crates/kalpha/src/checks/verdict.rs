@@ -159,7 +159,9 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
         turn,
         floor: neighbours.floor,
     };
-    let stated = judge.trial(angles, None);
+    // The ends of half a turn may also agree about a column that only mirrors air onto air, so a given centre is tried first.
+    let near_given = evidence.center.and_then(|raw| judge.opposites.near(angles, binned.column_of_raw(raw)));
+    let stated = judge.trial(angles, near_given.filter(|&found| judge.agrees(Some(found))));
     if neighbours.floor.is_nan() || neighbours.floor > NOISIEST {
         let still = || is_still(binned, evidence.uneven_beam()).then_some(Fault::Still);
         let fault = unexplained(&judge, &stated).or(abrupt).or_else(still);

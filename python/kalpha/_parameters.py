@@ -36,7 +36,6 @@ class SourcesGroup(TypedDict, total=False):
     sinograms: bool
     orient: str | Sequence[str] | None
     without_remedy: str | Sequence[str] | None
-
     allow_gaps: bool
     views: slice | None
     air: int | slice | None

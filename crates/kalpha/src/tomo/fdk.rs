@@ -87,7 +87,7 @@ impl Fdk {
             + Footprint::on_device(&profile)
             + Footprint::on_host(&profile)
             + levelling.map(|levelling| Leveller::footprint(&levelling, batch)).unwrap_or_default()
-            + Feldkamp::footprint(&rig, [blocks.band.max(batch), dimensions.padded])
+            + Feldkamp::footprint(device, &rig, [blocks.band.max(batch), dimensions.padded])
             + Footprint::on_device(&rows)
             + Footprint::on_device(&weights)
             + Footprint::on_host(&weights)

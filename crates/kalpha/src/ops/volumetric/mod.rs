@@ -7,6 +7,7 @@
 mod cosines;
 mod feldkamp;
 mod gather;
+mod lanes;
 mod rig;
 mod tracer;
 

@@ -25,10 +25,10 @@ pub(crate) struct Pose {
 #[repr(C)]
 pub(super) struct Packed {
     /// The fourth is the spread.
-    middle: [f32; 4],
-    across: [f32; 4],
-    down: [f32; 4],
-    direction: [f32; 4],
+    pub middle: [f32; 4],
+    pub across: [f32; 4],
+    pub down: [f32; 4],
+    pub direction: [f32; 4],
     pub matrix: [[f32; 4]; 3],
 }
 
@@ -105,6 +105,11 @@ impl Pose {
 }
 
 impl Packed {
+    #[inline(always)]
+    pub fn spread(&self) -> f32 {
+        self.middle[3]
+    }
+
     /// A point of a pixel's ray, and its direction.
     #[inline(always)]
     pub fn ray(&self, column: f32, row: f32) -> [[f32; 3]; 2] {
@@ -130,6 +135,15 @@ impl Rig {
             let signs = DVec3::from([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
             DVec3::new(signs.x * width, signs.y * height, ends[corner / 4] as f64 - depth) + signs * margin
         })
+    }
+
+    /// The middles of the outermost voxels of a box with these `indices` along z, y and x, each moved out by `margin`.
+    pub(super) fn box_corners(&self, indices: [&Range<usize>; 3], margin: f64) -> [DVec3; 8] {
+        let [z, y, x] = [0, 1, 2].map(|axis| {
+            let middle = half(self.shape[axis]);
+            [indices[axis].start as f64 - middle - margin, (indices[axis].end - 1) as f64 - middle + margin]
+        });
+        std::array::from_fn(|corner| DVec3::new(x[corner % 2], y[corner / 2 % 2], z[corner / 4]))
     }
 
     pub fn all_slices(&self) -> Range<isize> {

@@ -1,31 +1,60 @@
-//! A task owns some lines of voxels along x in all slices, and sums them with z innermost.
+//! A task sums one tile of voxels after another, over all views. The lanes of a vector are voxels along z, which a view sees
+//! in neighbouring rows. So the band has its rows innermost.
 
 use std::ops::Range;
 
 use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use glam::DVec3;
 use rayon::prelude::*;
 
+use crate::device::Footprint;
 use crate::ops::volumetric::gather::Frames;
+use crate::ops::volumetric::lanes::{
+    AlignedZeros, Axis, Floats, Grid, MOST_LANES, SLACK, add_to, lane_count, load,
+};
 use crate::ops::volumetric::rig::{Packed, Rig, half};
 use crate::ops::{cut, parts};
 use crate::{Array, Result};
 
-/// The side of a tile, whose shadow stays in the first-level cache.
-const SIDE: usize = 8;
+/// The voxels of a tile along x and along y.
+const SIDE: usize = 16;
+/// The most voxels of a tile along z.
+const DEPTH: usize = 128;
 
-const LANES: usize = 16;
-/// Its sum with a whole number has that in its low bits.
-const WHOLE: f32 = 8_388_608.0;
+/// The shape `[view, column, row]` of a band. Each view has a border of zeros, so that interpolation needs no tests.
+pub(super) fn band_shape([views, rows, columns]: [usize; 3]) -> [usize; 3] {
+    let pitch = rows + 3;
+    [views, columns + 3 + SLACK.div_ceil(pitch), pitch]
+}
 
-/// One view of the band.
-struct Frame<'a> {
-    values: &'a [f32],
-    pitch: usize,
-    /// The band's rows, and those to which others are moved, all from its first.
-    rows: i32,
-    repeated: [i32; 2],
-    /// What turns a column or row from the detector's middle into one of the band.
-    origin: [f32; 2],
+pub(super) fn footprint(threads: usize) -> Footprint {
+    Footprint::on_host(&[threads, SIDE * SIDE + 1, DEPTH, 4])
+}
+
+/// Copies the first rows of `cells`, which is `[view, padded column, row]`, to these `rows` of the band.
+pub(super) fn put(
+    cells: &Array<f32>,
+    columns: Range<isize>,
+    band: &mut Array<f32>,
+    rows: Range<usize>,
+) -> Result<()> {
+    let padded = cells.shape()[1];
+    let batch = cells.shape()[2];
+    let pitch = band.shape()[2];
+    let frame_length = band.shape()[1] * pitch;
+    let put_view = |(frame, cells): (&mut [f32], &[f32])| {
+        for (line, column) in frame[pitch..].chunks_mut(pitch).zip(columns.clone()) {
+            // The padding to the left is at the end.
+            let column = if column < 0 { column + padded as isize } else { column } as usize;
+            let (new, after) = line[1 + rows.start..].split_at_mut(rows.len());
+            new.copy_from_slice(&cells[column * batch..][..rows.len()]);
+            after[..2].fill(0.0);
+        }
+    };
+    let views = band.host_mut()?.par_chunks_mut(frame_length).zip(cells.host()?.par_chunks(padded * batch));
+    cells.device().cpu().pool.install(|| views.for_each(put_view));
+    Ok(())
 }
 
 pub(super) fn backproject(
@@ -34,123 +63,175 @@ pub(super) fn backproject(
     (volume, slices): (&mut Array<f32>, Range<usize>),
     is_added: bool,
 ) -> Result<()> {
-    let (cpu, band, stored, [_, height, width]) =
-        (frames.values.device().cpu(), frames.values.host()?, frames.values.shape(), rig.shape);
-    let (middle, first, is_upright) =
-        (rig.shape.map(|side| half(side) as f32), frames.rows.start as i32, rig.is_upright());
-    let frame = |values| Frame {
-        values,
-        pitch: stored[2],
-        rows: frames.rows.len() as i32,
-        repeated: frames
-            .repeated
-            .as_ref()
-            .map_or([i32::MIN, i32::MAX], |rows| [rows.start as i32 - first, rows.end as i32 - 1 - first]),
-        origin: [
-            half(rig.detector[1]) as f32 - frames.first_column as f32,
-            half(rig.detector[0]) as f32 - first as f32,
-        ],
-    };
-    let heights: Vec<_> = slices.clone().map(|slice| slice as f32 - middle[0]).collect();
-    let strips = parts(volume.host_mut()?.chunks_mut(height * width).take(slices.len()), SIDE * width);
-    let fill_strip = |(number, mut strip): (usize, Vec<&mut [f32]>)| {
-        let (mut sums, mut line) = (vec![0.0; SIDE * SIDE * heights.len()], Vec::new());
+    let cpu = frames.values.device().cpu();
+    let band = Band::new(rig, poses, frames)?;
+    let [_, height, width] = rig.shape;
+    let layers = volume.host_mut()?[..slices.len() * height * width].chunks_mut(DEPTH * height * width);
+    let mut strips = Vec::new();
+    for (layer, slices) in layers.zip(cut(slices, DEPTH)) {
+        let of_layer = parts(layer.chunks_mut(height * width), SIDE * width).into_iter().zip(cut(0..height, SIDE));
+        strips.extend(of_layer.map(|(voxels, lines)| (voxels, slices.clone(), lines)));
+    }
+    let fill_strip = |(mut voxels, slices, lines): (Vec<&mut [f32]>, Range<usize>, Range<usize>)| {
+        let mut sums = AlignedZeros::new(SIDE * SIDE * slices.len().next_multiple_of(MOST_LANES));
+        let sums = sums.as_mut_slice();
         for columns in cut(0..width, SIDE) {
-            let places: Vec<_> =
-                (0..strip[0].len() / width).flat_map(|i| columns.clone().map(move |j| [i, j])).collect();
+            let tile = Tile::new(rig, [&slices, &lines, &columns]);
             sums.fill(0.0);
-            for (pose, frame) in poses.iter().zip(band.chunks(stored[1] * stored[2]).map(frame)) {
-                dispatch!(cpu.level, _ => for (&[i, j], sums) in places.iter().zip(sums.chunks_mut(heights.len())) {
-                    let (x, y) = (j as f32 - middle[2], (number * SIDE + i) as f32 - middle[1]);
-                    let seen = pose.matrix.map(|of| [of[0] * x + of[1] * y + of[3], of[2]]);
-                    if is_upright { frame.add_upright(seen, &heights, sums, &mut line) } else { frame.add(seen, &heights, sums) }
-                });
-            }
-            for (&[i, j], sums) in places.iter().zip(sums.chunks(heights.len())) {
-                for (slice, sum) in strip.iter_mut().zip(sums) {
-                    slice[i * width + j] = sum + if is_added { slice[i * width + j] } else { 0.0 };
+            dispatch!(cpu.level, simd => band.sum_views(simd, &tile, sums));
+            for (level, slice) in voxels.iter_mut().enumerate() {
+                let targets = slice.chunks_mut(width).flat_map(|line| &mut line[columns.clone()]);
+                for (voxel, sums) in targets.zip(sums.chunks(tile.z.len())) {
+                    *voxel = sums[level] + if is_added { *voxel } else { 0.0 };
                 }
             }
         }
     };
-    cpu.pool.install(|| strips.into_par_iter().enumerate().for_each(fill_strip));
+    cpu.pool.install(|| strips.into_par_iter().with_max_len(1).for_each(fill_strip));
     Ok(())
 }
 
-/// The pixel before a place, and the way from it. Adding the origin last keeps that the same in every band.
-#[inline(always)]
-fn split(place: f32, origin: f32) -> (i32, f32) {
-    let pixel = (place + origin).floor();
-    (pixel as i32, place - (pixel - origin))
+/// A box of voxels, in voxels from the volume's middle.
+struct Tile {
+    /// The x of each vertical line.
+    x: Vec<f32>,
+    /// The y of each vertical line.
+    y: Vec<f32>,
+    /// The z of each slice. The last is repeated, to fill a vector.
+    z: Vec<f32>,
+    slice_count: usize,
+    corners: [DVec3; 8],
 }
 
-impl Frame<'_> {
-    #[inline(always)]
-    fn column(&self, column: i32) -> &[f32] {
-        let start = usize::try_from(column).map_or(usize::MAX, |column| column * self.pitch);
-        self.values.get(start..).and_then(|rest| rest.get(..self.rows as usize)).unwrap_or_default()
+impl Tile {
+    /// The box has these indices along z, y and x.
+    fn new(rig: &Rig, indices: [&Range<usize>; 3]) -> Self {
+        let centred = |axis: usize| indices[axis].clone().map(move |at| (at as f64 - half(rig.shape[axis])) as f32);
+        let mut z: Vec<_> = centred(0).collect();
+        let slice_count = z.len();
+        z.resize(slice_count.next_multiple_of(MOST_LANES), z[slice_count - 1]);
+        Self {
+            x: centred(1).flat_map(|_| centred(2)).collect(),
+            y: centred(1).flat_map(|y| centred(2).map(move |_| y)).collect(),
+            z,
+            slice_count,
+            corners: rig.box_corners(indices, 0.0),
+        }
+    }
+}
+
+/// The filtered rows, with the views that they belong to.
+struct Band<'a> {
+    rig: &'a Rig,
+    poses: &'a [Packed],
+    is_upright: bool,
+    values: &'a [f32],
+    /// The values from one column to the next.
+    pitch: usize,
+    /// The values from one view to the next.
+    frame_length: usize,
+    columns: Axis,
+    rows: Axis,
+    /// The position of the first zero after the rows.
+    zero_after: f32,
+    /// The column and the row of the detector's middle.
+    middle: [f32; 2],
+}
+
+impl<'a> Band<'a> {
+    fn new(rig: &'a Rig, poses: &'a [Packed], frames: &'a Frames) -> Result<Self> {
+        let pitch = frames.values.shape()[2];
+        let stored_columns = frames.values.shape()[1];
+        let mut rows = Axis::bordered(frames.rows.start as isize, frames.rows.len());
+        if let Some(repeated) = &frames.repeated {
+            let position = |row: usize| (row as f32 - rows.origin).clamp(rows.lowest, rows.highest);
+            rows = Axis { lowest: position(repeated.start), highest: position(repeated.end - 1), ..rows };
+        }
+        Ok(Self {
+            rig,
+            poses,
+            is_upright: rig.is_upright(),
+            values: frames.values.host()?,
+            pitch,
+            frame_length: stored_columns * pitch,
+            columns: Axis::bordered(frames.first_column, stored_columns - band_shape([0, pitch - 3, 0])[1]),
+            rows,
+            zero_after: (frames.rows.len() + 1) as f32,
+            middle: [half(rig.detector[1]) as f32, half(rig.detector[0]) as f32],
+        })
     }
 
-    #[inline(always)]
-    fn between(&self, [one, next]: [&[f32]; 2], share: f32, row: i32) -> f32 {
-        let row = row.clamp(self.repeated[0], self.repeated[1]) as usize;
-        one.get(row).map_or(0.0, |value| (1.0 - share) * value)
-            + next.get(row).map_or(0.0, |value| share * value)
+    /// Whether a view sees the whole of a tile in the zeros before or after the band's rows.
+    fn misses(&self, view: usize, tile: &Tile) -> bool {
+        let [least, most] = self.rig.shadow(view..view + 1, &tile.corners);
+        let position = |row: f64| (row as f32 - self.rows.origin).clamp(self.rows.lowest, self.rows.highest);
+        position(most.y) <= 0.0 || position(least.y) >= self.zero_after
     }
 
-    /// `seen` has the column, row and depth of a vertical line, each at z = 0 and for a step along it.
+    /// Adds all views to the `sums` of a tile, which are `[y, x, z]`.
     #[inline(always)]
-    fn add(&self, seen: [[f32; 2]; 3], heights: &[f32], sums: &mut [f32]) {
-        for (sum, z) in sums.iter_mut().zip(heights) {
-            let [column, row, depth] = seen.map(|[start, step]| start + step * z);
-            let ((column, right), (row, lower)) =
-                (split(column / depth, self.origin[0]), split(row / depth, self.origin[1]));
-            let columns = [self.column(column), self.column(column + 1)];
-            let [above, below] = [row, row + 1].map(|row| self.between(columns, right, row));
-            *sum += (above + lower * (below - above)) / (depth * depth);
+    fn sum_views<S: Simd>(&self, simd: S, tile: &Tile, sums: &mut [f32]) {
+        for (view, (pose, values)) in self.poses.iter().zip(self.values.chunks(self.frame_length)).enumerate() {
+            if self.misses(view, tile) {
+                continue;
+            }
+            let frame = Grid { values, line_stride: self.pitch };
+            if self.is_upright {
+                self.add_upright(simd, pose, frame, tile, sums);
+            } else {
+                self.add_slanted(simd, pose, frame, tile, sums);
+            }
         }
     }
 
-    /// The same where the column and the depth do not change, so that columns are mixed once, into `line`.
+    /// Adds a view in which each vertical line of voxels has one column and one depth.
     #[inline(always)]
-    fn add_upright(
-        &self,
-        [[column, _], row, [depth, _]]: [[f32; 2]; 3],
-        heights: &[f32],
-        sums: &mut [f32],
-        line: &mut Vec<f32>,
-    ) {
-        let (scale, (column, right)) = (1.0 / depth, split(column / depth, self.origin[0]));
-        let (columns, [start, step]) =
-            ([self.column(column), self.column(column + 1)], row.map(|term| term * scale));
-        let ends =
-            [heights[0], heights[heights.len() - 1]].map(|z| split(start + step * z, self.origin[1]).0);
-        let rows = ends[0].min(ends[1])..ends[0].max(ends[1]) + 2;
-        let [top, bottom] =
-            [rows.start, rows.end - 1].map(|row| row.clamp(self.repeated[0], self.repeated[1]));
-        if bottom < 0 || top >= self.rows {
-            return;
+    fn add_upright<S: Simd>(&self, simd: S, pose: &Packed, frame: Grid, tile: &Tile, sums: &mut [f32]) {
+        let lanes = lane_count::<S>();
+        let heights = &tile.z[..tile.slice_count.next_multiple_of(lanes)];
+        let line_groups = tile.x.chunks(lanes).zip(tile.y.chunks(lanes));
+        for ((x, y), sums) in line_groups.zip(sums.chunks_mut(lanes * tile.z.len())) {
+            // Here the lanes are vertical lines.
+            let line_count = x.len();
+            let x = Floats::<S>::from_fn(simd, |lane| x[lane.min(line_count - 1)]);
+            let y = Floats::<S>::from_fn(simd, |lane| y[lane.min(line_count - 1)]);
+            let [column, row, depth] = pose.matrix;
+            let scale = x.mul_add(depth[0], y.mul_add(depth[1], depth[3])).recip();
+            let column = x.mul_add(column[0], y.mul_add(column[1], column[3])).mul_add(scale, self.middle[0]);
+            let columns = self.columns.positions(simd, column);
+            let row_at_zero = x.mul_add(row[0], y.mul_add(row[1], row[3])).mul_add(scale, self.middle[1]);
+            let row_step = scale * row[2];
+            let far = columns.share * scale * scale;
+            let near = scale * scale - far;
+            for (line, sums) in sums.chunks_mut(tile.z.len()).enumerate().take(line_count) {
+                let column = columns.before[line] as usize;
+                let weights = [near[line], far[line]];
+                for (sums, z) in sums.chunks_exact_mut(lanes).zip(heights.chunks_exact(lanes)) {
+                    let rows = self.rows.positions(simd, load(simd, z).mul_add(row_step[line], row_at_zero[line]));
+                    add_to(simd, sums, frame.along_line(simd, column, weights, rows));
+                }
+            }
         }
-        line.clear();
-        match columns.map(|column| column.get(rows.start as usize..rows.end as usize)) {
-            [Some(one), Some(next)] => {
-                line.extend(one.iter().zip(next).map(|(one, next)| (1.0 - right) * one + right * next))
-            }
-            _ => line.extend(rows.clone().map(|row| self.between(columns, right, row))),
-        }
-        let (origin, last) = (self.origin[1] - rows.start as f32, line.len() - 2);
-        for (sums, heights) in sums.chunks_mut(LANES).zip(heights.chunks(LANES)) {
-            let (mut places, mut shares, mut pairs) = ([0; LANES], [0.0; LANES], [[0.0; 2]; LANES]);
-            for ((place, share), z) in places.iter_mut().zip(&mut shares).zip(heights) {
-                let row = start + step * z;
-                let pixel = (row + origin).floor().max(0.0).min(last as f32);
-                (*place, *share) = ((pixel + WHOLE).to_bits() & 0x7f_ffff, row - (pixel - origin));
-            }
-            for (pair, place) in pairs.iter_mut().zip(places) {
-                pair.copy_from_slice(&line[(place as usize).min(last)..][..2]);
-            }
-            for ((sum, [above, below]), share) in sums.iter_mut().zip(pairs).zip(shares) {
-                *sum += scale * scale * (above + share * (below - above));
+    }
+
+    /// Adds any view.
+    #[inline(always)]
+    fn add_slanted<S: Simd>(&self, simd: S, pose: &Packed, frame: Grid, tile: &Tile, sums: &mut [f32]) {
+        let lanes = lane_count::<S>();
+        let heights = &tile.z[..tile.slice_count.next_multiple_of(lanes)];
+        let [column, row, depth] = pose.matrix;
+        for ((x, y), sums) in tile.x.iter().zip(&tile.y).zip(sums.chunks_mut(tile.z.len())) {
+            let column_at_zero = column[0] * x + column[1] * y + column[3];
+            let row_at_zero = row[0] * x + row[1] * y + row[3];
+            let depth_at_zero = depth[0] * x + depth[1] * y + depth[3];
+            for (sums, z) in sums.chunks_exact_mut(lanes).zip(heights.chunks_exact(lanes)) {
+                let z = load(simd, z);
+                let scale = z.mul_add(depth[2], depth_at_zero).recip();
+                let columns = z.mul_add(column[2], column_at_zero).mul_add(scale, self.middle[0]);
+                let rows = z.mul_add(row[2], row_at_zero).mul_add(scale, self.middle[1]);
+                let columns = self.columns.positions(simd, columns);
+                let rows = self.rows.positions(simd, rows);
+                add_to(simd, sums, frame.along_slant(simd, columns, rows) * scale * scale);
             }
         }
     }

@@ -17,7 +17,7 @@ use crate::{Array, Device, Layout, Result};
 
 pub(crate) struct Feldkamp {
     rig: Rig,
-    /// `[view, row, column]`, but on the CPU `[view, column, row]`.
+    /// `[view, row, column]`, but on the CPU `[view, column, row]` with a border.
     band: Array<f32>,
     /// Those of the padded rows that the volume's shadow covers.
     columns: Range<isize>,
@@ -32,15 +32,22 @@ fn columns(rig: &Rig, padded: usize) -> Range<isize> {
 }
 
 impl Feldkamp {
-    pub fn footprint(rig: &Rig, [rows, padded]: [usize; 2]) -> Footprint {
-        Footprint::on_device(&[rig.poses.len(), rows * columns(rig, padded).len() * 4 + size_of::<Packed>()])
+    pub fn footprint(device: &Device, rig: &Rig, [rows, padded]: [usize; 2]) -> Footprint {
+        let shape = [rig.poses.len(), rows, columns(rig, padded).len()];
+        let of_band = |[views, height, width]: [usize; 3]| {
+            Footprint::on_device(&[views, height * width * 4 + size_of::<Packed>()])
+        };
+        match device.backend() {
+            Backend::Cpu(cpu) => of_band(cpu::band_shape(shape)) + cpu::footprint(cpu.threads()),
+            Backend::Gpu(_) => of_band(shape),
+        }
     }
 
     /// For bands of up to `rows`, which are `padded` long.
     pub fn new(device: &Device, rig: Rig, [rows, padded]: [usize; 2]) -> Result<Self> {
         let (views, columns) = (rig.poses.len(), columns(&rig, padded));
         let (shape, state) = match device.backend() {
-            Backend::Cpu(_) => ([views, columns.len(), rows], OnDevice::Cpu(rig.packed())),
+            Backend::Cpu(_) => (cpu::band_shape([views, rows, columns.len()]), OnDevice::Cpu(rig.packed())),
             Backend::Gpu(gpu) => (
                 [views, rows, columns.len()],
                 OnDevice::Gpu((Gather::new(gpu, &rig, Weights::Feldkamp)?, gpu.table(&rig.packed())?)),
@@ -55,10 +62,10 @@ impl Feldkamp {
 
     /// Takes these rows of the band from the first of `cells`, which is `[view, padded column, row]`.
     pub fn put(&mut self, cells: &Array<f32>, rows: Range<usize>) -> Result<()> {
-        let band = match self.state {
-            OnDevice::Cpu(_) => self.band.layout(),
-            OnDevice::Gpu(_) => self.band.layout().permute(&[0, 2, 1])?,
-        };
+        if let OnDevice::Cpu(_) = self.state {
+            return cpu::put(cells, self.columns.clone(), &mut self.band, rows);
+        }
+        let band = self.band.layout().permute(&[0, 2, 1])?;
         let (Range { start, end }, padded) = (self.columns.clone(), cells.shape()[1] as isize);
         // The padding to the left is at the end.
         for part in [start..end.min(0), start.max(0)..end].into_iter().filter(|part| !part.is_empty()) {

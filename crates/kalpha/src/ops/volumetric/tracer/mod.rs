@@ -36,9 +36,13 @@ pub(crate) struct Tracer {
 
 impl Tracer {
     pub fn footprint(device: &Device, views: usize, [depth, height, width]: [usize; 3]) -> Footprint {
-        let copies = usize::from(matches!(device.backend(), Backend::Gpu(_)));
-        Footprint::on_device(&[views, size_of::<Packed>()])
-            + Footprint::on_device(&[&gpu::packed_shape([depth, height, width])[..], &[4, copies]].concat())
+        let scratch = match device.backend() {
+            Backend::Cpu(cpu) => cpu::footprint(cpu.threads()),
+            Backend::Gpu(_) => {
+                Footprint::on_device(&[&gpu::packed_shape([depth, height, width])[..], &[4]].concat())
+            }
+        };
+        Footprint::on_device(&[views, size_of::<Packed>()]) + scratch
     }
 
     /// A GPU projects `depth` slices at a time.

@@ -64,7 +64,7 @@ impl Evidence {
         let steps = measure_steps(profiles);
         let mirror = Mirror { steps: &steps, axis };
         let mut trusts: Vec<_> = (0..steps.len())
-            .map(|place| Trust::new(&steps[place], mirror.images(place, MIRROR_REACH)))
+            .map(|place| Trust::new(&steps[place], mirror.image(place, MIRROR_REACH)))
             .collect();
         trust_common_steps(&steps, &mut trusts);
         trust_partners(&steps, &mut trusts);
@@ -87,16 +87,28 @@ struct Mirror<'a> {
     axis: Option<f64>,
 }
 
+/// What lies at the mirror image of a step.
+#[derive(Clone, Copy, Default)]
+struct Image<'a> {
+    /// The steps there. An image that is off the detector has none.
+    steps: &'a [Step],
+    /// Whether an edge of the sample would show there. Near the ends of a row it may not, since the slope is not known.
+    is_clear: bool,
+}
+
 impl Mirror<'_> {
-    /// The steps within `reach` of the mirror image of the step at `place`, if that image is on the detector. Near the
-    /// ends of a row the sample's slope is not known, so an image there counts as off it.
+    /// The mirror image of the step at `place`, with the steps that are within `reach` of it.
     #[inline(always)]
-    fn images(&self, place: usize, reach: f64) -> Option<&[Step]> {
+    fn image(&self, place: usize, reach: f64) -> Image<'_> {
         let last = self.steps.len() - 1;
-        let image = 2.0 * self.axis? - 1.0 - place as f64;
-        (SLOPE_REACH as f64..=last as f64 - SLOPE_REACH as f64)
-            .contains(&image)
-            .then(|| &self.steps[(image - reach).ceil() as usize..=last.min((image + reach) as usize)])
+        let image = self.axis.map(|axis| 2.0 * axis - 1.0 - place as f64);
+        let Some(image) = image.filter(|image| (0.0..=last as f64).contains(image)) else {
+            return Image::default();
+        };
+        Image {
+            steps: &self.steps[(image - reach).ceil() as usize..=last.min((image + reach) as usize)],
+            is_clear: image.min(last as f64 - image) >= SLOPE_REACH as f64,
+        }
     }
 }
 
@@ -111,19 +123,18 @@ struct Trust {
 }
 
 impl Trust {
-    /// `images` are the steps at its mirror image. Without any, only its shape can clear a step.
+    /// Where the mirror image is not clear, the step's shape can also show that it is the sample's.
     #[inline(always)]
-    fn new(step: &Step, images: Option<&[Step]>) -> Self {
+    fn new(step: &Step, image: Image) -> Self {
         let size = step.size();
         // The mirror image of a rise is a fall.
         let opposite = |image: &Step| if step.height > 0.0 { image.fall } else { image.rise };
-        let doubt = match images {
-            Some(images) => ramp(greatest(images, opposite), size, MIRRORED),
-            None => ramp(step.bend.max(step.third_size), size, SHAPED_LIKE_SAMPLE),
-        };
+        let by_image = ramp(greatest(image.steps, opposite), size, MIRRORED);
+        let by_shape = ramp(step.bend.max(step.third_size), size, SHAPED_LIKE_SAMPLE);
+        let doubt = if image.is_clear { by_image } else { by_image.max(by_shape) };
         // No solid casts a shadow with one sharp edge between two even slopes, so a mirror image of that is a stripe too.
         let doubt = doubt * ramp(step.unevenness, size, SHAPED_LIKE_SAMPLE);
-        let mirrored_peak = images.map_or(0.0, |images| greatest(images, Step::peak));
+        let mirrored_peak = greatest(image.steps, Step::peak);
         Self {
             steady: ramp(step.lasting, size, LASTING) * (1.0 - doubt),
             erratic: isolation(step) * (1.0 - ramp(mirrored_peak, step.peak(), MIRRORED)),
@@ -188,14 +199,15 @@ fn trust_partners(steps: &[Step], trusts: &mut [Trust]) {
 fn population(mirror: &Mirror) -> f32 {
     let unexplained = |(place, step): (usize, &Step)| {
         let opposite = |image: &Step| -image.height * step.height.signum();
-        let of_sample =
-            mirror.images(place, EXACT_REACH).map_or(step.bend, |images| greatest(images, opposite));
+        let image = mirror.image(place, EXACT_REACH);
+        let mirrored = greatest(image.steps, opposite);
+        let of_sample = if image.is_clear { mirrored } else { mirrored.max(step.bend) };
         // The pixels may split a mirror image into two steps of half its size.
         (step.size() - 2.0 * of_sample).min(step.above_noise).max(0.0)
     };
     // Only a mirror image tells stripes from the layers of a sample, so the steps that have one decide, if there are enough.
     let all = || mirror.steps.iter().enumerate();
-    let has_image = |(place, _): &(usize, &Step)| mirror.images(*place, EXACT_REACH).is_some();
+    let has_image = |(place, _): &(usize, &Step)| mirror.image(*place, EXACT_REACH).is_clear;
     let mut sizes: Vec<_> = all().filter(has_image).map(unexplained).collect();
     if sizes.len() < FEWEST_MIRRORED {
         sizes = all().map(unexplained).collect();

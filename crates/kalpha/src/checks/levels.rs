@@ -63,9 +63,15 @@ pub(super) fn unlogged_views(scan: &Scan, sinograms: &Sinograms) -> Option<Findi
         columns: sinograms.columns.clone(),
     })?;
     let outline = Outline::new(&logged);
-    let air = (-finite_mean(&outline.air)).exp();
     let values = sinograms.rows.concat();
-    let is_image = (air > 100.0 || (0.9..1.1).contains(&air))
+    // Counts still have the beam's profile, so the brighter edge stands for the air.
+    let at_edge = |column: usize| {
+        let of_views: Vec<_> = values[column..].iter().step_by(sinograms.width()).copied().collect();
+        finite_quantile(&of_views, 0.5)
+    };
+    let air = at_edge(0).max(at_edge(sinograms.width() - 1));
+    let is_image = !outline.air.is_empty()
+        && (air > 100.0 || (0.9..1.1).contains(&air))
         && finite_quantile(&values, 0.95) < 1.15 * air
         && outline.height > 0.05;
     is_image.then(|| {

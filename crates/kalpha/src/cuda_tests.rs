@@ -17,6 +17,7 @@ fn use_arrays<T: Float>(device: &Device) -> Result<()> {
     power(&spectrum, &mut values)?;
     spectrum.transpose(&[1, 0], &mut Array::zeros(device, &[9, 9])?)?;
     values.sum()?;
+    crate::ops::quantise::summarise(&Array::zeros(device, &[9])?, 9)?;
     values.histogram(0.0..=1.0, &mut [0]).map(drop)
 }
 

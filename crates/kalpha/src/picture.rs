@@ -67,11 +67,16 @@ impl Picture {
     pub fn png(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let mut encoder = png::Encoder::new(&mut bytes, self.size[0] as u32, self.size[1] as u32);
-        encoder.set_color(png::ColorType::Rgb);
+        let is_grey = self.pixels.iter().all(|&[red, green, blue]| red == green && red == blue);
+        let channel_step = if is_grey { 3 } else { 1 };
+        let channels: Vec<_> = self.pixels.as_flattened().iter().step_by(channel_step).copied().collect();
+        encoder.set_color(if is_grey { png::ColorType::Grayscale } else { png::ColorType::Rgb });
+        // Noisy slices hardly shrink more with a slower method.
+        encoder.set_compression(png::Compression::Fast);
         let marked = encoder.add_text_chunk(MARK[0].into(), MARK[1].into());
         let encoded = marked
             .and_then(|()| encoder.write_header())
-            .and_then(|mut writer| writer.write_image_data(self.pixels.as_flattened()));
+            .and_then(|mut writer| writer.write_image_data(&channels));
         encoded
             .map(|()| bytes)
             .map_err(|cause| error!(Output, "cannot make a picture of {:?} pixels: {cause}", self.size))

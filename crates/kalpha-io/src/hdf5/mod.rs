@@ -14,7 +14,7 @@ mod superblock;
 mod virtual_dataset;
 mod write;
 
-pub(crate) use compression::{Compression, decompress};
+pub(crate) use compression::{Compression, ZARR_BLOSC_LEVEL, compress_for_zarr, decompress};
 pub(crate) use dataset::Dataset;
 pub(crate) use read::Reader;
 pub use series::Packing;

@@ -96,17 +96,33 @@ impl Packing {
     pub fn unpack(&self, pieces: &[&[u8]], step: &mut [u8]) -> io::Result<()> {
         let chunks: Vec<_> =
             step.chunks_mut(self.run_bytes).flat_map(|run| run.chunks_mut(self.chunk_bytes)).collect();
-        chunks.into_par_iter().zip(pieces).try_for_each(|(out, &piece)| {
-            let whole = if self.shares_chunks() {
-                piece.to_vec()
-            } else {
-                reverse_filters(&self.filters, piece).map_err(|cause| io::Error::other(cause.to_string()))?
-            };
-            whole
-                .get(..out.len())
-                .map(|own| out.copy_from_slice(own))
-                .ok_or(io::ErrorKind::UnexpectedEof.into())
-        })
+        chunks.into_par_iter().zip(pieces).try_for_each(|(out, piece)| self.unpack_piece(piece, 0, out))
+    }
+
+    /// Restores the bytes of a step from the byte `at` on, until `out` is full. Only the pieces that hold those are unpacked.
+    pub(crate) fn unpack_part(&self, pieces: &[&[u8]], mut at: usize, mut out: &mut [u8]) -> io::Result<()> {
+        while !out.is_empty() {
+            let in_run = at % self.run_bytes;
+            let in_chunk = in_run % self.chunk_bytes;
+            let piece = at / self.run_bytes * self.run_bytes.div_ceil(self.chunk_bytes) + in_run / self.chunk_bytes;
+            let length = out.len().min(self.chunk_bytes - in_chunk).min(self.run_bytes - in_run);
+            let (own, rest) = out.split_at_mut(length);
+            self.unpack_piece(pieces.get(piece).ok_or(io::ErrorKind::UnexpectedEof)?, in_chunk, own)?;
+            at += length;
+            out = rest;
+        }
+        Ok(())
+    }
+
+    /// Fills `out` with a piece's bytes from the byte `at` on.
+    fn unpack_piece(&self, piece: &[u8], at: usize, out: &mut [u8]) -> io::Result<()> {
+        let whole = if self.shares_chunks() {
+            piece.to_vec()
+        } else {
+            reverse_filters(&self.filters, piece).map_err(|cause| io::Error::other(cause.to_string()))?
+        };
+        out.copy_from_slice(whole.get(at..at + out.len()).ok_or(io::ErrorKind::UnexpectedEof)?);
+        Ok(())
     }
 }
 

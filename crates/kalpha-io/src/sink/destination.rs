@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use super::compressed_nexus::CompressedNexus;
 use super::flat::{Flat, npy_header};
 use super::replacing::{self, check_file, follow_links, has_own_settings};
 use super::{
@@ -76,6 +77,11 @@ impl Destination {
         matches!(self.format, Format::TiffFolder | Format::TiffStack | Format::Zarr)
     }
 
+    /// Whether this is HDF5 or Zarr, whose values can be compressed.
+    pub fn can_compress(&self) -> bool {
+        matches!(self.format, Format::Nexus | Format::Zarr)
+    }
+
     /// Where the output goes.
     pub fn path(&self) -> &Path {
         &self.path
@@ -140,6 +146,7 @@ impl Destination {
                 Box::new(flat(tiff::header(contents, images).map_err(failed)?))
             }
             Format::Npy => Box::new(flat(npy_header(contents))),
+            Format::Nexus if contents.is_compressed() => Box::new(CompressedNexus::new(&work, contents.clone())),
             Format::Nexus if parts.len() > 1 && path.file_name().and_then(|name| name.to_str()).is_none() => {
                 return Err(Error::Name(format!(
                     "{}: HDF5 joins shards by the name of their folder, which must be valid UTF-8. Choose another name",
@@ -150,7 +157,7 @@ impl Destination {
                 let mark = checksum(&Workplace::record_in(&work)?.unwrap_or_default());
                 Box::new(nexus::Nexus::new(&work, path, contents.clone(), parts, mark))
             }
-            Format::Zarr => Box::new(zarr::Zarr::new(&work, path, contents.clone())),
+            Format::Zarr => Box::new(zarr::Zarr::new(&work, path, contents.clone(), parts.len() > 1)),
         })
     }
 

@@ -93,6 +93,24 @@ pub(super) fn write_at(path: &Path, at: u64, parts: &[&[u8]]) -> io::Result<()> 
     close(file)
 }
 
+/// Writes `bytes` as [`write_at`] does, with all threads of the current pool where that is faster.
+pub(super) fn write_large_at(path: &Path, at: u64, bytes: &[u8]) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = File::options().create(true).truncate(false).read(true).write(true).open(path)
+        && super::ram_disk::suits(&file, bytes.len())
+    {
+        return super::ram_disk::write_at(&file, at, bytes).and_then(|()| close(file));
+    }
+    write_at(path, at, &[bytes])
+}
+
+/// Makes a file of `parts`, in place of any older one.
+pub(super) fn replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    close(file)
+}
+
 pub(super) fn read_at(path: &Path, at: u64, out: &mut [u8]) -> io::Result<()> {
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(at)).and_then(|_| file.read_exact(out))

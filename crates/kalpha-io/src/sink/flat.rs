@@ -28,7 +28,7 @@ pub(super) fn npy_header(contents: &Contents) -> Vec<u8> {
 
 impl Store for Flat {
     fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
-        disk::write_at(&self.path, self.header.len() as u64 + at, &[bytes])
+        disk::write_large_at(&self.path, self.header.len() as u64 + at, bytes)
     }
 
     fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {

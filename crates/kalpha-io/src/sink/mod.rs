@@ -3,6 +3,7 @@
 //! All is made in a [`Workplace`], and gets its name only once it is whole. So unfinished output cannot be taken for
 //! finished. A [`Sink`] is written in order by one process, and a [`Draft`] in any order by any number.
 
+mod compressed_nexus;
 mod destination;
 mod disk;
 mod draft;
@@ -11,6 +12,8 @@ mod folder;
 mod journal;
 mod nexus;
 mod partial;
+#[cfg(target_os = "linux")]
+mod ram_disk;
 mod replacing;
 mod spool;
 mod tiff;
@@ -69,9 +72,15 @@ pub struct Volume {
     pub levels: Option<[f64; 2]>,
     /// Whether a TIFF stack tells ImageJ of its slices. That moves its values, so unfinished work must keep its choice.
     pub is_described_to_imagej: bool,
+    /// Whether the values are compressed without loss. Only HDF5 and Zarr can be.
+    pub is_compressed: bool,
 }
 
 impl Contents {
+    fn is_compressed(&self) -> bool {
+        self.volume.as_ref().is_some_and(|volume| volume.is_compressed)
+    }
+
     fn image_bytes(&self) -> usize {
         self.shape.iter().rev().take(2).product::<usize>() * self.dtype.size()
     }

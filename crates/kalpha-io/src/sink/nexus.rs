@@ -120,7 +120,7 @@ impl Nexus {
 }
 
 /// Writes a NeXus file. `add_data` is given the NXdata group and the values' unit, and must add the array.
-fn create<R>(
+pub(super) fn create<R>(
     path: &Path,
     contents: &Contents,
     add_data: impl FnOnce(&Group, &str) -> io::Result<R>,
@@ -170,7 +170,7 @@ fn describe(group: &Group, contents: &Contents, volume: &Volume) -> io::Result<(
 impl Store for Nexus {
     fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
         let (part, within) = self.holding(at);
-        disk::write_at(&self.path(part), self.ensure_file(part)? + within, &[bytes])
+        disk::write_large_at(&self.path(part), self.ensure_file(part)? + within, bytes)
     }
 
     fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {
@@ -194,17 +194,22 @@ impl Store for Nexus {
     }
 
     fn publish(&self, target: &Path) -> io::Result<()> {
-        let whole = self.work.join("whole");
-        let parts = self.work.join("parts");
-        let replaces_parts = parts.exists()
-            || self.parts.len() == 1 && whole.exists() && target.exists() && parts_beside(target).is_dir();
-        if replaces_parts {
-            // An older file would show the new parts as its own.
-            disk::remove(target).and_then(|()| disk::remove(&parts_beside(target)))?;
-        }
-        if parts.exists() {
-            std::fs::rename(parts, parts_beside(target))?;
-        }
-        disk::give_name(&whole, target)
+        publish(&self.work, target, self.parts.len())
     }
+}
+
+/// Moves an output of `part_count` files out of its workplace `work`.
+pub(super) fn publish(work: &Path, target: &Path, part_count: usize) -> io::Result<()> {
+    let whole = work.join("whole");
+    let parts = work.join("parts");
+    let replaces_parts =
+        parts.exists() || part_count == 1 && whole.exists() && target.exists() && parts_beside(target).is_dir();
+    if replaces_parts {
+        // An older file would show the new parts as its own.
+        disk::remove(target).and_then(|()| disk::remove(&parts_beside(target)))?;
+    }
+    if parts.exists() {
+        std::fs::rename(parts, parts_beside(target))?;
+    }
+    disk::give_name(&whole, target)
 }

@@ -272,6 +272,7 @@ impl<'a> Job<'a> {
                 unit: None,
                 levels: None,
                 is_described_to_imagej: true,
+                is_compressed: false,
             });
         }
         Contents {

@@ -24,6 +24,7 @@ pub(crate) mod one_liner;
 pub(crate) mod paganin;
 pub(crate) mod polynomial;
 pub(crate) mod power;
+pub(crate) mod quantise;
 mod reduce;
 pub(crate) mod row_filter;
 pub(crate) mod sample;

@@ -35,6 +35,7 @@ pub struct ReconOptions {
     pub(super) units: Units,
     pub(super) bits: Option<u32>,
     pub(super) range: Option<[f64; 2]>,
+    pub(super) compress: bool,
     pub(super) report: Option<Output>,
     pub(super) beam: BeamOptions,
     pub(super) algorithm: Algorithm,
@@ -143,6 +144,11 @@ impl ReconOptions {
     /// The values of the least and the greatest integer. Unasked, they are found in some of the slices.
     pub fn range(self, low: f64, high: f64) -> Self {
         Self { range: Some([low, high]), ..self }
+    }
+
+    /// Whether a Zarr or HDF5 output is compressed. No value changes.
+    pub fn compress(self, compress: bool) -> Self {
+        Self { compress, ..self }
     }
 
     /// Writes a web page with slices, a histogram, and all that the [`Report`](crate::Report) has.

@@ -180,6 +180,9 @@ impl Reconstructor {
                 "integers are for files, and a volume in memory has floats. Leave out --bits"
             ));
         }
+        if setup.options.compress {
+            return Err(error!(Argument, "--compress is for files, and not for a volume in memory. Leave it out"));
+        }
         let started = Instant::now();
         HtmlReport::check_name(&setup, false)?;
         let mut html = HtmlReport::open(&setup)?;

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Level, Zarr};
+use crate::hdf5::ZARR_BLOSC_LEVEL;
 use crate::sink::disk;
 
 const METADATA: &str = "zarr.json";
@@ -14,8 +15,8 @@ const METADATA: &str = "zarr.json";
 impl Zarr {
     /// Writes the metadata of each level, and then that of the image.
     pub(super) fn write_metadata(&self) -> io::Result<()> {
-        for (number, level) in self.levels.iter().enumerate() {
-            write_json(&self.partial.join(number.to_string()), &self.array_metadata(level))?;
+        for level in &self.levels {
+            write_json(&level.folder, &self.array_metadata(level))?;
         }
         write_json(&self.partial, &self.group_metadata()?)
     }
@@ -34,6 +35,21 @@ impl Zarr {
         self.contents.volume.as_ref()?.micrometres
     }
 
+    fn codecs(&self) -> Vec<Value> {
+        let mut codecs = vec![json!({ "name": "bytes", "configuration": { "endian": "little" } })];
+        if self.contents.is_compressed() {
+            let blosc = json!({
+                "cname": "zstd",
+                "clevel": ZARR_BLOSC_LEVEL,
+                "shuffle": "shuffle",
+                "typesize": self.contents.dtype.size(),
+                "blocksize": 0,
+            });
+            codecs.push(json!({ "name": "blosc", "configuration": blosc }));
+        }
+        codecs
+    }
+
     fn array_metadata(&self, level: &Level) -> Value {
         let first_axis = self.first_axis();
         json!({
@@ -44,7 +60,7 @@ impl Zarr {
             "chunk_grid": { "name": "regular", "configuration": { "chunk_shape": level.chunk()[first_axis..] } },
             "chunk_key_encoding": { "name": "default", "configuration": { "separator": "/" } },
             "fill_value": 0,
-            "codecs": [{ "name": "bytes", "configuration": { "endian": "little" } }],
+            "codecs": self.codecs(),
             "dimension_names": self.axis_names(),
             "attributes": { "kalpha_has_all_chunks": true },
         })

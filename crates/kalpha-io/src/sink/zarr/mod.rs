@@ -1,24 +1,24 @@
 //! OME-Zarr 0.5: a group of Zarr 3 arrays, each half as fine as the one before.
 //!
-//! Chunks are not compressed, since noisy values hardly shrink. So slices go straight to their places in the chunks'
-//! files, in any order. The coarser levels are made from those at the end.
+//! The coarser levels are made from the slices while those are in memory. What is still missing at the end, such as the
+//! share of slices that other runs wrote, is made from the files.
 
 mod downsample;
+mod level;
 mod metadata;
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, io};
 
 use rayon::prelude::*;
 
-use self::downsample::{Chunk, halve};
+use self::downsample::{Block, Fine, halve};
+use self::level::{Encoding, Level};
 use super::{Contents, Store, disk};
 
-const CHUNK: [usize; 3] = [64, 128, 128];
 /// Levels are added until no side is longer.
 const COARSEST: usize = 64;
 
@@ -29,178 +29,126 @@ pub(super) struct Zarr {
     partial: PathBuf,
     contents: Contents,
     levels: Vec<Level>,
-    /// The rows of chunks whose files this process has written to. A file that is gone is not made anew with a hole.
-    begun: Mutex<HashSet<[usize; 2]>>,
-}
-
-struct Level {
-    shape: [usize; 3],
-    /// How many voxels of the finest level lie along each side of a voxel of this level.
-    factors: [usize; 3],
-}
-
-impl Level {
-    /// The shape of a chunk.
-    fn chunk(&self) -> [usize; 3] {
-        [0, 1, 2].map(|axis| CHUNK[axis].min(self.shape[axis]))
-    }
-
-    /// The number of chunks along each axis.
-    fn grid(&self) -> [usize; 3] {
-        [0, 1, 2].map(|axis| self.shape[axis].div_ceil(CHUNK[axis]))
-    }
+    /// The level and the number of each slice that this process has written.
+    written: Mutex<HashSet<[usize; 2]>>,
+    /// Whether other processes write slices too. One of them then makes all coarser levels at the end.
+    is_shared: bool,
 }
 
 impl Zarr {
-    pub fn new(work: &Path, target: &Path, contents: Contents) -> Self {
-        let shape = [0, 1, 2].map(|axis| contents.shape.iter().nth_back(2 - axis).map_or(1, |&side| side));
-        let coarser = |level: &Level| {
-            let longest = level.shape.into_iter().max()?;
-            (longest > if level.shape == shape { 1 } else { COARSEST }).then(|| Level {
-                shape: level.shape.map(|side| side.div_ceil(2)),
-                factors: [0, 1, 2].map(|axis| level.factors[axis] * level.shape[axis].min(2)),
-            })
+    pub fn new(work: &Path, target: &Path, contents: Contents, is_shared: bool) -> Self {
+        let partial = work.join("levels");
+        let encoding = Encoding {
+            dtype: contents.dtype,
+            is_compressed: contents.is_compressed(),
+            has_slices: contents.shape.len() == 3,
         };
-        let levels = std::iter::successors(Some(Level { shape, factors: [1; 3] }), coarser).collect();
-        Self {
-            name: target.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            partial: work.join("levels"),
-            contents,
-            levels,
-            begun: Mutex::default(),
+        let mut shape = [0, 1, 2].map(|axis| contents.shape.iter().nth_back(2 - axis).map_or(1, |&side| side));
+        let mut factors = [1; 3];
+        let mut levels = Vec::new();
+        loop {
+            levels.push(Level::new(partial.join(levels.len().to_string()), shape, factors, encoding));
+            let longest_of_last = if levels.len() == 1 { 1 } else { COARSEST };
+            if shape.iter().all(|&side| side <= longest_of_last) {
+                break;
+            }
+            factors = [0, 1, 2].map(|axis| factors[axis] * shape[axis].min(2));
+            shape = shape.map(|side| side.div_ceil(2));
         }
+        let name = target.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Self { name, partial, contents, levels, written: Mutex::default(), is_shared }
     }
 
-    /// The folder of a row of chunks, in which each chunk's file is named by its place along x.
-    fn folder(&self, level: usize, [z, y]: [usize; 2]) -> PathBuf {
-        self.partial.join(if self.contents.shape.len() == 2 {
-            format!("{level}/c/{y}")
-        } else {
-            format!("{level}/c/{z}/{y}")
-        })
+    fn written(&self) -> MutexGuard<'_, HashSet<[usize; 2]>> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn chunk_path(&self, level: usize, [z, y, x]: [usize; 3]) -> PathBuf {
-        self.folder(level, [z, y]).join(x.to_string())
+    /// Writes whole `slices` of a level, and all that they make of the coarser levels.
+    fn write_from_level(&self, number: usize, slices: Range<usize>, bytes: &[u8]) -> io::Result<()> {
+        let (own, coarser) = rayon::join(
+            || self.levels[number].write_slices(slices.clone(), bytes),
+            || self.write_coarser(number, &slices, bytes),
+        );
+        own.and(coarser)?;
+        self.written().extend(slices.map(|slice| [number, slice]));
+        Ok(())
+    }
+
+    /// Writes the slices of the next level whose pairs are among some `slices` of level `number`.
+    fn write_coarser(&self, number: usize, slices: &Range<usize>, bytes: &[u8]) -> io::Result<()> {
+        let Some(coarser) = self.levels.get(number + 1) else { return Ok(()) };
+        let [depth, height, width] = self.levels[number].shape;
+        let end = if slices.end == depth { coarser.shape[0] } else { slices.end / 2 };
+        let pairs = slices.start.div_ceil(2)..end;
+        let dtype = self.contents.dtype;
+        let is_aligned = bytes.as_ptr().addr().is_multiple_of(dtype.size());
+        if self.is_shared || pairs.is_empty() || !is_aligned {
+            return Ok(());
+        }
+        let fine = Fine {
+            bytes: &bytes[(2 * pairs.start - slices.start) * height * width * dtype.size()..],
+            dtype,
+            image: [height, width],
+            filled: [(2 * pairs.end).min(depth) - 2 * pairs.start, height, width],
+        };
+        let mut coarse = Block::zeroed([pairs.len(), coarser.shape[1], coarser.shape[2]], dtype);
+        halve(&fine, &mut coarse, [0; 3]);
+        self.write_from_level(number + 1, pairs, coarse.bytes())
+    }
+
+    /// Whether this process has written all slices of a chunk, and its file is still there.
+    fn has_written(&self, number: usize, place: [usize; 3]) -> bool {
+        let level = &self.levels[number];
+        let chunk_depth = level.chunk()[0];
+        let mut slices = place[0] * chunk_depth..level.shape[0].min((place[0] + 1) * chunk_depth);
+        slices.all(|slice| self.written().contains(&[number, slice])) && level.has_chunk(place)
     }
 
     /// Makes one chunk of a level, from the eight or fewer chunks of the finer level that it covers.
-    fn reduce(&self, level: usize, place: [usize; 3]) -> io::Result<()> {
+    fn reduce(&self, number: usize, place: [usize; 3]) -> io::Result<()> {
         let dtype = self.contents.dtype;
-        let finer = &self.levels[level - 1];
-        let mut fine = Chunk::zeroed(finer.chunk(), dtype);
-        let mut coarse = Chunk::zeroed(self.levels[level].chunk(), dtype);
-        for corner in (0..8).map(|corner| [corner / 4, corner / 2 % 2, corner % 2]) {
-            let fine_place = [0, 1, 2].map(|axis| 2 * place[axis] + corner[axis]);
-            let filled = [0, 1, 2].map(|axis| {
-                let first = fine_place[axis] * fine.shape[axis];
-                finer.shape[axis].saturating_sub(first).min(fine.shape[axis])
-            });
-            if !filled.contains(&0) {
-                disk::read_at(&self.chunk_path(level - 1, fine_place), 0, fine.bytes_mut())?;
-                let origin = [0, 1, 2].map(|axis| corner[axis] * fine.shape[axis] / 2);
-                halve(&fine, filled, &mut coarse, origin);
+        let finer = &self.levels[number - 1];
+        let [fine_depth, fine_height, fine_width] = finer.chunk();
+        // Chunks of one slice are averaged in pairs.
+        let stacked = if fine_depth == 1 { 2 } else { 1 };
+        let mut fine = Block::zeroed([stacked * fine_depth, fine_height, fine_width], dtype);
+        let mut coarse = Block::zeroed(self.levels[number].chunk(), dtype);
+        for corner in (0..8 / stacked).map(|corner| [corner / 4, corner / 2 % 2, corner % 2]) {
+            let [z, y, x] = [0, 1, 2].map(|axis| 2 * place[axis] + corner[axis]);
+            let first = [z * fine_depth, y * fine_height, x * fine_width];
+            let filled = [0, 1, 2].map(|axis| finer.shape[axis].saturating_sub(first[axis]).min(fine.shape[axis]));
+            if filled.contains(&0) {
+                continue;
             }
+            let chunk_bytes = fine.bytes().len() / stacked;
+            for (z, chunk) in (z..finer.grid()[0]).zip(fine.bytes_mut().chunks_mut(chunk_bytes)) {
+                finer.read_chunk([z, y, x], 0, chunk)?;
+            }
+            let origin = [0, 1, 2].map(|axis| corner[axis] * fine.shape[axis] / 2);
+            halve(&Fine { bytes: fine.bytes(), dtype, image: [fine_height, fine_width], filled }, &mut coarse, origin);
         }
-        fs::create_dir_all(self.folder(level, [place[0], place[1]]))?;
-        disk::write_at(&self.chunk_path(level, place), 0, &[coarse.bytes()])
-    }
-
-    /// Writes the share that one row of chunks has of some whole `slices`, whose values are `bytes`.
-    fn write_chunk_row(&self, [z, y]: [usize; 2], slices: Range<usize>, bytes: &[u8]) -> io::Result<()> {
-        let level = &self.levels[0];
-        let value_bytes = self.contents.dtype.size();
-        let [depth, height, width] = level.shape;
-        let [chunk_depth, chunk_height, chunk_width] = level.chunk();
-        let line_bytes = chunk_width * value_bytes;
-        let plane_bytes = chunk_height * line_bytes;
-        let own_slices = slices.start.max(z * chunk_depth)..slices.end.min((z + 1) * chunk_depth);
-        let top = y * chunk_height;
-        let filled_rows = chunk_height.min(height - top);
-
-        let folder = self.folder(0, [z, y]);
-        let begun = || self.begun.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_new = !begun().contains(&[z, y]);
-        fs::create_dir_all(&folder)?;
-        let mut planes = vec![0; own_slices.len() * plane_bytes];
-        for x in 0..level.grid()[2] {
-            let left = x * chunk_width;
-            let filled_bytes = chunk_width.min(width - left) * value_bytes;
-            for (slice, plane) in own_slices.clone().zip(planes.chunks_mut(plane_bytes)) {
-                for (row, line) in plane.chunks_mut(line_bytes).take(filled_rows).enumerate() {
-                    let first_value = ((slice - slices.start) * height + top + row) * width + left;
-                    line[..filled_bytes].copy_from_slice(&bytes[first_value * value_bytes..][..filled_bytes]);
-                    line[filled_bytes..].fill(0);
-                }
-            }
-            let mut file = File::options()
-                .create(is_new)
-                .truncate(false)
-                .write(true)
-                .open(folder.join(x.to_string()))?;
-            // A chunk at the end of an axis has its full size too.
-            if own_slices.end == depth {
-                file.set_len((chunk_depth * plane_bytes) as u64)?;
-            }
-            file.seek(SeekFrom::Start(((own_slices.start - z * chunk_depth) * plane_bytes) as u64))?;
-            file.write_all(&planes)?;
-            disk::close(file)?;
-        }
-        begun().insert([z, y]);
-        Ok(())
+        self.levels[number].write_chunk(place, &coarse)
     }
 }
 
 impl Store for Zarr {
     fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
-        let level = &self.levels[0];
-        let [_, height, width] = level.shape;
-        let [chunk_depth, ..] = level.chunk();
-        let slice_bytes = height * width * self.contents.dtype.size();
+        let slice_bytes = self.contents.image_bytes();
         let first = (at / slice_bytes as u64) as usize;
-        let slices = first..first + bytes.len() / slice_bytes;
-        let chunk_rows: Vec<_> = (slices.start / chunk_depth..slices.end.div_ceil(chunk_depth))
-            .flat_map(|z| (0..level.grid()[1]).map(move |y| [z, y]))
-            .collect();
-        chunk_rows.into_par_iter().try_for_each(|row| self.write_chunk_row(row, slices.clone(), bytes))
+        self.write_from_level(0, first..first + bytes.len() / slice_bytes, bytes)
     }
 
     fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {
-        let level = &self.levels[0];
-        let value_bytes = self.contents.dtype.size();
-        let [_, height, width] = level.shape;
-        let [chunk_depth, chunk_height, chunk_width] = level.chunk();
-        let lines_before = (at / (width * value_bytes) as u64) as usize;
-        let slice = lines_before / height;
-        let first_row = lines_before % height;
-        let rows = first_row..first_row + out.len() / (width * value_bytes);
-
-        let line_bytes = chunk_width * value_bytes;
-        let mut plane = vec![0; chunk_height * line_bytes];
-        for y in rows.start / chunk_height..rows.end.div_ceil(chunk_height) {
-            let top = y * chunk_height;
-            let own_rows = rows.start.max(top)..rows.end.min(top + chunk_height);
-            let first_line = slice % chunk_depth * chunk_height + own_rows.start - top;
-            for x in 0..level.grid()[2] {
-                let lines = &mut plane[..own_rows.len() * line_bytes];
-                let path = self.chunk_path(0, [slice / chunk_depth, y, x]);
-                disk::read_at(&path, (first_line * line_bytes) as u64, lines)?;
-                let left = x * chunk_width;
-                let filled_bytes = chunk_width.min(width - left) * value_bytes;
-                for (row, line) in own_rows.clone().zip(lines.chunks(line_bytes)) {
-                    let first_value = (row - rows.start) * width + left;
-                    out[first_value * value_bytes..][..filled_bytes].copy_from_slice(&line[..filled_bytes]);
-                }
-            }
-        }
-        Ok(())
+        let [_, height, width] = self.levels[0].shape;
+        let lines_before = (at / (width * self.contents.dtype.size()) as u64) as usize;
+        self.levels[0].read_rows(lines_before / height, lines_before % height, out)
     }
 
     fn complete(&self, goes_on: &mut dyn FnMut() -> bool) -> io::Result<()> {
         for (number, [deep, high, wide]) in self.levels.iter().map(Level::grid).enumerate().skip(1) {
-            let places: Vec<_> =
-                (0..deep * high * wide).map(|at| [at / wide / high, at / wide % high, at % wide]).collect();
-            for places in places.chunks(2 * rayon::current_num_threads()) {
+            let places = (0..deep * high * wide).map(|at| [at / wide / high, at / wide % high, at % wide]);
+            let missing: Vec<_> = places.filter(|&place| !self.has_written(number, place)).collect();
+            for places in missing.chunks(2 * rayon::current_num_threads()) {
                 if !goes_on() {
                     return Err(io::ErrorKind::Interrupted.into());
                 }

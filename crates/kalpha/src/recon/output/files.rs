@@ -118,6 +118,10 @@ impl<'a> VolumeWork<'a> {
     /// Refuses names that the volume or its HTML report may not take.
     fn new(asked: Setup, workers: &'a mut Workers, output: &Output) -> Result<Self> {
         let destination = output.check_shared(&asked.inputs())?;
+        if asked.options.compress && !destination.can_compress() {
+            let name = output.path().display();
+            return Err(error!(Argument, "--compress is for .zarr and .h5, and not for {name}. Choose one of those"));
+        }
         HtmlReport::check_name(&asked, Workplace::is_publishing(&destination.workplace()))?;
         let times = StageTimes::default();
         Ok(Self {

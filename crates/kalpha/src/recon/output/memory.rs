@@ -11,7 +11,7 @@ use crate::recon::Report;
 use crate::recon::correct::SpillFile;
 use crate::recon::report::Counts;
 use crate::recon::run::{
-    DeviceRun, Job, RowCorrector, SlabSource, SliceSink, StageTimes, TaskGroup, Workers, locked,
+    DeviceRun, Encoding, Job, RowCorrector, SlabSource, SliceSink, StageTimes, TaskGroup, Workers, locked,
 };
 use crate::recon::schedule::{Halo, Plan};
 use crate::recon::setup::Setup;
@@ -34,7 +34,12 @@ impl SliceSink for HostVolume<'_> {
     /// How many values were NaN or infinite.
     type TaskState = u64;
 
-    fn put(&self, not_finite: &mut u64, numbers: Range<usize>, values: &[f32]) -> Result<()> {
+    fn encoding(&self) -> Encoding {
+        Encoding::Floats
+    }
+
+    fn put(&self, not_finite: &mut u64, numbers: Range<usize>, bytes: &[u8]) -> Result<()> {
+        let values: &[f32] = bytemuck::cast_slice(bytes);
         *not_finite += self.setup.count_not_finite(values);
         let first = numbers.start - self.setup.slices.start;
         let rooms: Vec<_> =

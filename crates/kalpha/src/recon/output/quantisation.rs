@@ -1,16 +1,9 @@
 //! Storing values as integers that run evenly through a range.
 
 use kalpha_io::Dtype;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::array::zeroed_vec;
-
-/// The values that one thread takes at a time.
-const CHUNK: usize = 1 << 16;
-/// Extremes are kept in this many lanes, so that the loop is vectorised.
-const LANES: usize = 16;
+use crate::ops::quantise::{Levels, Summary};
 
 /// The least and the greatest of the finite values so far.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -23,23 +16,6 @@ impl Default for Extremes {
 }
 
 impl Extremes {
-    /// Works on the current thread pool.
-    pub fn of_many(values: &[f32]) -> Self {
-        values.par_chunks(CHUNK).map(Self::of).reduce(Self::default, Self::joined)
-    }
-
-    fn of(values: &[f32]) -> Self {
-        let mut least = [f32::MAX; LANES];
-        let mut most = [f32::MIN; LANES];
-        for run in values.chunks(LANES) {
-            for ((least, most), &value) in least.iter_mut().zip(&mut most).zip(run) {
-                *least = if value < *least && value > f32::NEG_INFINITY { value } else { *least };
-                *most = if value > *most && value < f32::INFINITY { value } else { *most };
-            }
-        }
-        (0..LANES).map(|lane| Self([least[lane], most[lane]])).fold(Self::default(), Self::joined)
-    }
-
     pub fn joined(self, other: Self) -> Self {
         Self([self.0[0].min(other.0[0]), self.0[1].max(other.0[1])])
     }
@@ -70,6 +46,12 @@ impl Quantisation {
 
     fn greatest_integer(self) -> f64 {
         f64::from((1 << self.bits) - 1)
+    }
+
+    /// How a device rounds values to these integers.
+    pub fn rounding(self) -> Levels {
+        let [low, step] = self.levels();
+        Levels { integer_bytes: self.dtype().size(), low, scale: step.recip() }
     }
 
     /// The value of the integer 0, and the value that each further 1 adds.
@@ -107,40 +89,8 @@ impl Clipping {
     }
 }
 
-/// Converts slices to integers, and counts what it clips.
-#[derive(Default)]
-pub(super) struct Quantiser {
-    buffer: Vec<u16>,
-    pub clipping: Clipping,
-}
-
-impl Quantiser {
-    /// The bytes of the integers for some values. NaN becomes 0.
-    pub fn bytes(&mut self, quantisation: Quantisation, values: &[f32]) -> Result<&[u8]> {
-        if self.buffer.len() < values.len() {
-            self.buffer = zeroed_vec(values.len())?;
-        }
-        let size = quantisation.dtype().size();
-        let bytes = &mut bytemuck::cast_slice_mut(&mut self.buffer)[..values.len() * size];
-        let chunks = values.par_chunks(CHUNK).zip(bytes.par_chunks_mut(CHUNK * size));
-        let clipped = chunks.map(|(values, bytes)| convert(quantisation, values, bytes));
-        self.clipping = self.clipping.joined(clipped.reduce(Clipping::default, Clipping::joined));
-        Ok(bytes)
+impl From<Summary> for Clipping {
+    fn from(summary: Summary) -> Self {
+        Self { count: summary.clipped, seen: Extremes([summary.least, summary.most]) }
     }
-}
-
-fn convert(quantisation: Quantisation, values: &[f32], bytes: &mut [u8]) -> Clipping {
-    let [low, step] = quantisation.levels();
-    let scale = step.recip();
-    // The casts below cut the fraction off and saturate, so adding a half rounds.
-    let levels = values.iter().map(|&value| (f64::from(value) - low) * scale + 0.5);
-    if quantisation.bits == 8 {
-        bytes.iter_mut().zip(levels.clone()).for_each(|(integer, level)| *integer = level as u8);
-    } else {
-        let integers: &mut [u16] = bytemuck::cast_slice_mut(bytes);
-        integers.iter_mut().zip(levels.clone()).for_each(|(integer, level)| *integer = level as u16);
-    }
-    let end = quantisation.greatest_integer() + 1.0;
-    let count = levels.map(|level| u64::from(((level < 0.0) | (level >= end)) & level.is_finite())).sum();
-    Clipping { count, seen: Extremes::of(values) }
 }

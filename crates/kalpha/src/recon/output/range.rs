@@ -9,7 +9,7 @@ use super::quantisation::Extremes;
 use super::{Clipping, Quantisation};
 use crate::recon::calibrate::contrasts;
 use crate::recon::report::Counts;
-use crate::recon::run::{Job, SliceSink, TaskGroup, Workers, locked};
+use crate::recon::run::{Encoding, Job, SliceSink, TaskGroup, Workers, locked};
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
 use crate::stream::Watcher;
@@ -28,14 +28,17 @@ const MOST_CLIPPED: f64 = 1e-5;
 impl SliceSink for Mutex<Extremes> {
     type TaskState = ();
 
-    fn put(&self, (): &mut (), _: Range<usize>, values: &[f32]) -> Result<()> {
-        let own = Extremes::of_many(values);
-        let mut all = locked(self);
-        *all = all.joined(own);
+    fn encoding(&self) -> Encoding {
+        Encoding::ExtremesOnly
+    }
+
+    fn put(&self, (): &mut (), _: Range<usize>, _: &[u8]) -> Result<()> {
         Ok(())
     }
 
-    fn end_task(&self, (): &mut (), _: Range<usize>, _: Counts) -> Result<()> {
+    fn end_task(&self, (): &mut (), _: Range<usize>, counts: Counts) -> Result<()> {
+        let mut all = locked(self);
+        *all = all.joined(counts.clipping.seen);
         Ok(())
     }
 }

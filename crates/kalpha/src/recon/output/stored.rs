@@ -8,14 +8,13 @@ use std::sync::Mutex;
 use kalpha_io::{Contents, Destination, Draft, Dtype, Entry, Volume, Workplace};
 
 use super::finished::FINGERPRINT;
-use super::quantisation::Quantiser;
 use super::{HtmlReport, Quantisation};
 use crate::Device;
 use crate::error::{Result, error};
 use crate::files::{in_micrometres, provenance};
 use crate::ops::cut;
 use crate::recon::report::Counts;
-use crate::recon::run::{SliceSink, TaskGroup, locked};
+use crate::recon::run::{Encoding, SliceSink, TaskGroup, locked};
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
 use crate::resume::{Inventory, Record, Tally, shares_of_pairs, sound_entries};
@@ -34,6 +33,7 @@ pub(super) fn contents(setup: &Setup, quantisation: Option<Quantisation>) -> Con
             unit: setup.values.nexus_unit(),
             levels: quantisation.map(Quantisation::levels),
             is_described_to_imagej: true,
+            is_compressed: setup.options.compress,
         }),
     }
 }
@@ -153,34 +153,32 @@ pub(super) struct FileSink<'a> {
 #[derive(Default)]
 pub(super) struct WrittenSoFar {
     checksums: Vec<u64>,
+    /// Among floats. Those that became integers were counted on their device.
     not_finite: u64,
-    quantiser: Quantiser,
 }
 
 impl SliceSink for FileSink<'_> {
     type TaskState = WrittenSoFar;
 
-    fn put(&self, written: &mut WrittenSoFar, numbers: Range<usize>, values: &[f32]) -> Result<()> {
+    fn encoding(&self) -> Encoding {
+        Encoding::of(self.stored.plan.quantisation)
+    }
+
+    fn put(&self, written: &mut WrittenSoFar, numbers: Range<usize>, bytes: &[u8]) -> Result<()> {
         let StoredVolume { setup, plan, draft, .. } = self.stored;
         let first = numbers.start - setup.slices.start;
-        written.not_finite += setup.count_not_finite(values);
-        if let Some(html) = self.html {
-            html.add(first, values);
+        if plan.quantisation.is_none() {
+            written.not_finite += setup.count_not_finite(bytemuck::cast_slice(bytes));
         }
-        let bytes = match plan.quantisation {
-            Some(quantisation) => written.quantiser.bytes(quantisation, values)?,
-            None => bytemuck::cast_slice(values),
-        };
-        written.checksums.extend(draft.write(first, bytes)?);
+        let show = || self.html.inspect(|html| html.add_stored(first, bytes, plan.quantisation));
+        let (checksums, _) = rayon::join(|| draft.write(first, bytes), show);
+        written.checksums.extend(checksums?);
         Ok(())
     }
 
     fn end_task(&self, written: &mut WrittenSoFar, task: Range<usize>, counts: Counts) -> Result<()> {
-        let counts = Counts {
-            not_finite: std::mem::take(&mut written.not_finite),
-            clipping: std::mem::take(&mut written.quantiser.clipping),
-            ..counts
-        };
+        let not_finite = counts.not_finite + std::mem::take(&mut written.not_finite);
+        let counts = Counts { not_finite, ..counts };
         let first = task.start - self.stored.setup.slices.start;
         let entry = Entry {
             steps: first..first + task.len(),

@@ -446,6 +446,13 @@ fn output(table: &mut Table) {
         |all, range| all.recon.range = Some(range),
     );
     table.row(
+        "compress",
+        switch(),
+        "Compress a .zarr or .h5 output without loss",
+        AsAsked("compress", |setup| setup.options.compress.then_some(true.into())),
+        recon(ReconOptions::compress),
+    );
+    table.row(
         "report",
         path("FILE.html"),
         "Write a web page with slices, the evidence for the centre, warnings, settings and times",

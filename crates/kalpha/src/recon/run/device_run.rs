@@ -4,6 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::mpsc::channel;
 use std::time::Instant;
 
+use super::encoding::{Encoder, Encoding};
 use super::source::InputSlab;
 use super::{Accumulator, Job, RowCorrector, SlabSource, StageTimes};
 use crate::error::{Result, error};
@@ -15,14 +16,23 @@ use crate::stream::{Copier, Flow, Staged};
 use crate::tomo::{Parked, Portion, Settings};
 use crate::{Array, Device, Geometry, Iteration, ReconPlan};
 
-/// What comes with the values of some slices.
+/// What comes with the bytes of some slices.
 pub(super) struct Delivery {
     pub slices: Range<usize>,
     /// The task that ends with these slices, and what was counted in it.
     pub ended_task: Option<(Range<usize>, Counts)>,
 }
 
-pub(super) type Receiver<'a> = &'a mut (dyn FnMut(Delivery, &[f32]) -> Result<()> + Send);
+impl Delivery {
+    /// Gives the receiver the bytes of these slices, with which `words` start.
+    fn hand_over(self, job: &Job, encoding: Encoding, words: &[f32], receive: Receiver) -> Result<()> {
+        let [_, height, width] = job.slices_shape();
+        let length = self.slices.len() * height * width * encoding.value_bytes();
+        receive(self, &bytemuck::cast_slice(words)[..length])
+    }
+}
+
+pub(super) type Receiver<'a> = &'a mut (dyn FnMut(Delivery, &[u8]) -> Result<()> + Send);
 /// Hears of a solver's iterations, and at other times of nothing. It may be called on any thread, and can stop the work.
 pub(super) type Listener<'a> = &'a (dyn Fn(Option<Iteration>) -> ControlFlow<()> + Sync);
 
@@ -110,6 +120,7 @@ impl<'a> DeviceRun<'a> {
     pub(super) fn stream(
         &mut self,
         tasks: impl Iterator<Item = Range<usize>> + Send,
+        encoding: Encoding,
         receive: Receiver,
         listener: Listener,
     ) -> Result<StageTimes> {
@@ -124,35 +135,40 @@ impl<'a> DeviceRun<'a> {
         });
         let read = move |slab: &mut InputSlab, _| source.read(slab, passes.recv().unwrap_or_default());
         let mut counts = Counts::default();
-        let compute = move |slab: &mut InputSlab, slices: &mut Array<f32>| {
-            self.compute(slab, slices, &mut counts, &mut |iteration| listener(Some(iteration)))?;
+        let mut encoder = Encoder::new(device, encoding, job.slices_shape())?;
+        let compute = move |slab: &mut InputSlab, buffer: &mut Array<f32>| {
+            self.compute(slab, encoder.slices(buffer), &mut counts, &mut |iteration| listener(Some(iteration)))?;
             let pass = &slab.pass;
             if !pass.slices.is_empty() {
+                encoder.encode(buffer, pass.slices.len(), &mut counts)?;
                 let ended_task = pass.ends_task().then(|| (pass.task.clone(), std::mem::take(&mut counts)));
                 // A writer that has ended reports its own failure.
                 let _ = to_writer.send(Delivery { slices: pass.slices.clone(), ended_task });
             }
             Ok(())
         };
-        let write =
-            move |values: &[f32]| deliveries.recv().map_or(Ok(()), |delivery| receive(delivery, values));
+        let write = move |words: &[f32]| {
+            deliveries.recv().map_or(Ok(()), |delivery| delivery.hand_over(job, encoding, words, receive))
+        };
         let flow = Flow {
             device,
             steps: job.setup.slices.clone(),
             batch: job.slabs.rows,
             buffers: job.slabs.buffers,
-            output_shape: &job.slices_shape(),
+            output_shape: &encoding.buffer_shape(job.slices_shape()),
         };
         flow.run_batches(batches, || source.new_slab(device), read, compute, write, |_| listener(None))
             .map(StageTimes)
     }
 
     /// Solves for all slabs together. Reading and writing are too short beside the iterations to be worth overlapping.
-    pub(super) fn solve_joined(&mut self, receive: Receiver, listener: Listener) -> Result<StageTimes> {
+    pub(super) fn solve_joined(&mut self, encoding: Encoding, receive: Receiver, listener: Listener) -> Result<StageTimes> {
         let Self { source, device, corrector, plan, slice_steps, .. } = self;
         let all = &source.job.setup.slices;
         let slab_rows = source.job.slabs.rows;
-        let mut slices = Staged::<f32>::new(device, &source.job.slices_shape())?;
+        let mut buffer = Staged::<f32>::new(device, &encoding.buffer_shape(source.job.slices_shape()))?;
+        let mut encoder = Encoder::new(device, encoding, source.job.slices_shape())?;
+        let slices = encoder.slices(&mut buffer.array);
         let mut parked = Parked::new(all.len());
         let mut counts = Counts::default();
         let mut times = StageTimes::default();
@@ -163,26 +179,29 @@ impl<'a> DeviceRun<'a> {
             device.synchronize()?;
             match slab.pass.ready.len() {
                 0 => Ok(()),
-                rows => parked.add(plan, &corrector.attenuation, &mut slices.array, rows),
+                rows => parked.add(plan, &corrector.attenuation, slices, rows),
             }
         };
         times.measure("read", || source.for_each_slab([all.clone()], device, park))?;
 
         let tell = &mut |iteration| ask_to_go_on(listener, iteration);
         counts.solver = times
-            .measure("compute", || parked.solve(plan, &mut corrector.attenuation, &mut slices.array, tell))?;
+            .measure("compute", || parked.solve(plan, &mut corrector.attenuation, slices, tell))?;
 
         let writing = Instant::now();
         let copier = Copier::new(device)?;
         for (slab_number, numbers) in cut(all.clone(), slab_rows).enumerate() {
-            slices.array.upload(parked.volume(slab_number))?;
-            slice_steps.run(&mut slices.array, numbers.clone())?;
+            let slices = encoder.slices(&mut buffer.array);
+            slices.upload(parked.volume(slab_number))?;
+            slice_steps.run(slices, numbers.clone())?;
+            encoder.encode(&mut buffer.array, numbers.len(), &mut counts)?;
             device.synchronize()?;
-            let count = slices.array.count() / slab_rows * numbers.len();
-            copier.download(&mut slices, count)?;
-            let values = &slices.host()?[..count];
+            let count = buffer.array.count() / slab_rows * numbers.len();
+            copier.download(&mut buffer, count)?;
+            let words = buffer.host()?;
             let ended_task = (numbers.end == all.end).then(|| (all.clone(), std::mem::take(&mut counts)));
-            device.cpu().pool.install(|| receive(Delivery { slices: numbers, ended_task }, values))?;
+            let delivery = Delivery { slices: numbers, ended_task };
+            device.cpu().pool.install(|| delivery.hand_over(source.job, encoding, words, receive))?;
             ask_to_go_on(listener, None)?;
         }
         times.add("write", writing.elapsed());

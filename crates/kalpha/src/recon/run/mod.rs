@@ -7,6 +7,7 @@
 
 mod accumulator;
 mod device_run;
+mod encoding;
 mod job;
 mod rows;
 mod source;
@@ -15,6 +16,7 @@ mod workers;
 
 pub(super) use self::accumulator::Accumulator;
 pub(super) use self::device_run::DeviceRun;
+pub(super) use self::encoding::Encoding;
 pub(super) use self::job::{Job, JobHints};
 pub(super) use self::rows::RowCorrector;
 pub(super) use self::source::SlabSource;

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::device_run::{Delivery, PlanCache};
-use super::{DeviceRun, Job, JobHints, SlabSource, StageTimes};
+use super::{DeviceRun, Encoding, Job, JobHints, SlabSource, StageTimes};
 use crate::error::{ErrorKind, Result, error};
 use crate::recon::correct::SpillFile;
 use crate::recon::report::Counts;
@@ -23,8 +23,11 @@ pub(in crate::recon) trait SliceSink: Sync {
     /// What a device keeps from the first slices of a task to its end.
     type TaskState: Default + Send;
 
-    /// Takes the `values` of the slices with these `numbers`.
-    fn put(&self, state: &mut Self::TaskState, numbers: Range<usize>, values: &[f32]) -> Result<()>;
+    /// The form in which it takes slices.
+    fn encoding(&self) -> Encoding;
+
+    /// Takes the `bytes` of the slices with these `numbers`. They are aligned for their type.
+    fn put(&self, state: &mut Self::TaskState, numbers: Range<usize>, bytes: &[u8]) -> Result<()>;
 
     /// Is called once all slices of a task have been put.
     fn end_task(&self, state: &mut Self::TaskState, task: Range<usize>, counts: Counts) -> Result<()>;
@@ -212,20 +215,20 @@ impl<'a, S: SliceSink> Shared<'a, S> {
         let mut times = StageTimes::default();
         let mut run = times.measure("plan", || DeviceRun::new(self.source, device, plan))?;
         let mut state = S::TaskState::default();
-        let receive = &mut |delivery, values: &[f32]| self.deliver(&mut state, delivery, values);
+        let receive = &mut |delivery, bytes: &[u8]| self.deliver(&mut state, delivery, bytes);
         let listener = &|iteration| self.listen(iteration);
         let job = self.source.job;
         times.add_all(if job.slabs.are_joined(&job.setup) {
-            run.solve_joined(receive, listener)?
+            run.solve_joined(self.sink.encoding(), receive, listener)?
         } else {
             let later_tasks = std::iter::from_fn(|| locked(&self.queue).next());
-            run.stream(std::iter::once(first_task).chain(later_tasks), receive, listener)?
+            run.stream(std::iter::once(first_task).chain(later_tasks), self.sink.encoding(), receive, listener)?
         });
         Ok(times)
     }
 
-    fn deliver(&self, state: &mut S::TaskState, delivery: Delivery, values: &[f32]) -> Result<()> {
-        self.sink.put(state, delivery.slices.clone(), values)?;
+    fn deliver(&self, state: &mut S::TaskState, delivery: Delivery, bytes: &[u8]) -> Result<()> {
+        self.sink.put(state, delivery.slices.clone(), bytes)?;
         if let Some((task, mut counts)) = delivery.ended_task {
             counts.repairs.add(self.source.spilled_repairs(&task));
             self.sink.end_task(state, task, counts)?;

@@ -5,8 +5,8 @@ use kalpha_io::Frames;
 use super::{Halo, Slabs};
 use crate::device::Footprint;
 use crate::recon::correct::{self, Cropping, HaloWindow, SlabCorrector, SlabSize, SpillFile, Stage};
-use crate::recon::output::HtmlReport;
-use crate::recon::run::Accumulator;
+use crate::recon::output::{HtmlReport, Quantisation};
+use crate::recon::run::{Accumulator, Encoding};
 use crate::recon::setup::Setup;
 use crate::scan::recorded;
 use crate::stream::Staged;
@@ -57,17 +57,26 @@ impl Slabs {
             + references.map(averaging).sum::<Footprint>()
     }
 
+    /// The compressed bytes of a slab, and the few copies that each thread has of a chunk.
+    fn compressing(self, setup: &Setup, device: &Device, encoding: Encoding) -> Footprint {
+        let [height, width] = setup.geometry.shape();
+        let chunk = [height.min(1024), width.min(1024), encoding.value_bytes()];
+        let of_threads = Footprint::on_host(&chunk).times(3 * device.cpu().threads());
+        let of_slab = Footprint::on_host(&[self.rows, height, width, encoding.value_bytes()]);
+        (of_threads + of_slab).times(setup.options.compress.into())
+    }
+
     /// All from a slab of attenuation to the slices that are written.
     fn reconstructing(self, setup: &Setup, device: &Device) -> Footprint {
         let [height, width] = setup.geometry.shape();
         let domain = setup.domain(&setup.binning.all_rows());
         let geometry = self.plan_geometry(setup, domain.as_ref());
-        let integer_bytes = setup.values.bits.map_or(0, |_| 2);
+        let encoding = Encoding::of(setup.values.bits.map(|bits| Quantisation { bits, range: [0.0, 1.0] }));
         let size = SlabSize::of_all_views(setup, self.rows);
         Footprint::on_device(&[setup.geometry.views(), self.rows, setup.geometry.columns, 4])
             + Cropping::footprint(setup, self.rows)
-            + self.staged(device, &[self.rows, height, width, 4])
-            + Footprint::on_host(&[self.rows, height, width, integer_bytes])
+            + encoding.footprint(device, [self.rows, height, width], self.buffers)
+            + self.compressing(setup, device, encoding)
             + HtmlReport::footprint(setup)
             + correct::footprint(setup, Stage::LineIntegral, device, size)
             + correct::footprint(setup, Stage::Slice, device, size)

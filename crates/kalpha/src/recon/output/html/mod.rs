@@ -7,7 +7,7 @@ mod preview;
 
 use std::sync::Mutex;
 
-use kalpha_io::{Draft, PartialFile, Workplace, with_dtype};
+use kalpha_io::{Draft, PartialFile, Workplace};
 
 use self::preview::Preview;
 use super::Quantisation;
@@ -61,11 +61,22 @@ impl HtmlReport {
 
     /// Takes the values of some slices. `first` counts from the volume's first slice.
     pub fn add(&self, first: usize, values: &[f32]) {
-        locked(&self.preview).add(first, values);
+        locked(&self.preview).add(first, values, |value| value);
+    }
+
+    /// Takes some slices as they are stored, which is as floats unless there is a `quantisation`.
+    pub fn add_stored(&self, first: usize, bytes: &[u8], quantisation: Option<Quantisation>) {
+        let Some(quantisation) = quantisation else { return self.add(first, bytemuck::cast_slice(bytes)) };
+        let [low, step] = quantisation.levels();
+        let value_of = |integer: f64| (low + step * integer) as f32;
+        let mut preview = locked(&self.preview);
+        match quantisation.bits {
+            8 => preview.add(first, bytes, |integer| value_of(integer.into())),
+            _ => preview.add(first, bytemuck::cast_slice::<_, u16>(bytes), |integer| value_of(integer.into())),
+        }
     }
 
     /// Reads back the slices that the pictures need and that other runs have made.
-    #[allow(clippy::unnecessary_cast)]
     pub fn add_stored_slices(
         &self,
         draft: &Draft,
@@ -80,14 +91,10 @@ impl HtmlReport {
         let voxels = draft.contents.shape[1..].iter().product();
         let mut aligned = zeroed_vec::<u32>(voxels)?;
         let bytes = &mut bytemuck::cast_slice_mut(&mut aligned)[..voxels * dtype.size()];
-        let [low, step] = quantisation.map_or([0.0, 1.0], Quantisation::levels);
         for slice in lacking {
             tell()?;
             draft.read(slice, 0, bytes)?;
-            let values: Vec<_> = with_dtype!(dtype, T => {
-                bytemuck::cast_slice::<u8, T>(bytes).iter().map(|&stored| (low + step * stored as f64) as f32).collect()
-            });
-            self.add(slice, &values);
+            self.add_stored(slice, bytes, quantisation);
         }
         Ok(())
     }

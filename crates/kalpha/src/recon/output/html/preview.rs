@@ -8,7 +8,7 @@ use crate::rank::quantile;
 
 /// The most pixels along a picture's side.
 const MOST_PIXELS: usize = 720;
-const MOST_SAMPLES: usize = 1 << 20;
+const MOST_SAMPLES: usize = 1 << 18;
 /// Steps of this share of a slice fall on no pattern of its rows.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
@@ -45,17 +45,17 @@ impl Preview {
         Self { shape, steps, middle_slice: Vec::new(), excerpts: BTreeMap::new() }
     }
 
-    /// Takes the values of some slices, from number `first` on.
-    pub fn add(&mut self, first: usize, values: &[f32]) {
+    /// Takes some slices, from number `first` on. `value_of` gives the value of what is `stored` for a voxel.
+    pub fn add<T: Copy>(&mut self, first: usize, stored: &[T], value_of: impl Fn(T) -> f32) {
         let [depth, height, width] = self.shape;
         let [z_step, y_step, x_step] = self.steps;
         let ys = (0..height).step_by(y_step);
         let xs = (0..width).step_by(x_step);
-        for (number, slice) in (first..).zip(values.chunks(height * width)) {
+        for (number, slice) in (first..).zip(stored.chunks(height * width)) {
             let mean = |[top, left]: [usize; 2], [high, wide]: [usize; 2]| {
                 let block = (top..height.min(top + high))
                     .flat_map(|y| &slice[y * width..][left..width.min(left + wide)]);
-                block.clone().sum::<f32>() / block.count() as f32
+                block.clone().map(|&voxel| value_of(voxel)).sum::<f32>() / block.count() as f32
             };
             if number == depth / 2 {
                 self.middle_slice = ys
@@ -67,7 +67,8 @@ impl Preview {
                 let excerpt = Excerpt {
                     middle_row: xs.clone().map(|x| mean([height / 2, x], [1, x_step])).collect(),
                     middle_column: ys.clone().map(|y| mean([y, width / 2], [y_step, 1])).collect(),
-                    samples: finite_samples(slice, number, MOST_SAMPLES / depth.div_ceil(z_step)),
+                    samples: sampled_places(slice.len(), number, MOST_SAMPLES / depth.div_ceil(z_step))
+.map(|place| value_of(slice[place])).filter(|value| value.is_finite()).collect(),
                 };
                 self.excerpts.insert(number, excerpt);
             }
@@ -112,14 +113,11 @@ impl Preview {
     }
 }
 
-/// The finite ones among `count` values of slice `number`, or among all if it has no more.
-fn finite_samples(slice: &[f32], number: usize, count: usize) -> Vec<f32> {
-    let place_of = |sample: usize| match count < slice.len() {
-        true => (((number * count + sample) as f64 * GOLDEN_RATIO).fract() * slice.len() as f64) as usize,
+/// The places of `count` of the `voxels` of slice `number`, or of all if it has no more.
+fn sampled_places(voxels: usize, number: usize, count: usize) -> impl Iterator<Item = usize> {
+    let place_of = move |sample: usize| match count < voxels {
+        true => (((number * count + sample) as f64 * GOLDEN_RATIO).fract() * voxels as f64) as usize,
         false => sample,
     };
-    (0..count.min(slice.len()))
-        .map(|sample| slice[place_of(sample)])
-        .filter(|value| value.is_finite())
-        .collect()
+    (0..count.min(voxels)).map(place_of)
 }

@@ -72,7 +72,8 @@ class ReconKeywords(CorrectionKeywords, SweepKeywords, OutputGroup, total=False)
 
 def check(function: str, given: Mapping[str, object], allowed: Any) -> None:
     """Raises what Python would for a keyword that is not in the TypedDict."""
-    import difflib
+    import base64
+import difflib
 
     for name in given.keys() - allowed.__annotations__.keys():
         hint = "".join(
@@ -148,17 +149,26 @@ def in_radians(angles: Array, unit: str | None) -> np.ndarray:
     return np.array(_kalpha.in_radians(list_of_angles(angles).tolist(), None if unit is None else str(unit)))
 
 
+ARRAYS_OF_METHODS = ("mask", "ray_mask", "ray_weights")
+"""The keywords of a method that take arrays."""
+
+
 def with_plain_method(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Turns arrays of masks into digits, and infinite bounds into none, so that JSON can hold them."""
+    """Turns arrays of masks and weights into text, and infinite bounds into none, so that JSON can hold them."""
     plain = dict(given)
-    for name in ("mask", "ray_mask"):
-        mask = plain.get(name)
-        if mask is None or is_path(mask):
+    for name in ARRAYS_OF_METHODS:
+        if plain.get(name) is None or is_path(plain[name]):
             continue
-        image = on_host(mask, name)
-        if image.ndim < 2 or image.size != np.prod(image.shape[-2:]) or np.isnan(image).any():
-            raise ArgumentError(f"{name} must be one image, with no NaN, and has the shape {image.shape}")
-        plain[name] = [image.shape[-2:], np.where(image != 0, b"1", b"0").tobytes().decode()]
+        values = on_host(plain[name], name)
+        if values.ndim > 2 and values.size == np.prod(values.shape[-2:]):
+            values = values.reshape(values.shape[-2:])
+        if values.ndim not in (2, 3) or np.isnan(values).any():
+            raise ArgumentError(f"{name} must have two or three axes and no NaN, and has the shape {values.shape}")
+        if name == "ray_weights":
+            text = base64.b64encode(values.astype("<f4").tobytes())
+        else:
+            text = np.where(values != 0, b"1", b"0").tobytes()
+        plain[name] = [values.shape, text.decode()]
     if isinstance(plain.get("bounds"), np.ndarray):
         plain["bounds"] = plain["bounds"].tolist()
     if isinstance(bounds := plain.get("bounds"), Sequence) and len(bounds) == 2:

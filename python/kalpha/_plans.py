@@ -14,7 +14,7 @@ from ._arrays import Array, Described, Home, describe, describe_real
 from ._devices import Device, DeviceLike, resolve
 from ._errors import ArgumentError, warn
 from ._geometry import Geometry
-from ._keywords import MethodKeywords, check, encode, is_path, with_copies, with_plain_method
+from ._keywords import ARRAYS_OF_METHODS, MethodKeywords, check, encode, is_path, with_copies, with_plain_method
 from ._naming import public
 from ._progress import Watcher, relay
 from ._types import Path
@@ -134,7 +134,11 @@ class ReconPlan(_Plan):
     bounds
         ``(low, high)`` for the voxels, of which either may be None.
     mask, ray_mask
-        Images or files, ``[y, x]`` and ``[view, column]``, that are 0 for what is left out. `mask` may be ``"disc"``.
+        Arrays or files, ``[z, y, x]`` and ``[view, row, column]``, that are 0 for what is left out. Without the axis
+        ``z`` or ``row``, they hold for every slice. `mask` may be ``"disc"``.
+    ray_weights
+        How much each ray counts for a solver, with the axes of `ray_mask`. Unless this is given or is ``"equal"``,
+        ``"tv"`` weighs rays by their photons if their noise grows with the attenuation.
     subsets, tv_weight
         For ``"sart"`` and for ``"tv"``.
     """
@@ -144,7 +148,7 @@ class ReconPlan(_Plan):
     ) -> None:
         check("ReconPlan", keywords, MethodKeywords)
         super().__init__(geometry, device)
-        self._keywords = with_copies(keywords, ("mask", "ray_mask"))
+        self._keywords = with_copies(keywords, ARRAYS_OF_METHODS)
         self._native = _kalpha.ReconPlan(
             self.device._native, geometry._native, encode(with_plain_method(self._keywords))
         )

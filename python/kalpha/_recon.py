@@ -191,7 +191,7 @@ def reconstruct(
         spite of, or is ``"all"``. With `strict`, every other finding raises.
     zingers, zinger_threshold, pre, rings, ring_width, delta_beta, energy, distance, hardening, scratch
         The corrections: see `correct`.
-    method, filter, pad, projector, iterations, tolerance, start, bounds, mask, ray_mask, subsets, tv_weight
+    method, filter, pad, projector, iterations, tolerance, start, bounds, mask, ray_mask, ray_weights, subsets, tv_weight
         The method: see `ReconPlan`.
     post, define, border
         A line to run on each slice: see `calc`.

@@ -20,6 +20,13 @@ pub fn read_slice(folder: &Path, row: usize) -> Result<Vec<f32>> {
     Ok(slice)
 }
 
+/// The relative L2 distance of some values from those that were expected.
+pub fn distance<T: Copy + Into<f64>>(got: &[T], expected: &[T]) -> f64 {
+    let squares: f64 =
+        got.iter().zip(expected).map(|(&got, &expected)| (got.into() - expected.into()).powi(2)).sum();
+    (squares / expected.iter().map(|&expected| expected.into().powi(2)).sum::<f64>()).sqrt()
+}
+
 /// The relative L2 distance between the block means of a slice and of the phantom, if it is small enough.
 pub fn compare(simulation: &Simulation, row: usize, slice: &[f32], projections: Projections) -> Result<f64> {
     let size = simulation.geometry().volume_shape()[1];
@@ -32,10 +39,7 @@ pub fn compare(simulation: &Simulation, row: usize, slice: &[f32], projections: 
         }
         sums
     };
-    let got = blocks(slice);
-    let truth = blocks(&simulation.slice(row)?);
-    let squares = got.iter().zip(&truth).map(|(got, truth)| (got - truth).powi(2)).sum::<f64>();
-    let error = (squares / truth.iter().map(|truth| truth * truth).sum::<f64>()).sqrt();
+    let error = distance(&blocks(slice), &blocks(&simulation.slice(row)?));
     // Edges, where the error lies, are a larger part of a smaller slice.
     let bound = 0.005 * (2048.0 / size as f64).sqrt().max(1.0);
     if error <= bound {

@@ -86,5 +86,5 @@ pub use simulation::Simulation;
 pub use stream::Progress;
 pub use tomo::{
     Algorithm, Beam, BeamOptions, Filter, Geometry, Iteration, Mask, Method, Projector, ProjectorKind,
-    ReconPlan, Solution, Start,
+    RayWeights, ReconPlan, Solution, Start,
 };

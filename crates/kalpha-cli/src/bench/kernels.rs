@@ -5,9 +5,13 @@ use std::time::Instant;
 
 use kalpha::{Algorithm, Array, Method, ProjectorKind, ReconPlan, Simulation, Start};
 
+use super::inputs::random_values;
 use super::{Measurement, Setup, checked_rows};
 use crate::check;
 use crate::failure::{Failure, Result};
+
+/// The photons that a ray has at low dose, before the sample.
+const PHOTONS: f64 = 1000.0;
 
 /// The projections, and room for the volume.
 fn arrays(setup: &Setup, simulation: &Simulation) -> Result<(Array<f32>, Array<f32>)> {
@@ -75,4 +79,36 @@ pub(super) fn iterations(
     let mut seconds: Vec<_> = ends.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect();
     seconds.sort_by(f64::total_cmp);
     Ok(Measurement { seconds, error: error_of(simulation, &volume)? })
+}
+
+/// Times total variation with its defaults, on views with the noise of few photons.
+pub(super) fn low_dose(setup: &Setup, simulation: &Simulation) -> Result<Measurement> {
+    let device = &setup.device;
+    let geometry = simulation.geometry();
+    let mut line_integrals = simulation.line_integrals()?;
+    let mut random = random_values();
+    for value in &mut line_integrals {
+        // The sum of three uniform numbers has a variance of 1, and is close to the noise of some hundred photons.
+        let mean = PHOTONS * f64::from(-*value).exp();
+        let count = mean + mean.sqrt() * random.by_ref().take(3).sum::<f64>();
+        *value = -(count / PHOTONS).ln() as f32;
+    }
+    let projections = Array::from_slice(device, &geometry.projections_shape(), &line_integrals)?;
+    let mut volume = Array::zeros(device, &geometry.volume_shape())?;
+    let [rows, size, _] = geometry.volume_shape();
+    let truth = simulation.slice(rows / 2)?;
+    let mut error_by = |plan: &mut ReconPlan| -> Result<f64> {
+        plan.run(&projections, &mut volume)?;
+        Ok(check::distance(&volume.to_vec()?[rows / 2 * size * size..][..size * size], &truth))
+    };
+    let unsmoothed = error_by(&mut ReconPlan::new(device, geometry, &Algorithm::default())?)?;
+    let mut plan = ReconPlan::new(device, geometry, &Algorithm::default().method(Method::Tv))?;
+    let error = error_by(&mut plan)?;
+    if !(0.0..unsmoothed).contains(&error) {
+        return Err(Failure::new(format!(
+            "total variation removes no noise on {device:?}. Use another --device"
+        )));
+    }
+    let run = || Ok(plan.run(&projections, &mut volume).and_then(|()| device.synchronize())?);
+    Ok(Measurement { seconds: setup.time(|| Ok(()), run)?, error })
 }

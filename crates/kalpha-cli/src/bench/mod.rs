@@ -1,5 +1,6 @@
 //! `kalpha bench`. Each workload's answer is checked before it is timed.
 
+mod ball;
 mod calc;
 mod command;
 mod cone;
@@ -7,16 +8,18 @@ mod diffract;
 mod fft;
 mod inputs;
 mod kernels;
+mod workloads;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::{Args, ValueEnum, value_parser};
-use kalpha::{Device, DeviceKind, Method, ProjectorKind, Simulation};
+use kalpha::{Device, DeviceKind, Simulation};
 use serde_json::{Value, json};
 
-use self::command::Extra;
+use self::ball::BallScan;
+use self::workloads::{Kind, OfPhantom, Workload};
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
@@ -26,10 +29,10 @@ pub struct Bench {
     /// The workloads to time [default: all]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<Workload>,
-    /// The detector's width, and the side of a slice [default: 2048]
+    /// The detector's width, and the side of a slice [default: 2048, unless a workload says otherwise]
     #[arg(long = "detector-columns", value_name = "N", value_parser = value_parser!(u32).range(128..))]
     columns: Option<u32>,
-    /// The number of views over 180 degrees, at least a third of the columns [default: as many as the columns]
+    /// The number of views, at least a third of the columns [default: as many as the columns, unless a workload says otherwise]
     #[arg(long = "view-count", value_name = "N")]
     views: Option<u32>,
     /// The number of slices [default: on a GPU 512 for the command and else 64, on the CPU 32 and 16]
@@ -43,44 +46,12 @@ pub struct Bench {
     scratch: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Workload {
-    /// All of `kalpha recon` in a new process, from 16-bit HDF5 to TIFF slices
-    Command,
-    /// As `command`, with the search for the centre
-    CommandAuto,
-    /// As `command`, from frames with bitshuffle and LZ4
-    CommandCompressed,
-    /// As `command`, with zingers, Vo's ring removal and phase retrieval
-    CommandCorrected,
-    /// The Fourier method with its filter, on arrays in the device's memory
-    Fourier,
-    /// Direct backprojection with its filter, on arrays in the device's memory
-    Fbp,
-    /// One iteration of CGLS with the direct projector
-    Cgls,
-    /// One iteration of CGLS with the Fourier projector
-    CglsFourier,
-    /// FDK, and a projection with its transpose, in a cone: 1024 views of 1024 x 1024 on a GPU, and 128 of each on the CPU
-    Cone,
-    /// Complex transforms of fixed shapes: twelve on a GPU, and one on the CPU
-    Fft,
-    /// Flat field and logarithm as a one-liner, on frames of 2048 x 2048: 64 on a GPU, and 16 on the CPU
-    Calc,
-    /// Noisy patterns of a 500 nm crystal on 1440 x 1440 pixels, to the host and to files
-    Diffract,
-}
-
-impl Workload {
-    fn is_command(&self) -> bool {
-        matches!(self, Self::Command | Self::CommandAuto | Self::CommandCompressed | Self::CommandCorrected)
-    }
-}
-
 /// What the workloads share.
 struct Setup<'a> {
     device: Device,
+    common: &'a Common,
     console: &'a Console,
+    scratch: Option<&'a Path>,
     repeats: u32,
     launcher: &'a [OsString],
     /// The environment from before the device was opened, since one OpenCL loader cuts its list of drivers short as it reads it.
@@ -105,6 +76,28 @@ impl Measurement {
 }
 
 impl Setup<'_> {
+    /// One of two defaults, by the kind of device.
+    fn on_cpu_or_gpu<T>(&self, on_cpu: T, on_gpu: T) -> T {
+        if self.device.properties().kind == DeviceKind::Gpu { on_gpu } else { on_cpu }
+    }
+
+    /// Prints the row of a scan with this `shape` in the table, and gives it as JSON.
+    fn show(
+        &self,
+        name: &str,
+        shape @ [views, rows, columns]: [usize; 3],
+        measurement: &Measurement,
+    ) -> Value {
+        let ms = 1e3 * measurement.median();
+        let ms_per_slice = ms / rows as f64;
+        let scan = format!("{views} x {rows} x {columns}");
+        let error = measurement.error;
+        self.console.print(format_args!("{name:24}{scan:>24}{ms:>12.1}{error:>9.1e}{ms_per_slice:>12.3}"));
+        let mut result = measurement.to_json(name, &shape);
+        result["ms_per_slice"] = ms_per_slice.into();
+        result
+    }
+
     /// `prepare` runs before each repeat, and is not timed.
     fn time(
         &self,
@@ -137,111 +130,104 @@ fn checked_rows(rows: usize) -> [usize; 4] {
 
 impl Bench {
     pub fn run(self, launcher: &[OsString], common: &Common, console: &Console) -> Result<Value> {
-        let chosen = |workload| self.workloads.is_empty() || self.workloads.contains(&workload);
-        let scans: Vec<_> = [
-            Workload::Command,
-            Workload::CommandAuto,
-            Workload::CommandCompressed,
-            Workload::CommandCorrected,
-            Workload::Fourier,
-            Workload::Fbp,
-            Workload::Cgls,
-            Workload::CglsFourier,
-        ]
-        .into_iter()
-        .filter(|&w| chosen(w))
-        .collect();
-        if scans.is_empty()
-            && !chosen(Workload::Cone)
-            && [self.columns, self.views, self.slices].iter().any(Option::is_some)
-        {
-            return Err(Failure::usage(
-                "--detector-columns, --view-count and --slices do not apply to the workloads `fft`, `calc` and `diffract`",
-            ));
-        }
-        if scans.is_empty()
-            && !chosen(Workload::Diffract)
-            && !chosen(Workload::Cone)
-            && (common.memory.is_some() || common.device_memory.is_some())
-        {
-            return Err(Failure::usage(
-                "--memory and --device-memory do not apply to the workloads `fft` and `calc`",
-            ));
-        }
-        if self.scratch.is_some() && !scans.iter().any(Workload::is_command) && !chosen(Workload::Diffract) {
-            return Err(Failure::usage("--scratch applies only to the workloads `command` and `diffract`"));
-        }
+        let is_chosen = |workload: &Workload| self.workloads.is_empty() || self.workloads.contains(workload);
+        let workloads: Vec<_> = Workload::value_variants().iter().copied().filter(is_chosen).collect();
+        self.check_flags(&workloads, common)?;
         let environment = std::env::vars_os().collect();
-        let setup =
-            Setup { device: common.open_device()?, console, repeats: self.repeats, environment, launcher };
+        let setup = Setup {
+            device: common.open_device()?,
+            common,
+            console,
+            scratch: self.scratch.as_deref(),
+            repeats: self.repeats,
+            environment,
+            launcher,
+        };
         let device = &setup.device;
         console.warn(device.warnings());
         console.print(format_args!("{device:?}"));
-        let mut results = if scans.is_empty() { Vec::new() } else { self.run_scans(&setup, common, &scans)? };
-        if chosen(Workload::Cone) {
-            results.extend(cone::run(&setup, [self.views, self.slices, self.columns])?);
+        if workloads.iter().any(|workload| workload.kind().has_scan()) {
+            let scan = "views x rows x columns";
+            console.print(format_args!("\n{scan:>48}{:>12}{:>9}{:>12}", "median ms", "error", "ms a slice"));
         }
-        if chosen(Workload::Fft) {
-            results.extend(fft::run(&setup)?);
-        }
-        if chosen(Workload::Calc) {
-            results.push(calc::run(&setup)?);
-        }
-        if chosen(Workload::Diffract) {
-            results.extend(diffract::run(&setup, self.scratch.as_deref())?);
+        let mut results = Vec::new();
+        for workload in workloads {
+            results.extend(self.measure(&setup, workload)?);
         }
         Ok(
             json!({ "device": device.id().to_string(), "device_name": device.name(), "results": results, "warnings": device.warnings() }),
         )
     }
 
-    fn run_scans(&self, setup: &Setup, common: &Common, workloads: &[Workload]) -> Result<Vec<Value>> {
-        let columns = self.columns.unwrap_or(2048) as usize;
-        let views = self.views.map_or(columns, |views| views as usize);
+    /// Refuses a flag that none of the `workloads` has a use for.
+    fn check_flags(&self, workloads: &[Workload], common: &Common) -> Result<()> {
+        let none = |applies: fn(Kind) -> bool| !workloads.iter().any(|workload| applies(workload.kind()));
+        if none(Kind::has_scan) && self.columns.or(self.views).or(self.slices).is_some() {
+            return Err(Failure::usage(
+                "--detector-columns, --view-count and --slices do not apply to the workloads `fft`, `calc` and `diffract`",
+            ));
+        }
+        if none(Kind::has_budgets) && common.memory.or(common.device_memory).is_some() {
+            return Err(Failure::usage(
+                "--memory and --device-memory do not apply to the workloads `fft` and `calc`",
+            ));
+        }
+        if none(Kind::writes_files) && self.scratch.is_some() {
+            return Err(Failure::usage("--scratch applies only to the workloads `command` and `diffract`"));
+        }
+        Ok(())
+    }
+
+    fn measure(&self, setup: &Setup, workload: Workload) -> Result<Vec<Value>> {
+        let name = workload.name();
+        match workload.kind() {
+            Kind::Phantom(kind) => Ok(vec![self.of_phantom(setup, &name, kind)?]),
+            Kind::BallKernels(path) => {
+                let shape = self.shape_like(setup.on_cpu_or_gpu([256; 3], [1024; 3]));
+                cone::run(setup, &name, &BallScan { path, shape })
+            }
+            Kind::BallCommand(path) => {
+                let (usual, flags) = match path {
+                    ball::Path::Lamino => (setup.on_cpu_or_gpu([384, 128, 256], [1536, 1024, 2048]), &[][..]),
+                    _ => (setup.on_cpu_or_gpu([256; 3], [1600, 2000, 2000]), &["--bits=16"][..]),
+                };
+                let scan = BallScan { path, shape: self.shape_like(usual) };
+                Ok(vec![setup.show(&name, scan.shape, &command::of_ball(setup, &scan, flags)?)])
+            }
+            Kind::Fft => fft::run(setup),
+            Kind::Calc => Ok(vec![calc::run(setup)?]),
+            Kind::Diffract => diffract::run(setup, setup.scratch),
+        }
+    }
+
+    /// The views, rows and columns that were asked for. Those that were not keep their `usual` proportion to the columns.
+    fn shape_like(&self, usual: [usize; 3]) -> [usize; 3] {
+        let columns = self.columns.map_or(usual[2], |columns| columns as usize);
+        let side =
+            |given: Option<u32>, own: usize| given.map_or(own * columns / usual[2], |given| given as usize);
+        [side(self.views, usual[0]), side(self.slices, usual[1]), columns]
+    }
+
+    fn of_phantom(&self, setup: &Setup, name: &str, kind: OfPhantom) -> Result<Value> {
+        let usual = match kind {
+            OfPhantom::Command(_) => [2048, setup.on_cpu_or_gpu(32, 512), 2048],
+            OfPhantom::LowDose => [768, setup.on_cpu_or_gpu(16, 64), 1024],
+            OfPhantom::Direct(_) | OfPhantom::Cgls(_) => [2048, setup.on_cpu_or_gpu(16, 64), 2048],
+        };
+        let [views, _, columns] = self.shape_like(usual);
         if 3 * views < columns {
             return Err(Failure::usage(
                 "--view-count must be at least a third of --detector-columns, or the answer cannot be checked",
             ));
         }
-        let title = format!("{views} views of {columns} columns");
-        setup.console.print(format_args!(
-            "\n{title:32}{:>12}{:>9}{:>9}{:>12}",
-            "median ms", "slices", "error", "ms a slice"
-        ));
-        let is_gpu = setup.device.properties().kind == DeviceKind::Gpu;
-        let whole = |simulation: &Simulation, extra| {
-            command::measure(setup, common, simulation, self.scratch.as_deref(), extra)
+        let shape = [views, self.slices.map_or(usual[1], |slices| slices as usize), columns];
+        let simulation = Simulation::new(shape)?;
+        let measurement = match kind {
+            OfPhantom::Command(variant) => command::in_parallel_beam(setup, simulation, variant),
+            OfPhantom::Direct(method) => kernels::reconstruction(setup, &simulation, method),
+            OfPhantom::Cgls(projector) => kernels::iterations(setup, &simulation, projector),
+            OfPhantom::LowDose => kernels::low_dose(setup, &simulation),
         };
-        let measure = |&workload: &Workload| {
-            let usual = if workload.is_command() { [32, 512] } else { [16, 64] }[usize::from(is_gpu)];
-            let slices = self.slices.unwrap_or(usual) as usize;
-            let simulation = Simulation::new([views, slices, columns])?;
-            let (name, measurement) = match workload {
-                Workload::Command => ("command", whole(&simulation, Extra::Nothing)?),
-                Workload::CommandAuto => ("command-auto", whole(&simulation, Extra::Center)?),
-                Workload::CommandCompressed => {
-                    ("command-compressed", whole(&simulation.compressed(true), Extra::Nothing)?)
-                }
-                Workload::CommandCorrected => {
-                    ("command-corrected", whole(&simulation.flawed(true), Extra::Corrections)?)
-                }
-                Workload::Fbp => ("fbp", kernels::reconstruction(setup, &simulation, Method::Fbp)?),
-                Workload::Cgls => ("cgls", kernels::iterations(setup, &simulation, ProjectorKind::Direct)?),
-                Workload::CglsFourier => {
-                    ("cgls-fourier", kernels::iterations(setup, &simulation, ProjectorKind::Fourier)?)
-                }
-                _ => ("fourier", kernels::reconstruction(setup, &simulation, Method::Fourier)?),
-            };
-            let ms = 1e3 * measurement.median();
-            let error = measurement.error;
-            setup.console.print(format_args!(
-                "{name:32}{ms:>12.1}{slices:>9}{error:>9.1e}{:>12.3}",
-                ms / slices as f64
-            ));
-            let mut result = measurement.to_json(name, &[views, slices, columns]);
-            result["ms_per_slice"] = (ms / slices as f64).into();
-            Ok(result)
-        };
-        workloads.iter().map(measure).collect()
+        Ok(setup.show(name, shape, &measurement?))
     }
 }

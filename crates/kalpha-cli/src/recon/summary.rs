@@ -69,6 +69,7 @@ fn remarks(report: &Report) -> Vec<String> {
             .residuals
             .last()
             .map(|last| format!("residual {} after {iterations} iteration(s)", percent(last))),
+        report.has_photon_weights.then(|| "rays weighed by their photons".into()),
         report.tv_weight.map(|weight| format!("--tv-weight {weight:.3e}")),
     ];
     remarks.into_iter().flatten().collect()

@@ -32,6 +32,14 @@ pub(crate) fn decompress(compression: Compression, bytes: &[u8], most: usize) ->
 pub(crate) fn compress_for_zarr(bytes: &[u8], value_bytes: usize) -> io::Result<Vec<u8>> {
     let room = bytes.len() + BLOSC_HEADER;
     let threads = 1;
-    blosc_compress_ctx(ZARR_BLOSC_LEVEL, BloscShuffle::Byte, value_bytes, bytes, room, BloscCompressor::Zstd, threads)
-        .map_err(|cause| io::Error::other(cause.to_string()))
+    blosc_compress_ctx(
+        ZARR_BLOSC_LEVEL,
+        BloscShuffle::Byte,
+        value_bytes,
+        bytes,
+        room,
+        BloscCompressor::Zstd,
+        threads,
+    )
+    .map_err(|cause| io::Error::other(cause.to_string()))
 }

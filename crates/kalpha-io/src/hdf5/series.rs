@@ -104,7 +104,8 @@ impl Packing {
         while !out.is_empty() {
             let in_run = at % self.run_bytes;
             let in_chunk = in_run % self.chunk_bytes;
-            let piece = at / self.run_bytes * self.run_bytes.div_ceil(self.chunk_bytes) + in_run / self.chunk_bytes;
+            let piece =
+                at / self.run_bytes * self.run_bytes.div_ceil(self.chunk_bytes) + in_run / self.chunk_bytes;
             let length = out.len().min(self.chunk_bytes - in_chunk).min(self.run_bytes - in_run);
             let (own, rest) = out.split_at_mut(length);
             self.unpack_piece(pieces.get(piece).ok_or(io::ErrorKind::UnexpectedEof)?, in_chunk, own)?;

@@ -45,7 +45,8 @@ impl Store for CompressedNexus {
         let first = (at / slice_bytes as u64) as usize;
         bytes.par_chunks(slice_bytes).enumerate().try_for_each(|(number, slice)| {
             let pieces = self.packing.pack(slice)?;
-            let lengths: Vec<_> = pieces.iter().flat_map(|piece| (piece.len() as u32).to_le_bytes()).collect();
+            let lengths: Vec<_> =
+                pieces.iter().flat_map(|piece| (piece.len() as u32).to_le_bytes()).collect();
             let parts: Vec<_> = [&lengths].into_iter().chain(&pieces).map(Vec::as_slice).collect();
             disk::replace(&self.path(first + number), &parts)
         })

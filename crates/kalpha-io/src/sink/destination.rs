@@ -146,7 +146,9 @@ impl Destination {
                 Box::new(flat(tiff::header(contents, images).map_err(failed)?))
             }
             Format::Npy => Box::new(flat(npy_header(contents))),
-            Format::Nexus if contents.is_compressed() => Box::new(CompressedNexus::new(&work, contents.clone())),
+            Format::Nexus if contents.is_compressed() => {
+                Box::new(CompressedNexus::new(&work, contents.clone()))
+            }
             Format::Nexus if parts.len() > 1 && path.file_name().and_then(|name| name.to_str()).is_none() => {
                 return Err(Error::Name(format!(
                     "{}: HDF5 joins shards by the name of their folder, which must be valid UTF-8. Choose another name",

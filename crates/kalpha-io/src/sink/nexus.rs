@@ -202,8 +202,8 @@ impl Store for Nexus {
 pub(super) fn publish(work: &Path, target: &Path, part_count: usize) -> io::Result<()> {
     let whole = work.join("whole");
     let parts = work.join("parts");
-    let replaces_parts =
-        parts.exists() || part_count == 1 && whole.exists() && target.exists() && parts_beside(target).is_dir();
+    let replaces_parts = parts.exists()
+        || part_count == 1 && whole.exists() && target.exists() && parts_beside(target).is_dir();
     if replaces_parts {
         // An older file would show the new parts as its own.
         disk::remove(target).and_then(|()| disk::remove(&parts_beside(target)))?;

@@ -25,6 +25,7 @@ pub(crate) mod paganin;
 pub(crate) mod polynomial;
 pub(crate) mod power;
 pub(crate) mod quantise;
+pub(crate) mod ray_duals;
 mod reduce;
 pub(crate) mod row_filter;
 pub(crate) mod sample;

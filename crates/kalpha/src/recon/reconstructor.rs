@@ -181,7 +181,10 @@ impl Reconstructor {
             ));
         }
         if setup.options.compress {
-            return Err(error!(Argument, "--compress is for files, and not for a volume in memory. Leave it out"));
+            return Err(error!(
+                Argument,
+                "--compress is for files, and not for a volume in memory. Leave it out"
+            ));
         }
         let started = Instant::now();
         HtmlReport::check_name(&setup, false)?;

@@ -38,6 +38,8 @@ pub struct Report {
     pub residuals: Vec<f64>,
     /// The weight that TV used.
     pub tv_weight: Option<f64>,
+    /// Whether TV weighed the rays by their photons.
+    pub has_photon_weights: bool,
     /// The sides of a voxel along z, y and x, in metres, if the pixel size is known.
     pub voxel_size: Option<[f64; 3]>,
     /// The values of the least and the greatest integer, if integers were written.
@@ -107,6 +109,7 @@ impl Report {
             method: setup.method.method,
             residuals: Vec::new(),
             tv_weight: None,
+            has_photon_weights: false,
             voxel_size: setup.voxel_size(),
             range: quantisation.map(|integers| integers.range),
             slab_rows: 0,
@@ -149,6 +152,7 @@ impl Report {
             tilt_uncertainty: plan.calibration.tilt_uncertainty(),
             residuals: solution.residuals,
             tv_weight: solution.tv_weight,
+            has_photon_weights: solution.has_photon_weights,
             slab_rows: plan.slabs.rows,
             repaired_pixels: repairs.repaired_pixels([views, columns]),
             zingers: repairs.zingers,
@@ -199,6 +203,7 @@ impl Report {
             all["iterations"] = self.residuals.len().into();
             all["residuals"] = self.residuals.clone().into();
             all["tv_weight"] = self.tv_weight.into();
+            all["photon_weights"] = self.has_photon_weights.into();
         }
         all
     }

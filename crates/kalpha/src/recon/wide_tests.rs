@@ -176,5 +176,5 @@ fn check_tilted_cone(views: u32, change: &str) {
         let (part, _) = reconstruct(&scan, &options.clone().rows(30..33), &device).unwrap();
         assert!(distance(&part, &expected[30 * 1600..33 * 1600]) < 1e-4, "{device:?}");
     }
-    assert!(Setup::new(&scan, &options).unwrap().change_since_revision_0().unwrap().contains(change));
+    assert!(Setup::new(&scan, &options).unwrap().change_since(0).unwrap().contains(change));
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::coverage::Coverage;
 use super::direct::Filtering;
 use super::solvers::Solving;
-use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, Start};
+use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, RayWeights, Start};
 use crate::error::{Result, error};
 
 /// What the Fourier method and the Fourier projector need of a geometry, as a part of their errors.
@@ -32,6 +32,7 @@ pub struct Algorithm {
     tv_weight: Option<f64>,
     mask: Option<Mask>,
     ray_mask: Option<Mask>,
+    ray_weights: Option<RayWeights>,
 }
 
 /// An algorithm that fits a geometry, with its defaults filled in.
@@ -42,6 +43,8 @@ pub(crate) struct Settings {
     pub filtering: Option<Filtering>,
     /// The choices of the solver, if the method is one.
     pub solving: Option<Solving>,
+    /// Whether the user chose where the solver starts.
+    pub is_start_chosen: bool,
 }
 
 impl Algorithm {
@@ -60,12 +63,13 @@ impl Algorithm {
         Self { padding: Some(padding), ..self }
     }
 
-    /// Sets a solver's projector.
+    /// Sets a solver's projector. The default is the direct one, but TV takes the Fourier projector where that applies.
     pub fn projector(self, projector: ProjectorKind) -> Self {
         Self { projector: Some(projector), ..self }
     }
 
-    /// Sets the most iterations. The default is 100 for SIRT, 10 for SART, 20 for CGLS, 50 for MLEM and 200 for TV.
+    /// Sets the most iterations. The default is 100 for SIRT, 10 for SART, 20 for CGLS and 50 for MLEM. Unless this or a
+    /// tolerance is set, TV stops when it has converged, and at the latest after 200.
     pub fn iterations(self, iterations: usize) -> Self {
         Self { iterations: Some(iterations), ..self }
     }
@@ -80,7 +84,7 @@ impl Algorithm {
         Self { bounds: Some([low, high]), ..self }
     }
 
-    /// Sets where a solver starts.
+    /// Sets where a solver starts. The default is zero, but TV starts from FBP with Hann's filter where it can.
     pub fn start(self, start: Start) -> Self {
         Self { start: Some(start), ..self }
     }
@@ -91,7 +95,7 @@ impl Algorithm {
         Self { tolerance: Some(tolerance), ..self }
     }
 
-    /// Sets λ in ½|Ax - p|² + λ TV(x). The default follows the noise and the scale of the data.
+    /// Sets λ in ½ Σ w (Ax - p)² + λ TV(x). The default follows the noise and the scale of the data.
     pub fn tv_weight(self, weight: f64) -> Self {
         Self { tv_weight: Some(weight), ..self }
     }
@@ -106,13 +110,24 @@ impl Algorithm {
         Self { ray_mask: Some(mask), ..self }
     }
 
+    /// Sets how much each ray counts in a solver's misfit.
+    pub fn ray_weights(self, weights: RayWeights) -> Self {
+        Self { ray_weights: Some(weights), ..self }
+    }
+
     /// Checks the geometry and these options, and fills in the defaults.
     pub(crate) fn settings(&self, geometry: &Geometry) -> Result<Settings> {
         geometry.check()?;
         check_directions(geometry)?;
         let method = self.method.unwrap_or(if geometry.is_plain() { Method::Fourier } else { Method::Fbp });
         let is_solver = method.usual_iterations().is_some();
-        let is_filtered = !is_solver || self.start == Some(Start::Fbp);
+        let solving = is_solver.then(|| self.solving(method, geometry));
+        // Rays with little or no weight may hold anything, and FBP would take them all.
+        let starts_from_fbp_unasked = method == Method::Tv
+            && !solving.as_ref().is_some_and(Solving::has_uneven_rays)
+            && check_filterable(geometry).is_ok();
+        let is_filtered =
+            !is_solver || self.start.map_or(starts_from_fbp_unasked, |start| start == Start::Fbp);
         self.check_used(method, is_solver, is_filtered)?;
         if is_filtered {
             check_filterable(geometry)?;
@@ -122,11 +137,20 @@ impl Algorithm {
         }
         let filtering = is_filtered.then(|| Filtering {
             is_fourier: method != Method::Fbp && geometry.is_plain(),
-            filter: self.filter.unwrap_or_default(),
+            filter: self.filter.unwrap_or(if method == Method::Tv {
+                Filter::Hann
+            } else {
+                Filter::default()
+            }),
             padding: self.padding.unwrap_or_default(),
         });
-        let solving = if is_solver { Some(self.solving(method, geometry)?) } else { None };
-        Ok(Settings { method, filtering, solving })
+        if let Some(solving) = &solving {
+            self.check_numbers(solving, geometry.views())?;
+            self.check_masks()?;
+            solving.check_weights(geometry.volume_shape(), geometry.projections_shape(), false)?;
+            solving.projector.check(geometry)?;
+        }
+        Ok(Settings { method, filtering, solving, is_start_chosen: self.start.is_some() })
     }
 
     /// Refuses the first option that is given but has no effect on the method.
@@ -153,6 +177,7 @@ impl Algorithm {
             refuse("--tolerance", self.tolerance.is_some(), users)?;
             refuse("--mask", self.mask.is_some(), users)?;
             refuse("--ray-mask", self.ray_mask.is_some(), users)?;
+            refuse("--ray-weights", self.ray_weights.is_some(), users)?;
         }
         if method != Method::Sart {
             refuse("--subsets", self.subsets.is_some(), "sart")?;
@@ -162,17 +187,30 @@ impl Algorithm {
         }
         if method != Method::Tv {
             refuse("--tv-weight", self.tv_weight.is_some(), "tv")?;
+            refuse(
+                "--ray-weights equal",
+                self.ray_weights.as_ref().is_some_and(RayWeights::are_equal),
+                "tv",
+            )?;
         }
         Ok(())
     }
 
-    /// The checked choices of a solver, with their defaults.
-    fn solving(&self, method: Method, geometry: &Geometry) -> Result<Solving> {
+    /// The choices of a solver, with their defaults.
+    fn solving(&self, method: Method, geometry: &Geometry) -> Solving {
         let views = geometry.views();
         let usual_subsets = if method == Method::Sart { USUAL_SUBSETS.min(views) } else { 1 };
-        let solving = Solving {
+        let is_fourier = method == Method::Tv && geometry.is_plain();
+        Solving {
             method,
-            projector: self.projector.unwrap_or_default(),
+            projector: self.projector.unwrap_or(if is_fourier {
+                ProjectorKind::Fourier
+            } else {
+                ProjectorKind::Direct
+            }),
+            stops_when_converged: method == Method::Tv
+                && self.iterations.is_none()
+                && self.tolerance.is_none(),
             iterations: self.iterations.or(method.usual_iterations()).unwrap_or(0),
             subsets: self.subsets.unwrap_or(usual_subsets),
             bounds: self.bounds_or_infinite().map(|bound| bound as f32),
@@ -180,11 +218,8 @@ impl Algorithm {
             tv_weight: self.tv_weight,
             mask: self.mask.clone(),
             ray_mask: self.ray_mask.clone(),
-        };
-        self.check_numbers(&solving, views)?;
-        self.check_masks(geometry)?;
-        solving.projector.check(geometry)?;
-        Ok(solving)
+            ray_weights: self.ray_weights.clone(),
+        }
     }
 
     fn bounds_or_infinite(&self) -> [f64; 2] {
@@ -212,7 +247,7 @@ impl Algorithm {
         Ok(())
     }
 
-    fn check_masks(&self, geometry: &Geometry) -> Result<()> {
+    fn check_masks(&self) -> Result<()> {
         if self.ray_mask.as_ref().is_some_and(Mask::is_disc) {
             return Err(error!(Argument, "--ray-mask cannot be a disc. Give an array of [view, column]"));
         }
@@ -221,12 +256,6 @@ impl Algorithm {
                 Argument,
                 "--start fbp would take the rays that --ray-mask leaves out. Start from zero"
             ));
-        }
-        if let Some(mask) = &self.mask {
-            mask.check("--mask", geometry.shape())?;
-        }
-        if let Some(mask) = &self.ray_mask {
-            mask.check("--ray-mask", [geometry.views(), geometry.columns])?;
         }
         Ok(())
     }
@@ -274,6 +303,11 @@ fn check_filterable(geometry: &Geometry) -> Result<()> {
 }
 
 impl Settings {
+    /// Refuses 3D masks and weights that lack the shape of the whole `volume` or of its `projections`.
+    pub fn check_whole(&self, volume: [usize; 3], projections: [usize; 3]) -> Result<()> {
+        self.solving.as_ref().map_or(Ok(()), |solving| solving.check_weights(volume, projections, true))
+    }
+
     /// The description of these settings that is stored with an output. What the method does not use is left out.
     pub fn provenance(&self) -> Value {
         let mut record = json!({ "method": self.method.name() });
@@ -295,6 +329,12 @@ impl Settings {
                 "mask": describe(&solving.mask),
                 "ray_mask": describe(&solving.ray_mask),
             });
+            if let Some(weights) = &solving.ray_weights {
+                record["solver"]["ray_weights"] = format!("{weights:?}").into();
+            }
+            if solving.stops_when_converged {
+                record["solver"]["stops_when_converged"] = true.into();
+            }
         }
         record
     }

@@ -1,51 +1,54 @@
-//! Which voxels or rays a solver uses.
+//! Which voxels or rays a solver uses, and how much each ray counts.
 
 use std::fmt;
 use std::sync::Arc;
 
-use crate::array::zeroed_vec;
 use crate::error::{Result, error};
 
-/// A choice among the voxels of a slice, `[y, x]`, or among its rays, `[view, column]`. It holds for every slice.
-#[derive(Clone, PartialEq)]
-pub struct Mask(Selection);
-
-#[derive(Clone, PartialEq)]
-enum Selection {
-    /// The largest disc that fits the slice.
-    Disc,
-    Array {
-        shape: [usize; 2],
-        is_used: Arc<[bool]>,
-    },
+/// Whether an array belongs to the voxels, `[z, y, x]`, or to the rays, `[view, row, column]`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Elements {
+    Voxels,
+    Rays,
 }
 
-impl Mask {
-    /// The voxels whose middles are in the largest disc that fits the slice.
-    pub fn disc() -> Self {
-        Self(Selection::Disc)
+impl Elements {
+    /// The axis of the slices or rows, which an array that holds for all of them lacks.
+    fn slice_axis(self) -> usize {
+        usize::from(self == Self::Rays)
+    }
+}
+
+/// A number for each voxel or ray. With two axes, it holds for every slice or row.
+#[derive(Clone, PartialEq)]
+pub(super) struct Table<T> {
+    shape: Vec<usize>,
+    values: Arc<[T]>,
+}
+
+impl<T: Copy + Into<f32>> Table<T> {
+    fn is_3d(&self) -> bool {
+        self.shape.len() == 3
     }
 
-    /// The voxels or rays that are `true` in an array of this shape.
-    pub fn new(shape: [usize; 2], is_used: &[bool]) -> Self {
-        Self(Selection::Array { shape, is_used: is_used.into() })
-    }
-
-    pub(super) fn is_disc(&self) -> bool {
-        self.0 == Selection::Disc
-    }
-
-    /// Refuses an array that lacks the `needed` shape, or that selects nothing. `flag` names it in the message.
-    pub(super) fn check(&self, flag: &str, needed: [usize; 2]) -> Result<()> {
-        let Selection::Array { shape, is_used } = &self.0 else { return Ok(()) };
-        if *shape != needed || is_used.len() != needed[0] * needed[1] {
+    /// Refuses a table that does not suit an array of the `needed` shape. Its count of slices or rows is compared only if
+    /// `needed` has them all. `flag` names the table in the message.
+    fn check(&self, flag: &str, elements: Elements, mut needed: [usize; 3], is_whole: bool) -> Result<()> {
+        let Self { shape, values } = self;
+        let axis = elements.slice_axis();
+        let plane = [needed[1 - axis], needed[2]];
+        if self.is_3d() && !is_whole {
+            needed[axis] = shape[axis];
+        }
+        if (shape[..] != needed && shape[..] != plane) || values.len() != shape.iter().product::<usize>() {
+            let needed = if self.is_3d() { &needed[..] } else { &plane };
+            let count = values.len();
             return Err(error!(
                 Argument,
-                "{flag} has the shape {shape:?} and {} values, but needs the shape {needed:?}",
-                is_used.len()
+                "{flag} has the shape {shape:?} and {count} values, but needs the shape {needed:?}"
             ));
         }
-        if !is_used.contains(&true) {
+        if !is_whole && values.iter().all(|&value| value.into() == 0.0) {
             return Err(error!(
                 Argument,
                 "{flag} leaves nothing. It must be 0 only where nothing is to be used"
@@ -54,39 +57,210 @@ impl Mask {
         Ok(())
     }
 
-    /// A weight of 1 for each voxel or ray that is used, and of 0 for the rest. Without a mask, all are used.
-    pub(super) fn weights(mask: Option<&Self>, [height, width]: [usize; 2]) -> Result<Vec<f32>> {
-        let mut weights = zeroed_vec(height * width)?;
-        for (index, weight) in weights.iter_mut().enumerate() {
-            let is_used = mask.is_none_or(|mask| mask.contains(index, [height, width]));
-            *weight = u8::from(is_used).into();
+    /// Multiplies the `weights` of a `part` by the table's numbers and by `factor`. Beyond the table they become 0.
+    fn weigh(&self, weights: &mut [f32], part: Part, factor: f32) {
+        let [_, inner, length] = part.shape;
+        let axis = part.elements.slice_axis();
+        for (number, weights) in weights.chunks_mut(length).enumerate() {
+            let mut place = [number / inner, number % inner];
+            let line = if self.is_3d() {
+                let slice =
+                    place[axis].checked_add_signed(part.first).filter(|&slice| slice < self.shape[axis]);
+                let Some(slice) = slice else {
+                    weights.fill(0.0);
+                    continue;
+                };
+                place[axis] = slice;
+                place[0] * self.shape[1] + place[1]
+            } else {
+                place[1 - axis]
+            };
+            for (weight, &value) in weights.iter_mut().zip(&self.values[line * length..]) {
+                *weight *= factor * value.into();
+            }
         }
-        Ok(weights)
+    }
+}
+
+impl<T> Table<T> {
+    fn sides(&self) -> String {
+        self.shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ")
+    }
+}
+
+/// Some slices of a volume, or some rows of its projections.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub elements: Elements,
+    pub shape: [usize; 3],
+    /// The number of the first slice or row.
+    pub first: isize,
+}
+
+/// A choice among the voxels or among the rays.
+#[derive(Clone, PartialEq)]
+pub struct Mask(Selection);
+
+#[derive(Clone, PartialEq)]
+enum Selection {
+    /// The largest disc that fits the slice.
+    Disc,
+    Array(Table<bool>),
+}
+
+impl Mask {
+    /// The voxels whose middles are in the largest disc that fits the slice.
+    pub fn disc() -> Self {
+        Self(Selection::Disc)
     }
 
-    /// Whether the mask selects the element with this flat index in a plane of this shape.
-    fn contains(&self, index: usize, [height, width]: [usize; 2]) -> bool {
-        match &self.0 {
-            Selection::Array { is_used, .. } => is_used[index],
-            Selection::Disc => {
-                // Distances from the middle are in half voxels, which makes them whole numbers.
-                let y = (2 * (index / width) + 1).abs_diff(height);
-                let x = (2 * (index % width) + 1).abs_diff(width);
-                x * x + y * y <= height.min(width).pow(2)
-            }
+    /// The voxels or rays that are `true` in an array of `[y, x]` or `[view, column]`. It holds for every slice.
+    pub fn new(shape: [usize; 2], is_used: &[bool]) -> Self {
+        Self::of_any_shape(shape.into(), is_used)
+    }
+
+    /// The voxels or rays that are `true` in an array of `[z, y, x]` or `[view, row, column]`.
+    pub fn new_3d(shape: [usize; 3], is_used: &[bool]) -> Self {
+        Self::of_any_shape(shape.into(), is_used)
+    }
+
+    pub(crate) fn of_any_shape(shape: Vec<usize>, is_used: &[bool]) -> Self {
+        Self(Selection::Array(Table { shape, values: is_used.into() }))
+    }
+
+    fn table(&self) -> Option<&Table<bool>> {
+        if let Selection::Array(table) = &self.0 { Some(table) } else { None }
+    }
+
+    pub(super) fn is_disc(&self) -> bool {
+        self.0 == Selection::Disc
+    }
+
+    pub(super) fn is_3d(&self) -> bool {
+        self.table().is_some_and(Table::is_3d)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.table().map_or(0, |table| table.values.len())
+    }
+
+    /// Refuses a mask that selects nothing, or that does not suit an array of the `needed` shape. Its count of slices or
+    /// rows is compared only if that array `is_whole`. `flag` names the mask in the message.
+    pub(super) fn check(
+        &self,
+        flag: &str,
+        elements: Elements,
+        needed: [usize; 3],
+        is_whole: bool,
+    ) -> Result<()> {
+        self.table().map_or(Ok(()), |table| table.check(flag, elements, needed, is_whole))
+    }
+
+    /// Clears the `weights` of all that the mask leaves out of a `part`.
+    pub(super) fn weigh(&self, weights: &mut [f32], part: Part) {
+        if let Some(table) = self.table() {
+            return table.weigh(weights, part, 1.0);
+        }
+        let [_, height, width] = part.shape;
+        for (index, weight) in weights.iter_mut().enumerate() {
+            // Distances from the middle are in half voxels, which makes them whole numbers.
+            let y = (2 * (index / width % height) + 1).abs_diff(height);
+            let x = (2 * (index % width) + 1).abs_diff(width);
+            *weight *= f32::from(x * x + y * y <= height.min(width).pow(2));
         }
     }
 }
 
 impl fmt::Debug for Mask {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match &self.0 {
-            Selection::Disc => out.write_str("disc"),
-            Selection::Array { shape: [height, width], is_used } => {
-                let count = is_used.iter().filter(|&&is_used| is_used).count();
-                let sum = kalpha_io::checksum(bytemuck::cast_slice(is_used));
-                write!(out, "{count} of {height} x {width}, checksum {sum:08x}")
-            }
+        let Some(table) = self.table() else { return out.write_str("disc") };
+        let count = table.values.iter().filter(|&&is_used| is_used).count();
+        let sum = kalpha_io::checksum(bytemuck::cast_slice(&table.values));
+        write!(out, "{count} of {}, checksum {sum:08x}", table.sides())
+    }
+}
+
+/// The weight w of each ray in a solver's misfit, Σ w (Ax - p)². One over a ray's variance is the best, and its count of
+/// photons is in proportion to that.
+#[derive(Clone, PartialEq)]
+pub struct RayWeights {
+    /// Without a table, all rays have the weight 1.
+    table: Option<Table<f32>>,
+    scale: WeightScale,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct WeightScale {
+    pub largest: f64,
+    /// The mean of the weights that are not 0.
+    pub mean: f64,
+}
+
+impl Default for WeightScale {
+    fn default() -> Self {
+        Self { largest: 1.0, mean: 1.0 }
+    }
+}
+
+impl RayWeights {
+    /// The same weight for all rays. Unasked, TV weighs rays by their photons if their noise shows that it should.
+    pub fn equal() -> Self {
+        Self { table: None, scale: WeightScale::default() }
+    }
+
+    /// The weights in an array of `[view, row, column]`, or of `[view, column]` for every row. None may be negative.
+    pub fn new(shape: &[usize], weights: &[f32]) -> Self {
+        let used = || weights.iter().map(|&weight| f64::from(weight)).filter(|&weight| weight != 0.0);
+        let scale = WeightScale {
+            largest: used().fold(0.0, f64::max),
+            mean: used().sum::<f64>() / used().count() as f64,
+        };
+        Self { table: Some(Table { shape: shape.into(), values: weights.into() }), scale }
+    }
+
+    pub(super) fn are_equal(&self) -> bool {
+        self.table.is_none()
+    }
+
+    pub(super) fn is_3d(&self) -> bool {
+        self.table.as_ref().is_some_and(Table::is_3d)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.table.as_ref().map_or(0, |table| 4 * table.values.len())
+    }
+
+    pub(super) fn scale(&self) -> WeightScale {
+        self.scale
+    }
+
+    /// Refuses weights that are no weights, or that do not suit projections of the `needed` shape. Their count of rows is
+    /// compared only if those projections are whole.
+    pub(super) fn check(&self, needed: [usize; 3], is_whole: bool) -> Result<()> {
+        let Some(table) = &self.table else { return Ok(()) };
+        if !is_whole
+            && let Some(wrong) = table.values.iter().find(|&weight| !(0.0..f32::INFINITY).contains(weight))
+        {
+            return Err(error!(
+                Argument,
+                "--ray-weights holds {wrong}. A weight must be finite, and not below 0"
+            ));
         }
+        table.check("--ray-weights", Elements::Rays, needed, is_whole)
+    }
+
+    /// Multiplies the `weights` of a `part` by these, scaled so that the largest is 1.
+    pub(super) fn weigh(&self, weights: &mut [f32], part: Part) {
+        if let Some(table) = &self.table {
+            table.weigh(weights, part, self.scale.largest.recip().min(f32::MAX.into()) as f32);
+        }
+    }
+}
+
+impl fmt::Debug for RayWeights {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Some(table) = &self.table else { return out.write_str("equal") };
+        let sum = kalpha_io::checksum(bytemuck::cast_slice(&table.values));
+        write!(out, "{}, checksum {sum:08x}", table.sides())
     }
 }

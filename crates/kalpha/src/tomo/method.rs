@@ -30,7 +30,7 @@ named_choices! {
         /// From zero, or for MLEM from an even slice.
         #[default]
         Zero = "zero",
-        /// From filtered backprojection.
+        /// From filtered backprojection. TV starts so unasked, where it can.
         Fbp = "fbp",
     }
 }

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use super::algorithm::Settings;
 use super::direct::{Direct, Filtering};
 use super::fdk::Fdk;
-use super::solvers::{Iteration, Solution, Solver, Tally};
+use super::solvers::{Iteration, Origin, Solution, Solver, Tally};
 use super::{Algorithm, Geometry, Portion};
 use crate::Array;
 use crate::device::{Device, Footprint};
@@ -41,6 +41,8 @@ pub struct ReconPlan {
     projections_shape: [usize; 3],
     warnings: Vec<String>,
     direct: Option<DirectMethod>,
+    /// Whether the user chose the solver's start, which rules out another.
+    is_start_chosen: bool,
     pub(super) solver: Option<Solver>,
 }
 
@@ -74,6 +76,7 @@ impl ReconPlan {
     /// Checks the geometry and the algorithm, and compiles and allocates all that a run needs.
     pub fn new(device: &Device, geometry: &Geometry, algorithm: &Algorithm) -> Result<Self> {
         let settings = algorithm.settings(geometry)?;
+        settings.check_whole(geometry.volume_shape(), geometry.projections_shape())?;
         let footprint = |&portion: &Portion| Self::footprint(device, geometry, &settings, portion);
         let portion = device.first_that_fits(
             Portion::resident(device, geometry),
@@ -119,6 +122,7 @@ impl ReconPlan {
             projections_shape: geometry.projections_shape(),
             warnings,
             direct,
+            is_start_chosen: settings.is_start_chosen,
             solver,
         })
     }
@@ -165,7 +169,8 @@ impl ReconPlan {
         mut progress: impl FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Solution> {
         self.check(projections, volume)?;
-        let (Some(solver), None) = (&mut self.solver, &self.direct) else {
+        let has_other_start = self.is_start_chosen && self.direct.is_some();
+        let Some(solver) = self.solver.as_mut().filter(|_| !has_other_start) else {
             return Err(error!(
                 Argument,
                 "only a solver can refine a volume, and it must have no other start"
@@ -180,6 +185,11 @@ impl ReconPlan {
         let mut solution = Solution::from(tally);
         solution.warnings.extend_from_slice(&self.warnings);
         solution
+    }
+
+    /// Tells a solver where the next slices lie in its masks and weights.
+    pub(crate) fn place(&mut self, origin: Origin) -> Result<()> {
+        self.solver.as_mut().map_or(Ok(()), |solver| solver.place(origin))
     }
 
     /// Runs the plan's direct method on the first `rows`. Returns whether the plan has a direct method.

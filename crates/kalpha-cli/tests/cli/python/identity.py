@@ -69,6 +69,7 @@ CASES = {
     "bounds": (SIRT, ":0.01", ":0.02"),
     "mask": (SIRT, "disc", "mask.npy"),
     "ray-mask": (SIRT, None, "rays.npy"),
+    "ray-weights": (SIRT, None, "weights.npy"),
     "subsets": ("--method sart --iterations 1", "2", "3"),
     "tv-weight": ("--method tv --iterations 3", "0.01", "1"),
     "slices": (CONE, "10", "12"),
@@ -81,7 +82,7 @@ CASES = {
 IDLE = {"scratch": ".", "report": "page.html", "allow-gaps": "", "ignore": "all", "without-remedy": "all"}
 # These are no options of the reconstruction: they say where it goes, and how the command runs.
 OF_THE_COMMAND = (
-    "output force config unset save-config shard finish slurm sbatch device threads memory device-memory "
+    "output compress force config unset save-config shard finish slurm sbatch device threads memory device-memory "
     "strict json quiet verbose help"
 )
 
@@ -116,6 +117,7 @@ def write_inputs():
         "vectors": vectors,
         "moved": vectors + (np.arange(12) == 5),
         "mask": noise.integers(0, 2, (24, 24)).astype("u1"),
+        "weights": noise.uniform(0.5, 2, (60, 37, 24)),
         "rays": noise.integers(0, 2, (60, 24)).astype("u1"),
     }
     for name, values in arrays.items():

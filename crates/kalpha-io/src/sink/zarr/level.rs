@@ -91,7 +91,13 @@ impl Level {
     }
 
     /// Writes some slices of a chunk, from its slice `first` on.
-    fn write_planes(&self, place: [usize; 3], first: usize, planes: &[u8], may_create: bool) -> io::Result<()> {
+    fn write_planes(
+        &self,
+        place: [usize; 3],
+        first: usize,
+        planes: &[u8],
+        may_create: bool,
+    ) -> io::Result<()> {
         let path = self.chunk_path(place);
         if self.encoding.is_compressed {
             return disk::replace(&path, &[&compress_for_zarr(planes, self.encoding.dtype.size())?]);

@@ -43,7 +43,8 @@ impl Zarr {
             is_compressed: contents.is_compressed(),
             has_slices: contents.shape.len() == 3,
         };
-        let mut shape = [0, 1, 2].map(|axis| contents.shape.iter().nth_back(2 - axis).map_or(1, |&side| side));
+        let mut shape =
+            [0, 1, 2].map(|axis| contents.shape.iter().nth_back(2 - axis).map_or(1, |&side| side));
         let mut factors = [1; 3];
         let mut levels = Vec::new();
         loop {
@@ -116,7 +117,8 @@ impl Zarr {
         for corner in (0..8 / stacked).map(|corner| [corner / 4, corner / 2 % 2, corner % 2]) {
             let [z, y, x] = [0, 1, 2].map(|axis| 2 * place[axis] + corner[axis]);
             let first = [z * fine_depth, y * fine_height, x * fine_width];
-            let filled = [0, 1, 2].map(|axis| finer.shape[axis].saturating_sub(first[axis]).min(fine.shape[axis]));
+            let filled =
+                [0, 1, 2].map(|axis| finer.shape[axis].saturating_sub(first[axis]).min(fine.shape[axis]));
             if filled.contains(&0) {
                 continue;
             }
@@ -125,7 +127,11 @@ impl Zarr {
                 finer.read_chunk([z, y, x], 0, chunk)?;
             }
             let origin = [0, 1, 2].map(|axis| corner[axis] * fine.shape[axis] / 2);
-            halve(&Fine { bytes: fine.bytes(), dtype, image: [fine_height, fine_width], filled }, &mut coarse, origin);
+            halve(
+                &Fine { bytes: fine.bytes(), dtype, image: [fine_height, fine_width], filled },
+                &mut coarse,
+                origin,
+            );
         }
         self.levels[number].write_chunk(place, &coarse)
     }

@@ -17,9 +17,7 @@ pub(super) fn summarise(cpu: &Cpu, values: &[f32]) -> Summary {
 }
 
 pub(super) fn quantise(cpu: &Cpu, values: &[f32], levels: Levels, bytes: &mut [u8]) -> Summary {
-    let of_chunk = |(values, bytes): (&[f32], &mut [u8])| {
-        dispatch!(cpu.level, _ => Summary { clipped: convert(values, levels, bytes), ..summary_of(values) })
-    };
+    let of_chunk = |(values, bytes): (&[f32], &mut [u8])| dispatch!(cpu.level, _ => Summary { clipped: convert(values, levels, bytes), ..summary_of(values) });
     let chunks = values.par_chunks(CHUNK).zip(bytes.par_chunks_mut(CHUNK * levels.integer_bytes));
     cpu.pool.install(|| chunks.map(of_chunk).reduce(Summary::default, Summary::joined))
 }

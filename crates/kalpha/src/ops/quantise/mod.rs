@@ -85,17 +85,33 @@ pub(crate) fn quantise(
     }
 }
 
-fn launch(gpu: &Gpu, values: &Array<f32>, count: usize, levels: Levels, words: &Array<f32>) -> Result<Summary> {
+fn launch(
+    gpu: &Gpu,
+    values: &Array<f32>,
+    count: usize,
+    levels: Levels,
+    words: &Array<f32>,
+) -> Result<Summary> {
     let has_doubles = gpu.properties().double_support;
     let real = gpu.real(has_doubles)?;
     let source = || defines!(real = real, THREADS = THREADS) + include_str!("kernel.cl");
     let kernel = gpu.kernel("quantise", real, source)?;
     let groups = count.div_ceil(THREADS).clamp(1, MOST_GROUPS);
-    let [low, scale, end] = [levels.low, levels.scale, levels.end()].map(|value| Gpu::real_argument(has_doubles, value));
+    let [low, scale, end] =
+        [levels.low, levels.scale, levels.end()].map(|value| Gpu::real_argument(has_doubles, value));
     let mut summaries = vec![[0u32; 4]; groups];
     gpu.with_scratch(|scratch| {
         let integer_bytes = levels.integer_bytes as u32;
-        let all = arguments![values.buffer()?, words.buffer()?, scratch, count as u64, integer_bytes, low, scale, end];
+        let all = arguments![
+            values.buffer()?,
+            words.buffer()?,
+            scratch,
+            count as u64,
+            integer_bytes,
+            low,
+            scale,
+            end
+        ];
         gpu.launch(&kernel, groups, THREADS, &all)?;
         Ok(gpu.stream.download(scratch, bytemuck::cast_slice_mut(&mut summaries))?)
     })?;

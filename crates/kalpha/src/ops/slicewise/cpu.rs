@@ -51,9 +51,9 @@ pub(super) fn update(
 pub(super) fn dot(cpu: &Cpu, lines: Lines, arrays: [&[f32]; 2], weights: &[f32]) -> Vec<f64> {
     let of_line = |slice: usize, line: usize| {
         let start = (slice * lines.slice_pitch + line * lines.line_pitch) * lines.length;
-        let [one, other, weights] =
-            [&arrays[0][start..], &arrays[1][start..], &weights[line * lines.length..]]
-                .map(|values| values[..lines.length].as_chunks::<LANES>());
+        let first_weight = if lines.has_own_weights { start } else { line * lines.length };
+        let [one, other, weights] = [&arrays[0][start..], &arrays[1][start..], &weights[first_weight..]]
+            .map(|values| values[..lines.length].as_chunks::<LANES>());
         let (mut sums, product) = ([0.0; LANES], |a: f32, b: f32, w: f32| f64::from(a * w) * f64::from(b));
         dispatch!(cpu.level, _ => for ((one, other), weights) in one.0.iter().zip(other.0).zip(weights.0) {
             (0..LANES).for_each(|lane| sums[lane] += product(one[lane], other[lane], weights[lane]));

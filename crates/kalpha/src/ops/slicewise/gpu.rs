@@ -101,7 +101,7 @@ impl Slicewise {
         let all = [
             &arguments![one.buffer()?, other.buffer()?, weights.buffer()?, &self.pieces][..],
             &lines.arguments()?,
-            &arguments![index(lines.lines)?],
+            &arguments![index(lines.lines)?, u32::from(lines.has_own_weights)],
         ];
         gpu.launch(&self.dot, lines.slices * PIECES, THREADS, &all.concat())?;
         if gpu.properties().double_support {

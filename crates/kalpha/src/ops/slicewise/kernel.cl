@@ -32,14 +32,15 @@ __kernel GROUP_SIZE(THREADS) void update(
 __kernel GROUP_SIZE(THREADS) void dot_pieces(
     __global const float* restrict one, __global const float* restrict other, __global const float* restrict weights,
     __global SUM* restrict pieces, uint slices, uint first_line, uint stride, uint length, uint slice_pitch,
-    uint line_pitch, uint lines) {
+    uint line_pitch, uint lines, uint has_own_weights) {
     __local SUM sums[THREADS];
     const uint id = get_local_id(0), slice = (uint)get_group_id(0) % slices, piece = (uint)get_group_id(0) / slices;
     SUM sum = 0;
     for (ulong line = first_line + (ulong)piece * stride; line < lines; line += (ulong)PIECES * stride) {
         const ulong start = ((ulong)slice * slice_pitch + line * line_pitch) * length;
+        const ulong first_weight = has_own_weights ? start : line * length;
 #pragma unroll 4
-        for (uint at = id; at < length; at += THREADS) sum += (SUM)(one[start + at] * weights[line * length + at]) * other[start + at];
+        for (uint at = id; at < length; at += THREADS) sum += (SUM)(one[start + at] * weights[first_weight + at]) * other[start + at];
     }
     sums[id] = sum;
     for (uint apart = THREADS / 2; apart > 0; apart /= 2) {

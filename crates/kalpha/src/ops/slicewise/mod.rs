@@ -60,7 +60,7 @@ struct Lines {
 
 impl Part {
     fn lines(self, shape: &[usize], weights: Option<&Array<f32>>, is_joint: bool) -> Lines {
-        let has_own_weights = is_joint && weights.is_some_and(|weights| weights.shape() == shape);
+        let has_own_weights = weights.is_some_and(|weights| weights.shape() == shape);
         match self {
             Self::Volume(slices) => Lines {
                 slices: if is_joint { shape[0] } else { slices },
@@ -99,7 +99,7 @@ impl Slicewise {
         Ok(Self { device: device.clone(), is_joint, state })
     }
 
-    /// `other` has the shape of `values`, and `weights` that of one slice of it, or if joint of all.
+    /// `other` has the shape of `values`, and `weights` that of one slice of it, or of all.
     /// Where either is missing it is 1.
     pub fn update(
         &self,
@@ -129,7 +129,7 @@ impl Slicewise {
 
     /// For each slice, the weighted sum of products. It is summed in double precision where the device has that.
     pub fn dot(&self, part: Part, [one, other]: [&Array<f32>; 2], weights: &Array<f32>) -> Result<Vec<f64>> {
-        let lines = part.lines(one.shape(), None, self.is_joint);
+        let lines = part.lines(one.shape(), Some(weights), self.is_joint);
         let sums = match &self.state {
             OnDevice::Cpu(()) => {
                 Ok(cpu::dot(self.device.cpu(), lines, [one.host()?, other.host()?], weights.host()?))

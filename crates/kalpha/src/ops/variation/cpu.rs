@@ -1,6 +1,7 @@
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
+use super::{Ascent, Descent};
 use crate::device::Cpu;
 
 pub(super) fn ascend(
@@ -9,7 +10,7 @@ pub(super) fn ascend(
     field: &mut [f32],
     volume: &[f32],
     next: Option<&[f32]>,
-    [step, radius]: [f32; 2],
+    ascent: Ascent,
 ) {
     let area = height * width;
     let ascend_slice = |(z, field): (usize, &mut [f32])| {
@@ -20,20 +21,65 @@ pub(super) fn ascend(
         let rows =
             (along_z.par_chunks_mut(width), along_y.par_chunks_mut(width), along_x.par_chunks_mut(width));
         rows.into_par_iter().enumerate().for_each(|(y, (along_z, along_y, along_x))| {
-            let [row, behind, below] = [&slice[y * width..], &behind[y * width..], &slice[(y + 1).min(height - 1) * width..]].map(|values| &values[..width]);
-            dispatch!(cpu.level, _ => {
-                for (field, others) in [(&mut *along_z, behind), (&mut *along_y, below), (&mut *along_x, &row[1..])] {
-                    field.iter_mut().zip(others).zip(row).for_each(|((field, other), own)| *field += step * (other - own));
-                }
-                for ((z, y), x) in along_z.iter_mut().zip(along_y).zip(along_x) {
-                    let length = (*z * *z + *y * *y + *x * *x).sqrt();
-                    let scale = if length > radius { radius / length } else { 1.0 };
-                    (*z, *y, *x) = (*z * scale, *y * scale, *x * scale);
-                }
-            });
+            let [row, behind, below] =
+                [&slice[y * width..], &behind[y * width..], &slice[(y + 1).min(height - 1) * width..]]
+                    .map(|values| &values[..width]);
+            let last = width - 1;
+            let (along_z, last_z) = along_z.split_at_mut(last);
+            let (along_y, last_y) = along_y.split_at_mut(last);
+            let (along_x, last_x) = along_x.split_at_mut(last);
+            let gradient = [behind[last] - row[last], below[last] - row[last], 0.0];
+            ascend_voxel([&mut last_z[0], &mut last_y[0], &mut last_x[0]], gradient, ascent);
+            dispatch!(cpu.level, _ => ascend_row([along_z, along_y, along_x], [row, behind, below], ascent));
         });
     };
     cpu.pool.install(|| field.par_chunks_mut(3 * area).take(slices).enumerate().for_each(ascend_slice));
+}
+
+/// Steps the field of all voxels of a row but its last.
+#[inline(always)]
+fn ascend_row(
+    [along_z, along_y, along_x]: [&mut [f32]; 3],
+    [row, behind, below]: [&[f32]; 3],
+    ascent: Ascent,
+) {
+    let fields = along_z.iter_mut().zip(along_y).zip(along_x);
+    let voxels = row.iter().zip(&row[1..]).zip(behind).zip(below);
+    for (((z, y), x), (((own, right), behind), below)) in fields.zip(voxels) {
+        ascend_voxel([z, y, x], [behind - own, below - own, right - own], ascent);
+    }
+}
+
+#[inline(always)]
+fn ascend_voxel([z, y, x]: [&mut f32; 3], gradient: [f32; 3], Ascent { step, radius, relaxation }: Ascent) {
+    let moved = [*z + step * gradient[0], *y + step * gradient[1], *x + step * gradient[2]];
+    let length = (moved[0] * moved[0] + moved[1] * moved[1] + moved[2] * moved[2]).sqrt();
+    let scale = if length > radius { radius / length } else { 1.0 };
+    *z += relaxation * (moved[0] * scale - *z);
+    *y += relaxation * (moved[1] * scale - *y);
+    *x += relaxation * (moved[2] * scale - *x);
+}
+
+pub(super) fn descend(
+    cpu: &Cpu,
+    width: usize,
+    volume: &mut [f32],
+    slope: &mut [f32],
+    mask: &[f32],
+    descent: Descent,
+) {
+    let Descent { step, relaxation, bounds: [low, high] } = descent;
+    let descend_row = |(number, (voxels, slopes)): (usize, (&mut [f32], &mut [f32]))| {
+        for ((voxel, slope), &weight) in
+            voxels.iter_mut().zip(slopes).zip(&mask[number * width % mask.len()..])
+        {
+            let change = (*voxel - step * *slope).clamp(low, high) - *voxel;
+            *slope = if weight != 0.0 { change } else { 0.0 };
+            *voxel = if weight != 0.0 { (*voxel + relaxation * change).clamp(low, high) } else { *voxel };
+        }
+    };
+    let rows = volume.par_chunks_mut(width).zip(slope.par_chunks_mut(width));
+    cpu.pool.install(|| rows.enumerate().with_min_len(16).for_each(descend_row));
 }
 
 pub(super) fn add_transposed(
@@ -52,9 +98,12 @@ pub(super) fn add_transposed(
         let before = if z > 0 { Some(&field[3 * (z - 1) * area..]) } else { previous }
             .map_or(&zeros[..], |slice| &slice[y * width..][..width]);
         let above = if y > 0 { &field[(3 * z + 1) * area + (y - 1) * width..][..width] } else { &zeros };
-        for x in 0..width {
-            let left = if x > 0 { along_x[x - 1] } else { 0.0 };
-            row[x] += factor * ((before[x] - along_z[x]) + (above[x] - along_y[x]) + (left - along_x[x]));
+        let term =
+            |x: usize, left: f32| (before[x] - along_z[x]) + (above[x] - along_y[x]) + (left - along_x[x]);
+        let row = &mut row[..width];
+        row[0] += factor * term(0, 0.0);
+        for x in 1..width {
+            row[x] += factor * term(x, along_x[x - 1]);
         }
     };
     cpu.pool.install(|| volume.par_chunks_mut(width).take(slices * height).enumerate().for_each(add_row));

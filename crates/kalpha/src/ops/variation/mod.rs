@@ -1,4 +1,4 @@
-//! The two steps of total variation in 3D, on a slab of a volume.
+//! The steps of total variation in 3D, on a slab of a volume.
 //!
 //! The *gradient* of a voxel is its three differences to the next voxel along z, y and x, each zero at the volume's
 //! end. A *field* has three such values for each voxel, as `[z, axis, y, x]`. One slice from each neighbouring slab
@@ -11,14 +11,29 @@ use crate::{Array, Result};
 
 const THREADS: usize = 256;
 
-/// Adds `step` times the gradient of the first `slices` of `volume` to `field`, and then shortens each of its vectors
-/// to at most `radius`. `next` is the slice that follows them, if any does.
+#[derive(Clone, Copy)]
+pub(crate) struct Ascent {
+    pub step: f32,
+    pub radius: f32,
+    /// How many times the way to the result is gone.
+    pub relaxation: f32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Descent {
+    pub step: f32,
+    /// How many times the way to the result is gone, within the bounds.
+    pub relaxation: f32,
+    pub bounds: [f32; 2],
+}
+
+/// Adds a step times the gradient of the first `slices` of `volume` to `field`, and then shortens each of its vectors
+/// to at most a radius. `next` is the slice that follows them, if any does.
 pub(crate) fn ascend(
     field: &mut Array<f32>,
     (volume, slices): (&Array<f32>, usize),
     next: Option<&Array<f32>>,
-    step: f32,
-    radius: f32,
+    ascent: Ascent,
 ) -> Result<()> {
     let shape = [slices, volume.shape()[1], volume.shape()[2]];
     match volume.device().backend() {
@@ -28,9 +43,11 @@ pub(crate) fn ascend(
             field.host_mut()?,
             volume.host()?,
             next.map(Array::host).transpose()?,
-            [step, radius],
+            ascent,
         ),
-        Backend::Gpu(_) => launch("ascend", shape, [field, volume], next, [step, radius])?,
+        Backend::Gpu(_) => {
+            launch("ascend", shape, [field, volume], next, [ascent.step, ascent.radius, ascent.relaxation])?
+        }
     }
     Ok(())
 }
@@ -53,9 +70,38 @@ pub(crate) fn add_transposed(
             previous.map(Array::host).transpose()?,
             factor,
         ),
-        Backend::Gpu(_) => launch("add_transposed", shape, [volume, field], previous, [factor, 0.0])?,
+        Backend::Gpu(_) => launch("add_transposed", shape, [volume, field], previous, [factor, 0.0, 0.0])?,
     }
     Ok(())
+}
+
+/// Moves the first `slices` of `volume` against `slope`, and leaves in `slope` how far the result is from where they were.
+/// Voxels stay as they are where `mask` is 0. It has one slice for all, or one for each.
+pub(crate) fn descend(
+    (volume, slices): (&mut Array<f32>, usize),
+    slope: &mut Array<f32>,
+    mask: &Array<f32>,
+    descent: Descent,
+) -> Result<()> {
+    let [height, width] = [volume.shape()[1], volume.shape()[2]];
+    let Backend::Gpu(gpu) = mask.device().backend() else {
+        let voxels = &mut volume.host_mut()?[..slices * height * width];
+        cpu::descend(mask.device().cpu(), width, voxels, slope.host_mut()?, mask.host()?, descent);
+        return Ok(());
+    };
+    let kernel = gpu.kernel("descend", "", || defines!(THREADS = THREADS) + include_str!("kernel.cl"))?;
+    let all = arguments![
+        volume.buffer()?,
+        slope.buffer()?,
+        mask.buffer()?,
+        index(mask.count() / width)?,
+        index(width)?,
+        descent.step,
+        descent.relaxation,
+        descent.bounds[0],
+        descent.bounds[1]
+    ];
+    gpu.launch(&kernel, slices * height, THREADS, &all)
 }
 
 fn launch(
@@ -63,7 +109,7 @@ fn launch(
     shape: [usize; 3],
     [to, from]: [&Array<f32>; 2],
     beside: Option<&Array<f32>>,
-    [factor, radius]: [f32; 2],
+    [factor, radius, relaxation]: [f32; 3],
 ) -> Result<()> {
     let (gpu, [slices, height, width]) = (from.device().gpu()?, shape.map(index));
     let kernel = gpu.kernel(name, "", || defines!(THREADS = THREADS) + include_str!("kernel.cl"))?;
@@ -76,7 +122,8 @@ fn launch(
         height?,
         width?,
         factor,
-        radius
+        radius,
+        relaxation
     ];
     gpu.launch(&kernel, shape[0] * shape[1], THREADS, &all)
 }

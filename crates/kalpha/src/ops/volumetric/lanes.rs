@@ -128,7 +128,12 @@ impl<S: Simd> Indices<S> {
         let first = indices[0];
         let last = indices[lane_count::<S>() - 1];
         let least = first.min(last);
-        Self { simd, least: least as u32 as usize, span: first.abs_diff(last) as usize, offsets: indices - least }
+        Self {
+            simd,
+            least: least as u32 as usize,
+            span: first.abs_diff(last) as usize,
+            offsets: indices - least,
+        }
     }
 
     /// The value at each index.
@@ -191,8 +196,10 @@ impl Grid<'_> {
         }
         let one = window(simd, &one[indices.least..]);
         let next = window(simd, &next[indices.least..]);
-        let mixed =
-            [one[0].mul_add(weights[0], next[0] * weights[1]), one[1].mul_add(weights[0], next[1] * weights[1])];
+        let mixed = [
+            one[0].mul_add(weights[0], next[0] * weights[1]),
+            one[1].mul_add(weights[0], next[1] * weights[1]),
+        ];
         indices.interpolate_window(mixed, points.share)
     }
 
@@ -225,7 +232,8 @@ impl Grid<'_> {
         let mut corners = [[0.0; MOST_LANES]; 4];
         let far = self.line_stride + point_stride;
         for lane in 0..lane_count::<S>() {
-            let first = lines.before[lane] as usize * self.line_stride + points.before[lane] as usize * point_stride;
+            let first =
+                lines.before[lane] as usize * self.line_stride + points.before[lane] as usize * point_stride;
             let cell = &self.values[first..=first + far];
             for (corner, offset) in corners.iter_mut().zip([0, point_stride, self.line_stride, far]) {
                 corner[lane] = cell[offset];
@@ -289,7 +297,11 @@ mod x86 {
         #[inline(always)]
         fn pick_8(token: Avx2, low: __m256, high: __m256, indices: __m256i) -> __m256 {
             let is_high = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(indices));
-            _mm256_blendv_ps(_mm256_permutevar8x32_ps(low, indices), _mm256_permutevar8x32_ps(high, indices), is_high)
+            _mm256_blendv_ps(
+                _mm256_permutevar8x32_ps(low, indices),
+                _mm256_permutevar8x32_ps(high, indices),
+                is_high,
+            )
         }
     );
 

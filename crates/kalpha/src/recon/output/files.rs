@@ -120,7 +120,10 @@ impl<'a> VolumeWork<'a> {
         let destination = output.check_shared(&asked.inputs())?;
         if asked.options.compress && !destination.can_compress() {
             let name = output.path().display();
-            return Err(error!(Argument, "--compress is for .zarr and .h5, and not for {name}. Choose one of those"));
+            return Err(error!(
+                Argument,
+                "--compress is for .zarr and .h5, and not for {name}. Choose one of those"
+            ));
         }
         HtmlReport::check_name(&asked, Workplace::is_publishing(&destination.workplace()))?;
         let times = StageTimes::default();

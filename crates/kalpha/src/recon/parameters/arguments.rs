@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use kalpha_io::{InputFile, split_name};
 
-use super::values::{GivenAngles, OrFile, Radians, read_mask};
+use super::values::{GivenAngles, OrFile, Radians, read_mask, read_ray_weights};
 use crate::calc::LineOptions;
 use crate::checks::Policy;
 use crate::error::{Result, error};
 use crate::scan::Span;
 use crate::{
-    Algorithm, AngleUnit, Beam, BeamOptions, Mask, Output, ReconOptions, Scan, ScanOptions, read_vectors,
+    Algorithm, AngleUnit, Beam, BeamOptions, Mask, Output, RayWeights, ReconOptions, Scan, ScanOptions,
+    read_vectors,
 };
 
 /// Most options go straight into `scan` or `recon`. The others wait here for a file, a scan or another option.
@@ -24,6 +25,7 @@ pub struct Arguments {
     pub(super) rows: Option<Span>,
     pub(super) mask: Option<OrFile<Mask>>,
     pub(super) ray_mask: Option<OrFile<Mask>>,
+    pub(super) ray_weights: Option<OrFile<RayWeights>>,
     pub(super) report: Option<PathBuf>,
 }
 
@@ -53,7 +55,7 @@ impl Arguments {
         Ok(options.rows(rows))
     }
 
-    /// The method and its options. The files of masks are read here.
+    /// The method and its options. The files of masks and weights are read here.
     pub fn algorithm(&self) -> Result<Algorithm> {
         let mut algorithm = self.recon.algorithm.clone();
         if let Some(mask) = &self.mask {
@@ -61,6 +63,9 @@ impl Arguments {
         }
         if let Some(mask) = &self.ray_mask {
             algorithm = algorithm.ray_mask(mask.get(read_mask)?);
+        }
+        if let Some(weights) = &self.ray_weights {
+            algorithm = algorithm.ray_weights(weights.get(read_ray_weights)?);
         }
         Ok(algorithm)
     }
@@ -136,6 +141,7 @@ impl Arguments {
         let angles =
             if let Some(GivenAngles::File(path)) = &self.angles { Some(path.as_path()) } else { None };
         let masks = self.mask.iter().chain(&self.ray_mask).filter_map(OrFile::file);
+        let masks = masks.chain(self.ray_weights.iter().filter_map(OrFile::file));
         let names = angles.into_iter().chain(self.vectors.iter().filter_map(OrFile::file)).chain(masks);
         names.map(|name| InputFile::new(split_name(name).0)).collect()
     }

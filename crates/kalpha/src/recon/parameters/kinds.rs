@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -13,7 +14,7 @@ use super::Given;
 use super::quantities::{self, DEGREES};
 use super::values::{AngleRange, GivenAngles, OrFile};
 use crate::scan::Span;
-use crate::{AngleUnit, Check, Mask, Orient, Remedy};
+use crate::{AngleUnit, Check, Mask, Orient, RayWeights, Remedy};
 
 /// The error says what to give instead.
 type Parsed<T> = Result<T, String>;
@@ -427,17 +428,32 @@ pub(super) fn vectors() -> Kind<OrFile<Vec<[f64; 12]>>> {
     Kind::new("FILE", "Array", |given| given.array_or_file(from_json)).of_files()
 }
 
-/// An image from Python crosses as its shape, and a digit for each pixel.
+/// A mask from Python crosses as its shape, and a digit for each value.
 pub(super) fn mask(value_name: &'static str) -> Kind<OrFile<Mask>> {
     fn of_digits(value: &Value) -> Parsed<Mask> {
-        let (shape, digits) = from_json::<([usize; 2], String)>(value)?;
-        Ok(Mask::new(shape, &digits.bytes().map(|digit| digit == b'1').collect::<Vec<_>>()))
+        let (shape, digits) = from_json::<(Vec<usize>, String)>(value)?;
+        Ok(Mask::of_any_shape(shape, &digits.bytes().map(|digit| digit == b'1').collect::<Vec<_>>()))
     }
     let parse = |given: Given| match given.is("disc") || given.is("disk") {
         true => Ok(OrFile::Value(Mask::disc())),
         false => given.array_or_file(of_digits),
     };
     Kind::new(value_name, "Array", parse).of_files().or_words(&["disc", "disk"])
+}
+
+/// Weights from Python cross as their shape, and their little-endian floats in Base64.
+pub(super) fn ray_weights() -> Kind<OrFile<RayWeights>> {
+    fn of_base64(value: &Value) -> Parsed<RayWeights> {
+        let (shape, text) = from_json::<(Vec<usize>, String)>(value)?;
+        let bytes = BASE64_STANDARD.decode(text).map_err(|cause| cause.to_string())?;
+        let weights: Vec<_> = bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+        Ok(RayWeights::new(&shape, &weights))
+    }
+    let parse = |given: Given| match given.is("equal") {
+        true => Ok(OrFile::Value(RayWeights::equal())),
+        false => given.array_or_file(of_base64),
+    };
+    Kind::new("equal|FILE", "Array", parse).of_files().or_words(&["equal"])
 }
 
 /// Gives the least and the greatest value. One that is left out is infinite.

@@ -338,7 +338,7 @@ fn methods(table: &mut Table) {
     table.row(
         "filter",
         choice!("FILTER", Filter),
-        "The filter of fourier and fbp, listed from the sharpest to the least noisy [default: ramp]",
+        "The filter of fourier and fbp, listed from the sharpest to the least noisy [default: ramp, and hann for the start of tv]",
         AsUsed,
         method(Algorithm::filter),
     );
@@ -352,14 +352,14 @@ fn methods(table: &mut Table) {
     table.row(
         "projector",
         choice!("PROJECTOR", ProjectorKind),
-        "The projector of a solver. fourier is many times faster, and needs parallel beam [default: direct]",
+        "The projector of a solver. fourier is many times faster, and needs parallel beam [default: direct, but for tv fourier where it applies]",
         AsUsed,
         method(Algorithm::projector),
     );
     table.row(
         "iterations",
         count("N"),
-        "The most iterations that a solver does [default: sirt 100, sart 10, cgls 20, mlem 50, tv 200]",
+        "The most iterations that a solver does [default: sirt 100, sart 10, cgls 20, mlem 50, and tv until it has converged]",
         AsUsed,
         method(Algorithm::iterations),
     );
@@ -373,7 +373,7 @@ fn methods(table: &mut Table) {
     table.row(
         "start",
         choice!("START", Start),
-        "The volume that a solver starts from [default: zero]",
+        "The volume that a solver starts from [default: zero, but for tv fbp where it applies]",
         AsUsed,
         method(Algorithm::start),
     );
@@ -387,16 +387,23 @@ fn methods(table: &mut Table) {
     table.row(
         "mask",
         kinds::mask("disc|FILE"),
-        "Solve only for the voxels in the largest disc, or where an image of [y, x] is not 0",
+        "Solve only for the voxels in the largest disc, or where an array of [y, x] or [z, y, x] is not 0",
         AsUsed,
         |all, mask| all.mask = Some(mask),
     );
     table.row(
         "ray-mask",
         kinds::mask("FILE"),
-        "Let a solver fit only the rays where an image of [view, column] is not 0",
+        "Let a solver fit only the rays where an array of [view, column] or [view, row, column] is not 0",
         AsUsed,
         |all, mask| all.ray_mask = Some(mask),
+    );
+    table.row(
+        "ray-weights",
+        kinds::ray_weights(),
+        "How much each ray counts for a solver: an array of [view, row, column] or [view, column], such as the counts [default: equal, but tv weighs rays by their photons if their noise grows with the attenuation]",
+        AsUsed,
+        |all, weights| all.ray_weights = Some(weights),
     );
     table.row(
         "subsets",

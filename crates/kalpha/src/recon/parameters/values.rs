@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::error::{Result, error};
 use crate::scan::check_usual_unit;
 use crate::tomo::MOST_VIEWS;
-use crate::{AngleUnit, ArrayFile, Mask, read_angles};
+use crate::{AngleUnit, ArrayFile, Mask, RayWeights, read_angles};
 
-/// More than any slice has voxels or rays.
+/// The most values of a mask or of weights, which are held whole in memory.
 const LARGEST_MASK: usize = u32::MAX as usize;
 
 /// A value that is given itself, or by the name of a file that holds it.
@@ -116,25 +116,36 @@ pub fn array_in_radians(angles: &[f64], unit: Option<AngleUnit>) -> Result<Vec<f
     Ok(angles.to_vec())
 }
 
-/// Reads an image that is 0 for what is left out.
-pub(super) fn read_mask(path: &Path) -> Result<Mask> {
+/// Reads an array of two or three axes. A stack of one image counts as that image.
+fn read_table(path: &Path) -> Result<(Vec<usize>, Vec<f32>)> {
     let refusal = |problem: &str| error!(Input, "{}: {problem}", path.display());
     let file = ArrayFile::open(path)?;
-    let (&[height, width] | &[1, height, width]) = file.shape() else {
-        return Err(refusal(&format!(
-            "has the shape {:?}, but a mask is one image, for all slices",
-            file.shape()
-        )));
+    let shape = match *file.shape() {
+        [height, width] | [1, height, width] => vec![height, width],
+        [depth, height, width] => vec![depth, height, width],
+        _ => return Err(refusal(&format!("has the shape {:?}, but needs two or three axes", file.shape()))),
     };
-    if height * width > LARGEST_MASK {
-        return Err(refusal("is larger than any slice"));
+    let count = shape.iter().copied().fold(1, usize::saturating_mul);
+    if count > LARGEST_MASK {
+        return Err(refusal(&format!(
+            "has over {LARGEST_MASK} values, which is too many for a mask or for weights"
+        )));
     }
-    let mut values = crate::array::zeroed_vec::<f32>(height * width)?;
+    let mut values = crate::array::zeroed_vec::<f32>(count)?;
     file.read(0..file.shape()[0], &mut values)?;
+    Ok((shape, values))
+}
+
+/// Reads an array that is 0 for what is left out.
+pub(super) fn read_mask(path: &Path) -> Result<Mask> {
+    let (shape, values) = read_table(path)?;
     if values.iter().any(|value| value.is_nan()) {
-        return Err(refusal(
-            "holds NaN. A mask is 0 for what is left out, and any other number for the rest",
-        ));
+        let problem = "holds NaN. A mask is 0 for what is left out, and any other number for the rest";
+        return Err(error!(Input, "{}: {problem}", path.display()));
     }
-    Ok(Mask::new([height, width], &values.iter().map(|&value| value != 0.0).collect::<Vec<_>>()))
+    Ok(Mask::of_any_shape(shape, &values.iter().map(|&value| value != 0.0).collect::<Vec<_>>()))
+}
+
+pub(super) fn read_ray_weights(path: &Path) -> Result<RayWeights> {
+    read_table(path).map(|(shape, values)| RayWeights::new(&shape, &values))
 }

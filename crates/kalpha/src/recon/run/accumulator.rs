@@ -8,7 +8,7 @@ use crate::device::Footprint;
 use crate::recon::report::Counts;
 use crate::recon::schedule::Pass;
 use crate::recon::setup::PlanDomain;
-use crate::tomo::Portion;
+use crate::tomo::{Origin, Portion};
 use crate::{Array, Geometry, Iteration, Layout, ReconPlan, Result};
 
 pub(in crate::recon) struct Accumulator {
@@ -43,6 +43,7 @@ impl Accumulator {
 
     pub fn new(plan: &mut ReconPlan, domain: PlanDomain, portion: Portion) -> Result<Self> {
         let is_iterative = plan.streamed().is_none();
+        plan.place(Origin { slice: domain.slices.start, row: domain.rows.start })?;
         let [depth, height, width] = domain.geometry.volume_shape();
         let held_slices = if is_iterative { depth } else { portion.blocks.slices };
         Ok(Self {

@@ -13,7 +13,7 @@ use crate::recon::correct::{InPlaceSteps, Stage};
 use crate::recon::report::Counts;
 use crate::recon::schedule::{Pass, passes_of};
 use crate::stream::{Copier, Flow, Staged};
-use crate::tomo::{Parked, Portion, Settings};
+use crate::tomo::{Origin, Parked, Portion, Settings};
 use crate::{Array, Device, Geometry, Iteration, ReconPlan};
 
 /// What comes with the bytes of some slices.
@@ -111,7 +111,10 @@ impl<'a> DeviceRun<'a> {
         match &self.accumulator {
             _ if numbers.is_empty() => return Ok(()),
             Some(accumulator) => accumulator.get(numbers, slices)?,
-            None => counts.solver.add(self.plan.run_rows(attenuation, slices, numbers.len(), progress)?),
+            None => {
+                self.plan.place(Origin::at(numbers.start))?;
+                counts.solver.add(self.plan.run_rows(attenuation, slices, numbers.len(), progress)?);
+            }
         }
         self.slice_steps.run(slices, numbers.clone())
     }
@@ -137,7 +140,9 @@ impl<'a> DeviceRun<'a> {
         let mut counts = Counts::default();
         let mut encoder = Encoder::new(device, encoding, job.slices_shape())?;
         let compute = move |slab: &mut InputSlab, buffer: &mut Array<f32>| {
-            self.compute(slab, encoder.slices(buffer), &mut counts, &mut |iteration| listener(Some(iteration)))?;
+            self.compute(slab, encoder.slices(buffer), &mut counts, &mut |iteration| {
+                listener(Some(iteration))
+            })?;
             let pass = &slab.pass;
             if !pass.slices.is_empty() {
                 encoder.encode(buffer, pass.slices.len(), &mut counts)?;
@@ -162,14 +167,19 @@ impl<'a> DeviceRun<'a> {
     }
 
     /// Solves for all slabs together. Reading and writing are too short beside the iterations to be worth overlapping.
-    pub(super) fn solve_joined(&mut self, encoding: Encoding, receive: Receiver, listener: Listener) -> Result<StageTimes> {
+    pub(super) fn solve_joined(
+        &mut self,
+        encoding: Encoding,
+        receive: Receiver,
+        listener: Listener,
+    ) -> Result<StageTimes> {
         let Self { source, device, corrector, plan, slice_steps, .. } = self;
         let all = &source.job.setup.slices;
         let slab_rows = source.job.slabs.rows;
         let mut buffer = Staged::<f32>::new(device, &encoding.buffer_shape(source.job.slices_shape()))?;
         let mut encoder = Encoder::new(device, encoding, source.job.slices_shape())?;
         let slices = encoder.slices(&mut buffer.array);
-        let mut parked = Parked::new(all.len());
+        let mut parked = Parked::new(all.clone());
         let mut counts = Counts::default();
         let mut times = StageTimes::default();
 
@@ -185,8 +195,8 @@ impl<'a> DeviceRun<'a> {
         times.measure("read", || source.for_each_slab([all.clone()], device, park))?;
 
         let tell = &mut |iteration| ask_to_go_on(listener, iteration);
-        counts.solver = times
-            .measure("compute", || parked.solve(plan, &mut corrector.attenuation, slices, tell))?;
+        counts.solver =
+            times.measure("compute", || parked.solve(plan, &mut corrector.attenuation, slices, tell))?;
 
         let writing = Instant::now();
         let copier = Copier::new(device)?;

@@ -222,7 +222,12 @@ impl<'a, S: SliceSink> Shared<'a, S> {
             run.solve_joined(self.sink.encoding(), receive, listener)?
         } else {
             let later_tasks = std::iter::from_fn(|| locked(&self.queue).next());
-            run.stream(std::iter::once(first_task).chain(later_tasks), self.sink.encoding(), receive, listener)?
+            run.stream(
+                std::iter::once(first_task).chain(later_tasks),
+                self.sink.encoding(),
+                receive,
+                listener,
+            )?
         });
         Ok(times)
     }

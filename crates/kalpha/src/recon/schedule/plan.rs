@@ -55,7 +55,7 @@ impl Plan {
         match self.revision {
             REVISION => None,
             // An axis that does not suit the setup is reported when the work goes on.
-            0 => self.calibration.apply(asked).ok()?.change_since_revision_0(),
+            earlier @ ..REVISION => self.calibration.apply(asked).ok()?.change_since(earlier),
             _ => Some("that one is newer than this one"),
         }
     }

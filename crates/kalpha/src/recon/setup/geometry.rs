@@ -65,10 +65,15 @@ pub(super) fn place(
     };
     if !rays_cross_slices(scan, options) {
         let geometry = sized(of_separate_slices(scan, options, binning, slices.len(), axis)?);
-        return Ok(Placed { method: options.algorithm.settings(&geometry)?, geometry, row_map: None });
+        let method = options.algorithm.settings(&geometry)?;
+        let [rows, columns] = binning.frame();
+        let [height, width] = geometry.shape();
+        method.check_whole([rows, height, width], [geometry.views(), rows, columns])?;
+        return Ok(Placed { method, geometry, row_map: None });
     }
     let whole = sized(of_whole_volume(scan, options, binning, axis)?);
     let method = options.algorithm.settings(&whole)?;
+    method.check_whole(whole.volume_shape(), whole.projections_shape())?;
     let geometry = whole.cropped(&signed(slices), &binning.all_rows());
     if !geometry.is_met() {
         let height = options.height(scan)?;

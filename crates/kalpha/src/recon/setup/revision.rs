@@ -4,14 +4,25 @@
 
 use super::Setup;
 use super::geometry::is_sample_cropped;
+use crate::Method;
 use crate::tomo::Levelling;
 
 /// The revision of the algorithms in this version. Work that states none is of revision 0.
-pub(in crate::recon) const REVISION: u32 = 1;
+pub(in crate::recon) const REVISION: u32 = 2;
 
 impl Setup {
-    /// Why this setup's slices differ from those of revision 0, if they do. The setup must have its final axis.
-    pub fn change_since_revision_0(&self) -> Option<&'static str> {
+    /// Why this setup's slices differ from those of an earlier `revision`, if they do. The setup must have its final axis.
+    pub fn change_since(&self, revision: u32) -> Option<&'static str> {
+        let since_0 = || (revision < 1).then(|| self.change_since_revision_0()).flatten();
+        let since_1 = || (revision < 2).then(|| self.change_since_revision_1()).flatten();
+        since_0().or_else(since_1)
+    }
+
+    fn change_since_revision_1(&self) -> Option<&'static str> {
+        (self.method.method == Method::Tv).then_some("total variation now has another solver")
+    }
+
+    fn change_since_revision_0(&self) -> Option<&'static str> {
         let is_filtered = self.method.filtering.is_some();
         if is_filtered && self.geometry.is_turn_completed() {
             return Some(

@@ -30,7 +30,7 @@ impl Mlem {
         let longest_ray = problem.ray_sums()?.to_vec()?.into_iter().fold(1.0, f32::max).into();
         let sums = problem.voxel_sums(1)?;
         Ok(Self {
-            voxel_weights: problem.inverted(sums, Part::Volume(1))?,
+            voxel_weights: problem.inverted(sums, Part::Volume(problem.weighted_slices()))?,
             longest_ray,
             backgrounds: Vec::new(),
         })

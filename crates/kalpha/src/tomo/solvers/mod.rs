@@ -10,6 +10,7 @@ mod problem;
 mod sart;
 mod tally;
 mod tv;
+mod weights;
 
 use std::ops::ControlFlow;
 
@@ -21,10 +22,13 @@ use self::sart::Sart;
 pub(crate) use self::tally::Tally;
 pub use self::tally::{Iteration, Solution};
 use self::tv::Tv;
-use super::{Geometry, Mask, Method, Portion, Projector, ProjectorKind};
+pub(crate) use self::weights::Origin;
+use super::mask::Elements;
+use super::{Geometry, Mask, Method, Portion, Projector, ProjectorKind, RayWeights};
 use crate::Array;
 use crate::device::{Device, Footprint};
 use crate::error::{Result, error};
+use crate::ops::ray_duals::RayDuals;
 
 /// A residual below this is rounding.
 const LEAST_RESIDUAL: f64 = 1e-7;
@@ -35,12 +39,48 @@ pub(crate) struct Solving {
     pub method: Method,
     pub projector: ProjectorKind,
     pub iterations: usize,
+    /// Whether TV may stop before the last iteration, once the volume hardly changes.
+    pub stops_when_converged: bool,
     pub subsets: usize,
     pub bounds: [f32; 2],
     pub tolerance: f64,
     pub tv_weight: Option<f64>,
     pub mask: Option<Mask>,
     pub ray_mask: Option<Mask>,
+    pub ray_weights: Option<RayWeights>,
+}
+
+impl Solving {
+    fn has_3d_voxels(&self) -> bool {
+        self.mask.as_ref().is_some_and(Mask::is_3d)
+    }
+
+    fn has_3d_rays(&self) -> bool {
+        self.ray_mask.as_ref().is_some_and(Mask::is_3d)
+            || self.ray_weights.as_ref().is_some_and(RayWeights::is_3d)
+    }
+
+    /// Whether a mask or the weights differ from slice to slice.
+    fn has_3d_weights(&self) -> bool {
+        self.has_3d_voxels() || self.has_3d_rays()
+    }
+
+    /// Whether a ray's weight may be far from its neighbour's.
+    pub(super) fn has_uneven_rays(&self) -> bool {
+        self.ray_mask.is_some() || self.ray_weights.as_ref().is_some_and(|weights| !weights.are_equal())
+    }
+
+    /// Refuses masks and weights that do not suit a `volume` and its `projections`. Their slices and rows are counted only
+    /// if those shapes are of the whole.
+    pub fn check_weights(&self, volume: [usize; 3], projections: [usize; 3], is_whole: bool) -> Result<()> {
+        if let Some(mask) = &self.mask {
+            mask.check("--mask", Elements::Voxels, volume, is_whole)?;
+        }
+        if let Some(mask) = &self.ray_mask {
+            mask.check("--ray-mask", Elements::Rays, projections, is_whole)?;
+        }
+        self.ray_weights.as_ref().map_or(Ok(()), |weights| weights.check(projections, is_whole))
+    }
 }
 
 /// Some slices that are being solved.
@@ -61,11 +101,29 @@ enum MethodState {
     Tv(Box<Tv>),
 }
 
+impl MethodState {
+    /// The state of a method that derives its own weights from those of the problem.
+    fn for_weights(problem: &mut Problem, solving: &Solving) -> Result<Self> {
+        Ok(match solving.method {
+            Method::Cgls => Self::Cgls(Cgls::new(problem)?),
+            Method::Mlem => Self::Mlem(Mlem::new(problem)?),
+            Method::Sirt | Method::Sart => Self::Sart(Sart::new(problem, solving.subsets)?),
+            Method::Fourier | Method::Fbp | Method::Tv => {
+                unreachable!("{} derives no weights", solving.method)
+            }
+        })
+    }
+}
+
 /// The plan of an iterative method, with its projector and scratch.
 pub(super) struct Solver {
     solving: Solving,
+    geometry: Geometry,
     problem: Problem,
-    state: MethodState,
+    /// Where the slab lies whose weights the problem has.
+    origin: Origin,
+    /// It is missing only while it is made anew for other weights.
+    state: Option<MethodState>,
 }
 
 impl Solver {
@@ -79,7 +137,7 @@ impl Solver {
             Method::Tv => {
                 let gradient_duals = Footprint::on_device(&[depth, height, width, 4, 3]);
                 let boundary_slices = Footprint::on_device(&[height, width, 4]).times(5);
-                gradient_duals + one_data + boundary_slices
+                gradient_duals + one_data + boundary_slices + RayDuals::footprint(columns)
             }
             // Where rays cross slices, the weights of MLEM, SIRT and SART differ from slice to slice.
             Method::Mlem if geometry.is_volumetric() => one_volume,
@@ -97,7 +155,14 @@ impl Solver {
             _ if portion.blocks.is_parked => one_volume,
             _ => one_volume.times(2).max(one_data).parked(),
         };
-        let arrays = one_volume + one_data + method_arrays + weight_copies + planes.into_iter().sum();
+        // Masks and weights in 3D: the given ones, those of a slab, those that a method derives, and copies of them.
+        let masks = solving.mask.iter().chain(&solving.ray_mask).map(Mask::bytes);
+        let given =
+            Footprint::on_host(&[masks.chain(solving.ray_weights.iter().map(RayWeights::bytes)).sum()]);
+        let of_slab = one_volume.times(2) + one_data.times(3) + (one_volume + one_data).times(2).parked();
+        let own_weights = (given + of_slab).times(solving.has_3d_weights().into());
+        let arrays =
+            one_volume + one_data + method_arrays + own_weights + weight_copies + planes.into_iter().sum();
         Projector::footprint(device, geometry, solving.projector, portion)
             + if portion.blocks.is_parked { arrays.parked() } else { arrays }
     }
@@ -111,14 +176,32 @@ impl Solver {
         portion: Portion,
     ) -> Result<Self> {
         let mut problem = Problem::new(projector_device, array_device, geometry, solving, portion)?;
-        let state = match solving.method {
-            Method::Cgls => MethodState::Cgls(Cgls::new(&problem)?),
-            Method::Mlem => MethodState::Mlem(Mlem::new(&mut problem)?),
-            Method::Tv => MethodState::Tv(Box::new(Tv::new(&mut problem)?)),
-            Method::Sirt | Method::Sart => MethodState::Sart(Sart::new(&mut problem, solving.subsets)?),
-            Method::Fourier | Method::Fbp => return Err(error!(Argument, "{} is no solver", solving.method)),
+        // The steps of TV must suit every slab, so they are found before the problem has the weights of one.
+        let tv =
+            (solving.method == Method::Tv).then(|| Tv::new(&mut problem, geometry, solving)).transpose()?;
+        let origin = Origin::default();
+        if solving.has_3d_weights() || solving.ray_weights.is_some() {
+            problem.place(geometry, solving, origin)?;
+        }
+        let state = match tv {
+            Some(tv) => MethodState::Tv(Box::new(tv)),
+            None => MethodState::for_weights(&mut problem, solving)?,
         };
-        Ok(Self { solving: solving.clone(), problem, state })
+        Ok(Self { solving: solving.clone(), geometry: geometry.clone(), problem, origin, state: Some(state) })
+    }
+
+    /// Takes the masks and weights of the slab at this `origin`.
+    pub fn place(&mut self, origin: Origin) -> Result<()> {
+        if !self.solving.has_3d_weights() || (origin == self.origin && self.state.is_some()) {
+            return Ok(());
+        }
+        self.state.take_if(|state| !matches!(state, MethodState::Tv(_)));
+        self.problem.place(&self.geometry, &self.solving, origin)?;
+        self.origin = origin;
+        if self.state.is_none() {
+            self.state = Some(MethodState::for_weights(&mut self.problem, &self.solving)?);
+        }
+        Ok(())
     }
 
     /// Solves the first `slices`, from what `volume` holds if it `is_started`. Where rays cross slices, all are solved, and count
@@ -132,7 +215,9 @@ impl Solver {
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<Tally> {
         let slices = if self.problem.is_joint { 1 } else { slices };
-        let Self { solving, problem, state } = self;
+        let Self { solving, problem, state: Some(state), .. } = self else {
+            return Err(error!(Memory, "this plan lost its weights when memory ran out. Make it anew"));
+        };
         let slab = &mut Slab { data, volume, slices };
         let mut tally = Tally::default();
         let data_squares = problem.begin(slab, is_started, &mut tally)?;

@@ -2,17 +2,18 @@
 //! comes to the device once an iteration.
 
 use std::cell::Cell;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
-use super::tv::{Neighbours, Tv};
-use super::{Iteration, MethodState, Problem, Slab, Solver, Solving, Tally};
+use super::tv::{Neighbours, Step, Swept, Tv};
+use super::{Iteration, MethodState, Origin, Slab, Solver, Tally};
 use crate::array::HostCopy;
 use crate::device::Footprint;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::{Array, Geometry, ReconPlan};
 
 /// One slab's data, estimate and duals, on the host.
 struct HostSlab {
+    origin: Origin,
     slices: usize,
     data: HostCopy,
     volume: HostCopy,
@@ -22,17 +23,14 @@ struct HostSlab {
 
 /// The slabs of a volume that is solved by total variation. Call `add` for each slab in order, and then `solve`.
 pub(crate) struct Parked {
-    all_rows: usize,
+    /// The numbers of all slices.
+    all: Range<usize>,
     slabs: Vec<HostSlab>,
     tally: Tally,
 }
 
-/// Borrows the parts of a plan's solver, which must be total variation.
-fn parts_of(plan: &mut ReconPlan) -> Result<(&mut Tv, &mut Problem, &Solving)> {
-    match &mut plan.solver {
-        Some(Solver { state: MethodState::Tv(tv), problem, solving }) => Ok((tv, problem, solving)),
-        _ => Err(error!(Argument, "only total variation joins slabs")),
-    }
+fn not_total_variation() -> Error {
+    error!(Argument, "only total variation joins slabs")
 }
 
 impl Parked {
@@ -45,8 +43,8 @@ impl Parked {
         Footprint::on_host(&[all_rows.next_multiple_of(rows), values_per_row, 4])
     }
 
-    pub fn new(all_rows: usize) -> Self {
-        Self { all_rows, slabs: Vec::new(), tally: Tally::default() }
+    pub fn new(all: Range<usize>) -> Self {
+        Self { all, slabs: Vec::new(), tally: Tally::default() }
     }
 
     /// Takes the next `slices` from `data`. `volume` is scratch.
@@ -57,12 +55,17 @@ impl Parked {
         volume: &mut Array<f32>,
         slices: usize,
     ) -> Result<()> {
-        let first = self.slabs.iter().map(|slab| slab.slices).sum();
+        let first: usize = self.slabs.iter().map(|slab| slab.slices).sum();
+        let origin = Origin::at(self.all.start + first);
+        plan.place(origin)?;
         let is_started = plan.start(data, volume, slices)?;
-        let (tv, problem, solving) = parts_of(plan)?;
+        let Some(Solver { state: Some(MethodState::Tv(tv)), problem, .. }) = &mut plan.solver else {
+            return Err(not_total_variation());
+        };
         problem.begin(&mut Slab { data, volume, slices }, is_started, &mut self.tally)?;
-        tv.begin(problem, solving, data, first..first + slices, self.all_rows)?;
+        tv.begin(problem, data, first..first + slices, self.all.len())?;
         self.slabs.push(HostSlab {
+            origin,
             slices,
             ray_duals: HostCopy::of(&tv.ray_duals)?,
             gradient_duals: HostCopy::of(&tv.gradient_duals)?,
@@ -81,10 +84,14 @@ impl Parked {
         volume: &mut Array<f32>,
         tell: &mut dyn FnMut(Option<Iteration>) -> Result<()>,
     ) -> Result<Tally> {
-        let (tv, problem, solving) = parts_of(plan)?;
+        let Some(Solver { state: Some(MethodState::Tv(tv)), problem, solving, geometry, origin }) =
+            &mut plan.solver
+        else {
+            return Err(not_total_variation());
+        };
         let latest = Cell::new(None);
-        let sweep = |tv: &mut Tv, weight: Option<f64>| {
-            let mut squares = 0.0;
+        let sweep = |tv: &mut Tv, step: Option<&Step>| {
+            let mut swept = Swept::default();
             for number in 0..self.slabs.len() {
                 tell(latest.get())?;
                 let neighbours =
@@ -93,20 +100,24 @@ impl Parked {
                     tv.next_slice.upload(&next.volume[..tv.next_slice.count()])?;
                 }
                 let on_host = &mut self.slabs[number];
+                if solving.has_3d_weights() {
+                    problem.place(geometry, solving, on_host.origin)?;
+                    *origin = on_host.origin;
+                }
                 data.upload(&on_host.data)?;
                 volume.upload(&on_host.volume)?;
                 let slab = &mut Slab { data, volume, slices: on_host.slices };
-                squares += problem.measure(slab)?.iter().sum::<f64>();
+                swept.residual += problem.measure(slab)?.iter().sum::<f64>();
 
-                let Some(weight) = weight else { continue };
+                let Some(step) = step else { continue };
                 tv.ray_duals.upload(&on_host.ray_duals)?;
                 tv.gradient_duals.upload(&on_host.gradient_duals)?;
-                tv.step(problem, slab, weight, neighbours)?;
+                swept.change += tv.step(problem, slab, step, neighbours)?;
                 volume.download(&mut on_host.volume)?;
                 tv.ray_duals.download(&mut on_host.ray_duals)?;
                 tv.gradient_duals.download(&mut on_host.gradient_duals)?;
             }
-            Ok(squares)
+            Ok(swept)
         };
         let mut note_iteration = |iteration| {
             latest.set(Some(iteration));

@@ -1,11 +1,12 @@
 //! What all solvers share: the projector, the masks, and room for a residual and its backprojection.
 
+use super::weights::{self, Origin};
 use super::{Slab, Solving, Tally};
 use crate::array::zeroed_vec;
 use crate::error::{Result, error};
 use crate::ops::Subset;
 use crate::ops::slicewise::{Factors, Part, Rule, Slicewise};
-use crate::tomo::{Geometry, Mask, Portion, Projector, ProjectorKind};
+use crate::tomo::{Geometry, Portion, Projector, ProjectorKind};
 use crate::{Array, Device};
 
 /// The factors with which [`Rule::MIX`] replaces values by their weights.
@@ -20,12 +21,14 @@ pub(super) struct Problem {
     pub has_negative_weights: bool,
     /// Whether rays cross slices. Sums and weights then belong to the whole volume, and not to each slice.
     pub is_joint: bool,
+    /// Whether the weights differ from slice to slice, as they do where rays cross slices or a mask is in 3D.
+    has_own_weights: bool,
     pub arithmetic: Slicewise,
     pub bounds: [f32; 2],
     tolerance: f64,
-    /// The mask of the voxels, as one slice: 1 where a voxel is solved for, and else 0.
+    /// The mask of the voxels: 1 where a voxel is solved for, and else 0. One slice may stand for all.
     pub voxels: Array<f32>,
-    /// The weight of each ray's square, as one row of projections. It is 1 or 0, unless the detector is offset.
+    /// The weight of each ray's square. One row may stand for all.
     pub rays: Array<f32>,
     /// Weights that pick the rays at the slice's rim.
     rim_rays: Array<f32>,
@@ -36,6 +39,7 @@ pub(super) struct Problem {
 }
 
 impl Problem {
+    /// Until it has been [placed](Self::place), its weights are bounds on those of every slab.
     pub fn new(
         projector_device: &Device,
         device: &Device,
@@ -44,33 +48,36 @@ impl Problem {
         portion: Portion,
     ) -> Result<Self> {
         let [views, rows, columns] = geometry.projections_shape();
-        let [depth, height, width] = geometry.volume_shape();
-        let voxels = Array::from_slice(
-            device,
-            &[1, height, width],
-            &Mask::weights(solving.mask.as_ref(), [height, width])?,
-        )?;
-        let mut weights = ray_weights(geometry, solving.ray_mask.as_ref())?;
-        let rays = Array::from_slice(device, &[views, 1, columns], &weights)?;
-        keep_rim(&mut weights, geometry);
+        let depth = geometry.volume_shape()[0];
+        let voxel_shape = weights::voxel_shape(geometry, solving);
+        let voxels = Array::from_slice(device, &voxel_shape, &weights::of_voxels(geometry, solving, None)?)?;
+        let ray_shape = weights::ray_shape(geometry, solving);
+        let rays = Array::from_slice(device, &ray_shape, &weights::of_rays(geometry, solving, None)?)?;
         Ok(Self {
             device: device.clone(),
             projector: Projector::in_portions(projector_device, geometry, solving.projector, portion)?,
             is_joint: geometry.is_volumetric(),
+            has_own_weights: geometry.is_volumetric() || solving.has_3d_weights(),
             has_negative_weights: solving.projector == ProjectorKind::Fourier,
             arithmetic: Slicewise::new(device, rows.max(depth), geometry.is_volumetric())?,
             bounds: solving.bounds,
             tolerance: solving.tolerance,
             voxels,
             rays,
-            rim_rays: Array::from_slice(device, &[views, 1, columns], &weights)?,
+            rim_rays: Array::from_slice(device, &[views, 1, columns], &weights::of_rim(geometry))?,
             residual: Array::zeros(device, &geometry.projections_shape())?,
             gradient: Array::zeros(device, &geometry.volume_shape())?,
         })
     }
 
+    /// Takes the weights of the slab at this `origin`.
+    pub fn place(&mut self, geometry: &Geometry, solving: &Solving, origin: Origin) -> Result<()> {
+        self.voxels.upload(&weights::of_voxels(geometry, solving, Some(origin))?)?;
+        self.rays.upload(&weights::of_rays(geometry, solving, Some(origin))?)
+    }
+
     /// Checks the data, and puts the start within the mask and the bounds. Returns each slice's squared data.
-    pub fn begin(&self, slab: &mut Slab, is_started: bool, tally: &mut Tally) -> Result<Vec<f64>> {
+    pub fn begin(&mut self, slab: &mut Slab, is_started: bool, tally: &mut Tally) -> Result<Vec<f64>> {
         let views = Part::Projections(slab.slices, Subset::ALL);
         let volume = Part::Volume(slab.slices);
         let data_squares = self.arithmetic.dot(views, [slab.data; 2], &self.rays)?;
@@ -84,7 +91,15 @@ impl Problem {
 
         tally.tolerance = self.tolerance;
         tally.data += data_squares.iter().sum::<f64>();
-        tally.edges += self.arithmetic.dot(views, [slab.data; 2], &self.rim_rays)?.iter().sum::<f64>();
+        self.arithmetic.update(
+            views,
+            &mut self.residual,
+            Rule::MIX,
+            COPY_WEIGHTS,
+            [Some(slab.data), Some(&self.rays)],
+        )?;
+        tally.edges +=
+            self.arithmetic.dot(views, [&self.residual, slab.data], &self.rim_rays)?.iter().sum::<f64>();
 
         // The volume is kept if it holds a start, and else cleared.
         let keep_start = Factors::Same([0.0, u8::from(is_started).into()]);
@@ -123,46 +138,53 @@ impl Problem {
         self.projector.adjoint_part(&self.residual, slices, subset, &mut self.gradient)
     }
 
+    /// The slices for which weights are computed: one, unless they differ from slice to slice.
+    pub fn weighted_slices(&self) -> usize {
+        self.voxel_weights_shape()[0]
+    }
+
     /// The shape of the voxels' weights: one slice, unless they differ from slice to slice.
     fn voxel_weights_shape(&self) -> &[usize] {
-        if self.is_joint { self.gradient.shape() } else { self.voxels.shape() }
+        if self.has_own_weights { self.gradient.shape() } else { self.voxels.shape() }
     }
 
     /// The shape of the rays' weights: one detector row, unless they differ from row to row.
     fn ray_weights_shape(&self) -> &[usize] {
-        if self.is_joint { self.residual.shape() } else { self.rays.shape() }
+        if self.has_own_weights { self.residual.shape() } else { self.rays.shape() }
     }
 
     /// The number of rays in each of a slab's sums of squares.
     pub fn ray_count(&self) -> usize {
-        self.ray_weights_shape().iter().product()
+        if self.is_joint { self.residual.count() } else { self.rim_rays.count() }
     }
 
     /// The length of each ray within the mask of the voxels.
     pub fn ray_sums(&mut self) -> Result<Array<f32>> {
         let mut sums = Array::zeros(&self.device, self.ray_weights_shape())?;
+        let slices = self.weighted_slices();
         self.arithmetic.update(
-            Part::Volume(1),
+            Part::Volume(slices),
             &mut self.gradient,
             Rule::MIX,
             COPY_WEIGHTS,
             [None, Some(&self.voxels)],
         )?;
-        self.projector.forward_part(&self.gradient, 1, Subset::ALL, &mut sums)?;
+        self.projector.forward_part(&self.gradient, slices, Subset::ALL, &mut sums)?;
         Ok(sums)
     }
 
     /// Backprojects weights of rays, and returns the result on the host. Without `weights`, it takes `residual`.
     pub fn backprojected(&mut self, weights: Option<&Array<f32>>, subset: Subset) -> Result<Vec<f32>> {
         let mut sums = zeroed_vec(self.voxel_weights_shape().iter().product())?;
-        self.projector.adjoint_part(weights.unwrap_or(&self.residual), 1, subset, &mut self.gradient)?;
+        let slices = self.weighted_slices();
+        self.projector.adjoint_part(weights.unwrap_or(&self.residual), slices, subset, &mut self.gradient)?;
         self.gradient.download_start(&mut sums)?;
         Ok(sums)
     }
 
     /// For each voxel, the most that the rays of any one of `subsets` subsets weigh in it.
     pub fn voxel_sums(&mut self, subsets: usize) -> Result<Vec<f32>> {
-        let views = Part::Projections(1, Subset::ALL);
+        let views = Part::Projections(self.weighted_slices(), Subset::ALL);
         self.arithmetic.update(
             views,
             &mut self.residual,
@@ -211,34 +233,4 @@ pub(super) fn multiply(
 /// The factors with which an update changes the active slices, and leaves the slices that have converged.
 pub(super) fn active_factors(is_active: &[bool]) -> Vec<[f32; 2]> {
     is_active.iter().map(|&is_active| [u8::from(is_active).into(), 1.0]).collect()
-}
-
-/// The weight of each ray's square, `[view, column]`: the mask, times the weight of an offset detector in a full turn.
-fn ray_weights(geometry: &Geometry, mask: Option<&Mask>) -> Result<Vec<f32>> {
-    let mut weights = Mask::weights(mask, [geometry.views(), geometry.columns])?;
-    if let Some(overlap) = geometry.overlap().filter(|_| geometry.is_full_turn()) {
-        let shares: Vec<_> = (0..geometry.columns).map(|column| overlap.weight(column) as f32).collect();
-        for (weight, share) in weights.iter_mut().zip(shares.iter().cycle()) {
-            *weight *= share;
-        }
-    }
-    Ok(weights)
-}
-
-/// Clears the weights of all rays but those at the rim, and scales these to stand for all rays.
-///
-/// The rim's rays graze the slice's disc, or else meet the detector's ends. A slice that is much wider than the
-/// detector has room for a sample that is too, and so has no rays at its rim.
-fn keep_rim(weights: &mut [f32], geometry: &Geometry) {
-    let columns = geometry.columns;
-    let center = geometry.axis_column();
-    let radius = geometry.shape()[1] as f64 * geometry.voxel()[0] / geometry.pixel_at_axis() / 2.0;
-    let rim =
-        [center - radius, center + radius].map(|column| column.round().clamp(0.0, (columns - 1) as f64));
-    for (index, weight) in weights.iter_mut().enumerate() {
-        let column = (index % columns) as f64;
-        let is_at_rim =
-            geometry.has_angles() && rim.contains(&column) && (column - center).abs() > radius / 1.9;
-        *weight *= if is_at_rim { columns as f32 / 2.0 } else { 0.0 };
-    }
 }

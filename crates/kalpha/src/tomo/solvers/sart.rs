@@ -25,9 +25,10 @@ impl Sart {
         let mut order: Vec<_> = (0..subsets).map(|first| Subset { first, stride: subsets }).collect();
         order.sort_by(|a, b| golden_rank(a).total_cmp(&golden_rank(b)));
         let ray_sums = problem.ray_sums()?.to_vec()?;
-        let ray_weights = problem.inverted(ray_sums, Part::Projections(1, Subset::ALL))?;
+        let ray_weights =
+            problem.inverted(ray_sums, Part::Projections(problem.weighted_slices(), Subset::ALL))?;
         let voxel_sums = problem.voxel_sums(subsets)?;
-        let voxel_weights = problem.inverted(voxel_sums, Part::Volume(1))?;
+        let voxel_weights = problem.inverted(voxel_sums, Part::Volume(problem.weighted_slices()))?;
         Ok(Self { order, ray_weights, voxel_weights })
     }
 

@@ -30,6 +30,8 @@ pub struct Solution {
     pub residuals: Vec<f64>,
     /// The weight that TV used.
     pub tv_weight: Option<f64>,
+    /// Whether TV weighed the rays by their photons.
+    pub has_photon_weights: bool,
     /// All that makes the slices less than right. Show these to the user.
     pub warnings: Vec<String>,
 }
@@ -43,6 +45,7 @@ pub(crate) struct Tally {
     /// The sum of the squared data at the slice's rim, scaled as if all rays were such.
     pub(super) edges: f64,
     pub(super) tv_weight: Option<f64>,
+    pub(super) has_photon_weights: bool,
     pub(super) tolerance: f64,
     /// The sum of the squared residual after each iteration.
     residuals: Vec<f64>,
@@ -93,6 +96,7 @@ impl Tally {
         self.data += other.data;
         self.edges += other.edges;
         self.tv_weight = other.tv_weight;
+        self.has_photon_weights = other.has_photon_weights;
         self.tolerance = other.tolerance;
     }
 
@@ -130,6 +134,6 @@ impl From<Tally> for Solution {
         let mut warnings = Vec::new();
         warnings.extend(tally.truncation_warning());
         warnings.extend(tally.fit_warning(&residuals));
-        Self { residuals, tv_weight: tally.tv_weight, warnings }
+        Self { residuals, tv_weight: tally.tv_weight, has_photon_weights: tally.has_photon_weights, warnings }
     }
 }

@@ -30,7 +30,7 @@ fn full_and_short_scans_give_the_phantom() {
                 &bench.projections(),
             );
             // The corners are out of view.
-            let disc = Mask::weights(Some(&Mask::disc()), bench.shape).unwrap().repeat(2);
+            let disc = disc(bench.shape).repeat(2);
             let [got, expected] = [volume, bench.volume()].map(|values| {
                 values.iter().zip(&disc).map(|(value, is_in)| value * is_in).collect::<Vec<_>>()
             });

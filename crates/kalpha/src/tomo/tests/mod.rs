@@ -3,11 +3,13 @@
 mod fan;
 mod incomplete;
 mod large;
+mod low_dose;
 mod offset;
 mod parallel;
 mod projector;
 mod solvers;
 mod volumetric;
+mod weights;
 
 use std::f64::consts::PI;
 
@@ -20,6 +22,13 @@ fn half_turn(views: usize) -> Vec<f64> {
 
 fn full_turn(views: usize) -> Vec<f64> {
     half_turn(views).iter().map(|angle| 2.0 * angle).collect()
+}
+
+/// 1 in the largest disc that fits a slice, and else 0.
+fn disc([height, width]: [usize; 2]) -> Vec<f32> {
+    let from_middle = |at: usize, count: usize| at as f32 - (count - 1) as f32 / 2.0;
+    let radius = |at: usize| from_middle(at / width, height).hypot(from_middle(at % width, width));
+    (0..height * width).map(|at| f32::from(2.0 * radius(at) <= height.min(width) as f32)).collect()
 }
 
 /// An array that must be overwritten.

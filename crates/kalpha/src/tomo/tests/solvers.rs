@@ -6,18 +6,23 @@ use super::*;
 use crate::testing::{devices, distance, gpus, noise};
 use crate::{ErrorKind, Simulation};
 
-const SOLVERS: [Method; 5] = [Method::Sirt, Method::Sart, Method::Cgls, Method::Mlem, Method::Tv];
+pub(super) const SOLVERS: [Method; 5] = [Method::Sirt, Method::Sart, Method::Cgls, Method::Mlem, Method::Tv];
 
-fn with(method: Method) -> Algorithm {
+pub(super) fn with(method: Method) -> Algorithm {
     Algorithm::default().method(method)
 }
 
 /// The CPU's best path and the GPUs. The paths differ only in primitives, which have their own tests.
-fn each_kind_of_device() -> Vec<Device> {
+pub(super) fn each_kind_of_device() -> Vec<Device> {
     devices().into_iter().take(1).chain(gpus()).collect()
 }
 
-fn solve(device: &Device, geometry: &Geometry, algorithm: &Algorithm, data: &[f32]) -> (Vec<f32>, Solution) {
+pub(super) fn solve(
+    device: &Device,
+    geometry: &Geometry,
+    algorithm: &Algorithm,
+    data: &[f32],
+) -> (Vec<f32>, Solution) {
     let data = Array::from_slice(device, &geometry.projections_shape(), data).unwrap();
     let (mut volume, mut plan) =
         (poisoned(device, &geometry.volume_shape()), ReconPlan::new(device, geometry, algorithm).unwrap());
@@ -25,7 +30,7 @@ fn solve(device: &Device, geometry: &Geometry, algorithm: &Algorithm, data: &[f3
     (volume.to_vec().unwrap(), solution)
 }
 
-fn project(device: &Device, geometry: &Geometry, kind: ProjectorKind, volume: &[f32]) -> Vec<f32> {
+pub(super) fn project(device: &Device, geometry: &Geometry, kind: ProjectorKind, volume: &[f32]) -> Vec<f32> {
     let (volume, mut projections) = (
         Array::from_slice(device, &geometry.volume_shape(), volume).unwrap(),
         poisoned(device, &geometry.projections_shape()),
@@ -35,7 +40,7 @@ fn project(device: &Device, geometry: &Geometry, kind: ProjectorKind, volume: &[
 }
 
 /// The phantom's projections with Gaussian noise, as a share of their RMS.
-fn noisy(simulation: &Simulation, share: f32) -> Vec<f32> {
+pub(super) fn noisy(simulation: &Simulation, share: f32) -> Vec<f32> {
     let exact = simulation.line_integrals().unwrap();
     let rms = (exact.iter().map(|value| value * value).sum::<f32>() / exact.len() as f32).sqrt();
     exact
@@ -170,7 +175,7 @@ fn tv_in_slabs_has_no_seams() {
         let algorithm = with(Method::Tv).iterations(30).start(Start::Fbp).bounds(0.0, 1.0);
         let (whole, solution) = solve(&device, geometry, &algorithm, &data);
         for rows in [1, 4] {
-            let (slab, mut parked) = (geometry.part(0..20, rows), Parked::new(11));
+            let (slab, mut parked) = (geometry.part(0..20, rows), Parked::new(0..11));
             let mut plan = ReconPlan::new(&device, &slab, &algorithm).unwrap();
             let (mut views, mut volume) =
                 (poisoned(&device, &slab.projections_shape()), poisoned(&device, &slab.volume_shape()));
@@ -215,10 +220,7 @@ fn bounds_and_masks_hold_and_masked_rays_do_not_count() {
         .enumerate()
         .map(|(at, &value)| if is_sound(at / 96 * 48 + at % 48) { value } else { 99.0 })
         .collect();
-    let (rays, disc) = (
-        Mask::new([40, 48], &(0..40 * 48).map(is_sound).collect::<Vec<_>>()),
-        Mask::weights(Some(&Mask::disc()), [48; 2]).unwrap(),
-    );
+    let (rays, disc) = (Mask::new([40, 48], &(0..40 * 48).map(is_sound).collect::<Vec<_>>()), disc([48; 2]));
     for device in each_kind_of_device() {
         for (method, &kind) in
             SOLVERS.into_iter().flat_map(|method| ProjectorKind::ALL.iter().map(move |kind| (method, kind)))

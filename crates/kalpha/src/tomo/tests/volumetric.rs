@@ -345,6 +345,27 @@ fn the_adjoint_is_exact_on_random_geometries() {
 }
 
 #[test]
+fn every_path_of_the_cpu_backprojects_a_tall_volume_as_the_others_do() {
+    let angles = full_turn(7);
+    let tall = || cone(&angles, [150, 40]);
+    for geometry in [
+        tall(),
+        tall().detector_tilts(0.03, 0.1, 0.0),
+        tall().voxel_size(2.6),
+        tall().voxel_size(0.4).slices(150),
+        Geometry::parallel(&angles, [150, 40]).lamino(0.5),
+    ] {
+        check_adjoint(&geometry, DIRECT);
+        let projections = noise(7 * 150 * 40, 4);
+        let volumes: Vec<_> =
+            devices().iter().map(|device| reconstruct(device, &geometry, &fbp(), &projections)).collect();
+        for volume in &volumes {
+            assert!(distance(volume, &volumes[0]) < 1e-4, "{:?}", geometry.volume_shape());
+        }
+    }
+}
+
+#[test]
 fn the_explicit_matrices_are_transposes() {
     for (geometry, device) in (0..6)
         .flat_map(|seed| few_devices().into_iter().map(move |device| (random_geometry(seed, 6), device)))

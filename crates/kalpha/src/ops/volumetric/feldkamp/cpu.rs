@@ -69,7 +69,8 @@ pub(super) fn backproject(
     let layers = volume.host_mut()?[..slices.len() * height * width].chunks_mut(DEPTH * height * width);
     let mut strips = Vec::new();
     for (layer, slices) in layers.zip(cut(slices, DEPTH)) {
-        let of_layer = parts(layer.chunks_mut(height * width), SIDE * width).into_iter().zip(cut(0..height, SIDE));
+        let of_layer =
+            parts(layer.chunks_mut(height * width), SIDE * width).into_iter().zip(cut(0..height, SIDE));
         strips.extend(of_layer.map(|(voxels, lines)| (voxels, slices.clone(), lines)));
     }
     let fill_strip = |(mut voxels, slices, lines): (Vec<&mut [f32]>, Range<usize>, Range<usize>)| {
@@ -106,7 +107,8 @@ struct Tile {
 impl Tile {
     /// The box has these indices along z, y and x.
     fn new(rig: &Rig, indices: [&Range<usize>; 3]) -> Self {
-        let centred = |axis: usize| indices[axis].clone().map(move |at| (at as f64 - half(rig.shape[axis])) as f32);
+        let centred =
+            |axis: usize| indices[axis].clone().map(move |at| (at as f64 - half(rig.shape[axis])) as f32);
         let mut z: Vec<_> = centred(0).collect();
         let slice_count = z.len();
         z.resize(slice_count.next_multiple_of(MOST_LANES), z[slice_count - 1]);
@@ -171,7 +173,8 @@ impl<'a> Band<'a> {
     /// Adds all views to the `sums` of a tile, which are `[y, x, z]`.
     #[inline(always)]
     fn sum_views<S: Simd>(&self, simd: S, tile: &Tile, sums: &mut [f32]) {
-        for (view, (pose, values)) in self.poses.iter().zip(self.values.chunks(self.frame_length)).enumerate() {
+        for (view, (pose, values)) in self.poses.iter().zip(self.values.chunks(self.frame_length)).enumerate()
+        {
             if self.misses(view, tile) {
                 continue;
             }
@@ -207,7 +210,8 @@ impl<'a> Band<'a> {
                 let column = columns.before[line] as usize;
                 let weights = [near[line], far[line]];
                 for (sums, z) in sums.chunks_exact_mut(lanes).zip(heights.chunks_exact(lanes)) {
-                    let rows = self.rows.positions(simd, load(simd, z).mul_add(row_step[line], row_at_zero[line]));
+                    let rows =
+                        self.rows.positions(simd, load(simd, z).mul_add(row_step[line], row_at_zero[line]));
                     add_to(simd, sums, frame.along_line(simd, column, weights, rows));
                 }
             }

@@ -72,7 +72,9 @@ impl HtmlReport {
         let mut preview = locked(&self.preview);
         match quantisation.bits {
             8 => preview.add(first, bytes, |integer| value_of(integer.into())),
-            _ => preview.add(first, bytemuck::cast_slice::<_, u16>(bytes), |integer| value_of(integer.into())),
+            _ => {
+                preview.add(first, bytemuck::cast_slice::<_, u16>(bytes), |integer| value_of(integer.into()))
+            }
         }
     }
 

@@ -68,7 +68,9 @@ impl Preview {
                     middle_row: xs.clone().map(|x| mean([height / 2, x], [1, x_step])).collect(),
                     middle_column: ys.clone().map(|y| mean([y, width / 2], [y_step, 1])).collect(),
                     samples: sampled_places(slice.len(), number, MOST_SAMPLES / depth.div_ceil(z_step))
-.map(|place| value_of(slice[place])).filter(|value| value.is_finite()).collect(),
+                        .map(|place| value_of(slice[place]))
+                        .filter(|value| value.is_finite())
+                        .collect(),
                 };
                 self.excerpts.insert(number, excerpt);
             }

@@ -26,7 +26,8 @@ pub(super) struct Extent {
 impl Extent {
     /// The bricks of some `slices` and `lines` along y, one after another along x.
     pub fn along_x(rig: &Rig, slices: Range<usize>, lines: Range<usize>) -> impl Iterator<Item = Self> {
-        cut(0..rig.shape[2], SIDE).map(move |columns| Self { indices: [columns, lines.clone(), slices.clone()] })
+        cut(0..rig.shape[2], SIDE)
+            .map(move |columns| Self { indices: [columns, lines.clone(), slices.clone()] })
     }
 
     /// The axis that turns the index of a voxel along x, y or z into its position in the brick.
@@ -93,7 +94,9 @@ impl Brick {
         for y in 0..lines.len() {
             for (z, slice) in strip.iter_mut().enumerate() {
                 let voxels = &mut slice[y * width..][columns.clone()];
-                for (voxel, sum) in voxels.iter_mut().zip(self.values()[first_along_x(y, z)..].chunks(STRIDES[0])) {
+                for (voxel, sum) in
+                    voxels.iter_mut().zip(self.values()[first_along_x(y, z)..].chunks(STRIDES[0]))
+                {
                     *voxel = sum[0] + if is_added { *voxel } else { 0.0 };
                 }
             }

@@ -81,7 +81,10 @@ impl Fan {
             let moment = |of: DVec3| of[axis] * central[lead] - of[lead] * central[axis];
             let in_plane_0 = DVec2::new(moment(point), moment(down)) + direction(axis) * border(lead)
                 - direction(lead) * border(axis);
-            Bilinear { in_plane_0: (in_plane_0 * scale).as_vec2(), plane_step: (direction(axis) * scale).as_vec2() }
+            Bilinear {
+                in_plane_0: (in_plane_0 * scale).as_vec2(),
+                plane_step: (direction(axis) * scale).as_vec2(),
+            }
         };
         let [across, along] = PLANE_AXES[lead];
         let fan = Self {
@@ -155,11 +158,13 @@ impl Fan {
             let rays_a_voxel = height.y.recip();
             let reach = rays_a_voxel.abs();
             let taps = (2.0 * reach + 0.999_999) as i32 as usize;
-            let voxels = &mut brick.values_mut()[plane * STRIDES[self.lead] + line as usize * line_stride + 1..];
+            let voxels =
+                &mut brick.values_mut()[plane * STRIDES[self.lead] + line as usize * line_stride + 1..];
             let (one, next) = voxels.split_at_mut(line_stride);
             for level in self.levels::<S>(self.ends(height)) {
                 let above_first_ray = counting(simd, (level + 1) as i32 as f32) - height.x;
-                let first = first_taps.positions(simd, above_first_ray.mul_add(rays_a_voxel, 1.0 - reach)).before;
+                let first =
+                    first_taps.positions(simd, above_first_ray.mul_add(rays_a_voxel, 1.0 - reach)).before;
                 let indices = Indices::new(simd, first);
                 let mut distance = first.to_float::<Floats<S>>().mul_sub(height.y, above_first_ray);
                 let mut sum = Floats::<S>::splat(simd, 0.0);
@@ -196,7 +201,8 @@ impl Fan {
                 let z = counting(simd, (level + 1) as i32 as f32);
                 // A voxel's first ray is the first after the one that passes at this height.
                 let edge = (z - 1f32.copysign(rise)).max(heights[0]).min(heights[1]);
-                let at_edge = edge.mul_sub(self.advance.x, height.x) / edge.mul_add(-self.advance.y, height.y);
+                let at_edge =
+                    edge.mul_sub(self.advance.x, height.x) / edge.mul_add(-self.advance.y, height.y);
                 let first = first_taps.positions(simd, at_edge + 1.0).before;
                 let indices = Indices::new(simd, first);
                 let mut ray = first.to_float::<Floats<S>>();

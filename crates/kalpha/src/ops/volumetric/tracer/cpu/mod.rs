@@ -144,7 +144,10 @@ impl<'a> Tracing<'a> {
     /// A pixel's column and row from the detector's middle.
     #[inline(always)]
     fn centred(&self, column: usize, row: usize) -> [f32; 2] {
-        [(column as f64 - half(self.rig.detector[1])) as f32, (row as f64 - half(self.rig.detector[0])) as f32]
+        [
+            (column as f64 - half(self.rig.detector[1])) as f32,
+            (row as f64 - half(self.rig.detector[0])) as f32,
+        ]
     }
 
     /// The rays of one column, from a `row` on.
@@ -204,7 +207,8 @@ impl<'a> Tracing<'a> {
                     let is_leading = self.stage(simd, view, column, rows.clone(), pixels, &mut staged);
                     for lead in 0..3 {
                         if is_leading[lead] {
-                            let column = Column { view, column, rows: rows.clone(), lead, values: &staged[lead] };
+                            let column =
+                                Column { view, column, rows: rows.clone(), lead, values: &staged[lead] };
                             self.add_column(simd, column, extent, brick);
                         }
                     }
@@ -233,7 +237,9 @@ impl<'a> Tracing<'a> {
             let values = load(simd, &pixels[place..]) * rays.step_lengths(self.aspects);
             for lead in 0..3 {
                 is_leading[lead] |= rays.leads[lead].any_true();
-                rays.leads[lead].select(values, zero).store_slice(&mut staged[lead][MOST_TAPS + place..][..lanes]);
+                rays.leads[lead]
+                    .select(values, zero)
+                    .store_slice(&mut staged[lead][MOST_TAPS + place..][..lanes]);
             }
         }
         for values in staged {
@@ -246,7 +252,8 @@ impl<'a> Tracing<'a> {
     fn add_column<S: Simd>(&self, simd: S, column: Column, extent: &Extent, brick: &mut Brick) {
         let Column { view, column, rows, lead, values } = column;
         let first_pixel = self.centred(column, rows.start);
-        let fan = (lead < 2).then(|| Fan::new(&self.poses[view], first_pixel, rows.len(), lead, extent, self.middle));
+        let fan = (lead < 2)
+            .then(|| Fan::new(&self.poses[view], first_pixel, rows.len(), lead, extent, self.middle));
         match fan.flatten() {
             Some(fan) if self.is_upright => fan.add_upright(simd, values, brick),
             Some(fan) => fan.add_slanted(simd, values, brick),

@@ -108,7 +108,8 @@ pub(super) struct Way<S: Simd> {
 impl<S: Simd> Way<S> {
     #[inline(always)]
     fn crossings(&self, plane: usize, axis: usize) -> Positions<S> {
-        self.axes[axis].positions(self.simd, self.slopes[axis].mul_add(plane as i32 as f32, self.starts[axis]))
+        self.axes[axis]
+            .positions(self.simd, self.slopes[axis].mul_add(plane as i32 as f32, self.starts[axis]))
     }
 
     /// The place in a brick of a plane's first value.
@@ -126,11 +127,17 @@ impl<S: Simd> Way<S> {
         let mut sum = Floats::<S>::splat(simd, 0.0);
         if !self.is_shared || point_stride != 1 {
             for plane in self.planes.clone() {
-                sum += grid(plane).anywhere(simd, self.crossings(plane, 0), self.crossings(plane, 1), point_stride);
+                sum += grid(plane).anywhere(
+                    simd,
+                    self.crossings(plane, 0),
+                    self.crossings(plane, 1),
+                    point_stride,
+                );
             }
         } else if is_upright {
             for plane in self.planes.clone() {
-                let (line, share) = self.axes[0].position(self.slopes[0][0] * plane as i32 as f32 + self.starts[0][0]);
+                let (line, share) =
+                    self.axes[0].position(self.slopes[0][0] * plane as i32 as f32 + self.starts[0][0]);
                 sum += grid(plane).along_line(simd, line, [1.0 - share, share], self.crossings(plane, 1));
             }
         } else {
@@ -151,7 +158,12 @@ impl<S: Simd> Way<S> {
             let points = self.crossings(plane, 1);
             let next = values * lines.share;
             let one = values - next;
-            let terms = [one - one * points.share, one * points.share, next - next * points.share, next * points.share];
+            let terms = [
+                one - one * points.share,
+                one * points.share,
+                next - next * points.share,
+                next * points.share,
+            ];
             let firsts = lines.before * line_stride as i32 + points.before * point_stride as i32;
             let voxels = &mut brick.values_mut()[self.start_of(plane)..];
             for lane in 0..lane_count::<S>() {

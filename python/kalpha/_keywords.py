@@ -1,5 +1,6 @@
 """The keywords that several functions share, and how they reach the native half."""
 
+import base64
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -72,8 +73,7 @@ class ReconKeywords(CorrectionKeywords, SweepKeywords, OutputGroup, total=False)
 
 def check(function: str, given: Mapping[str, object], allowed: Any) -> None:
     """Raises what Python would for a keyword that is not in the TypedDict."""
-    import base64
-import difflib
+    import difflib
 
     for name in given.keys() - allowed.__annotations__.keys():
         hint = "".join(
@@ -163,7 +163,9 @@ def with_plain_method(given: Mapping[str, Any]) -> dict[str, Any]:
         if values.ndim > 2 and values.size == np.prod(values.shape[-2:]):
             values = values.reshape(values.shape[-2:])
         if values.ndim not in (2, 3) or np.isnan(values).any():
-            raise ArgumentError(f"{name} must have two or three axes and no NaN, and has the shape {values.shape}")
+            raise ArgumentError(
+                f"{name} must have two or three axes and no NaN, and has the shape {values.shape}"
+            )
         if name == "ray_weights":
             text = base64.b64encode(values.astype("<f4").tobytes())
         else:

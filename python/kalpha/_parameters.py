@@ -97,6 +97,7 @@ class MethodGroup(TypedDict, total=False):
     bounds: tuple[float | None, float | None] | None
     mask: Array
     ray_mask: Array
+    ray_weights: Array
     subsets: int | None
     tv_weight: float | None
 
@@ -107,6 +108,7 @@ class OutputGroup(TypedDict, total=False):
     post: str | None
     bits: int | None
     range: tuple[float, float] | None
+    compress: bool
     report: Path | None
 
 
@@ -122,5 +124,6 @@ FILE_KEYWORDS = (
     "scratch",
     "mask",
     "ray_mask",
+    "ray_weights",
     "report",
 )

@@ -14,7 +14,15 @@ from ._arrays import Array, Described, Home, describe, describe_real
 from ._devices import Device, DeviceLike, resolve
 from ._errors import ArgumentError, warn
 from ._geometry import Geometry
-from ._keywords import ARRAYS_OF_METHODS, MethodKeywords, check, encode, is_path, with_copies, with_plain_method
+from ._keywords import (
+    ARRAYS_OF_METHODS,
+    MethodKeywords,
+    check,
+    encode,
+    is_path,
+    with_copies,
+    with_plain_method,
+)
 from ._naming import public
 from ._progress import Watcher, relay
 from ._types import Path

@@ -105,6 +105,17 @@ impl BallScan {
         (0..rows * columns).map(chord).collect()
     }
 
+    /// The true values of one slice. A voxel at the surface has the share of it that the ball fills.
+    pub fn slice(&self, number: usize) -> Vec<f32> {
+        let [_, rows, columns] = self.shape;
+        let from_middle = |at: usize, count: usize| at as f32 - (count - 1) as f32 / 2.0;
+        let z = from_middle(number, rows) - (HEIGHT * self.shorter_side()) as f32;
+        let radius = self.diameter() as f32 / 2.0;
+        let value = |y: f32, x: f32| (radius + 0.5 - (x * x + y * y + z * z).sqrt()).clamp(0.0, 1.0);
+        let places = || (0..columns).map(|at| from_middle(at, columns));
+        places().flat_map(|y| places().map(move |x| value(y, x))).collect()
+    }
+
     /// The slice through the ball's middle.
     pub fn middle_slice(&self) -> usize {
         self.shape[1] / 2 + (HEIGHT * self.shorter_side()) as usize

@@ -60,6 +60,11 @@ pub(super) fn run(setup: &Setup, workload: &str, scan: &BallScan) -> Result<Vec<
     measure("fdk", error, &mut || plan.run(&projections, &mut volume))?;
     drop(plan);
 
+    for slice in 0..rows {
+        let place = volume.layout().slice(0, slice..slice + 1)?;
+        volume.upload_part(&place, &scan.slice(slice), &Layout::contiguous(place.shape()))?;
+    }
+
     let mut projector = Projector::new(device, &geometry, ProjectorKind::Direct)?;
     let mut back = Array::zeros(device, volume.shape())?;
     let mut projected = Array::zeros(device, &shape)?;

@@ -12,6 +12,7 @@ mod sharpness;
 mod tests;
 pub(crate) mod tilt;
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use crate::error::{Result, error};
@@ -298,19 +299,25 @@ fn resample(line: &[f32], [first, deviation]: [f64; 2], step: usize, out: &mut [
         .collect();
     let start = whole as isize - reach;
     let total = taps.iter().sum::<f32>();
-    // One phase of the steps at a time, so that the inner loop runs along memory.
+    let phase_length = out.len() + taps.len().div_ceil(step);
+    let end = start + (phase_length * step) as isize;
+    let within = |column: isize| column.clamp(0, line.len() as isize) as usize;
+    let mut extended = vec![line[0]; (end.min(0) - start).max(0) as usize];
+    extended.extend_from_slice(&line[within(start)..within(end)]);
+    extended.resize(phase_length * step, line[line.len() - 1]);
+
+    // One phase of the steps at a time, so that the inner loop runs along memory. All instruction sets give the same bits.
     out.fill(0.0);
-    let mut phase = vec![0.0; out.len() + taps.len().div_ceil(step)];
-    for offset in 0..step {
-        for (place, value) in phase.iter_mut().enumerate() {
-            *value = line
-                [(start + (place * step + offset) as isize).clamp(0, line.len() as isize - 1) as usize]
-                / total;
+    let mut phase = vec![0.0; phase_length];
+    dispatch!(Level::new(), _ => {
+        extended.iter_mut().for_each(|value| *value /= total);
+        for offset in 0..step {
+            phase.iter_mut().zip(extended.chunks_exact(step)).for_each(|(value, run)| *value = run[offset]);
+            for (skipped, tap) in taps.iter().skip(offset).step_by(step).enumerate() {
+                out.iter_mut().zip(&phase[skipped..]).for_each(|(out, value)| *out += tap * value);
+            }
         }
-        for (skipped, tap) in taps.iter().skip(offset).step_by(step).enumerate() {
-            out.iter_mut().zip(&phase[skipped..]).for_each(|(out, value)| *out += tap * value);
-        }
-    }
+    });
 }
 
 /// The least of some even samples, by a parabola through the five around it: its place, height and second derivative.

@@ -149,6 +149,21 @@ class Identity(unittest.TestCase):
                 self.assertFalse(np.array_equal(first_volume, second_volume), "the case changes nothing")
                 self.assertNotEqual(first_identity, second_identity)
 
+    def test_unfinished_work_is_either_compressed_or_not(self):
+        write_inputs()
+        kalpha("recon scan.h5 --center 11.5 --shard 0/2 -o half.zarr")
+        summary = kalpha("recon scan.h5 --center 11.5 --shard 1/2 --compress -o half.zarr")
+        self.assertIn("compress was unset", summary["error"])
+
+    def test_masks_and_weights_in_3d_follow_the_rows_of_the_scan(self):
+        write_inputs()
+        np.save("voxels.npy", np.random.default_rng(2).random((37, 24, 24)) < 0.8)
+        for method in ["sart", "cgls"]:
+            flags = f"--method {method} --iterations 2 --mask voxels.npy --ray-weights weights.npy"
+            whole = outcome("rows", flags, None)[0]
+            np.testing.assert_array_equal(whole != 0, np.load("voxels.npy"))
+            np.testing.assert_allclose(outcome("rows", flags, "21:24")[0], whole[21:24], atol=1e-6)
+
     def test_the_other_flags_change_no_voxel(self):
         write_inputs()
         Path("frames").mkdir()

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 import unittest
 from html.parser import HTMLParser
 from pathlib import Path
@@ -86,6 +87,38 @@ class Outputs(unittest.TestCase):
         np.testing.assert_array_equal(read("out.zarr"), np.load("out.npy"))
         Path("out.zarr/0/c/1/0/1").unlink()
         self.assertIn("cannot be read", run("calc v out.zarr --force -o read.npy", status=1)[0]["error"])
+
+    def test_compressed_outputs_have_the_same_values_and_levels_also_from_shards(self):
+        flags = "--rows 2:13 --bits 16 --range -1:1"
+        recon(f"{flags} -o loose.zarr")
+        loose = zarr.open_group("loose.zarr", mode="r")
+        for steps in [[""], ["--shard 1/2", "--shard 0/2", "--finish"]]:
+            shutil.rmtree("packed.zarr", ignore_errors=True)
+            Path("packed.h5").unlink(missing_ok=True)
+            for step in steps:
+                for name in ["packed.zarr", "packed.h5"]:
+                    recon(f"{flags} --compress {step} -o {name}")
+            packed = zarr.open_group("packed.zarr", mode="r")
+            Image.from_zarr(packed)
+            for level in "012":
+                np.testing.assert_array_equal(packed[level][...], loose[level][...])
+            with h5py.File("packed.h5") as file:
+                data = file["entry/data/data"]
+                np.testing.assert_array_equal(data[...], loose["0"][...])
+                self.assertLess(data.id.get_storage_size(), 0.9 * data.nbytes)
+            self.assertLess(packed["0"].nbytes_stored(), 0.9 * packed["0"].nbytes)
+        np.testing.assert_array_equal(read("packed.zarr"), read("packed.h5"))
+        refusal = run("recon scan.h5 --center 70 --compress -o packed.tif", status=2)[0]["error"]
+        self.assertIn("is for .zarr and .h5", refusal)
+
+    @unittest.skipUnless(Path("/dev/shm").is_dir(), "there is no RAM disk")
+    def test_large_slabs_reach_one_file_of_a_ram_disk(self):
+        flags = "--rows 2:13 --size 450"
+        recon(f"{flags} -o wide.npy")
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+            for name in ["wide.npy", "wide.tif", "wide.h5"]:
+                recon(f"{flags} -o {folder}/{name}")
+                np.testing.assert_array_equal(read(f"{folder}/{name}"), np.load("wide.npy"))
 
     def test_zarr_of_both_versions_is_read(self):
         for options in [

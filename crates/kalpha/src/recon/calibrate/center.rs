@@ -188,6 +188,8 @@ impl CenterSearch {
         let mut attenuation = Array::zeros(host, &[views, 1, columns])?;
         let mut corrector = SlabCorrector::new(plain, host, 1)?;
         let mut sinogram = zeroed_vec::<f32>(views * columns)?;
+        // A fresh page that is read before it is written is replaced twice, and the second time interrupts every core.
+        sinogram.par_chunks_mut(columns).for_each(|line| line.fill(0.0));
         for raw_row in widened(&(row..row + 1), self.halo, lit) {
             let taps = self.taps(row, raw_row, lit, columns);
             if taps.is_empty() {

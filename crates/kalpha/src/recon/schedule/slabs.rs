@@ -12,7 +12,7 @@ use crate::ops::batches_for;
 use crate::recon::correct::Stage;
 use crate::recon::setup::{PlanDomain, Setup};
 use crate::tomo::{Blocks, Portion, halvings};
-use crate::{Device, Geometry, Method, Result};
+use crate::{Device, DeviceId, Geometry, Method, Result};
 
 /// Larger slabs compute hardly faster, and take longer to fill and drain the pipeline.
 const MOST_ROWS: usize = 16;
@@ -133,8 +133,9 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
     let device = &devices[0];
     let suits_all =
         |batch: &usize| devices.iter().all(|device| batches_for(device, usize::MAX).any(|own| own == *batch));
-    let batches: Vec<_> =
-        batches_for(device, setup.source_rows.len().min(most_rows(setup))).filter(suits_all).collect();
+    let batches: Vec<_> = batches_for(device, setup.source_rows.len().min(most_rows(setup, device)))
+        .filter(suits_all)
+        .collect();
     let sizes = sizes(setup, device, &batches);
     let blocks = match setup.domain(&setup.binning.all_rows()) {
         Some(domain) => blocks(setup, &domain.geometry, device),
@@ -163,11 +164,18 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
     choices
 }
 
-fn most_rows(setup: &Setup) -> usize {
+/// Whether the pinned memory of a slab takes longer to get than the Fourier method takes over many slabs.
+fn has_costly_buffers(setup: &Setup, device: &Device) -> bool {
+    let is_opencl = matches!(device.id(), DeviceId::OpenCl { .. });
+    is_opencl && !device.shares_host_memory() && setup.method.method == Method::Fourier
+}
+
+fn most_rows(setup: &Setup, device: &Device) -> usize {
     match setup.method.method {
         _ if setup.row_map.is_some() => MOST_ROWS,
         // Touching fresh memory takes as long as this method's pass through it, so a short scan takes less.
         Method::Fourier if setup.slices.len() < 4 * MOST_ROWS => MOST_ROWS / 2,
+        Method::Fourier if has_costly_buffers(setup, device) => MOST_ROWS / 2,
         Method::Fourier | Method::Fbp => MOST_ROWS,
         _ => MOST_SOLVED_ROWS,
     }
@@ -186,7 +194,8 @@ fn sizes(setup: &Setup, device: &Device, batches: &[usize]) -> Vec<Slabs> {
         return all_at_once.chain(batches.iter().map(|&batch| slabs(batch, 1))).collect();
     }
     // One buffer is filled while one is worked on, and a third is copied if there is a bus to cross.
-    let most_buffers = if device.shares_host_memory() || setup.is_iterative() { 2 } else { 3 };
+    let needs_no_third = device.shares_host_memory() || setup.is_iterative();
+    let most_buffers = if needs_no_third || has_costly_buffers(setup, device) { 2 } else { 3 };
     let overlapped =
         batches.iter().flat_map(|&batch| (2..=most_buffers).rev().map(move |buffers| slabs(batch, buffers)));
     let smallest = slabs(batches.last().copied().unwrap_or_default(), 1);

@@ -38,8 +38,9 @@ fn tv_stops_soon_and_close_to_where_it_would_end() {
         for device in each_kind_of_device() {
             let (volume, solution) = solve(&device, &geometry, &with(Method::Tv), &data);
             let case = format!("{device:?}, {:?}", geometry.projections_shape());
-            assert!(solution.residuals.len() <= 40, "{case}: {} iterations", solution.residuals.len());
-            assert!(distance(&volume, &converged) < 0.02, "{case}: {}", distance(&volume, &converged));
+            assert!(solution.residuals.len() <= 60, "{case}: {} iterations", solution.residuals.len());
+            let [error, least] = [&volume, &converged].map(|volume| distance(volume, &truth));
+            assert!(error < 1.2 * least, "{case}: {error} against {least}");
             assert!(distance(&volume, &truth) < unsmoothed / 2.0, "{case}: {}", distance(&volume, &truth));
         }
     }

@@ -16,6 +16,9 @@ const OUTER_SHARE: f64 = 0.2;
 /// How fast the logarithm of the variance must grow with the attenuation, for the noise to be that of photons. It is 1 for
 /// photons alone, and 2 for a detector's own noise alone.
 const PHOTON_GROWTH: std::ops::Range<f64> = 0.4..3.0;
+/// The least share of the bends whose sign is not that of the next, if they are noise. White noise has 73%, and the
+/// curvature of a sample has nearly none.
+const LEAST_ALTERNATING: f64 = 0.3;
 
 /// Three neighbouring rays.
 #[derive(Clone, Copy)]
@@ -24,6 +27,8 @@ struct Triple {
     level: f32,
     /// The size of their second difference.
     bend: f32,
+    /// Whether the second difference one column further has the other sign.
+    alternates: bool,
 }
 
 #[derive(Default)]
@@ -42,10 +47,14 @@ impl NoiseSample {
     pub fn add(&mut self, sinogram: &[f32], ray_weights: &[f32], columns: usize) {
         let views = sinogram.chunks(columns).zip(ray_weights.chunks(columns));
         for (values, weights) in views.step_by(sinogram.len().div_ceil(RAYS_IN_SAMPLE)) {
-            for (&[before, own, after], weights) in values.array_windows().zip(weights.windows(3)) {
+            for (&[before, own, after, next], weights) in values.array_windows().zip(weights.windows(4)) {
                 if !weights.contains(&0.0) && ![before, own, after].contains(&0.0) && before != own {
-                    let bend = (before - 2.0 * own + after).abs();
-                    self.triples.push(Triple { level: (before + own + after) / 3.0, bend });
+                    let bend = before - 2.0 * own + after;
+                    self.triples.push(Triple {
+                        level: (before + own + after) / 3.0,
+                        bend: bend.abs(),
+                        alternates: (bend < 0.0) != (own - 2.0 * after + next < 0.0),
+                    });
                 }
             }
         }
@@ -87,15 +96,20 @@ impl NoiseSample {
         // A small sample has fewer dark rays than that share.
         let darkest_start =
             quantile(&mut levels, 1.0 - OUTER_SHARE).max(typical.min(quantile(&mut levels, 0.999)));
-        let middle_of = |is_chosen: &dyn Fn(f32) -> bool| {
-            let chosen = self.triples.iter().filter(|triple| is_chosen(triple.level));
-            let (mut levels, mut bends): (Vec<_>, Vec<_>) =
-                chosen.map(|triple| (triple.level, triple.bend)).unzip();
-            Triple { level: median(&mut levels), bend: median(&mut bends) }
-        };
-        let bright = middle_of(&|level| level <= brightest_end);
-        let dark = middle_of(&|level| level >= darkest_start);
+        let bright = self.group(|level| level <= brightest_end);
+        let dark = self.group(|level| level >= darkest_start);
         let growth = 2.0 * (dark.bend / bright.bend).ln() / (dark.level - bright.level);
-        PHOTON_GROWTH.contains(&growth.into())
+        bright.alternates && dark.alternates && PHOTON_GROWTH.contains(&growth.into())
+    }
+
+    /// What is typical of the rays whose level is chosen. There must be some.
+    fn group(&self, is_chosen: impl Fn(f32) -> bool) -> Triple {
+        let chosen = || self.triples.iter().filter(|triple| is_chosen(triple.level));
+        let alternating = chosen().filter(|triple| triple.alternates).count();
+        Triple {
+            level: median(&mut chosen().map(|triple| triple.level).collect::<Vec<_>>()),
+            bend: median(&mut chosen().map(|triple| triple.bend).collect::<Vec<_>>()),
+            alternates: alternating as f64 >= LEAST_ALTERNATING * chosen().count() as f64,
+        }
     }
 }

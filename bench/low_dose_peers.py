@@ -8,10 +8,9 @@ import sys
 import time
 from collections.abc import Callable
 
+import kalpha
 import mbirtorch
 import numpy as np
-
-import kalpha
 
 ROD_SHARE = 0.45
 VOXELS_PER_PORE = 20_000

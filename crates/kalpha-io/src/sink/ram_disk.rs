@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, IoSlice};
 use std::os::unix::fs::FileExt;
 
-use memmap2::MmapOptions;
+use memmap2::{Advice, MmapOptions};
 use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
 use nix::sys::uio::{RemoteIoVec, process_vm_writev};
 use nix::unistd::Pid;
@@ -32,6 +32,8 @@ pub(super) fn write_at(file: &File, at: u64, bytes: &[u8]) -> io::Result<()> {
     bytes.par_chunks(PIECE).enumerate().try_for_each(|(number, piece)| {
         let start = number * PIECE;
         let copied = pages.as_ref().map_or(0, |pages| {
+            // Getting all pages at once is a little faster. The copy gets any that are missing.
+            let _ = pages.advise_range(Advice::PopulateWrite, start, piece.len());
             let target = RemoteIoVec { base: pages.as_mut_ptr() as usize + start, len: piece.len() };
             process_vm_writev(Pid::this(), &[IoSlice::new(piece)], &[target]).unwrap_or(0)
         });

@@ -31,6 +31,8 @@ use crate::{Array, Geometry, Iteration, Layout, Result};
 
 /// The scale of the default λ, against the noise of the data.
 const WEIGHT_PER_NOISE: f64 = 1.5;
+/// The share of that λ which is enough where all noise is that of photons, since the noisiest rays then count less.
+const SHARE_WITH_PHOTONS: f64 = 0.75;
 /// The number of rows whose noise sets the default weight.
 const SAMPLED_ROWS: usize = 8;
 
@@ -213,8 +215,10 @@ impl Tv {
         let given = solving.ray_weights.as_ref().map(|weights| weights.scale()).unwrap_or_default();
         let rms = (tally.data / self.ray_count * given.largest / given.mean).sqrt();
         let noise = self.noise_sample.noise(rms, solving.ray_weights.is_none() && solving.ray_mask.is_none());
+        let share = 1.0 - (1.0 - SHARE_WITH_PHOTONS) * f64::from(noise.photons.share);
         // The default λ grows with the root of the number of views, as the backprojection of noise does.
-        let usual = WEIGHT_PER_NOISE * noise.deviation * self.conditioning.voxel_sum.sqrt() * given.mean;
+        let usual =
+            share * WEIGHT_PER_NOISE * noise.deviation * self.conditioning.voxel_sum.sqrt() * given.mean;
         // Rounding to few digits lets a user who passes the reported weight get the same result.
         let reported = solving.tv_weight.unwrap_or_else(|| format!("{usual:.3e}").parse().unwrap_or(usual));
         tally.tv_weight = Some(reported);

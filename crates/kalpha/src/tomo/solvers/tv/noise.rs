@@ -10,7 +10,7 @@ const MEDIAN_BEND: f64 = 0.6745 * 2.4495;
 /// What counts as noise in data that have none, as a share of their RMS: no grid of voxels fits them exactly.
 const LEAST_NOISE: f64 = 0.004;
 /// About how many rays are taken from one sinogram.
-const RAYS_IN_SAMPLE: usize = 1 << 16;
+const RAYS_IN_SAMPLE: usize = 1 << 14;
 /// The share of the rays that stands for the brightest, and as much for the darkest.
 const OUTER_SHARE: f64 = 0.2;
 /// How fast the logarithm of the variance must grow with the attenuation, for the noise to be that of photons. It is 1 for

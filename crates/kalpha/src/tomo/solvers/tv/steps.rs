@@ -25,7 +25,7 @@ const GRADIENT_NORM: f64 = 12.0;
 const SHARES_WITH_RAMP: [f64; 2] = [0.9, 0.15];
 const SHARES_WITHOUT_RAMP: [f64; 2] = [0.3, 0.69];
 /// The first τ, times the weight of all rays in a voxel, for a sample whose values are as large as λ over that weight.
-const FIRST_STEP: f64 = 0.22;
+const FIRST_STEP: f64 = 0.26;
 /// The least and the greatest that it can be for other samples.
 const FIRST_STEP_RANGE: [f64; 2] = [0.1, 0.7];
 /// τ falls as one over the iteration's number, to half in this many iterations.
@@ -36,7 +36,7 @@ const LAST_STEP_SHARE: f64 = 0.05;
 const STEP_WITHOUT_RAMP: f64 = 0.35;
 /// The way that the voxels have left is about the RMS of their last step, times the number of iterations so far. The solver
 /// has converged when that is below both these shares: of λ over the weight of all rays in a voxel, and of the sample's values.
-const CONVERGED_SHARES: [f64; 2] = [0.03, 0.04];
+const CONVERGED_SHARES: [f64; 2] = [0.04, 0.06];
 /// Without a ramp steps are shorter, so convergence asks for this share of that.
 const STRICTER_WITHOUT_RAMP: f64 = 0.1;
 /// A way below this share of the sample's values is rounding.

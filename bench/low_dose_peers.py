@@ -28,7 +28,7 @@ def porous_rod(columns: int, rows: int) -> np.ndarray:
         box = tuple(slice(max(int(at - pore_radius - 1), 0), int(at + pore_radius + 2)) for at in middle)
         offsets = np.indices(solid[box].shape).T + [part.start for part in box] - middle
         solid[box] *= np.clip(np.linalg.norm(offsets, axis=-1).T - pore_radius + 0.5, 0, 1)
-    return solid / np.float32(radius)
+    return np.asarray(solid / radius, np.float32)
 
 
 def least_error(volume: np.ndarray, truth: np.ndarray) -> float:

@@ -58,6 +58,10 @@ class Report:
     """A solver's ``|Ax - p| / |p|`` after each iteration."""
     tv_weight: float | None = field(repr=False)
     """The weight that TV used."""
+    photon_weights: bool = field(repr=False)
+    """Whether TV weighed the rays by their photons."""
+    unconverged: bool = field(repr=False)
+    """Whether TV was to stop when it had converged, and ran out of iterations before that."""
     voxel_size: tuple[float, float, float] | None = field(repr=False)
     """The sides of a voxel along z, y and x, in metres."""
     range: tuple[float, float] | None = field(repr=False)
@@ -85,7 +89,9 @@ def _found_center(told: dict[str, Any]) -> Center | None:
 
 def _report(text: str, devices: Sequence[Device]) -> Report:
     """Makes a `Report` from the JSON of the native half, and raises its warnings."""
-    told = {"residuals": [], "tv_weight": None} | json.loads(text)
+    told = {"residuals": [], "tv_weight": None, "photon_weights": False, "unconverged": False} | json.loads(
+        text
+    )
     told |= {name: tuple(told[name]) for name in ("shape", "range", "voxel_size") if told[name]}
     told["rows"] = range(*told["rows"])
     told["found_center"] = _found_center(told)

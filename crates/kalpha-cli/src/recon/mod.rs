@@ -29,7 +29,7 @@ use crate::flags::{Flags, Inputs, Takes};
   kalpha recon scan.h5 --zingers --rings vo --delta-beta 100 --bits 16 -o volume.zarr --report scan.html
   kalpha recon scans/*.h5 --config settings.toml -o 'volumes/{name}.h5'
   kalpha recon frames/ --angles 0:180:inclusive --center 1023.5 -o volume.h5
-  kalpha recon scan.h5 --center 1023.5 --method tv --projector fourier --start fbp -o slices
+  kalpha recon scan.h5 --center 1023.5 --method tv -o slices
   kalpha recon fan.npy --data attenuation --sinograms --angles 0:360 --center 279.5 \\
     --beam fan --source-axis 410mm --source-detector 550mm --pixel-size 200um -o slice.tif
   kalpha recon cone.h5 --beam cone --source-axis 100mm --source-detector 600mm --pixel-size 100um -o slices

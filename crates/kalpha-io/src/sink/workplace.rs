@@ -27,8 +27,18 @@ const PUBLISHING: &str = "publishing";
 /// The starts of the temporary names that the record has at first, and that NFS gives a removed file which is still open.
 const TEMPORARY: [&str; 2] = [".tmp", ".nfs"];
 /// What the formats keep in a workplace. A name that ends in `-` is followed by a number.
-const CONTENTS: [&str; 9] =
-    ["whole", "whole.partial", "report", "report.partial", "levels", "replaced", "parts", "start-", "spool-"];
+const CONTENTS: [&str; 10] = [
+    "chunks-",
+    "whole",
+    "whole.partial",
+    "report",
+    "report.partial",
+    "levels",
+    "replaced",
+    "parts",
+    "start-",
+    "spool-",
+];
 
 /// A workplace that this process has claimed. When dropped, the folder is removed, unless it holds work that can be
 /// resumed, or others may be at work in it.

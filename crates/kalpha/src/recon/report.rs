@@ -40,6 +40,8 @@ pub struct Report {
     pub tv_weight: Option<f64>,
     /// Whether TV weighed the rays by their photons.
     pub has_photon_weights: bool,
+    /// Whether TV was to stop when it had converged, and ran out of iterations before that.
+    pub is_unconverged: bool,
     /// The sides of a voxel along z, y and x, in metres, if the pixel size is known.
     pub voxel_size: Option<[f64; 3]>,
     /// The values of the least and the greatest integer, if integers were written.
@@ -110,6 +112,7 @@ impl Report {
             residuals: Vec::new(),
             tv_weight: None,
             has_photon_weights: false,
+            is_unconverged: false,
             voxel_size: setup.voxel_size(),
             range: quantisation.map(|integers| integers.range),
             slab_rows: 0,
@@ -153,6 +156,7 @@ impl Report {
             residuals: solution.residuals,
             tv_weight: solution.tv_weight,
             has_photon_weights: solution.has_photon_weights,
+            is_unconverged: solution.is_unconverged,
             slab_rows: plan.slabs.rows,
             repaired_pixels: repairs.repaired_pixels([views, columns]),
             zingers: repairs.zingers,
@@ -204,6 +208,7 @@ impl Report {
             all["residuals"] = self.residuals.clone().into();
             all["tv_weight"] = self.tv_weight.into();
             all["photon_weights"] = self.has_photon_weights.into();
+            all["unconverged"] = self.is_unconverged.into();
         }
         all
     }

@@ -165,7 +165,7 @@ impl Algorithm {
             Ok(())
         };
         if !is_filtered {
-            let users = "fourier and fbp, and for --start fbp";
+            let users = "fourier and fbp, and for a solver that starts from fbp";
             refuse("--filter", self.filter.is_some(), users)?;
             refuse("--pad", self.padding.is_some(), users)?;
         }
@@ -250,6 +250,13 @@ impl Algorithm {
     fn check_masks(&self) -> Result<()> {
         if self.ray_mask.as_ref().is_some_and(Mask::is_disc) {
             return Err(error!(Argument, "--ray-mask cannot be a disc. Give an array of [view, column]"));
+        }
+        if self.start == Some(Start::Fbp) && self.ray_weights.as_ref().is_some_and(RayWeights::leave_rays_out)
+        {
+            return Err(error!(
+                Argument,
+                "--start fbp would take the rays whose --ray-weights are 0. Start from zero"
+            ));
         }
         if self.ray_mask.is_some() && self.start == Some(Start::Fbp) {
             return Err(error!(

@@ -1,4 +1,4 @@
-//! Which voxels or rays a solver uses, and how much each ray counts.
+//! Which voxels or rays a solver uses.
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,25 +22,23 @@ impl Elements {
 /// A number for each voxel or ray. With two axes, it holds for every slice or row.
 #[derive(Clone, PartialEq)]
 pub(super) struct Table<T> {
-    shape: Vec<usize>,
-    values: Arc<[T]>,
+    pub shape: Vec<usize>,
+    pub values: Arc<[T]>,
 }
 
 impl<T: Copy + Into<f32>> Table<T> {
-    fn is_3d(&self) -> bool {
+    pub fn is_3d(&self) -> bool {
         self.shape.len() == 3
     }
 
-    /// Refuses a table that does not suit an array of the `needed` shape. Its count of slices or rows is compared only if
-    /// `needed` has them all. `flag` names the table in the message.
-    fn check(&self, flag: &str, elements: Elements, mut needed: [usize; 3], is_whole: bool) -> Result<()> {
+    /// Refuses a table that does not suit an array of the `needed` shape. A table in 3D is compared only with an array that
+    /// `is_whole`. `flag` names the table in the message.
+    pub fn check(&self, flag: &str, elements: Elements, needed: [usize; 3], is_whole: bool) -> Result<()> {
         let Self { shape, values } = self;
         let axis = elements.slice_axis();
         let plane = [needed[1 - axis], needed[2]];
-        if self.is_3d() && !is_whole {
-            needed[axis] = shape[axis];
-        }
-        if (shape[..] != needed && shape[..] != plane) || values.len() != shape.iter().product::<usize>() {
+        let is_suitable = if self.is_3d() { !is_whole || shape[..] == needed } else { shape[..] == plane };
+        if !is_suitable || values.len() != shape.iter().product::<usize>() {
             let needed = if self.is_3d() { &needed[..] } else { &plane };
             let count = values.len();
             return Err(error!(
@@ -57,20 +55,14 @@ impl<T: Copy + Into<f32>> Table<T> {
         Ok(())
     }
 
-    /// Multiplies the `weights` of a `part` by the table's numbers and by `factor`. Beyond the table they become 0.
-    fn weigh(&self, weights: &mut [f32], part: Part, factor: f32) {
+    /// Multiplies the `weights` of a `part` by the table's numbers and by `factor`. Beyond the table, its end slices go on.
+    pub fn weigh(&self, weights: &mut [f32], part: Part, factor: f32) {
         let [_, inner, length] = part.shape;
         let axis = part.elements.slice_axis();
         for (number, weights) in weights.chunks_mut(length).enumerate() {
             let mut place = [number / inner, number % inner];
             let line = if self.is_3d() {
-                let slice =
-                    place[axis].checked_add_signed(part.first).filter(|&slice| slice < self.shape[axis]);
-                let Some(slice) = slice else {
-                    weights.fill(0.0);
-                    continue;
-                };
-                place[axis] = slice;
+                place[axis] = place[axis].saturating_add_signed(part.first).min(self.shape[axis] - 1);
                 place[0] * self.shape[1] + place[1]
             } else {
                 place[1 - axis]
@@ -83,7 +75,7 @@ impl<T: Copy + Into<f32>> Table<T> {
 }
 
 impl<T> Table<T> {
-    fn sides(&self) -> String {
+    pub fn sides(&self) -> String {
         self.shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ")
     }
 }
@@ -144,8 +136,8 @@ impl Mask {
         self.table().map_or(0, |table| table.values.len())
     }
 
-    /// Refuses a mask that selects nothing, or that does not suit an array of the `needed` shape. Its count of slices or
-    /// rows is compared only if that array `is_whole`. `flag` names the mask in the message.
+    /// Refuses a mask that selects nothing, or that does not suit an array of the `needed` shape. A mask in 3D is
+    /// compared only with an array that `is_whole`. `flag` names the mask in the message.
     pub(super) fn check(
         &self,
         flag: &str,
@@ -177,90 +169,5 @@ impl fmt::Debug for Mask {
         let count = table.values.iter().filter(|&&is_used| is_used).count();
         let sum = kalpha_io::checksum(bytemuck::cast_slice(&table.values));
         write!(out, "{count} of {}, checksum {sum:08x}", table.sides())
-    }
-}
-
-/// The weight w of each ray in a solver's misfit, Σ w (Ax - p)². One over a ray's variance is the best, and its count of
-/// photons is in proportion to that.
-#[derive(Clone, PartialEq)]
-pub struct RayWeights {
-    /// Without a table, all rays have the weight 1.
-    table: Option<Table<f32>>,
-    scale: WeightScale,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct WeightScale {
-    pub largest: f64,
-    /// The mean of the weights that are not 0.
-    pub mean: f64,
-}
-
-impl Default for WeightScale {
-    fn default() -> Self {
-        Self { largest: 1.0, mean: 1.0 }
-    }
-}
-
-impl RayWeights {
-    /// The same weight for all rays. Unasked, TV weighs rays by their photons if their noise shows that it should.
-    pub fn equal() -> Self {
-        Self { table: None, scale: WeightScale::default() }
-    }
-
-    /// The weights in an array of `[view, row, column]`, or of `[view, column]` for every row. None may be negative.
-    pub fn new(shape: &[usize], weights: &[f32]) -> Self {
-        let used = || weights.iter().map(|&weight| f64::from(weight)).filter(|&weight| weight != 0.0);
-        let scale = WeightScale {
-            largest: used().fold(0.0, f64::max),
-            mean: used().sum::<f64>() / used().count() as f64,
-        };
-        Self { table: Some(Table { shape: shape.into(), values: weights.into() }), scale }
-    }
-
-    pub(super) fn are_equal(&self) -> bool {
-        self.table.is_none()
-    }
-
-    pub(super) fn is_3d(&self) -> bool {
-        self.table.as_ref().is_some_and(Table::is_3d)
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.table.as_ref().map_or(0, |table| 4 * table.values.len())
-    }
-
-    pub(super) fn scale(&self) -> WeightScale {
-        self.scale
-    }
-
-    /// Refuses weights that are no weights, or that do not suit projections of the `needed` shape. Their count of rows is
-    /// compared only if those projections are whole.
-    pub(super) fn check(&self, needed: [usize; 3], is_whole: bool) -> Result<()> {
-        let Some(table) = &self.table else { return Ok(()) };
-        if !is_whole
-            && let Some(wrong) = table.values.iter().find(|&weight| !(0.0..f32::INFINITY).contains(weight))
-        {
-            return Err(error!(
-                Argument,
-                "--ray-weights holds {wrong}. A weight must be finite, and not below 0"
-            ));
-        }
-        table.check("--ray-weights", Elements::Rays, needed, is_whole)
-    }
-
-    /// Multiplies the `weights` of a `part` by these, scaled so that the largest is 1.
-    pub(super) fn weigh(&self, weights: &mut [f32], part: Part) {
-        if let Some(table) = &self.table {
-            table.weigh(weights, part, self.scale.largest.recip().min(f32::MAX.into()) as f32);
-        }
-    }
-}
-
-impl fmt::Debug for RayWeights {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Some(table) = &self.table else { return out.write_str("equal") };
-        let sum = kalpha_io::checksum(bytemuck::cast_slice(&table.values));
-        write!(out, "{}, checksum {sum:08x}", table.sides())
     }
 }

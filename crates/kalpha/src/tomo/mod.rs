@@ -7,7 +7,7 @@
 //!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`. `levelling` makes
 //!   the rows of a tilted offset detector run along the orbit, and `summed_views` lists what `fdk` sums.
 //! - `opposites` finds the views that measured a ray from the other side.
-//! - Iterative methods: `solvers`, with `mask`.
+//! - Iterative methods: `solvers`, with `mask` and `ray_weights`.
 //! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
 //! - `warnings` says what a geometry will do to the slices.
 
@@ -27,6 +27,7 @@ mod opposites;
 mod overlap;
 mod plan;
 mod projector;
+mod ray_weights;
 mod solvers;
 mod spectra;
 mod split;
@@ -45,10 +46,11 @@ pub(crate) use fdk::rows_for;
 pub use geometry::Geometry;
 pub(crate) use geometry::MOST_VIEWS;
 pub(crate) use levelling::Levelling;
-pub use mask::{Mask, RayWeights};
+pub use mask::Mask;
 pub use method::{Filter, Method, Start};
 pub use plan::ReconPlan;
 pub use projector::{Projector, ProjectorKind};
+pub use ray_weights::RayWeights;
 pub use solvers::{Iteration, Solution};
 pub(crate) use solvers::{Origin, Parked, Tally};
 pub(crate) use split::Split;

@@ -98,6 +98,7 @@ class Outputs(unittest.TestCase):
             for step in steps:
                 for name in ["packed.zarr", "packed.h5"]:
                     recon(f"{flags} --compress {step} -o {name}")
+            self.assertEqual({path.name for path in Path().glob("*packed*")}, {"packed.h5", "packed.zarr"})
             packed = zarr.open_group("packed.zarr", mode="r")
             Image.from_zarr(packed)
             for level in "012":

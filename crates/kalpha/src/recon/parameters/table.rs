@@ -401,7 +401,7 @@ fn methods(table: &mut Table) {
     table.row(
         "ray-weights",
         kinds::ray_weights(),
-        "How much each ray counts for a solver: an array of [view, row, column] or [view, column], such as the counts [default: equal, but tv weighs rays by their photons if their noise grows with the attenuation]",
+        "How much each ray counts for a solver: an array of [view, row, column] or [view, column], such as one over the variances [default: equal, but tv weighs rays by their photons if their noise grows with the attenuation]",
         AsUsed,
         |all, weights| all.ray_weights = Some(weights),
     );

@@ -67,7 +67,8 @@ impl Solving {
 
     /// Whether a ray's weight may be far from its neighbour's.
     pub(super) fn has_uneven_rays(&self) -> bool {
-        self.ray_mask.is_some() || self.ray_weights.as_ref().is_some_and(|weights| !weights.are_equal())
+        self.ray_mask.is_some()
+            || self.ray_weights.as_ref().is_some_and(|weights| !weights.statistics().is_even)
     }
 
     /// Refuses masks and weights that do not suit a `volume` and its `projections`. Their slices and rows are counted only

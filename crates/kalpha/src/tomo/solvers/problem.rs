@@ -39,7 +39,7 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    /// Until it has been [placed](Self::place), its weights are bounds on those of every slab.
+    /// Until it has been [placed](Self::place), it has only the masks and weights that hold for every slab.
     pub fn new(
         projector_device: &Device,
         device: &Device,

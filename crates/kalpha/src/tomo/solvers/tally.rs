@@ -32,6 +32,8 @@ pub struct Solution {
     pub tv_weight: Option<f64>,
     /// Whether TV weighed the rays by their photons.
     pub has_photon_weights: bool,
+    /// Whether TV was to stop when it had converged, and ran out of iterations before that.
+    pub is_unconverged: bool,
     /// All that makes the slices less than right. Show these to the user.
     pub warnings: Vec<String>,
 }
@@ -46,6 +48,7 @@ pub(crate) struct Tally {
     pub(super) edges: f64,
     pub(super) tv_weight: Option<f64>,
     pub(super) has_photon_weights: bool,
+    pub(super) is_unconverged: bool,
     pub(super) tolerance: f64,
     /// The sum of the squared residual after each iteration.
     residuals: Vec<f64>,
@@ -97,6 +100,7 @@ impl Tally {
         self.edges += other.edges;
         self.tv_weight = other.tv_weight;
         self.has_photon_weights = other.has_photon_weights;
+        self.is_unconverged |= other.is_unconverged;
         self.tolerance = other.tolerance;
     }
 
@@ -134,6 +138,12 @@ impl From<Tally> for Solution {
         let mut warnings = Vec::new();
         warnings.extend(tally.truncation_warning());
         warnings.extend(tally.fit_warning(&residuals));
-        Self { residuals, tv_weight: tally.tv_weight, has_photon_weights: tally.has_photon_weights, warnings }
+        Self {
+            residuals,
+            tv_weight: tally.tv_weight,
+            has_photon_weights: tally.has_photon_weights,
+            is_unconverged: tally.is_unconverged,
+            warnings,
+        }
     }
 }

@@ -42,7 +42,7 @@ pub(super) fn of_voxels(geometry: &Geometry, solving: &Solving, origin: Option<O
 }
 
 /// The weight of each ray's square: the mask, the user's weights, and those of an offset detector in a full turn. Without an
-/// `origin`, this is a bound that holds for every slab.
+/// `origin`, the user's weights and a mask in 3D are left out, so that the result holds for every slab.
 pub(super) fn of_rays(geometry: &Geometry, solving: &Solving, origin: Option<Origin>) -> Result<Vec<f32>> {
     let shape = ray_shape(geometry, solving);
     let part = Part { elements: Elements::Rays, shape, first: origin.unwrap_or_default().row as isize };

@@ -65,3 +65,19 @@ fn rays_are_weighed_by_their_photons_only_where_the_noise_is_that_of_photons() {
     let evenly_noisy = noisy(&simulation, 0.05);
     assert!(!solve(cpu, simulation.geometry(), &with(Method::Tv), &evenly_noisy).1.has_photon_weights);
 }
+
+#[test]
+fn counts_as_weights_suit_a_dense_sample_even_with_a_hot_pixel_or_a_dead_one() {
+    let geometry = Geometry::parallel(&half_turn(90), [2, 64]);
+    let truth: Vec<_> = rod(geometry.volume_shape()).iter().map(|value| 2.2 * value).collect();
+    let cpu = &devices()[0];
+    let data = counted(&project(cpu, &geometry, ProjectorKind::Direct, &truth), 1e5);
+    let unsmoothed = distance(&solve(cpu, &geometry, &Algorithm::default(), &data).0, &truth);
+    for odd_count in [1e5, 1e8, 0.0] {
+        let mut counts: Vec<_> = data.iter().map(|value| 1e5 * (-value).exp()).collect();
+        counts[64 * 7 + 1] = odd_count;
+        let algorithm = with(Method::Tv).ray_weights(RayWeights::new(&geometry.projections_shape(), &counts));
+        let error = distance(&solve(cpu, &geometry, &algorithm, &data).0, &truth);
+        assert!(error < unsmoothed / 2.0, "{odd_count}: {error} against {unsmoothed}");
+    }
+}

@@ -14,7 +14,7 @@ fn two_measurements_of_each_ray_give_their_weighted_mean() {
     let first = project(&devices()[0], &once, ProjectorKind::Direct, &truth);
     let data: Vec<_> = first.iter().copied().chain(first.iter().map(|value| 2.0 * value)).collect();
     // The second measurement counts three times as much as the first in row 0, and a third as much in row 1.
-    let weight = |ray: usize| if (ray / 16 % 2 == 0) == (ray >= first.len()) { 30.0 } else { 10.0 };
+    let weight = |ray: usize| if (ray / 16).is_multiple_of(2) == (ray >= first.len()) { 30.0 } else { 10.0 };
     let weights =
         RayWeights::new(&twice.projections_shape(), &(0..data.len()).map(weight).collect::<Vec<_>>());
     for device in each_kind_of_device() {
@@ -76,6 +76,7 @@ fn weights_that_do_not_suit_are_refused() {
     };
     for (algorithm, expected) in [
         (weighted(&[3, 3, 4], 1.0), "needs the shape [3, 2, 4]"),
+        (weighted(&[2, 3, 4], 1.0), "needs the shape [3, 2, 4]"),
         (weighted(&[4, 3], 1.0), "needs the shape [3, 4]"),
         (weighted(&[12], 1.0), "needs the shape [3, 4]"),
         (weighted(&[3, 4], -1.0), "not below 0"),

@@ -212,19 +212,22 @@ impl Tv {
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
         mut sweep: impl FnMut(&mut Self, Option<&Step>) -> Result<Swept>,
     ) -> Result<Tally> {
-        let given = solving.ray_weights.as_ref().map(|weights| weights.scale()).unwrap_or_default();
-        let rms = (tally.data / self.ray_count * given.largest / given.mean).sqrt();
+        let given = solving.ray_weights.as_ref().map(|weights| weights.statistics()).unwrap_or_default();
+        // The tally's sum is weighted, and the user's weights may be largest where the data are least.
+        let sampled_rms = self.noise_sample.rms().filter(|_| solving.ray_weights.is_some());
+        let rms = sampled_rms.unwrap_or((tally.data / self.ray_count).sqrt());
         let noise = self.noise_sample.noise(rms, solving.ray_weights.is_none() && solving.ray_mask.is_none());
         let share = 1.0 - (1.0 - SHARE_WITH_PHOTONS) * f64::from(noise.photons.share);
+        // The noise was measured at the median weight, and weights are taken to be one over the variance.
+        let weighted_noise = noise.deviation * (given.median * given.typical).sqrt();
         // The default λ grows with the root of the number of views, as the backprojection of noise does.
-        let usual =
-            share * WEIGHT_PER_NOISE * noise.deviation * self.conditioning.voxel_sum.sqrt() * given.mean;
+        let usual = share * WEIGHT_PER_NOISE * weighted_noise * self.conditioning.voxel_sum.sqrt();
         // Rounding to few digits lets a user who passes the reported weight get the same result.
         let reported = solving.tv_weight.unwrap_or_else(|| format!("{usual:.3e}").parse().unwrap_or(usual));
         tally.tv_weight = Some(reported);
         tally.has_photon_weights = noise.photons.share > 0.0;
 
-        let weight = reported / given.largest;
+        let weight = reported / given.typical;
         let mut schedule = Schedule::new(&self.conditioning, weight, rms);
         let mut step_all = |tv: &mut Self, done: usize, is_last: bool| {
             let sizes = schedule.sizes(&tv.conditioning, done);
@@ -238,6 +241,7 @@ impl Tv {
             let is_last = number == solving.iterations
                 || (solving.tolerance > 0.0 && tally.relative(squares) <= solving.tolerance)
                 || (solving.stops_when_converged && has_converged);
+            tally.is_unconverged = solving.stops_when_converged && !has_converged;
             (squares, has_converged) = step_all(self, number, is_last)?;
             tally.record(squares, solving.iterations, progress)?;
             if is_last {

@@ -34,6 +34,10 @@ struct Triple {
 #[derive(Default)]
 pub(super) struct NoiseSample {
     triples: Vec<Triple>,
+    /// The number of the sampled rays that have a weight.
+    count: usize,
+    /// The sum of their squares.
+    squares: f64,
 }
 
 pub(super) struct Noise {
@@ -47,6 +51,10 @@ impl NoiseSample {
     pub fn add(&mut self, sinogram: &[f32], ray_weights: &[f32], columns: usize) {
         let views = sinogram.chunks(columns).zip(ray_weights.chunks(columns));
         for (values, weights) in views.step_by(sinogram.len().div_ceil(RAYS_IN_SAMPLE)) {
+            for (&value, _) in values.iter().zip(weights).filter(|(_, weight)| **weight > 0.0) {
+                self.count += 1;
+                self.squares += f64::from(value).powi(2);
+            }
             for (&[before, own, after, next], weights) in values.array_windows().zip(weights.windows(4)) {
                 if !weights.contains(&0.0) && ![before, own, after].contains(&0.0) && before != own {
                     let bend = before - 2.0 * own + after;
@@ -58,6 +66,11 @@ impl NoiseSample {
                 }
             }
         }
+    }
+
+    /// The RMS of the sampled rays, unless they are all 0.
+    pub fn rms(&self) -> Option<f64> {
+        (self.squares > 0.0).then(|| (self.squares / self.count as f64).sqrt())
     }
 
     /// The noise of data with this `rms`. Unless it `may_be_of_photons`, it is taken to be the same in all rays.

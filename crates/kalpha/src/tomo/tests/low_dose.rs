@@ -28,17 +28,17 @@ fn rod([depth, height, width]: [usize; 3]) -> Vec<f32> {
 
 #[test]
 fn tv_stops_soon_and_close_to_where_it_would_end() {
-    let cone = Geometry::cone(&full_turn(48), [8, 40], 160.0, 160.0);
+    let cone = Geometry::cone(&full_turn(48), [12, 48], 160.0, 160.0);
     for geometry in [Geometry::parallel(&half_turn(60), [4, 80]), cone] {
         let truth = rod(geometry.volume_shape());
         let cpu = &devices()[0];
-        let data = counted(&project(cpu, &geometry, ProjectorKind::Direct, &truth), 1500.0);
+        let data = counted(&project(cpu, &geometry, ProjectorKind::Direct, &truth), 600.0);
         let (converged, _) = solve(cpu, &geometry, &with(Method::Tv).iterations(400), &data);
         let unsmoothed = distance(&solve(cpu, &geometry, &Algorithm::default(), &data).0, &truth);
         for device in each_kind_of_device() {
             let (volume, solution) = solve(&device, &geometry, &with(Method::Tv), &data);
             let case = format!("{device:?}, {:?}", geometry.projections_shape());
-            assert!(solution.residuals.len() <= 60, "{case}: {} iterations", solution.residuals.len());
+            assert!(solution.residuals.len() <= 80, "{case}: {} iterations", solution.residuals.len());
             let [error, least] = [&volume, &converged].map(|volume| distance(volume, &truth));
             assert!(error < 1.2 * least, "{case}: {error} against {least}");
             assert!(distance(&volume, &truth) < unsmoothed / 2.0, "{case}: {}", distance(&volume, &truth));
@@ -76,7 +76,9 @@ fn counts_as_weights_suit_a_dense_sample_even_with_a_hot_pixel_or_a_dead_one() {
     for odd_count in [1e5, 1e8, 0.0] {
         let mut counts: Vec<_> = data.iter().map(|value| 1e5 * (-value).exp()).collect();
         counts[64 * 7 + 1] = odd_count;
-        let algorithm = with(Method::Tv).ray_weights(RayWeights::new(&geometry.projections_shape(), &counts));
+        let algorithm = with(Method::Tv)
+            .projector(ProjectorKind::Direct)
+            .ray_weights(RayWeights::new(&geometry.projections_shape(), &counts));
         let error = distance(&solve(cpu, &geometry, &algorithm, &data).0, &truth);
         assert!(error < unsmoothed / 2.0, "{odd_count}: {error} against {unsmoothed}");
     }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::device::Footprint;
 use crate::ops::volumetric::gather::Frames;
 use crate::ops::volumetric::lanes::{
-    AlignedZeros, Axis, Floats, Grid, MOST_LANES, SLACK, add_to, lane_count, load,
+    AlignedZeros, Axis, Floats, Grid, MOST_LANES, Run, SLACK, add_to, lane_count, load,
 };
 use crate::ops::volumetric::rig::{Packed, Rig, half};
 use crate::ops::{cut, parts};
@@ -191,7 +191,7 @@ impl<'a> Band<'a> {
     #[inline(always)]
     fn add_upright<S: Simd>(&self, simd: S, pose: &Packed, frame: Grid, tile: &Tile, sums: &mut [f32]) {
         let lanes = lane_count::<S>();
-        let heights = &tile.z[..tile.slice_count.next_multiple_of(lanes)];
+        let depth_in_lanes = tile.slice_count.next_multiple_of(lanes);
         let line_groups = tile.x.chunks(lanes).zip(tile.y.chunks(lanes));
         for ((x, y), sums) in line_groups.zip(sums.chunks_mut(lanes * tile.z.len())) {
             // Here the lanes are vertical lines.
@@ -209,11 +209,10 @@ impl<'a> Band<'a> {
             for (line, sums) in sums.chunks_mut(tile.z.len()).enumerate().take(line_count) {
                 let column = columns.before[line] as usize;
                 let weights = [near[line], far[line]];
-                for (sums, z) in sums.chunks_exact_mut(lanes).zip(heights.chunks_exact(lanes)) {
-                    let rows =
-                        self.rows.positions(simd, load(simd, z).mul_add(row_step[line], row_at_zero[line]));
-                    add_to(simd, sums, frame.along_line(simd, column, weights, rows));
-                }
+                let step = row_step[line];
+                let first = f64::from(row_at_zero[line]) + f64::from(step) * f64::from(tile.z[0]);
+                let rows = Run { axis: self.rows, first, step };
+                frame.add_along_line(simd, column, weights, rows, &mut sums[..depth_in_lanes]);
             }
         }
     }

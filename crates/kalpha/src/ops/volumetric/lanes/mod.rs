@@ -3,6 +3,9 @@
 //! Neighbouring voxels are seen in neighbouring pixels. So the values that the lanes need usually lie within two vectors
 //! in memory, and two loads and a permutation fetch them all. That is several times faster than a load for each lane.
 
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
 use fearless_simd::prelude::*;
 
 pub(super) type Floats<S> = <S as Simd>::f32s;
@@ -14,6 +17,9 @@ pub(super) const MOST_LANES: usize = 16;
 pub(super) const SLACK: usize = 2 * MOST_LANES;
 /// Lanes that lie in more lines of a grid than this are faster with a load for each.
 pub(super) const MOST_LINES: usize = 6;
+/// The bits after the point of a position that a lane holds as an integer.
+const LANE_BITS: u32 = 24;
+const LANE_UNIT: i32 = 1 << LANE_BITS;
 
 #[inline(always)]
 pub(super) fn lane_count<S: Simd>() -> usize {
@@ -169,6 +175,14 @@ impl<S: Simd> Indices<S> {
     }
 }
 
+/// Evenly spaced coordinates along an axis.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub axis: Axis,
+    pub first: f64,
+    pub step: f32,
+}
+
 /// Values in lines of equal length, which are interpolated bilinearly.
 #[derive(Clone, Copy)]
 pub(super) struct Grid<'a> {
@@ -194,13 +208,67 @@ impl Grid<'_> {
             return indices.interpolate(one, points.share) * weights[0]
                 + indices.interpolate(next, points.share) * weights[1];
         }
-        let one = window(simd, &one[indices.least..]);
-        let next = window(simd, &next[indices.least..]);
-        let mixed = [
-            one[0].mul_add(weights[0], next[0] * weights[1]),
-            one[1].mul_add(weights[0], next[1] * weights[1]),
-        ];
+        let lanes = lane_count::<S>();
+        let lines = [&one[indices.least..][..2 * lanes], &next[indices.least..][..2 * lanes]];
+        let mixed = [mixture(simd, lines, weights, 0), mixture(simd, lines, weights, lanes)];
         indices.interpolate_window(mixed, points.share)
+    }
+
+    /// Does what [`Grid::along_line`] does, for as many evenly spaced `points` as there are `sums`, and adds the results to those.
+    ///
+    /// Away from the line's ends, positions are counted in integers. A load then need not wait for the vectors' arithmetic.
+    #[inline(always)]
+    pub fn add_along_line<S: Simd>(
+        &self,
+        simd: S,
+        line: usize,
+        weights: [f32; 2],
+        points: Run,
+        sums: &mut [f32],
+    ) {
+        let lanes = lane_count::<S>();
+        let Run { axis, first, step } = points;
+        let reach = step.abs() * (lanes - 1) as f32;
+        let fixed = |position: f64| (position * (1u64 << 32) as f64) as i64;
+        // The lane with the lowest position is the first or the last.
+        let lowest_lane = if step < 0.0 { (lanes - 1) as f32 } else { 0.0 };
+        let offsets =
+            counting(simd, -lowest_lane).mul_add(step * LANE_UNIT as f32, 0.5).to_int::<Integers<S>>();
+        let vector_step = fixed(f64::from(step) * lanes as f64);
+        let mut lowest = fixed(first - f64::from(axis.origin) + f64::from(step * lowest_lane));
+        let is_near = reach < (2 * lanes - 3) as f32;
+        let inner = fixed(axis.lowest.into())..if is_near { fixed((axis.highest - reach).into()) } else { 0 };
+        let one = &self.values[line * self.line_stride..];
+        let next = &one[self.line_stride..];
+
+        for (number, sums) in sums.chunks_exact_mut(lanes).enumerate() {
+            let values = if inner.contains(&lowest) {
+                let least = (lowest >> 32) as usize;
+                let one = &one[least..least + 2 * lanes];
+                let next = &next[least..least + 2 * lanes];
+                let positions = offsets + (lowest as u32 >> (32 - LANE_BITS)) as i32;
+                let indices = positions >> LANE_BITS;
+                let share = (positions & (LANE_UNIT - 1)).to_float::<Floats<S>>() * (1.0 / LANE_UNIT as f32);
+                if step.abs() <= 1.0 {
+                    // One vector then holds all values, which halves the permutations of narrow instruction sets.
+                    mix::<S>(
+                        pick(simd, [mixture(simd, [one, next], weights, 0); 2], indices),
+                        pick(simd, [mixture(simd, [one, next], weights, 1); 2], indices),
+                        share,
+                    )
+                } else {
+                    let window =
+                        [mixture(simd, [one, next], weights, 0), mixture(simd, [one, next], weights, lanes)];
+                    mix::<S>(pick(simd, window, indices), pick(simd, window, indices + 1), share)
+                }
+            } else {
+                let start = first + f64::from(step) * (number * lanes) as f64 - f64::from(axis.origin);
+                let positions = counting(simd, 0.0).mul_add(step, start as f32);
+                self.along_line(simd, line, weights, Axis { origin: 0.0, ..axis }.positions(simd, positions))
+            };
+            add_to(simd, sums, values);
+            lowest = lowest.wrapping_add(vector_step);
+        }
     }
 
     /// Interpolates at places that lie in order on a straight line.
@@ -250,6 +318,12 @@ fn mix<S: Simd>(one: Floats<S>, next: Floats<S>, share: Floats<S>) -> Floats<S> 
     (next - one).mul_add(share, one)
 }
 
+/// The weighted sum of two `lines`, from the value `at` on.
+#[inline(always)]
+fn mixture<S: Simd>(simd: S, lines: [&[f32]; 2], weights: [f32; 2], at: usize) -> Floats<S> {
+    load(simd, &lines[0][at..]).mul_add(weights[0], load(simd, &lines[1][at..]) * weights[1])
+}
+
 /// The first two vectors of `values`.
 #[inline(always)]
 fn window<S: Simd>(simd: S, values: &[f32]) -> [Floats<S>; 2] {
@@ -274,55 +348,4 @@ fn pick<S: Simd>(simd: S, window: [Floats<S>; 2], indices: Integers<S>) -> Float
     window[0].store_slice(&mut values[..lanes]);
     window[1].store_slice(&mut values[lanes..2 * lanes]);
     Floats::<S>::from_fn(simd, |lane| values[indices[lane] as usize % (2 * lanes)])
-}
-
-/// The portable vectors can only permute bytes, which takes several times as long as these instructions.
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-
-    use fearless_simd::prelude::*;
-    use fearless_simd::{f32x8, f32x16, i32x8, i32x16, kernel};
-
-    use super::{Floats, Integers, lane_count};
-
-    kernel!(
-        #[inline(always)]
-        fn pick_16(token: Avx512, low: __m512, high: __m512, indices: __m512i) -> __m512 {
-            _mm512_permutex2var_ps(low, indices, high)
-        }
-    );
-
-    kernel!(
-        #[inline(always)]
-        fn pick_8(token: Avx2, low: __m256, high: __m256, indices: __m256i) -> __m256 {
-            let is_high = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(indices));
-            _mm256_blendv_ps(
-                _mm256_permutevar8x32_ps(low, indices),
-                _mm256_permutevar8x32_ps(high, indices),
-                is_high,
-            )
-        }
-    );
-
-    #[inline(always)]
-    pub fn pick<S: Simd>(simd: S, [low, high]: [Floats<S>; 2], indices: Integers<S>) -> Option<Floats<S>> {
-        if lane_count::<S>() == 16 {
-            let token = simd.level().as_avx512()?;
-            let low = f32x16::from_slice(token, low.as_slice()).into();
-            let high = f32x16::from_slice(token, high.as_slice()).into();
-            let indices = i32x16::from_slice(token, indices.as_slice()).into();
-            let picked: f32x16<_> = pick_16(token, low, high, indices).simd_into(token);
-            Some(Floats::<S>::from_slice(simd, picked.as_slice()))
-        } else if lane_count::<S>() == 8 {
-            let token = simd.level().as_avx2()?;
-            let low = f32x8::from_slice(token, low.as_slice()).into();
-            let high = f32x8::from_slice(token, high.as_slice()).into();
-            let indices = i32x8::from_slice(token, indices.as_slice()).into();
-            let picked: f32x8<_> = pick_8(token, low, high, indices).simd_into(token);
-            Some(Floats::<S>::from_slice(simd, picked.as_slice()))
-        } else {
-            None
-        }
-    }
 }

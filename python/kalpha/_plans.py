@@ -145,8 +145,8 @@ class ReconPlan(_Plan):
         Arrays or files, ``[z, y, x]`` and ``[view, row, column]``, that are 0 for what is left out. Without the axis
         ``z`` or ``row``, they hold for every slice. `mask` may be ``"disc"``.
     ray_weights
-        How much each ray counts for a solver, with the axes of `ray_mask`. Unless this is given or is ``"equal"``,
-        ``"tv"`` weighs rays by their photons if their noise grows with the attenuation.
+        How much each ray counts for a solver, with the axes of `ray_mask`. By default, ``"tv"`` weighs rays by
+        their photons if their noise grows with the attenuation. ``"equal"`` turns that off.
     subsets, tv_weight
         For ``"sart"`` and for ``"tv"``.
     """

@@ -12,6 +12,8 @@ const HEIGHT: f64 = 0.1;
 const LAMINO_DEGREES: f64 = 30.0;
 /// The angle by which a tilted detector is turned in its own plane.
 const TILT_DEGREES: f64 = 0.5;
+/// A result is wrong if its error against the exact ball reaches this.
+pub(super) const MOST_ERROR: f64 = 0.02;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Path {

@@ -7,7 +7,7 @@ use kalpha::internal::write_data_exchange;
 use kalpha::{ArrayFile, BeamOptions, Device, DeviceId, ReconOptions, Rings, Scan, Simulation};
 use serde_json::Value;
 
-use super::ball::BallScan;
+use super::ball::{BallScan, MOST_ERROR};
 use super::{Measurement, Setup, checked_rows, scratch_folder};
 use crate::check;
 use crate::failure::{Failure, Result};
@@ -16,7 +16,6 @@ const CORRECTIONS: [&str; 6] =
     ["--zingers", "--rings=vo", "--delta-beta=100", "--energy=20keV", "--distance=50mm", "--pixel-size=1um"];
 /// The counts of a flat in a scan of a ball.
 const BEAM: f32 = 60_000.0;
-const MOST_BALL_ERROR: f64 = 0.02;
 
 /// How a command on a scan in parallel beam differs from the plainest.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +45,7 @@ impl<'a> Run<'a> {
         self.folder.path().join("scan.h5")
     }
 
-    /// The folder that the command runs in, and writes to.
+    /// The folder that the command writes to.
     fn results(&self) -> PathBuf {
         self.folder.path().join("results")
     }
@@ -149,7 +148,7 @@ pub(super) fn of_ball(setup: &Setup, scan: &BallScan, flags: &[&str]) -> Result<
     run.measure(|summary| {
         let slice: Vec<_> =
             run.read_slice(summary, scan.middle_slice())?.iter().map(|value| value * diameter).collect();
-        Some(scan.error_of(&slice)).filter(|&error| error < MOST_BALL_ERROR).ok_or_else(|| {
+        Some(scan.error_of(&slice)).filter(|&error| error < MOST_ERROR).ok_or_else(|| {
             Failure::new("the slices do not show the ball. Use more views and slices, or another --device")
         })
     })

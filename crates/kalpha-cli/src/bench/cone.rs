@@ -3,11 +3,10 @@
 use kalpha::{Algorithm, Array, Layout, Method, Projector, ProjectorKind, ReconPlan};
 use serde_json::Value;
 
-use super::ball::BallScan;
+use super::ball::{BallScan, MOST_ERROR};
 use super::{Measurement, Setup};
 use crate::failure::{Failure, Result};
 
-const MOST_ERROR: f64 = 0.02;
 const CHECKED_VIEWS: usize = 31;
 
 /// One step along the first axis.

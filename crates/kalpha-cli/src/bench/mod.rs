@@ -187,10 +187,13 @@ impl Bench {
                 cone::run(setup, &name, &BallScan { path, shape })
             }
             Kind::BallCommand(path) => {
-                let (usual, flags) = match path {
-                    ball::Path::Lamino => (setup.on_cpu_or_gpu([384, 128, 256], [1536, 1024, 2048]), &[][..]),
-                    _ => (setup.on_cpu_or_gpu([256; 3], [1600, 2000, 2000]), &["--bits=16"][..]),
+                let is_lamino = path == ball::Path::Lamino;
+                let usual = if is_lamino {
+                    setup.on_cpu_or_gpu([384, 128, 256], [1536, 1024, 2048])
+                } else {
+                    setup.on_cpu_or_gpu([256; 3], [1600, 2000, 2000])
                 };
+                let flags: &[&str] = if is_lamino { &[] } else { &["--bits=16"] };
                 let scan = BallScan { path, shape: self.shape_like(usual) };
                 Ok(vec![setup.show(&name, scan.shape, &command::of_ball(setup, &scan, flags)?)])
             }

@@ -69,7 +69,7 @@ fn remarks(report: &Report) -> Vec<String> {
             .residuals
             .last()
             .map(|last| format!("residual {} after {iterations} iteration(s)", percent(last))),
-        report.is_unconverged.then(|| "not converged yet (more --iterations go on)".into()),
+        report.is_unconverged.then(|| "not converged yet (raise --iterations)".into()),
         report.has_photon_weights.then(|| "rays weighed by their photons".into()),
         report.tv_weight.map(|weight| format!("--tv-weight {weight:.3e}")),
     ];

@@ -7,7 +7,7 @@ use rust_hdf5::format::messages::filter::{
 };
 use rust_hdf5::{Filter, FilterPipeline, blosc_compress_ctx};
 
-/// Higher levels take several times as long, and hardly shrink noisy values more.
+/// Blosc's fastest level that compresses. Noisy values leave little for the higher levels to gain.
 pub(crate) const ZARR_BLOSC_LEVEL: u32 = 1;
 /// The most by which Blosc makes anything longer.
 const BLOSC_HEADER: usize = 16;

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 /// The bytes that one thread copies at a time.
 const PIECE: usize = 4 << 20;
 
-/// Whether [`write_at`] is the faster way for this many `bytes`. Other file systems gain nothing from a mapping, and those
+/// Whether [`write_at`] is the faster way for this many `bytes`. Only RAM disks are mapped, since file systems
 /// on a network may mix up the pages that two computers share.
 pub(super) fn suits(file: &File, bytes: usize) -> bool {
     bytes > PIECE && fstatfs(file).is_ok_and(|disk| disk.filesystem_type() == TMPFS_MAGIC)

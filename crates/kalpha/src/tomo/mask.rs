@@ -55,7 +55,7 @@ impl<T: Copy + Into<f32>> Table<T> {
         Ok(())
     }
 
-    /// Multiplies the `weights` of a `part` by the table's numbers and by `factor`. Beyond the table, its end slices go on.
+    /// Multiplies the `weights` of a `part` by the table's numbers and by `factor`. Slices beyond the table take its nearest slice.
     pub fn weigh(&self, weights: &mut [f32], part: Part, factor: f32) {
         let [_, inner, length] = part.shape;
         let axis = part.elements.slice_axis();

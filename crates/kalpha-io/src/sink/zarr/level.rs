@@ -68,7 +68,7 @@ impl Level {
         self.row_folder([z, y]).join(x.to_string())
     }
 
-    /// Whether the file of a chunk is there, and is as long as far as that can be known.
+    /// Whether the file of a chunk is there with its full length. A compressed one only has to be not empty.
     pub fn has_chunk(&self, place: [usize; 3]) -> bool {
         let least = if self.encoding.is_compressed { 1 } else { self.chunk()[0] * self.plane_bytes() };
         self.chunk_path(place).metadata().is_ok_and(|file| file.len() >= least as u64)

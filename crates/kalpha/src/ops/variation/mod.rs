@@ -15,14 +15,14 @@ const THREADS: usize = 256;
 pub(crate) struct Ascent {
     pub step: f32,
     pub radius: f32,
-    /// How many times the way to the result is gone.
+    /// The factor on the change that the plain step would make.
     pub relaxation: f32,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Descent {
     pub step: f32,
-    /// How many times the way to the result is gone, within the bounds.
+    /// The factor on the change that the plain step would make. The result stays within the bounds.
     pub relaxation: f32,
     pub bounds: [f32; 2],
 }

@@ -9,6 +9,7 @@ mod feldkamp;
 mod gather;
 mod lanes;
 mod rig;
+mod strips;
 mod tracer;
 
 pub(crate) use self::cosines::{Cosines, Profile};

@@ -115,7 +115,7 @@ impl Packed {
     pub fn ray(&self, column: f32, row: f32) -> [[f32; 3]; 2] {
         let point =
             [0, 1, 2].map(|axis| row * self.down[axis] + (column * self.across[axis] + self.middle[axis]));
-        [point, [0, 1, 2].map(|axis| point[axis] * self.middle[3] + self.direction[axis])]
+        [point, [0, 1, 2].map(|axis| point[axis] * self.spread() + self.direction[axis])]
     }
 }
 
@@ -130,15 +130,17 @@ impl Rig {
 
     /// The middles of the outermost voxels of some slices, each moved out by `margin`.
     pub fn corners(&self, slices: &Range<isize>, margin: f64) -> [DVec3; 8] {
-        let ([depth, height, width], ends) = (self.shape.map(half), [slices.start, slices.end - 1]);
-        std::array::from_fn(|corner| {
-            let signs = DVec3::from([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
-            DVec3::new(signs.x * width, signs.y * height, ends[corner / 4] as f64 - depth) + signs * margin
-        })
+        let [_, height, width] = self.shape;
+        self.signed_box_corners([slices.clone(), 0..height as isize, 0..width as isize], margin)
     }
 
     /// The middles of the outermost voxels of a box with these `indices` along z, y and x, each moved out by `margin`.
     pub(super) fn box_corners(&self, indices: [&Range<usize>; 3], margin: f64) -> [DVec3; 8] {
+        self.signed_box_corners(indices.map(|range| range.start as isize..range.end as isize), margin)
+    }
+
+    /// Like [`Self::box_corners`], for a box that may start before the volume.
+    fn signed_box_corners(&self, indices: [Range<isize>; 3], margin: f64) -> [DVec3; 8] {
         let [z, y, x] = [0, 1, 2].map(|axis| {
             let middle = half(self.shape[axis]);
             [indices[axis].start as f64 - middle - margin, (indices[axis].end - 1) as f64 - middle + margin]

@@ -10,7 +10,7 @@ use crate::tomo::{Geometry, Portion, Projector, ProjectorKind};
 use crate::{Array, Device};
 
 /// The factors with which [`Rule::MIX`] replaces values by their weights.
-const COPY_WEIGHTS: Factors = Factors::Same([1.0, 0.0]);
+pub(super) const COPY_WEIGHTS: Factors = Factors::Same([1.0, 0.0]);
 
 /// The system Ax = p of one slab, with the operations that the solvers' steps are made of.
 pub(super) struct Problem {

@@ -175,7 +175,8 @@ fn tv_in_slabs_has_no_seams() {
         let algorithm = with(Method::Tv).iterations(30).start(Start::Fbp).bounds(0.0, 1.0);
         let (whole, solution) = solve(&device, geometry, &algorithm, &data);
         for rows in [1, 4] {
-            let (slab, mut parked) = (geometry.part(0..20, rows), Parked::new(0..11));
+            let slab = geometry.part(0..20, rows);
+            let mut parked = Parked::new(0..11);
             let mut plan = ReconPlan::new(&device, &slab, &algorithm).unwrap();
             let (mut views, mut volume) =
                 (poisoned(&device, &slab.projections_shape()), poisoned(&device, &slab.volume_shape()));
@@ -220,7 +221,8 @@ fn bounds_and_masks_hold_and_masked_rays_do_not_count() {
         .enumerate()
         .map(|(at, &value)| if is_sound(at / 96 * 48 + at % 48) { value } else { 99.0 })
         .collect();
-    let (rays, disc) = (Mask::new([40, 48], &(0..40 * 48).map(is_sound).collect::<Vec<_>>()), disc([48; 2]));
+    let rays = Mask::new([40, 48], &(0..40 * 48).map(is_sound).collect::<Vec<_>>());
+    let disc = disc([48; 2]);
     for device in each_kind_of_device() {
         for (method, &kind) in
             SOLVERS.into_iter().flat_map(|method| ProjectorKind::ALL.iter().map(move |kind| (method, kind)))

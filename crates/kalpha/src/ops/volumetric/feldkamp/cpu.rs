@@ -9,12 +9,13 @@ use glam::DVec3;
 use rayon::prelude::*;
 
 use crate::device::Footprint;
+use crate::ops::cut;
 use crate::ops::volumetric::gather::Frames;
 use crate::ops::volumetric::lanes::{
     AlignedZeros, Axis, Floats, Grid, MOST_LANES, Run, SLACK, add_to, lane_count, load,
 };
 use crate::ops::volumetric::rig::{Packed, Rig, half};
-use crate::ops::{cut, parts};
+use crate::ops::volumetric::strips::{Strip, strips};
 use crate::{Array, Result};
 
 /// The voxels of a tile along x and along y.
@@ -65,15 +66,9 @@ pub(super) fn backproject(
 ) -> Result<()> {
     let cpu = frames.values.device().cpu();
     let band = Band::new(rig, poses, frames)?;
-    let [_, height, width] = rig.shape;
-    let layers = volume.host_mut()?[..slices.len() * height * width].chunks_mut(DEPTH * height * width);
-    let mut strips = Vec::new();
-    for (layer, slices) in layers.zip(cut(slices, DEPTH)) {
-        let of_layer =
-            parts(layer.chunks_mut(height * width), SIDE * width).into_iter().zip(cut(0..height, SIDE));
-        strips.extend(of_layer.map(|(voxels, lines)| (voxels, slices.clone(), lines)));
-    }
-    let fill_strip = |(mut voxels, slices, lines): (Vec<&mut [f32]>, Range<usize>, Range<usize>)| {
+    let width = rig.shape[2];
+    let strips = strips(volume.host_mut()?, rig.shape, slices, DEPTH, SIDE);
+    let fill_strip = |Strip { mut voxels, slices, lines }: Strip| {
         let mut sums = AlignedZeros::new(SIDE * SIDE * slices.len().next_multiple_of(MOST_LANES));
         let sums = sums.as_mut_slice();
         for columns in cut(0..width, SIDE) {

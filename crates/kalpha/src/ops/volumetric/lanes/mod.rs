@@ -156,11 +156,7 @@ impl<S: Simd> Indices<S> {
     /// The value at each index, plus a `share` of the step to the next value.
     #[inline(always)]
     fn interpolate(&self, values: &[f32], share: Floats<S>) -> Floats<S> {
-        if self.is_in_one_window() {
-            self.interpolate_window(window(self.simd, &values[self.least..]), share)
-        } else {
-            mix::<S>(self.read(values), self.read(&values[1..]), share)
-        }
+        mix::<S>(self.read(values), self.read(&values[1..]), share)
     }
 
     /// Whether two vectors hold the values at the indices, and those after them.

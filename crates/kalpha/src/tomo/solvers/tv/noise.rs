@@ -79,7 +79,8 @@ impl NoiseSample {
         if self.triples.is_empty() {
             return Noise { deviation: least, photons: PhotonNoise::default() };
         }
-        let typical = self.typical_level().filter(|_| may_be_of_photons && self.grows_like_photons());
+        let typical =
+            self.typical_level().filter(|&typical| may_be_of_photons && self.grows_like_photons(typical));
         let at_typical = |triple: &Triple| {
             typical.map_or(1.0, |typical| ((typical - triple.level) / 2.0).exp()) * triple.bend
         };
@@ -102,8 +103,8 @@ impl NoiseSample {
     }
 
     /// Whether the darkest rays are as much noisier than the brightest as photons would make them.
-    fn grows_like_photons(&self) -> bool {
-        let Some(typical) = self.typical_level() else { return false };
+    /// `typical` is the [typical level](Self::typical_level).
+    fn grows_like_photons(&self, typical: f32) -> bool {
         let mut levels: Vec<_> = self.triples.iter().map(|triple| triple.level).collect();
         let brightest_end = quantile(&mut levels, OUTER_SHARE);
         // A small sample has fewer dark rays than that share.

@@ -5,18 +5,17 @@
 //! converge together. That is what makes this solver fast.
 //!
 //! The constants were chosen on simulated scans from low dose to no noise, for the least error after the fewest iterations.
-//! None is critical to a factor of 2.
 
 use std::f64::consts::PI;
 
-use super::super::problem::{Problem, multiply};
+use super::super::problem::{COPY_WEIGHTS, Problem, multiply};
 use crate::ops::Subset;
 use crate::ops::ray_duals::{MOST_OCTAVES, PhotonNoise, RayDuals, Rays, Step};
 use crate::ops::slicewise::{Factors, Part, Rule};
 use crate::random::Draws;
 use crate::{Array, Geometry, Result};
 
-/// Every step is this much longer than the plain method's, which saves a third of the iterations.
+/// Every step is this many times as long as the plain method's, which saves iterations.
 pub(super) const RELAXATION: f32 = 1.6;
 /// The greatest eigenvalue of ∇'∇ in three dimensions.
 const GRADIENT_NORM: f64 = 12.0;
@@ -34,13 +33,13 @@ const HALVING_ITERATIONS: f64 = 2.0;
 const LAST_STEP_SHARE: f64 = 0.05;
 /// Without a ramp τ is constant. This is its scale.
 const STEP_WITHOUT_RAMP: f64 = 0.35;
-/// The way that the voxels have left is about the RMS of their last step, times the number of iterations so far. The solver
+/// The voxels' distance from the solution is about the RMS of their last step, times the number of iterations so far. The solver
 /// has converged when that is below both these shares: of λ over the weight of all rays in a voxel, and of the sample's values.
 const CONVERGED_SHARES: [f64; 2] = [0.04, 0.06];
 /// Without a ramp steps are shorter, so convergence asks for this share of that.
 const STRICTER_WITHOUT_RAMP: f64 = 0.1;
-/// A way below this share of the sample's values is rounding.
-const NEGLIGIBLE_WAY: f64 = 2e-5;
+/// A distance below this share of the sample's values is rounding.
+const NEGLIGIBLE_DISTANCE: f64 = 2e-5;
 /// The frequency of the highest octave of the filter, in cycles per pixel.
 const HIGHEST_OCTAVE: f64 = 0.35;
 /// The projections and backprojections that estimate the norm of A'ΣA.
@@ -113,7 +112,7 @@ fn filtered_norm(
         all_rays,
         &mut problem.residual,
         Rule::MIX,
-        Factors::Same([1.0, 0.0]),
+        COPY_WEIGHTS,
         [None, Some(&start)],
     )?;
 
@@ -149,8 +148,8 @@ pub(super) struct StepSizes {
 /// The steps of all iterations of one solution.
 pub(super) struct Schedule {
     first_step: f64,
-    /// The way that the voxels may have left when the solver has converged.
-    converged_way: f64,
+    /// The voxels' distance from the solution at which the solver has converged.
+    converged_distance: f64,
     /// The least RMS of the voxels' step since the rays' step was last shortened.
     least_change: f64,
     /// The factor on the rays' step. It falls if the iterations begin to diverge.
@@ -164,15 +163,15 @@ impl Schedule {
         // The scale of the noise that the total variation removes from a voxel, and the scale of the voxel's value.
         let smoothed = weight / voxel_sum;
         let value = rms / longest_ray;
-        let converged_way = (CONVERGED_SHARES[0] * smoothed).min(CONVERGED_SHARES[1] * value);
+        let converged_distance = (CONVERGED_SHARES[0] * smoothed).min(CONVERGED_SHARES[1] * value);
         let [first_step, strictness] = if conditioning.has_ramp() {
             let [least, most] = FIRST_STEP_RANGE;
             [(FIRST_STEP * (value / smoothed).sqrt()).max(least).min(most) / voxel_sum, 1.0]
         } else {
             [STEP_WITHOUT_RAMP * (conditioning.unit_gains[0] / voxel_sum).sqrt(), STRICTER_WITHOUT_RAMP]
         };
-        let converged_way = (strictness * converged_way).max(NEGLIGIBLE_WAY * value);
-        Self { first_step, converged_way, least_change: f64::INFINITY, caution: 1.0 }
+        let converged_distance = (strictness * converged_distance).max(NEGLIGIBLE_DISTANCE * value);
+        Self { first_step, converged_distance, least_change: f64::INFINITY, caution: 1.0 }
     }
 
     /// The steps of the iteration that follows `done` others.
@@ -201,7 +200,7 @@ impl Schedule {
         if done < WARMING_UP {
             return false;
         }
-        let has_converged = change * (done + 1) as f64 <= self.converged_way;
+        let has_converged = change * (done + 1) as f64 <= self.converged_distance;
         // The power method may have missed the greatest eigenvalue. Its vector then grows until the steps show it.
         if change > 2.0 * self.least_change && !has_converged {
             self.caution /= 2.0;

@@ -17,9 +17,10 @@ use self::fan::{Fan, MOST_TAPS};
 use self::rays::Rays;
 use super::Views;
 use crate::device::Footprint;
+use crate::ops::cut;
 use crate::ops::volumetric::lanes::{Floats, MOST_LANES, SLACK, counting, lane_count, load};
 use crate::ops::volumetric::rig::{Packed, Rig, half};
-use crate::ops::{cut, parts};
+use crate::ops::volumetric::strips::{Strip, strips};
 use crate::{Array, Result};
 
 /// The columns whose sums are added to a view together. They fill a cache line of each row.
@@ -113,14 +114,8 @@ pub(super) fn adjoint(
 
     // Thinner strips give each thread some work in a small volume.
     let strip_lines = (height * slices.len().div_ceil(DEPTH)).div_ceil(cpu.threads()).clamp(8, SIDE);
-    let layers = volume.host_mut()?[..slices.len() * height * width].chunks_mut(DEPTH * height * width);
-    let mut strips = Vec::new();
-    for (layer, slices) in layers.zip(cut(slices, DEPTH)) {
-        let of_layer = parts(layer.chunks_mut(height * width), strip_lines * width);
-        let of_layer = of_layer.into_iter().zip(cut(0..height, strip_lines));
-        strips.extend(of_layer.map(|(voxels, lines)| (voxels, slices.clone(), lines)));
-    }
-    let fill_strip = |(mut voxels, slices, lines): (Vec<&mut [f32]>, Range<usize>, Range<usize>)| {
+    let strips = strips(volume.host_mut()?, rig.shape, slices, DEPTH, strip_lines);
+    let fill_strip = |Strip { mut voxels, slices, lines }: Strip| {
         let mut brick = Brick::new();
         for extent in Extent::along_x(rig, slices, lines) {
             brick.clear();

@@ -58,3 +58,10 @@ impl Lines {
         transpose(self.level, (lines, self.length + GAP), (cast_slice_mut(cells), pitch), shape);
     }
 }
+
+#[inline(always)]
+pub(crate) fn multiply(spectrum: &mut [Complex32], factors: &[Complex32]) {
+    for (value, factor) in spectrum.iter_mut().zip(factors) {
+        *value *= factor;
+    }
+}

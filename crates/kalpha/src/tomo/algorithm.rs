@@ -11,8 +11,9 @@ use super::solvers::Solving;
 use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, RayWeights, Start};
 use crate::error::{Result, error};
 
-/// What the Fourier method and the Fourier projector need of a geometry, as a part of their errors.
-pub(super) const ONLY_PLAIN: &str = "needs parallel beam along the slices, and square slices about the axis whose voxels are as large as pixels";
+/// In laminography, the Fourier method takes about as long for any number of slices up to this one as the direct method
+/// does for this many.
+const FEW_SLICES: usize = 48;
 const MOST_ITERATIONS: usize = 1_000_000;
 const USUAL_SUBSETS: usize = 16;
 
@@ -48,7 +49,8 @@ pub(crate) struct Settings {
 }
 
 impl Algorithm {
-    /// Sets the method. The default is Fourier where the geometry allows it, and else FBP.
+    /// Sets the method. The default is Fourier where the geometry allows it, and else FBP. For a few slices of laminography
+    /// it is FBP too, which is faster there.
     pub fn method(self, method: Method) -> Self {
         Self { method: Some(method), ..self }
     }
@@ -117,9 +119,14 @@ impl Algorithm {
 
     /// Checks the geometry and these options, and fills in the defaults.
     pub(crate) fn settings(&self, geometry: &Geometry) -> Result<Settings> {
+        self.settings_for_slices(geometry, geometry.volume_shape()[0])
+    }
+
+    /// The settings for making only this many of the geometry's `slices`.
+    pub(crate) fn settings_for_slices(&self, geometry: &Geometry, slices: usize) -> Result<Settings> {
         geometry.check()?;
         check_directions(geometry)?;
-        let method = self.method.unwrap_or(if geometry.is_plain() { Method::Fourier } else { Method::Fbp });
+        let method = self.method.unwrap_or(usual_method(geometry, slices));
         let is_solver = method.usual_iterations().is_some();
         let solving = is_solver.then(|| self.solving(method, geometry));
         // Rays with little or no weight may hold anything, and FBP would take them all.
@@ -132,11 +139,15 @@ impl Algorithm {
         if is_filtered {
             check_filterable(geometry)?;
         }
-        if method == Method::Fourier && !geometry.is_plain() {
-            return Err(error!(Argument, "--method fourier {ONLY_PLAIN}. Use --method fbp"));
+        if method == Method::Fourier && !geometry.is_plain() && !geometry.is_plain_laminography() {
+            return Err(error!(
+                Argument,
+                "--method fourier needs parallel beam at angles, and voxels as wide as the pixels. In tomography it also needs \
+                 square slices about the axis, and in laminography a detector without pitch or yaw. Use --method fbp"
+            ));
         }
         let filtering = is_filtered.then(|| Filtering {
-            is_fourier: method != Method::Fbp && geometry.is_plain(),
+            is_fourier: method == Method::Fourier || is_solver && geometry.is_plain(),
             filter: self.filter.unwrap_or(if method == Method::Tv {
                 Filter::Hann
             } else {
@@ -268,6 +279,17 @@ impl Algorithm {
     }
 }
 
+/// The fastest direct method for making this many `slices`.
+fn usual_method(geometry: &Geometry, slices: usize) -> Method {
+    // The tiles of narrow slices are small, and pay off for fewer of them.
+    let are_few = slices < FEW_SLICES.min(geometry.shape()[1] / 4);
+    if geometry.is_plain() || geometry.is_plain_laminography() && !are_few {
+        Method::Fourier
+    } else {
+        Method::Fbp
+    }
+}
+
 fn has_one_direction(geometry: &Geometry) -> bool {
     Coverage::of(geometry.angles()).directions == 1
 }
@@ -310,6 +332,11 @@ fn check_filterable(geometry: &Geometry) -> Result<()> {
 }
 
 impl Settings {
+    /// Whether the method is the Fourier method of laminography, which works in tiles.
+    pub fn has_tiles(&self, geometry: &Geometry) -> bool {
+        self.method == Method::Fourier && geometry.is_volumetric()
+    }
+
     /// Refuses 3D masks and weights that lack the shape of the whole `volume` or of its `projections`.
     pub fn check_whole(&self, volume: [usize; 3], projections: [usize; 3]) -> Result<()> {
         self.solving.as_ref().map_or(Ok(()), |solving| solving.check_weights(volume, projections, true))

@@ -8,6 +8,12 @@ use super::Geometry;
 use crate::Device;
 use crate::ops::batches_for;
 
+/// The Fourier method's scratch is halved in each of this many rounds, after which it holds one plane.
+const SHRINKING_ROUNDS: u32 = 10;
+/// The rounds from which on its band and its block of slices are halved too, since they are then the larger.
+const FIRST_ROUND_FOR_BAND: u32 = 3;
+const FIRST_ROUND_FOR_SLICES: u32 = 5;
+
 /// How much of its work a plan does at once.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Portion {
@@ -18,10 +24,19 @@ pub(crate) struct Portion {
 
 impl Portion {
     /// The portions to try for arrays that are on the device, with the fastest first.
-    pub fn resident(device: &Device, geometry: &Geometry) -> impl Iterator<Item = Self> + use<> {
+    pub fn resident(device: &Device, geometry: &Geometry) -> Vec<Self> {
+        Self::with_batches(device, geometry, Blocks::resident(geometry))
+    }
+
+    /// The same for the Fourier method of laminography.
+    pub fn resident_in_tiles(device: &Device, geometry: &Geometry) -> Vec<Self> {
+        let whole = Blocks::resident(geometry).take(1);
+        Self::with_batches(device, geometry, whole.flat_map(|blocks| blocks.shrinking_for_tiles(None)))
+    }
+
+    fn with_batches(device: &Device, geometry: &Geometry, blocks: impl Iterator<Item = Blocks>) -> Vec<Self> {
         let batches = batches_for(device, geometry.rows);
-        Blocks::resident(geometry)
-            .flat_map(move |blocks| batches.clone().map(move |batch| Self { batch, blocks }))
+        blocks.flat_map(|blocks| batches.clone().map(move |batch| Self { batch, blocks })).collect()
     }
 }
 
@@ -42,6 +57,12 @@ pub(crate) struct Blocks {
     pub band: usize,
     /// Whether whole arrays are on the host, and only pass through the device.
     pub is_parked: bool,
+    /// Whether the rows in the band stay there for the next block of slices, so that they are not read again.
+    #[serde(default)]
+    pub keeps_rows: bool,
+    /// How often the scratch of the Fourier method is halved.
+    #[serde(default)]
+    pub scratch_halvings: u32,
 }
 
 /// `count`, then half of it rounded up, and so on down to `least`.
@@ -60,7 +81,7 @@ impl Blocks {
             slices: depth.div_ceil(parts),
             views,
             band: rows.div_ceil(parts),
-            is_parked: false,
+            ..Self::default()
         })
     }
 
@@ -71,7 +92,38 @@ impl Blocks {
         let longest = depth.max(views);
         halvings(longest, 1).map(move |part_of_longest| {
             let share = |count: usize| (count * part_of_longest).div_ceil(longest);
-            Self { slices: share(depth), views: share(views), band: share(rows), is_parked: true }
+            Self {
+                slices: share(depth),
+                views: share(views),
+                band: share(rows),
+                is_parked: true,
+                ..Self::default()
+            }
         })
+    }
+
+    /// These blocks and ever smaller ones for the Fourier method, with the fastest first. The slices shrink only if the
+    /// `tile_depth` is given.
+    ///
+    /// Smaller scratch costs little time. Each further band, and each further block within a tile's depth, costs a whole sum.
+    pub fn shrinking_for_tiles(self, tile_depth: Option<usize>) -> Vec<Self> {
+        let mut all = vec![self];
+        let mut shrink = |change: &dyn Fn(&mut Self)| {
+            let mut smaller = all[all.len() - 1];
+            change(&mut smaller);
+            all.push(smaller);
+        };
+        shrink(&|blocks| blocks.slices = blocks.slices.min(tile_depth.unwrap_or(usize::MAX)));
+        for round in 1..=SHRINKING_ROUNDS {
+            shrink(&|blocks| blocks.scratch_halvings = round);
+            if round >= FIRST_ROUND_FOR_BAND {
+                shrink(&|blocks| blocks.band = blocks.band.div_ceil(2));
+            }
+            if round >= FIRST_ROUND_FOR_SLICES && tile_depth.is_some() {
+                shrink(&|blocks| blocks.slices = blocks.slices.div_ceil(2).max(blocks.slices.min(4)));
+            }
+        }
+        all.dedup();
+        all
     }
 }

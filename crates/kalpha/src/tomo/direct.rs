@@ -62,7 +62,7 @@ impl Direct {
         let summation = match domain {
             Domain::Rows => Backprojector::footprint(device, dimensions),
             Domain::Cells => Joseph::footprint([geometry.views(), 0], [0; 2], false, batch),
-            Domain::Spectra => Gridding::footprint(device, dimensions),
+            Domain::Spectra => Gridding::footprint(device, dimensions, 1),
         };
         spectra::footprint(device, dimensions, domain)
             + summation

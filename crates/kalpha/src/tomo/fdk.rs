@@ -1,7 +1,7 @@
 //! Filtered backprojection on a circular orbit whose rays cross slices: in a cone that of Feldkamp, Davis and Kress.
 //!
 //! Each pixel is weighted by how fast the orbit moves its ray across its row. Rows are filtered as in a fan, and collect in a
-//! band, which is backprojected whenever it is full. The rows of a tilted offset detector are levelled first.
+//! band, which is summed into the slices whenever it is full. The rows of a tilted offset detector are levelled first.
 
 use std::ops::Range;
 
@@ -10,16 +10,18 @@ use glam::DVec3;
 use super::direct::Filtering;
 use super::levelling::Leveller;
 use super::spectra::{self, dimensions};
+use super::summation::Summation;
+use super::summed_views::summed_rows;
 use super::{Blocks, Geometry, Padding, Portion, SummedViews, filter};
 use crate::Array;
 use crate::device::{Device, Footprint};
 use crate::error::{Result, error};
 use crate::ops::row_filter::{Domain, RowFilter};
-use crate::ops::volumetric::{Cosines, Feldkamp, Pose, Rig};
+use crate::ops::volumetric::{Band, Cosines, Pose, Rig};
 use crate::ops::{Subset, cut};
 
 /// The plan of filtered backprojection where rays cross slices. Call `run`, or for rows that arrive in parts call
-/// `begin`, then `add` for each part, and then `flush`.
+/// `begin`, then `add` for each part, and then `finish`.
 pub(crate) struct Fdk {
     /// If there is one, all later steps work on its level rows.
     leveller: Option<Leveller>,
@@ -29,27 +31,15 @@ pub(crate) struct Fdk {
     filter: RowFilter,
     /// A batch of rows after their filtering.
     filtered: Array<f32>,
-    /// The backprojector, which holds the band.
-    summation: Feldkamp,
+    band: Band,
+    rig: Rig,
+    summation: Summation,
     padding: Padding,
     blocks: Blocks,
-    /// The slices that are being reconstructed.
-    slices: Range<usize>,
     /// The detector rows that have data.
     measured_rows: Range<usize>,
-    /// The detector rows that are in the band.
-    band_rows: Range<usize>,
-    /// Whether an earlier band has been backprojected into the slices, so that the next must add to them.
-    is_accumulating: bool,
-}
-
-/// The detector rows that some slices need, among the `lit` rows that have data. The result has at least the
-/// nearest of those rows.
-pub(crate) fn rows_for(rig: &Rig, slices: &Range<isize>, lit: &Range<usize>) -> Range<usize> {
-    let rows = rig.rows(0..rig.poses.len(), slices);
-    let start = (rows.start.max(0) as usize).clamp(lit.start, lit.end - 1);
-    let end = (rows.end.max(0) as usize).clamp(start + 1, lit.end);
-    start..end
+    /// The first row that the slices in hand need.
+    first_needed_row: usize,
 }
 
 /// The vector whose product with a ray's unit direction is that ray's weight, in pixels for each unit of length.
@@ -68,8 +58,13 @@ fn weight_vector(geometry: &Geometry, view: usize) -> DVec3 {
 }
 
 impl Fdk {
-    pub fn footprint(device: &Device, geometry: &Geometry, Portion { batch, blocks }: Portion) -> Footprint {
-        let SummedViews { rig, levelling, turn, .. } = SummedViews::of(geometry);
+    pub fn footprint(
+        device: &Device,
+        geometry: &Geometry,
+        filtering: Filtering,
+        Portion { batch, blocks }: Portion,
+    ) -> Footprint {
+        let SummedViews { rig, levelling, turn, .. } = SummedViews::of(geometry, filtering.is_fourier);
         let orbit = geometry.orbit().unwrap_or(geometry.clone()).completed(turn.as_ref());
         let dimensions = dimensions(&orbit, batch);
         let profile = [orbit.profile_values(turn.as_ref()), 4];
@@ -87,7 +82,8 @@ impl Fdk {
             + Footprint::on_device(&profile)
             + Footprint::on_host(&profile)
             + levelling.map(|levelling| Leveller::footprint(&levelling, batch)).unwrap_or_default()
-            + Feldkamp::footprint(device, &rig, [blocks.band.max(batch), dimensions.padded])
+            + Band::footprint(device, &rig, blocks.band.max(batch), dimensions.padded)
+            + Summation::footprint(device, &rig, filtering, blocks)
             + Footprint::on_device(&rows)
             + Footprint::on_device(&weights)
             + Footprint::on_host(&weights)
@@ -102,9 +98,9 @@ impl Fdk {
         Portion { batch, blocks }: Portion,
     ) -> Result<Self> {
         let orbit = geometry.orbit().ok_or_else(|| error!(Argument, "these views are on no circle"))?;
-        let summed = SummedViews::of(geometry);
+        let summed = SummedViews::of(geometry, filtering.is_fourier);
         let frames = summed.frames();
-        let SummedViews { geometry: summed, mut rig, levelling, turn } = summed;
+        let SummedViews { geometry: summed, mut rig, levelling, turn, .. } = summed;
         let orbit = orbit.completed(turn.as_ref());
         let dimensions = dimensions(&orbit, batch);
         let response = filter::response(filtering.filter, dimensions.padded);
@@ -136,23 +132,29 @@ impl Fdk {
             weighted: Array::zeros(device, &[dimensions.views, batch, dimensions.columns])?,
             filtered: Array::zeros(device, &RowFilter::output_shape(dimensions))?,
             filter: RowFilter::new(device, settings)?,
-            summation: Feldkamp::new(device, rig, [blocks.band, dimensions.padded])?,
+            band: Band::new(device, &rig, blocks.band, dimensions.padded)?,
+            summation: Summation::new(device, rig.clone(), filtering, blocks)?,
+            rig,
             padding: filtering.padding,
             blocks,
-            slices: 0..0,
             measured_rows: 0..0,
-            band_rows: 0..0,
-            is_accumulating: false,
+            first_needed_row: 0,
         })
     }
 
     /// Starts on some slices. Returns the detector rows that they need, among the `lit` rows that have data.
     pub fn begin(&mut self, slices: Range<usize>, lit: Range<usize>) -> Range<usize> {
-        let rows = rows_for(self.summation.rig(), &(slices.start as isize..slices.end as isize), &lit);
-        self.slices = slices;
+        self.band.clear();
+        self.begin_with_band(slices, lit)
+    }
+
+    /// Like [`Self::begin`], but the band keeps its rows, and only later ones are to be added. It must be on a GPU, have room
+    /// for all rows of the slices, and start no later than those.
+    pub fn begin_with_band(&mut self, slices: Range<usize>, lit: Range<usize>) -> Range<usize> {
+        let rows = summed_rows(&self.rig, self.summation.tiling(), &slices, &lit);
+        self.summation.begin(slices);
         self.measured_rows = lit.clone();
-        self.band_rows = 0..0;
-        self.is_accumulating = false;
+        self.first_needed_row = rows.start;
         match &mut self.leveller {
             Some(leveller) => leveller.begin(rows, lit),
             None => rows,
@@ -193,22 +195,25 @@ impl Fdk {
 
     /// Filters the `rows` that have just been weighted. If the band has no room for them, it is backprojected first.
     fn filter_into_band(&mut self, rows: Range<usize>, volume: &mut Array<f32>) -> Result<()> {
-        if self.band_rows.len() + rows.len() > self.blocks.band {
-            self.flush(volume)?;
+        if self.blocks.keeps_rows && !self.band.has_room_for(rows.len()) {
+            self.band.drop_before(self.first_needed_row)?;
+        }
+        if !self.band.has_room_for(rows.len()) {
+            self.summation.add_band(&self.band.frames(self.repeated_rows()), volume)?;
+            self.band.clear();
         }
         self.filter.run(&self.weighted, 0..rows.len(), Subset::ALL, &mut self.filtered)?;
-        let filled = self.band_rows.len();
-        self.summation.put(&self.filtered, filled..filled + rows.len())?;
-        self.band_rows = rows.start - filled..rows.end;
-        Ok(())
+        self.band.push(&self.filtered, rows)
     }
 
-    /// Backprojects the band and empties it. After the last rows, this completes the slices.
-    pub fn flush(&mut self, volume: &mut Array<f32>) -> Result<()> {
-        let band_rows = std::mem::take(&mut self.band_rows);
-        let rows_to_extend = (self.padding == Padding::Edge).then(|| self.measured_rows.clone());
-        let is_accumulating = std::mem::replace(&mut self.is_accumulating, true);
-        self.summation.run((band_rows, rows_to_extend), (volume, self.slices.clone()), is_accumulating)
+    /// The rows whose first and last stand in for those beyond them, if any do.
+    fn repeated_rows(&self) -> Option<Range<usize>> {
+        (self.padding == Padding::Edge).then(|| self.measured_rows.clone())
+    }
+
+    /// Completes the slices before `end`, once all rows have been added. It can be called again with a later end.
+    pub fn finish(&mut self, end: usize, volume: &mut Array<f32>) -> Result<()> {
+        self.summation.add_last_band(&self.band.frames(self.repeated_rows()), end, volume)
     }
 
     /// Reconstructs all slices from all rows.
@@ -218,7 +223,7 @@ impl Fdk {
         }
         let rows = self.begin(0..volume.shape()[0], 0..projections.shape()[1]);
         self.add((projections, rows.start), rows, volume)?;
-        self.flush(volume)
+        self.finish(volume.shape()[0], volume)
     }
 
     /// Reconstructs arrays that are on the host. Each block of slices is computed on the device, from the rows that
@@ -241,7 +246,7 @@ impl Fdk {
                 )?;
                 self.add((&slab, 0), rows, &mut block)?;
             }
-            self.flush(&mut block)?;
+            self.finish(slices.end, &mut block)?;
             let voxels = slices.start * slice_voxels..slices.end * slice_voxels;
             block.download_start(&mut volume.host_mut()?[voxels])?;
         }

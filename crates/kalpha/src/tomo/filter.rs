@@ -6,11 +6,7 @@ use num_complex::Complex64;
 use rustfft::FftPlanner;
 
 use super::Filter;
-
-/// The normalised sinc function, sin(pi x) / (pi x).
-pub(super) fn sinc(x: f64) -> f64 {
-    if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) }
-}
+use crate::fft_lines::sinc;
 
 /// A filter's response on a row of `length` pixels, in the order of a transform's output.
 ///

@@ -6,7 +6,7 @@ named_choices! {
     /// How views become slices. All give the same values. The first two filter and backproject, and the others are
     /// solvers, which improve a slice until its projections fit the data.
     Method, "method" {
-        /// Gridding in Fourier space: by far the fastest, for parallel beam.
+        /// Gridding in Fourier space: by far the fastest, for parallel beam, in tomography and laminography.
         #[default]
         Fourier = "fourier",
         /// Direct backprojection with linear interpolation. It has the sharpness of gridding, and its noise within 10%.

@@ -5,7 +5,8 @@
 //! - The entry points: `plan` reconstructs, and `projector` projects and backprojects.
 //! - Filtered backprojection: `direct` for separate slices, and `fdk` where rays cross slices. Both use `filter`,
 //!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`. `levelling` makes
-//!   the rows of a tilted offset detector run along the orbit, and `summed_views` lists what `fdk` sums.
+//!   the rows of a tilted offset detector run along the orbit, `summed_views` lists what `fdk` sums, and
+//!   `summation` sums it, directly or through Fourier space.
 //! - `opposites` finds the views that measured a ray from the other side.
 //! - Iterative methods: `solvers`, with `mask` and `ray_weights`.
 //! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
@@ -31,6 +32,7 @@ mod ray_weights;
 mod solvers;
 mod spectra;
 mod split;
+mod summation;
 mod summed_views;
 #[cfg(test)]
 mod tests;
@@ -42,7 +44,6 @@ pub use algorithm::Algorithm;
 pub(crate) use algorithm::Settings;
 pub use beam::{Beam, BeamOptions};
 pub(crate) use blocks::{Blocks, Portion, halvings};
-pub(crate) use fdk::rows_for;
 pub use geometry::Geometry;
 pub(crate) use geometry::MOST_VIEWS;
 pub(crate) use levelling::Levelling;
@@ -54,4 +55,4 @@ pub use ray_weights::RayWeights;
 pub use solvers::{Iteration, Solution};
 pub(crate) use solvers::{Origin, Parked, Tally};
 pub(crate) use split::Split;
-pub(crate) use summed_views::SummedViews;
+pub(crate) use summed_views::{SummedViews, lit_rows};

@@ -57,7 +57,7 @@ enum DirectMethod {
 impl DirectMethod {
     fn footprint(device: &Device, geometry: &Geometry, filtering: Filtering, portion: Portion) -> Footprint {
         if geometry.is_volumetric() {
-            Fdk::footprint(device, geometry, portion)
+            Fdk::footprint(device, geometry, filtering, portion)
         } else {
             Direct::footprint(device, geometry, filtering, portion.batch)
         }
@@ -78,11 +78,12 @@ impl ReconPlan {
         let settings = algorithm.settings(geometry)?;
         settings.check_whole(geometry.volume_shape(), geometry.projections_shape())?;
         let footprint = |&portion: &Portion| Self::footprint(device, geometry, &settings, portion);
-        let portion = device.first_that_fits(
-            Portion::resident(device, geometry),
-            footprint,
-            "use fewer or smaller slices",
-        )?;
+        let portions = if settings.has_tiles(geometry) {
+            Portion::resident_in_tiles(device, geometry)
+        } else {
+            Portion::resident(device, geometry)
+        };
+        let portion = device.first_that_fits(portions, footprint, "use fewer or smaller slices")?;
         Self::in_portions(device, geometry, &settings, portion)
     }
 

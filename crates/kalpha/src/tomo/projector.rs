@@ -31,7 +31,11 @@ impl ProjectorKind {
         if self == Self::Direct || geometry.is_plain() {
             return Ok(());
         }
-        Err(error!(Argument, "--projector fourier {}. Use --projector direct", super::algorithm::ONLY_PLAIN))
+        Err(error!(
+            Argument,
+            "--projector fourier needs parallel beam along the slices, and square slices about the axis whose voxels are as large \
+             as pixels. Use --projector direct"
+        ))
     }
 }
 
@@ -93,7 +97,7 @@ impl Operator {
         let dimensions = spectra::dimensions(geometry, batch);
         spectra::footprint(device, dimensions, Domain::Spectra)
             + RowFilter::footprint(device, dimensions)
-            + Gridding::footprint(device, dimensions)
+            + Gridding::footprint(device, dimensions, 1)
             + Gridding::transposed_footprint(device, dimensions)
     }
 }

@@ -4,10 +4,9 @@ use std::f64::consts::TAU;
 
 use num_complex::{Complex32, Complex64};
 
-use super::filter::sinc;
 use super::{Geometry, Padding};
 use crate::device::{Device, Footprint};
-use crate::fft_lines::fast_length;
+use crate::fft_lines::{bin_frequency, fast_length, sinc};
 use crate::ops::gridding::{Gridding, line_direction};
 use crate::ops::row_filter::{Domain, RowFilter, Settings, View};
 use crate::ops::{Dimensions, SHORTEST_ROW};
@@ -63,12 +62,6 @@ pub(super) fn filter_settings(
         ray_weights: Vec::new(),
         is_paired: false,
     }
-}
-
-/// The signed frequency of a bin of a transform, in cycles per pixel.
-fn bin_frequency(bin: usize, length: usize) -> f64 {
-    let wrap = if 2 * bin < length { 0.0 } else { length as f64 };
-    (bin as f64 - wrap) / length as f64
 }
 
 /// The factor of each bin, normalised for a transform of `length`. For gridding, it also moves the axis from the

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Geometry;
 use super::incomplete_turn::IncompleteTurn;
 use super::levelling::Levelling;
-use crate::ops::volumetric::Rig;
+use crate::ops::volumetric::{Rig, Tiling};
 
 pub(crate) struct SummedViews {
     /// The geometry of the summed views, with their level rows.
@@ -14,16 +14,40 @@ pub(crate) struct SummedViews {
     pub(super) rig: Rig,
     pub(super) levelling: Option<Levelling>,
     pub(super) turn: Option<IncompleteTurn>,
+    /// The tiles of the Fourier method, if that sums the views.
+    pub tiling: Option<Tiling>,
+}
+
+/// Those of some `rows` that are among the `lit` rows, which have data. The result has at least the nearest of them.
+pub(crate) fn lit_rows(rows: Range<isize>, lit: &Range<usize>) -> Range<usize> {
+    let start = (rows.start.max(0) as usize).clamp(lit.start, lit.end - 1);
+    let end = (rows.end.max(0) as usize).clamp(start + 1, lit.end);
+    start..end
+}
+
+/// The rows of the summed views that some slices are made from, among the `lit` rows.
+pub(super) fn summed_rows(
+    rig: &Rig,
+    tiling: Option<&Tiling>,
+    slices: &Range<usize>,
+    lit: &Range<usize>,
+) -> Range<usize> {
+    let rows = match tiling {
+        Some(tiling) => tiling.rows(rig, slices),
+        None => rig.rows(0..rig.poses.len(), &(slices.start as isize..slices.end as isize)),
+    };
+    lit_rows(rows, lit)
 }
 
 impl SummedViews {
     /// The rays of `measured` must cross slices.
-    pub fn of(measured: &Geometry) -> Self {
+    pub fn of(measured: &Geometry, is_fourier: bool) -> Self {
         let levelling = Levelling::of(measured);
         let turn = measured.orbit().and_then(|orbit| orbit.incomplete_turn());
         let level = levelling.as_ref().map_or(measured, |levelling| &levelling.geometry);
         let geometry = level.completed(turn.as_ref());
-        Self { rig: geometry.rig(), geometry, levelling, turn }
+        let rig = geometry.rig();
+        Self { tiling: is_fourier.then(|| Tiling::of(&rig)), rig, geometry, levelling, turn }
     }
 
     /// The measured view whose frame each summed view has.
@@ -33,8 +57,8 @@ impl SummedViews {
     }
 
     /// The measured rows that some slices are made from, among the `lit` rows that have data.
-    pub fn measured_rows(&self, slices: &Range<isize>, lit: &Range<usize>) -> Range<usize> {
-        let rows = super::rows_for(&self.rig, slices, lit);
+    pub fn measured_rows(&self, slices: &Range<usize>, lit: &Range<usize>) -> Range<usize> {
+        let rows = summed_rows(&self.rig, self.tiling.as_ref(), slices, lit);
         self.levelling.as_ref().map_or(rows.clone(), |levelling| levelling.measured_rows(&rows, lit))
     }
 }

@@ -13,7 +13,7 @@ use super::Grid;
 use super::window::{self, RADIUS, WIDTH};
 use crate::device::{Cpu, Device, Footprint, with_lanes};
 use crate::fft_lines::cpu::Lines;
-use crate::ops::{Dimensions, parts};
+use crate::ops::{Dimensions, cut, parts};
 use crate::{Array, Result};
 
 const STRIP: usize = 16;
@@ -41,14 +41,14 @@ impl Windows {
         })))
     }
 
-    /// Along one axis, the first cell under the window of sample `k`, and the weights from there on.
+    /// Along one axis, the first cell under the window of sample `k`, and the weights from there on. Sample 0 is at `middle`.
     #[inline(always)]
-    pub fn at<S: Simd>(&self, simd: S, k: isize, step: f64) -> (isize, [f32; 8]) {
+    pub fn at<S: Simd>(&self, simd: S, k: isize, step: f64, middle: f64) -> (isize, [f32; 8]) {
         // Positions are in fixed point, where a cell, a place in the table and the rest are just bits.
         const ONE: i64 = 1 << 40;
         const REST: i64 = ONE / POSITIONS as i64;
         // The negative of where the window starts: its floor is minus the first cell.
-        let before = (RADIUS * ONE as f64) as i64 - k as i64 * (step * ONE as f64) as i64;
+        let before = ((RADIUS - middle) * ONE as f64) as i64 - k as i64 * (step * ONE as f64) as i64;
         let [level, rise] = &self.0[((before & (ONE - 1)) / REST) as usize];
         let rest = (before & (REST - 1)) as f32 / REST as f32;
         (
@@ -89,8 +89,14 @@ impl Gridder {
         })
     }
 
-    pub fn run(&mut self, cpu: &Cpu, grid: &Grid, spectra: &[f32], images: &mut [f32]) -> Result<()> {
-        let Dimensions { size, batch, padded, .. } = grid.dimensions;
+    pub fn run(
+        &mut self,
+        cpu: &Cpu,
+        grid: &Grid,
+        (spectra, plane): (&[f32], usize),
+        images: &mut [f32],
+    ) -> Result<()> {
+        let Dimensions { views, size, batch, .. } = grid.dimensions;
         let (side, pairs) = (grid.side, (images.len() / (size * size)).div_ceil(2));
         let half_way = self.half_way.host_mut()?;
 
@@ -108,14 +114,10 @@ impl Gridder {
                     if (left + STRIP as isize / 2).unsigned_abs() < side / 2 + STRIP {
                         let distance = if left < 0 { -left - STRIP as isize } else { left } as usize;
                         let at_once = VIEWS_A_SUM * (1 + distance / 4);
-                        for (number, views) in grid
-                            .steps
-                            .chunks(at_once)
-                            .zip(spectra.chunks(at_once * padded * batch))
-                            .enumerate()
-                        {
+                        for (number, views) in cut(0..views, at_once).enumerate() {
                             let sums = if number == 0 { &mut *cells } else { &mut *partial };
-                            with_lanes!(cpu.level, batch, spread(grid, &self.windows, views, left, sums));
+                            let samples = Samples { spectra, views, plane };
+                            with_lanes!(cpu.level, batch, spread(grid, &self.windows, samples, left, sums));
                             if number > 0 {
                                 cells
                                     .iter_mut()
@@ -184,12 +186,18 @@ fn crop(line: &[f32], grid: &Grid, row_correction: f32, voxels: &mut [f32]) {
     }
 }
 
-/// The samples of a view whose window reaches the strip that starts at `left`.
-fn reaching(step: f64, left: isize, padded: usize) -> Range<isize> {
+/// Some views of one plane.
+struct Samples<'a> {
+    /// Those of all views.
+    spectra: &'a [f32],
+    views: Range<usize>,
+    plane: usize,
+}
+
+/// The samples of a view whose window reaches the strip that starts `left` cells after sample 0.
+fn reaching(step: f64, left: f64, highest: f64) -> Range<isize> {
     let step = if step.abs() < 1e-12 { 1e-12 } else { step };
-    let [one, other] =
-        [left as f64 - RADIUS, (left + STRIP as isize - 1) as f64 + RADIUS].map(|edge| edge / step);
-    let highest = (padded / 2 - 1) as f64;
+    let [one, other] = [left - RADIUS, left + (STRIP - 1) as f64 + RADIUS].map(|edge| edge / step);
     one.min(other).max(-highest).ceil() as isize..one.max(other).min(highest).floor() as isize + 1
 }
 
@@ -198,14 +206,20 @@ fn spread<S: Simd, V: SimdFloat<S, Element = f32>>(
     simd: S,
     grid: &Grid,
     windows: &Windows,
-    (steps, spectra): (&[[f64; 2]], &[f32]),
+    Samples { spectra, views, plane }: Samples,
     left: isize,
     cells: &mut [f32],
 ) {
-    let (padded, pitch) = (grid.dimensions.padded, column_cells(grid.side) * V::LEN);
-    for (&[step_x, step_y], spectrum) in steps.iter().zip(spectra.chunks_exact(padded * V::LEN)) {
-        for k in reaching(step_x, left, padded) {
-            let ((x, across), (y, down)) = (windows.at(simd, k, step_x), windows.at(simd, k, step_y));
+    let padded = grid.dimensions.padded;
+    let pitch = column_cells(grid.side) * V::LEN;
+    let highest = grid.highest_sample(plane) as f64;
+    for view in views {
+        let spectrum = &spectra[view * padded * V::LEN..][..padded * V::LEN];
+        let [step_x, step_y] = grid.steps[view];
+        let [middle_x, middle_y] = grid.offsets[view].map(|offset| offset * plane as f64);
+        for k in reaching(step_x, left as f64 - middle_x, highest) {
+            let (x, across) = windows.at(simd, k, step_x, middle_x);
+            let (y, down) = windows.at(simd, k, step_y, middle_y);
             let (first_column, first_row) = (x - left, ((grid.side / 2 + APRON) as isize + y) as usize);
             let at = if k < 0 { k + padded as isize } else { k } as usize;
             let value = V::from_slice(simd, &spectrum[at * V::LEN..][..V::LEN]);

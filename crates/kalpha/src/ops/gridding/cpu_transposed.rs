@@ -111,7 +111,7 @@ fn interpolate<S: Simd, V: SimdFloat<S, Element = f32>>(
             {
                 let k = at as isize - if at < padded / 2 { 0 } else { padded as isize };
                 let ((left, across), (top, down)) =
-                    (windows.at(simd, k, step[0]), windows.at(simd, k, step[1]));
+                    (windows.at(simd, k, step[0], 0.0), windows.at(simd, k, step[1], 0.0));
                 let mut sum = V::splat(simd, 0.0);
                 for (x, &weight) in (left..).zip(&across[..WIDTH]) {
                     let first_cell = (if x < 0 { x + side } else { x }) as usize * column_cells(grid.side)

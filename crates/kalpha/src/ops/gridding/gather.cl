@@ -10,13 +10,22 @@
 
 typedef struct __attribute__((aligned(16))) {
     short x, y;
-    uint first_view, views, slot;
+    uint runs[2], slot;
 } Piece;
 
 typedef struct {
     short x, y;
     uint first_slot, slots;
 } Merge;
+
+#define RUN_LENGTH(run) ((run) % (1u << LENGTH_BITS))
+
+// The view that has `before` others before it in a piece.
+INLINE uint view_of(Piece piece, uint before, uint views) {
+    const uint in_first = RUN_LENGTH(piece.runs[0]);
+    const uint view = before + (before < in_first ? piece.runs[0] >> LENGTH_BITS : (piece.runs[1] >> LENGTH_BITS) - in_first);
+    return view < views ? view : view - views;
+}
 
 INLINE float4 windows(float from_first) {
     return make_float4(window(from_first), window(from_first - 1), window(from_first - 2), window(from_first - 3));
@@ -28,6 +37,8 @@ INLINE ulong grid_place(int tile_x, int tile_y, uint x, uint two, uint side) {
     return (ulong)column * side * (PAIRS / 2) + ((row / RUN * PAIRS + two / 2) * RUN + row % RUN) / 2;
 }
 
+#define MIDDLE_OF_LINE(view) (HAS_PLANES ? offsets[view] * plane : make_float2(0.0f, 0.0f))
+
 #define ADD_COLUMN(at, weight)                                              \
     {                                                                       \
         const float4 weighted = values[n] * (weight);                       \
@@ -37,26 +48,29 @@ INLINE ulong grid_place(int tile_x, int tile_y, uint x, uint two, uint side) {
 
 __kernel RESIDENT_GROUPS(THREADS, 16) void gather(
     __global const float2* restrict spectra, __global float4* restrict grid, __global float4* restrict slots,
-    __global const Piece* restrict pieces, __global const float4* restrict steps, uint views, uint padded, uint side) {
+    __global const Piece* restrict pieces, __global const float4* restrict steps, __global const float2* restrict offsets,
+    uint views, uint padded, uint side, float plane, float highest, ulong first_value, uint first_piece) {
     __local int first_samples[THREADS], sample_counts[THREADS];
     __local float4 weights_across[THREADS], weights_down[THREADS], team_sums[TEAMS][2 * PAIRS + 1];
     __local ulong places[THREADS];
 
     const uint id = get_local_id(0), team = id / TEAM, member = id % TEAM;
-    const Piece piece = pieces[get_group_id(0)];
-    const float left = 4 * piece.x, top = 4 * piece.y, highest = padded / 2 - 1;
-    __global const float2* own_pairs = spectra + member * RUN;
+    const Piece piece = pieces[first_piece + get_group_id(0)];
+    const float left = 4 * piece.x, top = 4 * piece.y;
+    const uint piece_views = RUN_LENGTH(piece.runs[0]) + RUN_LENGTH(piece.runs[1]);
+    __global const float2* own_pairs = spectra + first_value + member * RUN;
 
     float4 sums[4][4];
 #pragma unroll
     for (int k = 0; k < 16; k++) sums[k / 4][k % 4] = make_float4(0.0f, 0.0f, 0.0f, 0.0f);
 
-    for (uint done = 0; done < piece.views; done += THREADS) {
-        const uint count = min((uint)THREADS, piece.views - done), first_view = piece.first_view + done;
+    for (uint done = 0; done < piece_views; done += THREADS) {
+        const uint count = min((uint)THREADS, piece_views - done);
         if (id < count) {
-            const uint view = first_view + id;
-            const float4 step = steps[view < views ? view : view - views];
-            const float x = (left + 1.5f) * step.z, y = (top + 1.5f) * step.w;
+            const uint view = view_of(piece, done + id, views);
+            const float4 step = steps[view];
+            const float2 middle = MIDDLE_OF_LINE(view);
+            const float x = (left + 1.5f - middle.x) * step.z, y = (top + 1.5f - middle.y) * step.w;
             const float reach_x = REACH * fabs(step.z), reach_y = REACH * fabs(step.w);
             const float low = ceil(fmax(fmax(x - reach_x, y - reach_y), -highest));
             const float high = floor(fmin(fmin(x + reach_x, y + reach_y), highest));
@@ -74,10 +88,11 @@ __kernel RESIDENT_GROUPS(THREADS, 16) void gather(
             const int sample = min(first + (int)id, total - 1);
             while (sample >= before_run + sample_counts[run]) before_run += sample_counts[run++];
             const int k = first_samples[run] + sample - before_run;
-            const uint view = first_view + run - (first_view + run < views ? 0 : views), at = k < 0 ? k + padded : k;
+            const uint view = view_of(piece, done + run, views), at = k < 0 ? k + padded : k;
             const float4 step = steps[view];
-            weights_across[id] = windows(fma((float)k, step.x, -left)) * (first + (int)id < total ? 1.0f : 0.0f);
-            weights_down[id] = windows(fma((float)k, step.y, -top));
+            const float2 middle = MIDDLE_OF_LINE(view);
+            weights_across[id] = windows(fma((float)k, step.x, middle.x - left)) * (first + (int)id < total ? 1.0f : 0.0f);
+            weights_down[id] = windows(fma((float)k, step.y, middle.y - top));
             places[id] = ((ulong)view * padded + at / RUN * RUN) * PAIRS + at % RUN;
             barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -122,8 +137,8 @@ __kernel RESIDENT_GROUPS(THREADS, 16) void gather(
 }
 
 __kernel GROUP_SIZE(MERGE_THREADS) void merge(__global const float4* restrict slots, __global float4* restrict grid,
-                                              __global const Merge* restrict merges, uint side) {
-    const Merge tile = merges[get_group_id(0)];
+                                              __global const Merge* restrict merges, uint side, uint first_merge) {
+    const Merge tile = merges[first_merge + get_group_id(0)];
     for (uint two = get_local_id(0); two < 8 * PAIRS; two += MERGE_THREADS) {
         __global const float4* from = slots + (ulong)tile.first_slot * 8 * PAIRS + two;
         float4 sum = from[0];

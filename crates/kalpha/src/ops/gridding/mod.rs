@@ -8,6 +8,9 @@
 //! 2. The grid is transformed along its columns, and then along the rows that the slice keeps.
 //! 3. The slice is divided by the window's transform.
 //!
+//! Laminography has many *planes*, which are summed one at a time. In each, a view's samples lie on a line that passes
+//! frequency zero at another distance. Samples beyond the grid's inner circle are left out.
+//!
 //! The transpose takes the same steps backwards, with the same weights, and so gives the spectra of a slice's views.
 
 mod cpu;
@@ -16,8 +19,11 @@ mod gpu;
 mod tiles;
 mod window;
 
-use std::f64::consts::PI;
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use std::ops::Range;
+
+use glam::DVec2;
+use rayon::prelude::*;
 
 use super::{Dimensions, OnDevice};
 use crate::device::{Backend, Device, Footprint};
@@ -31,8 +37,49 @@ struct Grid {
     side: usize,
     /// For each view, the cells from one sample to the next, along a row and along a column.
     steps: Vec<[f64; 2]>,
+    /// For each view, the cells by which its line moves from one plane to the next.
+    offsets: Vec<[f64; 2]>,
+    planes: usize,
     /// For each row or column of a slice, one over the window's transform.
     correction: Vec<f32>,
+}
+
+impl Grid {
+    /// The cells from frequency zero to the lines of a plane.
+    fn distance(&self, plane: usize) -> f64 {
+        DVec2::from(self.offsets[0]).length() * plane as f64
+    }
+
+    /// The last sample of a plane's lines, on either side of their middle.
+    fn highest_sample(&self, plane: usize) -> usize {
+        let half = self.dimensions.padded / 2;
+        let share = (1.0 - (2.0 * self.distance(plane) / self.side as f64).powi(2)).max(0.0).sqrt();
+        ((share * half as f64) as usize).min(half - 1)
+    }
+}
+
+/// Where the samples of one view lie, in cycles for each voxel along a slice's row and along its column.
+#[derive(Clone, Copy)]
+pub(crate) struct SampleLine {
+    /// From one sample to the next. Its length is one over that of a padded row.
+    pub step: DVec2,
+    /// From one plane to the next. It is at right angles to the step, and as long in all views.
+    pub offset: DVec2,
+}
+
+impl SampleLine {
+    /// The direction of the offset, in [0, 2 pi]. Views with several planes must come sorted by it.
+    pub fn normal(&self) -> f64 {
+        self.offset.to_angle().rem_euclid(TAU)
+    }
+}
+
+/// One plane of an array that has the spectra of several, one after another.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Plane {
+    pub number: usize,
+    /// How many come before it in the array.
+    pub place: usize,
 }
 
 pub(crate) struct Gridding {
@@ -52,16 +99,48 @@ fn grid_side(size: usize) -> usize {
 }
 
 impl Gridding {
+    /// For parallel beam, which has one plane.
     pub fn new(device: &Device, dimensions: Dimensions, angles: &[f64]) -> Result<Self> {
+        let step = |&angle: &f64| DVec2::from_angle(-angle) / dimensions.padded as f64;
+        let lines: Vec<_> =
+            angles.iter().map(|angle| SampleLine { step: step(angle), offset: DVec2::ZERO }).collect();
+        let normals: Vec<_> = angles.iter().map(|&angle| line_direction(angle) + FRAC_PI_2).collect();
+        Self::of_lines(device, dimensions, &lines, &normals, 1)
+    }
+
+    pub fn of_planes(
+        device: &Device,
+        dimensions: Dimensions,
+        lines: &[SampleLine],
+        planes: usize,
+    ) -> Result<Self> {
+        let normals: Vec<_> = lines.iter().map(SampleLine::normal).collect();
+        Self::of_lines(device, dimensions, lines, &normals, planes)
+    }
+
+    /// The `normals` are the directions at right angles to the lines, in rising order.
+    fn of_lines(
+        device: &Device,
+        dimensions: Dimensions,
+        lines: &[SampleLine],
+        normals: &[f64],
+        planes: usize,
+    ) -> Result<Self> {
         let side = grid_side(dimensions.size);
-        let step = side as f64 / dimensions.padded as f64;
-        let steps = angles.iter().map(|angle| [step * angle.cos(), -step * angle.sin()]).collect();
-        let grid = Grid { dimensions, side, steps, correction: window::correction(dimensions.size, side) };
+        let grid = Grid {
+            dimensions,
+            side,
+            steps: lines.iter().map(|line| (line.step * side as f64).to_array()).collect(),
+            offsets: lines.iter().map(|line| (line.offset * side as f64).to_array()).collect(),
+            planes,
+            correction: window::correction(dimensions.size, side),
+        };
         let state = match device.backend() {
             Backend::Cpu(_) => OnDevice::Cpu(cpu::Gridder::new(device, &grid)?),
             Backend::Gpu(gpu) => {
-                let directions: Vec<_> = angles.iter().copied().map(line_direction).collect();
-                let tiles = device.cpu().pool.install(|| tiles::Tiles::new(side, &directions));
+                let of_plane = |plane| tiles::Tiles::new(side, normals, grid.distance(plane));
+                let tiles: Vec<_> =
+                    device.cpu().pool.install(|| (0..grid.planes).into_par_iter().map(of_plane).collect());
                 OnDevice::Gpu(gpu::Gridder::new(gpu, &grid, &tiles)?)
             }
         };
@@ -125,11 +204,11 @@ impl Gridding {
         }
     }
 
-    pub fn footprint(device: &Device, dimensions: Dimensions) -> Footprint {
+    pub fn footprint(device: &Device, dimensions: Dimensions, planes: usize) -> Footprint {
         let side = grid_side(dimensions.size);
         match device.backend() {
             Backend::Cpu(cpu) => cpu::footprint(cpu, dimensions, side),
-            Backend::Gpu(_) => gpu::footprint(dimensions, side),
+            Backend::Gpu(_) => gpu::footprint(dimensions, side, planes),
         }
     }
 
@@ -140,14 +219,31 @@ impl Gridding {
         volume: &mut Array<f32>,
         slices: Range<usize>,
     ) -> Result<()> {
+        // On a GPU the spectra have been read before the scratch is written.
+        self.run_plane(Plane::default(), spectra, spectra, volume, slices)
+    }
+
+    /// Makes `slices` of `volume` from the spectra of one plane. It overwrites `scratch`, which has the
+    /// [shape](Self::scratch_shape) that this device needs.
+    pub fn run_plane(
+        &mut self,
+        plane: Plane,
+        spectra: &Array<f32>,
+        scratch: &Array<f32>,
+        volume: &mut Array<f32>,
+        slices: Range<usize>,
+    ) -> Result<()> {
+        let Dimensions { views, padded, size, batch, .. } = self.grid.dimensions;
         match &mut self.state {
             OnDevice::Cpu(gridder) => {
-                let area = self.grid.dimensions.size.pow(2);
-                let images = &mut volume.host_mut()?[slices.start * area..slices.end * area];
-                gridder.run(self.device.cpu(), &self.grid, spectra.host()?, images)
+                let spectra = &spectra.host()?[plane.place * views * padded * batch..];
+                let images = &mut volume.host_mut()?[slices.start * size * size..slices.end * size * size];
+                gridder.run(self.device.cpu(), &self.grid, (spectra, plane.number), images)
             }
             OnDevice::Gpu(gridder) => {
-                gridder.run(self.device.gpu()?, &self.grid, spectra.buffer()?, volume.buffer()?, slices)
+                let gpu = self.device.gpu()?;
+                gridder.gather(gpu, &self.grid, spectra.buffer()?, plane)?;
+                gridder.transform(gpu, &self.grid, scratch.buffer()?, volume.buffer()?, slices)
             }
         }
     }

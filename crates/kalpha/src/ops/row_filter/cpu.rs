@@ -11,7 +11,7 @@ use rustfft::{Fft, FftPlanner};
 
 use super::{Domain, Padding, Settings, View};
 use crate::device::Cpu;
-use crate::fft_lines::cpu::Lines;
+use crate::fft_lines::cpu::{Lines, multiply};
 use crate::ops::{Dimensions, Subset};
 use crate::{Array, Result};
 
@@ -126,12 +126,5 @@ fn fill_factors(factors: &mut [Complex32], response: &[Complex32], view: &View) 
         let factor = response[k] * Complex32::new(turn.re as f32, turn.im as f32);
         (factors[k], factors[if k == 0 { 0 } else { length - k }]) = (factor, factor.conj());
         turn *= step;
-    }
-}
-
-#[inline(always)]
-fn multiply(spectrum: &mut [Complex32], factors: &[Complex32]) {
-    for (value, factor) in spectrum.iter_mut().zip(factors) {
-        *value *= factor;
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use glam::DVec3;
 use kalpha_gpu::{Buffer, Kernel};
 
+use super::band::Frames;
 use super::rig::{Rig, half};
 use super::{POSE, Views};
 use crate::device::{Gpu, arguments, defines, index};
@@ -23,15 +24,6 @@ pub(super) enum Weights {
     Feldkamp,
     /// The transpose of the tracer's.
     Joseph,
-}
-
-/// What an array has of each view. All else counts as zero.
-pub(super) struct Frames<'a> {
-    pub values: &'a Array<f32>,
-    pub first_column: isize,
-    pub rows: Range<usize>,
-    /// Beyond these, the first and the last row repeat.
-    pub repeated: Option<Range<usize>>,
 }
 
 pub(super) struct Gather {
@@ -83,13 +75,12 @@ impl Gather {
     pub fn run(
         &self,
         (rig, poses): (&Rig, &Buffer),
-        (frames, views): (Frames, &Views),
+        (frames, views): (&Frames, &Views),
         (volume, slices): (&mut Array<f32>, Range<usize>),
         is_added: bool,
     ) -> Result<()> {
         let ([depth, height, width], stored, traced) = (rig.shape, frames.values.shape(), views.traced());
-        let repeated =
-            frames.repeated.map_or([i32::MIN, i32::MAX], |rows| [rows.start as i32, rows.end as i32 - 1]);
+        let repeated = frames.row_limits();
         let counts = [
             traced.first,
             traced.stride,

@@ -4,16 +4,20 @@
 //! Points are in voxels from the volume's middle, along its last, middle and first axis. Pixels count from the detector's
 //! middle. Neither depends on the block, and so neither do the weights.
 
+mod band;
 mod cosines;
 mod feldkamp;
+mod fourier;
 mod gather;
 mod lanes;
 mod rig;
 mod strips;
 mod tracer;
 
+pub(crate) use self::band::{Band, Frames};
 pub(crate) use self::cosines::{Cosines, Profile};
 pub(crate) use self::feldkamp::Feldkamp;
+pub(crate) use self::fourier::{FourierSum, Tiling};
 pub(crate) use self::rig::{Pose, Rig};
 pub(crate) use self::tracer::{Tracer, Views};
 

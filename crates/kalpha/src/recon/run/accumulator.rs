@@ -56,7 +56,7 @@ impl Accumulator {
         })
     }
 
-    /// Takes a pass's ready rows from the start of `attenuation`. The pass that gives a block's first slices completes the block.
+    /// Takes a pass's ready rows from the start of `attenuation`. It completes the slices that the pass gives.
     pub fn add(
         &mut self,
         plan: &mut ReconPlan,
@@ -65,18 +65,21 @@ impl Accumulator {
         counts: &mut Counts,
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<()> {
-        let is_complete = !pass.slices.is_empty() && pass.slices.start == pass.block.start;
         if let Some(direct) = plan.streamed() {
             if pass.starts_block {
-                direct.begin(pass.block.clone(), self.rows.clone());
+                if pass.continues_band {
+                    direct.begin_with_band(pass.block.clone(), self.rows.clone());
+                } else {
+                    direct.begin(pass.block.clone(), self.rows.clone());
+                }
                 self.first_slice = pass.block.start as isize;
             }
             direct.add((attenuation, 0), pass.ready.clone(), &mut self.volume)?;
-            if is_complete {
-                direct.flush(&mut self.volume)?;
+            if !pass.slices.is_empty() {
+                direct.finish(pass.slices.end, &mut self.volume)?;
             }
         } else if let Some(projections) = &mut self.projections {
-            if is_complete {
+            if !pass.slices.is_empty() && pass.slices.start == pass.block.start {
                 counts.solver.add(plan.run_rows(projections, &mut self.volume, 1, progress)?);
             } else if !pass.ready.is_empty() {
                 let first = pass.ready.start - self.rows.start;
@@ -92,7 +95,7 @@ impl Accumulator {
         Ok(())
     }
 
-    /// Copies the slices of these `numbers`, of a block that is complete, to the start of `slices`.
+    /// Copies the slices of these `numbers`, which are complete, to the start of `slices`.
     pub fn get(&self, numbers: &Range<usize>, slices: &mut Array<f32>) -> Result<()> {
         let first = (numbers.start as isize - self.first_slice) as usize;
         let from = self.volume.layout().slice(0, first..first + numbers.len())?;

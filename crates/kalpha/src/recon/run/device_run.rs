@@ -132,7 +132,7 @@ impl<'a> DeviceRun<'a> {
         // The flow knows only ranges of slices, so passes and deliveries travel beside it, in the same order.
         let (to_reader, passes) = channel();
         let (to_writer, deliveries) = channel();
-        let batches = tasks.flat_map(move |task| passes_of(job, task)).map(move |pass: Pass| {
+        let batches = passes_of(job, tasks).map(move |pass: Pass| {
             let slices = pass.slices.clone();
             to_reader.send(pass).map_or(0..0, |()| slices)
         });

@@ -130,13 +130,9 @@ impl Job {
     }
 
     pub fn rows_for(&self, slices: &Range<usize>) -> NeededRows {
-        let all = self.setup.rows_for(slices, &self.usable_rows);
+        let all = self.rows_in_slabs(slices);
         let earlier_slices = self.setup.slices.start..slices.start;
-        let old = if earlier_slices.is_empty() {
-            0..0
-        } else {
-            self.setup.rows_for(&earlier_slices, &self.usable_rows)
-        };
+        let old = if earlier_slices.is_empty() { 0..0 } else { self.rows_in_slabs(&earlier_slices) };
         // On a path of vectors, later slices may lie in earlier rows.
         let new = if old.start > all.start {
             all.start..old.start.min(all.end)
@@ -144,6 +140,18 @@ impl Job {
             old.end.max(all.start)..all.end
         };
         NeededRows { all, new }
+    }
+
+    /// The rows that some slices need. Rows that are kept for the next block come in the same slabs whichever block reads
+    /// them, so that their rounding does not depend on it.
+    fn rows_in_slabs(&self, slices: &Range<usize>) -> Range<usize> {
+        let usable = &self.usable_rows;
+        let rows = self.setup.rows_for(slices, usable);
+        if !self.slabs.blocks.keeps_rows {
+            return rows;
+        }
+        let start = rows.start - (rows.start - usable.start) % self.slabs.rows;
+        start..usable.end.min(start + (rows.end - start).next_multiple_of(self.slabs.rows))
     }
 
     pub fn new_raw_slab(&self, device: &Device) -> Result<RawSlab> {

@@ -62,7 +62,7 @@ impl SlabSource<'_> {
     ) -> Result<()> {
         let copier = Copier::new(device)?;
         let mut slab = self.new_slab(device)?;
-        for pass in tasks.into_iter().flat_map(|task| passes_of(self.job, task)) {
+        for pass in passes_of(self.job, tasks.into_iter()) {
             device.cpu().pool.install(|| self.read(&mut slab, pass))?;
             slab.upload(&copier)?;
             work(&mut slab)?;

@@ -1,5 +1,6 @@
 //! How the work is cut up: the sizes of slabs, the order of the rows, and the plan that is stored for resuming.
 
+mod blocks;
 mod footprint;
 mod passes;
 mod plan;

@@ -6,22 +6,19 @@ use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::device::{Backend, Footprint};
+use super::blocks::{blocks, can_keep_rows};
+use crate::device::Footprint;
 use crate::error::error;
 use crate::ops::batches_for;
 use crate::recon::correct::Stage;
 use crate::recon::setup::{PlanDomain, Setup};
-use crate::tomo::{Blocks, Portion, halvings};
+use crate::tomo::{Blocks, Portion};
 use crate::{Device, DeviceId, Geometry, Method, Result};
 
 /// Larger slabs compute hardly faster, and take longer to fill and drain the pipeline.
-const MOST_ROWS: usize = 16;
+pub(super) const MOST_ROWS: usize = 16;
 /// A solver takes so long over a slab that only the speed of computing counts.
 const MOST_SOLVED_ROWS: usize = 64;
-/// The slices of a block where rays cross slices, unless each needs so many rows that those would be read too often. Thicker
-/// blocks would lose more work to a stop.
-const USUAL_BLOCK_ON_CPU: usize = 64;
-const USUAL_BLOCK_ON_GPU: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(in crate::recon) struct Slabs {
@@ -138,7 +135,7 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
         .collect();
     let sizes = sizes(setup, device, &batches);
     let blocks = match setup.domain(&setup.binning.all_rows()) {
-        Some(domain) => blocks(setup, &domain.geometry, device),
+        Some(domain) => blocks(setup, &domain.geometry, devices),
         None => vec![Blocks::default()],
     };
     let halos = [Halo::in_memory(setup), Halo::spilled(setup, device)];
@@ -147,6 +144,7 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
     let is_possible = |slabs: &Slabs| {
         let has_blocks = slabs.blocks.slices.min(slabs.blocks.views) > 0;
         suits_all(&slabs.batch)
+            && (!slabs.blocks.keeps_rows || can_keep_rows(setup, devices))
             && has_blocks == setup.row_map.is_some()
             && halos.iter().flatten().any(|halo| discriminant(halo) == discriminant(&slabs.halo))
     };
@@ -155,7 +153,8 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
         choices.extend((1..=earlier.buffers.clamp(1, 3)).rev().map(|buffers| Slabs { buffers, ..earlier }));
     }
     for halos in &halos {
-        for &blocks in &blocks {
+        let is_spilled = halos.iter().any(|halo| matches!(halo, Halo::Spilled { .. }));
+        for &blocks in blocks.iter().filter(|blocks| !(is_spilled && blocks.keeps_rows)) {
             for &size in &sizes {
                 choices.extend(halos.iter().map(|&halo| Slabs { halo, blocks, ..size }));
             }
@@ -200,26 +199,4 @@ fn sizes(setup: &Setup, device: &Device, batches: &[usize]) -> Vec<Slabs> {
         batches.iter().flat_map(|&batch| (2..=most_buffers).rev().map(move |buffers| slabs(batch, buffers)));
     let smallest = slabs(batches.last().copied().unwrap_or_default(), 1);
     overlapped.chain([smallest]).collect()
-}
-
-/// The blocks to try where rays cross slices, with the fastest first. `geometry` is that of the method's plan.
-fn blocks(setup: &Setup, geometry: &Geometry, device: &Device) -> Vec<Blocks> {
-    if setup.is_iterative() {
-        return Blocks::resident(geometry).chain(Blocks::parked(geometry)).collect();
-    }
-    let all = &setup.slices;
-    // The blocks at the volume's ends need the most rows.
-    let rows_for = |slices: usize| {
-        let lowest = setup.rows_for(&(all.start..all.start + slices), &setup.source_rows);
-        let highest = setup.rows_for(&(all.end - slices..all.end), &setup.source_rows);
-        (lowest.len().max(highest.len()) + slices / 2).min(setup.source_rows.len())
-    };
-    let usual =
-        if matches!(device.backend(), Backend::Gpu(_)) { USUAL_BLOCK_ON_GPU } else { USUAL_BLOCK_ON_CPU };
-    let depths = halvings(usual.max(rows_for(1).next_power_of_two()), 4).map(|slices| slices.min(all.len()));
-    let with_bands = |slices: usize| {
-        let bands = [rows_for(slices), rows_for(slices).min(slices)];
-        bands.map(|band| Blocks { slices, views: geometry.views(), band, is_parked: false })
-    };
-    depths.flat_map(with_bands).collect()
 }

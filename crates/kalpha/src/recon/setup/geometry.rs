@@ -72,7 +72,7 @@ pub(super) fn place(
         return Ok(Placed { method, geometry, row_map: None });
     }
     let whole = sized(of_whole_volume(scan, options, binning, axis)?);
-    let method = options.algorithm.settings(&whole)?;
+    let method = options.algorithm.settings_for_slices(&whole, slices.len())?;
     method.check_whole(whole.volume_shape(), whole.projections_shape())?;
     let geometry = whole.cropped(&signed(slices), &binning.all_rows());
     if !geometry.is_met() {
@@ -84,7 +84,7 @@ pub(super) fn place(
             "no ray meets the slices of --rows {start}:{end}. Choose some nearer to {middle}, the volume's middle"
         ));
     }
-    Ok(Placed { geometry, row_map: Some(RowMap::new(whole, options)), method })
+    Ok(Placed { geometry, row_map: Some(RowMap::new(whole, options, &method)), method })
 }
 
 /// Whether the detector sees the sample farther from the axis than a slice as wide as the detector reaches.

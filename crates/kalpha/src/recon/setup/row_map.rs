@@ -9,7 +9,7 @@ use glam::DVec3;
 use crate::Geometry;
 use crate::ops::volumetric::Rig;
 use crate::recon::ReconOptions;
-use crate::tomo::{SummedViews, rows_for};
+use crate::tomo::{Settings, SummedViews, lit_rows};
 
 /// Beyond each end of the volume, a solver takes at most as many slices as the volume has, or this many.
 const MOST_BEYOND: isize = 16;
@@ -35,14 +35,20 @@ pub(in crate::recon) struct PlanDomain {
 
 impl RowMap {
     /// `whole` must have been checked.
-    pub fn new(whole: Geometry, options: &ReconOptions) -> Self {
+    pub fn new(whole: Geometry, options: &ReconOptions, method: &Settings) -> Self {
+        let summed = SummedViews::of(&whole, method.has_tiles(&whole)).into();
         let is_sample_longer = options.slices.is_none() && whole.is_level();
-        Self { rig: whole.rig().into(), summed: SummedViews::of(&whole).into(), is_sample_longer, whole }
+        Self { rig: whole.rig().into(), summed, is_sample_longer, whole }
     }
 
     /// The rows, among the `usable` ones, that filtered backprojection makes some slices from.
     pub fn rows(&self, slices: &Range<usize>, usable: &Range<usize>) -> Range<usize> {
-        self.summed.measured_rows(&signed(slices), usable)
+        self.summed.measured_rows(slices, usable)
+    }
+
+    /// The slices of one of the Fourier method's tiles, if that is the method.
+    pub fn tile_depth(&self) -> Option<usize> {
+        self.summed.tiling.map(|tiling| tiling.depth)
     }
 
     /// The rows in which the slices' part of the rotation axis is seen. There is at least one.
@@ -73,7 +79,8 @@ impl RowMap {
         let wanted = signed(wanted);
         // In laminography and on other paths, every ray may cross every slice.
         let is_level = self.whole.is_level();
-        let rows = rows_for(&self.rig, if is_level { &wanted } else { &all }, usable);
+        let rows =
+            lit_rows(self.rig.rows(0..self.whole.views(), if is_level { &wanted } else { &all }), usable);
         let slices = if is_level { self.slices_crossed(&wanted, &rows) } else { all };
         PlanDomain { geometry: self.whole.cropped(&slices, &rows), slices, rows }
     }

@@ -224,13 +224,25 @@ impl Geometry {
     /// Whether this is parallel beam about the middle of square slices, whose voxels are as large as pixels.
     pub(crate) fn is_plain(&self) -> bool {
         let [height, width] = self.shape();
-        let is_like_pixel = |side: &f64| (side / self.pixel_at_axis() - 1.0).abs() < 1e-9;
         self.has_angles()
             && !self.is_fan()
             && !self.is_volumetric()
             && height == width
             && self.offset == [0.0; 2]
-            && self.voxel().iter().all(is_like_pixel)
+            && self.are_voxels_like_pixels()
+    }
+
+    /// Whether this is laminography in parallel beam, with an untilted detector and voxels as wide as its pixels.
+    pub(crate) fn is_plain_laminography(&self) -> bool {
+        self.has_angles()
+            && !self.is_fan()
+            && self.is_laminar()
+            && self.space.as_ref().is_some_and(|space| space.tilts == [0.0; 3])
+            && self.are_voxels_like_pixels()
+    }
+
+    fn are_voxels_like_pixels(&self) -> bool {
+        self.voxel().iter().all(|side| (side / self.pixel_at_axis() - 1.0).abs() < 1e-9)
     }
 
     /// This geometry with only a range of its views, and a detector of `rows` rows. Vectors in 3D keep all views.

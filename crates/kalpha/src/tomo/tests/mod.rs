@@ -2,6 +2,7 @@
 
 mod fan;
 mod incomplete;
+mod laminography;
 mod large;
 mod low_dose;
 mod offset;

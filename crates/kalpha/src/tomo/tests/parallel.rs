@@ -49,7 +49,10 @@ fn exact(
             let wave = |k: usize| {
                 let frequency = k as f64 / length as f64;
                 (spectrum[k]
-                    * Complex64::from_polar(filter::sinc(frequency).powi(2), TAU * frequency * column))
+                    * Complex64::from_polar(
+                        crate::fft_lines::sinc(frequency).powi(2),
+                        TAU * frequency * column,
+                    ))
                 .re
             };
             let bin = |offset: f64| filtered[(column.floor() + offset).rem_euclid(length as f64) as usize].re;

@@ -13,7 +13,12 @@ const DIRECT: ProjectorKind = ProjectorKind::Direct;
 const BODIES: [([f64; 3], f64, f64); 2] = [([11.3, -7.6, 14.2], 6.0, 1.0), ([-13.1, 8.4, -9.7], 7.0, 0.5)];
 
 /// Vectors as the documentation defines them, apart from [`Geometry`]'s own arithmetic. The magnification is 2.
-fn path(angles: &[f64], source: Option<f64>, lamino: f64, [right, up]: [f64; 2]) -> Vec<[f64; 12]> {
+pub(super) fn path(
+    angles: &[f64],
+    source: Option<f64>,
+    lamino: f64,
+    [right, up]: [f64; 2],
+) -> Vec<[f64; 12]> {
     let view = |&angle: &f64| {
         let turn = DQuat::from_rotation_z(angle) * DQuat::from_rotation_x(lamino);
         let (scale, distance) = source.map_or((1.0, 0.0), |distance| (2.0, distance));
@@ -25,7 +30,7 @@ fn path(angles: &[f64], source: Option<f64>, lamino: f64, [right, up]: [f64; 2])
     angles.iter().map(view).collect()
 }
 
-fn integrals(
+pub(super) fn integrals(
     vectors: &[[f64; 12]],
     is_cone: bool,
     detector: [usize; 2],
@@ -56,11 +61,11 @@ fn integrals_of(
     (0..vectors.len() * rows * columns).map(of_pixel).collect()
 }
 
-fn chord(square: f64, radius: f64) -> f64 {
+pub(super) fn chord(square: f64, radius: f64) -> f64 {
     2.0 * (radius * radius - square).max(0.0).sqrt()
 }
 
-fn through_gaussian(square: f64, size: f64) -> f64 {
+pub(super) fn through_gaussian(square: f64, size: f64) -> f64 {
     PI.sqrt() * size * (-square / (size * size)).exp()
 }
 
@@ -81,21 +86,30 @@ fn gaussians(shape: [usize; 3], middle_z: f64) -> Vec<f32> {
 }
 
 /// The slowest and the fastest of the CPU's paths, and the GPUs.
-fn few_devices() -> Vec<Device> {
+pub(super) fn few_devices() -> Vec<Device> {
     let mut all = devices();
     let cpus = all.iter().filter(|device| device.gpu().is_err()).count();
     all.drain(1..cpus.max(2) - 1);
     all
 }
 
-fn fbp() -> Algorithm {
+pub(super) fn fbp() -> Algorithm {
     Algorithm::default().method(Method::Fbp)
 }
 
 fn check_balls(geometry: &Geometry, vectors: &[[f64; 12]], middle_z: f64) {
+    check_balls_by(&fbp(), geometry, vectors, middle_z);
+}
+
+pub(super) fn check_balls_by(
+    algorithm: &Algorithm,
+    geometry: &Geometry,
+    vectors: &[[f64; 12]],
+    middle_z: f64,
+) {
     let projections = integrals(vectors, geometry.is_fan(), [geometry.rows, geometry.columns], chord);
     for device in few_devices() {
-        let volume = reconstruct(&device, geometry, &fbp(), &projections);
+        let volume = reconstruct(&device, geometry, algorithm, &projections);
         for (middle, radius, value) in BODIES {
             // A ball lacks the frequencies within the rays' elevation of the axis.
             let [x, y, z, ..] = vectors[0];
@@ -388,7 +402,7 @@ fn the_explicit_matrices_are_transposes() {
 }
 
 /// What a plan makes of `projections` in these blocks, and its last residual.
-fn in_blocks(
+pub(super) fn in_blocks(
     device: &Device,
     geometry: &Geometry,
     algorithm: &Algorithm,
@@ -423,7 +437,7 @@ fn blocks_give_what_the_whole_does() {
                     &device,
                     geometry,
                     &algorithm,
-                    Blocks { slices: 9, views: 7, band: 6, is_parked },
+                    Blocks { slices: 9, views: 7, band: 6, is_parked, ..Blocks::default() },
                     &projections,
                 )
                 .0;
@@ -465,7 +479,7 @@ fn every_solver_recovers_a_helical_scan_that_fbp_refuses() {
                 &device,
                 &geometry,
                 &algorithm,
-                Blocks { slices: 12, views: 33, band: 0, is_parked },
+                Blocks { slices: 12, views: 33, is_parked, ..Blocks::default() },
                 &projections,
             );
             assert!(

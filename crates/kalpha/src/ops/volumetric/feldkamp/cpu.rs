@@ -10,9 +10,9 @@ use rayon::prelude::*;
 
 use crate::device::Footprint;
 use crate::ops::cut;
-use crate::ops::volumetric::gather::Frames;
+use crate::ops::volumetric::band::{Frames, bordered_shape};
 use crate::ops::volumetric::lanes::{
-    AlignedZeros, Axis, Floats, Grid, MOST_LANES, Run, SLACK, add_to, lane_count, load,
+    AlignedZeros, Axis, Floats, Grid, MOST_LANES, Run, add_to, lane_count, load,
 };
 use crate::ops::volumetric::rig::{Packed, Rig, half};
 use crate::ops::volumetric::strips::{Strip, strips};
@@ -23,39 +23,8 @@ const SIDE: usize = 16;
 /// The most voxels of a tile along z.
 const DEPTH: usize = 128;
 
-/// The shape `[view, column, row]` of a band. Each view has a border of zeros, so that interpolation needs no tests.
-pub(super) fn band_shape([views, rows, columns]: [usize; 3]) -> [usize; 3] {
-    let pitch = rows + 3;
-    [views, columns + 3 + SLACK.div_ceil(pitch), pitch]
-}
-
 pub(super) fn footprint(threads: usize) -> Footprint {
     Footprint::on_host(&[threads, SIDE * SIDE + 1, DEPTH, 4])
-}
-
-/// Copies the first rows of `cells`, which is `[view, padded column, row]`, to these `rows` of the band.
-pub(super) fn put(
-    cells: &Array<f32>,
-    columns: Range<isize>,
-    band: &mut Array<f32>,
-    rows: Range<usize>,
-) -> Result<()> {
-    let padded = cells.shape()[1];
-    let batch = cells.shape()[2];
-    let pitch = band.shape()[2];
-    let frame_length = band.shape()[1] * pitch;
-    let put_view = |(frame, cells): (&mut [f32], &[f32])| {
-        for (line, column) in frame[pitch..].chunks_mut(pitch).zip(columns.clone()) {
-            // The padding to the left is at the end.
-            let column = if column < 0 { column + padded as isize } else { column } as usize;
-            let (new, after) = line[1 + rows.start..].split_at_mut(rows.len());
-            new.copy_from_slice(&cells[column * batch..][..rows.len()]);
-            after[..2].fill(0.0);
-        }
-    };
-    let views = band.host_mut()?.par_chunks_mut(frame_length).zip(cells.host()?.par_chunks(padded * batch));
-    cells.device().cpu().pool.install(|| views.for_each(put_view));
-    Ok(())
 }
 
 pub(super) fn backproject(
@@ -151,7 +120,10 @@ impl<'a> Band<'a> {
             values: frames.values.host()?,
             pitch,
             frame_length: stored_columns * pitch,
-            columns: Axis::bordered(frames.first_column, stored_columns - band_shape([0, pitch - 3, 0])[1]),
+            columns: Axis::bordered(
+                frames.first_column,
+                stored_columns - bordered_shape([0, pitch - 3, 0])[1],
+            ),
             rows,
             zero_after: (frames.rows.len() + 1) as f32,
             middle: [half(rig.detector[1]) as f32, half(rig.detector[0]) as f32],

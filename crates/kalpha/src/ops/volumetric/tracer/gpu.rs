@@ -6,7 +6,8 @@ use super::Views;
 use crate::device::{arguments, defines, index};
 use crate::error::error;
 use crate::ops::cut;
-use crate::ops::volumetric::gather::{Frames, Gather, Weights};
+use crate::ops::volumetric::band::Frames;
+use crate::ops::volumetric::gather::{Gather, Weights};
 use crate::ops::volumetric::{POSE, Rig};
 use crate::{Array, Device, Result};
 
@@ -131,6 +132,6 @@ impl Tracer {
         is_added: bool,
     ) -> Result<()> {
         let frames = Frames { values, first_column: 0, rows: 0..rig.detector[0], repeated: None };
-        self.gather.run((rig, &self.poses), (frames, views), volume, is_added)
+        self.gather.run((rig, &self.poses), (&frames, views), volume, is_added)
     }
 }

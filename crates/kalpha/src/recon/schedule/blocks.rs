@@ -1,0 +1,72 @@
+//! The blocks of slices and the bands of rows to try, where rays cross slices.
+
+use super::slabs::MOST_ROWS;
+use crate::recon::correct::Stage;
+use crate::recon::setup::Setup;
+use crate::tomo::{Blocks, halvings};
+use crate::{Device, Geometry};
+
+/// The slices of a block, unless each needs so many rows that those would be read too often. Thicker blocks would lose more
+/// work to a stop.
+const USUAL_BLOCK_ON_CPU: usize = 64;
+const USUAL_BLOCK_ON_GPU: usize = 256;
+/// The slices of a block whose rows stay for the next one. It is so thin that its rows and slices fit the buffers, and are
+/// read and written while another block is summed.
+const THIN_BLOCK: usize = 32;
+/// The spare rows of a band that stays. Rows that are no longer needed are dropped when it is full.
+const SPARE_ROWS: usize = 8 * MOST_ROWS;
+/// The Fourier method's block on a GPU has this many layers of tiles. One is written while the next is summed.
+const LAYERS_ON_GPU: usize = 4;
+
+fn are_gpus(devices: &[Device]) -> bool {
+    devices.iter().all(|device| device.gpu().is_ok())
+}
+
+/// Whether the rows of one block can serve the next. They must not depend on the block, as phase retrieval's do, and later
+/// slices must lie in later rows.
+pub(super) fn can_keep_rows(setup: &Setup, devices: &[Device]) -> bool {
+    are_gpus(devices)
+        && !setup.is_iterative()
+        && setup.geometry.has_angles()
+        && setup.corrections.halo(Stage::FrameFilter) == 0
+}
+
+/// The blocks to try, with the fastest first. `geometry` is that of the method's plan.
+pub(super) fn blocks(setup: &Setup, geometry: &Geometry, devices: &[Device]) -> Vec<Blocks> {
+    if setup.is_iterative() {
+        return Blocks::resident(geometry).chain(Blocks::parked(geometry)).collect();
+    }
+    let all_rows = setup.source_rows.len();
+    let of = |slices: usize, band: usize| Blocks {
+        slices: slices.min(setup.slices.len()),
+        views: geometry.views(),
+        band: band.min(all_rows),
+        ..Blocks::default()
+    };
+    if let Some(depth) = setup.row_map.as_ref().and_then(|map| map.tile_depth()) {
+        let layers = if are_gpus(devices) && devices.len() == 1 { LAYERS_ON_GPU } else { 1 };
+        return of(layers * depth, all_rows).shrinking_for_tiles(Some(depth));
+    }
+
+    let thin = (can_keep_rows(setup, devices) && setup.slices.len() > THIN_BLOCK).then(|| {
+        // The rows are rounded out to whole slabs, which may lie beyond those that the slices need.
+        let band = (most_rows(setup, THIN_BLOCK) + SPARE_ROWS).min(all_rows + 2 * MOST_ROWS);
+        Blocks { band, keeps_rows: true, ..of(THIN_BLOCK, 0) }
+    });
+    let usual = if are_gpus(&devices[..1]) { USUAL_BLOCK_ON_GPU } else { USUAL_BLOCK_ON_CPU };
+    let with_bands = |slices: usize| {
+        let slices = slices.min(setup.slices.len());
+        let rows = most_rows(setup, slices);
+        [of(slices, rows), of(slices, rows.min(slices))]
+    };
+    let thickest = usual.max(most_rows(setup, 1).next_power_of_two());
+    thin.into_iter().chain(halvings(thickest, 4).flat_map(with_bands)).collect()
+}
+
+/// The most rows that a block of this many `slices` needs. The blocks at the volume's ends need the most.
+fn most_rows(setup: &Setup, slices: usize) -> usize {
+    let all = &setup.slices;
+    let lowest = setup.rows_for(&(all.start..all.start + slices), &setup.source_rows);
+    let highest = setup.rows_for(&(all.end - slices..all.end), &setup.source_rows);
+    (lowest.len().max(highest.len()) + slices / 2).min(setup.source_rows.len())
+}

@@ -1,0 +1,91 @@
+//! Sums bands of filtered rows into a block of slices, where rays cross slices.
+
+use std::ops::Range;
+
+use super::Blocks;
+use super::direct::Filtering;
+use crate::device::{Device, Footprint};
+use crate::ops::volumetric::{Feldkamp, FourierSum, Frames, Rig, Tiling};
+use crate::{Array, Result};
+
+pub(super) struct Summation {
+    backprojector: Backprojector,
+    /// The slices of the block.
+    slices: Range<usize>,
+    /// The parts of the block that the present band has still to be summed into. The Fourier method's parts are its tiles.
+    /// The direct method has one.
+    parts_left: Range<usize>,
+    /// Whether an earlier band has been summed into the block, so that the present one must add to it.
+    is_added: bool,
+}
+
+enum Backprojector {
+    Direct(Box<Feldkamp>),
+    Fourier(Box<FourierSum>),
+}
+
+impl Summation {
+    pub fn footprint(device: &Device, rig: &Rig, filtering: Filtering, blocks: Blocks) -> Footprint {
+        if filtering.is_fourier {
+            FourierSum::footprint(device, rig, blocks.scratch_halvings)
+        } else {
+            Feldkamp::footprint(device, rig.poses.len())
+        }
+    }
+
+    pub fn new(device: &Device, rig: Rig, filtering: Filtering, blocks: Blocks) -> Result<Self> {
+        let backprojector = if filtering.is_fourier {
+            Backprojector::Fourier(Box::new(FourierSum::new(device, rig, blocks.scratch_halvings)?))
+        } else {
+            Backprojector::Direct(Box::new(Feldkamp::new(device, rig)?))
+        };
+        Ok(Self { backprojector, slices: 0..0, parts_left: 0..0, is_added: false })
+    }
+
+    pub fn tiling(&self) -> Option<&Tiling> {
+        match &self.backprojector {
+            Backprojector::Direct(_) => None,
+            Backprojector::Fourier(sum) => Some(sum.tiling()),
+        }
+    }
+
+    fn all_parts(&self) -> Range<usize> {
+        self.tiling().map_or(0..1, |tiling| tiling.tiles_of(&self.slices))
+    }
+
+    /// Starts on a block of slices. They will be at the start of the volume that is passed later.
+    pub fn begin(&mut self, slices: Range<usize>) {
+        self.slices = slices;
+        self.parts_left = self.all_parts();
+        self.is_added = false;
+    }
+
+    /// Sums a band that is not the last into all slices.
+    pub fn add_band(&mut self, band: &Frames, volume: &mut Array<f32>) -> Result<()> {
+        self.add_last_band(band, self.slices.end, volume)?;
+        self.parts_left = self.all_parts();
+        self.is_added = true;
+        Ok(())
+    }
+
+    /// Sums the last band at least into the slices before `end`, unless that has been done.
+    pub fn add_last_band(&mut self, band: &Frames, end: usize, volume: &mut Array<f32>) -> Result<()> {
+        if self.parts_left.is_empty() {
+            return Ok(());
+        }
+        let volume = (volume, self.slices.clone());
+        match &mut self.backprojector {
+            Backprojector::Direct(feldkamp) => {
+                self.parts_left = 0..0;
+                feldkamp.run(band, volume, self.is_added)
+            }
+            Backprojector::Fourier(sum) => {
+                let first = self.parts_left.start;
+                let due = sum.tiling().tiles_due_by(end).saturating_sub(first);
+                self.parts_left.start =
+                    (first + due.next_multiple_of(sum.batch_tiles())).min(self.parts_left.end);
+                sum.run(band, first..self.parts_left.start, volume, self.is_added)
+            }
+        }
+    }
+}

@@ -74,6 +74,11 @@ fn use_every_kernel(device: &Device) -> Result<()> {
         &Array::zeros(device, &tilted_offset.projections_shape())?,
         &mut Array::zeros(device, &tilted_offset.volume_shape())?,
     )?;
+    let lamino = Geometry::parallel(&turn, [16, 16]).lamino(0.5);
+    ReconPlan::new(device, &lamino, &Algorithm::default())?;
+    let mut band = crate::ops::volumetric::Band::new(device, &lamino.rig(), 4, 128)?;
+    band.push(&Array::zeros(device, &[12, 128, 4])?, 0..4)?;
+    band.drop_before(2)?;
     FlatField::new(device, Values::Counts(Dtype::U32), (&[0.0], 0.0), &[0.0], [1, 1])?;
     Program::from_source(
         device,

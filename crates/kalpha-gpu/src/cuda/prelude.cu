@@ -7,6 +7,8 @@ typedef unsigned long long ulong;
 #define __kernel extern "C" __global__
 #define __global
 #define __local __shared__
+// Declares a pointer into local memory. With `__local`, CUDA would put the pointer itself there.
+#define LOCAL_POINTER
 #define __constant const
 #define __private
 #define restrict __restrict__
@@ -69,4 +71,5 @@ KALPHA_ARITHMETIC(KALPHA_QUAD_OPERATOR, float4, float)
 #define quick_divide __fdividef
 INLINE float quick_exp2(float x) { asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
 INLINE float quick_sqrt(float x) { asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+INLINE float quick_reciprocal(float x) { asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
 #line 1

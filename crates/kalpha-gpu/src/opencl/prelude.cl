@@ -5,6 +5,7 @@
 
 #define GROUP_SIZE(threads) __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define RESIDENT_GROUPS(threads, groups) GROUP_SIZE(threads)
+#define LOCAL_POINTER __local
 #define INLINE static inline __attribute__((always_inline))
 
 #define make_float2(x, y) ((float2)(x, y))
@@ -18,6 +19,7 @@ INLINE float unit_clamp(float x) { asm("cvt.sat.f32.f32 %0, %0;" : "+f"(x)); ret
 #define quick_divide native_divide
 #define quick_exp2 native_exp2
 #define quick_sqrt native_sqrt
+#define quick_reciprocal native_recip
 #else
 // The standard promises no accuracy for the native functions.
 #define unit_clamp(x) clamp(x, 0.0f, 1.0f)
@@ -26,5 +28,6 @@ INLINE float unit_clamp(float x) { asm("cvt.sat.f32.f32 %0, %0;" : "+f"(x)); ret
 #define quick_divide(a, b) ((a) / (b))
 #define quick_exp2 exp2
 #define quick_sqrt sqrt
+#define quick_reciprocal(x) (1.0f / (x))
 #endif
 #line 1 "kernel"

@@ -102,6 +102,13 @@ impl Gpu {
     }
 }
 
+/// The local memory that a kernel may take. It is no more than a large GPU has, so that an OpenCL CPU tests the kernels that
+/// such a GPU runs.
+pub(crate) fn usable_local_bytes(device: &Properties) -> usize {
+    // NVIDIA's OpenCL keeps a few bytes for itself.
+    device.local_memory.unwrap_or(0).min(48 << 10).saturating_sub(64)
+}
+
 fn real_type(device: &Properties, double: bool) -> Result<&'static str> {
     if double && !device.double_support {
         return Err(error!(

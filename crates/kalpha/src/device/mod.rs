@@ -18,7 +18,7 @@ use kalpha_gpu::{Address, DeviceKind, Listed, Properties};
 
 use self::budget::Budget;
 pub(crate) use self::cpu::{Cpu, thread_pool, with_lanes};
-pub(crate) use self::gpu::{Gpu, IntoArgument, arguments, defines, index};
+pub(crate) use self::gpu::{Gpu, IntoArgument, arguments, defines, index, usable_local_bytes};
 pub use self::id::DeviceId;
 pub use self::list::{DeviceInfo, DeviceList, all_devices, cards, devices};
 pub(crate) use self::memory::{Footprint, available_host_memory};

@@ -16,6 +16,8 @@
 //! A *raw row* is a row of the detector. Any other *row* is a row of the binned frames, which gives one slice unless rays
 //! cross slices. A *task* is the least range of slices that is made and stored by itself.
 
+#[cfg(test)]
+mod block_tests;
 mod calibrate;
 mod correct;
 mod options;

@@ -11,9 +11,8 @@ use super::solvers::Solving;
 use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, RayWeights, Start};
 use crate::error::{Result, error};
 
-/// In laminography, the Fourier method takes about as long for any number of slices up to this one as the direct method
-/// does for this many.
-const FEW_SLICES: usize = 48;
+/// In laminography, the direct method makes fewer slices than this sooner than the Fourier method does.
+const FEW_SLICES: usize = 32;
 const MOST_ITERATIONS: usize = 1_000_000;
 const USUAL_SUBSETS: usize = 16;
 

@@ -1,6 +1,7 @@
 //! Splitting a transform into stages and passes, and laying a stage out on a work-group.
 
 use super::{Course, Transform};
+use crate::device::usable_local_bytes;
 
 /// Larger butterflies need so many registers that too few threads run.
 const LARGEST_RADIX: usize = 20;
@@ -19,10 +20,9 @@ pub(super) struct Limits {
 impl Limits {
     /// No more than a large GPU has, so that an OpenCL CPU tests the kernels that such a GPU runs.
     pub fn of(device: &kalpha_gpu::Properties) -> Self {
-        // NVIDIA's OpenCL keeps a few bytes of local memory for itself.
         Self {
             threads: device.max_work_group_size.unwrap_or(0).min(1024),
-            local_bytes: device.local_memory.unwrap_or(0).min(48 << 10).saturating_sub(64),
+            local_bytes: usable_local_bytes(device),
         }
     }
 }

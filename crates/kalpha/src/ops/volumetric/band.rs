@@ -65,10 +65,12 @@ fn shadowed_columns(rig: &Rig, padded: usize) -> Range<isize> {
 }
 
 fn shape(device: &Device, rig: &Rig, capacity: usize, padded: usize) -> [usize; 3] {
-    let shape = [rig.poses.len(), capacity, shadowed_columns(rig, padded).len()];
+    let views = rig.poses.len();
+    let columns = shadowed_columns(rig, padded).len();
     match device.backend() {
-        Backend::Cpu(_) => bordered_shape(shape),
-        Backend::Gpu(_) => shape,
+        Backend::Cpu(_) => bordered_shape([views, capacity, columns]),
+        // Kernels load four pixels at once.
+        Backend::Gpu(_) => [views, capacity, columns.next_multiple_of(4)],
     }
 }
 
@@ -119,11 +121,12 @@ impl Band {
         self.rows.start += dropped;
         let gpu = self.values.device().gpu()?;
         let kernel = gpu.kernel("move_up", "", || include_str!("band.cl").into())?;
-        let groups = self.values.shape()[0] * self.columns.len().div_ceil(THREADS);
+        let columns = self.values.shape()[2];
+        let groups = self.values.shape()[0] * columns.div_ceil(THREADS);
         let all = arguments![
             self.values.buffer()?,
             index(self.capacity)?,
-            index(self.columns.len())?,
+            index(columns)?,
             index(dropped)?,
             index(self.rows.len())?
         ];

@@ -22,3 +22,4 @@ pub(crate) use self::rig::{Pose, Rig};
 pub(crate) use self::tracer::{Tracer, Views};
 
 const POSE: &str = include_str!("pose.cl");
+const RUNS: &str = include_str!("runs.cl");

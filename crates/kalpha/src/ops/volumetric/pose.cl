@@ -33,6 +33,12 @@ INLINE float step_length(float4 direction, float aspect_y, float aspect_z) {
     return true_length(direction, aspect_y, aspect_z) / fmax(fmax(fabs(direction.x), fabs(direction.y)), fabs(direction.z));
 }
 
+// The same for a ray that advances more along x or y than it climbs.
+INLINE float level_step_length(float4 direction, float aspect_y, float aspect_z) {
+    const float y = direction.y * aspect_y, z = direction.z * aspect_z;
+    return quick_sqrt(direction.x * direction.x + y * y + z * z) * quick_reciprocal(fmax(fabs(direction.x), fabs(direction.y)));
+}
+
 // With the axis first along which `direction` is longest, and z last unless it is that one.
 #define TURNED(v, direction) \
     (fabs(direction.z) > fmax(fabs(direction.x), fabs(direction.y)) ? make_float4(v.z, v.y, v.x, 0.0f) : LEVEL(v, direction))

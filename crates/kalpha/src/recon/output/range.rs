@@ -76,7 +76,8 @@ fn sampled_runs(job @ Job { setup, .. }: &Job) -> Result<Vec<TaskGroup>> {
     let strongest = strongest_row.map(|row| all.start + (row - rows.start) * all.len() / rows.len());
 
     let run_around = |middle: usize| {
-        let first = middle.saturating_sub(SLICES_IN_RUN / 2).clamp(all.start, all.end - SLICES_IN_RUN);
+        // A run that starts at a multiple of its length lies in one layer of a GPU's tiles.
+        let first = (middle - middle % SLICES_IN_RUN).clamp(all.start, all.end - SLICES_IN_RUN);
         TaskGroup::whole(first..first + SLICES_IN_RUN, SLICES_IN_RUN)
     };
     Ok(spread.chain(strongest).map(run_around).collect())

@@ -19,6 +19,8 @@ use crate::{Device, DeviceId, Geometry, Method, Result};
 pub(super) const MOST_ROWS: usize = 16;
 /// A solver takes so long over a slab that only the speed of computing counts.
 const MOST_SOLVED_ROWS: usize = 64;
+/// With this many buffers, all rows of a thin block arrive while the block before it is summed.
+const BUFFERS_FOR_THIN_BLOCKS: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(in crate::recon) struct Slabs {
@@ -150,13 +152,22 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
     };
     let mut choices = Vec::new();
     if let Some(earlier) = earlier.filter(is_possible) {
-        choices.extend((1..=earlier.buffers.clamp(1, 3)).rev().map(|buffers| Slabs { buffers, ..earlier }));
+        choices.extend(
+            (1..=earlier.buffers.clamp(1, BUFFERS_FOR_THIN_BLOCKS))
+                .rev()
+                .map(|buffers| Slabs { buffers, ..earlier }),
+        );
     }
     for halos in &halos {
         let is_spilled = halos.iter().any(|halo| matches!(halo, Halo::Spilled { .. }));
         for &blocks in blocks.iter().filter(|blocks| !(is_spilled && blocks.keeps_rows)) {
             for &size in &sizes {
-                choices.extend(halos.iter().map(|&halo| Slabs { halo, blocks, ..size }));
+                let buffers = if blocks.keeps_rows && size.buffers == 3 {
+                    BUFFERS_FOR_THIN_BLOCKS
+                } else {
+                    size.buffers
+                };
+                choices.extend(halos.iter().map(|&halo| Slabs { halo, blocks, buffers, ..size }));
             }
         }
     }

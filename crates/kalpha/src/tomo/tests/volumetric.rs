@@ -379,6 +379,28 @@ fn every_path_of_the_cpu_backprojects_a_tall_volume_as_the_others_do() {
     }
 }
 
+/// The source is so near that a voxel is seen in 0.7 to 1.6 rows, and the GPU's kernels take runs of every length.
+#[test]
+fn dense_views_of_noise_are_traced_alike_on_every_device() {
+    let angles: Vec<_> = (0..19).map(|view| 0.6 + 0.02 * f64::from(view)).collect();
+    for columns in [68, 67] {
+        let geometry = Geometry::cone(&angles, [37, columns], 130.0, 130.0).slice_shape([61, 70]).slices(41);
+        let voxels = noise(41 * 61 * 70, 1);
+        let pixels = noise(19 * 37 * columns, 2);
+        let trace = |device: &Device| {
+            let mut pair = Pair::new(device, &geometry, DIRECT);
+            [pair.forward(&voxels), pair.adjoint(&pixels), reconstruct(device, &geometry, &fbp(), &pixels)]
+        };
+        let devices = few_devices();
+        let expected = trace(&devices[0]);
+        for device in &devices[1..] {
+            for (found, expected) in trace(device).iter().zip(&expected) {
+                assert!(distance(found, expected) < 2e-5, "{device:?}: {}", distance(found, expected));
+            }
+        }
+    }
+}
+
 #[test]
 fn the_explicit_matrices_are_transposes() {
     for (geometry, device) in (0..6)

@@ -1,8 +1,9 @@
+use std::collections::HashMap;
 use std::ops::Range;
 
 use kalpha_gpu::{Buffer, Kernel};
 
-use super::Views;
+use super::{Views, bundles};
 use crate::device::{arguments, defines, index};
 use crate::error::error;
 use crate::ops::cut;
@@ -21,23 +22,38 @@ const VIEW_RUN: usize = 16;
 pub(super) struct Tracer {
     forward: Kernel,
     rows_each: usize,
+    /// The faster kernel, if the views are of its kind.
+    in_bundles: Option<Kernel>,
+    /// Whether the views with this first, stride and end are close enough together for that kernel.
+    are_close: HashMap<[usize; 3], bool>,
     gather: Gather,
     poses: Buffer,
-    /// `[y, x, z]`, with one zero before and two after each.
+    /// `[y, x, z]`, with one zero before each. At least two zeros follow each.
     packed: Array<f32>,
     depth: usize,
 }
 
-pub(super) fn packed_shape([depth, height, width]: [usize; 3]) -> [usize; 3] {
-    [height + 3, width + 3, depth + 3]
+/// The most values that a vertical line of the packed volume can have, since the kernels' indices have 32 bits.
+fn longest_line([_, height, width]: [usize; 3]) -> usize {
+    u32::MAX as usize / (height + 3) / (width + 3)
+}
+
+/// The values of a line with `depth` voxels, in whole runs of four. The last run is zero.
+fn padded_line(depth: usize) -> usize {
+    (depth + 1).next_multiple_of(4) + 4
+}
+
+pub(super) fn packed_shape(shape @ [depth, height, width]: [usize; 3]) -> [usize; 3] {
+    [height + 3, width + 3, padded_line(depth).min(longest_line(shape))]
 }
 
 impl Tracer {
     pub fn new(device: &Device, rig: &Rig, depth: usize) -> Result<Self> {
         let gpu = device.gpu()?;
-        // The kernel's indices have 32 bits.
-        let depth =
-            depth.min((u32::MAX as usize / (rig.shape[1] + 3) / (rig.shape[2] + 3)).saturating_sub(3));
+        let longest = longest_line(rig.shape);
+        // The very widest slices leave no room for padding, and are not traced in bundles.
+        let is_padded = longest >= padded_line(1);
+        let depth = depth.min(if is_padded { longest / 4 * 4 - 5 } else { longest.saturating_sub(3) });
         if depth == 0 {
             return Err(error!(
                 Argument,
@@ -57,6 +73,8 @@ impl Tracer {
             poses: gpu.table(&rig.packed())?,
             packed: Array::zeros(device, &packed_shape([depth, rig.shape[1], rig.shape[2]]))?,
             rows_each,
+            in_bundles: if gather.is_staged && is_padded { bundles::kernel(gpu)? } else { None },
+            are_close: HashMap::new(),
             gather,
             depth,
         })
@@ -71,8 +89,15 @@ impl Tracer {
     ) -> Result<()> {
         let ([depth, height, width], [rows, columns], traced) = (rig.shape, rig.detector, views.traced());
         let count = traced.of(views.held.end).len();
-        let groups =
-            count.next_multiple_of(VIEW_RUN) * columns.div_ceil(COLUMNS) * rows.div_ceil(32 * self.rows_each);
+        let gpu = volume.device().gpu()?;
+        let are_close = || {
+            let all = rig.packed();
+            let poses: Vec<_> = traced.of(views.held.end).map(|view| all[view]).collect();
+            volume.device().cpu().pool.install(|| bundles::can_trace(rig, &poses))
+        };
+        let key = [traced.first, traced.stride, views.held.end];
+        let in_bundles =
+            self.in_bundles.as_ref().filter(|_| *self.are_close.entry(key).or_insert_with(are_close));
         for part in cut(0..slices.len(), self.depth).filter(|_| count > 0) {
             if part.len() < self.depth {
                 self.packed.zero()?;
@@ -114,12 +139,13 @@ impl Tracer {
                 rig.aspects.y as f32,
                 rig.aspects.z as f32
             ];
-            volume.device().gpu()?.launch(
-                &self.forward,
-                groups,
-                32 * COLUMNS,
-                &[&own[..], &counts].concat(),
-            )?;
+            let all = [&own[..], &counts].concat();
+            if let Some(kernel) = in_bundles {
+                gpu.launch(kernel, bundles::groups(rig, count), bundles::THREADS, &all)?;
+            } else {
+                let of_view = columns.div_ceil(COLUMNS) * rows.div_ceil(32 * self.rows_each);
+                gpu.launch(&self.forward, count.next_multiple_of(VIEW_RUN) * of_view, 32 * COLUMNS, &all)?;
+            }
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 //! A ray steps through the planes of voxels across the axis along which it is longest, and interpolates bilinearly in each.
 //! The transpose has the same weights but for their rounding, and needs no atomics.
 
+mod bundles;
 mod cpu;
 mod gpu;
 

@@ -24,6 +24,10 @@ const POSITIONS: usize = 256;
 /// All views pile up near frequency zero, where one long sum would lose their small parts. Further out they thin.
 const VIEWS_A_SUM: usize = 256;
 const ROWS_A_TASK: usize = 8;
+/// How far ahead of their use samples and strips are asked for from memory.
+const VIEWS_AHEAD: usize = 2;
+const MOST_SAMPLES_AHEAD: usize = 64;
+const STRIPS_AHEAD: usize = 6;
 
 /// For each position: the weights of the cells, and their change up to the next position.
 pub(super) struct Windows(Box<[[[f32; 8]; 2]; POSITIONS]>);
@@ -143,7 +147,7 @@ impl Gridder {
             for (row, i) in (band * ROWS_A_TASK..size).take(ROWS_A_TASK).enumerate() {
                 for (strip, cells) in half_way.chunks(size * STRIP * batch).enumerate() {
                     // The strips lie too far apart for the processor to see a stream.
-                    let ahead = half_way.chunks(STRIP * batch).nth((strip + 2) * size + i);
+                    let ahead = half_way.chunks(STRIP * batch).nth((strip + STRIPS_AHEAD) * size + i);
                     kalpha_expr::prefetch(cpu.level, ahead.unwrap_or_default());
                     lines.load(strip * STRIP, &cells[i * STRIP * batch..][..STRIP * batch]);
                 }
@@ -198,7 +202,14 @@ struct Samples<'a> {
 fn reaching(step: f64, left: f64, highest: f64) -> Range<isize> {
     let step = if step.abs() < 1e-12 { 1e-12 } else { step };
     let [one, other] = [left - RADIUS, left + (STRIP - 1) as f64 + RADIUS].map(|edge| edge / step);
-    one.min(other).max(-highest).ceil() as isize..one.max(other).min(highest).floor() as isize + 1
+    one.min(other).clamp(-highest, highest + 1.0).ceil() as isize
+        ..one.max(other).min(highest).floor() as isize + 1
+}
+
+/// Where sample `k` is in a spectrum.
+#[inline(always)]
+fn place_of(k: isize, padded: usize) -> usize {
+    (if k < 0 { k + padded as isize } else { k }) as usize
 }
 
 #[inline(always)]
@@ -217,12 +228,19 @@ fn spread<S: Simd, V: SimdFloat<S, Element = f32>>(
         let spectrum = &spectra[view * padded * V::LEN..][..padded * V::LEN];
         let [step_x, step_y] = grid.steps[view];
         let [middle_x, middle_y] = grid.offsets[view].map(|offset| offset * plane as f64);
-        for k in reaching(step_x, left as f64 - middle_x, highest) {
+        let samples = reaching(step_x, left as f64 - middle_x, highest);
+        // A strip takes a short run of each view, which the processor cannot foresee. That of a later view lies nearby.
+        let ahead = ((view + VIEWS_AHEAD) * padded + place_of(samples.start, padded)) * V::LEN;
+        let length = (samples.len() + 2).min(MOST_SAMPLES_AHEAD) * V::LEN;
+        kalpha_expr::prefetch(
+            simd.level(),
+            spectra.get(ahead - V::LEN..ahead - V::LEN + length).unwrap_or_default(),
+        );
+        for k in samples {
             let (x, across) = windows.at(simd, k, step_x, middle_x);
             let (y, down) = windows.at(simd, k, step_y, middle_y);
             let (first_column, first_row) = (x - left, ((grid.side / 2 + APRON) as isize + y) as usize);
-            let at = if k < 0 { k + padded as isize } else { k } as usize;
-            let value = V::from_slice(simd, &spectrum[at * V::LEN..][..V::LEN]);
+            let value = V::from_slice(simd, &spectrum[place_of(k, padded) * V::LEN..][..V::LEN]);
             let values: [V; WIDTH] = std::array::from_fn(|row| value * V::splat(simd, down[row]));
             for (column, &weight) in (first_column..).zip(&across[..WIDTH]) {
                 if (0..STRIP as isize).contains(&column) {

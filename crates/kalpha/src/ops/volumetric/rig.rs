@@ -188,17 +188,26 @@ impl Rig {
 
     /// The most columns and rows that the shadow of a box with these `sides` covers, anywhere in `slices`.
     pub(super) fn widest_shadow(&self, sides: DVec3, slices: &Range<isize>) -> [f64; 2] {
-        let corners = self.corners(slices, 1.0);
-        let of_view = |pose: &Pose| {
-            let nearest = corners.iter().map(|&corner| pose.depth(corner)).fold(f64::MAX, f64::min);
-            [0, 1].map(|axis| {
-                let slopes = corners.iter().map(|&at| pose.slopes(at)[axis].abs() * pose.depth(at));
-                slopes.fold(DVec3::ZERO, DVec3::max).dot(sides) / nearest
-            })
+        // In a cone, the steepest slopes are not at the nearest points. Smaller parts of the volume keep the two apart.
+        let parts = if self.poses.iter().all(|pose| pose.spread == 0.0) { 1 } else { 4 };
+        let [_, height, width] = self.shape;
+        let share = |count: usize, part: usize| {
+            (count * part / parts) as isize..(count * (part + 1)).div_ceil(parts) as isize
         };
-        self.poses
-            .iter()
-            .map(of_view)
-            .fold([0.0; 2], |most, own| [0, 1].map(|axis| own[axis].max(most[axis])))
+        let mut widest = [0.0f64; 2];
+        for part in 0..parts * parts {
+            let indices = [slices.clone(), share(height, part / parts), share(width, part % parts)];
+            let corners = self.signed_box_corners(indices, 1.0);
+            for pose in &self.poses {
+                let nearest = corners.iter().map(|&corner| pose.depth(corner)).fold(f64::MAX, f64::min);
+                for corner in corners {
+                    let scale = pose.depth(corner) / nearest;
+                    for (widest, slopes) in widest.iter_mut().zip(pose.slopes(corner)) {
+                        *widest = widest.max(slopes.abs().dot(sides) * scale);
+                    }
+                }
+            }
+        }
+        widest
     }
 }

@@ -383,8 +383,10 @@ fn every_path_of_the_cpu_backprojects_a_tall_volume_as_the_others_do() {
 #[test]
 fn dense_views_of_noise_are_traced_alike_on_every_device() {
     let angles: Vec<_> = (0..19).map(|view| 0.6 + 0.02 * f64::from(view)).collect();
-    for columns in [68, 67] {
-        let geometry = Geometry::cone(&angles, [37, columns], 130.0, 130.0).slice_shape([61, 70]).slices(41);
+    // The second detector's rows are not aligned, and its shadows are too large to be staged twice.
+    for (columns, source) in [(68, 130.0), (67, 95.0)] {
+        let geometry =
+            Geometry::cone(&angles, [37, columns], source, source).slice_shape([61, 70]).slices(41);
         let voxels = noise(41 * 61 * 70, 1);
         let pixels = noise(19 * 37 * columns, 2);
         let trace = |device: &Device| {

@@ -23,8 +23,8 @@ const RAY_SETS: usize = 4;
 const RAYS_BYTES: usize = 48;
 /// Narrower windows are as wide as this, so that few kernels have to be compiled.
 const LEAST_COLUMNS: usize = 36;
-/// The cells from one row to the next leave this rest of local memory's 32 banks, which spreads a warp's rows over them.
-const ROW_SKEW: usize = 12;
+/// The cells from one row to the next leave one of these rests of local memory's 32 banks, which spreads a warp's rows over them.
+const ROW_SKEWS: [usize; 2] = [12, 20];
 const MOST_TAPS: usize = 6;
 /// Those of both kernels, in the order in which [`Gather::run`] passes them.
 const PARAMETERS: &str = "__global const float* restrict frames, __global float* restrict volume, __global const Pose* restrict poses,
@@ -48,6 +48,7 @@ pub(super) struct Gather {
 }
 
 /// The size of the window in which any view sees any tile.
+#[derive(Debug)]
 struct WindowSize {
     columns: usize,
     rows: usize,
@@ -73,13 +74,16 @@ impl WindowSize {
     }
 
     fn row_stride(&self) -> usize {
-        (self.columns - ROW_SKEW).next_multiple_of(32) + ROW_SKEW
+        let [one, other] = ROW_SKEWS.map(|skew| (self.columns - skew).next_multiple_of(32) + skew);
+        one.min(other)
     }
 
-    fn fits(&self, gpu: &Gpu) -> bool {
+    /// How many sets of cells a kernel with this many `local_bytes` takes, if it has room for any.
+    fn cell_sets(&self, local_bytes: usize) -> Option<usize> {
         let of_rays = if self.taps > 0 { RAY_SETS * self.columns * RAYS_BYTES } else { 0 };
-        let bytes = 2 * self.rows * self.row_stride() * 4 + (VIEWS_AT_ONCE + 1) * WINDOW_BYTES + of_rays;
-        self.columns <= THREADS && self.taps <= MOST_TAPS && bytes <= usable_local_bytes(gpu.properties())
+        let besides = (VIEWS_AT_ONCE + 1) * WINDOW_BYTES + of_rays;
+        let fits = |sets: &usize| sets * self.rows * self.row_stride() * 4 + besides <= local_bytes;
+        [2, 1].into_iter().find(fits).filter(|_| self.columns <= THREADS && self.taps <= MOST_TAPS)
     }
 }
 
@@ -87,13 +91,15 @@ impl Gather {
     pub fn new(gpu: &Gpu, rig: &Rig, weights: Weights) -> Result<Self> {
         let is_joseph = weights == Weights::Joseph;
         let window = WindowSize::of(rig, weights);
-        let is_staged = window.fits(gpu) && (!is_joseph || rig.is_upright() && rig.is_shallow());
+        let has_kernel = !is_joseph || rig.is_upright() && rig.is_shallow();
+        let cell_sets = window.cell_sets(usable_local_bytes(gpu.properties())).filter(|_| has_kernel);
+        let is_staged = cell_sets.is_some();
         // Without a window to share, threads do better with a voxel each.
         let depth = if is_staged { DEPTH } else { 1 };
         let shared = defines!(SIDE = SIDE, DEPTH = depth, JOSEPH = u8::from(is_joseph))
             + POSE
             + include_str!("tile.cl");
-        let own = if is_staged {
+        let own = if let Some(cell_sets) = cell_sets {
             let names = defines!(
                 COLUMNS = window.columns,
                 ROWS = window.rows,
@@ -101,6 +107,7 @@ impl Gather {
                 ROW_STRIDE = window.row_stride(),
                 COLUMN_STRIDE = 1,
                 VIEWS_AT_ONCE = VIEWS_AT_ONCE,
+                CELL_SETS = cell_sets,
                 RAY_SETS = RAY_SETS,
                 UPRIGHT = u8::from(rig.is_upright()),
                 // Whether each row of the frames starts at a multiple of four values. Those of a band do.
@@ -161,5 +168,24 @@ impl Gather {
         let layers = slices.end.div_ceil(self.depth) - slices.start / self.depth;
         let tiles = layers * height.div_ceil(SIDE) * width.div_ceil(SIDE);
         volume.device().gpu()?.launch(&self.kernel, tiles, THREADS, &[&own[..], &counts].concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Geometry;
+
+    /// A window that does not fit makes the transpose more than ten times slower.
+    #[test]
+    fn the_windows_of_usual_and_of_wide_cones_fit_a_large_gpu() {
+        let angles: Vec<_> = (0..64).map(|view| std::f64::consts::TAU * f64::from(view) / 64.0).collect();
+        for (source, sets) in [(3000.0, 2), (1700.0, 1)] {
+            let rig = Geometry::cone(&angles, [1024, 1024], source, source).rig();
+            for weights in [Weights::Feldkamp, Weights::Joseph] {
+                let window = WindowSize::of(&rig, weights);
+                assert!(window.cell_sets(47 << 10) >= Some(sets), "{source}: {window:?}");
+            }
+        }
     }
 }

@@ -1,5 +1,5 @@
 // For one view after another, a group stages its tile's window, and each thread adds that to its voxels.
-// There are two sets of cells, so that one barrier for each view is enough.
+// If there is room for two sets of cells, one barrier for each view is enough.
 
 // A thread stages four neighbouring pixels in each turn.
 #define ROWS_A_TURN (THREADS / (COLUMNS / 4))
@@ -31,7 +31,7 @@ INLINE float4 four_pixels(__global const float* restrict frame, uint column, uin
 
 __kernel RESIDENT_GROUPS(THREADS, 3) void gather($PARAMETERS) {
     BEGIN_TILE
-    __local float4 cell_sets[2][ROWS * ROW_STRIDE / 4];
+    __local float4 cell_sets[CELL_SETS][ROWS * ROW_STRIDE / 4];
     // The last is empty, and is loaded ahead of nothing.
     __local Window windows[VIEWS_AT_ONCE + 1];
 #if JOSEPH
@@ -67,9 +67,10 @@ __kernel RESIDENT_GROUPS(THREADS, 3) void gather($PARAMETERS) {
         float4 pixels[TURNS];
         if (LOADS_AHEAD) LOAD_PIXELS(windows[0])
         for (uint number = 0; number < count; number++) {
-            LOCAL_POINTER float* cells = (LOCAL_POINTER float*)cell_sets[number % 2];
+            LOCAL_POINTER float* cells = (LOCAL_POINTER float*)cell_sets[number % CELL_SETS];
             if (!LOADS_AHEAD) LOAD_PIXELS(windows[number])
             frame += frame_step;
+            if (CELL_SETS == 1) barrier(CLK_LOCAL_MEM_FENCE);
 #if JOSEPH
             FIND_RAYS(number + 1)
 #endif

@@ -9,7 +9,7 @@ pub use kalpha_io::{
 
 pub use crate::checks::Policy;
 pub use crate::device::{all_devices, cards};
-pub use crate::recon::{missing_shards, parameters};
+pub use crate::recon::{find_center_ahead, missing_shards, parameters};
 pub use crate::scan::{Found, FrameSet, Survey};
 pub use crate::units::degrees;
 

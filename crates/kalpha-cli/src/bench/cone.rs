@@ -3,7 +3,7 @@
 use kalpha::{Algorithm, Array, Layout, Method, Projector, ProjectorKind, ReconPlan};
 use serde_json::Value;
 
-use super::ball::{BallScan, MOST_ERROR};
+use super::ball::{BallScan, MOST_ERROR, Path};
 use super::{Measurement, Setup};
 use crate::failure::{Failure, Result};
 
@@ -21,7 +21,7 @@ fn dot(one: &[f32], other: &[f32]) -> f64 {
     one.iter().zip(other).map(|(&one, &other)| f64::from(one) * f64::from(other)).sum()
 }
 
-/// Times FDK and both directions of the projector. Their names start with that of the `workload`.
+/// Times the direct methods and both directions of the projector. Their names start with that of the `workload`.
 pub(super) fn run(setup: &Setup, workload: &str, scan: &BallScan) -> Result<Vec<Value>> {
     let device = &setup.device;
     let shape @ [views, rows, columns] = scan.shape;
@@ -53,11 +53,13 @@ pub(super) fn run(setup: &Setup, workload: &str, scan: &BallScan) -> Result<Vec<
         Ok(())
     };
 
-    let mut plan = ReconPlan::new(device, &geometry, &Algorithm::default().method(Method::Fbp))?;
-    plan.run(&projections, &mut volume)?;
-    let error = scan.error_of(&plane(&volume, scan.middle_slice())?);
-    measure("fdk", error, &mut || plan.run(&projections, &mut volume))?;
-    drop(plan);
+    let fourier = (scan.path == Path::Lamino).then_some(("fourier", Method::Fourier));
+    for (name, method) in fourier.into_iter().chain([("fdk", Method::Fbp)]) {
+        let mut plan = ReconPlan::new(device, &geometry, &Algorithm::default().method(method))?;
+        plan.run(&projections, &mut volume)?;
+        let error = scan.error_of(&plane(&volume, scan.middle_slice())?);
+        measure(name, error, &mut || plan.run(&projections, &mut volume))?;
+    }
 
     for slice in 0..rows {
         let place = volume.layout().slice(0, slice..slice + 1)?;

@@ -30,6 +30,8 @@ pub(super) enum Workload {
     CommandHdf5,
     /// As `command`, with the HTML report
     CommandReport,
+    /// As `command`, by total variation until it has converged
+    CommandTv,
     /// The Fourier method with its filter, on arrays in the device's memory
     Fourier,
     /// Direct backprojection with its filter, on arrays in the device's memory
@@ -44,7 +46,7 @@ pub(super) enum Workload {
     Cone,
     /// As `cone`, with a detector that is tilted by half a degree
     ConeTilted,
-    /// As `cone`, in laminography at 30 degrees
+    /// As `cone`, in laminography at 30 degrees, and with the Fourier method too
     Lamino,
     /// All of `kalpha recon` in a cone, to 16 bits: 1600 views of 2000 x 2000 on a GPU, and 256 of each on the CPU
     CommandCone,
@@ -101,6 +103,7 @@ impl Workload {
             }
             Self::CommandHdf5 => command(Variant { extension: "h5", ..plain }),
             Self::CommandReport => command(Variant { flags: &["--report"], ..plain }),
+            Self::CommandTv => command(Variant { flags: &["--method=tv"], ..plain }),
             Self::Fourier => Kind::Phantom(OfPhantom::Direct(Method::Fourier)),
             Self::Fbp => Kind::Phantom(OfPhantom::Direct(Method::Fbp)),
             Self::Cgls => Kind::Phantom(OfPhantom::Cgls(ProjectorKind::Direct)),

@@ -34,7 +34,7 @@ mod tests;
 #[cfg(test)]
 mod wide_tests;
 
-pub use self::calibrate::find_center;
+pub use self::calibrate::{find_center, find_center_ahead};
 pub use self::options::ReconOptions;
 pub use self::output::{SweepReport, missing_shards, sweep_center, sweep_lamino};
 pub use self::reconstructor::{Reconstructor, reconstruct, reconstruct_to};

@@ -18,6 +18,8 @@ use crate::sink::disk;
 const PLAIN_CHUNK: [usize; 3] = [64, 128, 128];
 /// A compressed chunk is written whole, so it lies within one slice.
 const COMPRESSED_CHUNK: [usize; 3] = [1, 1024, 1024];
+/// A row of chunks is shared among threads in runs of this many, so that no thread waits long for the others.
+const CHUNKS_A_TASK: usize = 4;
 
 /// How the values of all levels are stored.
 #[derive(Clone, Copy)]
@@ -134,8 +136,7 @@ impl Level {
         let begun = || self.begun.lock().unwrap_or_else(PoisonError::into_inner);
         let is_new = !begun().contains(&[z, y]);
         fs::create_dir_all(self.row_folder([z, y]))?;
-        let mut planes = vec![0; own_slices.len() * self.plane_bytes()];
-        for x in 0..self.grid()[2] {
+        let write_chunk = |planes: &mut Vec<u8>, x: usize| {
             let left = x * chunk_width;
             let filled_bytes = chunk_width.min(width - left) * value_bytes;
             for (slice, plane) in own_slices.clone().zip(planes.chunks_mut(self.plane_bytes())) {
@@ -145,8 +146,10 @@ impl Level {
                     line[filled_bytes..].fill(0);
                 }
             }
-            self.write_planes([z, y, x], own_slices.start - z * chunk_depth, &planes, is_new)?;
-        }
+            self.write_planes([z, y, x], own_slices.start - z * chunk_depth, planes, is_new)
+        };
+        let chunks = (0..self.grid()[2]).into_par_iter().with_min_len(CHUNKS_A_TASK);
+        chunks.try_for_each_init(|| vec![0; own_slices.len() * self.plane_bytes()], write_chunk)?;
         begun().insert([z, y]);
         Ok(())
     }

@@ -31,6 +31,8 @@ pub(super) struct Zarr {
     levels: Vec<Level>,
     /// The level and the number of each slice that this process has written.
     written: Mutex<HashSet<[usize; 2]>>,
+    /// Blocks for coarser slices that are not in use. Fresh memory would take longer than filling them does.
+    spare_blocks: Mutex<Vec<Block>>,
     /// Whether other processes write slices too. One of them then makes all coarser levels at the end.
     is_shared: bool,
 }
@@ -57,7 +59,15 @@ impl Zarr {
             shape = shape.map(|side| side.div_ceil(2));
         }
         let name = target.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Self { name, partial, contents, levels, written: Mutex::default(), is_shared }
+        Self {
+            name,
+            partial,
+            contents,
+            levels,
+            written: Mutex::default(),
+            spare_blocks: Mutex::default(),
+            is_shared,
+        }
     }
 
     fn written(&self) -> MutexGuard<'_, HashSet<[usize; 2]>> {
@@ -92,9 +102,23 @@ impl Zarr {
             image: [height, width],
             filled: [(2 * pairs.end).min(depth) - 2 * pairs.start, height, width],
         };
-        let mut coarse = Block::zeroed([pairs.len(), coarser.shape[1], coarser.shape[2]], dtype);
+        let mut coarse = self.take_block([pairs.len(), coarser.shape[1], coarser.shape[2]]);
         halve(&fine, &mut coarse, [0; 3]);
-        self.write_from_level(number + 1, pairs, coarse.bytes())
+        self.write_from_level(number + 1, pairs, coarse.bytes())?;
+        self.spare_blocks().push(coarse);
+        Ok(())
+    }
+
+    fn spare_blocks(&self) -> MutexGuard<'_, Vec<Block>> {
+        self.spare_blocks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A block of this `shape` with any values. A spare one of the same level that has other slices is freed.
+    fn take_block(&self, shape: [usize; 3]) -> Block {
+        let mut spare = self.spare_blocks();
+        let of_level = spare.iter().position(|block| block.shape[1..] == shape[1..]);
+        let same = of_level.map(|place| spare.swap_remove(place)).filter(|block| block.shape == shape);
+        same.unwrap_or_else(|| Block::zeroed(shape, self.contents.dtype))
     }
 
     /// Whether this process has written all slices of a chunk, and its file is still there.

@@ -111,6 +111,9 @@ impl CenterSearch {
     }
 
     pub fn run(&self, reader: &FrameReader, device: &Device) -> Result<Center> {
+        if let Some(found) = self.examination.center_found_ahead.get() {
+            return Ok(found.clone());
+        }
         let host = device.host()?;
         let [views, _, columns] = reader.scan.shape();
         let plain = Setup::of_shared(reader.scan.clone(), &ReconOptions::default().beam(self.beam))?;

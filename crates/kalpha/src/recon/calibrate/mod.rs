@@ -7,6 +7,8 @@ mod center;
 mod contrast;
 mod tilt;
 
+use kalpha_io::RowCost;
+
 pub(super) use self::calibration::Calibration;
 pub(super) use self::center::CenterSearch;
 pub(super) use self::contrast::{contrasts, rows_with_sample};
@@ -34,6 +36,20 @@ pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
     }
     let setup = setup.checked()?;
     search_axis(&setup, device).map_err(setup.explain())
+}
+
+/// Searches for the centre on the CPU's `device`, so that a reconstruction of the same scan with the same options need not.
+/// The command does that while a GPU opens. It does nothing unless a search is needed and reads only a few rows.
+pub fn find_center_ahead(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<()> {
+    let is_needed = options.center.is_none() && scan.vectors.is_empty();
+    let is_cheap =
+        !options.finds_tilt && options.beam.lamino == 0.0 && scan.views.row_cost() == RowCost::Nothing;
+    if is_needed && is_cheap {
+        let setup = Setup::new(scan, options)?.checked()?;
+        let found = CenterSearch::new(&setup, device)?.run(&FrameReader::new(setup.scan.clone()), device)?;
+        setup.examination.center_found_ahead.get_or_init(|| found);
+    }
+    Ok(())
 }
 
 fn search_axis(setup: &Setup, device: &Device) -> Result<Center> {

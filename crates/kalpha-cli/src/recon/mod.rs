@@ -134,17 +134,18 @@ impl Batch<'_> {
         if let Some(path) = &html_path {
             options = options.report(Output::new(path).force(recon.force));
         }
-        // A GPU takes longer to open than the scan takes to check, so the checks and the search for the centre are made meanwhile.
+        // A GPU takes long to open, so the checks and the search for the centre are made
+        // meanwhile. A budget of memory holds for one of those at a time, so with one the search waits.
         let checked = std::thread::scope(|scope| {
             let opening = (self.opened.is_none() && recon.cluster.shards().is_none()).then(|| {
                 std::thread::Builder::new().spawn_scoped(scope, || open_devices(recon, common)).ok()
             });
-            let checked = options.check(&scan);
-            let is_still_opening = opening.iter().flatten().any(|opening| !opening.is_finished());
-            if checked.is_ok() && is_still_opening && recon.cluster.share() == Share::All {
-                // A search that fails is made again by the reconstruction, which reports that in its turn.
-                let _ = common.open(DeviceId::Cpu).map(|cpu| find_center_ahead(&scan, &options, &cpu));
+            // A search that fails is made again by the reconstruction, which reports that in its turn.
+            let search = || common.open(DeviceId::Cpu).map(|cpu| find_center_ahead(&scan, &options, &cpu));
+            if opening.is_some() && recon.cluster.share() == Share::All && common.memory.is_none() {
+                let _ = std::thread::Builder::new().spawn_scoped(scope, search);
             }
+            let checked = options.check(&scan);
             // A device that does not open is tried again below, after the errors that come before that.
             if let Some(opening) = opening.flatten() {
                 *self.opened = opening.join().ok().and_then(Result::ok);

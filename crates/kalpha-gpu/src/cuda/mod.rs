@@ -154,12 +154,14 @@ impl Driver for Cuda {
 
     unsafe fn upload(&self, stream: Handle, from: &[u8], to: Handle) -> Result<()> {
         let _current = self.context.enter()?;
+        wait_before_copy(stream)?;
         cuda!(cuMemcpyHtoDAsync_v2(to.0 as u64, from.as_ptr().cast(), from.len(), stream.pointer()))?;
         wait_for_copy(stream, from.len())
     }
 
     unsafe fn download(&self, stream: Handle, from: Handle, to: &mut [u8]) -> Result<()> {
         let _current = self.context.enter()?;
+        wait_before_copy(stream)?;
         cuda!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from.0 as u64, to.len(), stream.pointer()))?;
         wait_for_copy(stream, to.len())
     }
@@ -198,6 +200,11 @@ impl Driver for Cuda {
         let _current = self.context.enter()?;
         cuda!(cuStreamSynchronize(stream.pointer()))
     }
+}
+
+/// A copy of memory that is not pinned would wait for earlier kernels itself, and meanwhile hold up the copies of all other threads.
+fn wait_before_copy(stream: Handle) -> Result<()> {
+    cuda!(cuStreamSynchronize(stream.pointer()))
 }
 
 /// Sleeps through a long copy, since spinning takes a core that reading and writing need. Waking up can take

@@ -1,7 +1,5 @@
 //! Running all checks on one scan, in the order in which their findings explain one another.
 
-use std::sync::OnceLock;
-
 use super::excerpt::{Excerpt, Pixels, sample_of, spread};
 use super::geometry::{self, Orbit, Rows};
 use super::neighbours::Abrupt;
@@ -10,7 +8,7 @@ use super::sinograms::Sinograms;
 use super::verdict::{Fault, Verdict, root_mean_square};
 use super::{Check, Finding, SAMPLED_ROWS, SAMPLED_VIEWS, frames, levels};
 use crate::rank::finite_mean;
-use crate::{Beam, BeamOptions, Center, Result, Scan};
+use crate::{Beam, BeamOptions, Result, Scan};
 
 /// A row of a cone counts as a fan if its rays climb by less than this many radians.
 const MOST_CLIMB: f64 = 0.03;
@@ -61,8 +59,6 @@ pub(crate) struct Examination {
     pub shifts: Vec<(usize, f64)>,
     /// The name of each thing that was measured, and its value in words.
     pub measures: Vec<(&'static str, String)>,
-    /// The centre, if it has been searched for ahead of a job under the same conditions.
-    pub center_found_ahead: OnceLock<Center>,
     /// The raw pixels by which any centre is in doubt, since the views disagree with one another.
     center_doubt: f64,
     /// The centre that suits a geometry which fits better than the stated one.

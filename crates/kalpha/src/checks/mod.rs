@@ -47,7 +47,7 @@ pub(crate) use self::flux::confirmed_flux;
 pub(crate) use self::markers::marked_pixels;
 use self::overview::Overview;
 pub(crate) use self::references::sort_references;
-use crate::{Result, Scan};
+use crate::{BeamOptions, Center, Result, Scan};
 
 /// The most rows, and the most views, whose sinograms are checked.
 const SAMPLED_ROWS: usize = 5;
@@ -63,6 +63,8 @@ struct Results {
     /// The inner value is nothing if the views do not show the sample.
     extent: Option<Option<Extent>>,
     examination: Option<(Conditions, Arc<Examination>)>,
+    /// The centre that the views give as they are, for this beam and this tilt.
+    center: Option<(BeamOptions, f64, Center)>,
 }
 
 impl Learnt {
@@ -78,6 +80,16 @@ impl Scan {
         }
         let overview = Arc::new(Overview::read(self)?);
         Ok(self.learnt.with(|results| results.overview.insert(overview).clone()))
+    }
+
+    /// Keeps the centre that the views give as they are, for a `beam` and a `tilt`.
+    pub(crate) fn keep_center(&self, beam: BeamOptions, tilt: f64, center: Center) {
+        self.learnt.with(|results| results.center = Some((beam, tilt, center)));
+    }
+
+    pub(crate) fn kept_center(&self, beam: BeamOptions, tilt: f64) -> Option<Center> {
+        let (own_beam, own_tilt, center) = self.learnt.with(|results| results.center.clone())?;
+        (own_beam == beam && own_tilt == tilt).then_some(center)
     }
 
     /// How far the sample reaches across the detector, unless the views do not show that.

@@ -110,9 +110,17 @@ impl CenterSearch {
         self.rows.iter().flat_map(|&row| widened(&(row..row + 1), self.halo, &(0..self.height)))
     }
 
-    pub fn run(&self, reader: &FrameReader, device: &Device) -> Result<Center> {
-        if let Some(found) = self.examination.center_found_ahead.get() {
-            return Ok(found.clone());
+    /// Makes the part of the search that needs no checks, and keeps its result with the scan for [`Self::run`].
+    pub fn run_ahead(&self, reader: &FrameReader, device: &Device) -> Result<()> {
+        let found = self.search(reader, device, false)?;
+        reader.scan.keep_center(self.beam, self.tilt.angle, found);
+        Ok(())
+    }
+
+    /// The centre along the rows of the search.
+    fn search(&self, reader: &FrameReader, device: &Device, subtracts_air: bool) -> Result<Center> {
+        if let Some(kept) = reader.scan.kept_center(self.beam, self.tilt.angle).filter(|_| !subtracts_air) {
+            return Ok(kept);
         }
         let host = device.host()?;
         let [views, _, columns] = reader.scan.shape();
@@ -123,19 +131,23 @@ impl CenterSearch {
             |()| Footprint::on_host(&[held_rows, views, columns, 4]),
             "give --center",
         )?;
-        let search = |subtracts_air: bool| {
+        host.cpu().pool.install(|| {
             let mut rows = self.read_sinograms(reader, &plain, &host)?;
             for (_, values) in rows.iter_mut().filter(|_| subtracts_air) {
                 self.subtract_air(values, columns);
             }
             let angles = reader.scan.angles().to_vec();
             estimate(Sinograms { rows, angles, columns, fan: self.beam.fan() }, &host)
-        };
+        })
+    }
+
+    pub fn run(&self, reader: &FrameReader, device: &Device) -> Result<Center> {
+        let search = |subtracts_air: bool| self.search(reader, device, subtracts_air);
         // Opposite views do not match under a beam that has drifted. But the air misleads where the beam only changed its profile.
-        let found = host.cpu().pool.install(|| match self.examination.is_drifting() {
+        let found = match self.examination.is_drifting() {
             true => search(true).or_else(|_| search(false)),
             false => search(false),
-        })?;
+        }?;
 
         let middle = self.tilt.pivot[1];
         let tilt = self.tilt.angle;

@@ -39,15 +39,14 @@ pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
 }
 
 /// Searches for the centre on the CPU's `device`, so that a reconstruction of the same scan with the same options need not.
-/// The command does that while a GPU opens. It does nothing unless a search is needed and reads only a few rows.
+/// The command does that while it checks the scan and opens a GPU. It does nothing unless a search is needed and reads only a few rows.
 pub fn find_center_ahead(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<()> {
     let is_needed = options.center.is_none() && scan.vectors.is_empty();
     let is_cheap =
         !options.finds_tilt && options.beam.lamino == 0.0 && scan.views.row_cost() == RowCost::Nothing;
     if is_needed && is_cheap {
-        let setup = Setup::new(scan, options)?.checked()?;
-        let found = CenterSearch::new(&setup, device)?.run(&FrameReader::new(setup.scan.clone()), device)?;
-        setup.examination.center_found_ahead.get_or_init(|| found);
+        let setup = Setup::new(scan, options)?;
+        CenterSearch::new(&setup, device)?.run_ahead(&FrameReader::new(setup.scan.clone()), device)?;
     }
     Ok(())
 }

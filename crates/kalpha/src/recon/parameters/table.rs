@@ -334,7 +334,7 @@ fn corrections(table: &mut Table) {
 
 fn methods(table: &mut Table) {
     table.group(Group::Method);
-    table.row("method", choice!("METHOD", Method), "The method of reconstruction. fourier and fbp filter and backproject, and the others are iterative solvers [default: fourier in parallel beam, else fbp]", AsUsed, method(Algorithm::method));
+    table.row("method", choice!("METHOD", Method), "The method of reconstruction. fourier and fbp filter and backproject, and the others are iterative solvers [default: fourier in parallel beam, but fbp for a few slices of laminography and in any other beam]", AsUsed, method(Algorithm::method));
     table.row(
         "filter",
         choice!("FILTER", Filter),

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-_OF_EACH_VIEW = {"views", "angles", "vectors"}
+_OF_EACH_VIEW = {"views", "skip_views", "angles", "vectors", "shifts"}
 
 
 def _paths(source: Any) -> list[Path]:
@@ -50,6 +50,12 @@ def _split(keywords: dict[str, Any]) -> tuple[dict[str, Described], dict[str, An
         plain["vectors"] = on_host(plain["vectors"], "vectors")
         if plain["vectors"].shape[1:] != (12,):
             raise ArgumentError(f"vectors must be [view, 12], and have the shape {plain['vectors'].shape}")
+    if "shifts" in plain and not is_path(plain["shifts"]):
+        plain["shifts"] = on_host(plain["shifts"], "shifts")
+        if plain["shifts"].shape[1:] != (2,):
+            raise ArgumentError(f"shifts must be [view, 2], and have the shape {plain['shifts'].shape}")
+    if "skip_views" in plain and isinstance(plain["skip_views"], range):
+        plain["skip_views"] = list(plain["skip_views"])
     if "angles" in plain and not is_path(plain["angles"]):
         plain["angles"] = list_of_angles(plain["angles"])
     if "monitor" in plain and not is_path(plain["monitor"]):
@@ -65,7 +71,7 @@ class Scan:
     """
 
     def __init__(self, source: Any, keywords: dict[str, Any], among: Sequence[Device] = ()) -> None:
-        keywords = with_copies(keywords, ("angles", "vectors", "monitor"))
+        keywords = with_copies(keywords, ("angles", "vectors", "shifts", "monitor"))
         self._source = source
         self._keywords = keywords
         self._home = Home()
@@ -155,6 +161,11 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
         floats that has neither flats nor `air`.
     views
         A slice of the views.
+    skip_views
+        The numbers of views to leave out. They count among all views of the scan.
+    shifts
+        ``[view, 2]`` or a file of that: how far each view's image lies from where it should, in raw pixels, as rows and
+        then columns.
     air
         Divide each row of each view by its mean over this many columns at both edges, or over a slice of them.
     monitor
@@ -179,9 +190,10 @@ def prepare(
     devices = resolve_all(device, Home.of(origin).card, **take(given, Budgets))
     if not isinstance(source, Scan):
         return Scan(source, keywords, devices), devices
-    if source._keywords.get("views") is not None and (anew := keywords.keys() & _OF_EACH_VIEW):
+    chosen = [name for name in ("views", "skip_views") if source._keywords.get(name) is not None]
+    if chosen and (anew := keywords.keys() & _OF_EACH_VIEW):
         raise ArgumentError(
-            f"this scan was opened with `views`, so it is unclear which `{min(anew)}` would count. Give both to open_scan"
+            f"this scan was opened with `{chosen[0]}`, so it is unclear which `{min(anew)}` would count. Give both to open_scan"
         )
     # Arrays are taken anew, for their library may have queued more work on them since.
     if keywords or not _paths(origin) or _split(source._keywords)[0]:

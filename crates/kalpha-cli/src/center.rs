@@ -29,7 +29,7 @@ pub struct FindCenter {
     /// Reconstruct one slice at each of these angles of laminography, in degrees, and draw them on one sheet
     #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true, value_parser = parse_sweep, requires = "output", group = "swept", conflicts_with = "lamino")]
     sweep_lamino: Option<std::vec::Vec<f64>>,
-    /// Where a sweep goes: a folder for the trials and sheet.png; or a .h5, .nx, .npy, .tif or .zarr file, with the sheet beside it
+    /// Where a sweep goes: a folder for the trials and sheet.png; or a .h5, .nx, .npy, .tif, .mrc or .zarr file, with the sheet beside it
     #[arg(long, short, value_name = "PATH", requires = "swept")]
     output: Option<PathBuf>,
     /// Replace finished trials

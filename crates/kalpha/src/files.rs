@@ -14,11 +14,11 @@ use crate::{Device, Element, Share};
 /// The version of the settings that are stored with an output.
 const PROVENANCE_FORMAT: u32 = 1;
 
-/// An array in an HDF5, .npy, TIFF or EDF file, in Zarr, or in many files of frames. Values are read only when they are asked for.
+/// An array in an HDF5, .npy, TIFF, EDF or MRC file, in Zarr, or in many files of frames. Values are read only when they are asked for.
 pub struct ArrayFile(pub(crate) Source);
 
 impl ArrayFile {
-    /// Opens a .npy file, a TIFF or EDF image or stack, a folder or glob of those, Zarr, or `file.h5::/dataset`. The dataset may be left out if it is
+    /// Opens a .npy or MRC file, a TIFF or EDF image or stack, a folder or glob of those, Zarr, or `file.h5::/dataset`. The dataset may be left out if it is
     /// `/exchange/data`, `/entry/data/data`, or the file's only array.
     pub fn open(name: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(Source::open(name.as_ref())?))

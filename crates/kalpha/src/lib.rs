@@ -81,7 +81,7 @@ pub use recon::{
 };
 pub use resume::Share;
 pub use rings::Rings;
-pub use scan::{AngleUnit, Data, Orient, Remedy, Scan, ScanOptions, read_angles, read_vectors};
+pub use scan::{AngleUnit, Data, Orient, Remedy, Scan, ScanOptions, read_angles, read_shifts, read_vectors};
 pub use simulation::Simulation;
 pub use stream::Progress;
 pub use tomo::{

@@ -35,6 +35,16 @@ fn array_files_agree_with_other_libraries() {
 }
 
 #[test]
+fn mrc_files_agree_with_mrcfile() {
+    run_with("fabio, h5py, mrcfile, numpy, nxtomo, tifffile", include_str!("python/mrc.py"), "cpu");
+}
+
+#[test]
+fn known_shifts_are_undone_on_every_device() {
+    devices().iter().for_each(|device| run_script(include_str!("python/shifts.py"), device));
+}
+
+#[test]
 fn transforms_of_files_agree_with_numpy_on_every_device() {
     devices().iter().for_each(|device| run_script(include_str!("python/transforms.py"), device));
 }

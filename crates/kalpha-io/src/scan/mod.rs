@@ -16,6 +16,7 @@ mod place;
 mod references;
 mod roles;
 mod stage;
+mod tilt_series;
 mod views;
 
 use std::path::{Path, PathBuf};
@@ -27,7 +28,7 @@ use self::place::Place;
 pub use self::stage::Translation;
 use crate::frames::{Flips, Reorientation};
 use crate::hdf5::{Reader, is_hdf5};
-use crate::source::{names, zarr};
+use crate::source::{mrc, names, zarr};
 use crate::{Error, Frames, InMemory, InputFile, Result, Table, split_name, start_threads};
 
 /// An array that the user gives.
@@ -272,6 +273,10 @@ fn places_of_input(input: &Path, overrides: &Overrides, notes: &mut Notes) -> Re
     }
     let (path, dataset) = split_name(input);
     if !is_hdf5(&InputFile::new(path))? {
+        if mrc::is_named(input) {
+            check_no_entry(overrides)?;
+            return tilt_series::places(input);
+        }
         return plain_array();
     }
     let file = Reader::open(&InputFile::new(path))?;

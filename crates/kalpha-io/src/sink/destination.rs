@@ -7,7 +7,8 @@ use super::compressed_nexus::CompressedNexus;
 use super::flat::{Flat, npy_header};
 use super::replacing::{self, check_file, follow_links, has_own_settings};
 use super::{
-    Contents, Draft, Sink, Store, UNFINISHED_MARKER, Workplace, checksum, disk, folder, nexus, tiff, zarr,
+    Contents, Draft, Sink, Store, UNFINISHED_MARKER, Workplace, checksum, disk, folder, mrc, nexus, tiff,
+    zarr,
 };
 use crate::{Error, InputFile, Result, Source, check_unchanged};
 
@@ -16,6 +17,7 @@ pub(super) enum Format {
     TiffFolder,
     TiffStack,
     Npy,
+    Mrc,
     Nexus,
     Zarr,
 }
@@ -53,7 +55,7 @@ impl Destination {
             Format::Zarr => replacing::check_store(path, *replace, inputs),
             Format::Nexus => replacing::check_parts(path, *replace, inputs)
                 .and_then(|()| check_file(path, *replace, inputs)),
-            Format::TiffStack | Format::Npy => check_file(path, *replace, inputs),
+            Format::TiffStack | Format::Npy | Format::Mrc => check_file(path, *replace, inputs),
         }
     }
 
@@ -72,9 +74,9 @@ impl Destination {
         Ok(resolve(path)?.1 == Format::TiffFolder)
     }
 
-    /// Whether this is TIFF or Zarr, which take an array only in whole real images.
+    /// Whether this is TIFF, MRC or Zarr, which take an array only in whole real images.
     pub fn takes_whole_images(&self) -> bool {
-        matches!(self.format, Format::TiffFolder | Format::TiffStack | Format::Zarr)
+        matches!(self.format, Format::TiffFolder | Format::TiffStack | Format::Mrc | Format::Zarr)
     }
 
     /// Whether this is HDF5 or Zarr, whose values can be compressed.
@@ -120,7 +122,7 @@ impl Destination {
         let shape = &contents.shape;
         if self.takes_whole_images() && !(2..=3).contains(&shape.len()) {
             return Err(Error::Name(format!(
-                "{}: TIFF and Zarr hold two or three axes, not {shape:?}. Write .npy or .h5",
+                "{}: MRC, TIFF and Zarr hold two or three axes, not {shape:?}. Write .npy or .h5",
                 self.path.display()
             )));
         }
@@ -146,6 +148,7 @@ impl Destination {
                 Box::new(flat(tiff::header(contents, images).map_err(failed)?))
             }
             Format::Npy => Box::new(flat(npy_header(contents))),
+            Format::Mrc => Box::new(flat(mrc::header(path, contents)?)),
             Format::Nexus if contents.is_compressed() => {
                 Box::new(CompressedNexus::new(&work, contents.clone()))
             }
@@ -163,9 +166,10 @@ impl Destination {
         })
     }
 
-    /// The JSON file beside a .npy output, which has no room of its own for a volume's settings.
+    /// The JSON file beside a .npy or MRC output, which has no room of its own for a volume's settings.
     fn sidecar(&self, contents: &Contents) -> Result<Option<PathBuf>> {
-        let sidecar = (self.format == Format::Npy).then(|| self.path.with_added_extension("json"));
+        let sidecar =
+            matches!(self.format, Format::Npy | Format::Mrc).then(|| self.path.with_added_extension("json"));
         let is_in_the_way =
             |sidecar: &&PathBuf| sidecar.symlink_metadata().is_ok() && !has_own_settings(sidecar);
         if let Some(sidecar) = sidecar.as_ref().filter(|_| contents.volume.is_some()).filter(is_in_the_way) {
@@ -198,9 +202,10 @@ pub(super) fn format_of(path: &Path) -> Result<Format> {
         None => Ok(Format::TiffFolder),
         Some("tif" | "tiff") => Ok(Format::TiffStack),
         Some("npy") => Ok(Format::Npy),
+        Some("mrc") => Ok(Format::Mrc),
         Some("h5" | "hdf5" | "hdf" | "nx" | "nxs") => Ok(Format::Nexus),
         Some(other) => Err(Error::Name(format!(
-            "{}: cannot write .{other}. Use .h5, .nx, .npy, .tif or .zarr, or end the name with / for a folder of TIFF slices",
+            "{}: cannot write .{other}. Use .h5, .nx, .npy, .tif, .mrc or .zarr, or end the name with / for a folder of TIFF slices",
             path.display()
         ))),
     }

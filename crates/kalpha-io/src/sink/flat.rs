@@ -1,4 +1,4 @@
-//! Formats that are a header and then all values: .npy and a TIFF stack. The header is written last, so nothing can
+//! Formats that are a header and then all values: .npy, MRC and a TIFF stack. The header is written last, so nothing can
 //! open the file before it is whole.
 
 use std::io;

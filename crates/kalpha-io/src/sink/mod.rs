@@ -10,6 +10,7 @@ mod draft;
 mod flat;
 mod folder;
 mod journal;
+mod mrc;
 mod nexus;
 mod partial;
 #[cfg(target_os = "linux")]

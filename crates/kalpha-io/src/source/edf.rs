@@ -11,7 +11,7 @@ use super::plain::{Paged, Pictures, Plain};
 use super::{Found, RowCost, is_possible};
 use crate::{Dtype, Error, InputFile, Result, decode_text};
 
-const GZIP: [u8; 2] = [0x1f, 0x8b];
+pub(super) const GZIP: [u8; 2] = [0x1f, 0x8b];
 const LONGEST_HEADER: u64 = 1 << 20;
 const TYPES: [(Dtype, &str); 10] = [
     (Dtype::U8, "unsignedbyte unsigned8 unsignedchar"),

@@ -5,6 +5,7 @@ mod edf;
 mod float16;
 mod hdf5;
 mod memory;
+pub(crate) mod mrc;
 pub(crate) mod names;
 mod npy;
 pub(crate) mod numbering;
@@ -75,7 +76,7 @@ pub enum ValueUnits {
 }
 
 impl Source {
-    /// Opens `file.h5`, `file.h5::/dataset`, a .npy, TIFF or EDF file, Zarr, or a folder or glob of TIFF or EDF frames. The
+    /// Opens `file.h5`, `file.h5::/dataset`, a .npy, TIFF, EDF or MRC file, Zarr, or a folder or glob of TIFF or EDF frames. The
     /// contents decide the format.
     pub fn open(name: &Path) -> Result<Self> {
         start_threads()?;
@@ -102,7 +103,7 @@ impl Source {
     fn of_file(name: &Path, is_in_series: bool) -> Result<Self> {
         let (path, dataset) = split_name(name);
         let file = InputFile::new(path);
-        let foreign = || file.error("not an HDF5, .npy, TIFF or EDF file. Give one of those");
+        let foreign = || file.error("not an HDF5, .npy, TIFF, EDF or MRC file. Give one of those");
         if !std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?.is_file() {
             return Err(foreign());
         }
@@ -112,6 +113,7 @@ impl Source {
             None if starts_as_tiff(&start) => tiff::open(&file, is_in_series)?,
             None if edf::may_start(path, &start) => edf::open(&file)?,
             _ if is_hdf5(&file)? => return Self::of_dataset(&Reader::open(&file)?, dataset),
+            None if mrc::is_named(path) => mrc::open(&file)?,
             Some(dataset) => {
                 return Err(file.error(format_args!("not HDF5, so it has no `::{dataset}`. Leave that out")));
             }

@@ -8,11 +8,10 @@ use rayon::prelude::*;
 
 use super::{Decoder, Float16, Found, RowCost, is_possible, settings};
 use crate::dtype::with_aligned;
-use crate::{Dtype, InputFile, Result, decode_text, read_text};
+use crate::{Dtype, InputFile, Result, decode_text};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: u64 = 1 << 16;
-const LARGEST_SIDECAR_MEBIBYTES: u64 = 256;
 const BYTES_A_TASK: usize = 4 << 20;
 /// Reading over a gap shorter than this is quicker than seeking past it.
 const SHORT_GAP: usize = 8192;
@@ -47,11 +46,7 @@ pub(super) fn open(input: &InputFile) -> Result<Found> {
     }
     let Header { dtype, is_float16, .. } = header;
     let shape = header.shape.clone();
-    let sidecar = read_text(&input.path().with_added_extension("json"), LARGEST_SIDECAR_MEBIBYTES).ok();
-    // The array may have been saved anew by another program, which leaves the settings of the older one beside it.
-    let fits =
-        |settings: &serde_json::Value| settings["size"].as_u64() == shape.last().map(|&width| width as u64);
-    let settings = sidecar.as_deref().and_then(settings::parse).filter(fits);
+    let settings = settings::beside(input, &shape);
     let npy = Npy { input: input.clone(), header };
     let found = if is_float16 { Float16::found(shape, npy) } else { Found::new(shape, dtype, npy) };
     Ok(found.with_settings(settings))

@@ -2,7 +2,16 @@
 
 use serde_json::Value;
 
-use crate::Dtype;
+use crate::{Dtype, InputFile, read_text};
+
+const LARGEST_SIDECAR_MEBIBYTES: u64 = 256;
+
+/// The settings in the JSON file beside an array of this `shape`, for the formats that have no room for them.
+pub(super) fn beside(input: &InputFile, shape: &[usize]) -> Option<Value> {
+    let text = read_text(&input.path().with_added_extension("json"), LARGEST_SIDECAR_MEBIBYTES).ok()?;
+    // The array may have been saved anew by another program, which leaves the settings of the older one beside it.
+    parse(&text).filter(|settings| settings["size"].as_u64() == shape.last().map(|&width| width as u64))
+}
 
 /// The settings in a JSON text, if kalpha wrote them.
 pub(super) fn parse(text: &str) -> Option<Value> {

@@ -1,4 +1,4 @@
-//! Tables of numbers with a value for each view or frame: angles, image keys, monitor readings and vectors.
+//! Tables of numbers with a value for each view or frame: angles, image keys, monitor readings, vectors and shifts.
 //!
 //! A table is an array in any format, or text as people and spreadsheets save it. In text, `layout` finds the titles
 //! and the rows, `subject` chooses the columns by their titles, `numbers` reads the cells, and `angle_unit` finds the
@@ -24,7 +24,7 @@ const MOST_MEBIBYTES: u64 = 64;
 /// The numbers that a file has on one subject.
 #[derive(Clone, Default)]
 pub struct Table {
-    /// The values, row after row. A row of vectors has 12 values, and any other row has one.
+    /// The values, row after row. A row of vectors has 12 values, one of shifts two, and any other row has one.
     pub values: Vec<f64>,
     /// The `units` attribute, or the unit that the title gives.
     pub unit: Option<String>,
@@ -56,9 +56,9 @@ impl Table {
     pub(crate) fn of_array(source: &Source, subject: Subject) -> Result<Self> {
         let shape = source.shape();
         let count: usize = shape.iter().product();
-        let fits = match subject {
-            Subject::Vectors => matches!(shape, [1..=MOST_ROWS, 12]),
-            _ => shape.contains(&count) && count <= MOST_ROWS,
+        let fits = match subject.width() {
+            1 => shape.contains(&count) && count <= MOST_ROWS,
+            width => matches!(shape, &[1..=MOST_ROWS, own] if own == width),
         };
         if !fits {
             return Err(Error::Input(format!(

@@ -30,6 +30,12 @@ const OTHER_QUANTITIES: [&str; 15] = [
 const VECTOR_NAMES: [&[&str]; 4] =
     [&["src", "source", "s", "ray", "r"], &["d", "det", "detector"], &["u", "col", "column"], &["v", "row"]];
 
+/// The words by which titles name a shift's rows, and its columns.
+const SHIFT_NAMES: [&[&str]; 2] = [
+    &["row", "rows", "y", "dy", "v", "dv", "vertical"],
+    &["column", "columns", "col", "cols", "x", "dx", "u", "du", "horizontal"],
+];
+
 /// What the numbers of a table are.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Subject {
@@ -41,6 +47,8 @@ pub enum Subject {
     Monitor,
     /// The 12 numbers that place the source and the detector in each view.
     Vectors,
+    /// The rows and the columns by which the image of each view is displaced.
+    Shifts,
 }
 
 /// How well a title names a subject. The better fit is the greater.
@@ -55,7 +63,11 @@ enum Fit {
 impl Subject {
     /// The number of values in a row.
     pub(super) fn width(self) -> usize {
-        if self == Self::Vectors { 12 } else { 1 }
+        match self {
+            Self::Vectors => 12,
+            Self::Shifts => 2,
+            Self::Angles | Self::Keys | Self::Monitor => 1,
+        }
     }
 
     pub(super) fn plural(self) -> &'static str {
@@ -64,6 +76,7 @@ impl Subject {
             Self::Keys => "image keys",
             Self::Monitor => "monitor readings",
             Self::Vectors => "vectors",
+            Self::Shifts => "shifts",
         }
     }
 
@@ -73,7 +86,7 @@ impl Subject {
             Self::Angles => "an angle",
             Self::Keys => "an image key",
             Self::Monitor => "a monitor reading",
-            Self::Vectors => "a finite number",
+            Self::Vectors | Self::Shifts => "a finite number",
         }
     }
 
@@ -84,6 +97,7 @@ impl Subject {
             Self::Keys => &["key", "imagekey"],
             Self::Monitor => &["monitor", "count", "intensity", "flux", "i0", "current", "diode", "beam"],
             Self::Vectors => &["srcX"],
+            Self::Shifts => &["rows"],
         }
     }
 
@@ -98,6 +112,11 @@ impl Subject {
                     detector's middle, of the step to the next column, and of that to the next row"
                 .into();
         }
+        if self == Self::Shifts {
+            return "Shifts have two numbers for each view, first the rows and then the columns, or else columns titled `rows` and \
+                    `columns`"
+                .into();
+        }
         format!(
             "Give the {} in one row, in one column, or in a column titled `{}`",
             self.plural(),
@@ -106,9 +125,18 @@ impl Subject {
     }
 
     pub(super) fn is_named_in(self, titles: &[String]) -> bool {
+        match self.width() {
+            1 => titles.iter().any(|title| self.fit_of(title).is_some()),
+            _ => self.named_columns(titles).is_some(),
+        }
+    }
+
+    /// The columns of a subject with several values in a row, if the titles name them all.
+    fn named_columns(self, titles: &[String]) -> Option<Vec<usize>> {
         match self {
-            Self::Vectors => vector_columns(titles).is_some(),
-            _ => titles.iter().any(|title| self.fit_of(title).is_some()),
+            Self::Vectors => vector_columns(titles),
+            Self::Shifts => shift_columns(titles),
+            Self::Angles | Self::Keys | Self::Monitor => None,
         }
     }
 
@@ -147,7 +175,7 @@ impl Subject {
     /// The columns that hold the subject, in the order of its values.
     pub(super) fn choose_columns(self, layout: &Layout) -> Result<Vec<usize>, String> {
         let titles = layout.titles.as_deref().unwrap_or_default();
-        if let Some(columns) = vector_columns(titles).filter(|_| self == Self::Vectors) {
+        if let Some(columns) = self.named_columns(titles) {
             return Ok(columns);
         } else if let Some(title) =
             layout.remarks.last().filter(|title| layout.width() == 1 && is_counter(title))
@@ -160,7 +188,7 @@ impl Subject {
             ));
         } else if layout.width() == self.width() {
             return Ok((0..self.width()).collect());
-        } else if titles.is_empty() || self == Self::Vectors {
+        } else if titles.is_empty() || self.width() > 1 {
             let line = layout.rows[0].line;
             return Err(format!("line {line} has {} entries. {}", layout.width(), self.needs()));
         }
@@ -197,6 +225,10 @@ impl Subject {
         match (self, titles.iter().find(has_length)) {
             (Self::Vectors, Some(title)) => Err(format!(
                 "the column `{}` has a unit of length, but vectors are in voxels. Divide them by the side of a voxel",
+                excerpt(title)
+            )),
+            (Self::Shifts, Some(title)) => Err(format!(
+                "the column `{}` has a unit of length, but shifts are in pixels. Divide them by the side of a pixel",
                 excerpt(title)
             )),
             (Self::Angles, _) => angle_unit::stated(layout, titles.first().map(|title| title.as_str())),
@@ -263,4 +295,19 @@ fn vector_columns(titles: &[String]) -> Option<Vec<usize>> {
         names.iter().position(|name| name.strip_suffix(axis).is_some_and(|start| vector.contains(&start)))
     };
     VECTOR_NAMES.iter().flat_map(|vector| ['x', 'y', 'z'].map(|axis| column(vector, axis))).collect()
+}
+
+/// The columns of a shift's rows and of its columns, if exactly one title such as `rows`, `shift_y` or `dX` names each.
+fn shift_columns(titles: &[String]) -> Option<Vec<usize>> {
+    let only_column = |names: &[&str]| {
+        let is_named =
+            |word: &String| names.contains(&word.trim_start_matches("shift").trim_end_matches("shift"));
+        let named: Vec<_> = (0..titles.len()).filter(|&at| words(&titles[at]).iter().any(is_named)).collect();
+        (named.len() == 1).then(|| named[0])
+    };
+    SHIFT_NAMES
+        .into_iter()
+        .map(only_column)
+        .collect::<Option<Vec<_>>>()
+        .filter(|columns| columns[0] != columns[1])
 }

@@ -14,8 +14,8 @@ pub(super) struct AngleAdvice {
 
 /// The advice for views that truly cover `span` radians from the first to the last. `angles` are their stated ones.
 pub(super) fn other_angles(stated: &Stated, angles: &[f64], span: f64) -> AngleAdvice {
-    // --angles describes all of the file's views, before --views and --reverse.
-    let step = span.to_degrees() / ((angles.len() - 1) * stated.view_step) as f64;
+    // --angles describes all of the file's views, before --views, --skip-views and --reverse.
+    let step = span.to_degrees() / stated.spanned_steps as f64;
     let whole = step * (stated.all_views as f64 - 0.5);
     let sense = super::verdict::sense_of(angles) * if stated.is_reversed { -1.0 } else { 1.0 };
     let rounded = |degrees: f64| (1e3 * degrees).round() / 1e3 + 0.0;

@@ -154,8 +154,14 @@ impl Examination {
             .collect();
 
         let orbit = Orbit::of(scan, &conditions.beam);
+        // These checks read the views as they were recorded, and would take known shifts for a fault.
+        if !scan.shifts.is_empty() {
+            self.measures
+                .push(("Not checked", "the angles, the tilt and motion, since the views have shifts".into()));
+        }
         let center = orbit
             .as_ref()
+            .filter(|_| scan.shifts.is_empty())
             .map(|orbit| self.check_geometry(scan, conditions, orbit, &rows, are_values_right))
             .transpose()?
             .flatten();
@@ -220,7 +226,7 @@ impl Examination {
         self.findings.extend(tilt);
         self.findings.extend(rise.map(|pixels| {
             let message = format!(
-                "the sample moves along the axis by {pixels:.1} pixels, which mixes neighbouring slices. No flag mends that, unless its path is known and is given with --vectors"
+                "the sample moves along the axis by {pixels:.1} pixels, which mixes neighbouring slices. If its path is known, give that with --shifts"
             );
             Finding::warning(Check::Motion, message)
         }));

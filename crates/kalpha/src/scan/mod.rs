@@ -7,6 +7,7 @@ pub(crate) mod copies;
 mod mend;
 mod motion;
 mod options;
+mod shifts;
 mod span;
 mod survey;
 mod unwritten;
@@ -27,6 +28,7 @@ pub(crate) use self::beam::Flux;
 use self::options::Air;
 pub(crate) use self::options::Stated;
 pub use self::options::{Data, Orient, Remedy, ScanOptions};
+pub use self::shifts::read_shifts;
 pub(crate) use self::span::Span;
 pub use self::survey::{Found, FrameSet, Survey};
 use crate::checks::{Finding, Learnt, sort_references};
@@ -68,6 +70,8 @@ pub struct Scan {
     pub(crate) has_arrays: bool,
     /// The vectors of each view. It is empty if the scan has angles.
     pub(crate) vectors: Vec<[f64; 12]>,
+    /// How far the image of each view lies from where it should, in raw rows and columns. It is empty if none does.
+    pub(crate) shifts: Vec<[f64; 2]>,
     path: PathBuf,
     angles: Vec<f64>,
 }
@@ -77,7 +81,7 @@ pub(crate) fn recorded(reference: &Option<Reference>) -> Option<&Frames> {
 }
 
 impl Scan {
-    /// Opens a Data Exchange, NXtomo or Diamond NeXus file, or a folder or glob of TIFF or EDF frames.
+    /// Opens a Data Exchange, NXtomo or Diamond NeXus file, an MRC tilt series, or a folder or glob of TIFF or EDF frames.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path, &ScanOptions::default())
     }
@@ -104,31 +108,33 @@ impl Scan {
             ));
         }
         let angles = angles::of_views(&parts, options, notes)?;
-        let kept = chosen_views(options, angles.len())?;
-        let views = parts.views.choose(kept.clone());
-        let stated = Stated::new(options, &angles);
+        let kept = kept_views(options, angles.len())?;
+        let views = parts.views.choose(kept.iter().copied());
+        let [_, rows, columns] = views.shape();
+        let of_views = |all: &[[f64; 2]]| shifts::of_views(all, [angles.len(), rows, columns], &kept);
+        let shifts = options.shifts.as_deref().map(of_views).transpose()?.unwrap_or_default();
+        let stated = Stated::new(options, &angles, &kept);
         let sense = options.sense()?;
-        let angles = kept.clone().map(|view| sense * angles[view] + 0.0).collect::<Vec<_>>();
-        unwritten::refuse_blank_end(&views, kept.clone())?;
+        let angles = kept.iter().map(|&view| sense * angles[view] + 0.0).collect::<Vec<_>>();
+        unwritten::refuse_blank_end(&views, kept.iter().copied())?;
         if parts.monitor.is_some() && (!air.is_empty() || options.data == Data::Attenuation) {
             return Err(error!(
                 Argument,
                 "--monitor does nothing beside --air, and is not for --data attenuation. Leave one out"
             ));
         }
-        let numbers: Vec<_> = kept.clone().collect();
-        if !options.has_vectors() {
-            motion::check_stage(&parts, &numbers, notes)?;
+        if !options.has_vectors() && options.shifts.is_none() {
+            motion::check_stage(&parts, &kept, notes)?;
         }
         let uses = |remedy: Remedy| !options.unused_remedies.contains(&remedy);
         let findings = sort_references(&mut parts, uses(Remedy::Flats), notes);
         let monitor = parts
             .monitor
             .as_ref()
-            .map(|monitor| beam::factors(monitor, &parts.series, &numbers, notes))
+            .map(|monitor| beam::factors(monitor, &parts.series, &kept, notes))
             .transpose()?;
-        let exposures = Flux::offered("exposure times", parts.exposures.as_ref(), &parts.series, &numbers);
-        let own_monitor = Flux::offered("monitor", parts.own_monitor.as_ref(), &parts.series, &numbers);
+        let exposures = Flux::offered("exposure times", parts.exposures.as_ref(), &parts.series, &kept);
+        let own_monitor = Flux::offered("monitor", parts.own_monitor.as_ref(), &parts.series, &kept);
         if parts.flats.is_some() && parts.darks.is_none() {
             notes.warnings.push("the scan has no dark fields, so the dark is taken to be 0".into());
         }
@@ -136,7 +142,7 @@ impl Scan {
         let mut scan = Self {
             wild_limit: wild::limit(&views, options.data)?,
             protected: options.protected.clone(),
-            among_flats: kept.map(|view| beam::among_flats(&parts.series, view)).collect(),
+            among_flats: kept.iter().map(|&view| beam::among_flats(&parts.series, view)).collect(),
             flux: monitor.map(|factors| Flux { factors, sources: vec!["monitor"] }).unwrap_or_default(),
             dead_pixels: dead_pixels(parts.dead_pixels.as_ref(), options.data)?,
             quantities: parts.quantities,
@@ -154,6 +160,7 @@ impl Scan {
             has_arrays: options.has_arrays(),
             vectors: angles::vectors_at(&angles, options),
             path: paths[0].clone(),
+            shifts,
             views,
             air,
             angles,
@@ -163,6 +170,9 @@ impl Scan {
         }
         let exposures = exposures.filter(|_| uses(Remedy::ExposureTimes));
         scan.mend_flux(exposures, own_monitor.filter(|_| uses(Remedy::Monitor)), notes);
+        if !scan.shifts.is_empty() {
+            scan.provenance["shifts"] = shifts::provenance(&scan.shifts);
+        }
         if !notes.readings.is_empty() {
             scan.provenance["readings"] = notes.readings.clone().into();
         }
@@ -218,6 +228,7 @@ impl Scan {
             learnt: Learnt::default(),
             angles: views.iter().map(|&view| self.angles[view]).collect(),
             vectors: views.iter().filter_map(|&view| self.vectors.get(view).copied()).collect(),
+            shifts: views.iter().filter_map(|&view| self.shifts.get(view).copied()).collect(),
             resident: None,
             ..self.clone()
         }
@@ -253,6 +264,27 @@ fn air_columns(options: &ScanOptions, columns: usize) -> Result<Vec<Range<usize>
             "--air must be from 1 to under half of the {columns} columns, or a range of them such as 0:30"
         )),
     }
+}
+
+/// The numbers of the views that are used, of which there is at least one.
+fn kept_views(options: &ScanOptions, count: usize) -> Result<Vec<usize>> {
+    let mut is_kept = vec![false; count];
+    chosen_views(options, count)?.for_each(|view| is_kept[view] = true);
+    for run in &options.skipped_views {
+        let Some(skipped) = is_kept.get_mut(run.clone()).filter(|skipped| !skipped.is_empty()) else {
+            let Range { start, end } = run;
+            return Err(error!(
+                Argument,
+                "--skip-views has {start}:{end}, which must be one or more of this scan's views, 0:{count}"
+            ));
+        };
+        skipped.fill(false);
+    }
+    let kept: Vec<_> = (0..count).filter(|&view| is_kept[view]).collect();
+    if kept.is_empty() {
+        return Err(error!(Argument, "--skip-views leaves no view. Skip fewer"));
+    }
+    Ok(kept)
 }
 
 fn chosen_views(options: &ScanOptions, count: usize) -> Result<std::iter::StepBy<Range<usize>>> {

@@ -22,7 +22,7 @@ pub(super) fn check_stage(parts: &Parts, kept: &[usize], notes: &mut Notes) -> R
                 return Err(error!(
                     Input,
                     "by {name}, the sample's translation changes by {pixels:.1} pixels during the scan, which would blur the \
-                     slices. Give its path with --vectors. If the sample stayed in place all the same, give the frames alone, as \
+                     slices. Give its path with --shifts or --vectors. If the sample stayed in place all the same, give the frames alone, as \
                      {}, with --angles",
                     parts.views.name()
                 ));

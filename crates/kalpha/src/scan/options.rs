@@ -77,6 +77,8 @@ pub struct ScanOptions {
     pub(super) unused_remedies: Vec<Remedy>,
     pub(super) data: Data,
     pub(super) views: Option<(isize, Option<isize>, usize)>,
+    pub(super) skipped_views: Vec<Range<usize>>,
+    pub(super) shifts: Option<Vec<[f64; 2]>>,
     pub(super) air: Option<Air>,
     pub(super) places: Overrides,
     pub(super) protected: Vec<InputFile>,
@@ -166,6 +168,17 @@ impl ScanOptions {
     /// Keeps only these views, as Python's `start:stop:step` would, but that an end beyond the scan is an error.
     pub fn views(self, start: isize, stop: Option<isize>, step: usize) -> Self {
         Self { views: Some((start, stop, step)), ..self }
+    }
+
+    /// Leaves out these runs of views, which count among all views of the scan.
+    pub fn skip_views(self, runs: &[Range<usize>]) -> Self {
+        Self { skipped_views: runs.to_vec(), ..self }
+    }
+
+    /// Gives how far the image of each view lies from where it should, in raw pixels: first the rows, and then the columns.
+    /// The views are moved back by that.
+    pub fn shifts(self, shifts: &[[f64; 2]]) -> Self {
+        Self { shifts: Some(shifts.to_vec()), ..self }
     }
 
     /// Divides each row of each view by its mean over this many columns at either edge, which must see only air. The
@@ -289,6 +302,10 @@ impl ScanOptions {
                 "count": angles.len(), "first": angles.first().map(degrees), "last": angles.last().map(degrees), "all": listed,
             })),
         });
+        if !self.skipped_views.is_empty() {
+            settings["skip_views"] =
+                self.skipped_views.iter().map(|run| json!([run.start, run.end])).collect();
+        }
         if !self.orient.is_empty() {
             settings["orient"] = self.orient.iter().map(|change| change.name()).collect();
         }
@@ -303,22 +320,23 @@ pub(crate) struct Stated {
     pub is_transposed: bool,
     /// Whether the angles were said to be in radians.
     pub has_radians: bool,
-    /// The number of views before some were chosen, and the step between the chosen ones.
+    /// The number of views before some were chosen.
     pub all_views: usize,
-    pub view_step: usize,
+    /// The steps among all views from the first chosen one to the last.
+    pub spanned_steps: usize,
     /// The angle of the first of all views, before any reversal.
     pub first_angle: f64,
 }
 
 impl Stated {
-    /// `angles` are those of all views, of which there is at least one.
-    pub(super) fn new(options: &ScanOptions, angles: &[f64]) -> Self {
+    /// `angles` are those of all views, of which at least one is `kept`.
+    pub(super) fn new(options: &ScanOptions, angles: &[f64], kept: &[usize]) -> Self {
         Self {
             is_reversed: options.is_reversed,
             is_transposed: options.orient.contains(&Orient::Transpose),
             has_radians: options.angle_unit == Some(AngleUnit::Radians),
             all_views: angles.len(),
-            view_step: options.views.map_or(1, |(_, _, step)| step),
+            spanned_steps: kept[kept.len() - 1] - kept[0],
             first_angle: angles[0],
         }
     }

@@ -136,7 +136,7 @@ impl PatternFiles {
             Images::Numbered(_) => None,
         });
         let is_unfit = |path: &&PathBuf| {
-            ends_in(path, &["npy", "tif", "tiff", "zarr", "png", "cbf", "edf"])
+            ends_in(path, &["npy", "tif", "tiff", "mrc", "zarr", "png", "cbf", "edf"])
                 || path.file_name().is_none()
                 || path.to_string_lossy().ends_with('/')
         };

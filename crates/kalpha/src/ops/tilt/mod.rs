@@ -1,7 +1,8 @@
-//! Turns frames about a point, so that a tilted axis comes to lie along a column.
+//! Turns frames about a point, so that a tilted axis comes to lie along a column, and moves each back by a shift of its own.
 //!
 //! With the pivot at row m and column c, the pixel `[v, u]` is taken from the row `m - (u - c) sin t + (v - m) cos t` and
-//! the column `c + (u - c) cos t + (v - m) sin t`, by Keys' cubic convolution. Frames are continued by their edges.
+//! the column `c + (u - c) cos t + (v - m) sin t`, each plus the frame's shift, by Keys' cubic convolution.
+//! Frames are continued by their edges.
 
 mod cpu;
 
@@ -33,11 +34,13 @@ impl Tilt {
         self.rise(frame).ceil() as usize + 2
     }
 
-    /// Fills the first rows of the first `views` of `target` with `rows`.
+    /// Fills the start of `target` with `rows` of some `views`, with which `source` starts. `shifts` has the rows and the
+    /// columns of the shift of every view.
     pub fn run(
         self,
+        shifts: &Array<f32>,
         source: &HeldRows,
-        views: usize,
+        views: Range<usize>,
         rows: Range<usize>,
         target: &mut Array<f32>,
     ) -> Result<()> {
@@ -45,7 +48,9 @@ impl Tilt {
         let terms =
             [self.angle.sin(), self.angle.cos() - 1.0, self.pivot[0], self.pivot[1]].map(|term| term as f32);
         match source.array.device().backend() {
-            Backend::Cpu(threads) => cpu::turn(threads, terms, source, views, rows, target),
+            Backend::Cpu(threads) => {
+                cpu::turn(threads, terms, source, &shifts.host()?.as_chunks().0[views], rows, target)
+            }
             Backend::Gpu(gpu) => {
                 let kernel = gpu.kernel("turn", "", || {
                     defines!(THREADS = THREADS) + cubic::SOURCE + include_str!("kernel.cl")
@@ -55,6 +60,8 @@ impl Tilt {
                 let all = arguments![
                     source.array.buffer()?,
                     target.buffer()?,
+                    shifts.buffer()?,
+                    index(views.start)?,
                     capacity?,
                     index(source.extent.start)?,
                     index(source.extent.end)?,
@@ -67,7 +74,7 @@ impl Tilt {
                     row,
                     column
                 ];
-                gpu.launch(&kernel, views * rows.len(), THREADS, &all)
+                gpu.launch(&kernel, views.len() * rows.len(), THREADS, &all)
             }
         }
     }

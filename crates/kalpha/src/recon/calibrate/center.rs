@@ -25,14 +25,15 @@ const YAW_IGNORED: &str =
     "the search for the centre ignores --detector-yaw. Check it with kalpha center --sweep";
 const SAMPLE_CUT_OFF: &str = "the sample reaches the detector's top or bottom, so in laminography the centre that was found may be off. Check it with kalpha center --sweep";
 
-/// With a tilt, each row of the search is taken across the frames at right angles to the axis.
+/// With a tilt, each row of the search is taken across the frames at right angles to the axis. With shifts, it is taken from
+/// where each view has it.
 pub(in crate::recon) struct CenterSearch {
     /// The raw rows of the sinograms, in order.
     rows: Vec<usize>,
     beam: BeamOptions,
     /// The tilt, about the middle of the frames.
     tilt: Tilt,
-    /// The raw rows on each side that a tilted row crosses.
+    /// The raw rows on each side that a tilted or shifted row crosses.
     halo: usize,
     /// The raw rows of a frame.
     height: usize,
@@ -67,9 +68,13 @@ impl CenterSearch {
         let beam = setup.options.beam;
         let tilt =
             Tilt { angle: setup.axis.tilt, pivot: [height, columns].map(|side| (side - 1) as f64 / 2.0) };
-        let halo = if tilt.angle == 0.0 { 0 } else { tilt.reach([height, columns]) };
         let is_summed = beam.lamino != 0.0;
-        if is_summed && halo > 0 {
+        let of_tilt = if tilt.angle == 0.0 { 0 } else { tilt.reach([height, columns]) };
+        // No shift along the axis changes the sum of all rows.
+        let of_shifts =
+            setup.scan.shifts.iter().filter(|_| !is_summed).map(|[rows, _]| rows.abs().ceil() as usize).max();
+        let halo = of_tilt + of_shifts.unwrap_or(0);
+        if is_summed && tilt.angle != 0.0 {
             return Err(error!(
                 Argument,
                 "in laminography with a tilt, the centre cannot be found. Give --center, from kalpha center --sweep"
@@ -206,31 +211,52 @@ impl CenterSearch {
         // A fresh page that is read before it is written is replaced twice, and the second time interrupts every core.
         sinogram.par_chunks_mut(columns).for_each(|line| line.fill(0.0));
         for raw_row in widened(&(row..row + 1), self.halo, lit) {
-            let taps = self.taps(row, raw_row, lit, columns);
-            if taps.is_empty() {
+            let shifts = &reader.scan.shifts;
+            let shared_taps = shifts.is_empty().then(|| self.taps(row, raw_row, [0.0; 2], lit, columns));
+            if shared_taps.as_ref().is_some_and(Vec::is_empty) {
                 continue;
             }
             slab.read(reader, raw_row..raw_row + 1, 0)?;
             corrector.run_uncounted(&slab, &mut attenuation)?;
             let of_views = sinogram.par_chunks_mut(columns).zip(attenuation.host()?.par_chunks(columns));
-            of_views.for_each(|(sums, values)| {
-                taps.iter().for_each(|tap| sums[tap.to] += tap.weight * values[tap.from])
+            of_views.enumerate().for_each(|(view, (sums, values))| {
+                let mut add =
+                    |taps: &[Tap]| taps.iter().for_each(|tap| sums[tap.to] += tap.weight * values[tap.from]);
+                match &shared_taps {
+                    Some(taps) => add(taps),
+                    None => add(&self.taps(row, raw_row, shifts[view], lit, columns)),
+                }
             });
         }
 
         Ok(sinogram)
     }
 
-    /// What a tilted `row` takes from one raw row.
-    fn taps(&self, row: usize, raw_row: usize, lit: &Range<usize>, columns: usize) -> Vec<Tap> {
+    /// What a tilted `row` takes from one raw row, in a view with this `shift`.
+    fn taps(
+        &self,
+        row: usize,
+        raw_row: usize,
+        shift: [f64; 2],
+        lit: &Range<usize>,
+        columns: usize,
+    ) -> Vec<Tap> {
         let (sin, cos) = self.tilt.angle.sin_cos();
         let [middle_row, middle_column] = self.tilt.pivot;
         let height = row as f64 - middle_row;
+        let row_shift = if self.is_summed { 0.0 } else { shift[0] };
+        let row_at = |column: usize| {
+            let down = middle_row - (column as f64 - middle_column) * sin + height * cos + row_shift;
+            down.clamp(lit.start as f64, (lit.end - 1) as f64)
+        };
+        let ends = [0, columns - 1].map(|column| row_at(column) - raw_row as f64);
+        if ends.iter().all(|&off| off >= 1.0) || ends.iter().all(|&off| off <= -1.0) {
+            return Vec::new();
+        }
         let of_column = |column: usize| {
-            let offset = column as f64 - middle_column;
-            let down =
-                (middle_row - offset * sin + height * cos).clamp(lit.start as f64, (lit.end - 1) as f64);
-            let along = (middle_column + offset * cos + height * sin).clamp(0.0, (columns - 1) as f64);
+            let down = row_at(column);
+            let along = middle_column + (column as f64 - middle_column) * cos + height * sin + shift[1];
+            let along = along.clamp(0.0, (columns - 1) as f64);
             let share = 1.0 - (down - raw_row as f64).abs();
             let tap = |from: usize, weight: f64| Tap { to: column, from, weight: (share * weight) as f32 };
             [tap(along as usize, 1.0 - along.fract()), tap(along as usize + 1, along.fract())]

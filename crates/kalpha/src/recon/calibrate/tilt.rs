@@ -35,6 +35,9 @@ pub(in crate::recon) fn find_tilt(Setup { scan, options, .. }: &Setup, device: &
     if options.beam.fan().is_some() || options.beam.is_volumetric() {
         return Err(refusal("in a fan, a cone or laminography, where opposite views are no mirror images"));
     }
+    if !scan.shifts.is_empty() {
+        return Err(refusal("in views that have --shifts"));
+    }
     let pairs = opposite_views(scan.angles(), columns, MOST_PAIRS);
     if pairs.is_empty() {
         return Err(refusal("without opposite views"));

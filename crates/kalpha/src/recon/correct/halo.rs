@@ -1,4 +1,4 @@
-//! Running the steps for which a row needs many others of its frame: phase retrieval and the tilt.
+//! Running the steps for which a row needs many others of its frame: phase retrieval, and the tilt with the shifts.
 //!
 //! Rows come in as they are corrected, and wait on the device in a window that moves down the frames. A row goes out once
 //! all of its halo has come, so no row is read twice.
@@ -84,14 +84,14 @@ impl HaloWindow {
         }
     }
 
-    /// Gives the next `rows` of the first `views` to the start of `target`. Counts the pixels that the filter left as they were.
-    pub fn take(&mut self, views: usize, rows: Range<usize>, target: &mut Array<f32>) -> Result<u64> {
+    /// Gives the next `rows` of the `views` that it holds to the start of `target`. Counts the pixels that the filter left as they were.
+    pub fn take(&mut self, views: Range<usize>, rows: Range<usize>, target: &mut Array<f32>) -> Result<u64> {
         let mut left_unfiltered = 0;
         if let Some(Filtering { filter, unfiltered }) = &self.filtering {
             while self.pending.start < self.pending.end.min(rows.end + self.resampling_halo) {
                 let block = self.pending.start..self.pending.end.min(self.pending.start + self.block);
                 self.pending.start = block.end;
-                left_unfiltered += filter.run(unfiltered, views, block, &mut self.filtered)?;
+                left_unfiltered += filter.run(unfiltered, views.len(), block, &mut self.filtered)?;
             }
         }
         match &self.resampler {

@@ -165,9 +165,14 @@ pub(super) trait FrameFilter: Send {
 }
 
 pub(super) trait Resampler: Send {
-    /// Fills the start of `target` with `rows` of the first `views`.
-    fn run(&self, source: &HeldRows, views: usize, rows: Range<usize>, target: &mut Array<f32>)
-    -> Result<()>;
+    /// Fills the start of `target` with `rows` of some `views`, with which `source` starts.
+    fn run(
+        &self,
+        source: &HeldRows,
+        views: Range<usize>,
+        rows: Range<usize>,
+        target: &mut Array<f32>,
+    ) -> Result<()>;
 }
 
 /// What a step is checked against.

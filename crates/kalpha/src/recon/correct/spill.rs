@@ -31,8 +31,8 @@ pub(in crate::recon) struct SpillFile {
 /// A batch of whole frames on its way to the device.
 struct FrameBatch {
     frames: Staged<f32>,
-    /// How many of the frames are in use.
-    count: usize,
+    /// The views that the frames start with.
+    views: Range<usize>,
 }
 
 impl Incoming for FrameBatch {
@@ -66,7 +66,7 @@ impl SpillFile {
         let columns = job.setup.frame_columns();
         let needed = job.rows_for(&slices);
         let rows = widened(&needed.all, job.setup.frame_halo(), &job.usable_rows);
-        let reason = "the rows that phase retrieval or the tilt needs do not fit in memory";
+        let reason = "the rows that phase retrieval, the tilt or the shifts need do not fit in memory";
         let scratch = Scratch::new(
             job.setup.options.scratch.as_deref(),
             4 * (views * rows.len() * columns) as u64,
@@ -138,17 +138,17 @@ impl SpillFile {
             || {
                 Ok(FrameBatch {
                     frames: Staged::new(device, &[frames, self.rows.len(), self.columns])?,
-                    count: 0,
+                    views: 0..0,
                 })
             },
             |batch: &mut FrameBatch, views| {
-                batch.count = views.len();
+                batch.views = views.clone();
                 self.read(views, &self.rows, batch.frames.host()?, self.rows.len())
             },
             |batch, treated: &mut Array<f32>| {
                 window.begin(wanted);
                 window.put(&batch.frames.array, self.rows.clone())?;
-                unfiltered += window.take(batch.count, wanted.clone(), treated)?;
+                unfiltered += window.take(batch.views.clone(), wanted.clone(), treated)?;
                 Ok(())
             },
             |values| {

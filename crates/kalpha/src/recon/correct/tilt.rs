@@ -1,4 +1,5 @@
-//! `--tilt`: turning each frame back, so that the rotation axis runs along a column.
+//! `--tilt` and `--shifts`: turning each frame back, so that the rotation axis runs along a column, and moving it to where it
+//! should be. Both are done in one interpolation.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use serde_json::Value;
 
 use super::{Context, Operator, Resampler, Resolved, SlabSize, Stage, Step};
 use crate::center::tilt::MOST_TILT;
+use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::ops::HeldRows;
 use crate::ops::tilt::Tilt;
@@ -16,8 +18,17 @@ use crate::{Array, Device, Geometry};
 
 struct Straightening {
     tilt: Tilt,
+    /// The rows and columns of each view's shift, in binned pixels. It is empty if the scan has no shifts.
+    shifts: Vec<[f32; 2]>,
     /// The rows and columns of a binned frame.
     frame: [usize; 2],
+}
+
+/// A straightening that is ready to run on one device.
+struct Straightener {
+    tilt: Tilt,
+    /// `[view, 2]`.
+    shifts: Array<f32>,
 }
 
 /// The turn about the point where the axis crosses the detector's middle row, unless the axis is upright.
@@ -26,14 +37,19 @@ pub(in crate::recon) fn tilt_of(axis: Axis, binning: Binning, geometry: &Geometr
         .then(|| Tilt { angle: axis.tilt, pivot: [binning.middle_row(), geometry.axis_column()] })
 }
 
-pub(super) fn resolve(&Context { axis, binning, geometry, .. }: &Context) -> Resolved {
-    let Some(tilt) = tilt_of(axis, binning, geometry) else { return Ok(None) };
+pub(super) fn resolve(&Context { scan, axis, binning, geometry, .. }: &Context) -> Resolved {
+    let tilt = tilt_of(axis, binning, geometry).unwrap_or(Tilt { angle: 0.0, pivot: [0.0; 2] });
+    let binned = |shift: &[f64; 2]| shift.map(|pixels| (pixels / binning.side as f64) as f32);
+    let shifts: Vec<_> = scan.shifts.iter().map(binned).collect();
+    if tilt.angle == 0.0 && shifts.is_empty() {
+        return Ok(None);
+    }
     if !(-MOST_TILT..=MOST_TILT).contains(&tilt.angle) {
         Err(error!(Argument, "--tilt must be within 10 degrees, not {}", tilt.angle.to_degrees() as f32))
-    } else if binning.frame()[0] == 1 {
+    } else if tilt.angle != 0.0 && binning.frame()[0] == 1 {
         Err(error!(Argument, "--tilt turns whole frames, and these have one row. Leave it out"))
     } else {
-        Ok(Some(Arc::new(Straightening { tilt, frame: binning.frame() })))
+        Ok(Some(Arc::new(Straightening { tilt, shifts, frame: binning.frame() })))
     }
 }
 
@@ -43,7 +59,10 @@ impl Step for Straightening {
     }
 
     fn describe(&self) -> String {
-        format!("tilt ({} degrees)", self.tilt.angle.to_degrees() as f32)
+        let shifts = (!self.shifts.is_empty()).then(|| "shifts".to_owned());
+        let tilt = (self.tilt.angle != 0.0)
+            .then(|| format!("tilt ({} degrees)", self.tilt.angle.to_degrees() as f32));
+        shifts.into_iter().chain(tilt).collect::<Vec<_>>().join(" and ")
     }
 
     fn record(&self) -> (&'static str, Value) {
@@ -51,24 +70,31 @@ impl Step for Straightening {
     }
 
     fn halo(&self) -> usize {
-        self.tilt.reach(self.frame)
+        let farthest = self.shifts.iter().map(|[rows, _]| rows.abs()).fold(0.0, f32::max);
+        self.tilt.reach(self.frame) + farthest.ceil() as usize
     }
 
-    fn build(&self, setup: &Setup, _: &Device, _: SlabSize) -> Result<Operator> {
+    fn footprint(&self, setup: &Setup, _: &Device, _: SlabSize) -> Footprint {
+        Footprint::on_device(&[setup.geometry.views(), 2, 4])
+    }
+
+    fn build(&self, setup: &Setup, device: &Device, _: SlabSize) -> Result<Operator> {
         let [row, column] = self.tilt.pivot;
         let pivot = [row, column + setup.margins.left as f64];
-        Ok(Operator::Resampling(Box::new(Tilt { pivot, ..self.tilt })))
+        let mut shifts = Array::zeros(device, &[setup.geometry.views(), 2])?;
+        shifts.upload_start(self.shifts.as_flattened())?;
+        Ok(Operator::Resampling(Box::new(Straightener { tilt: Tilt { pivot, ..self.tilt }, shifts })))
     }
 }
 
-impl Resampler for Tilt {
+impl Resampler for Straightener {
     fn run(
         &self,
         source: &HeldRows,
-        views: usize,
+        views: Range<usize>,
         rows: Range<usize>,
         target: &mut Array<f32>,
     ) -> Result<()> {
-        Tilt::run(*self, source, views, rows, target)
+        self.tilt.run(&self.shifts, source, views, rows, target)
     }
 }

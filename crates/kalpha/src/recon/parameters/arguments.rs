@@ -11,7 +11,7 @@ use crate::error::{Result, error};
 use crate::scan::Span;
 use crate::{
     Algorithm, AngleUnit, Beam, BeamOptions, Mask, Output, RayWeights, ReconOptions, Scan, ScanOptions,
-    read_vectors,
+    read_shifts, read_vectors,
 };
 
 /// Most options go straight into `scan` or `recon`. The others wait here for a file, a scan or another option.
@@ -22,6 +22,7 @@ pub struct Arguments {
     pub(super) angles: Option<GivenAngles>,
     pub(super) angle_unit: Option<AngleUnit>,
     pub(super) vectors: Option<OrFile<Vec<[f64; 12]>>>,
+    pub(super) shifts: Option<OrFile<Vec<[f64; 2]>>>,
     pub(super) rows: Option<Span>,
     pub(super) mask: Option<OrFile<Mask>>,
     pub(super) ray_mask: Option<OrFile<Mask>>,
@@ -30,9 +31,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The options for opening a scan. The files of angles and vectors are read here.
+    /// The options for opening a scan. The files of angles, vectors and shifts are read here.
     pub fn scan_options(&self) -> Result<ScanOptions> {
-        let options = self.scan.clone().protect(self.files());
+        let mut options = self.scan.clone().protect(self.files());
+        if let Some(shifts) = &self.shifts {
+            options = options.shifts(&shifts.get(|path| read_shifts(path))?);
+        }
         if let Some(vectors) = self.vectors()? {
             return Ok(options.vectors(&vectors));
         }
@@ -142,7 +146,9 @@ impl Arguments {
             if let Some(GivenAngles::File(path)) = &self.angles { Some(path.as_path()) } else { None };
         let masks = self.mask.iter().chain(&self.ray_mask).filter_map(OrFile::file);
         let masks = masks.chain(self.ray_weights.iter().filter_map(OrFile::file));
-        let names = angles.into_iter().chain(self.vectors.iter().filter_map(OrFile::file)).chain(masks);
+        let tables =
+            self.vectors.iter().filter_map(OrFile::file).chain(self.shifts.iter().filter_map(OrFile::file));
+        let names = angles.into_iter().chain(tables).chain(masks);
         names.map(|name| InputFile::new(split_name(name).0)).collect()
     }
 }

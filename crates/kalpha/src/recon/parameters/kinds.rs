@@ -361,6 +361,27 @@ pub(super) fn views() -> Kind<Slice> {
     Kind::new("START:STOP[:STEP]", "slice | None", parse).signed()
 }
 
+/// Runs of views. Python gives the number of each view.
+pub(super) fn runs_of_views() -> Kind<Vec<Range<usize>>> {
+    fn run(text: &str) -> Option<Range<usize>> {
+        match parts::<usize>(text)?[..] {
+            [Some(view)] => Some(view..view.checked_add(1)?),
+            [start, Some(stop)] => Some(start.unwrap_or(0)..stop),
+            _ => None,
+        }
+    }
+    let parse = |given: Given| {
+        match given {
+        Given::Word(_) => given
+            .text()
+            .and_then(|text| text.split(',').map(run).collect())
+            .ok_or("give views and runs of views with commas between them, such as 100:120,305. A run leaves out its STOP".into()),
+        Given::Keyword(value) => Ok(from_json::<Vec<usize>>(value)?.into_iter().map(|view| view..view.saturating_add(1)).collect()),
+    }
+    };
+    Kind::new("VIEWS", "Sequence[int] | None", parse)
+}
+
 /// The columns that see only air.
 pub(super) enum AirColumns {
     AtEachEdge(usize),
@@ -425,6 +446,10 @@ pub(super) fn angles() -> Kind<GivenAngles> {
 }
 
 pub(super) fn vectors() -> Kind<OrFile<Vec<[f64; 12]>>> {
+    Kind::new("FILE", "Array", |given| given.array_or_file(from_json)).of_files()
+}
+
+pub(super) fn shifts() -> Kind<OrFile<Vec<[f64; 2]>>> {
     Kind::new("FILE", "Array", |given| given.array_or_file(from_json)).of_files()
 }
 

@@ -1,6 +1,7 @@
 //! The table of options. To add one, add its row here; `docs/adding-an-operation.md` has the whole recipe.
 
 use std::mem::take;
+use std::ops::Range;
 
 use serde_json::Value;
 
@@ -150,6 +151,14 @@ fn sources(table: &mut Table) {
             options.views(start.unwrap_or(0), stop, step.unwrap_or(1).max(0) as usize)
         }),
     );
+    table.row(
+        "skip-views",
+        kinds::runs_of_views(),
+        "Views to leave out, such as 100:120,305. They count among all views of the scan",
+        AsUsed,
+        scan(|options, runs: Vec<Range<usize>>| options.skip_views(&runs)),
+    );
+    table.row("shifts", kinds::shifts(), "A table with a line for each view: how far its image lies from where it should, in raw pixels, as rows and then columns. The views are moved back", AsUsed, |all, shifts| all.shifts = Some(shifts));
     table.row(
         "air",
         kinds::air(),

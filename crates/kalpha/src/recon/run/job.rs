@@ -174,12 +174,27 @@ impl Job {
         let Self { setup, usable_rows, .. } = self;
         let tilt = tilt_of(setup.axis, setup.binning, &setup.geometry);
         let rise = tilt.map_or(0.0, |tilt| tilt.rise(setup.binning.frame())).round() as usize;
-        let is_cut_short = |&row: &usize| row < usable_rows.start + rise || row + rise >= usable_rows.end;
-        let cut_short = setup.central_rows().filter(is_cut_short).count();
+        // How many slices take rows from beyond the frames, if they reach so many rows back and ahead.
+        let count_cut_short = |back: usize, ahead: usize| {
+            let is_cut_short =
+                |&row: &usize| row < usable_rows.start + back || row + ahead >= usable_rows.end;
+            setup.central_rows().filter(is_cut_short).count()
+        };
+        let cut_short = count_cut_short(rise, rise);
+        let [back, ahead] = [-1.0, 1.0].map(|sign| {
+            let farthest = setup.scan.shifts.iter().map(|[rows, _]| sign * rows).fold(0.0, f64::max);
+            (farthest / setup.binning.side as f64).round() as usize
+        });
+        let shifted_out = count_cut_short(back, ahead);
         let mut warnings = self.calibration.warnings();
         if cut_short > 0 {
             warnings.push(format!(
                 "with this tilt, the outer parts of the {cut_short} slice(s) nearest to the frame's top and bottom are out of view, and repeat what is in it"
+            ));
+        }
+        if shifted_out > 0 {
+            warnings.push(format!(
+                "with these shifts, the {shifted_out} slice(s) nearest to the frame's top and bottom are out of some views, which repeat their outermost row"
             ));
         }
         warnings

@@ -57,7 +57,8 @@ impl RowCorrector {
             }
             window.put(attenuation, pass.read.clone())?;
             if !pass.ready.is_empty() {
-                counts.unfiltered += window.take(attenuation.shape()[0], pass.ready.clone(), attenuation)?;
+                counts.unfiltered +=
+                    window.take(0..attenuation.shape()[0], pass.ready.clone(), attenuation)?;
             }
         }
         if pass.ready.is_empty() {

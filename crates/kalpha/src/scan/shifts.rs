@@ -1,0 +1,44 @@
+//! The known shifts of a scan's views.
+
+use std::path::Path;
+
+use kalpha_io::{Subject, Table, checksum};
+use serde_json::{Value, json};
+
+use crate::error::{Result, error};
+
+/// Reads shifts for [`ScanOptions::shifts`](crate::ScanOptions::shifts): text with two numbers in each line, or an array of
+/// `[view, 2]` in any file that [`ArrayFile`](crate::ArrayFile) opens.
+pub fn read_shifts(path: impl AsRef<Path>) -> Result<Vec<[f64; 2]>> {
+    Ok(Table::read(path.as_ref(), Subject::Shifts)?.values.as_chunks().0.to_vec())
+}
+
+/// The shifts of the `kept` views, from those of `all` views of a scan with this `shape`. Shifts that are all zero are none.
+pub(super) fn of_views(all: &[[f64; 2]], shape: [usize; 3], kept: &[usize]) -> Result<Vec<[f64; 2]>> {
+    let [views, rows, columns] = shape;
+    if all.len() != views {
+        let count = all.len();
+        return Err(error!(
+            Input,
+            "--shifts has {count} shift(s), but the scan has {views} views. Give one for each view, also for any that --views or \
+             --skip-views leave out, and none for flats or darks"
+        ));
+    }
+    let stays_in_frame = |[down, across]: [f64; 2]| down.abs() < rows as f64 && across.abs() < columns as f64;
+    if let Some(&view) = kept.iter().find(|&&view| !stays_in_frame(all[view])) {
+        let [down, across] = all[view];
+        return Err(error!(
+            Input,
+            "--shifts moves view {view} by {down} rows and {across} columns, out of its frame of {rows} x {columns}. Give \
+             shifts in pixels, with the rows first"
+        ));
+    }
+    let shifts: Vec<_> = kept.iter().map(|&view| all[view].map(|pixels| pixels + 0.0)).collect();
+    Ok(if shifts.iter().all(|&shift| shift == [0.0; 2]) { Vec::new() } else { shifts })
+}
+
+/// What is stored with an output of some `shifts`.
+pub(super) fn provenance(shifts: &[[f64; 2]]) -> Value {
+    let largest = [0, 1].map(|axis| shifts.iter().map(|shift| shift[axis].abs()).fold(0.0, f64::max));
+    json!({ "largest": largest, "checksum": checksum(bytemuck::cast_slice(shifts)) })
+}

@@ -135,7 +135,7 @@ impl Batch<'_> {
             options = options.report(Output::new(path).force(recon.force));
         }
         // A GPU takes long to open, so the checks and the search for the centre are made
-        // meanwhile. A budget of memory holds for one of those at a time, so with one the search waits.
+        // meanwhile. Under --memory the search comes later, since each of the two may take the whole budget.
         let checked = std::thread::scope(|scope| {
             let opening = (self.opened.is_none() && recon.cluster.shards().is_none()).then(|| {
                 std::thread::Builder::new().spawn_scoped(scope, || open_devices(recon, common)).ok()

@@ -75,7 +75,11 @@ fn fourier_laminography_gives_one_volume_in_every_budget_and_for_any_rows() {
         let Ok(job) = job(&scan, &options, &Device::open_with(DeviceId::Cpu, &budget).unwrap()) else {
             break;
         };
-        let error = distance(&run(&job).0, &expected);
+        let (volume, report) = run(&job);
+        let error = distance(&volume, &expected);
+        let is_warned = report.warnings.iter().any(|warning| warning.contains("--method fbp is likely"));
+        assert!(is_warned || job.slabs.blocks.band > 50, "{:?}", job.slabs);
+        assert!(!is_warned || !tried.is_empty(), "{:?}", job.slabs);
         assert!(error < 1e-5, "{:?}: {error}", job.slabs);
         tried.push(job.slabs.blocks);
     }

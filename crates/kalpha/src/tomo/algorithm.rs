@@ -2,6 +2,7 @@
 //! against a geometry and their defaults filled in ([`Settings`]).
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use serde_json::{Value, json};
 
@@ -10,9 +11,12 @@ use super::direct::Filtering;
 use super::solvers::Solving;
 use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, RayWeights, Start};
 use crate::error::{Result, error};
+use crate::ops::volumetric::Tiling;
 
-/// In laminography, the direct method makes fewer slices than this sooner than the Fourier method does.
-const FEW_SLICES: usize = 32;
+/// In laminography, the Fourier method pays off only for this many slices, and only for slices that are this wide.
+const LEAST_FOURIER_SIDE: usize = 16;
+/// It makes whole tiles, and pays off only if one in this many of their slices is wanted.
+const SLICES_FOR_EACH_WANTED: usize = 3;
 const MOST_ITERATIONS: usize = 1_000_000;
 const USUAL_SUBSETS: usize = 16;
 
@@ -118,14 +122,14 @@ impl Algorithm {
 
     /// Checks the geometry and these options, and fills in the defaults.
     pub(crate) fn settings(&self, geometry: &Geometry) -> Result<Settings> {
-        self.settings_for_slices(geometry, geometry.volume_shape()[0])
+        self.settings_for_slices(geometry, &(0..geometry.volume_shape()[0]))
     }
 
-    /// The settings for making only this many of the geometry's `slices`.
-    pub(crate) fn settings_for_slices(&self, geometry: &Geometry, slices: usize) -> Result<Settings> {
+    /// The settings for making only some of the geometry's `slices`.
+    pub(crate) fn settings_for_slices(&self, geometry: &Geometry, slices: &Range<usize>) -> Result<Settings> {
         geometry.check()?;
         check_directions(geometry)?;
-        let method = self.method.unwrap_or(usual_method(geometry, slices));
+        let method = self.method.unwrap_or_else(|| usual_method(geometry, slices));
         let is_solver = method.usual_iterations().is_some();
         let solving = is_solver.then(|| self.solving(method, geometry));
         // Rays with little or no weight may hold anything, and FBP would take them all.
@@ -278,15 +282,17 @@ impl Algorithm {
     }
 }
 
-/// The fastest direct method for making this many `slices`.
-fn usual_method(geometry: &Geometry, slices: usize) -> Method {
-    // The tiles of narrow slices are small, and pay off for fewer of them.
-    let are_few = slices < FEW_SLICES.min(geometry.shape()[1] / 4);
-    if geometry.is_plain() || geometry.is_plain_laminography() && !are_few {
-        Method::Fourier
-    } else {
-        Method::Fbp
-    }
+/// The fastest direct method for making some `slices`.
+fn usual_method(geometry: &Geometry, slices: &Range<usize>) -> Method {
+    let do_tiles_pay_off = || {
+        let [height, width] = geometry.shape();
+        let depth = Tiling::of(&geometry.rig()).depth;
+        let made = depth * (slices.end.div_ceil(depth) - slices.start / depth);
+        slices.len().min(height).min(width) >= LEAST_FOURIER_SIDE
+            && SLICES_FOR_EACH_WANTED * slices.len() >= made
+    };
+    let is_fourier = geometry.is_plain() || geometry.is_plain_laminography() && do_tiles_pay_off();
+    if is_fourier { Method::Fourier } else { Method::Fbp }
 }
 
 fn has_one_direction(geometry: &Geometry) -> bool {

@@ -4,15 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Geometry;
+use super::{Geometry, TileBudget};
 use crate::Device;
 use crate::ops::batches_for;
-
-/// The Fourier method's scratch is halved in each of this many rounds, after which it holds one plane.
-const SHRINKING_ROUNDS: u32 = 10;
-/// The rounds from which on its band and its block of slices are halved too, since they are then the larger.
-const FIRST_ROUND_FOR_BAND: u32 = 3;
-const FIRST_ROUND_FOR_SLICES: u32 = 5;
 
 /// How much of its work a plan does at once.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -31,7 +25,8 @@ impl Portion {
     /// The same for the Fourier method of laminography.
     pub fn resident_in_tiles(device: &Device, geometry: &Geometry) -> Vec<Self> {
         let whole = Blocks::resident(geometry).take(1);
-        Self::with_batches(device, geometry, whole.flat_map(|blocks| blocks.shrinking_for_tiles(None)))
+        let budget = TileBudget::new(device, geometry, geometry.rows);
+        Self::with_batches(device, geometry, whole.flat_map(|blocks| budget.choices(blocks, false)))
     }
 
     fn with_batches(device: &Device, geometry: &Geometry, blocks: impl Iterator<Item = Blocks>) -> Vec<Self> {
@@ -100,30 +95,5 @@ impl Blocks {
                 ..Self::default()
             }
         })
-    }
-
-    /// These blocks and ever smaller ones for the Fourier method, with the fastest first. The slices shrink only if the
-    /// `tile_depth` is given.
-    ///
-    /// Smaller scratch costs little time. Each further band, and each further block within a tile's depth, costs a whole sum.
-    pub fn shrinking_for_tiles(self, tile_depth: Option<usize>) -> Vec<Self> {
-        let mut all = vec![self];
-        let mut shrink = |change: &dyn Fn(&mut Self)| {
-            let mut smaller = all[all.len() - 1];
-            change(&mut smaller);
-            all.push(smaller);
-        };
-        shrink(&|blocks| blocks.slices = blocks.slices.min(tile_depth.unwrap_or(usize::MAX)));
-        for round in 1..=SHRINKING_ROUNDS {
-            shrink(&|blocks| blocks.scratch_halvings = round);
-            if round >= FIRST_ROUND_FOR_BAND {
-                shrink(&|blocks| blocks.band = blocks.band.div_ceil(2));
-            }
-            if round >= FIRST_ROUND_FOR_SLICES && tile_depth.is_some() {
-                shrink(&|blocks| blocks.slices = blocks.slices.div_ceil(2).max(blocks.slices.min(4)));
-            }
-        }
-        all.dedup();
-        all
     }
 }

@@ -199,7 +199,7 @@ impl Fdk {
             self.band.drop_before(self.first_needed_row)?;
         }
         if !self.band.has_room_for(rows.len()) {
-            self.summation.add_band(&self.band.frames(self.repeated_rows()), volume)?;
+            self.summation.add_whole_band(&self.band.frames(self.repeated_rows()), volume)?;
             self.band.clear();
         }
         self.filter.run(&self.weighted, 0..rows.len(), Subset::ALL, &mut self.filtered)?;
@@ -213,7 +213,7 @@ impl Fdk {
 
     /// Completes the slices before `end`, once all rows have been added. It can be called again with a later end.
     pub fn finish(&mut self, end: usize, volume: &mut Array<f32>) -> Result<()> {
-        self.summation.add_last_band(&self.band.frames(self.repeated_rows()), end, volume)
+        self.summation.add_band_until(&self.band.frames(self.repeated_rows()), end, volume)
     }
 
     /// Reconstructs all slices from all rows.

@@ -9,7 +9,7 @@
 //!   `summation` sums it, directly or through Fourier space.
 //! - `opposites` finds the views that measured a ray from the other side.
 //! - Iterative methods: `solvers`, with `mask` and `ray_weights`.
-//! - Memory: `blocks` divides the work, and `split` projects arrays that are larger than the device.
+//! - Memory: `blocks` divides the work, `tile_budget` does so for Fourier laminography, and `split` projects arrays that are larger than the device.
 //! - `warnings` says what a geometry will do to the slices.
 
 mod algorithm;
@@ -36,6 +36,7 @@ mod summation;
 mod summed_views;
 #[cfg(test)]
 mod tests;
+mod tile_budget;
 mod warnings;
 mod weights;
 
@@ -56,3 +57,4 @@ pub use solvers::{Iteration, Solution};
 pub(crate) use solvers::{Origin, Parked, Tally};
 pub(crate) use split::Split;
 pub(crate) use summed_views::{SummedViews, lit_rows};
+pub(crate) use tile_budget::TileBudget;

@@ -60,16 +60,16 @@ impl Summation {
         self.is_added = false;
     }
 
-    /// Sums a band that is not the last into all slices.
-    pub fn add_band(&mut self, band: &Frames, volume: &mut Array<f32>) -> Result<()> {
-        self.add_last_band(band, self.slices.end, volume)?;
+    /// Sums a band into all slices, so that the next band can take its place.
+    pub fn add_whole_band(&mut self, band: &Frames, volume: &mut Array<f32>) -> Result<()> {
+        self.add_band_until(band, self.slices.end, volume)?;
         self.parts_left = self.all_parts();
         self.is_added = true;
         Ok(())
     }
 
-    /// Sums the last band at least into the slices before `end`, unless that has been done.
-    pub fn add_last_band(&mut self, band: &Frames, end: usize, volume: &mut Array<f32>) -> Result<()> {
+    /// Sums the present band at least into the slices before `end`, unless that has been done.
+    pub fn add_band_until(&mut self, band: &Frames, end: usize, volume: &mut Array<f32>) -> Result<()> {
         if self.parts_left.is_empty() {
             return Ok(());
         }

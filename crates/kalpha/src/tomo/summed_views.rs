@@ -15,7 +15,7 @@ pub(crate) struct SummedViews {
     pub(super) levelling: Option<Levelling>,
     pub(super) turn: Option<IncompleteTurn>,
     /// The tiles of the Fourier method, if that sums the views.
-    pub tiling: Option<Tiling>,
+    tiling: Option<Tiling>,
 }
 
 /// Those of some `rows` that are among the `lit` rows, which have data. The result has at least the nearest of them.

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::recon::calibrate::{Calibration, CenterSearch, find_tilt};
 use crate::recon::correct::tilt_of;
 use crate::recon::read::{FrameReader, RawSlab, check_has_beam, rows_with_beam};
-use crate::recon::schedule::{Plan, Slabs};
+use crate::recon::schedule::{Plan, Slabs, warning_of_slowness};
 use crate::recon::setup::{Axis, Setup, widened};
 use crate::stream::{Watcher, tell};
 
@@ -169,7 +169,7 @@ impl Job {
         [self.slabs.rows, height, width]
     }
 
-    /// The warnings that only the axis and the flats show.
+    /// The warnings that only the axis, the flats and the budgets show.
     pub fn warnings(&self) -> Vec<String> {
         let Self { setup, usable_rows, .. } = self;
         let tilt = tilt_of(setup.axis, setup.binning, &setup.geometry);
@@ -187,6 +187,7 @@ impl Job {
         });
         let shifted_out = count_cut_short(back, ahead);
         let mut warnings = self.calibration.warnings();
+        warnings.extend(warning_of_slowness(setup, self.first_device(), self.slabs.blocks));
         if cut_short > 0 {
             warnings.push(format!(
                 "with this tilt, the outer parts of the {cut_short} slice(s) nearest to the frame's top and bottom are out of view, and repeat what is in it"

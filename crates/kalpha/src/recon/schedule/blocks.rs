@@ -3,7 +3,7 @@
 use super::slabs::MOST_ROWS;
 use crate::recon::correct::Stage;
 use crate::recon::setup::Setup;
-use crate::tomo::{Blocks, halvings};
+use crate::tomo::{Blocks, TileBudget, halvings};
 use crate::{Device, Geometry};
 
 /// The slices of a block, unless each needs so many rows that those would be read too often. Thicker blocks would lose more
@@ -17,6 +17,8 @@ const THIN_BLOCK: usize = 32;
 const SPARE_ROWS: usize = 8 * MOST_ROWS;
 /// The Fourier method's block on a GPU has this many layers of tiles. One is written while the next is summed.
 const LAYERS_ON_GPU: usize = 4;
+/// About how many times as long the direct method takes as the Fourier method at its best.
+const SLOWNESS_OF_FBP: f64 = 5.0;
 
 fn are_gpus(devices: &[Device]) -> bool {
     devices.iter().all(|device| device.gpu().is_ok())
@@ -43,9 +45,11 @@ pub(super) fn blocks(setup: &Setup, geometry: &Geometry, devices: &[Device]) -> 
         band: band.min(all_rows),
         ..Blocks::default()
     };
-    if let Some(depth) = setup.row_map.as_ref().and_then(|map| map.tile_depth()) {
+    if setup.method.has_tiles(geometry) {
+        let budget = TileBudget::new(&devices[0], geometry, all_rows);
+        // Several devices need several tasks to share, and the CPU would lose too much of a thick block to a stop.
         let layers = if are_gpus(devices) && devices.len() == 1 { LAYERS_ON_GPU } else { 1 };
-        return of(layers * depth, all_rows).shrinking_for_tiles(Some(depth));
+        return budget.choices(of(layers * budget.tile_depth(), all_rows), true);
     }
 
     let thin = (can_keep_rows(setup, devices) && setup.slices.len() > THIN_BLOCK).then(|| {
@@ -53,7 +57,7 @@ pub(super) fn blocks(setup: &Setup, geometry: &Geometry, devices: &[Device]) -> 
         let band = (most_rows(setup, THIN_BLOCK) + SPARE_ROWS).min(all_rows + 2 * MOST_ROWS);
         Blocks { band, keeps_rows: true, ..of(THIN_BLOCK, 0) }
     });
-    let usual = if are_gpus(&devices[..1]) { USUAL_BLOCK_ON_GPU } else { USUAL_BLOCK_ON_CPU };
+    let usual = if are_gpus(devices) { USUAL_BLOCK_ON_GPU } else { USUAL_BLOCK_ON_CPU };
     let with_bands = |slices: usize| {
         let slices = slices.min(setup.slices.len());
         let rows = most_rows(setup, slices);
@@ -61,6 +65,25 @@ pub(super) fn blocks(setup: &Setup, geometry: &Geometry, devices: &[Device]) -> 
     };
     let thickest = usual.max(most_rows(setup, 1).next_power_of_two());
     thin.into_iter().chain(halvings(thickest, 4).flat_map(with_bands)).collect()
+}
+
+/// The warning for a budget in which the Fourier method takes longer than the direct method would.
+pub(in crate::recon) fn warning_of_slowness(
+    setup: &Setup,
+    device: &Device,
+    blocks: Blocks,
+) -> Option<String> {
+    let whole = &setup.row_map.as_ref().filter(|map| setup.method.has_tiles(&map.whole))?.whole;
+    let budget = TileBudget::new(device, whole, setup.source_rows.len());
+    // A block that has all slices that were asked for is not thin for lack of memory.
+    let slices = if blocks.slices < setup.slices.len() { blocks.slices } else { budget.tile_depth() };
+    let slowness = budget.slowness(Blocks { slices, ..blocks });
+    (slowness > SLOWNESS_OF_FBP).then(|| {
+        format!(
+            "with so little memory, the Fourier method takes about {slowness:.0} times as long as it could. --method fbp is \
+             likely to be faster"
+        )
+    })
 }
 
 /// The most rows that a block of this many `slices` needs. The blocks at the volume's ends need the most.

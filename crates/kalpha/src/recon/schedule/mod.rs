@@ -6,6 +6,7 @@ mod passes;
 mod plan;
 mod slabs;
 
+pub(super) use self::blocks::warning_of_slowness;
 pub(super) use self::passes::{Pass, passes_of};
 pub(super) use self::plan::Plan;
 pub(super) use self::slabs::{Halo, Slabs};

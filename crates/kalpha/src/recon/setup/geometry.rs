@@ -72,7 +72,7 @@ pub(super) fn place(
         return Ok(Placed { method, geometry, row_map: None });
     }
     let whole = sized(of_whole_volume(scan, options, binning, axis)?);
-    let method = options.algorithm.settings_for_slices(&whole, slices.len())?;
+    let method = options.algorithm.settings_for_slices(&whole, slices)?;
     method.check_whole(whole.volume_shape(), whole.projections_shape())?;
     let geometry = whole.cropped(&signed(slices), &binning.all_rows());
     if !geometry.is_met() {

@@ -46,11 +46,6 @@ impl RowMap {
         self.summed.measured_rows(slices, usable)
     }
 
-    /// The slices of one of the Fourier method's tiles, if that is the method.
-    pub fn tile_depth(&self) -> Option<usize> {
-        self.summed.tiling.map(|tiling| tiling.depth)
-    }
-
     /// The rows in which the slices' part of the rotation axis is seen. There is at least one.
     pub fn central_rows(&self, slices: &Range<usize>) -> Range<usize> {
         let corners = self.rig.corners(&signed(slices), 0.0);

@@ -109,6 +109,10 @@ fn it_is_the_default_where_it_applies_and_is_the_faster() {
     let usual = |geometry: &Geometry| Algorithm::default().settings(geometry).unwrap().method;
     assert_eq!(usual(&plain), Method::Fourier);
     assert_eq!(usual(&plain.clone().slices(8)), Method::Fbp);
+    let of_slices = |slices| Algorithm::default().settings_for_slices(&plain, &slices).unwrap().method;
+    assert_eq!(of_slices(90..150), Method::Fourier);
+    // These slices lie in two layers of tiles.
+    assert_eq!(of_slices(120..180), Method::Fbp);
     let others = [
         plain.clone().voxel_size(2.0),
         plain.clone().detector_tilts(0.0, 0.01, 0.0),

@@ -175,6 +175,12 @@ impl FourierSum {
             + Footprint::on_host(&[sizes.views, sizes.tiles, size_of::<Window>()])
     }
 
+    /// How often each window is transformed after that many `halvings`.
+    pub fn transforms_of_window(device: &Device, rig: &Rig, halvings: u32) -> usize {
+        let sizes = Sizes::new(device, rig, halvings);
+        sizes.tiling.planes().div_ceil(sizes.planes)
+    }
+
     /// The `rig` must be laminography in parallel beam, onto an untilted detector whose pixels are as wide as the voxels.
     pub fn new(device: &Device, rig: Rig, halvings: u32) -> Result<Self> {
         let sizes = Sizes::new(device, &rig, halvings);

@@ -35,6 +35,7 @@ pub(super) fn kernel(gpu: &Gpu) -> Result<Option<Kernel>> {
     if LINES * LINE_STRIDE * 4 + (THREADS + 1) * PATCH_BYTES > usable_local_bytes(gpu.properties()) {
         return Ok(None);
     }
+    // To the interpolation, the lines of a patch are columns, and their levels are rows. Its samples are the rays of a thread.
     let names = defines!(
         VIEWS = VIEWS,
         COLUMNS = COLUMNS,

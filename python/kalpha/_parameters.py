@@ -38,6 +38,8 @@ class SourcesGroup(TypedDict, total=False):
     without_remedy: str | Sequence[str] | None
     allow_gaps: bool
     views: slice | None
+    skip_views: Sequence[int] | None
+    shifts: Array
     air: int | slice | None
     monitor: Array
     dead_pixels: Array
@@ -117,6 +119,7 @@ FILE_KEYWORDS = (
     "flats",
     "darks",
     "keys",
+    "shifts",
     "monitor",
     "dead_pixels",
     "angles",

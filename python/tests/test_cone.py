@@ -182,7 +182,7 @@ def test_slices_without_rays_or_beam_are_refused():
 def test_the_angle_of_laminography_is_swept_and_its_centre_found(command):
     np.save("flat.npy", views(vectors(None, np.radians(25)), is_cone=False))
     scan = "flat.npy --data attenuation --angles 0:360"
-    assert abs(command(f"recon {scan} --lamino 25 -o volume.npy")["center"] - CENTER) < 0.1
+    assert abs(command(f"recon {scan} --lamino 25 --method fbp -o volume.npy")["center"] - CENTER) < 0.1
     swept = command(f"center {scan} --sweep-lamino 0:50:12.5 --row 27 -o trials.npy")
     assert swept["laminos"] == [0, 12.5, 25, 37.5]
     errors = [distance(trial, np.load("volume.npy")[27]) for trial in np.load("trials.npy")]

@@ -143,7 +143,8 @@ class ReconPlan(_Plan):
         ``(low, high)`` for the voxels, of which either may be None.
     mask, ray_mask
         Arrays or files, ``[z, y, x]`` and ``[view, row, column]``, that are 0 for what is left out. Without the axis
-        ``z`` or ``row``, they hold for every slice. `mask` may be ``"disc"``.
+        ``z`` or ``row``, they hold for every slice. `mask` may be ``"disc"``. A direct method takes only a `mask` that
+        holds for every slice.
     ray_weights
         How much each ray counts for a solver, with the axes of `ray_mask`. By default, ``"tv"`` weighs rays by
         their photons if their noise grows with the attenuation. ``"equal"`` turns that off.

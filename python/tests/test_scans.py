@@ -177,3 +177,16 @@ def test_what_is_likely_a_mistake_is_refused():
         kalpha.correct(attenuation(), angles=THETA, delta_beta=9, energy=np.int64(20000))
     with pytest.raises(kalpha.ArgumentError, match="use `lamino`"):
         kalpha.correct(attenuation(), angles=THETA, lamino=0.3)
+
+
+def test_shifts_and_skipped_views_are_given_as_arrays():
+    still = attenuation()
+    shifts = np.zeros((len(THETA), 2))
+    shifts[::2, 1] = 2
+    moved = still.copy()
+    moved[::2] = np.roll(still[::2], 2, axis=2)
+    moved[[4, 5]] = 9
+    restored = kalpha.correct(moved, angles=THETA, shifts=shifts, skip_views=range(4, 6))
+    np.testing.assert_allclose(restored[..., :-2], np.delete(still, [4, 5], 0)[..., :-2], atol=1e-6)
+    with pytest.raises(kalpha.ArgumentError, match=r"\[view, 2\]"):
+        kalpha.correct(moved, angles=THETA, shifts=shifts.T)

@@ -186,6 +186,14 @@ impl Subject {
                 self.plural(),
                 self.needs()
             ));
+        } else if self == Self::Shifts && !titles.is_empty() {
+            let listed: Vec<_> =
+                titles.iter().take(12).map(|title| format!("`{}`", excerpt(title))).collect();
+            return Err(format!(
+                "has the columns {}, which do not name both directions. {}",
+                listed.join(", "),
+                self.needs()
+            ));
         } else if layout.width() == self.width() {
             return Ok((0..self.width()).collect());
         } else if titles.is_empty() || self.width() > 1 {

@@ -154,14 +154,8 @@ impl Examination {
             .collect();
 
         let orbit = Orbit::of(scan, &conditions.beam);
-        // These checks read the views as they were recorded, and would take known shifts for a fault.
-        if !scan.shifts.is_empty() {
-            self.measures
-                .push(("Not checked", "the angles, the tilt and motion, since the views have shifts".into()));
-        }
         let center = orbit
             .as_ref()
-            .filter(|_| scan.shifts.is_empty())
             .map(|orbit| self.check_geometry(scan, conditions, orbit, &rows, are_values_right))
             .transpose()?
             .flatten();
@@ -196,6 +190,13 @@ impl Examination {
         if let Some(finding) = frames::axis_direction(scan, &overview, orbit, &verdict)? {
             self.findings.push(finding);
             self.center_doubt = scan.shape()[2] as f64 / 2.0;
+            return Ok(given);
+        }
+
+        // The checks read the views as they were recorded. The rest of them would take known shifts for a fault.
+        if !scan.shifts.is_empty() {
+            self.measures
+                .push(("Not checked", "the angles, the tilt and motion, since the views have shifts".into()));
             return Ok(given);
         }
 

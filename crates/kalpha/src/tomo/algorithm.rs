@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::coverage::Coverage;
 use super::direct::Filtering;
+use super::mask::Elements;
 use super::solvers::Solving;
 use super::{Filter, Geometry, Mask, Method, Padding, ProjectorKind, RayWeights, Start};
 use crate::error::{Result, error};
@@ -47,6 +48,8 @@ pub(crate) struct Settings {
     pub filtering: Option<Filtering>,
     /// The choices of the solver, if the method is one.
     pub solving: Option<Solving>,
+    /// The mask of the voxels, if the method is direct. That of a solver is among its choices.
+    pub direct_mask: Option<Mask>,
     /// Whether the user chose where the solver starts.
     pub is_start_chosen: bool,
 }
@@ -105,7 +108,7 @@ impl Algorithm {
         Self { tv_weight: Some(weight), ..self }
     }
 
-    /// Solves only for these voxels. The others are 0.
+    /// Makes only these voxels. The others are 0. For a direct method, the mask must hold for every slice.
     pub fn mask(self, mask: Mask) -> Self {
         Self { mask: Some(mask), ..self }
     }
@@ -164,7 +167,17 @@ impl Algorithm {
             solving.check_weights(geometry.volume_shape(), geometry.projections_shape(), false)?;
             solving.projector.check(geometry)?;
         }
-        Ok(Settings { method, filtering, solving, is_start_chosen: self.start.is_some() })
+        let direct_mask = self.mask.clone().filter(|_| !is_solver);
+        if let Some(mask) = &direct_mask {
+            if mask.is_3d() {
+                return Err(error!(
+                    Argument,
+                    "with --method {method}, --mask must be disc or an array of [y, x]. Only solvers take one in 3D"
+                ));
+            }
+            mask.check("--mask", Elements::Voxels, geometry.volume_shape(), false)?;
+        }
+        Ok(Settings { method, filtering, solving, direct_mask, is_start_chosen: self.start.is_some() })
     }
 
     /// Refuses the first option that is given but has no effect on the method.
@@ -189,7 +202,6 @@ impl Algorithm {
             refuse("--iterations", self.iterations.is_some(), users)?;
             refuse("--start", self.start.is_some(), users)?;
             refuse("--tolerance", self.tolerance.is_some(), users)?;
-            refuse("--mask", self.mask.is_some(), users)?;
             refuse("--ray-mask", self.ray_mask.is_some(), users)?;
             refuse("--ray-weights", self.ray_weights.is_some(), users)?;
         }
@@ -353,6 +365,9 @@ impl Settings {
         if let Some(Filtering { filter, padding, .. }) = self.filtering {
             record["filter"] = filter.name().into();
             record["pad"] = padding.name().into();
+        }
+        if let Some(mask) = &self.direct_mask {
+            record["mask"] = format!("{mask:?}").into();
         }
         if let Some(solving) = &self.solving {
             let describe = |mask: &Option<Mask>| mask.as_ref().map(|mask| format!("{mask:?}"));

@@ -1,4 +1,4 @@
-//! Which voxels or rays a solver uses.
+//! Which voxels or rays a method uses.
 
 use std::fmt;
 use std::sync::Arc;

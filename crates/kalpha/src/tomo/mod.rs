@@ -7,6 +7,7 @@
 //!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`. `levelling` makes
 //!   the rows of a tilted offset detector run along the orbit, `summed_views` lists what `fdk` sums, and
 //!   `summation` sums it, directly or through Fourier space.
+//! - `masking` clears the voxels that a mask leaves out of their slices.
 //! - `opposites` finds the views that measured a ray from the other side.
 //! - Iterative methods: `solvers`, with `mask` and `ray_weights`.
 //! - Memory: `blocks` divides the work, `tile_budget` does so for Fourier laminography, and `split` projects arrays that are larger than the device.
@@ -23,6 +24,7 @@ mod geometry;
 mod incomplete_turn;
 mod levelling;
 mod mask;
+mod masking;
 mod method;
 mod opposites;
 mod overlap;

@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 use super::algorithm::Settings;
 use super::direct::{Direct, Filtering};
 use super::fdk::Fdk;
+use super::masking::Masking;
 use super::solvers::{Iteration, Origin, Solution, Solver, Tally};
 use super::{Algorithm, Geometry, Portion};
 use crate::Array;
@@ -41,6 +42,7 @@ pub struct ReconPlan {
     projections_shape: [usize; 3],
     warnings: Vec<String>,
     direct: Option<DirectMethod>,
+    masking: Option<Masking>,
     /// Whether the user chose the solver's start, which rules out another.
     is_start_chosen: bool,
     pub(super) solver: Option<Solver>,
@@ -97,7 +99,8 @@ impl ReconPlan {
             settings.filtering.map(|filtering| DirectMethod::footprint(device, geometry, filtering, portion));
         let solver =
             settings.solving.as_ref().map(|solving| Solver::footprint(device, geometry, solving, portion));
-        direct.into_iter().chain(solver).sum()
+        let masking = settings.direct_mask.as_ref().map(|_| Masking::footprint(geometry));
+        direct.into_iter().chain(solver).chain(masking).sum()
     }
 
     /// A plan that works in portions of a given size. `settings` must have been made for `geometry`.
@@ -117,12 +120,15 @@ impl ReconPlan {
             Some(solving) => Some(Solver::new(device, &home, geometry, solving, portion)?),
             None => None,
         };
+        let masking =
+            settings.direct_mask.as_ref().map(|mask| Masking::new(&home, geometry, mask)).transpose()?;
         Ok(Self {
             device: home,
             volume_shape: geometry.volume_shape(),
             projections_shape: geometry.projections_shape(),
             warnings,
             direct,
+            masking,
             is_start_chosen: settings.is_start_chosen,
             solver,
         })
@@ -223,8 +229,13 @@ impl ReconPlan {
         let is_started = self.start(projections, volume, rows)?;
         match &mut self.solver {
             Some(solver) => solver.solve(projections, volume, rows, is_started, progress),
-            None => Ok(Tally::default()),
+            None => self.mask(volume, rows).map(|()| Tally::default()),
         }
+    }
+
+    /// Applies a direct method's mask, if it has one, to the first `slices` of a `volume`.
+    pub(crate) fn mask(&self, volume: &mut Array<f32>, slices: usize) -> Result<()> {
+        self.masking.as_ref().map_or(Ok(()), |masking| masking.run(volume, slices))
     }
 }
 

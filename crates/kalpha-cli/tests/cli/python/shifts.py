@@ -1,4 +1,4 @@
-"""Known shifts of the views, and views that are left out."""
+"""Known shifts of the views, and views and voxels that are left out."""
 
 import os
 import tempfile
@@ -122,6 +122,25 @@ class Shifts(unittest.TestCase):
         np.testing.assert_array_equal(found, recon(f"still.npy {line} --skip-views 3,20,21")[0])
         self.assertLess(distance(found, recon(f"still.npy {line}")[0]), 0.01)
 
+    def test_a_mask_clears_the_same_voxels_of_every_direct_method(self):
+        self.write()
+        in_disc = np.hypot(*(np.indices((COLUMNS, COLUMNS)) - (COLUMNS - 1) / 2)) <= COLUMNS / 2
+        in_corner = (np.indices((COLUMNS, COLUMNS)) < [[[40]], [[50]]]).all(0)
+        np.save("corner.npy", in_corner)
+        for flags, mask, kept in [
+            ("", "disc", in_disc),
+            ("--method fbp", "corner.npy", in_corner),
+            (CONE, "disc", in_disc),
+        ]:
+            line = f"still.npy {SCAN} --center {CENTER} --rows 3:40 {flags}"
+            np.testing.assert_array_equal(recon(f"{line} --mask {mask}")[0], recon(line)[0] * kept, flags)
+        for mask, words in [
+            (in_disc[1:], "needs the shape"),
+            (np.ones((ROWS, COLUMNS, COLUMNS)), "Only solvers"),
+        ]:
+            np.save("mask.npy", mask)
+            self.assertIn(words, kalpha(f"recon still.npy {SCAN} --mask mask.npy -o none.npy")["error"])
+
     def test_bad_shifts_and_views_are_refused_by_name(self):
         self.write()
         np.save("short.npy", SHIFTS[:-1])
@@ -129,7 +148,9 @@ class Shifts(unittest.TestCase):
         np.save("far.npy", 100 * SHIFTS)
         np.save("nan.npy", np.where(SHIFTS > 3, np.nan, SHIFTS))
         Path("lengths.csv").write_text("x (um),y (um)\n" + "1,2\n" * VIEWS)
+        Path("one.csv").write_text("view,dx\n" + "1,2\n" * VIEWS)
         for flags, words in [
+            ("--shifts one.csv", "do not name both directions"),
             ("--shifts short.npy", "has 89 shift(s), but the scan has 90 views"),
             ("--shifts turned.npy", "two numbers for each view"),
             ("--shifts far.npy", "out of its frame"),

@@ -396,7 +396,7 @@ fn methods(table: &mut Table) {
     table.row(
         "mask",
         kinds::mask("disc|FILE"),
-        "Solve only for the voxels in the largest disc, or where an array of [y, x] or [z, y, x] is not 0",
+        "Make only the voxels in the largest disc, or where an array of [y, x] is not 0. The others are 0. A solver also takes an array of [z, y, x]",
         AsUsed,
         |all, mask| all.mask = Some(mask),
     );

@@ -110,7 +110,10 @@ impl<'a> DeviceRun<'a> {
         let numbers = &slab.pass.slices;
         match &self.accumulator {
             _ if numbers.is_empty() => return Ok(()),
-            Some(accumulator) => accumulator.get(numbers, slices)?,
+            Some(accumulator) => {
+                accumulator.get(numbers, slices)?;
+                self.plan.mask(slices, numbers.len())?;
+            }
             None => {
                 self.plan.place(Origin::at(numbers.start))?;
                 counts.solver.add(self.plan.run_rows(attenuation, slices, numbers.len(), progress)?);

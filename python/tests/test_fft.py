@@ -56,10 +56,21 @@ def test_the_helpers_are_numpys():
             kalpha.fft.fftn(x, **wrong)
 
 
+# SciPy's tests draw from NumPy's global generator without a seed. Some have a relative bound alone, which any transform
+# misses when a value happens to be near zero.
+PYTEST_PLUGIN = """
+import kalpha.fft, numpy, scipy.fft
+
+scipy.fft.set_global_backend(kalpha.fft, only=True)
+
+def pytest_runtest_setup():
+    numpy.random.seed(0)
+"""
+
+
 def test_scipys_own_tests_pass(tmp_path):
     needs("scipy")
-    backend = "import kalpha.fft, scipy.fft; scipy.fft.set_global_backend(kalpha.fft, only=True)"
-    (tmp_path / "backend.py").write_text(backend)
+    (tmp_path / "backend.py").write_text(PYTEST_PLUGIN)
     # A spawned process has no backend, and so would compare SciPy's rounding with ours.
     chosen = ["--pyargs", "scipy.fft.tests.test_basic", "-k", "not longdouble and not multiprocess"]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "backend", "-p", "no:cacheprovider", *chosen]

@@ -2,6 +2,7 @@
 //!
 //! Each subcommand has a file, which turns its flags into calls of the library.
 
+mod align;
 mod bench;
 mod calc;
 mod center;
@@ -56,6 +57,8 @@ enum Command {
     /// Find the rotation axis, or draw trial slices
     #[command(alias = "centre")]
     Center(Box<center::FindCenter>),
+    /// Find how the views have moved
+    Align(Box<align::Align>),
     /// Compute the line integrals of a volume
     Project(Box<project::Project>),
     /// Run a line of per-pixel code on any number of image streams
@@ -111,6 +114,7 @@ pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
         Command::Recon(recon) => recon.run(invocation, &common, &console).map_err(Failure::of_scan),
         Command::Info(info) => info.run(&common, &console).map_err(Failure::of_scan),
         Command::Center(center) => center.run(&common, &console).map_err(Failure::of_scan),
+        Command::Align(align) => align.run(&common, &console).map_err(Failure::of_scan),
         Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),
         Command::Fft(fft) => fft.run(&common, &console),

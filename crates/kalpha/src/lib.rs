@@ -29,11 +29,14 @@
 //! All that is documented here keeps working in later releases. Hidden items, the `kalpha-*` crates, the methods
 //! that [`Element`] gets from other crates, and the wording of messages may change.
 
+mod align;
 mod array;
+mod blur;
 pub mod calc;
 mod center;
 mod checks;
 mod choices;
+mod cholesky;
 
 #[cfg(test)]
 mod cuda_tests;
@@ -76,7 +79,7 @@ pub use ops::sample::Outside;
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};
 pub use recon::{
-    ReconOptions, Reconstructor, Report, SweepReport, Units, find_center, reconstruct, reconstruct_to,
+    Alignment, ReconOptions, Reconstructor, Report, SweepReport, Units, align, align_to, find_center, reconstruct, reconstruct_to,
     sweep_center, sweep_lamino,
 };
 pub use resume::Share;

@@ -65,6 +65,7 @@ fn remarks(report: &Report) -> Vec<String> {
     let remarks = [
         report.center.map(|center| format!("centre {center}{doubt}")),
         found_tilt(report.tilt, report.tilt_uncertainty),
+        report.alignment.as_ref().map(crate::align::describe),
         report
             .residuals
             .last()

@@ -8,7 +8,8 @@ use std::f64::consts::{PI, TAU};
 
 use rayon::prelude::*;
 
-use super::{Guess, Sinograms, lowest, resample};
+use super::{Guess, Sinograms, lowest};
+use crate::blur::resample;
 
 /// With fewer pairs of opposite views than this, only the seam is matched.
 const FEWEST_PAIRS: usize = 8;

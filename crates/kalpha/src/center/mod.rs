@@ -12,7 +12,6 @@ mod sharpness;
 mod tests;
 pub(crate) mod tilt;
 
-use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use crate::error::{Result, error};
@@ -20,7 +19,7 @@ use crate::rank::median;
 use crate::{Device, Finding};
 
 /// Standard deviations in the stated uncertainty.
-const COVERAGE: f64 = 2.5;
+pub(crate) const COVERAGE: f64 = 2.5;
 /// Methods, or rows, that differ by less than this many pixels are not warned of.
 const HARMLESS: f64 = 0.6;
 /// A method does not apply to a scan if its deviation is this many times that of another, and not harmless.
@@ -29,6 +28,8 @@ const FAR_VAGUER: f64 = 4.0;
 const STRIPE_REACH: usize = 3;
 
 pub(crate) const METHODS: [&str; 3] = ["opposite-views", "sharpness", "centroid"];
+/// The method that needs whole frames, and is used where those cannot be.
+pub(crate) const MATCHING: &str = "projection-matching";
 
 /// Where the rotation axis is.
 #[derive(Debug, Clone)]
@@ -56,7 +57,7 @@ pub struct Center {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Estimate {
-    /// `opposite-views`, `sharpness` or `centroid`. More may be added.
+    /// `opposite-views`, `sharpness`, `centroid` or `projection-matching`. More may be added.
     pub method: &'static str,
     /// The detector column.
     pub center: f64,
@@ -288,36 +289,6 @@ fn column_means(values: &[f32], columns: usize) -> Vec<f32> {
         .chunks(columns)
         .for_each(|line| means.iter_mut().zip(line).for_each(|(mean, value)| *mean += share * value));
     means
-}
-
-/// Fills `out` with a line after a Gaussian blur, at `first` and then every `step` columns. Its ends are repeated.
-fn resample(line: &[f32], [first, deviation]: [f64; 2], step: usize, out: &mut [f32]) {
-    let reach = (3.5 * deviation).ceil() as isize;
-    let whole = first.floor();
-    let taps: Vec<_> = (-reach..=reach + 1)
-        .map(|tap| (-0.5 * ((tap as f64 - (first - whole)) / deviation).powi(2)).exp() as f32)
-        .collect();
-    let start = whole as isize - reach;
-    let total = taps.iter().sum::<f32>();
-    let phase_length = out.len() + taps.len().div_ceil(step);
-    let end = start + (phase_length * step) as isize;
-    let within = |column: isize| column.clamp(0, line.len() as isize) as usize;
-    let mut extended = vec![line[0]; (end.min(0) - start).max(0) as usize];
-    extended.extend_from_slice(&line[within(start)..within(end)]);
-    extended.resize(phase_length * step, line[line.len() - 1]);
-
-    // One phase of the steps at a time, so that the inner loop runs along memory. All instruction sets give the same bits.
-    out.fill(0.0);
-    let mut phase = vec![0.0; phase_length];
-    dispatch!(Level::new(), _ => {
-        extended.iter_mut().for_each(|value| *value /= total);
-        for offset in 0..step {
-            phase.iter_mut().zip(extended.chunks_exact(step)).for_each(|(value, run)| *value = run[offset]);
-            for (skipped, tap) in taps.iter().skip(offset).step_by(step).enumerate() {
-                out.iter_mut().zip(&phase[skipped..]).for_each(|(out, value)| *out += tap * value);
-            }
-        }
-    });
 }
 
 /// The least of some even samples, by a parabola through the five around it: its place, height and second derivative.

@@ -4,7 +4,8 @@ use std::f64::consts::{PI, TAU};
 
 use rayon::prelude::*;
 
-use super::{Guess, Sinograms, lowest, resample};
+use super::{Guess, Sinograms, lowest};
+use crate::blur::resample;
 use crate::device::Footprint;
 use crate::{Algorithm, Array, Device, Geometry, ReconPlan, Result};
 

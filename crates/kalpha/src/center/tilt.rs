@@ -241,11 +241,15 @@ pub(crate) fn lean(pairs: &[[Frame; 2]], column: f64, expected: f64) -> Option<L
     })
 }
 
-/// The tilt and its uncertainty, in radians that are whole thousandths of a degree.
+/// A tilt and its uncertainty, in radians that are whole thousandths of a degree.
+pub(crate) fn stated_tilt(tilt: f64, deviation: f64) -> [f64; 2] {
+    [tilt, COVERAGE * deviation + 1e-5].map(|angle| ((1e3 * angle.to_degrees()).round() / 1e3 + 0.0).to_radians())
+}
+
+/// The tilt and its uncertainty, [as they are stated](stated_tilt).
 pub(crate) fn estimate(pairs: &[[Frame; 2]]) -> Result<[f64; 2]> {
-    let rounded = |angle: f64| ((1e3 * angle.to_degrees()).round() / 1e3 + 0.0).to_radians();
     let Fitted { axis, deviation, .. } = fit(pairs, search).ok_or_else(|| {
         error!(Input, "the tilt cannot be found: opposite views are no mirror images about any line within 10 degrees of a column. Give it as a number, with --tilt")
     })?;
-    Ok([rounded(axis.tilt), rounded(COVERAGE * deviation + 1e-5)])
+    Ok(stated_tilt(axis.tilt, deviation))
 }

@@ -30,6 +30,8 @@ pub(crate) struct Conditions {
     pub center: Option<f64>,
     /// The tilt in radians, unless it is to be found.
     pub tilt: Option<f64>,
+    /// Whether the shifts of the views are to be found, so that motion is no fault.
+    pub finds_shifts: bool,
     /// Whether a one-liner changes the transmission, whose levels then say nothing.
     pub is_changed: bool,
     /// Whether the user goes on in spite of wrong values, so that the geometry is still to be judged.
@@ -200,6 +202,13 @@ impl Examination {
             return Ok(given);
         }
 
+        if conditions.finds_shifts {
+            // The contest of the rivals allows for motion. No other check of the geometry does.
+            verdict.fault.take_if(|fault| !matches!(fault, Fault::Sense { .. } | Fault::Span { .. }));
+            self.findings.extend(geometry::finding(scan, &verdict, orbit, &rows.sinograms.views));
+            return Ok(given.or(verdict.center));
+        }
+
         let tilt = match conditions.tilt.filter(|_| scan.vectors.is_empty()).zip(verdict.center.or(given)) {
             Some((tilt, center)) => frames::tilt(scan, &overview, orbit, center, tilt)?,
             None => None,
@@ -227,7 +236,7 @@ impl Examination {
         self.findings.extend(tilt);
         self.findings.extend(rise.map(|pixels| {
             let message = format!(
-                "the sample moves along the axis by {pixels:.1} pixels, which mixes neighbouring slices. If its path is known, give that with --shifts"
+                "the sample moves along the axis by {pixels:.1} pixels, which mixes neighbouring slices. Add --shifts auto"
             );
             Finding::warning(Check::Motion, message)
         }));

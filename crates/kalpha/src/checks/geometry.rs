@@ -159,7 +159,7 @@ pub(super) fn finding(scan: &Scan, verdict: &Verdict, orbit: &Orbit, views: &[us
     let or_vectors = |remedy: String| if has_vectors { "Check --vectors".into() } else { remedy };
     let motion = |what: String| {
         let message = format!(
-            "{what}, which blurs the slices or doubles their edges. If the sample's path is known, give that with --shifts"
+            "{what}, which blurs the slices or doubles their edges. Add --shifts auto"
         );
         // Vectors may state that very motion.
         (!has_vectors).then(|| Finding::warning(Check::Motion, message))

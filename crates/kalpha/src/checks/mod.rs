@@ -57,7 +57,7 @@ const SAMPLED_VIEWS: usize = 128;
 #[derive(Clone, Default)]
 pub(crate) struct Learnt(Arc<Mutex<Results>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Results {
     overview: Option<Arc<Overview>>,
     /// The inner value is nothing if the views do not show the sample.
@@ -68,6 +68,11 @@ struct Results {
 }
 
 impl Learnt {
+    /// A copy for the same views with other shifts, which have another centre.
+    pub fn without_center(&self) -> Self {
+        Self(Arc::new(Mutex::new(Results { center: None, ..self.with(|results| results.clone()) })))
+    }
+
     fn with<T>(&self, access: impl FnOnce(&mut Results) -> T) -> T {
         access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }

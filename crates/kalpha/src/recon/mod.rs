@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `parameters` | The table of options, from which the flags and Python's keywords are made |
 //! | `setup` | What the options mean for one scan |
-//! | `calibrate` | Finding the centre and the tilt of the rotation axis |
+//! | `calibrate` | Finding the centre and the tilt of the rotation axis, and the shifts of the views |
 //! | `read` | Slabs of raw rows, with their flats and darks |
 //! | `correct` | One file for each correction, and the list that orders them |
 //! | `schedule` | The sizes of slabs, the order of the rows, and the plan that is stored for resuming |
@@ -34,7 +34,7 @@ mod tests;
 #[cfg(test)]
 mod wide_tests;
 
-pub use self::calibrate::{find_center, find_center_ahead};
+pub use self::calibrate::{Alignment, align, align_to, find_center, find_center_ahead};
 pub use self::options::ReconOptions;
 pub use self::output::{SweepReport, missing_shards, sweep_center, sweep_lamino};
 pub use self::reconstructor::{Reconstructor, reconstruct, reconstruct_to};

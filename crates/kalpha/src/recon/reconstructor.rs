@@ -5,13 +5,14 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use super::calibrate::Calibration;
 use super::output::{self, HtmlReport};
 use super::run::{Job, JobHints, Workers};
 use super::schedule::Plan;
 use super::setup::Setup;
 use super::{ReconOptions, Report, find_center};
 use crate::error::{ErrorKind, Result, error};
-use crate::stream::Watcher;
+use crate::stream::{Watcher, tell};
 use crate::{Array, Device, Geometry, Output, Progress, Rings, Scan};
 
 /// The warning of a ring filter that runs without the rotation axis.
@@ -107,16 +108,25 @@ impl Reconstructor {
         allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
+        // The searches in whole frames need the true beam, which the corrections do without.
+        let asked = Setup::new(scan, &ReconOptions { rows: None, slices: None, ..options.clone() })?;
+        let interruption = &mut || tell(&mut progress, [0, 0], None);
+        let mut calibration = Calibration::of_frames(&asked, &self.workers.devices()[0], interruption)?;
         let needs_center = options.tilt != 0.0 || options.finds_tilt;
+        if needs_center {
+            calibration.complete(&asked, &self.workers.devices()[0])?;
+        }
+        let Setup { scan, axis, .. } = &calibration.apply(&asked)?;
+        let options = &ReconOptions { center: axis.center, ..options.clone().tilt(axis.tilt) };
+
         let turn = Geometry::parallel(scan.angles(), [1, 1]).lamino(options.beam.lamino);
         let may_be_continued = options.delta_beta.is_some() && turn.can_join_halves();
         let removes_rings = options.rings != Rings::None;
         let seeks_center = (removes_rings || may_be_continued)
             && options.center.is_none()
-            && !needs_center
             && scan.vectors.is_empty();
         let center = if seeks_center { self.center_if_found(scan, options)? } else { options.center };
-        let hints = JobHints { leaves_center_unknown: !needs_center, ..JobHints::default() };
+        let hints = JobHints { leaves_center_unknown: true, ..JobHints::default() };
         let options = ReconOptions {
             center,
             size: Some(1),
@@ -126,7 +136,7 @@ impl Reconstructor {
             report: None,
             ..options.clone()
         };
-        let mut scan = scan.clone();
+        let mut scan = Scan::clone(scan);
         scan.vectors.clear();
         self.in_memory(Setup::new(&scan, &options)?, hints, &mut progress, |job, _, _, progress| {
             let shape = job.setup.geometry.projections_shape();
@@ -134,6 +144,7 @@ impl Reconstructor {
             let mut report = output::corrected_views(job, &mut attenuation, progress)?;
             let about_slices = job.setup.geometry.warnings(false);
             report.warnings.retain(|warning| !about_slices.contains(warning));
+            report.warnings.extend(calibration.warnings());
             report.warnings.extend(
                 (seeks_center && removes_rings && center.is_none()).then(|| NO_CENTER_FOR_RINGS.into()),
             );

@@ -12,7 +12,7 @@ use super::run::{Job, StageTimes};
 use super::schedule::Plan;
 use super::setup::Setup;
 use crate::tomo::Tally;
-use crate::{AngleUnit, Center, Check, Finding, Method, Solution};
+use crate::{Alignment, AngleUnit, Center, Check, Finding, Method, Solution};
 
 /// What a reconstruction did.
 #[derive(Debug, Clone)]
@@ -30,6 +30,8 @@ pub struct Report {
     pub tilt: f64,
     /// The uncertainty of the tilt, if that was found.
     pub tilt_uncertainty: Option<f64>,
+    /// How the views have moved, if their shifts were to be found.
+    pub alignment: Option<Alignment>,
     /// All that was done, in order. The wording is for people, and may change.
     pub steps: Vec<String>,
     /// The method that was used.
@@ -107,6 +109,7 @@ impl Report {
             found_center: None,
             tilt: setup.axis.tilt,
             tilt_uncertainty: None,
+            alignment: None,
             steps: setup.describe_steps(quantisation),
             method: setup.method.method,
             residuals: Vec::new(),
@@ -153,6 +156,7 @@ impl Report {
         Self {
             found_center: plan.calibration.found_center(report.tilt),
             tilt_uncertainty: plan.calibration.tilt_uncertainty(),
+            alignment: plan.calibration.alignment(setup),
             residuals: solution.residuals,
             tv_weight: solution.tv_weight,
             has_photon_weights: solution.has_photon_weights,
@@ -184,6 +188,7 @@ impl Report {
             "center_warnings": found["warnings"],
             "tilt": unit.of_radians(self.tilt),
             "tilt_uncertainty": self.tilt_uncertainty.map(|angle| unit.of_radians(angle)),
+            "alignment": self.alignment.as_ref().map(|found| found.to_json(unit)),
             "steps": self.steps,
             "method": self.method.name(),
             "voxel_size": self.voxel_size,

@@ -72,6 +72,10 @@ pub struct Scan {
     pub(crate) vectors: Vec<[f64; 12]>,
     /// How far the image of each view lies from where it should, in raw rows and columns. It is empty if none does.
     pub(crate) shifts: Vec<[f64; 2]>,
+    /// Whether the shifts are still to be found. Those that it has are then the first guess.
+    pub(crate) finds_shifts: bool,
+    /// The number of each view among all views of the scan.
+    pub(crate) numbers: Vec<usize>,
     path: PathBuf,
     angles: Vec<f64>,
 }
@@ -160,7 +164,9 @@ impl Scan {
             has_arrays: options.has_arrays(),
             vectors: angles::vectors_at(&angles, options),
             path: paths[0].clone(),
-            shifts,
+            shifts: Vec::new(),
+            finds_shifts: options.finds_shifts,
+            numbers: kept,
             views,
             air,
             angles,
@@ -170,9 +176,7 @@ impl Scan {
         }
         let exposures = exposures.filter(|_| uses(Remedy::ExposureTimes));
         scan.mend_flux(exposures, own_monitor.filter(|_| uses(Remedy::Monitor)), notes);
-        if !scan.shifts.is_empty() {
-            scan.provenance["shifts"] = shifts::provenance(&scan.shifts);
-        }
+        scan.set_shifts(shifts);
         if !notes.readings.is_empty() {
             scan.provenance["readings"] = notes.readings.clone().into();
         }
@@ -229,6 +233,7 @@ impl Scan {
             angles: views.iter().map(|&view| self.angles[view]).collect(),
             vectors: views.iter().filter_map(|&view| self.vectors.get(view).copied()).collect(),
             shifts: views.iter().filter_map(|&view| self.shifts.get(view).copied()).collect(),
+            numbers: views.iter().map(|&view| self.numbers[view]).collect(),
             resident: None,
             ..self.clone()
         }

@@ -79,6 +79,7 @@ pub struct ScanOptions {
     pub(super) views: Option<(isize, Option<isize>, usize)>,
     pub(super) skipped_views: Vec<Range<usize>>,
     pub(super) shifts: Option<Vec<[f64; 2]>>,
+    pub(super) finds_shifts: bool,
     pub(super) air: Option<Air>,
     pub(super) places: Overrides,
     pub(super) protected: Vec<InputFile>,
@@ -179,6 +180,12 @@ impl ScanOptions {
     /// The views are moved back by that.
     pub fn shifts(self, shifts: &[[f64; 2]]) -> Self {
         Self { shifts: Some(shifts.to_vec()), ..self }
+    }
+
+    /// Has the shifts found, as by [`align`](crate::align), whenever the scan is reconstructed. Any shifts that are given, or
+    /// that the file states, are then the first guess.
+    pub fn find_shifts(self) -> Self {
+        Self { finds_shifts: true, ..self }
     }
 
     /// Divides each row of each view by its mean over this many columns at either edge, which must see only air. The
@@ -305,6 +312,9 @@ impl ScanOptions {
         if !self.skipped_views.is_empty() {
             settings["skip_views"] =
                 self.skipped_views.iter().map(|run| json!([run.start, run.end])).collect();
+        }
+        if self.finds_shifts {
+            settings["finds_shifts"] = true.into();
         }
         if !self.orient.is_empty() {
             settings["orient"] = self.orient.iter().map(|change| change.name()).collect();

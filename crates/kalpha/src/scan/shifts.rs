@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use kalpha_io::{Subject, Table, checksum};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::Scan;
 use crate::error::{Result, error};
 
 /// Reads shifts for [`ScanOptions::shifts`](crate::ScanOptions::shifts): text with two numbers in each line, or an array of
@@ -37,8 +38,28 @@ pub(super) fn of_views(all: &[[f64; 2]], shape: [usize; 3], kept: &[usize]) -> R
     Ok(if shifts.iter().all(|&shift| shift == [0.0; 2]) { Vec::new() } else { shifts })
 }
 
-/// What is stored with an output of some `shifts`.
-pub(super) fn provenance(shifts: &[[f64; 2]]) -> Value {
-    let largest = [0, 1].map(|axis| shifts.iter().map(|shift| shift[axis].abs()).fold(0.0, f64::max));
-    json!({ "largest": largest, "checksum": checksum(bytemuck::cast_slice(shifts)) })
+impl Scan {
+    /// Gives the views these shifts, and notes them in what is stored with an output.
+    pub(super) fn set_shifts(&mut self, shifts: Vec<[f64; 2]>) {
+        if !shifts.is_empty() {
+            let largest = [0, 1].map(|axis| shifts.iter().map(|shift| shift[axis].abs()).fold(0.0, f64::max));
+            self.provenance["shifts"] = json!({ "largest": largest, "checksum": checksum(bytemuck::cast_slice(&shifts)) });
+        }
+        self.shifts = shifts;
+    }
+
+    /// This scan with other shifts, which are no longer to be found.
+    pub(crate) fn with_shifts(&self, shifts: Vec<[f64; 2]>) -> Self {
+        let mut scan = Self { finds_shifts: false, ..self.clone() };
+        if shifts != self.shifts {
+            scan.learnt = self.learnt.without_center();
+            scan.set_shifts(shifts);
+        }
+        scan
+    }
+
+    /// This scan with its shifts as the first guess of a search.
+    pub(crate) fn with_shifts_to_find(&self) -> Self {
+        Self { finds_shifts: true, ..self.clone() }
+    }
 }

@@ -82,6 +82,11 @@ impl BeamOptions {
         Self { voxel_size: self.voxel_size.map(|size| size * factor), ..self }
     }
 
+    /// These options with voxels as large as pixels are at the axis.
+    pub(crate) fn with_usual_voxels(self) -> Self {
+        Self { voxel_size: None, ..self }
+    }
+
     /// Whether rays cross slices.
     pub(crate) fn is_volumetric(&self) -> bool {
         self.beam == Beam::Cone || self.lamino != 0.0 || self.slants != [0.0; 2]

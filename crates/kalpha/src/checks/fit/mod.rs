@@ -3,7 +3,6 @@
 //! The *misfit* is the root mean square of what no object explains, over that of what changes from view to view. No fixed
 //! misfit parts right from wrong, since noise and beam hardening set its level. So the callers compare geometries.
 
-mod cholesky;
 mod model;
 mod shifts;
 #[cfg(test)]
@@ -12,7 +11,7 @@ mod windows;
 
 use glam::{DMat3, DVec3};
 
-use self::cholesky::dot;
+use crate::cholesky::dot;
 use self::model::Model;
 pub(super) use self::model::centred;
 use self::windows::Windows;

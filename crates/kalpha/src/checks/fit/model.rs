@@ -9,7 +9,7 @@
 
 use num_complex::Complex64;
 
-use super::cholesky::{Cholesky, add_scaled, dot};
+use crate::cholesky::{Cholesky, add_scaled, dot};
 use super::windows::Windows;
 use crate::checks::binned::Binned;
 

@@ -2,7 +2,7 @@
 
 use glam::{DMat3, DVec3};
 
-use super::cholesky::{add_scaled, dot};
+use crate::cholesky::{add_scaled, dot};
 use super::model::Model;
 use super::{Fitter, Reduced, Resolution};
 

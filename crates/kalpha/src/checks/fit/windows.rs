@@ -1,6 +1,6 @@
 //! Reducing each view of a sinogram to its averages in a few Gaussian windows along the row.
 
-use super::cholesky::dot;
+use crate::cholesky::dot;
 
 /// A window's standard deviation, as a share of the distance between two windows.
 const WIDTH: f64 = 0.6;

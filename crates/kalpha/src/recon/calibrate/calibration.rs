@@ -1,16 +1,21 @@
-//! What was found of the rotation axis, in the form in which a record keeps it.
+//! What was found of the rotation axis and of the shifts, in the form in which a record keeps it.
 
 use serde::{Deserialize, Serialize};
 
-use crate::center::METHODS;
+use super::alignment::FoundShifts;
+use super::{Alignment, CenterSearch, find_shifts, find_tilt};
+use crate::align::Interruption;
+use crate::center::{MATCHING, METHODS};
 use crate::recon::setup::{Axis, Setup};
-use crate::{Center, Estimate, Result};
+use crate::{Center, Device, Estimate, Result};
 
 /// A part that was given, and not searched for, is left out.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::recon) struct Calibration {
     pub tilt: Option<FoundTilt>,
     pub center: Option<FoundCenter>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shifts: Option<FoundShifts>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,6 +24,18 @@ pub(in crate::recon) struct FoundTilt {
     pub angle: f64,
     pub uncertainty: f64,
     pub warning: Option<String>,
+}
+
+impl FoundTilt {
+    /// `longer_side` is that of the frames in which it was found, in raw pixels.
+    pub fn new([angle, uncertainty]: [f64; 2], longer_side: usize) -> Self {
+        let pixels_at_edge = uncertainty * longer_side as f64 / 2.0;
+        let warning = (pixels_at_edge > 1.0).then(|| {
+            let degrees = uncertainty.to_degrees();
+            format!("the tilt is only known to ± {degrees:.3} degrees, which is {pixels_at_edge:.1} pixels at the frame's edge. More rows with the sample would fix it better")
+        });
+        Self { angle, uncertainty, warning }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,8 +56,30 @@ impl From<Center> for FoundCenter {
 }
 
 impl Calibration {
-    /// A setup about the axis that was found.
+    /// Finds what a setup asks for and needs whole frames: the shifts and the tilt.
+    pub fn of_frames(asked: &Setup, device: &Device, interruption: Interruption) -> Result<Self> {
+        if asked.scan.finds_shifts {
+            return find_shifts(asked, device, interruption);
+        }
+        let tilt = asked.options.finds_tilt.then(|| find_tilt(asked, device, interruption)).transpose()?;
+        Ok(Self { tilt, ..Self::default() })
+    }
+
+    /// Finds the centre, unless it was given or has been found.
+    pub fn complete(&mut self, asked: &Setup, device: &Device) -> Result<()> {
+        let setup = self.apply(asked)?;
+        if setup.axis.center.is_none() {
+            self.center = Some(CenterSearch::new(&setup, device)?.run_alone(&setup, device)?.into());
+        }
+        Ok(())
+    }
+
+    /// A setup with the axis and the shifts that were found.
     pub fn apply(&self, setup: &Setup) -> Result<Setup> {
+        let setup = match &self.shifts {
+            Some(found) => &setup.with_shifts(found.shifts.as_ref().unwrap_or(&setup.scan.shifts))?,
+            None => setup,
+        };
         setup.with_axis(Axis {
             center: self.center.as_ref().map(|found| found.center).or(setup.axis.center),
             tilt: self.tilt.as_ref().map_or(setup.axis.tilt, |found| found.angle),
@@ -51,11 +90,16 @@ impl Calibration {
         self.tilt.as_ref().map(|found| found.uncertainty)
     }
 
+    /// The shifts as the caller is told of them, if they were looked for. This must have been applied to `setup`.
+    pub fn alignment(&self, setup: &Setup) -> Option<Alignment> {
+        self.shifts.as_ref().map(|found| found.told(setup, self.tilt_uncertainty()))
+    }
+
     /// The centre as the caller is told of it, if it was found. `tilt` is that which was used.
     pub fn found_center(&self, tilt: f64) -> Option<Center> {
         let FoundCenter { center, uncertainty, rows, estimates, warnings } = self.center.clone()?;
         let of_known_method = |(name, center, uncertainty): (String, f64, f64)| {
-            let method = METHODS.into_iter().find(|&method| method == name)?;
+            let method = METHODS.into_iter().chain([MATCHING]).find(|&method| method == name)?;
             Some(Estimate { method, center, uncertainty })
         };
         let estimates = estimates.into_iter().filter_map(of_known_method).collect();
@@ -73,6 +117,13 @@ impl Calibration {
 
     pub fn warnings(&self) -> Vec<String> {
         let about_tilt = self.tilt.iter().flat_map(|found| found.warning.clone());
-        about_tilt.chain(self.center.iter().flat_map(|found| found.warnings.clone())).collect()
+        let about_shifts = self.shifts.iter().flat_map(|found| found.warnings.clone());
+        let about_center = self.center.iter().flat_map(|found| found.warnings.clone());
+        about_shifts.chain(about_tilt).chain(about_center).collect()
+    }
+
+    /// Its warnings after those of the scan, for a caller that reconstructs nothing.
+    pub fn all_warnings(&self, Setup { scan, examination, .. }: &Setup) -> Vec<String> {
+        [scan.warnings.clone(), examination.warnings().collect(), scan.reading_warnings(), self.warnings()].concat()
     }
 }

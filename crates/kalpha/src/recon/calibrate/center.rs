@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::contrast::{MOST_ROWS, all_rows_with_sample, spread};
+use super::matching::match_projections;
 use crate::array::zeroed_vec;
 use crate::center::{Sinograms, estimate};
 use crate::checks::Examination;
 use crate::device::Footprint;
-use crate::error::error;
 use crate::ops::tilt::Tilt;
 use crate::recon::ReconOptions;
 use crate::recon::correct::SlabCorrector;
@@ -23,7 +23,6 @@ const LEVEL_SHARE: usize = 50;
 
 const YAW_IGNORED: &str =
     "the search for the centre ignores --detector-yaw. Check it with kalpha center --sweep";
-const SAMPLE_CUT_OFF: &str = "the sample reaches the detector's top or bottom, so in laminography the centre that was found may be off. Check it with kalpha center --sweep";
 
 /// With a tilt, each row of the search is taken across the frames at right angles to the axis. With shifts, it is taken from
 /// where each view has it.
@@ -39,6 +38,8 @@ pub(in crate::recon) struct CenterSearch {
     height: usize,
     /// In laminography only the sum of all rows is a sinogram.
     is_summed: bool,
+    /// The setup, if no sum of rows is a sinogram, so that the centre must be found by projection matching.
+    to_match: Option<Setup>,
     warning: Option<&'static str>,
     /// What the checks have found, which may put any centre in doubt.
     examination: Arc<Examination>,
@@ -74,20 +75,15 @@ impl CenterSearch {
         let of_shifts =
             setup.scan.shifts.iter().filter(|_| !is_summed).map(|[rows, _]| rows.abs().ceil() as usize).max();
         let halo = of_tilt + of_shifts.unwrap_or(0);
-        if is_summed && tilt.angle != 0.0 {
-            return Err(error!(
-                Argument,
-                "in laminography with a tilt, the centre cannot be found. Give --center, from kalpha center --sweep"
-            ));
-        }
         let pool = &device.cpu().pool;
         let with_sample = pool.install(|| all_rows_with_sample(&setup.scan))?;
         let margin = height.div_ceil(LEVEL_SHARE);
         let is_cut_off = with_sample[0] < margin || with_sample[with_sample.len() - 1] >= height - margin;
-        let warning = (beam.slants[1] != 0.0)
-            .then_some(YAW_IGNORED)
-            .or((is_summed && is_cut_off).then_some(SAMPLE_CUT_OFF));
-        let mut rows = if is_summed {
+        let to_match = (is_summed && (is_cut_off || tilt.angle != 0.0)).then(|| setup.clone());
+        let warning = (beam.slants[1] != 0.0 && to_match.is_none()).then_some(YAW_IGNORED);
+        let mut rows = if to_match.is_some() {
+            Vec::new()
+        } else if is_summed {
             pool.install(|| lit_rows(&FrameReader::new(setup.scan.clone()), &with_sample, height))?.collect()
         } else if beam.is_volumetric() {
             spread(&nearest_to_orbit(with_sample, &beam, height))
@@ -105,6 +101,7 @@ impl CenterSearch {
             halo,
             height,
             is_summed,
+            to_match,
             warning,
             examination: setup.examination.clone(),
         })
@@ -146,7 +143,27 @@ impl CenterSearch {
         })
     }
 
+    /// Whether the centre cannot be found in sinograms.
+    pub fn needs_matching(&self) -> bool {
+        self.to_match.is_some()
+    }
+
+    /// Runs the search for a caller that reads nothing else of the scan of `setup`.
+    pub fn run_alone(&self, setup: &Setup, device: &Device) -> Result<Center> {
+        let mut reader = FrameReader::new(setup.scan.clone());
+        if !self.needs_matching() {
+            let scratch = setup.options.scratch.as_deref();
+            reader.cache(self.raw_rows().collect(), device, Footprint::default(), scratch, &mut || Ok(()))?;
+        }
+        self.run(&reader, device)
+    }
+
     pub fn run(&self, reader: &FrameReader, device: &Device) -> Result<Center> {
+        if let Some(setup) = &self.to_match {
+            let options = ReconOptions { finds_tilt: false, ..(*setup.options).clone() };
+            let setup = Setup { options: Arc::new(options), ..setup.clone() };
+            return Ok(match_projections(&setup, &device.host()?, &mut || Ok(()))?.found_center());
+        }
         let search = |subtracts_air: bool| self.search(reader, device, subtracts_air);
         // Opposite views do not match under a beam that has drifted. But the air misleads where the beam only changed its profile.
         let found = match self.examination.is_drifting() {

@@ -1,29 +1,34 @@
-//! Finding the centre and the tilt of the rotation axis in a scan.
+//! Finding the centre and the tilt of the rotation axis in a scan, and the shifts of its views.
 //!
-//! The files here choose and read the rows and frames. The estimates themselves are made by `crate::center`.
+//! The files here choose and read the rows and frames. The estimates themselves are made by `crate::center` and `crate::align`.
 
+mod alignment;
+mod binned;
 mod calibration;
 mod center;
 mod contrast;
+mod matching;
 mod tilt;
 
 use kalpha_io::RowCost;
 
+use self::alignment::find_shifts;
+pub use self::alignment::{Alignment, align, align_to};
 pub(super) use self::calibration::Calibration;
 pub(super) use self::center::CenterSearch;
 pub(super) use self::contrast::{contrasts, rows_with_sample};
-pub(super) use self::tilt::find_tilt;
+use self::tilt::find_tilt;
 use super::ReconOptions;
 use super::read::FrameReader;
 use super::setup::Setup;
-use crate::device::Footprint;
 use crate::error::error;
 use crate::{Center, Device, Result, Scan};
 
 /// Finds the detector column of the rotation axis, by several methods in several rows that hold the sample. It is an
 /// error if there is nothing to go by. Of the `options`, the beam, the tilt, the scratch folder and those of the checks count.
 ///
-/// The work is done on the host's threads of `device`, so the answer is the same with every GPU.
+/// The work is done on the host's threads of `device`, so the answer is the same with every GPU. Only a search for the
+/// scan's [shifts](crate::ScanOptions::find_shifts) runs on the device.
 pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<Center> {
     let ReconOptions { beam, tilt, finds_tilt, scratch, policy, .. } = options.clone();
     let setup =
@@ -43,7 +48,7 @@ pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
 pub fn find_center_ahead(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<()> {
     let is_needed = options.center.is_none() && scan.vectors.is_empty();
     let is_cheap =
-        !options.finds_tilt && options.beam.lamino == 0.0 && scan.views.row_cost() == RowCost::Nothing;
+        !options.finds_tilt && !scan.finds_shifts && options.beam.lamino == 0.0 && scan.views.row_cost() == RowCost::Nothing;
     if is_needed && is_cheap {
         let setup = Setup::new(scan, options)?;
         CenterSearch::new(&setup, device)?.run_ahead(&FrameReader::new(setup.scan.clone()), device)?;
@@ -52,32 +57,10 @@ pub fn find_center_ahead(scan: &Scan, options: &ReconOptions, device: &Device) -
 }
 
 fn search_axis(setup: &Setup, device: &Device) -> Result<Center> {
-    let Setup { scan, options, examination, .. } = setup;
-    let calibration =
-        Calibration { tilt: options.finds_tilt.then(|| find_tilt(setup, device)).transpose()?, center: None };
-    let search = CenterSearch::new(&calibration.apply(setup)?, device)?;
-    let mut reader = FrameReader::new(setup.scan.clone());
-    reader.cache(
-        search.raw_rows().collect(),
-        device,
-        Footprint::default(),
-        options.scratch.as_deref(),
-        &mut || Ok(()),
-    )?;
-    let found = search.run(&reader, device)?;
-    scan.check_unchanged()?;
-    let warnings = [
-        scan.warnings.clone(),
-        examination.warnings().collect(),
-        scan.reading_warnings(),
-        calibration.warnings(),
-        found.warnings,
-    ]
-    .concat();
-    Ok(Center {
-        tilt_uncertainty: calibration.tilt_uncertainty(),
-        warnings,
-        findings: examination.findings.clone(),
-        ..found
-    })
+    let mut calibration = Calibration::of_frames(setup, device, &mut || Ok(()))?;
+    calibration.complete(setup, device)?;
+    setup.scan.check_unchanged()?;
+    let tilt = calibration.apply(setup)?.axis.tilt;
+    let found = calibration.found_center(tilt).ok_or_else(|| error!(Argument, "the centre is given already"))?;
+    Ok(Center { warnings: calibration.all_warnings(setup), findings: setup.examination.findings.clone(), ..found })
 }

@@ -118,6 +118,12 @@ impl Sweep<'_> {
                 "a sweep writes floats and its own sheet. Leave out the bits and the report"
             ));
         }
+        if scan.finds_shifts {
+            return Err(error!(
+                Argument,
+                "--shifts auto would undo what a sweep changes. Write the shifts with kalpha align, and give that file"
+            ));
+        }
         let row = self.row(scan, options, device)?;
         let scan = Arc::new(scan.clone());
         let options = options.clone().rows(row..row + 1);

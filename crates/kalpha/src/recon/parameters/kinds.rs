@@ -409,11 +409,13 @@ pub(super) fn air() -> Kind<AirColumns> {
     Kind::new("N|A:B", "int | slice | None", parse)
 }
 
+fn array_or_file_unless_auto<T: DeserializeOwned>(given: Given) -> Parsed<Option<OrFile<T>>> {
+    if given.is("auto") { Ok(None) } else { given.array_or_file(from_json).map(Some) }
+}
+
 /// The readings of a monitor, or nothing for the scan's own.
 pub(super) fn monitor() -> Kind<Option<OrFile<Vec<f64>>>> {
-    let parse =
-        |given: Given| if given.is("auto") { Ok(None) } else { given.array_or_file(from_json).map(Some) };
-    Kind::new("auto|ARRAY", "Array", parse).of_files().or_words(&["auto"])
+    Kind::new("auto|ARRAY", "Array", array_or_file_unless_auto).of_files().or_words(&["auto"])
 }
 
 /// Whether a word is meant as a range of angles, be it a valid one or not.
@@ -449,8 +451,9 @@ pub(super) fn vectors() -> Kind<OrFile<Vec<[f64; 12]>>> {
     Kind::new("FILE", "Array", |given| given.array_or_file(from_json)).of_files()
 }
 
-pub(super) fn shifts() -> Kind<OrFile<Vec<[f64; 2]>>> {
-    Kind::new("FILE", "Array", |given| given.array_or_file(from_json)).of_files()
+/// The shifts of the views, or nothing if they are to be found.
+pub(super) fn shifts() -> Kind<Option<OrFile<Vec<[f64; 2]>>>> {
+    Kind::new("FILE|auto", "Array", array_or_file_unless_auto).of_files().or_words(&["auto"])
 }
 
 /// A mask from Python crosses as its shape, and a digit for each value.

@@ -158,7 +158,11 @@ fn sources(table: &mut Table) {
         AsUsed,
         scan(|options, runs: Vec<Range<usize>>| options.skip_views(&runs)),
     );
-    table.row("shifts", kinds::shifts(), "A table with a line for each view: how far its image lies from where it should, in raw pixels, as rows and then columns. The views are moved back", AsUsed, |all, shifts| all.shifts = Some(shifts));
+    table.row("shifts", kinds::shifts(), "Move the views back by their shifts. auto finds those. A table has a line for each view: how far its image lies from where it should, in raw pixels, as rows and then columns", AsUsed,
+        |all, shifts| match shifts {
+            Some(shifts) => all.shifts = Some(shifts),
+            None => all.scan = take(&mut all.scan).find_shifts(),
+        });
     table.row(
         "air",
         kinds::air(),

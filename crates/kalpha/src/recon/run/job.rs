@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::StageTimes;
 use crate::Device;
 use crate::error::Result;
-use crate::recon::calibrate::{Calibration, CenterSearch, find_tilt};
+use crate::recon::calibrate::{Calibration, CenterSearch};
 use crate::recon::correct::tilt_of;
 use crate::recon::read::{FrameReader, RawSlab, check_has_beam, rows_with_beam};
 use crate::recon::schedule::{Plan, Slabs, warning_of_slowness};
@@ -63,7 +63,7 @@ struct Builder<'a> {
 }
 
 impl Job {
-    /// Reads what can only be read once, and finds the axis if it is not known.
+    /// Reads what can only be read once, and finds the axis and the shifts if they are not known.
     pub fn new(asked: &Setup, devices: &[Device], hints: &JobHints, progress: Watcher) -> Result<Self> {
         let device = &devices[0];
         let mut builder = Builder {
@@ -76,8 +76,10 @@ impl Job {
         // What does not fit, or has no beam, is refused before anything slow is done.
         let mut fitted = builder.fit(builder.calibration.apply(asked)?)?;
         builder.check_beam(&fitted)?;
-        if asked.options.finds_tilt && builder.calibration.tilt.is_none() {
-            builder.calibration.tilt = Some(builder.times.measure("tilt", || find_tilt(asked, device))?);
+        if (asked.options.finds_tilt || asked.scan.finds_shifts) && hints.earlier.is_none() {
+            let stage = if asked.scan.finds_shifts { "align" } else { "tilt" };
+            let interruption = &mut || tell(progress, [0, asked.slices.len()], None);
+            builder.calibration = builder.times.measure(stage, || Calibration::of_frames(asked, device, interruption))?;
             fitted.setup = builder.calibration.apply(asked)?;
         }
 

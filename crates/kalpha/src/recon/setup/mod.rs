@@ -149,6 +149,7 @@ impl Setup {
             beam,
             center,
             tilt: (!finds_tilt).then_some(tilt),
+            finds_shifts: self.scan.finds_shifts,
             is_changed: self.options.pre.is_some(),
             ignores_levels: self.options.policy.ignores_levels(),
         };
@@ -165,9 +166,16 @@ impl Setup {
 
     /// The same setup about another axis.
     pub fn with_axis(&self, axis: Axis) -> Result<Self> {
-        if axis == self.axis {
-            return Ok(self.clone());
-        }
+        if axis == self.axis { Ok(self.clone()) } else { self.placed_anew(axis) }
+    }
+
+    /// The same setup for views with these shifts, which are then no longer to be found.
+    pub fn with_shifts(&self, shifts: &[[f64; 2]]) -> Result<Self> {
+        Self { scan: Arc::new(self.scan.with_shifts(shifts.to_vec())), ..self.clone() }.placed_anew(self.axis)
+    }
+
+    /// Resolves again all that depends on the axis or on the shifts.
+    fn placed_anew(&self, axis: Axis) -> Result<Self> {
         let Self { scan, options, binning, slices, values, .. } = self;
         let placed = geometry::place(scan, options, *binning, slices, axis)?;
         let context =

@@ -1,12 +1,12 @@
 //! Cholesky's factor of a small symmetric matrix that is positive definite.
 
 /// The lower triangle L of a matrix L Lᵀ, row by row.
-pub(super) struct Cholesky {
+pub(crate) struct Cholesky {
     rows: Vec<Vec<f64>>,
 }
 
 /// The sum of products over the shorter of two lists. Eight partial sums let the compiler vectorise it.
-pub(super) fn dot(one: &[f64], other: &[f64]) -> f64 {
+pub(crate) fn dot(one: &[f64], other: &[f64]) -> f64 {
     let length = one.len().min(other.len());
     let (one_blocks, one_rest) = one[..length].as_chunks::<8>();
     let (other_blocks, other_rest) = other[..length].as_chunks::<8>();
@@ -20,7 +20,7 @@ pub(super) fn dot(one: &[f64], other: &[f64]) -> f64 {
 }
 
 /// Adds `factor` times some values to as many sums.
-pub(super) fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
+pub(crate) fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
@@ -36,6 +36,14 @@ impl Cholesky {
             own[row] = (own[row] - dot(&own[..row], &own[..row])).max(f64::MIN_POSITIVE).sqrt();
         }
         Self { rows }
+    }
+
+    /// The same for a matrix that may be singular. Each diagonal entry grows by this `share` of itself, or from 0 to 1.
+    pub fn with_ridge(mut rows: Vec<Vec<f64>>, share: f64) -> Self {
+        for diagonal in rows.iter_mut().filter_map(|row| row.last_mut()) {
+            *diagonal = if *diagonal > 0.0 { *diagonal * (1.0 + share) } else { 1.0 };
+        }
+        Self::new(rows)
     }
 
     pub fn log_determinant(&self) -> f64 {

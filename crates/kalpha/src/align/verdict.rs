@@ -1,0 +1,95 @@
+//! Which of the shifts that were found are real, and how well they are known.
+
+use glam::DVec2;
+
+use super::matching::{Evidence, FEWEST_ROWS};
+use super::sample::Sample;
+use super::{Grid, Placement, Problem};
+use crate::Result;
+
+/// The pixels of a level that share their noise, after the blur of moving.
+const CORRELATED: f64 = 6.0;
+/// Fitting noise makes neighbouring views agree by less than this many standard deviations of chance.
+const CHANCE: f64 = 3.0;
+/// Shifts are real if their RMS is this many times their uncertainty, and this many raw pixels.
+const ABOVE_UNCERTAINTY: f64 = 2.0;
+const LEAST_SHIFT: f64 = 0.1;
+
+/// The standard deviations of the unknowns. One is infinite if the views have no detail that would show it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Doubt {
+    /// Of one view's shift, in raw pixels along and across the axis.
+    pub shifts: [f64; 2],
+    /// Of the tilt, in radians.
+    pub tilt: f64,
+    /// Whether the frames have enough rows for a shift along the axis to be looked for.
+    pub has_rows: bool,
+    /// Whether a slow drift across the axis cannot be told from the part of the sample that is out of view.
+    pub is_drift_hidden: bool,
+    /// Whether the misfit is that of whole views. That of their detail is always large, since it is mostly noise.
+    pub is_matched_whole: bool,
+}
+
+impl Doubt {
+    pub(super) fn new(all: &[Evidence], grid: Grid, sample: &Sample) -> Self {
+        let mean = |of: &dyn Fn(&Evidence) -> f64| all.iter().map(of).sum::<f64>() / all.len() as f64;
+        let by_chance = CHANCE * (CORRELATED / grid.pixels() as f64).sqrt();
+        let [along, across, tilt] = [0, 1, 2].map(|unknown| {
+            let curvature = mean(&|one| one.shared[unknown] - by_chance.min(0.5) * one.own[unknown]);
+            let scatter = (CORRELATED * mean(&|one| one.scatter[unknown])).sqrt();
+            if curvature > 0.0 { scatter / curvature } else { f64::INFINITY }
+        });
+        Self { shifts: [along, across], tilt, has_rows: grid.shape[0] >= FEWEST_ROWS, is_drift_hidden: sample.hides_drift(), is_matched_whole: sample.is_matched_whole() }
+    }
+}
+
+/// The end of a search.
+pub(crate) struct Verdict {
+    /// The shifts that were known, plus those that were found and are real.
+    pub placement: Placement,
+    /// The raw columns by which the axis lies beyond the pivot. They are not part of the shifts.
+    pub center_offset: f64,
+    /// Whether any shifts were found and are real.
+    pub has_moved: bool,
+    pub doubt: Doubt,
+    /// The misfit without the shifts that were found, and with them.
+    pub misfits: [f64; 2],
+}
+
+impl Verdict {
+    pub(super) fn new(
+        problem: &Problem,
+        start: &Placement,
+        found: Placement,
+        doubt: Doubt,
+        misfit_of: &mut dyn FnMut(&Placement) -> Result<f64>,
+    ) -> Result<Self> {
+        let (change, center_offset) = found.change_from(start, problem);
+        let unmoved = Placement { tilt: found.tilt, ..start.clone() };
+        let mut verdict = Self { placement: unmoved.clone(), center_offset, has_moved: false, doubt, misfits: [0.0; 2] };
+        if !problem.finds_shifts {
+            return Ok(verdict);
+        }
+        let mut misfit_about_center = |placement: &Placement| {
+            let mut placement = placement.clone();
+            placement.move_across(center_offset);
+            misfit_of(&placement)
+        };
+        let before = misfit_about_center(&unmoved)?;
+        verdict.misfits = [before; 2];
+
+        let turn = found.to_detector();
+        let about_axis: Vec<_> = change.into_iter().map(|shift| turn.transpose() * shift).collect();
+        let sizes = (about_axis.iter().map(|shift| shift * shift).sum::<DVec2>() / about_axis.len() as f64).map(f64::sqrt);
+        let is_real = [0, 1].map(|axis| sizes[axis] > LEAST_SHIFT.max(ABOVE_UNCERTAINTY * doubt.shifts[axis]));
+        if std::env::var_os("AL").is_some() { eprintln!("sizes {sizes} doubt {doubt:?} before {before} after {}", misfit_about_center(&Placement { shifts: start.with_change(&about_axis.iter().map(|&s| turn*s).collect::<Vec<_>>()), tilt: found.tilt })?); }
+        if is_real == [false; 2] {
+            return Ok(verdict);
+        }
+        let kept = DVec2::from(is_real.map(f64::from));
+        let real: Vec<_> = about_axis.into_iter().map(|shift| turn * (kept * shift)).collect();
+        let placement = Placement { shifts: start.with_change(&real), tilt: found.tilt };
+        let after = misfit_about_center(&placement)?;
+        Ok(if after < before { Self { placement, has_moved: true, misfits: [before, after], ..verdict } } else { verdict })
+    }
+}

@@ -1,0 +1,33 @@
+//! Resampling a line through a Gaussian blur, on the host.
+
+use fearless_simd::{Level, dispatch};
+
+/// Fills `out` with a line after a Gaussian blur, at `first` and then every `step` columns. Its ends are repeated.
+pub(crate) fn resample(line: &[f32], [first, deviation]: [f64; 2], step: usize, out: &mut [f32]) {
+    let reach = (3.5 * deviation).ceil() as isize;
+    let whole = first.floor();
+    let taps: Vec<_> = (-reach..=reach + 1)
+        .map(|tap| (-0.5 * ((tap as f64 - (first - whole)) / deviation).powi(2)).exp() as f32)
+        .collect();
+    let start = whole as isize - reach;
+    let total = taps.iter().sum::<f32>();
+    let phase_length = out.len() + taps.len().div_ceil(step);
+    let end = start + (phase_length * step) as isize;
+    let within = |column: isize| column.clamp(0, line.len() as isize) as usize;
+    let mut extended = vec![line[0]; (end.min(0) - start).max(0) as usize];
+    extended.extend_from_slice(&line[within(start)..within(end)]);
+    extended.resize(phase_length * step, line[line.len() - 1]);
+
+    // One phase of the steps at a time, so that the inner loop runs along memory. All instruction sets give the same bits.
+    out.fill(0.0);
+    let mut phase = vec![0.0; phase_length];
+    dispatch!(Level::new(), _ => {
+        extended.iter_mut().for_each(|value| *value /= total);
+        for offset in 0..step {
+            phase.iter_mut().zip(extended.chunks_exact(step)).for_each(|(value, run)| *value = run[offset]);
+            for (skipped, tap) in taps.iter().skip(offset).step_by(step).enumerate() {
+                out.iter_mut().zip(&phase[skipped..]).for_each(|(out, value)| *out += tap * value);
+            }
+        }
+    });
+}

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from . import diffraction as diffraction
     from . import fft as fft
     from . import torch as torch
+    from ._align import Alignment as Alignment
+    from ._align import align as align
     from ._astra import from_astra as from_astra
     from ._calc import calc as calc
     from ._center import Center as Center
@@ -53,6 +55,7 @@ else:
     _HOMES = {
         name: module
         for module, names in {
+            "_align": "Alignment align",
             "_astra": "from_astra",
             "_calc": "calc",
             "_center": "Center find_center sweep_center sweep_lamino",

@@ -61,10 +61,10 @@ def _views(angles: Array, unit: str | None, widths: tuple[int, ...]) -> dict[str
     return {"vectors" if values.shape[1] == 6 else "vectors_3d": values.copy()}
 
 
-def _source(views: dict[str, Any], beam: str, source_axis: Any, source_detector: Any) -> dict[str, Any]:
+def _source(views: dict[str, Any], beam: str, source_axis: Any, source_detector: Any, axis_offset: Any) -> dict[str, Any]:
     if "angles" not in views and (source_axis, source_detector) != (None, None):
         raise ArgumentError("vectors place the source themselves. Leave out source_axis and source_detector")
-    return views | {"beam": beam, "source_axis": source_axis, "source_detector": source_detector}
+    return views | {"beam": beam, "source_axis": source_axis, "source_detector": source_detector, "axis_offset": axis_offset}
 
 
 def _slices(size: Any, voxel_size: Any, offset: Any) -> dict[str, Any]:
@@ -134,8 +134,8 @@ class FanBeam(Geometry):
     """A fan in the plane of each row, from a source at (R sin θ, -R cos θ) onto a flat detector.
 
     `source_axis` is R, and `source_detector` is from the source too. With vectors, which are those of ASTRA's
-    ``fanflat_vec``, leave both out. A voxel is by default a pixel over the magnification. The rest is as for
-    `ParallelBeam`.
+    ``fanflat_vec``, leave both out. A voxel is by default a pixel over the magnification. `axis_offset` is the distance
+    from the central ray to the axis, towards later columns. The rest is as for `ParallelBeam`.
     """
 
     def __init__(
@@ -146,6 +146,7 @@ class FanBeam(Geometry):
         *,
         source_axis: Quantity | None = None,
         source_detector: Quantity | None = None,
+        axis_offset: Quantity | None = None,
         center: float | None = None,
         size: int | tuple[int, int] | None = None,
         pixel_size: Quantity | None = None,
@@ -153,7 +154,7 @@ class FanBeam(Geometry):
         offset: tuple[float, float] | None = None,
         angle_unit: AngleUnit | None = None,
     ) -> None:
-        views = _source(_views(angles, angle_unit, (6,)), "fan", source_axis, source_detector)
+        views = _source(_views(angles, angle_unit, (6,)), "fan", source_axis, source_detector, axis_offset)
         detector = {"columns": columns, "rows": rows, "center": center, "pixel_size": pixel_size}
         super().__init__(views | detector | _slices(size, voxel_size, offset))
 
@@ -189,6 +190,7 @@ class ConeBeam(Geometry):
         *,
         source_axis: Quantity | None = None,
         source_detector: Quantity | None = None,
+        axis_offset: Quantity | None = None,
         center: float | None = None,
         center_row: float | None = None,
         lamino: Quantity | None = None,
@@ -202,7 +204,7 @@ class ConeBeam(Geometry):
         offset: tuple[float, ...] | None = None,
         angle_unit: AngleUnit | None = None,
     ) -> None:
-        views = _source(_views(angles, angle_unit, (12,)), "cone", source_axis, source_detector)
+        views = _source(_views(angles, angle_unit, (12,)), "cone", source_axis, source_detector, axis_offset)
         detector = {"columns": columns, "rows": rows, "center": center, "pixel_size": pixel_size}
         turns = {
             "lamino": lamino,

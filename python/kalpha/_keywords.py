@@ -58,6 +58,10 @@ class CorrectionKeywords(AxisKeywords, RowsGroup, CenterGroup, CorrectionsGroup,
     """The keywords of `correct`."""
 
 
+class AlignKeywords(FindKeywords, CenterGroup, CorrectionsGroup, OneLinersGroup, total=False):
+    """The keywords of `align`."""
+
+
 class SweepKeywords(FindKeywords, MethodKeywords, SizeGroup, total=False):
     """The keywords of `sweep_center` and `sweep_lamino`."""
 

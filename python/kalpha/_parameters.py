@@ -25,6 +25,7 @@ class RowsGroup(TypedDict, total=False):
 
 class SizeGroup(TypedDict, total=False):
     size: int | None
+    box: tuple[slice, slice] | str | None
 
 
 class SourcesGroup(TypedDict, total=False):
@@ -38,6 +39,7 @@ class SourcesGroup(TypedDict, total=False):
     without_remedy: str | Sequence[str] | None
     allow_gaps: bool
     views: slice | None
+    columns: slice | None
     skip_views: Sequence[int] | None
     shifts: Array
     air: int | slice | None
@@ -56,6 +58,8 @@ class BeamGroup(TypedDict, total=False):
     beam: str | None
     source_axis: Quantity | None
     source_detector: Quantity | None
+    axis_offset: Quantity | None
+    vectors_unit: str | None
     pixel_size: Quantity | None
     voxel_size: Quantity | None
     center_row: float | None

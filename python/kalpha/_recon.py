@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from ._align import Alignment, alignment_of
 from ._arrays import Array, Described, describe
 from ._center import Center, center_of
 from ._devices import Device, DeviceLike, holder
@@ -52,6 +53,8 @@ class Report:
     """The evidence for the centre, unless that was given."""
     tilt: float = field(repr=False)
     """The tilt of the axis, in radians."""
+    alignment: Alignment | None = field(repr=False)
+    """How the views have moved, with ``shifts="auto"``."""
     steps: list[str] = field(repr=False)
     """What was done to the views, in order."""
     residuals: list[float] = field(repr=False)
@@ -95,6 +98,7 @@ def _report(text: str, devices: Sequence[Device]) -> Report:
     told |= {name: tuple(told[name]) for name in ("shape", "range", "voxel_size") if told[name]}
     told["rows"] = range(*told["rows"])
     told["found_center"] = _found_center(told)
+    told["alignment"] = told["alignment"] and alignment_of(told["alignment"])
     told["findings"] = findings_of(told["findings"])
     told["devices"] = [device.id for device in devices]
     warn(told["warnings"])
@@ -188,8 +192,12 @@ def reconstruct(
         The tilt of the axis in radians, or ``"auto"``.
     rows, size, bin
         A slice of the detector's rows, the side of a slice in voxels, and the side of a bin in pixels.
-    beam, source_axis, source_detector, pixel_size, voxel_size
+    box
+        The part of each slice to make, as two slices of its rows and columns, such as ``np.s_[100:300, 512:513]``.
+    beam, source_axis, source_detector, axis_offset, pixel_size, voxel_size
         ``"parallel"``, ``"fan"`` or ``"cone"``, and lengths in metres.
+    vectors_unit
+        The unit of `vectors`, such as ``"mm"``, if they are not in voxels.
     lamino, center_row, detector_pitch, detector_yaw, slices
         See `ConeBeam`. In a cone, in laminography and with `vectors`, `rows` counts these slices.
     ignore, strict
@@ -253,7 +261,7 @@ def correct(
     delta_beta, energy, distance, pixel_size
         Paganin's phase retrieval, with keV and metres. The last three default to what the scan states.
     tilt
-        Turn the views so that an axis with this tilt, in radians, is upright.
+        Turn the views so that an axis with this tilt, in radians, is upright. The `shifts` of `open_scan` are undone here too.
     center
         The axis's column, for `rings`, `tilt`, and `delta_beta` in a wide scan. It is found if it is needed and not given.
     hardening
@@ -263,10 +271,12 @@ def correct(
     """
     check("correct", keywords, CorrectionKeywords)
     removes_rings = str(keywords.get("rings")).lower() != "none"
-    uses_axis = removes_rings or keywords.get("tilt") is not None or keywords.get("delta_beta") is not None
+    users = ("tilt", "delta_beta", "shifts")
+    uses_axis = removes_rings or isinstance(scan, Scan) and scan._keywords.get("shifts") is not None
+    uses_axis = uses_axis or any(keywords.get(name) is not None for name in users)
     idle = [name for name in ("center", *_OF_THE_BEAM) if keywords.get(name) is not None]
     if idle and not uses_axis:
         raise ArgumentError(
-            f"of the corrections, only `rings`, `tilt` and `delta_beta` use `{idle[0]}`. Leave it out"
+            f"of the corrections, only `rings`, `tilt`, `shifts` and `delta_beta` use `{idle[0]}`. Leave it out"
         )
     return _to_array(scan, device, keywords, progress, only_corrects=True)[0]

@@ -150,8 +150,8 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
     orient
         Any of ``"transpose"``, ``"flip-rows"`` and ``"flip-columns"``, which are applied to all frames in the order given.
     without_remedy
-        Any of ``"exposure-times"``, ``"monitor"``, ``"marked-pixels"`` and ``"flats"``, or ``"all"``. What the scan's files
-        hold of these is then not used unasked.
+        Any of ``"exposure-times"``, ``"monitor"``, ``"marked-pixels"``, ``"flats"`` and ``"translations"``, or ``"all"``.
+        What the scan's files hold of these is then not used unasked.
     vectors
         ``[view, 12]`` or a file of that, in place of angles: in voxels, as ASTRA's ``cone_vec`` or ``parallel3d_vec``.
     flats, darks
@@ -161,11 +161,13 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
         floats that has neither flats nor `air`.
     views
         A slice of the views.
+    columns
+        A slice of the detector's columns. The centre still counts from the whole frame's first.
     skip_views
         The numbers of views to leave out. They count among all views of the scan.
     shifts
         ``[view, 2]`` or a file of that: how far each view's image lies from where it should, in raw pixels, as rows and
-        then columns.
+        then columns. ``"auto"`` has them found, as by `align`.
     air
         Divide each row of each view by its mean over this many columns at both edges, or over a slice of them.
     monitor

@@ -19,6 +19,7 @@ use crate::flags::{Flags, Inputs, Takes};
     after_help = "Examples:\n  kalpha center scan.h5\n  kalpha center scan.h5 --sweep 1020:1028:0.5 -o trials\n  kalpha center chip.h5 --center 1023.5 --sweep-lamino 28:32:0.25 -o trials"
 )]
 #[command(mut_arg("center", |flag| flag.requires("sweep_lamino").conflicts_with("sweep").help("The detector column of the rotation axis in the trials of --sweep-lamino [default: auto]")))]
+#[command(mut_arg("box", |flag| flag.requires("swept")))]
 #[command(mut_arg("size", |flag| flag.requires("swept")))]
 pub struct FindCenter {
     #[command(flatten)]

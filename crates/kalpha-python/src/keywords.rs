@@ -97,6 +97,11 @@ impl Keywords {
         self.quantity(name, quantities::length)
     }
 
+    /// A length in metres that may be negative.
+    pub fn signed_length(&mut self, name: &str) -> Result<Option<f64>> {
+        self.quantity(name, quantities::signed_length)
+    }
+
     /// An energy in keV.
     pub fn energy(&mut self, name: &str) -> Result<Option<f64>> {
         let energy = self.take::<Value>(name)?.map(|value| parse_energy(Given::Keyword(&value))).transpose();

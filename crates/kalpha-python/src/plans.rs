@@ -49,6 +49,7 @@ impl Geometry {
         let mut given = Keywords::parse(keywords)?;
         let mut geometry = rays(&mut given)?;
         set!(geometry:
+            axis_offset = given.signed_length("axis_offset")?,
             lamino = given.angle("lamino")?.filter(|&angle| angle != 0.0),
             center_row = given.take("center_row")?,
             slices = given.take("slices")?,

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use kalpha::internal::Survey;
 use kalpha::internal::parameters::Group;
 use kalpha::{
-    AngleUnit, Array, ArrayFile, BeamOptions, Complex, Output, ReconOptions, Reconstructor, Report,
+    Alignment, AngleUnit, Array, ArrayFile, BeamOptions, Complex, Output, ReconOptions, Reconstructor, Report,
     ScanOptions,
 };
 use pyo3::prelude::*;
+use serde_json::Value;
 
 use crate::arrays::{Foreign, with_real};
 use crate::calls::{Result, Watcher, released, wrong};
@@ -158,6 +159,14 @@ impl Scan {
         Ok(found.to_json(AngleUnit::Radians).to_string())
     }
 
+    fn align(&self, py: Python, device: Device, keywords: &str, progress: Option<Py<PyAny>>) -> Result<String> {
+        let scan = self.get()?;
+        let options = self.options(Keywords::parse(keywords)?, false)?;
+        let watcher = Watcher::new(progress);
+        let found = released(py, || watcher.outcome(kalpha::align(scan, &options, device.get()?, |progress| watcher.hear(progress))))?;
+        Ok(alignment_as_json(found).to_string())
+    }
+
     /// Gives the sheet's name, and the warnings.
     #[allow(clippy::too_many_arguments)]
     fn sweep(
@@ -191,7 +200,17 @@ fn report_as_json(mut report: Report) -> String {
     if let Some(found) = &mut report.found_center {
         found.warnings = all_in_keywords(&found.warnings);
     }
-    report.to_json(AngleUnit::Radians).to_string()
+    let mut told = report.to_json(AngleUnit::Radians);
+    told["alignment"] = report.alignment.map(alignment_as_json).into();
+    told.to_string()
+}
+
+fn alignment_as_json(mut found: Alignment) -> Value {
+    found.warnings = all_in_keywords(&found.warnings);
+    found.findings = findings_in_keywords(&found.findings);
+    let mut told = found.to_json(AngleUnit::Radians);
+    told["shifts"] = found.shifts.into();
+    told
 }
 
 /// What `kalpha info` shows, as pairs of a subject and a line.

@@ -30,3 +30,14 @@ pub(super) fn periodic<T: Element>(device: &Device, shape: &[usize], period: &[T
     }
     Ok(array)
 }
+
+/// Gives some line integrals the noise of rays that have this many `photons` before the sample.
+pub(super) fn add_photon_noise(line_integrals: &mut [f32], photons: f64) {
+    let mut random = random_values();
+    for value in line_integrals {
+        // The sum of three uniform numbers has a variance of 1, and is close to the noise of some hundred photons.
+        let mean = photons * f64::from(-*value).exp();
+        let count = mean + mean.sqrt() * random.by_ref().take(3).sum::<f64>();
+        *value = -(count / photons).ln() as f32;
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use kalpha::{Algorithm, Array, Method, ProjectorKind, ReconPlan, Simulation, Start};
 
-use super::inputs::random_values;
+use super::inputs::add_photon_noise;
 use super::{Measurement, Setup, checked_rows};
 use crate::check;
 use crate::failure::{Failure, Result};
@@ -86,13 +86,7 @@ pub(super) fn low_dose(setup: &Setup, simulation: &Simulation) -> Result<Measure
     let device = &setup.device;
     let geometry = simulation.geometry();
     let mut line_integrals = simulation.line_integrals()?;
-    let mut random = random_values();
-    for value in &mut line_integrals {
-        // The sum of three uniform numbers has a variance of 1, and is close to the noise of some hundred photons.
-        let mean = PHOTONS * f64::from(-*value).exp();
-        let count = mean + mean.sqrt() * random.by_ref().take(3).sum::<f64>();
-        *value = -(count / PHOTONS).ln() as f32;
-    }
+    add_photon_noise(&mut line_integrals, PHOTONS);
     let projections = Array::from_slice(device, &geometry.projections_shape(), &line_integrals)?;
     let mut volume = Array::zeros(device, &geometry.volume_shape())?;
     let [rows, size, _] = geometry.volume_shape();

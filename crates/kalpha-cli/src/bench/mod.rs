@@ -1,5 +1,6 @@
 //! `kalpha bench`. Each workload's answer is checked before it is timed.
 
+mod align;
 mod ball;
 mod calc;
 mod command;
@@ -196,6 +197,10 @@ impl Bench {
                 let flags: &[&str] = if is_lamino { &[] } else { &["--bits=16"] };
                 let scan = BallScan { path, shape: self.shape_like(usual) };
                 Ok(vec![setup.show(&name, scan.shape, &command::of_ball(setup, &scan, flags)?)])
+            }
+            Kind::Align => {
+                let shape = self.shape_like(setup.on_cpu_or_gpu([192, 32, 256], [768, 128, 1024]));
+                Ok(vec![setup.show(&name, shape, &align::run(setup, shape)?)])
             }
             Kind::Fft => fft::run(setup),
             Kind::Calc => Ok(vec![calc::run(setup)?]),

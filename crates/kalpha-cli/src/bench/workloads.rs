@@ -42,6 +42,8 @@ pub(super) enum Workload {
     CglsFourier,
     /// Total variation until it has converged, with 1000 photons a ray: 768 views of 1024 columns
     LowDose,
+    /// The search for the shifts of a foam, whose error is in pixels: 768 views of 128 x 1024 on a GPU, and 192 of 32 x 256 on the CPU
+    Align,
     /// FDK, and a projection with its transpose, in a cone: 1024 views of 1024 x 1024 on a GPU, and 256 of each on the CPU
     Cone,
     /// As `cone`, with a detector that is tilted by half a degree
@@ -69,6 +71,7 @@ pub(super) enum Kind {
     BallKernels(Path),
     /// The whole command on a scan of a ball.
     BallCommand(Path),
+    Align,
     Fft,
     Calc,
     Diffract,
@@ -109,6 +112,7 @@ impl Workload {
             Self::Cgls => Kind::Phantom(OfPhantom::Cgls(ProjectorKind::Direct)),
             Self::CglsFourier => Kind::Phantom(OfPhantom::Cgls(ProjectorKind::Fourier)),
             Self::LowDose => Kind::Phantom(OfPhantom::LowDose),
+            Self::Align => Kind::Align,
             Self::Cone => Kind::BallKernels(Path::Cone),
             Self::ConeTilted => Kind::BallKernels(Path::TiltedCone),
             Self::Lamino => Kind::BallKernels(Path::Lamino),

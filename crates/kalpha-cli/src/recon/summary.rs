@@ -20,11 +20,11 @@ pub fn conclude(console: &Console, scan: &Scan, job: &FileJob, report: &Report) 
     } else {
         let slices = report.made_slices;
         let plural = if slices == 1 { "" } else { "s" };
-        let size = report.shape[1];
+        let [_, height, width] = report.shape;
         console.say(format_args!("Steps: {}", report.steps.join(" > ")));
         job.say(
             console,
-            format_args!("Wrote {slices} slice{plural} of {size} x {size}"),
+            format_args!("Wrote {slices} slice{plural} of {height} x {width}"),
             Some(slices),
             &remarks(report),
         );

@@ -8,7 +8,9 @@ fn run_script(script: &str, device: &str) {
 
 fn run_with(libraries: &str, script: &str, device: &str) {
     let place = Place::new();
-    let imports = place.command("python3").args(["-c", &format!("import {libraries}")]).output();
+    // Finding a library takes far less time than importing it.
+    let find = format!("import importlib.util; assert all(map(importlib.util.find_spec, '{libraries}'.split(', ')))");
+    let imports = place.command("python3").args(["-c", &find]).output();
     if !imports.is_ok_and(|output| output.status.success()) {
         return skipped(format!("python3 lacks one of {libraries}"));
     }
@@ -20,8 +22,14 @@ fn run_with(libraries: &str, script: &str, device: &str) {
         .unwrap();
     std::fs::write(place.path("check_survey.py"), include_str!("../../../../bench/check_survey.py")).unwrap();
     std::fs::write(place.path("ring_harm.py"), include_str!("../../../../bench/ring_harm.py")).unwrap();
+    std::fs::write(place.path("moving_foam.py"), include_str!("../../../../bench/moving_foam.py")).unwrap();
     let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
     assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
+}
+
+/// A script that runs only some of its tests, by the `names` of their classes or methods.
+fn only(script: &str, names: &[&str]) -> String {
+    script.replace("unittest.main()", &format!("unittest.main(defaultTest={names:?})"))
 }
 
 #[test]
@@ -41,7 +49,41 @@ fn mrc_files_agree_with_mrcfile() {
 
 #[test]
 fn known_shifts_are_undone_on_every_device() {
-    devices().iter().for_each(|device| run_script(include_str!("python/shifts.py"), device));
+    let script = include_str!("python/shifts.py");
+    run_script(script, "cpu");
+    let of_kernels = [
+        "Shifts.test_shifted_views_give_the_volume_of_still_ones_and_its_centre",
+        "Shifts.test_the_least_budget_and_shards_change_nothing",
+        "Shifts.test_a_mask_clears_the_same_voxels_of_every_direct_method",
+    ];
+    devices()[1..].iter().for_each(|device| run_script(&only(script, &of_kernels), device));
+}
+
+const ALIGNMENT: &str = include_str!("python/alignment.py");
+
+#[test]
+fn the_shifts_of_a_foam_are_found_on_every_device() {
+    run_script(&only(ALIGNMENT, &["Simulated"]), "cpu");
+    devices()[1..].iter().for_each(|device| run_script(&only(ALIGNMENT, &["EveryDevice"]), device));
+}
+
+#[test]
+fn the_axis_and_the_stage_are_calibrated_by_the_views() {
+    run_script(&only(ALIGNMENT, &["Axis", "Stage"]), "cpu");
+}
+
+#[test]
+fn the_needle_is_aligned_and_the_walnuts_tilt_is_found() {
+    if test_data("tomography").is_some() {
+        run_with("h5py, scipy, tifffile", &only(ALIGNMENT, &["Real"]), "cpu");
+    }
+}
+
+#[test]
+fn boxes_columns_and_lengths_give_the_right_part_of_the_volume() {
+    let script = include_str!("python/parts.py");
+    run_script(&only(script, &["Parts", "Lengths"]), "cpu");
+    devices()[1..].iter().for_each(|device| run_script(&only(script, &["Boxes"]), device));
 }
 
 #[test]
@@ -76,8 +118,7 @@ fn a_scan_gives_one_volume_however_a_facility_writes_it() {
 
 #[test]
 fn flats_darks_and_air_are_applied_alike_on_every_device() {
-    let references = include_str!("python/facilities.py")
-        .replace("unittest.main()", "unittest.main(defaultTest='References')");
+    let references = only(include_str!("python/facilities.py"), &["References"]);
     devices()[1..].iter().for_each(|device| run_script(&references, device));
 }
 
@@ -88,8 +129,7 @@ fn corrections_undo_simulated_physics_and_compare_with_algotom() {
 
 /// Runs one class of the tests in `rings.py`.
 fn run_ring_tests(class: &str) {
-    let script = include_str!("python/rings.py")
-        .replace("unittest.main()", &format!("unittest.main(defaultTest='{class}')"));
+    let script = only(include_str!("python/rings.py"), &[class]);
     run_with("h5py, scipy, tifffile", &script, "cpu");
 }
 

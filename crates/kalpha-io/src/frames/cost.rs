@@ -75,6 +75,10 @@ impl Frames {
 
     /// About the most memory that `threads` threads take for themselves while they read `rows` rows.
     pub fn reading_bytes(&self, rows: usize, threads: usize) -> f64 {
+        if let Some(whole) = self.uncropped() {
+            let frames = (whole.frames_a_task(rows) * threads).min(self.places.len());
+            return (frames * rows * whole.size[1] * self.dtype().size()) as f64 + whole.reading_bytes(rows, threads);
+        }
         if self.is_transposed {
             let [count, height, columns] = self.shape();
             let whole_frames =

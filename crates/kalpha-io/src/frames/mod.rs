@@ -1,12 +1,14 @@
 //! A stack of detector frames, read in slabs of rows.
 
 mod cost;
+mod crop;
 mod orient;
 mod read;
 mod scattered;
 
 use std::sync::Arc;
 
+use self::crop::Crop;
 pub use self::orient::Reorientation;
 use crate::source::Fill;
 use crate::{Dtype, Error, InputFile, Result, Source};
@@ -25,6 +27,8 @@ pub struct Frames {
     flips: Flips,
     /// Whether rows and columns change places, after the flips.
     is_transposed: bool,
+    /// The columns that are kept, after the transposition, unless all are.
+    crop: Option<Crop>,
     /// How many exposures each stored frame is the sum of. Frames are read as the mean.
     summed: u32,
 }
@@ -98,6 +102,7 @@ impl Frames {
             size,
             flips: Flips::default(),
             is_transposed: false,
+            crop: None,
             summed: 1,
         })
     }

@@ -16,6 +16,9 @@ impl Frames {
     ///
     /// What was never written reads as zero, whatever the file fills it with.
     pub fn read(&self, frames: Range<usize>, rows: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
+        if let Some(crop) = self.crop {
+            return self.read_cropped(crop, frames, rows, dtype, out);
+        }
         if self.is_transposed {
             return self.read_transposed(frames, rows, dtype, out);
         }

@@ -105,7 +105,7 @@ pub(super) fn places(file: &Reader, scan: &str, notes: &mut Notes) -> Result<Pla
         None => angles_of_motor(file, entry, &detector, notes),
     };
     places.flips = flips::of_detector(file, entry, &detector, notes);
-    places.translations = Translation::all_in(file, &format!("{entry}/sample"));
+    places.translations = Translation::all_in(file, entry);
     places.monitor = Place::first_in(file, entry, &["control/data"]);
     places.exposures = of_detector("count_time").map(|times| Exposures { times, of_flats: None });
     places.quantities = quantities(file, entry, &detector, notes);

@@ -11,6 +11,8 @@ use crate::cholesky::{Cholesky, add_scaled, dot};
 const DEPTH: usize = 6;
 /// The damping of rounds that are nearly alike, as a share of their own squares.
 const RIDGE: f64 = 1e-3;
+/// A change is at most this many times as large as the plain step.
+const MOST_GAIN: f64 = 10.0;
 
 struct Round {
     step: Vec<f64>,
@@ -36,9 +38,18 @@ impl Anderson {
         let products = |row: usize| step_changes[..=row].iter().map(|other| dot(&step_changes[row], other)).collect();
         let mut factors: Vec<_> = step_changes.iter().map(|change| dot(change, &step)).collect();
         Cholesky::with_ridge((0..factors.len()).map(products).collect(), RIDGE).solve(&mut factors);
-        let mut change = step;
+        let mut change = step.clone();
         for (difference, factor) in self.differences(|round| &round.stepped).iter().zip(factors) {
             add_scaled(&mut change, -factor, difference);
+        }
+        // The volume changes from round to round too, so the steps may seem to lead backwards, or far away.
+        if dot(&change, &step) < 0.0 {
+            self.rounds.drain(..self.rounds.len() - 1);
+            return step;
+        }
+        let gain = (dot(&change, &change) / dot(&step, &step)).sqrt();
+        if gain > MOST_GAIN {
+            change.iter_mut().for_each(|value| *value *= MOST_GAIN / gain);
         }
         change
     }

@@ -2,6 +2,8 @@
 //!
 //! Each has a margin of columns beyond the detector's, so that blurring and moving lose nothing of a sample that fills the frame.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::Problem;
@@ -28,7 +30,7 @@ pub(crate) struct Grid {
     /// The raw pixels in a binned one.
     pub bin: [usize; 2],
     /// The raw row at which the first row starts.
-    pub first_raw_row: usize,
+    first_raw_row: usize,
 }
 
 /// The attenuation of all views on one grid.
@@ -38,14 +40,14 @@ pub(crate) struct Level {
     pub values: Vec<f32>,
 }
 
-impl Problem<'_> {
+impl Problem {
     fn fewest_rows(&self) -> usize {
         if self.beam.is_volumetric() { FEWEST_CROSSED_ROWS } else { FEWEST_SEPARATE_ROWS }
     }
 
     /// The grid that joins `bin` of the `columns`, and as many of the `raw_rows` unless too few would be left.
     /// There is none if it would be too coarse.
-    pub fn grid(&self, raw_rows: &std::ops::Range<usize>, columns: usize, bin: usize) -> Option<Grid> {
+    pub fn grid(&self, raw_rows: &Range<usize>, columns: usize, bin: usize) -> Option<Grid> {
         let most_row_bin = (raw_rows.len() / self.fewest_rows()).clamp(1, bin);
         let row_bin = (1..=most_row_bin).rev().find(|&side| bin.is_multiple_of(side))?;
         let shape = [raw_rows.len() / row_bin, columns / bin + 2 * MARGIN];
@@ -65,7 +67,7 @@ impl Problem<'_> {
         beam.center_row = center_row;
         let last_column = (grid.shape[1] - 1) as f64;
         let center = grid.place(1, self.pivot[1]).clamp(0.0, last_column);
-        let geometry = beam.geometry(self.angles, grid.shape)?.center(center);
+        let geometry = beam.geometry(&self.angles, grid.shape)?.center(center);
 
         let source_axis = geometry.distances().map_or(f64::INFINITY, |[axis, _]| axis / geometry.pixel_at_axis());
         let to_far_edge = center.max(last_column - center) + 0.5 - (MARGIN / 2) as f64;
@@ -83,6 +85,10 @@ impl Problem<'_> {
 impl Grid {
     pub fn pixels(self) -> usize {
         self.shape[0] * self.shape[1]
+    }
+
+    pub fn raw_rows(self) -> Range<usize> {
+        self.first_raw_row..self.first_raw_row + self.shape[0] * self.bin[0]
     }
 
     /// The columns between the margins.

@@ -24,7 +24,7 @@ const RESIDUAL: usize = 3;
 
 /// One moved view, and what it is compared with.
 pub(super) struct Comparison<'a> {
-    pub problem: &'a Problem<'a>,
+    pub problem: &'a Problem,
     pub grid: Grid,
     pub movement: Move,
     /// For each row, how much its slice is to be trusted. A slice that some views lack is not.
@@ -195,9 +195,11 @@ impl Products {
         DVec2::new(self.0[ALONG][ALONG], self.0[ACROSS][ACROSS])
     }
 
-    /// The same sums for a view that may not move along the axis.
-    pub fn without_shift_along(mut self) -> Self {
-        self.0[ALONG] = [0.0; 4];
+    /// The same sums for a view that `is_held` along the axis, or across it.
+    pub fn without_shifts(mut self, is_held: [bool; 2]) -> Self {
+        for shift in [ALONG, ACROSS].into_iter().filter(|&shift| is_held[shift]) {
+            self.0[shift] = [0.0; 4];
+        }
         self
     }
 

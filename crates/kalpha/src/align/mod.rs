@@ -15,6 +15,8 @@
 //! | `matching` | The sums that compare a view with its projection, and the step that follows from them |
 //! | `anderson` | The extrapolation of those steps |
 //! | `rounds` | The loop on one level |
+//! | `search` | The order of the levels |
+//! | `wide` | The centre of a scan whose axis is near an edge |
 //! | `verdict` | Which of the shifts that were found are real |
 
 mod anderson;
@@ -26,29 +28,24 @@ mod neighbours;
 mod placement;
 mod rounds;
 mod sample;
+mod search;
 mod verdict;
+mod wide;
 
 pub(crate) use self::levels::{Grid, Level, MARGIN};
 pub(crate) use self::placement::Placement;
-use self::rounds::Rounds;
-use self::sample::Sample;
+pub(crate) use self::search::Search;
 pub(crate) use self::verdict::Verdict;
-use crate::device::Footprint;
-use crate::{BeamOptions, Device, Result};
-
-/// The two first guesses are compared on the finest level that has at most this many columns.
-const COLUMNS_OF_GUESSES: usize = 95;
-/// The misfits are measured on the finest level that has at most this many pixels.
-const PIXELS_OF_MISFIT: usize = 1 << 23;
-/// The guess from neighbouring views is taken if it leaves less than this share of the other guess's misfit.
-const NEIGHBOURS_WIN: f64 = 0.98;
+use crate::{BeamOptions, Result};
 
 /// What is known of a scan, and what is to be found.
-pub(crate) struct Problem<'a> {
-    pub angles: &'a [f64],
+pub(crate) struct Problem {
+    pub angles: Vec<f64>,
     pub beam: BeamOptions,
     /// The raw row and column about which the frames are turned. The axis is seen there once the views have been moved back.
     pub pivot: [f64; 2],
+    /// Whether the axis is known to be seen near the pivot's column.
+    pub is_axis_near_pivot: bool,
     /// Whether each view has a shift of its own to be found. If not, all move together across the axis, as for another centre.
     pub finds_shifts: bool,
     pub finds_tilt: bool,
@@ -59,54 +56,7 @@ pub(crate) struct Problem<'a> {
 /// Called between rounds. Its error stops the work.
 pub(crate) type Interruption<'a> = &'a mut dyn FnMut() -> Result<()>;
 
-impl Problem<'_> {
-    /// The memory that the search takes, with its finest level on this grid.
-    pub fn footprint(&self, finest: Grid, device: &Device) -> Result<Footprint> {
-        let all_levels = Footprint::on_host(&[2, self.angles.len(), finest.pixels(), 4]);
-        Ok(all_levels + Rounds::footprint(self, finest, device)?)
-    }
-
-    /// Improves a placement until the views of the `finest` level match their projections.
-    pub fn solve(
-        &self,
-        mut finest: Level,
-        start: &Placement,
-        device: &Device,
-        interruption: Interruption,
-    ) -> Result<Verdict> {
-        let pool = &device.cpu().pool;
-        let sample = &pool.install(|| Sample::of(self, &mut finest));
-        let levels = pool.install(|| finest.with_coarser_ones(self));
-        let rounds_on = |level| Rounds::new(self, sample, level, device);
-        let finest_that = |is_small: &dyn Fn(&Level) -> bool| levels.iter().rposition(is_small).unwrap_or(0);
-
-        let of_guesses = finest_that(&|level| level.grid.measured_columns() <= COLUMNS_OF_GUESSES);
-        let mut placement = start.clone();
-        for level in &levels[..=of_guesses] {
-            rounds_on(level)?.converge(&mut placement, interruption)?;
-        }
-        if self.finds_shifts {
-            let level = &levels[of_guesses];
-            let mut rival = neighbours::guess(self, sample, level, start, &placement, &device.host()?)?;
-            let mut rounds = rounds_on(level)?;
-            rounds.converge(&mut rival, interruption)?;
-            if rounds.misfit(&rival)? < NEIGHBOURS_WIN * rounds.misfit(&placement)? {
-                placement = rival;
-            }
-        }
-
-        for level in levels[..levels.len() - 1].iter().skip(of_guesses + 1) {
-            rounds_on(level)?.converge(&mut placement, interruption)?;
-        }
-        let mut rounds = rounds_on(&levels[levels.len() - 1])?;
-        rounds.converge(&mut placement, interruption)?;
-        let doubt = rounds.doubt()?;
-        drop(rounds);
-
-        let mut rounds = rounds_on(&levels[finest_that(&|level| level.values.len() <= PIXELS_OF_MISFIT)])?;
-        Verdict::new(self, start, placement, doubt, &mut |placement| rounds.misfit(placement))
-    }
-
+impl Problem {
     /// The views in order of their angles.
     fn views_by_angle(&self) -> Vec<usize> {
         let mut views = Vec::from_iter(0..self.angles.len());

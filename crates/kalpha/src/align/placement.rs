@@ -51,7 +51,7 @@ impl Placement {
     }
 }
 
-impl Problem<'_> {
+impl Problem {
     /// The modes of a view, along and across the axis.
     fn modes(&self, view: usize) -> Modes {
         let (sin, cos) = self.angles[view].sin_cos();
@@ -59,12 +59,16 @@ impl Problem<'_> {
         [DVec2::X, DVec2::new(climb * sin, cos), DVec2::new(-climb * cos, sin), DVec2::Y]
     }
 
-    /// Takes from some `steps`, which are along and across the axis, the part that only moves the sample. The direction with
-    /// the greater weight decides how much that is.
-    pub(super) fn keep_sample_in_place(&self, steps: &mut [DVec2], weights: DVec2) {
+    /// Takes from some `steps`, which are along and across the axis, the part that only moves the sample, and if it
+    /// `holds_center` the part that moves the axis. The direction with the greater weight decides how much that is.
+    pub(super) fn keep_sample_in_place(&self, steps: &mut [DVec2], weights: DVec2, holds_center: bool) {
         let least_weight = DVec2::splat(1e-6);
         let weights = (weights / weights.max_element()).max(least_weight);
-        remove_modes::<3>(steps, |view| self.modes(view), weights);
+        if holds_center {
+            remove_modes::<4>(steps, |view| self.modes(view), weights);
+        } else {
+            remove_modes::<3>(steps, |view| self.modes(view), weights);
+        }
     }
 }
 

@@ -33,9 +33,11 @@ const DETAIL: f64 = 1.2;
 const DISTRUST: i32 = 4;
 
 pub(super) struct Rounds<'a> {
-    problem: &'a Problem<'a>,
+    problem: &'a Problem,
     sample: &'a Sample,
     level: &'a Level,
+    /// Whether the views may not all move across the axis together.
+    holds_center: bool,
     device: &'a Device,
     model: Model,
     /// The move of each view in the last update.
@@ -64,9 +66,9 @@ impl<'a> Rounds<'a> {
         Ok(Footprint::on_host(&[problem.angles.len(), grid.pixels(), 4]) + Model::footprint(problem, grid, device)?)
     }
 
-    pub fn new(problem: &'a Problem, sample: &'a Sample, level: &'a Level, device: &'a Device) -> Result<Self> {
+    pub fn new(problem: &'a Problem, sample: &'a Sample, level: &'a Level, holds_center: bool, device: &'a Device) -> Result<Self> {
         let model = Model::new(problem, sample, level.grid, device)?;
-        Ok(Self { problem, sample, level, device, model, moves: Vec::new(), moved: zeroed_vec(level.values.len())? })
+        Ok(Self { problem, sample, level, holds_center, device, model, moves: Vec::new(), moved: zeroed_vec(level.values.len())? })
     }
 
     /// Improves a placement until it has settled.
@@ -172,13 +174,13 @@ impl<'a> Rounds<'a> {
         let pixel = DVec2::from(self.level.grid.bin.map(|bin| bin as f64));
         let limited = |step: DVec2| step.clamp(-pixel, pixel);
         if !self.problem.finds_shifts {
-            let pooled = pooled.without_shift_along();
+            let pooled = pooled.without_shifts([true, self.holds_center]);
             let tilt = step_of_tilt(&[pooled]);
             return Ok(Step { shifts: vec![limited(pooled.step_of_shifts(tilt)); products.len()], tilt });
         }
         let tilt = step_of_tilt(&products);
         let mut shifts: Vec<_> = products.iter().map(|one| limited(one.step_of_shifts(tilt))).collect();
-        self.problem.keep_sample_in_place(&mut shifts, pooled.curvatures());
+        self.problem.keep_sample_in_place(&mut shifts, pooled.curvatures(), self.holds_center);
         Ok(Step { shifts, tilt })
     }
 

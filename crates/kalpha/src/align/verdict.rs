@@ -11,9 +11,11 @@ use crate::Result;
 const CORRELATED: f64 = 6.0;
 /// Fitting noise makes neighbouring views agree by less than this many standard deviations of chance.
 const CHANCE: f64 = 3.0;
-/// Shifts are real if their RMS is this many times their uncertainty, and this many raw pixels.
+/// Views have moved if the RMS of their shifts in either direction is this many times its uncertainty, and this many raw pixels.
 const ABOVE_UNCERTAINTY: f64 = 2.0;
-const LEAST_SHIFT: f64 = 0.1;
+const LEAST_SHIFT: f64 = 0.15;
+/// The shifts in the other direction are then taken too, if their RMS is this many times its uncertainty.
+const ABOVE_UNCERTAINTY_IF_MOVED: f64 = 1.5;
 
 /// The standard deviations of the unknowns. One is infinite if the views have no detail that would show it.
 #[derive(Debug, Clone, Copy)]
@@ -81,12 +83,11 @@ impl Verdict {
         let turn = found.to_detector();
         let about_axis: Vec<_> = change.into_iter().map(|shift| turn.transpose() * shift).collect();
         let sizes = (about_axis.iter().map(|shift| shift * shift).sum::<DVec2>() / about_axis.len() as f64).map(f64::sqrt);
-        let is_real = [0, 1].map(|axis| sizes[axis] > LEAST_SHIFT.max(ABOVE_UNCERTAINTY * doubt.shifts[axis]));
-        if std::env::var_os("AL").is_some() { eprintln!("sizes {sizes} doubt {doubt:?} before {before} after {}", misfit_about_center(&Placement { shifts: start.with_change(&about_axis.iter().map(|&s| turn*s).collect::<Vec<_>>()), tilt: found.tilt })?); }
-        if is_real == [false; 2] {
+        let deviations = DVec2::from(doubt.shifts);
+        if !sizes.cmpgt((ABOVE_UNCERTAINTY * deviations).max(DVec2::splat(LEAST_SHIFT))).any() {
             return Ok(verdict);
         }
-        let kept = DVec2::from(is_real.map(f64::from));
+        let kept = DVec2::from(sizes.cmpgt(ABOVE_UNCERTAINTY_IF_MOVED * deviations));
         let real: Vec<_> = about_axis.into_iter().map(|shift| turn * (kept * shift)).collect();
         let placement = Placement { shifts: start.with_change(&real), tilt: found.tilt };
         let after = misfit_about_center(&placement)?;

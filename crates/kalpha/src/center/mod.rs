@@ -11,9 +11,11 @@ mod sharpness;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tilt;
+mod yaw;
 
 use rayon::prelude::*;
 
+pub(crate) use self::yaw::estimate_with_yaw;
 use crate::error::{Result, error};
 use crate::rank::median;
 use crate::{Device, Finding};
@@ -65,6 +67,7 @@ pub struct Estimate {
     pub uncertainty: f64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Sinograms {
     /// Detector rows in order, each with its attenuation as `[view, column]`.
     pub rows: Vec<(usize, Vec<f32>)>,
@@ -89,14 +92,15 @@ pub(crate) fn opposite_views(angles: &[f64], columns: usize, most: usize) -> Vec
         .map_or(Vec::new(), |opposites| opposites.mixtures(most))
 }
 
-/// Works on the current thread pool. `host` is the CPU.
-pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center> {
+/// Works on the current thread pool. `host` is the CPU. `first_column` is the detector column at which the sinograms start.
+pub(crate) fn estimate(mut sinograms: Sinograms, first_column: usize, host: &Device) -> Result<Center> {
     let columns = sinograms.columns;
+    let first_column = first_column as f64;
     let nothing = |why: &str| {
         error!(
             Input,
             "the centre cannot be found: {why}. Give it with --center; `kalpha center --sweep` draws trials. The middle is {}",
-            (columns - 1) as f64 / 2.0
+            first_column + (columns - 1) as f64 / 2.0
         )
     };
     if columns < 16 || sinograms.angles.len() < 4 {
@@ -110,7 +114,7 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
     let opposites = mirror::Opposites::new(&sinograms);
     let (rough, mirrored) = match opposites.as_ref().map(|opposites| (opposites, opposites.search())) {
         Some((opposites, Some((rough, rival)))) => {
-            warnings.extend(rival.map(|rival| format!("the centre is in doubt: opposite views match nearly as well about column {rival:.0}. Check it with `kalpha center --sweep`")));
+            warnings.extend(rival.map(|rival| first_column + rival).map(|rival| format!("the centre is in doubt: opposite views match nearly as well about column {rival:.0}. Check it with `kalpha center --sweep`")));
             (rough, opposites.refine(rough))
         }
         Some(_) => {
@@ -126,6 +130,8 @@ pub(crate) fn estimate(mut sinograms: Sinograms, host: &Device) -> Result<Center
         ),
     };
     let sharpest = sharpness::around(&sinograms, pooled(&mirrored).map_or(rough, |guess| guess.value), host)?;
+    let on_detector = |guess: Option<Guess>| guess.map(|guess| Guess { value: first_column + guess.value, ..guess });
+    let [mirrored, sharpest, centroids] = [mirrored, sharpest, centroids].map(|rows| Vec::from_iter(rows.into_iter().map(on_detector)));
     let methods = METHODS.into_iter().zip([&mirrored, &sharpest, &centroids]);
     let mut votes: Vec<_> = methods.filter_map(|(name, rows)| Some((name, pooled(rows)?))).collect();
     let is_single = votes.len() == 1;

@@ -89,6 +89,7 @@ impl Case {
         let rows = (0..self.rows).map(&mut sinogram).collect();
         estimate(
             Sinograms { rows, angles: angles.clone(), columns: self.columns, fan: self.fan },
+            0,
             &Device::open(DeviceId::Cpu).unwrap(),
         )
     }

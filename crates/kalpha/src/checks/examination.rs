@@ -30,8 +30,8 @@ pub(crate) struct Conditions {
     pub center: Option<f64>,
     /// The tilt in radians, unless it is to be found.
     pub tilt: Option<f64>,
-    /// Whether the shifts of the views are to be found, so that motion is no fault.
-    pub finds_shifts: bool,
+    /// Whether the shifts of the views are to be found or follow from the stage, so that motion is no fault.
+    pub expects_motion: bool,
     /// Whether a one-liner changes the transmission, whose levels then say nothing.
     pub is_changed: bool,
     /// Whether the user goes on in spite of wrong values, so that the geometry is still to be judged.
@@ -202,11 +202,11 @@ impl Examination {
             return Ok(given);
         }
 
-        if conditions.finds_shifts {
+        if conditions.expects_motion {
             // The contest of the rivals allows for motion. No other check of the geometry does.
             verdict.fault.take_if(|fault| !matches!(fault, Fault::Sense { .. } | Fault::Span { .. }));
             self.findings.extend(geometry::finding(scan, &verdict, orbit, &rows.sinograms.views));
-            return Ok(given.or(verdict.center));
+            return Ok(given);
         }
 
         let tilt = match conditions.tilt.filter(|_| scan.vectors.is_empty()).zip(verdict.center.or(given)) {
@@ -232,7 +232,7 @@ impl Examination {
 
         self.findings.extend(geometry::finding(scan, &verdict, orbit, &rows.sinograms.views));
         let center = conditions.center.filter(|_| rows.is_exact && tilt.is_none());
-        self.findings.extend(center.and_then(|given| geometry::wrong_center(&verdict, given)));
+        self.findings.extend(center.and_then(|given| geometry::wrong_center(scan, &verdict, given)));
         self.findings.extend(tilt);
         self.findings.extend(rise.map(|pixels| {
             let message = format!(
@@ -269,7 +269,7 @@ impl Examination {
 /// Some raw rows that hold the sample, and whether each is a plane of rays across the axis.
 fn rows_to_check(scan: &Scan, overview: &Overview, beam: &BeamOptions) -> (Vec<usize>, bool) {
     let mut rows = overview.raw_rows_with_sample();
-    let is_upright = beam.lamino == 0.0 && beam.slants == [0.0; 2];
+    let is_upright = beam.lamino == 0.0 && beam.slants == [0.0; 2] && !beam.is_yawed();
     if beam.shape() == Beam::Parallel {
         return (spread(&rows, SAMPLED_ROWS), is_upright);
     }

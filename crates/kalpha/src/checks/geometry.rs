@@ -141,10 +141,11 @@ fn compared(verdict: &Verdict, rival: &Comparison) -> String {
 }
 
 /// Warns if the views of a sound scan clearly have another centre than the `given` one.
-pub(super) fn wrong_center(verdict: &Verdict, given: f64) -> Option<Finding> {
+pub(super) fn wrong_center(scan: &Scan, verdict: &Verdict, given: f64) -> Option<Finding> {
     let found = verdict.center.filter(|_| verdict.is_confirmed && verdict.fault.is_none())?;
     let allowed = WRONG_CENTER.max(WRONG_CENTER_IN_BINS * verdict.bin) + 2.0 * verdict.displacement;
     ((found - given).abs() > allowed).then(|| {
+        let [found, given] = [found, given].map(|raw| (100.0 * (raw + scan.first_column as f64)).round() / 100.0);
         let message = format!(
             "opposite rays agree about a centre near {found:.0}, and not about the given {given}, so edges become arcs or are doubled. \
              Leave out --center to have it found"

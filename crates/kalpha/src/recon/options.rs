@@ -7,7 +7,7 @@ use kalpha_io::InputFile;
 
 use crate::calc::LineOptions;
 use crate::checks::Policy;
-
+use crate::scan::Span;
 use crate::{Algorithm, BeamOptions, Check, Output, Rings, Units};
 
 /// How to reconstruct a scan.
@@ -20,6 +20,7 @@ pub struct ReconOptions {
     pub(super) center: Option<f64>,
     pub(super) rows: Option<Range<usize>>,
     pub(super) size: Option<usize>,
+    pub(super) slice_box: Option<[Span; 2]>,
     pub(super) slices: Option<usize>,
     pub(super) bin: Option<usize>,
     pub(super) tilt: f64,
@@ -67,6 +68,11 @@ impl ReconOptions {
         Self { size: Some(size), ..self }
     }
 
+    /// Makes only these rows and columns of each slice, which count in the voxels of the whole one.
+    pub fn slice_box(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        Self { slice_box: Some([rows.into(), columns.into()]), ..self }
+    }
+
     /// The slices of the whole volume where rays cross them, as for [`Geometry::slices`](crate::Geometry::slices). A solver
     /// takes the sample to be within them.
     pub fn slices(self, count: usize) -> Self {
@@ -85,7 +91,7 @@ impl ReconOptions {
         Self { tilt, finds_tilt: false, ..self }
     }
 
-    /// Finds the tilt about which opposite frames are mirror images, and turns the frames back by it. This needs parallel beam.
+    /// Finds the tilt, and turns the frames back by it.
     pub fn find_tilt(self) -> Self {
         Self { tilt: 0.0, finds_tilt: true, ..self }
     }

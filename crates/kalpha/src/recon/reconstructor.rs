@@ -86,7 +86,7 @@ impl Reconstructor {
     ) -> Result<(Array<f32>, Report)> {
         let setup = Setup::new(scan, options)?.checked()?;
         self.in_memory(setup, JobHints::default(), &mut progress, |job, workers, html, progress| {
-            let mut volume = allocated(allocate, job.setup.geometry.volume_shape())?;
+            let mut volume = allocated(allocate, job.setup.volume_shape())?;
             let report = output::to_array(job, workers, &mut volume, progress)?;
             match (html, volume.as_mut_slice()) {
                 (Some(html), Some(values)) => html.add(0, values),
@@ -109,7 +109,7 @@ impl Reconstructor {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
         // The searches in whole frames need the true beam, which the corrections do without.
-        let asked = Setup::new(scan, &ReconOptions { rows: None, slices: None, ..options.clone() })?;
+        let asked = Setup::new(scan, &ReconOptions { rows: None, slices: None, slice_box: None, ..options.clone() })?;
         let interruption = &mut || tell(&mut progress, [0, 0], None);
         let mut calibration = Calibration::of_frames(&asked, &self.workers.devices()[0], interruption)?;
         let needs_center = options.tilt != 0.0 || options.finds_tilt;
@@ -131,7 +131,8 @@ impl Reconstructor {
             center,
             size: Some(1),
             slices: None,
-            beam: options.beam.flattened(),
+            slice_box: None,
+            beam: options.beam.flattened().without_vectors_unit(),
             algorithm: Default::default(),
             report: None,
             ..options.clone()

@@ -101,7 +101,7 @@ impl Counts {
 impl Report {
     /// The part of a report that follows from the settings alone.
     pub(super) fn of_settings(setup: &Setup, quantisation: Option<Quantisation>) -> Self {
-        let shape = setup.geometry.volume_shape();
+        let shape = setup.volume_shape();
         Self {
             shape,
             rows: setup.binning.raw_rows(&setup.slices),

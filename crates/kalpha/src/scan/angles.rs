@@ -77,9 +77,18 @@ pub fn read_vectors(path: impl AsRef<Path>) -> Result<Vec<[f64; 12]>> {
 }
 
 /// The vectors of the views that [`of_views`] has given these `places` in the stead of angles. It is empty without vectors.
-pub(super) fn vectors_at(places: &[f64], options: &ScanOptions) -> Vec<[f64; 12]> {
+/// They are for the `kept` columns of a detector with this `width`.
+pub(super) fn vectors_at(places: &[f64], options: &ScanOptions, kept: &std::ops::Range<usize>, width: usize) -> Vec<[f64; 12]> {
     let Some(Angles::Vectors(all)) = &options.angles else { return Vec::new() };
-    places.iter().map(|place| all[(place / PI * all.len() as f64).round() as usize]).collect()
+    let columns_to_middle = ((kept.start + kept.end) as f64 - width as f64) / 2.0;
+    let at_place = |place: &f64| {
+        let mut view = all[(place / PI * all.len() as f64).round() as usize];
+        if columns_to_middle != 0.0 {
+            (3..6).for_each(|at| view[at] += columns_to_middle * view[at + 3]);
+        }
+        view
+    };
+    places.iter().map(at_place).collect()
 }
 
 /// The radians in each unit that a file may name, beside degrees and radians.

@@ -86,7 +86,9 @@ impl Scan {
         // The host looks at the values where they must be sorted or converted, and to say which is wild or not finite.
         let is_plain = !options.places.sinograms
             && options.places.keys.is_none()
-            && options.places.orient.is_empty()
+            && options.orient.is_empty()
+            && options.columns.is_none()
+            && options.skipped_views.is_empty()
             && T::DTYPE == scan.views.dtype()
             && scan.air.is_empty();
         let limit = f64::from(scan.wild_limit);

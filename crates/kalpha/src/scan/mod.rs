@@ -74,6 +74,10 @@ pub struct Scan {
     pub(crate) shifts: Vec<[f64; 2]>,
     /// Whether the shifts are still to be found. Those that it has are then the first guess.
     pub(crate) finds_shifts: bool,
+    /// The axes along which the stage has moved, until their positions have been turned into shifts.
+    pub(crate) stage: Vec<motion::StageAxis>,
+    /// The detector column at which the frames start. A *raw column* counts from it.
+    pub(crate) first_column: usize,
     /// The number of each view among all views of the scan.
     pub(crate) numbers: Vec<usize>,
     path: PathBuf,
@@ -102,7 +106,12 @@ impl Scan {
     }
 
     fn new(paths: &[PathBuf], mut parts: Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Self> {
-        let air = air_columns(options, parts.views.shape()[2])?;
+        let whole_width = parts.views.shape()[2];
+        let kept_columns = kept_columns(options, whole_width)?;
+        if kept_columns.len() < whole_width {
+            parts.crop(&kept_columns);
+        }
+        let air = air_columns(options, &kept_columns)?;
         if options.data == Data::Counts && parts.flats.is_none() && air.is_empty() {
             return Err(error!(
                 Input,
@@ -127,10 +136,9 @@ impl Scan {
                 "--monitor does nothing beside --air, and is not for --data attenuation. Leave one out"
             ));
         }
-        if !options.has_vectors() && options.shifts.is_none() {
-            motion::check_stage(&parts, &kept, notes)?;
-        }
         let uses = |remedy: Remedy| !options.unused_remedies.contains(&remedy);
+        let follows_stage = uses(Remedy::Translations) && !options.has_vectors() && options.shifts.is_none();
+        let stage = if follows_stage { motion::moving_axes(&parts, &kept, &options.orient, notes) } else { Vec::new() };
         let findings = sort_references(&mut parts, uses(Remedy::Flats), notes);
         let monitor = parts
             .monitor
@@ -162,7 +170,9 @@ impl Scan {
             files: parts.files,
             resident: None,
             has_arrays: options.has_arrays(),
-            vectors: angles::vectors_at(&angles, options),
+            vectors: angles::vectors_at(&angles, options, &kept_columns, whole_width),
+            first_column: kept_columns.start,
+            stage,
             path: paths[0].clone(),
             shifts: Vec::new(),
             finds_shifts: options.finds_shifts,
@@ -177,6 +187,12 @@ impl Scan {
         let exposures = exposures.filter(|_| uses(Remedy::ExposureTimes));
         scan.mend_flux(exposures, own_monitor.filter(|_| uses(Remedy::Monitor)), notes);
         scan.set_shifts(shifts);
+        if !scan.stage.is_empty() {
+            scan.provenance["translations"] = scan.stage.iter().map(|axis| &axis.name[..]).collect();
+        }
+        if kept_columns.len() < whole_width {
+            scan.provenance["columns"] = [kept_columns.start, kept_columns.end].into();
+        }
         if !notes.readings.is_empty() {
             scan.provenance["readings"] = notes.readings.clone().into();
         }
@@ -233,6 +249,7 @@ impl Scan {
             angles: views.iter().map(|&view| self.angles[view]).collect(),
             vectors: views.iter().filter_map(|&view| self.vectors.get(view).copied()).collect(),
             shifts: views.iter().filter_map(|&view| self.shifts.get(view).copied()).collect(),
+            stage: Vec::new(),
             numbers: views.iter().map(|&view| self.numbers[view]).collect(),
             resident: None,
             ..self.clone()
@@ -254,7 +271,15 @@ fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut Notes) -> Re
     Ok(kalpha_io::scan::open(paths, &options.overrides()?, notes)?)
 }
 
-fn air_columns(options: &ScanOptions, columns: usize) -> Result<Vec<Range<usize>>> {
+fn kept_columns(options: &ScanOptions, width: usize) -> Result<Range<usize>> {
+    let Some(span) = options.columns else { return Ok(0..width) };
+    span.part_of(width).ok_or_else(|| error!(Argument, "--columns {span} must be one or more of this scan's columns, 0:{width}"))
+}
+
+/// The raw columns that see only air, among the `kept` ones of the detector.
+fn air_columns(options: &ScanOptions, kept: &Range<usize>) -> Result<Vec<Range<usize>>> {
+    let columns = kept.len();
+    let first = kept.start;
     match options.air.clone() {
         None => Ok(Vec::new()),
         Some(_) if options.data == Data::Attenuation => {
@@ -263,10 +288,12 @@ fn air_columns(options: &ScanOptions, columns: usize) -> Result<Vec<Range<usize>
         Some(Air::Edges(width)) if width > 0 && width < columns.div_ceil(2) => {
             Ok(vec![0..width, columns - width..columns])
         }
-        Some(Air::Columns(range)) if !range.is_empty() && range.end <= columns => Ok(Vec::from([range])),
+        Some(Air::Columns(range)) if !range.is_empty() && range.start >= first && range.end <= kept.end => {
+ Ok(Vec::from([range.start - first..range.end - first])) }
         Some(_) => Err(error!(
             Argument,
-            "--air must be from 1 to under half of the {columns} columns, or a range of them such as 0:30"
+            "--air must be from 1 to under half of the {columns} columns, or a range of them such as {first}:{}",
+ first + columns.min(30)
         )),
     }
 }
@@ -294,8 +321,8 @@ fn kept_views(options: &ScanOptions, count: usize) -> Result<Vec<usize>> {
 
 fn chosen_views(options: &ScanOptions, count: usize) -> Result<std::iter::StepBy<Range<usize>>> {
     let (start, stop, step) = options.views.unwrap_or((0, None, 1));
-    match (Span { start: Some(start), stop }).within(count) {
-        Some(views) if !views.is_empty() && views.end <= count && step > 0 => Ok(views.step_by(step)),
+    match (Span { start: Some(start), stop }).part_of(count) {
+        Some(views) if step > 0 => Ok(views.step_by(step)),
         _ => Err(error!(
             Argument,
             "--views must be one or more of this scan's views, 0:{count}, with a step of 1 or more"

@@ -7,7 +7,7 @@ use kalpha_io::scan::{Given, Overrides};
 use kalpha_io::{InputFile, Reorientation};
 use serde_json::{Value, json};
 
-use super::AngleUnit;
+use super::{AngleUnit, Span};
 use crate::choices::named_choices;
 use crate::error::{Result, error};
 
@@ -36,6 +36,8 @@ named_choices! {
         MarkedPixels = "marked-pixels",
         /// Flats that hold the sample are left out.
         Flats = "flats",
+        /// The views are moved back by the translations of the sample stage.
+        Translations = "translations",
     }
 }
 
@@ -77,6 +79,7 @@ pub struct ScanOptions {
     pub(super) unused_remedies: Vec<Remedy>,
     pub(super) data: Data,
     pub(super) views: Option<(isize, Option<isize>, usize)>,
+    pub(crate) columns: Option<Span>,
     pub(super) skipped_views: Vec<Range<usize>>,
     pub(super) shifts: Option<Vec<[f64; 2]>>,
     pub(super) finds_shifts: bool,
@@ -169,6 +172,11 @@ impl ScanOptions {
     /// Keeps only these views, as Python's `start:stop:step` would, but that an end beyond the scan is an error.
     pub fn views(self, start: isize, stop: Option<isize>, step: usize) -> Self {
         Self { views: Some((start, stop, step)), ..self }
+    }
+
+    /// Keeps only these columns of every frame. The centre and the columns of air still count from the whole frame's first.
+    pub fn columns(self, columns: Range<usize>) -> Self {
+        Self { columns: Some(columns.into()), ..self }
     }
 
     /// Leaves out these runs of views, which count among all views of the scan.

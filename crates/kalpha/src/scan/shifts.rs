@@ -50,12 +50,17 @@ impl Scan {
 
     /// This scan with other shifts, which are no longer to be found.
     pub(crate) fn with_shifts(&self, shifts: Vec<[f64; 2]>) -> Self {
-        let mut scan = Self { finds_shifts: false, ..self.clone() };
+        let mut scan = Self { finds_shifts: false, stage: Vec::new(), ..self.clone() };
         if shifts != self.shifts {
             scan.learnt = self.learnt.without_center();
             scan.set_shifts(shifts);
         }
         scan
+    }
+
+    /// Whether the views may have moved, by shifts that it does not hold yet.
+    pub(crate) fn has_unknown_shifts(&self) -> bool {
+        self.finds_shifts || !self.stage.is_empty()
     }
 
     /// This scan with its shifts as the first guess of a search.

@@ -96,7 +96,7 @@ impl Survey {
                     ignores_levels: policy.ignores_levels(),
                     beam: beam.copied().unwrap_or_default(),
                     center: None,
-                    finds_shifts: scan.finds_shifts,
+                    expects_motion: scan.has_unknown_shifts(),
                     tilt: Some(0.0),
                     is_changed: false,
                 };

@@ -123,6 +123,10 @@ impl Algorithm {
         Self { ray_weights: Some(weights), ..self }
     }
 
+    pub(crate) fn is_method_chosen(&self) -> bool {
+        self.method.is_some()
+    }
+
     /// Checks the geometry and these options, and fills in the defaults.
     pub(crate) fn settings(&self, geometry: &Geometry) -> Result<Settings> {
         self.settings_for_slices(geometry, &(0..geometry.volume_shape()[0]))

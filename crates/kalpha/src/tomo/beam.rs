@@ -24,8 +24,11 @@ pub struct BeamOptions {
     beam: Beam,
     source_axis: Option<f64>,
     source_detector: Option<f64>,
+    axis_offset: f64,
     pixel_size: Option<f64>,
     voxel_size: Option<f64>,
+    /// The metres in one unit of the vectors, unless those are in voxels.
+    vectors_unit: Option<f64>,
     pub(crate) center_row: Option<f64>,
     pub(crate) lamino: f64,
     /// The detector's pitch and yaw, in radians.
@@ -46,6 +49,17 @@ impl BeamOptions {
     /// Sets the distance from the source to the detector.
     pub fn source_detector(self, distance: f64) -> Self {
         Self { source_detector: Some(distance), ..self }
+    }
+
+    /// Sets the distance from the central ray to the rotation axis, as [`Geometry::axis_offset`] has it.
+    pub fn axis_offset(self, axis_offset: f64) -> Self {
+        Self { axis_offset, ..self }
+    }
+
+    /// Says that vectors are lengths in a unit of this many metres, and not voxels. A voxel is then by default as large as
+    /// a pixel is at the z axis.
+    pub fn vectors_unit(self, metres: f64) -> Self {
+        Self { vectors_unit: Some(metres), ..self }
     }
 
     /// Sets the width of a pixel in the plane of the detector.
@@ -87,6 +101,16 @@ impl BeamOptions {
         Self { voxel_size: None, ..self }
     }
 
+    /// These options for the same views without their vectors.
+    pub(crate) fn without_vectors_unit(self) -> Self {
+        Self { vectors_unit: None, ..self }
+    }
+
+    /// Whether the detector's rows are not square to the ray through the axis.
+    pub(crate) fn is_yawed(&self) -> bool {
+        self.slants[1] != 0.0 || self.axis_offset != 0.0
+    }
+
     /// Whether rays cross slices.
     pub(crate) fn is_volumetric(&self) -> bool {
         self.beam == Beam::Cone || self.lamino != 0.0 || self.slants != [0.0; 2]
@@ -120,7 +144,13 @@ impl BeamOptions {
 
     /// The geometry for a detector of `[rows, columns]`. It is an error if a length is missing, or has no use.
     pub fn geometry(&self, angles: &[f64], detector: [usize; 2]) -> Result<Geometry> {
+        if self.vectors_unit.is_some() {
+            return Err(error!(Argument, "--vectors-unit does nothing without --vectors. Leave it out"));
+        }
         let mut geometry = self.circle(angles, detector)?;
+        if self.axis_offset != 0.0 {
+            geometry = geometry.axis_offset(self.axis_offset);
+        }
         if let Some(size) = self.pixel_size {
             geometry = geometry.pixel_size(size);
         }
@@ -174,14 +204,36 @@ impl BeamOptions {
         Ok(())
     }
 
-    /// The geometry for `vectors` in voxels, in the order of [`Geometry::cone_vectors`], and a detector of
-    /// `[rows, columns]`. Only the beam and the voxel's size may be set.
+    /// Some `vectors` in voxels, whatever their unit, and the options that go with those.
+    pub(crate) fn in_voxels(self, vectors: &[[f64; 12]], detector: [usize; 2]) -> Result<(Self, Vec<[f64; 12]>)> {
+        let Some(unit) = self.vectors_unit else { return Ok((self, vectors.to_vec())) };
+        let plain = self.without_vectors_unit();
+        let voxel = match self.voxel_size {
+            Some(size) => size,
+            None => unit * plain.of_vectors_in_voxels(vectors, detector)?.mean_pixel_at_axis(),
+        };
+        if !(voxel.is_normal() && voxel > 0.0) {
+            return Err(error!(Argument, "the size of a voxel does not follow from these --vectors. Check their order, or give --voxel-size"));
+        }
+        // The direction of parallel rays has no unit.
+        let first_length = if self.beam == Beam::Cone { 0 } else { 3 };
+        let scaled = |view: &[f64; 12]| std::array::from_fn(|at| if at < first_length { view[at] } else { view[at] * unit / voxel });
+        Ok((plain.voxel_size(voxel), vectors.iter().map(scaled).collect()))
+    }
+
+    /// The geometry for `vectors` in the order of [`Geometry::cone_vectors`], and a detector of `[rows, columns]`. Only the
+    /// beam, the voxel's size and the [unit](Self::vectors_unit) may be set.
     pub fn geometry_of_vectors(&self, vectors: &[[f64; 12]], detector: [usize; 2]) -> Result<Geometry> {
+        let (beam, vectors) = self.in_voxels(vectors, detector)?;
+        beam.of_vectors_in_voxels(&vectors, detector)
+    }
+
+    fn of_vectors_in_voxels(&self, vectors: &[[f64; 12]], detector: [usize; 2]) -> Result<Geometry> {
         let lengths = [self.source_axis, self.source_detector, self.pixel_size, self.center_row];
-        if lengths.iter().any(Option::is_some) || self.lamino != 0.0 || self.slants != [0.0; 2] {
+        if lengths.iter().any(Option::is_some) || self.lamino != 0.0 || self.slants != [0.0; 2] || self.is_yawed() {
             return Err(error!(
                 Argument,
-                "--vectors place the source and the detector themselves. Of the geometry, give only --beam and --voxel-size"
+                "--vectors place the source and the detector themselves. Of the geometry, give only --beam, --voxel-size and --vectors-unit"
             ));
         }
         let scaled: Vec<_> =

@@ -11,7 +11,7 @@ use crate::device::{Device, Footprint};
 use crate::ops::backproject::Backprojector;
 use crate::ops::gridding::Gridding;
 use crate::ops::joseph::{Joseph, Purpose};
-use crate::ops::row_filter::{Domain, RowFilter, View};
+use crate::ops::row_filter::{Domain, RowFilter};
 use crate::ops::{Subset, cut};
 use crate::{Array, Result};
 
@@ -100,7 +100,9 @@ impl Direct {
             }
             Domain::Spectra => Summation::Fourier(Box::new(Gridding::new(device, dimensions, &angles)?)),
             Domain::Cells => {
-                correct_for_slice_offset(geometry, &angles, &mut settings.views);
+                for (view, &angle) in settings.views.iter_mut().zip(&angles) {
+                    view.weight /= geometry.depth_divisor(angle) as f32;
+                }
                 let purpose = Purpose::Filtered(dimensions.padded);
                 Summation::General(Box::new(Joseph::new(device, &geometry.scene(), batch, purpose)?))
             }
@@ -124,14 +126,5 @@ impl Direct {
             }
         }
         Ok(())
-    }
-}
-
-/// Corrects the weights of a fan's views for a slice whose middle is off the axis. The backprojector counts
-/// distances from the slice's middle, and the fan-beam formula counts them from the axis.
-fn correct_for_slice_offset(geometry: &Geometry, angles: &[f64], views: &mut [View]) {
-    let Some(source_axis) = geometry.source_axis() else { return };
-    for (view, &angle) in views.iter_mut().zip(angles) {
-        view.weight /= (1.0 + geometry.depth_of_middle(angle) / source_axis).powi(2) as f32;
     }
 }

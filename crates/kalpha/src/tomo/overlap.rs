@@ -77,6 +77,9 @@ impl Geometry {
         let columns = self.columns as f64;
         let outwards = if 2.0 * center < columns - 1.0 { 1.0 } else { -1.0 };
         let has_overlap = radius < OFF_MIDDLE * columns && self.can_join_halves();
+        let near_pixel = if outwards > 0.0 { 0.0 } else { columns - 1.0 };
+        let is_yawed_fan = self.yaw() != 0.0 && !self.is_volumetric();
+        let radius = if is_yawed_fan { 0.5 - outwards * self.square_columns(near_pixel) } else { radius };
         has_overlap.then_some(Overlap { radius, center, outwards, columns })
     }
 
@@ -116,7 +119,7 @@ impl Geometry {
         let ray_column = |sample: i32| {
             let from_axis = orbit.columns_from_axis(f64::from(sample) * spacing);
             RayColumn {
-                fan_angle: orbit.fan_angle(orbit.axis_column() + direction * from_axis),
+                fan_angle: orbit.fan_angle_at(direction * from_axis),
                 full_turn_weight: overlap.weight_at(from_axis),
                 redundancy: overlap.redundancy(from_axis),
             }
@@ -208,7 +211,7 @@ impl Overlap {
         share - (TAU * share).sin() / TAU
     }
 
-    fn weight_at(&self, columns_from_axis: f64) -> f64 {
+    pub(super) fn weight_at(&self, columns_from_axis: f64) -> f64 {
         let outward_columns = self.outwards * columns_from_axis;
         let rise_width = (2.0 * self.radius - 1.0).min(self.columns / 4.0).max(1e-3);
         // The pixel at the edge has exactly 0, since the filter may repeat it.

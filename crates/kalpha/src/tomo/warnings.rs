@@ -66,7 +66,7 @@ impl Geometry {
     fn steep_rays_warning(&self) -> Option<String> {
         let rows_off_detector = (-0.5 - self.central_row()).max(self.central_row() + 0.5 - self.rows as f64);
         // Pixels are square, so some rows span the same angle as that many columns.
-        let climb = self.fan_angle(self.axis_column() + rows_off_detector).to_degrees();
+        let climb = self.fan_angle_at(rows_off_detector).to_degrees();
         (climb > STEEP_DEGREES).then(|| {
             format!(
                 "the central ray misses the detector, and all rays climb by over {climb:.0} degrees, so values are too low. Check --center-row"

@@ -74,17 +74,27 @@ impl Geometry {
         })
     }
 
-    /// The angle from the central ray to the ray of a column.
+    /// The columns from the axis to the ray of a `column`, on a detector without yaw.
+    pub(crate) fn square_columns(&self, column: f64) -> f64 {
+        let from_axis = column - self.axis_column();
+        let Some(distance) = self.source_axis() else { return from_axis };
+        let (sin, cos) = self.yaw().sin_cos();
+        from_axis * cos / (1.0 + from_axis * self.pixel_at_axis() * sin / distance)
+    }
+
+    /// The angle from the ray through the axis to the ray of a column.
     pub(super) fn fan_angle(&self, column: f64) -> f64 {
-        match self.source_axis() {
-            Some(distance) => ((column - self.axis_column()) * self.pixel_at_axis() / distance).atan(),
-            None => 0.0,
-        }
+        self.fan_angle_at(self.square_columns(column))
+    }
+
+    /// The same for a ray that is this many [square columns](Self::square_columns) from the axis.
+    pub(super) fn fan_angle_at(&self, columns: f64) -> f64 {
+        self.source_axis().map_or(0.0, |distance| (columns * self.pixel_at_axis() / distance).atan())
     }
 
     /// The largest fan angle of a ray whose opposite meets the detector too.
     pub(super) fn half_fan(&self) -> f64 {
-        self.fan_angle(self.axis_column() + self.near_reach())
+        self.fan_angle_at(self.near_reach())
     }
 
     /// Whether the rays of one view differ in weight.
@@ -108,8 +118,8 @@ impl Geometry {
         let overlap = self.overlap();
         let ray_column = |column: usize| RayColumn {
             fan_angle: self.fan_angle(column as f64),
-            full_turn_weight: overlap.map_or(1.0, |overlap| overlap.weight(column)),
-            redundancy: overlap.map_or(1.0, |overlap| overlap.redundancy(column as f64 - self.axis_column())),
+            full_turn_weight: overlap.map_or(1.0, |overlap| overlap.weight_at(self.square_columns(column as f64))),
+            redundancy: overlap.map_or(1.0, |overlap| overlap.redundancy(self.square_columns(column as f64))),
         };
         let columns: Vec<_> = (0..self.columns).map(ray_column).collect();
         let fan_factors: Vec<_> = columns.iter().map(|column| fan_factor(column.fan_angle)).collect();

@@ -9,11 +9,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-import fabio.edfimage
 import h5py
 import numpy as np
-import nxtomo
-import pint
 import tifffile
 
 KALPHA = sys.argv.pop(1)
@@ -37,10 +34,24 @@ def kalpha(line):
     return json.loads(ended.stdout)
 
 
-def recon(line):
-    summary = kalpha(f"recon {line} --center 11.5 -o out.npy --force")
-    assert "error" not in summary, summary
+def succeed(line):
+    summary = kalpha(line)
+    assert "error" not in summary, (line, summary)
+    return summary
+
+
+def volume_of(line):
+    summary = succeed(f"recon {line} -o out.npy --force")
     return np.load("out.npy"), summary
+
+
+def recon(line):
+    return volume_of(f"{line} --center 11.5")
+
+
+def distance(found, expected):
+    assert found.shape == expected.shape, (found.shape, expected.shape)
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
 
 
 def of_transmission(transmission, angles=ANGLES):
@@ -62,6 +73,10 @@ def exchange(name="a.h5", group="exchange", **changed):
 
 
 def write_nxtomo(stack=STACK, keys=KEYS, angles=STACK_ANGLES, entry="entry", flips=()):
+    # These take seconds to import, and few scripts need them.
+    import nxtomo
+    import pint
+
     scan = nxtomo.NXtomo()
     scan.instrument.detector.data, scan.instrument.detector.image_key_control = stack, keys
     scan.sample.rotation_angle = np.radians(angles) * pint.get_application_registry().radian
@@ -75,6 +90,8 @@ def frames(pattern, stack, first=0, **options):
         path = Path(pattern.format(number))
         path.parent.mkdir(parents=True, exist_ok=True)
         if ".edf" in path.name:
+            import fabio.edfimage
+
             fabio.edfimage.EdfImage(frame).write(str(path))
         else:
             tifffile.imwrite(path, frame, **options)
@@ -83,9 +100,14 @@ def frames(pattern, stack, first=0, **options):
 START = os.getcwd()
 
 
-class Case(unittest.TestCase):
+class InFolder(unittest.TestCase):
     def setUp(self):
         os.chdir(tempfile.mkdtemp(dir=START))
+
+
+class Case(InFolder):
+    def setUp(self):
+        super().setUp()
         self.expected = of_transmission(corrected())
 
     def same(self, line, expected=None, warning=None):

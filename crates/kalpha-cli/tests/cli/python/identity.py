@@ -23,6 +23,7 @@ CASES = {
     "tilt": ("", "1", "2"),
     "rows": ("", "0:4", "1:5"),
     "size": ("", "20", "22"),
+    "box": ("", "0:4,2:9", "1:5,2:9"),
     "entry": ("two.h5", "one", "two"),
     "flats": ("", "flats.npy", "dim.npy"),
     "darks": ("", None, "dark.npy"),
@@ -32,6 +33,7 @@ CASES = {
     "orient": ("", None, "flip-columns"),
     "reverse": ("", None, ""),
     "views": ("", "::2", "1::2"),
+    "columns": ("", "1:21", "2:22"),
     "skip-views": ("", "3", "4:6"),
     "shifts": ("", "shifts.npy", "other_shifts.npy"),
     "air": ("", "2", "3"),
@@ -43,6 +45,8 @@ CASES = {
     "beam": (CONE.removeprefix("--beam cone"), "fan", "cone"),
     "source-axis": (CONE.replace("--source-axis 100mm", "--units per-mm"), "100mm", "90mm"),
     "source-detector": (CONE.replace("--source-detector 200mm", ""), "200mm", "150mm"),
+    "axis-offset": (CONE.replace("cone", "fan"), "1mm", "-1mm"),
+    "vectors-unit": ("floats.npy --data attenuation --vectors vectors.npy --units per-mm", "mm", "um"),
     "pixel-size": ("--units per-mm", "1um", "2um"),
     "voxel-size": (CONE, "0.5mm", "0.6mm"),
     "center-row": (CONE, "17", "18"),
@@ -132,7 +136,7 @@ def outcome(flag, others, value):
     """The volume, and the fingerprint of its identity."""
     given = "" if value is None else f"--{flag}={value}".removesuffix("=")
     scan = "" if others[:1].isalpha() else "scan.h5"
-    center = "" if flag in ("center", "vectors") else "--center 11.5"
+    center = "" if flag in ("center", "vectors", "vectors-unit") else "--center 11.5"
     summary = kalpha(f"recon {scan} {others} {given} {center} -o out.npy --force")
     assert "error" not in summary, (flag, summary)
     return np.load("out.npy"), json.loads(Path("out.npy.json").read_text())["fingerprint"]

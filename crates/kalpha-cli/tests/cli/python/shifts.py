@@ -1,12 +1,10 @@
 """Known shifts of the views, and views and voxels that are left out."""
 
-import os
-import tempfile
 import unittest
 from pathlib import Path
 
 import numpy as np
-from common import START, kalpha
+from common import InFolder, distance, kalpha, volume_of
 
 VIEWS, ROWS, COLUMNS, CENTER = 90, 48, 64, 30.7
 THETA = np.arange(VIEWS) * 2 * np.pi / VIEWS
@@ -37,19 +35,9 @@ def views(shifts, lamino=0.0, is_cone=False, tilt=0.0):
     return sum(0.03 * size * np.exp(-square / size**2) for square, size in misses).astype("f4")
 
 
-def recon(line):
-    summary = kalpha(f"recon {line} -o out.npy --force")
-    assert "error" not in summary, summary
-    return np.load("out.npy"), summary
-
-
-def distance(found, expected):
-    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
-
-
-class Shifts(unittest.TestCase):
+class Shifts(InFolder):
     def setUp(self):
-        os.chdir(tempfile.mkdtemp(dir=START))
+        super().setUp()
         np.save("shifts.npy", SHIFTS)
 
     def write(self, **geometry):
@@ -64,13 +52,18 @@ class Shifts(unittest.TestCase):
             (CONE, {"is_cone": True}),
         ]:
             self.write(**geometry)
-            expected = recon(f"still.npy {SCAN} {flags} --center {CENTER}")[0]
-            found, summary = recon(f"moved.npy {SCAN} {flags} --shifts shifts.npy")
+            expected = volume_of(f"still.npy {SCAN} {flags} --center {CENTER}")[0]
+            found, summary = volume_of(f"moved.npy {SCAN} {flags} --shifts shifts.npy")
             self.assertAlmostEqual(summary["center"], CENTER, delta=0.05, msg=flags)
             self.assertLess(distance(found, expected), 0.01, flags)
             self.assertEqual(summary["findings"], [], flags)
-            blurred = recon(f"moved.npy {SCAN} {flags} --center {CENTER} --ignore all")[0]
+            blurred = volume_of(f"moved.npy {SCAN} {flags} --center {CENTER} --ignore all")[0]
             self.assertGreater(distance(blurred, expected), 0.3, flags)
+
+    def test_the_tilt_of_shifted_views_is_found(self):
+        self.write(tilt=np.radians(2))
+        summary = kalpha(f"center moved.npy {SCAN} --shifts shifts.npy --tilt auto")
+        self.assertAlmostEqual(summary["tilt"], 2, delta=0.05)
 
     def test_bins_solvers_chosen_views_and_rows_take_their_shifts(self):
         self.write()
@@ -80,19 +73,19 @@ class Shifts(unittest.TestCase):
             "--views 1::2 --skip-views 7,40:44",
             "--rows 28:31",
         ]:
-            expected = recon(f"still.npy {SCAN} {flags} --center {CENTER}")[0]
-            found = recon(f"moved.npy {SCAN} {flags} --center {CENTER} --shifts shifts.npy")[0]
+            expected = volume_of(f"still.npy {SCAN} {flags} --center {CENTER}")[0]
+            found = volume_of(f"moved.npy {SCAN} {flags} --center {CENTER} --shifts shifts.npy")[0]
             self.assertLess(distance(found, expected), 0.04 if "bin" in flags else 0.01, flags)
 
     def test_the_least_budget_and_shards_change_nothing(self):
         self.write()
         line = f"moved.npy {SCAN} --center {CENTER} --shifts shifts.npy"
-        whole, summary = recon(line)
+        whole, summary = volume_of(line)
         self.assertIn("are out of some views", str(summary["warnings"]))
         least = (
             kalpha(f"recon {line} --device-memory 1KiB -o none.npy")["error"].split("at least ")[1].split()[0]
         )
-        self.assertLess(distance(recon(f"{line} --device-memory {least}")[0], whole), 1e-5)
+        self.assertLess(distance(volume_of(f"{line} --device-memory {least}")[0], whole), 1e-5)
         for share in ["--shard 1/2", "--shard 0/2", "--finish"]:
             kalpha(f"recon {line} {share} -o shared.npy")
         self.assertLess(distance(np.load("shared.npy"), whole), 1e-5)
@@ -100,7 +93,7 @@ class Shifts(unittest.TestCase):
     def test_text_gives_what_the_array_does(self):
         self.write()
         line = f"moved.npy {SCAN} --center {CENTER} --rows 20:22 --shifts"
-        expected = recon(f"{line} shifts.npy")[0]
+        expected = volume_of(f"{line} shifts.npy")[0]
         pairs = SHIFTS.tolist()
         for text in [
             "\n".join(f"{rows} {columns}" for rows, columns in pairs),
@@ -110,7 +103,7 @@ class Shifts(unittest.TestCase):
             "# shift_x shift_y\n" + "\n".join(f"{columns} {rows}" for rows, columns in pairs),
         ]:
             Path("shifts.csv").write_text(text)
-            np.testing.assert_array_equal(recon(f"{line} shifts.csv")[0], expected, text[:30])
+            np.testing.assert_array_equal(volume_of(f"{line} shifts.csv")[0], expected, text[:30])
 
     def test_skipped_views_count_for_nothing(self):
         self.write()
@@ -118,9 +111,9 @@ class Shifts(unittest.TestCase):
         spoilt = np.load("still.npy")
         spoilt[[3, 20, 21]] = 1
         np.save("spoilt.npy", spoilt)
-        found = recon(f"spoilt.npy {line} --skip-views 20:22,3")[0]
-        np.testing.assert_array_equal(found, recon(f"still.npy {line} --skip-views 3,20,21")[0])
-        self.assertLess(distance(found, recon(f"still.npy {line}")[0]), 0.01)
+        found = volume_of(f"spoilt.npy {line} --skip-views 20:22,3")[0]
+        np.testing.assert_array_equal(found, volume_of(f"still.npy {line} --skip-views 3,20,21")[0])
+        self.assertLess(distance(found, volume_of(f"still.npy {line}")[0]), 0.01)
 
     def test_a_mask_clears_the_same_voxels_of_every_direct_method(self):
         self.write()
@@ -133,7 +126,7 @@ class Shifts(unittest.TestCase):
             (CONE, "disc", in_disc),
         ]:
             line = f"still.npy {SCAN} --center {CENTER} --rows 3:40 {flags}"
-            np.testing.assert_array_equal(recon(f"{line} --mask {mask}")[0], recon(line)[0] * kept, flags)
+            np.testing.assert_array_equal(volume_of(f"{line} --mask {mask}")[0], volume_of(line)[0] * kept, flags)
         for mask, words in [
             (in_disc[1:], "needs the shape"),
             (np.ones((ROWS, COLUMNS, COLUMNS)), "Only solvers"),
@@ -156,7 +149,6 @@ class Shifts(unittest.TestCase):
             ("--shifts far.npy", "out of its frame"),
             ("--shifts nan.npy", "NaN"),
             ("--shifts lengths.csv", "shifts are in pixels"),
-            ("--shifts shifts.npy --tilt auto", "Give it as a number"),
             ("--skip-views 80:91", "0:90"),
             ("--skip-views 0:90", "leaves no view"),
             ("--skip-views 3-5", "100:120,305"),

@@ -93,22 +93,23 @@ class Scans(Case):
         write_nxtomo(STACK[3:], KEYS[3:], STACK_ANGLES[3:])
         self.refused("a.h5 --darks a.nx", "no frame with the image key 2")
 
-    def test_a_stage_that_moves_among_the_views_is_not_ignored(self):
-        def write(travel):
+    def test_a_stage_that_cannot_be_followed_is_not_ignored(self):
+        def write(travel, unit="mm"):
             write_nxtomo()
             with h5py.File("a.nx", "a") as file:
                 positions = np.r_[[0] * 3, [5.0] * 4, np.linspace(1, 1 + travel, 60)]
-                file.create_dataset("entry/sample/y_translation", data=positions).attrs["units"] = "mm"
+                file.create_dataset("entry/sample/y_translation", data=positions).attrs["units"] = unit
                 file.create_dataset("entry/instrument/detector/x_pixel_size", data=1.0).attrs["units"] = "um"
                 file.create_dataset("entry/instrument/detector/distance", data=-50.0).attrs["units"] = "mm"
 
         write(0.0001)
         self.same("a.nx")
         self.assertIn("50 mm", str(kalpha("info a.nx")["found"]))
-        write(0.001)
-        self.same("a.nx", warning="changes by 1.0 pixels")
-        write(0.02)
-        self.refused("a.nx", "y_translation", "20.0 pixels")
+        write(0.5, unit="steps")
+        self.same("a.nx", warning="0.5 of an unknown unit")
+        write(0.05)
+        self.refused("a.nx", "y_translation", "out of the frame")
+        self.same("a.nx --without-remedy translations")
 
     def test_names_may_hold_an_angle_as_well_as_a_number(self):
         angles = np.arange(60) * 111.246 % 180 - 90

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Calibration;
-use super::matching::{Matched, match_projections};
+use super::matching::{Matched, Purpose, match_projections};
 use crate::align::Interruption;
 use crate::error::{Result, error};
 use crate::recon::ReconOptions;
@@ -67,10 +67,10 @@ fn thousandths(pixels: f64) -> f64 {
 
 /// Finds the shifts of a setup's views, with the tilt if that is asked for.
 ///
-/// The centre of views that have moved is found too, or if it is given, the shifts bring the axis there. That of a sound scan
-/// is left to the usual search, so that the scan gives the slices that it would without an alignment.
+/// The centre of views that have moved is found too, or if it is given, the shifts bring the axis there. That of a wide scan
+/// is left to the usual search. So is that of a sound scan, which then gives the slices that it would without an alignment.
 pub(in crate::recon) fn find_shifts(setup: &Setup, device: &Device, interruption: Interruption) -> Result<Calibration> {
-    let matched = match_projections(setup, device, interruption)?;
+    let matched = match_projections(setup, Purpose::Shifts, device, interruption)?;
     let verdict = &matched.verdict;
     let mut placement = verdict.placement.clone();
     if setup.axis.center.is_some() {
@@ -84,8 +84,9 @@ pub(in crate::recon) fn find_shifts(setup: &Setup, device: &Device, interruption
     };
     Ok(Calibration {
         tilt: setup.options.finds_tilt.then(|| matched.tilt()).transpose()?,
-        center: (verdict.has_moved && setup.axis.center.is_none()).then(|| matched.found_center().into()),
+        center: (verdict.has_moved && setup.axis.center.is_none() && !matched.is_center_rough).then(|| matched.found_center().into()),
         shifts: Some(shifts),
+        stage: None,
     })
 }
 
@@ -135,7 +136,7 @@ impl FoundShifts {
             has_moved: self.shifts.is_some(),
             misfit_before: self.misfits[0],
             misfit_after: self.misfits[1],
-            center: setup.center(),
+            center: setup.axis.detector_column(scan),
             tilt: setup.axis.tilt,
             tilt_uncertainty,
             warnings: self.warnings.clone(),
@@ -187,7 +188,7 @@ pub fn align_to(
 }
 
 fn alignment_of(asked: &Setup, device: &Device, progress: Watcher) -> Result<Alignment> {
-    let mut calibration = find_shifts(asked, device, &mut || tell(progress, [0, 0], None))?;
+    let mut calibration = Calibration::of_frames(asked, device, &mut || tell(progress, [0, 0], None))?;
     calibration.complete(asked, device)?;
     asked.scan.check_unchanged()?;
     let setup = calibration.apply(asked)?;

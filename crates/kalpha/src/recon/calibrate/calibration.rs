@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::alignment::FoundShifts;
+use super::stage::{FollowedStage, follow_stage};
 use super::{Alignment, CenterSearch, find_shifts, find_tilt};
 use crate::align::Interruption;
 use crate::center::{MATCHING, METHODS};
@@ -16,6 +17,8 @@ pub(in crate::recon) struct Calibration {
     pub center: Option<FoundCenter>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shifts: Option<FoundShifts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<FollowedStage>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,11 +61,14 @@ impl From<Center> for FoundCenter {
 impl Calibration {
     /// Finds what a setup asks for and needs whole frames: the shifts and the tilt.
     pub fn of_frames(asked: &Setup, device: &Device, interruption: Interruption) -> Result<Self> {
+        let stage = (!asked.scan.stage.is_empty()).then(|| follow_stage(asked, device, interruption)).transpose()?;
+        let of_stage = Self { stage, ..Self::default() };
+        let setup = of_stage.apply(asked)?;
         if asked.scan.finds_shifts {
-            return find_shifts(asked, device, interruption);
+            return Ok(Self { stage: of_stage.stage, ..find_shifts(&setup, device, interruption)? });
         }
-        let tilt = asked.options.finds_tilt.then(|| find_tilt(asked, device, interruption)).transpose()?;
-        Ok(Self { tilt, ..Self::default() })
+        let tilt = asked.options.finds_tilt.then(|| find_tilt(&setup, device, interruption)).transpose()?;
+        Ok(Self { tilt, ..of_stage })
     }
 
     /// Finds the centre, unless it was given or has been found.
@@ -76,8 +82,10 @@ impl Calibration {
 
     /// A setup with the axis and the shifts that were found.
     pub fn apply(&self, setup: &Setup) -> Result<Setup> {
-        let setup = match &self.shifts {
-            Some(found) => &setup.with_shifts(found.shifts.as_ref().unwrap_or(&setup.scan.shifts))?,
+        let found = self.shifts.as_ref().and_then(|found| found.shifts.as_ref());
+        let shifts = found.or(self.stage.as_ref().map(|stage| &stage.shifts));
+        let setup = match shifts {
+            Some(shifts) => &setup.with_shifts(shifts)?,
             None => setup,
         };
         setup.with_axis(Axis {
@@ -117,9 +125,10 @@ impl Calibration {
 
     pub fn warnings(&self) -> Vec<String> {
         let about_tilt = self.tilt.iter().flat_map(|found| found.warning.clone());
+        let about_stage = self.stage.iter().flat_map(|stage| stage.warnings.clone());
         let about_shifts = self.shifts.iter().flat_map(|found| found.warnings.clone());
         let about_center = self.center.iter().flat_map(|found| found.warnings.clone());
-        about_shifts.chain(about_tilt).chain(about_center).collect()
+        about_stage.chain(about_shifts).chain(about_tilt).chain(about_center).collect()
     }
 
     /// Its warnings after those of the scan, for a caller that reconstructs nothing.

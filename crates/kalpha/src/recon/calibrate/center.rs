@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::contrast::{MOST_ROWS, all_rows_with_sample, spread};
-use super::matching::match_projections;
+use super::matching::{Purpose, match_projections};
 use crate::array::zeroed_vec;
-use crate::center::{Sinograms, estimate};
+use crate::center::{Sinograms, estimate, estimate_with_yaw};
 use crate::checks::Examination;
 use crate::device::Footprint;
 use crate::ops::tilt::Tilt;
@@ -21,8 +21,6 @@ use crate::{Array, BeamOptions, Center, Device, Estimate, Result};
 /// In a cone, one row in this many is near enough to the orbit's plane to be a fan.
 const LEVEL_SHARE: usize = 50;
 
-const YAW_IGNORED: &str =
-    "the search for the centre ignores --detector-yaw. Check it with kalpha center --sweep";
 
 /// With a tilt, each row of the search is taken across the frames at right angles to the axis. With shifts, it is taken from
 /// where each view has it.
@@ -38,9 +36,8 @@ pub(in crate::recon) struct CenterSearch {
     height: usize,
     /// In laminography only the sum of all rows is a sinogram.
     is_summed: bool,
-    /// The setup, if no sum of rows is a sinogram, so that the centre must be found by projection matching.
+    /// The setup, if the centre must be found by projection matching. That is so in laminography if no sum of rows is a sinogram.
     to_match: Option<Setup>,
-    warning: Option<&'static str>,
     /// What the checks have found, which may put any centre in doubt.
     examination: Arc<Examination>,
 }
@@ -79,9 +76,9 @@ impl CenterSearch {
         let with_sample = pool.install(|| all_rows_with_sample(&setup.scan))?;
         let margin = height.div_ceil(LEVEL_SHARE);
         let is_cut_off = with_sample[0] < margin || with_sample[with_sample.len() - 1] >= height - margin;
-        let to_match = (is_summed && (is_cut_off || tilt.angle != 0.0)).then(|| setup.clone());
-        let warning = (beam.slants[1] != 0.0 && to_match.is_none()).then_some(YAW_IGNORED);
-        let mut rows = if to_match.is_some() {
+        let has_no_sinogram = is_summed && (is_cut_off || tilt.angle != 0.0);
+        let to_match = has_no_sinogram.then(|| setup.clone());
+        let mut rows = if has_no_sinogram {
             Vec::new()
         } else if is_summed {
             pool.install(|| lit_rows(&FrameReader::new(setup.scan.clone()), &with_sample, height))?.collect()
@@ -102,7 +99,6 @@ impl CenterSearch {
             height,
             is_summed,
             to_match,
-            warning,
             examination: setup.examination.clone(),
         })
     }
@@ -139,7 +135,11 @@ impl CenterSearch {
                 self.subtract_air(values, columns);
             }
             let angles = reader.scan.angles().to_vec();
-            estimate(Sinograms { rows, angles, columns, fan: self.beam.fan() }, &host)
+            let sinograms = Sinograms { rows, angles, columns, fan: self.beam.fan() };
+            if self.beam.is_yawed() && sinograms.fan.is_some() {
+                return estimate_with_yaw(sinograms, plain.geometry.clone(), reader.scan.first_column, &host);
+            }
+            estimate(sinograms, reader.scan.first_column, &host)
         })
     }
 
@@ -160,9 +160,7 @@ impl CenterSearch {
 
     pub fn run(&self, reader: &FrameReader, device: &Device) -> Result<Center> {
         if let Some(setup) = &self.to_match {
-            let options = ReconOptions { finds_tilt: false, ..(*setup.options).clone() };
-            let setup = Setup { options: Arc::new(options), ..setup.clone() };
-            return Ok(match_projections(&setup, &device.host()?, &mut || Ok(()))?.found_center());
+            return Ok(match_projections(setup, Purpose::Center, &device.host()?, &mut || Ok(()))?.found_center());
         }
         let search = |subtracts_air: bool| self.search(reader, device, subtracts_air);
         // Opposite views do not match under a beam that has drifted. But the air misleads where the beam only changed its profile.
@@ -171,16 +169,16 @@ impl CenterSearch {
             false => search(false),
         }?;
 
-        let middle = self.tilt.pivot[1];
+        let first_column = reader.scan.first_column as f64;
+        let middle = first_column + self.tilt.pivot[1];
         let tilt = self.tilt.angle;
         // A column along a tilted row becomes one of the detector's middle row, to a hundredth of a pixel.
         let on_detector = |column: f64| (100.0 * (middle + (column - middle) / tilt.cos())).round() / 100.0;
         let estimates =
             found.estimates.iter().map(|&one| Estimate { center: on_detector(one.center), ..one }).collect();
-        let warnings = found.warnings.into_iter().chain(self.warning.map(String::from)).collect();
         let center = on_detector(found.center);
-        let uncertainty = self.examination.honest_uncertainty(center, found.uncertainty);
-        Ok(Center { center, uncertainty, tilt, estimates, warnings, ..found })
+        let uncertainty = self.examination.honest_uncertainty(center - first_column, found.uncertainty);
+        Ok(Center { center, uncertainty, tilt, estimates, ..found })
     }
 
     fn subtract_air(&self, sinogram: &mut [f32], columns: usize) {

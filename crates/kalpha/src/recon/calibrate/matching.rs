@@ -11,7 +11,7 @@ use super::center::CenterSearch;
 use super::contrast::MOST_ROWS;
 use crate::center::tilt::{MOST_TILT, stated_tilt};
 use crate::center::{COVERAGE, MATCHING};
-use crate::align::{Grid, Interruption, Level, MARGIN, Placement, Problem, Verdict};
+use crate::align::{Grid, Interruption, Level, MARGIN, Placement, Problem, Search, Verdict};
 use crate::array::zeroed_vec;
 use crate::checks::spread;
 use crate::device::Footprint;
@@ -22,11 +22,6 @@ use crate::recon::setup::Setup;
 use crate::{Center, Device, Estimate, Rings, Scan};
 
 const FEWEST_VIEWS: usize = 8;
-/// The most pixels in all views of the copy.
-const MOST_PIXELS: usize = 1 << 26;
-/// The axis alone needs no more pixels and views than these.
-const MOST_PIXELS_FOR_AXIS: usize = 1 << 22;
-const MOST_VIEWS_FOR_AXIS: usize = 256;
 /// The copy has at most this many columns for each view of half a turn. With more, each view would fit the volume wherever it lay.
 const COLUMNS_FOR_EACH_VIEW: f64 = 1.5;
 /// However few the views are, the copy may have this many columns.
@@ -37,16 +32,59 @@ const INDEPENDENT_VIEWS: f64 = 16.0;
 const LEAST_DEVIATION: f64 = 0.03;
 const REMEDY_OF_MEMORY: &str = "use fewer --views";
 
+/// What projection matching is used for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// Finding the shifts and the centre, and the tilt if the options ask for that.
+    Shifts,
+    /// Finding the tilt and the centre.
+    Tilt,
+    Center,
+    /// Comparing the ways in which the stage may have moved.
+    Stage,
+}
+
+impl Purpose {
+    /// The most views of the copy, and the most pixels in all of them.
+    fn limits(self) -> [usize; 2] {
+        match self {
+            Self::Shifts => [usize::MAX, 1 << 26],
+            Self::Tilt | Self::Center => [256, 1 << 22],
+            Self::Stage => [128, 1 << 20],
+        }
+    }
+
+    fn subject(self) -> &'static str {
+        match self {
+            Self::Shifts | Self::Stage => "the search for the shifts",
+            Self::Tilt => "the search for the tilt",
+            Self::Center => "the search for the centre",
+        }
+    }
+}
+
+/// A search with its copy of the scan.
+pub(super) struct Prepared {
+    pub search: Search,
+    /// The views that the copy has.
+    pub views: Vec<usize>,
+    grid: Grid,
+    /// The grid that the copy would have in any amount of memory.
+    wanted_grid: Grid,
+}
+
 /// The result of projection matching.
 pub(super) struct Matched {
     pub verdict: Verdict,
-    /// The raw column of the axis, once the views have been moved back.
+    /// The detector column of the axis, once the views have been moved back.
     center: f64,
     /// The raw rows that were matched.
     raw_rows: Range<usize>,
     /// The raw pixels along the frame's longer side.
     longer_side: usize,
     views: usize,
+    /// Whether the centre is only the rough one that the search began with.
+    pub is_center_rough: bool,
     /// The raw columns in one of the copy's.
     pub bin: usize,
     /// The same, had there been enough memory.
@@ -91,70 +129,81 @@ impl Matched {
     }
 }
 
-/// Finds the shifts if the scan asks for that, the tilt if the options do, and the centre in any case.
-pub(super) fn match_projections(setup: &Setup, device: &Device, interruption: Interruption) -> Result<Matched> {
-    let Setup { scan: whole_scan, options, .. } = setup;
-    let finds_shifts = whole_scan.finds_shifts;
-    let flag = match (finds_shifts, options.finds_tilt) {
-        (true, _) => "--shifts auto",
-        (false, true) => "--tilt auto",
-        (false, false) => "--center auto",
-    };
-    if !whole_scan.vectors.is_empty() {
-        return Err(error!(Argument, "{flag} needs views at angles, and --vectors place each view themselves. Leave one out"));
-    }
-    let all_views = Vec::from_iter(0..whole_scan.shape()[0]);
-    let scan = whole_scan.of_views(&if finds_shifts { all_views } else { spread(&all_views, MOST_VIEWS_FOR_AXIS) });
-    let [views, height, columns] = scan.shape();
-    let problem = Problem {
-        angles: scan.angles(),
-        beam: options.beam,
-        pivot: [(height - 1) as f64 / 2.0, first_center(setup, device)?],
-        finds_shifts,
-        finds_tilt: options.finds_tilt,
-        has_air_beside: whole_scan.extent().is_some_and(|extent| extent.is_whole),
-    };
-    let host = device.host()?;
-    let raw_rows = all_lit_rows(&FrameReader::new(whole_scan.clone()), &host)?;
-    let grids = grids(&problem, &raw_rows, columns, options);
-    let Some(wanted) = grids.first().filter(|_| views >= FEWEST_VIEWS) else {
-        return Err(error!(
-            Input,
-            "{flag} needs {FEWEST_VIEWS} views of 16 columns, and in laminography 8 rows. This scan has {views} of {} x {columns}",
-            raw_rows.len()
-        ));
-    };
-    let sized = grids.iter().map(|&grid| Ok((grid, problem.footprint(grid, device)?))).collect::<Result<Vec<_>>>()?;
-    let (grid, _) = device.first_that_fits(sized, |&(_, footprint)| footprint, REMEDY_OF_MEMORY)?;
-
-    let copy = read_copy(&scan, options, grid, &host, interruption)?;
-    let known = if scan.shifts.is_empty() { vec![[0.0; 2]; views] } else { scan.shifts.clone() };
-    let verdict = problem.solve(copy, &Placement { shifts: known, tilt: setup.axis.tilt }, device, interruption)?;
-    let center = problem.pivot[1] + verdict.center_offset;
-    let longer_side = raw_rows.len().max(columns);
-    Ok(Matched { verdict, center, raw_rows, longer_side, views, bin: grid.bin[1], wanted_bin: wanted.bin[1] })
+pub(super) fn match_projections(setup: &Setup, purpose: Purpose, device: &Device, interruption: Interruption) -> Result<Matched> {
+    let Prepared { search, views, grid, wanted_grid } = Prepared::new(setup, purpose, device, interruption)?;
+    let shifts = views.iter().map(|&view| setup.scan.shifts.get(view).copied().unwrap_or_default()).collect();
+    let verdict = search.solve(&Placement { shifts, tilt: setup.axis.tilt }, interruption)?;
+    let raw_rows = grid.raw_rows();
+    Ok(Matched {
+        center: setup.scan.first_column as f64 + search.problem.pivot[1] + verdict.center_offset,
+        longer_side: raw_rows.len().max(setup.scan.shape()[2]),
+        views: views.len(),
+        is_center_rough: search.holds_center(),
+        bin: grid.bin[1],
+        wanted_bin: wanted_grid.bin[1],
+        verdict,
+        raw_rows,
+    })
 }
 
-/// The centre to start from: the given one, or else the one that the views show as they are, or else the detector's middle.
-fn first_center(setup: &Setup, device: &Device) -> Result<f64> {
-    if let Some(center) = setup.axis.center {
-        return Ok(center);
+impl Prepared {
+    pub fn new(setup: &Setup, purpose: Purpose, device: &Device, interruption: Interruption) -> Result<Self> {
+        let Setup { scan, options, .. } = setup;
+        let subject = purpose.subject();
+        if !scan.vectors.is_empty() {
+            return Err(error!(Argument, "{subject} needs views at angles, and --vectors place each view themselves. Leave one out"));
+        }
+        let [all_views, height, columns] = scan.shape();
+        let [most_views, most_pixels] = purpose.limits();
+        let views = spread(&Vec::from_iter(0..all_views), most_views);
+        let center = rough_center(setup, device)?;
+        let problem = Problem {
+            angles: views.iter().map(|&view| scan.angles()[view]).collect(),
+            beam: options.beam,
+            pivot: [(height - 1) as f64 / 2.0, center.unwrap_or(scan.middle_column())],
+            is_axis_near_pivot: center.is_some(),
+            finds_shifts: purpose == Purpose::Shifts,
+            finds_tilt: options.finds_tilt && matches!(purpose, Purpose::Shifts | Purpose::Tilt),
+            has_air_beside: scan.extent().is_some_and(|extent| extent.is_whole),
+        };
+        let host = device.host()?;
+        let raw_rows = all_lit_rows(&FrameReader::new(scan.clone()), &host)?;
+        let least_bin = options.bin.filter(|_| purpose == Purpose::Shifts).unwrap_or(1);
+        let grids = grids(&problem, &raw_rows, columns, least_bin, most_pixels);
+        let Some(&wanted_grid) = grids.first().filter(|_| all_views >= FEWEST_VIEWS) else {
+            let rows = raw_rows.len();
+            return Err(error!(
+                Input,
+                "{subject} needs {FEWEST_VIEWS} views of 16 columns, and this scan has {all_views} of {rows} x {columns}. Give the values in place of auto"
+            ));
+        };
+        let with_footprint = |&grid: &Grid| Ok((grid, Search::footprint(&problem, grid, device)?));
+        let choices = grids.iter().map(with_footprint).collect::<Result<Vec<_>>>()?;
+        let (grid, _) = device.first_that_fits(choices, |&(_, footprint)| footprint, REMEDY_OF_MEMORY)?;
+        let copy = read_copy(&scan.of_views(&views), options, grid, &host, interruption)?;
+        Ok(Self { search: Search::new(problem, copy, device)?, views, grid, wanted_grid })
+    }
+}
+
+/// The raw column of the axis, if it is given or the sinograms show it as they are.
+fn rough_center(setup: &Setup, device: &Device) -> Result<Option<f64>> {
+    if setup.axis.center.is_some() {
+        return Ok(Some(setup.center()));
     }
     let in_sinograms = |search: CenterSearch| (!search.needs_matching()).then(|| search.run_alone(setup, device)).transpose();
     match CenterSearch::new(setup, device).and_then(in_sinograms) {
-        Ok(found) => Ok(found.map_or(setup.center(), |found| found.center)),
+        Ok(found) => Ok(found.map(|found| found.center - setup.scan.first_column as f64)),
         // Frames that cannot be read give the same error again when the copy is made.
-        Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Memory) => Ok(setup.center()),
+        Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Memory) => Ok(None),
         Err(error) => Err(error),
     }
 }
 
 /// The grids that the copy may have, from the finest to the coarsest.
-fn grids(problem: &Problem, raw_rows: &Range<usize>, columns: usize, options: &ReconOptions) -> Vec<Grid> {
-    let most_pixels = if problem.finds_shifts { MOST_PIXELS } else { MOST_PIXELS_FOR_AXIS };
+fn grids(problem: &Problem, raw_rows: &Range<usize>, columns: usize, least_bin: usize, most_pixels: usize) -> Vec<Grid> {
     let most_columns = COLUMNS_FOR_ANY_VIEWS.max(COLUMNS_FOR_EACH_VIEW * problem.views_in_half_turn());
     let is_too_fine = |grid: &Grid| {
-        grid.bin[1] < options.bin.unwrap_or(1)
+        grid.bin[1] < least_bin
             || grid.measured_columns() as f64 > most_columns
             || grid.pixels() * problem.angles.len() > most_pixels
     };
@@ -166,10 +215,10 @@ fn grids(problem: &Problem, raw_rows: &Range<usize>, columns: usize, options: &R
 /// The attenuation of all views as they were recorded. Stripes are always removed, since they would hold the views in place.
 fn read_copy(scan: &Scan, options: &ReconOptions, grid: Grid, host: &Device, interruption: Interruption) -> Result<Level> {
     let ReconOptions { zingers, zinger_threshold, rings, ring_width, pre, post, line_options, scratch, .. } = options.clone();
-    let [rows, columns] = grid.shape;
+    let columns = grid.shape[1];
     let [side, column_bin] = grid.bin;
     let corrections = ReconOptions {
-        rows: Some(grid.first_raw_row..grid.first_raw_row + rows * side),
+        rows: Some(grid.raw_rows()),
         bin: Some(side),
         rings: if rings == Rings::None { Rings::Mean } else { rings },
         zingers,

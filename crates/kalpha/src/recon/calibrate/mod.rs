@@ -8,6 +8,7 @@ mod calibration;
 mod center;
 mod contrast;
 mod matching;
+mod stage;
 mod tilt;
 
 use kalpha_io::RowCost;
@@ -48,7 +49,7 @@ pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
 pub fn find_center_ahead(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<()> {
     let is_needed = options.center.is_none() && scan.vectors.is_empty();
     let is_cheap =
-        !options.finds_tilt && !scan.finds_shifts && options.beam.lamino == 0.0 && scan.views.row_cost() == RowCost::Nothing;
+        !options.finds_tilt && !scan.has_unknown_shifts() && options.beam.lamino == 0.0 && scan.views.row_cost() == RowCost::Nothing;
     if is_needed && is_cheap {
         let setup = Setup::new(scan, options)?;
         CenterSearch::new(&setup, device)?.run_ahead(&FrameReader::new(setup.scan.clone()), device)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::binned::{BinnedFrames, all_lit_rows};
 use super::calibration::FoundTilt;
-use super::matching::match_projections;
+use super::matching::{Purpose, match_projections};
 use crate::Device;
 use crate::align::Interruption;
 use crate::array::zeroed_vec;
@@ -40,7 +40,7 @@ pub(in crate::recon) fn find_tilt(setup: &Setup, device: &Device, interruption: 
     let pairs = opposite_views(scan.angles(), columns, MOST_PAIRS);
     let is_plain = options.beam.fan().is_none() && !options.beam.is_volumetric() && scan.shifts.is_empty();
     if pairs.is_empty() || !is_plain {
-        return match_projections(setup, &host, interruption)?.tilt();
+        return match_projections(setup, Purpose::Tilt, &host, interruption)?.tilt();
     }
 
     let mut views: Vec<_> = pairs.iter().flatten().flatten().map(|&(view, _)| view).collect();

@@ -182,6 +182,8 @@ pub(super) struct Context<'a> {
     pub axis: Axis,
     pub binning: Binning,
     pub geometry: &'a Geometry,
+    /// The height and the width of the slices that are wanted.
+    pub slice_shape: [usize; 2],
     pub values: Values,
 }
 

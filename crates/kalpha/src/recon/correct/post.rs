@@ -17,9 +17,9 @@ const FLAG: &str = "--post";
 
 struct Post(Line);
 
-pub(super) fn resolve(Context { options, geometry, .. }: &Context) -> Resolved {
+pub(super) fn resolve(Context { options, slice_shape, .. }: &Context) -> Resolved {
     let Some(text) = &options.post else { return Ok(None) };
-    let line = one_liner_on_images(text, &options.line_options, None, geometry.shape());
+    let line = one_liner_on_images(text, &options.line_options, None, *slice_shape);
     Ok(Some(Arc::new(Post(line.map_err(under(FLAG))?))))
 }
 
@@ -37,12 +37,12 @@ impl Step for Post {
     }
 
     fn footprint(&self, setup: &Setup, _: &Device, size: SlabSize) -> Footprint {
-        let [height, width] = setup.geometry.shape();
+        let [height, width] = setup.slice_shape();
         Footprint::on_device(&[size.rows, height, width, 4])
     }
 
     fn warnings(&self, setup: &Setup) -> Vec<String> {
-        let window = Window::whole(setup.slices.clone(), setup.geometry.shape());
+        let window = Window::whole(setup.slices.clone(), setup.slice_shape());
         self.0.warnings_within(&window).into_iter().map(|warning| format!("{FLAG}: {warning}")).collect()
     }
 
@@ -55,7 +55,7 @@ impl Step for Post {
     }
 
     fn build(&self, setup: &Setup, device: &Device, size: SlabSize) -> Result<Operator> {
-        let shape @ [height, width] = setup.geometry.shape();
+        let shape @ [height, width] = setup.slice_shape();
         let results = Array::zeros(device, &[size.rows, height, width])?;
         let plan = compiled(device, &self.0).map_err(under(FLAG))?;
         Ok(Operator::InPlace(Box::new(SliceOneLiner { plan, shape, results })))

@@ -35,8 +35,8 @@ struct AxisLine {
 }
 
 impl AxisLine {
-    fn new(&Context { axis, binning, geometry, .. }: &Context) -> Option<Self> {
-        let center = binning.place(axis.center.filter(|_| geometry.has_angles())?);
+    fn new(&Context { scan, axis, binning, geometry, .. }: &Context) -> Option<Self> {
+        let center = binning.place(axis.known_column(scan).filter(|_| geometry.has_angles())?);
         let slope = axis.tilt.tan();
         Some(Self { first_column: center - slope * binning.middle_row(), slope })
     }

@@ -41,7 +41,7 @@ pub(super) fn report_if_finished(
         center: settings["center"].as_f64().or(asked.axis.center),
         tilt: found_tilt.map_or(asked.axis.tilt, f64::to_radians),
     })?;
-    let shape = setup.geometry.volume_shape();
+    let shape = setup.volume_shape();
     let is_whole = volume.shape() == shape || shape[0] == 1 && volume.shape() == &shape[1..];
     let range = serde_json::from_value(settings["range"].clone()).ok();
     let quantisation = setup.values.bits.zip(range).map(|(bits, range)| Quantisation { bits, range });

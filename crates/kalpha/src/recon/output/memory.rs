@@ -75,14 +75,14 @@ pub(in crate::recon) fn to_vec(
     workers: &mut Workers,
     progress: Watcher,
 ) -> Result<(Vec<f32>, Report)> {
-    let voxels = job.setup.geometry.volume_shape().into_iter().fold(1, usize::saturating_mul);
+    let voxels = job.setup.volume_shape().into_iter().fold(1, usize::saturating_mul);
     let mut values = zeroed_vec(voxels)?;
     let report = to_host(job, workers, &mut values, progress)?;
     Ok((values, report))
 }
 
 fn to_host(job: &Job, workers: &mut Workers, values: &mut [f32], progress: Watcher) -> Result<Report> {
-    let slices = values.chunks_mut(job.setup.geometry.shape().iter().product()).collect();
+    let slices = values.chunks_mut(job.setup.slice_shape().iter().product()).collect();
     let volume = HostVolume { setup: &job.setup, slices: Mutex::new(slices), counts: Mutex::default() };
     let times = workers.run(job, vec![all_tasks(job)], &volume, progress)?;
     let counts = Counts::sum(std::mem::take(&mut *locked(&volume.counts)).into_values());

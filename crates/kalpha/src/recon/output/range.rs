@@ -86,7 +86,7 @@ fn sampled_runs(job @ Job { setup, .. }: &Job) -> Result<Vec<TaskGroup>> {
 /// The plan to start anew with, if a range that was found from a few slices has clipped too many of all.
 pub(super) fn widened_range(setup: &Setup, plan: &Plan, clipping: Clipping) -> Option<Plan> {
     let guessed = plan.quantisation.filter(|_| setup.values.range.is_none() && !plan.is_range_exact)?;
-    (clipping.share_of(setup.geometry.volume_shape()) > MOST_CLIPPED).then(|| Plan {
+    (clipping.share_of(setup.volume_shape()) > MOST_CLIPPED).then(|| Plan {
         quantisation: Some(Quantisation { range: clipping.seen.range(0.0), ..guessed }),
         is_range_exact: true,
         ..plan.clone()

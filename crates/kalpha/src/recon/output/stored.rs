@@ -23,7 +23,7 @@ use crate::stream::{Watcher, tell};
 /// What the files of a volume say of it.
 pub(super) fn contents(setup: &Setup, quantisation: Option<Quantisation>) -> Contents {
     Contents {
-        shape: setup.geometry.volume_shape().to_vec(),
+        shape: setup.volume_shape().to_vec(),
         dtype: quantisation.map_or(Dtype::F32, Quantisation::dtype),
         first_index: setup.slices.start,
         provenance: provenance(setup.provenance(quantisation)),

@@ -133,7 +133,7 @@ impl Sweep<'_> {
         self.values.iter().try_for_each(|&value| setup_at(&options, value).map(drop))?;
         // All trials have the size of the outermost, which is the widest and needs the most memory.
         let outermost = self.outermost(&scan);
-        let size = setup_at(&options, outermost)?.geometry.shape()[1];
+        let size = setup_at(&options, outermost)?.whole_slice_shape()[1];
         let options = options.size(size);
         let widest = setup_at(&options, outermost)?;
         // The checks find the centre themselves, and take the beam of one trial.
@@ -147,7 +147,7 @@ impl Sweep<'_> {
         let first =
             workers
                 .prepare(&widest, JobHints { is_repeated: true, ..JobHints::default() }, &mut |_| tell(0))?;
-        let [height, width] = first.setup.geometry.shape();
+        let [height, width] = first.setup.slice_shape();
         let mut stack = files.create_stack(self, &first.setup)?;
         let mut sheet = Sheet::new(total, [width, height]);
         let mut warnings: Vec<_> = widest.examination.warnings().collect();
@@ -190,7 +190,7 @@ impl Sweep<'_> {
 
     /// The value that is farthest from the detector's middle, or from an upright axis.
     fn outermost(&self, scan: &Scan) -> f64 {
-        let middle = if self.swept == Swept::Center { scan.middle_column() } else { 0.0 };
+        let middle = if self.swept == Swept::Center { scan.first_column as f64 + scan.middle_column() } else { 0.0 };
         let distance = |value: &f64| (value - middle).abs();
         self.values
             .iter()
@@ -254,7 +254,7 @@ impl TrialFiles {
         if self.is_folder {
             return Ok(None);
         }
-        let [height, width] = setup.geometry.shape();
+        let [height, width] = setup.slice_shape();
         let mut settings = setup.provenance(None);
         settings["command"] = "center".into();
         settings[format!("swept_{}", sweep.swept.name())] = sweep.values.into();
@@ -271,7 +271,7 @@ impl TrialFiles {
 
     fn write_alone(&self, trial: usize, setup: &Setup, slice: &[f32]) -> Result<()> {
         let image =
-            Contents { shape: setup.geometry.shape().into(), first_index: 0, ..contents(setup, None) };
+            Contents { shape: setup.slice_shape().into(), first_index: 0, ..contents(setup, None) };
         let mut file = self.destinations[trial].create(image)?;
         file.append(bytemuck::cast_slice(slice))?;
         Ok(file.finish()?)

@@ -290,6 +290,15 @@ pub(super) fn length() -> Kind<f64> {
     Kind::new("LENGTH", "Quantity | None", |given| given.quantity(quantities::length)).signed()
 }
 
+pub(super) fn signed_length() -> Kind<f64> {
+    Kind::new("LENGTH", "Quantity | None", |given| given.quantity(quantities::signed_length)).signed()
+}
+
+/// A unit of length, which is stored as its metres.
+pub(super) fn unit_of_length() -> Kind<f64> {
+    Kind::new("UNIT", "str | None", |given| quantities::unit_of_length(given.text().unwrap_or_default()))
+}
+
 /// Parses an energy, and gives it in keV.
 pub fn parse_energy(given: Given) -> Result<f64, String> {
     match (given.quantity(quantities::energy)?, given.text()) {
@@ -336,16 +345,34 @@ pub(super) fn column_or_auto() -> Kind<Option<f64>> {
 /// A Python slice crosses as `[start, stop, step]`, of which any may be null.
 type Slice = [Option<isize>; 3];
 
-pub(super) fn rows() -> Kind<Span> {
-    Kind::new("START:STOP", "slice | None", parse_rows).signed()
+/// Some rows or columns.
+pub(super) fn span() -> Kind<Span> {
+    const REMEDY: &str = "give START:STOP, which leaves out STOP. Number 5 alone is 5:6";
+    Kind::new("START:STOP", "slice | None", |given| span_of(given.plain(slice_of_word, REMEDY)?)).signed()
 }
 
-fn parse_rows(given: Given) -> Parsed<Span> {
-    let of_word = |text: &str| pair(text).map(|[start, stop]| [start, stop, None]);
-    match given.plain::<Slice>(of_word, "give START:STOP, which leaves out STOP. Row 5 alone is 5:6")? {
+fn slice_of_word(text: &str) -> Option<Slice> {
+    pair(text).map(|[start, stop]| [start, stop, None])
+}
+
+fn span_of(slice: Slice) -> Parsed<Span> {
+    match slice {
         [start, stop, None | Some(1)] => Ok(Span { start, stop }),
         _ => Err("give a slice with no step".into()),
     }
+}
+
+/// Some rows and some columns of a slice.
+pub(super) fn slice_box() -> Kind<[Span; 2]> {
+    fn parse(given: Given) -> Parsed<[Span; 2]> {
+        let slices = match given {
+            Given::Keyword(value) if value.is_array() => from_json(value).ok(),
+            _ => given.text().and_then(|text| text.split_once(',')).and_then(|(rows, columns)| Some([slice_of_word(rows)?, slice_of_word(columns)?])),
+        };
+        let [rows, columns] = slices.ok_or("give the rows and the columns as two ranges, each without its STOP, such as 100:300,512:513")?;
+        Ok([span_of(rows)?, span_of(columns)?])
+    }
+    Kind::new("Y0:Y1,X0:X1", "tuple[slice, slice] | str | None", parse).signed().with(|syntax| syntax.separator = ",")
 }
 
 pub(super) fn views() -> Kind<Slice> {

@@ -48,6 +48,18 @@ pub fn length(text: &str) -> Result<f64, String> {
     length.ok_or("give a length above 0 with its unit: nm, um, mm, cm or m, as in 0.2mm".into())
 }
 
+/// A length that may be 0 or negative, in metres.
+pub fn signed_length(text: &str) -> Result<f64, String> {
+    let length = with_unit(text, METRES).or(with_unit(text, &[("", 1.0)]).filter(|&bare| bare == 0.0));
+    length.filter(|length| length.is_finite()).ok_or("give a length with its unit: nm, um, mm, cm or m, as in -12.5mm".into())
+}
+
+/// The metres in a unit such as `mm`.
+pub fn unit_of_length(text: &str) -> Result<f64, String> {
+    let is_word = text.trim().chars().all(char::is_alphabetic);
+    with_unit(&format!("1{text}"), METRES).filter(|_| is_word).ok_or("give nm, um, mm, cm or m".into())
+}
+
 /// An energy such as `20keV`, in keV.
 pub fn energy(text: &str) -> Result<f64, String> {
     let energy = with_unit(text, ELECTRON_VOLTS).filter(|&energy| energy > 0.0);

@@ -87,12 +87,15 @@ fn axis_and_field(table: &mut Table) {
         "The tilt of the rotation axis, which is positive if its column grows with the row. The centre is then that of the middle row [default: 0]",
         AsAsked("tilt_degrees", |setup| setup.options.finds_tilt.then(|| "auto".into())),
         recon(|options, tilt| match tilt { Some(tilt) => options.tilt(tilt), None => options.find_tilt() }));
-    table.group(Group::Rows).row("rows", kinds::rows(),
+    table.group(Group::Rows).row("rows", kinds::span(),
         "The detector rows to reconstruct, with STOP excluded. In a cone, in laminography and with vectors, these are slices of the volume [default: all]",
         AsUsed, |all, rows| all.rows = Some(rows));
     table.group(Group::Size).row("size", count("N"),
         "The side of a slice in voxels, which crops or widens the field [default: all that the detector sees]",
         AsAsked("size", |setup| Some(setup.options.size.into())), recon(ReconOptions::size));
+    table.row("box", kinds::slice_box(),
+        "Make only these rows and columns of each slice, counted in the voxels of the whole one. A box that is one voxel thick is a vertical slice",
+        AsUsed, |all, spans| all.recon.slice_box = Some(spans));
 }
 
 fn sources(table: &mut Table) {
@@ -134,7 +137,7 @@ fn sources(table: &mut Table) {
         scan(ScanOptions::sinograms),
     );
     table.row("orient", kinds::orientation(), "Turn or mirror every frame by transpose, flip-rows and flip-columns, in the order given. Rows and columns count after that", AsUsed, scan(|options, changes: Vec<Orient>| options.orient(&changes)));
-    table.row("without-remedy", kinds::remedies(), "Do not use these remedies that the file holds: exposure-times, monitor, marked-pixels, flats (leaving out those with the sample), or all", Absent, scan(|options, remedies: Vec<Remedy>| options.without_remedy(&remedies)));
+    table.row("without-remedy", kinds::remedies(), "Do not use these remedies that the file holds: exposure-times, monitor, marked-pixels, flats (leaving out those with the sample), translations (of the stage), or all", Absent, scan(|options, remedies: Vec<Remedy>| options.without_remedy(&remedies)));
     table.row(
         "allow-gaps",
         switch(),
@@ -151,6 +154,7 @@ fn sources(table: &mut Table) {
             options.views(start.unwrap_or(0), stop, step.unwrap_or(1).max(0) as usize)
         }),
     );
+    table.row("columns", kinds::span(), "The detector columns to use, with STOP excluded. --center and --air still count from the whole frame's first [default: all]", AsUsed, |all, columns| all.scan.columns = Some(columns));
     table.row(
         "skip-views",
         kinds::runs_of_views(),
@@ -205,7 +209,7 @@ fn geometry(table: &mut Table) {
         AsUsed,
         scan(ScanOptions::reverse),
     );
-    table.row("vectors", kinds::vectors().not_with(&["angles", "angle-unit", "reverse"]), "A path of any shape, in place of angles: 12 numbers for each view, in voxels, as in ASTRA's cone_vec or parallel3d_vec", AsUsed, |all, vectors| all.vectors = Some(vectors));
+    table.row("vectors", kinds::vectors().not_with(&["angles", "angle-unit", "reverse"]), "A path of any shape, in place of angles: 12 numbers for each view, in voxels or in --vectors-unit, as in ASTRA's cone_vec or parallel3d_vec", AsUsed, |all, vectors| all.vectors = Some(vectors));
 
     table.group(Group::Beam);
     table.row("beam", choice!("BEAM", Beam), "The shape of the beam. A fan or a cone needs --source-axis, --source-detector and --pixel-size [default: parallel]", AsUsed, beam(BeamOptions::beam));
@@ -223,6 +227,8 @@ fn geometry(table: &mut Table) {
         AsUsed,
         beam(BeamOptions::source_detector),
     );
+    table.row("axis-offset", kinds::signed_length(), "The distance from the central ray of a fan or a cone to the rotation axis, towards later columns, where the stage was moved sideways. --center is still the axis's column", AsUsed, beam(BeamOptions::axis_offset));
+    table.row("vectors-unit", kinds::unit_of_length(), "The unit of --vectors, such as mm, if they are lengths and not voxels", AsUsed, beam(BeamOptions::vectors_unit));
     table.row("pixel-size", length(), "The width of a pixel in the plane of the detector, such as 0.65um [default: what a scan in parallel beam states]", AsUsed, beam(BeamOptions::pixel_size));
     table.row(
         "voxel-size",

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::encoding::{Encoder, Encoding};
 use super::source::InputSlab;
-use super::{Accumulator, Job, RowCorrector, SlabSource, StageTimes};
+use super::{Accumulator, Cutter, Job, RowCorrector, SlabSource, StageTimes};
 use crate::error::{Result, error};
 use crate::ops::cut;
 use crate::recon::correct::{InPlaceSteps, Stage};
@@ -70,6 +70,7 @@ pub(in crate::recon) struct DeviceRun<'a> {
     plan: &'a mut ReconPlan,
     /// There is one only where rays cross slices.
     accumulator: Option<Accumulator>,
+    cutter: Cutter,
     slice_steps: InPlaceSteps,
 }
 
@@ -87,6 +88,7 @@ impl<'a> DeviceRun<'a> {
         Ok(Self {
             source,
             device,
+            cutter: Cutter::new(setup, device, slabs.rows)?,
             slice_steps: InPlaceSteps::new(setup, Stage::Slice, device, slabs.rows)?,
             corrector: RowCorrector::new(source.job, device)?,
             accumulator: domain.map(|domain| Accumulator::new(plan, domain, slabs.portion())).transpose()?,
@@ -108,17 +110,19 @@ impl<'a> DeviceRun<'a> {
             accumulator.add(self.plan, &slab.pass, attenuation, counts, progress)?;
         }
         let numbers = &slab.pass.slices;
+        let made = self.cutter.target(slices);
         match &self.accumulator {
             _ if numbers.is_empty() => return Ok(()),
             Some(accumulator) => {
-                accumulator.get(numbers, slices)?;
-                self.plan.mask(slices, numbers.len())?;
+                accumulator.get(numbers, made)?;
+                self.plan.mask(made, numbers.len())?;
             }
             None => {
                 self.plan.place(Origin::at(numbers.start))?;
-                counts.solver.add(self.plan.run_rows(attenuation, slices, numbers.len(), progress)?);
+                counts.solver.add(self.plan.run_rows(attenuation, made, numbers.len(), progress)?);
             }
         }
+        self.cutter.run(slices)?;
         self.slice_steps.run(slices, numbers.clone())
     }
 
@@ -176,12 +180,12 @@ impl<'a> DeviceRun<'a> {
         receive: Receiver,
         listener: Listener,
     ) -> Result<StageTimes> {
-        let Self { source, device, corrector, plan, slice_steps, .. } = self;
+        let Self { source, device, corrector, plan, cutter, slice_steps, .. } = self;
         let all = &source.job.setup.slices;
         let slab_rows = source.job.slabs.rows;
         let mut buffer = Staged::<f32>::new(device, &encoding.buffer_shape(source.job.slices_shape()))?;
         let mut encoder = Encoder::new(device, encoding, source.job.slices_shape())?;
-        let slices = encoder.slices(&mut buffer.array);
+        let slices = cutter.target(encoder.slices(&mut buffer.array));
         let mut parked = Parked::new(all.clone());
         let mut counts = Counts::default();
         let mut times = StageTimes::default();
@@ -205,7 +209,8 @@ impl<'a> DeviceRun<'a> {
         let copier = Copier::new(device)?;
         for (slab_number, numbers) in cut(all.clone(), slab_rows).enumerate() {
             let slices = encoder.slices(&mut buffer.array);
-            slices.upload(parked.volume(slab_number))?;
+            cutter.target(slices).upload(parked.volume(slab_number))?;
+            cutter.run(slices)?;
             slice_steps.run(slices, numbers.clone())?;
             encoder.encode(&mut buffer.array, numbers.len(), &mut counts)?;
             device.synchronize()?;

@@ -76,8 +76,8 @@ impl Job {
         // What does not fit, or has no beam, is refused before anything slow is done.
         let mut fitted = builder.fit(builder.calibration.apply(asked)?)?;
         builder.check_beam(&fitted)?;
-        if (asked.options.finds_tilt || asked.scan.finds_shifts) && hints.earlier.is_none() {
-            let stage = if asked.scan.finds_shifts { "align" } else { "tilt" };
+        if (asked.options.finds_tilt || asked.scan.has_unknown_shifts()) && hints.earlier.is_none() {
+            let stage = if asked.scan.has_unknown_shifts() { "align" } else { "tilt" };
             let interruption = &mut || tell(progress, [0, asked.slices.len()], None);
             builder.calibration = builder.times.measure(stage, || Calibration::of_frames(asked, device, interruption))?;
             fitted.setup = builder.calibration.apply(asked)?;
@@ -86,6 +86,7 @@ impl Job {
         let is_center_sought = fitted.setup.axis.center.is_none()
             && asked.scan.vectors.is_empty()
             && !hints.leaves_center_unknown;
+        builder.reader = FrameReader::new(fitted.setup.scan.clone());
         let fitted = if is_center_sought {
             builder.fit_any_center(fitted.setup)?
         } else {
@@ -167,7 +168,7 @@ impl Job {
 
     /// The shape of a full slab of slices.
     pub fn slices_shape(&self) -> [usize; 3] {
-        let [height, width] = self.setup.geometry.shape();
+        let [height, width] = self.setup.slice_shape();
         [self.slabs.rows, height, width]
     }
 
@@ -217,7 +218,7 @@ impl Builder<'_> {
         if depends_on_center
             && !setup.is_iterative_in_3d()
             && let Ok(fitted) = setup
-                .with_axis(Axis { center: Some(0.0), ..setup.axis })
+                .with_axis(Axis { center: Some(setup.scan.first_column as f64), ..setup.axis })
                 .and_then(|at_edge| self.fit(at_edge))
         {
             return Ok(fitted);

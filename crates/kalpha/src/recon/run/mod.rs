@@ -6,6 +6,7 @@
 //! ```
 
 mod accumulator;
+mod cutting;
 mod device_run;
 mod encoding;
 mod job;
@@ -15,6 +16,7 @@ mod times;
 mod workers;
 
 pub(super) use self::accumulator::Accumulator;
+pub(super) use self::cutting::Cutter;
 pub(super) use self::device_run::DeviceRun;
 pub(super) use self::encoding::Encoding;
 pub(super) use self::job::{Job, JobHints};

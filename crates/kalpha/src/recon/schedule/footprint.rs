@@ -6,7 +6,7 @@ use super::{Halo, Slabs};
 use crate::device::Footprint;
 use crate::recon::correct::{self, Cropping, HaloWindow, SlabCorrector, SlabSize, SpillFile, Stage};
 use crate::recon::output::{HtmlReport, Quantisation};
-use crate::recon::run::{Accumulator, Encoding};
+use crate::recon::run::{Accumulator, Cutter, Encoding};
 use crate::recon::setup::Setup;
 use crate::scan::recorded;
 use crate::stream::Staged;
@@ -59,7 +59,7 @@ impl Slabs {
 
     /// The compressed bytes of a slab, and the few copies that each thread has of a chunk.
     fn compressing(self, setup: &Setup, device: &Device, encoding: Encoding) -> Footprint {
-        let [height, width] = setup.geometry.shape();
+        let [height, width] = setup.slice_shape();
         let chunk = [height.min(1024), width.min(1024), encoding.value_bytes()];
         let of_threads = Footprint::on_host(&chunk).times(3 * device.cpu().threads());
         let of_slab = Footprint::on_host(&[self.rows, height, width, encoding.value_bytes()]);
@@ -68,7 +68,7 @@ impl Slabs {
 
     /// All from a slab of attenuation to the slices that are written.
     fn reconstructing(self, setup: &Setup, device: &Device) -> Footprint {
-        let [height, width] = setup.geometry.shape();
+        let [height, width] = setup.slice_shape();
         let domain = setup.domain(&setup.binning.all_rows());
         let geometry = self.plan_geometry(setup, domain.as_ref());
         let encoding = Encoding::of(setup.values.bits.map(|bits| Quantisation { bits, range: [0.0, 1.0] }));
@@ -76,6 +76,7 @@ impl Slabs {
         Footprint::on_device(&[setup.geometry.views(), self.rows, setup.geometry.columns, 4])
             + Cropping::footprint(setup, self.rows)
             + encoding.footprint(device, [self.rows, height, width], self.buffers)
+            + Cutter::footprint(setup, self.rows)
             + self.compressing(setup, device, encoding)
             + HtmlReport::footprint(setup)
             + correct::footprint(setup, Stage::LineIntegral, device, size)

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::row_map::signed;
-use super::{Binning, RowMap};
+use super::{Binning, RowMap, SliceBox};
 use crate::error::{Result, error};
 use crate::recon::ReconOptions;
+use crate::scan::Span;
 use crate::tomo::Settings;
 use crate::{Beam, BeamOptions, Geometry, Scan};
 
@@ -17,7 +18,7 @@ const UNSEEN_REACH: f64 = 1.1;
 /// Where the rotation axis is seen on the detector.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(in crate::recon) struct Axis {
-    /// Its raw column in the middle row, unless that is still to be found.
+    /// Its detector column in the middle row, unless that is still to be found.
     pub center: Option<f64>,
     /// Its tilt in radians.
     pub tilt: f64,
@@ -28,9 +29,19 @@ impl Axis {
         Self { center: options.center, tilt: options.tilt }
     }
 
-    /// The centre, or the detector's middle while that is not known.
+    /// The raw column of the centre, if that is known.
+    pub fn known_column(self, scan: &Scan) -> Option<f64> {
+        self.center.map(|center| center - scan.first_column as f64)
+    }
+
+    /// The raw column of the centre, or that of the frames' middle while it is not known.
     pub fn column(self, scan: &Scan) -> f64 {
-        self.center.unwrap_or(scan.middle_column())
+        self.known_column(scan).unwrap_or(scan.middle_column())
+    }
+
+    /// The same as a column of the whole detector.
+    pub fn detector_column(self, scan: &Scan) -> f64 {
+        self.center.unwrap_or(scan.first_column as f64 + scan.middle_column())
     }
 }
 
@@ -40,6 +51,14 @@ pub(super) struct Placed {
     pub row_map: Option<RowMap>,
     /// The method, checked against the geometry.
     pub method: Settings,
+    pub slice_box: Option<SliceBox>,
+}
+
+impl Placed {
+    /// The height and the width of the slices that are wanted.
+    pub fn slice_shape(&self) -> [usize; 2] {
+        self.slice_box.as_ref().map_or(self.geometry.shape(), SliceBox::shape)
+    }
 }
 
 pub(super) fn rays_cross_slices(scan: &Scan, options: &ReconOptions) -> bool {
@@ -54,26 +73,29 @@ pub(super) fn place(
     slices: &Range<usize>,
     axis: Axis,
 ) -> Result<Placed> {
-    if binning.side > 1 {
-        // A wrong centre must be refused in the raw pixels in which it was given.
-        Geometry::parallel(scan.angles(), [1, scan.shape()[2]]).center(axis.column(scan)).check()?;
-    }
-    let sized = |geometry: Geometry| match options.size {
-        Some(size) => geometry.size(size),
-        None if is_sample_cropped(scan, &geometry, axis) => geometry.widened_to_far_edge(),
-        None => geometry.widened(),
+    check_center(scan, axis)?;
+    let is_volumetric = rays_cross_slices(scan, options);
+    let unsized_geometry = match is_volumetric {
+        true => of_whole_volume(scan, options, binning, axis)?,
+        false => of_separate_slices(scan, options, binning, slices.len(), axis)?,
     };
-    if !rays_cross_slices(scan, options) {
-        let geometry = sized(of_separate_slices(scan, options, binning, slices.len(), axis)?);
-        let method = options.algorithm.settings(&geometry)?;
-        let [rows, columns] = binning.frame();
-        let [height, width] = geometry.shape();
-        method.check_whole([rows, height, width], [geometry.views(), rows, columns])?;
-        return Ok(Placed { method, geometry, row_map: None });
+    let mut whole = sized(unsized_geometry, scan, options, axis);
+    let settings_for = |geometry: &Geometry| match is_volumetric {
+        true => options.algorithm.settings_for_slices(geometry, slices),
+        false => options.algorithm.settings(geometry),
+    };
+    let mut method = settings_for(&whole)?;
+    let [rows, columns] = binning.frame();
+    let [depth, height, width] = whole.volume_shape();
+    method.check_whole([if is_volumetric { depth } else { rows }, height, width], [whole.views(), rows, columns])?;
+    let slice_box = options.slice_box.map(|spans| SliceBox::new(spans, &whole, &options.algorithm, &method)).transpose()?;
+    if let Some(part) = slice_box.as_ref().filter(|part| !part.is_cut) {
+        whole = part.geometry_in(whole);
+        method = settings_for(&whole)?;
     }
-    let whole = sized(of_whole_volume(scan, options, binning, axis)?);
-    let method = options.algorithm.settings_for_slices(&whole, slices)?;
-    method.check_whole(whole.volume_shape(), whole.projections_shape())?;
+    if !is_volumetric {
+        return Ok(Placed { method, geometry: whole, row_map: None, slice_box });
+    }
     let geometry = whole.cropped(&signed(slices), &binning.all_rows());
     if !geometry.is_met() {
         let height = options.height(scan)?;
@@ -84,12 +106,38 @@ pub(super) fn place(
             "no ray meets the slices of --rows {start}:{end}. Choose some nearer to {middle}, the volume's middle"
         ));
     }
-    Ok(Placed { geometry, row_map: Some(RowMap::new(whole, options, &method)), method })
+    Ok(Placed { geometry, row_map: Some(RowMap::new(whole, options, &method)), method, slice_box })
+}
+
+/// Refuses a centre that is off the frames, in the detector's own columns.
+fn check_center(scan: &Scan, axis: Axis) -> Result<()> {
+    let first = scan.first_column;
+    Geometry::check_center_among(axis.detector_column(scan), first..first + scan.shape()[2])
+}
+
+/// A geometry with the side of its whole slices.
+fn sized(geometry: Geometry, scan: &Scan, options: &ReconOptions, axis: Axis) -> Geometry {
+    if let Some(size) = options.size {
+        return geometry.size(size);
+    }
+    if !scan.vectors.is_empty() {
+        let [_, side] = geometry.extent_of_path();
+        return geometry.size(side);
+    }
+    // Until the centre is found, a box may lie where only the slices of a wide scan reach.
+    let is_beyond = |spans: [Span; 2]| spans.iter().any(|span| span.part_of(geometry.shape()[1]).is_none());
+    if axis.center.is_none() && options.slice_box.is_some_and(is_beyond) {
+        let widest = geometry.clone().center(0.0).widened_to_far_edge().shape()[1];
+        if options.slice_box.is_some_and(|spans| spans.iter().all(|span| span.part_of(widest).is_some())) {
+            return geometry.size(widest);
+        }
+    }
+    if is_sample_cropped(scan, &geometry, axis) { geometry.widened_to_far_edge() } else { geometry.widened() }
 }
 
 /// Whether the detector sees the sample farther from the axis than a slice as wide as the detector reaches.
 pub(super) fn is_sample_cropped(scan: &Scan, geometry: &Geometry, axis: Axis) -> bool {
-    let Some(center) = axis.center.filter(|_| geometry.is_level() && center_is_off_middle(scan, axis)) else {
+    let Some(center) = axis.known_column(scan).filter(|_| geometry.is_level() && center_is_off_middle(scan, axis)) else {
         return false;
     };
     scan.extent().is_some_and(|extent| {
@@ -148,7 +196,11 @@ pub(super) fn of_whole_volume(
     };
     Ok(match options.slices {
         Some(count) => geometry.slices(count),
-        None => geometry,
+        None if scan.vectors.is_empty() => geometry,
+        None => {
+            let [slices, _] = geometry.extent_of_path();
+            geometry.slices(slices)
+        }
     })
 }
 
@@ -175,6 +227,7 @@ fn of_vectors(scan: &Scan, options: &ReconOptions, binning: Binning) -> Result<G
             _ => view[at],
         })
     };
-    let vectors: Vec<_> = scan.vectors.iter().map(binned).collect();
-    options.beam.with_voxels_times(side).geometry_of_vectors(&vectors, [rows, columns])
+    let (beam, vectors) = options.beam.in_voxels(&scan.vectors, [raw_rows, raw_columns])?;
+    let vectors: Vec<_> = vectors.iter().map(binned).collect();
+    beam.with_voxels_times(side).geometry_of_vectors(&vectors, [rows, columns])
 }

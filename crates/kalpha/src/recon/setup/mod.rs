@@ -8,6 +8,7 @@ mod geometry;
 mod provenance;
 mod revision;
 mod row_map;
+mod slice_box;
 mod values;
 
 use std::ops::Range;
@@ -19,6 +20,7 @@ pub(super) use self::binning::{Binning, widened};
 pub(super) use self::geometry::Axis;
 pub(super) use self::revision::REVISION;
 pub(super) use self::row_map::{PlanDomain, RowMap};
+use self::slice_box::SliceBox;
 pub use self::values::Units;
 pub(super) use self::values::Values;
 use super::ReconOptions;
@@ -42,8 +44,10 @@ pub(super) struct Setup {
     pub source_rows: Range<usize>,
     /// Which rows each slice needs. There is a map only where rays cross slices.
     pub row_map: Option<RowMap>,
-    /// The geometry of all of `slices`, in binned pixels. Where rays cross slices, its detector has whole frames.
+    /// The geometry of all of `slices` as the method makes them, in binned pixels. Where rays cross slices, its detector has whole frames.
     pub geometry: Geometry,
+    /// The part of each slice that is wanted, unless all is.
+    pub slice_box: Option<SliceBox>,
     /// The method, with its defaults filled in.
     pub method: Settings,
     pub corrections: Corrections,
@@ -121,7 +125,8 @@ impl Setup {
         let (binning, slices) = options.slices_of(&scan)?;
         let placed = geometry::place(&scan, options, binning, &slices, axis)?;
         let values = Values::new(options, &placed.geometry)?;
-        let context = Context { scan: &scan, options, axis, binning, geometry: &placed.geometry, values };
+        let slice_shape = placed.slice_shape();
+        let context = Context { scan: &scan, options, axis, binning, geometry: &placed.geometry, slice_shape, values };
         let corrections = Corrections::new(&context)?;
         let mut setup = Self {
             margins: margins_for(&placed.geometry, corrections.margin()),
@@ -130,6 +135,7 @@ impl Setup {
             source_rows: 0..0,
             row_map: placed.row_map,
             geometry: placed.geometry,
+            slice_box: placed.slice_box,
             options: Arc::new(options.clone()),
             scan,
             axis,
@@ -144,12 +150,12 @@ impl Setup {
 
     /// Checks the scan against itself. A finding that stops the work is an error.
     pub fn checked(self) -> Result<Self> {
-        let ReconOptions { beam, center, tilt, finds_tilt, .. } = *self.options;
+        let ReconOptions { beam, tilt, finds_tilt, .. } = *self.options;
         let conditions = Conditions {
             beam,
-            center,
+            center: Axis::given(&self.options).known_column(&self.scan),
             tilt: (!finds_tilt).then_some(tilt),
-            finds_shifts: self.scan.finds_shifts,
+            expects_motion: self.scan.has_unknown_shifts(),
             is_changed: self.options.pre.is_some(),
             ignores_levels: self.options.policy.ignores_levels(),
         };
@@ -179,7 +185,7 @@ impl Setup {
         let Self { scan, options, binning, slices, values, .. } = self;
         let placed = geometry::place(scan, options, *binning, slices, axis)?;
         let context =
-            Context { scan, options, axis, binning: *binning, geometry: &placed.geometry, values: *values };
+            Context { scan, options, axis, binning: *binning, geometry: &placed.geometry, slice_shape: placed.slice_shape(), values: *values };
         let corrections = self.corrections.with_axis(&context)?;
         let mut setup = Self {
             margins: margins_for(&placed.geometry, corrections.margin()),
@@ -187,6 +193,7 @@ impl Setup {
             method: values.with_bounds_per_voxel(placed.method),
             row_map: placed.row_map,
             geometry: placed.geometry,
+            slice_box: placed.slice_box,
             axis,
             ..self.clone()
         };
@@ -201,7 +208,28 @@ impl Setup {
 
     /// The centre to report. A path of vectors has none.
     pub fn reported_center(&self) -> Option<f64> {
-        self.geometry.has_angles().then(|| self.center())
+        self.geometry.has_angles().then(|| self.axis.detector_column(&self.scan))
+    }
+
+    /// The height and the width of the slices that are wanted.
+    pub fn slice_shape(&self) -> [usize; 2] {
+        self.slice_box.as_ref().map_or(self.geometry.shape(), SliceBox::shape)
+    }
+
+    /// The shape of the volume that is wanted.
+    pub fn volume_shape(&self) -> [usize; 3] {
+        let [height, width] = self.slice_shape();
+        [self.slices.len(), height, width]
+    }
+
+    /// The height and the width that the slices would have without a box.
+    pub fn whole_slice_shape(&self) -> [usize; 2] {
+        self.slice_box.as_ref().map_or(self.geometry.shape(), |part| part.whole)
+    }
+
+    /// The box, if it is cut from whole slices.
+    pub fn cut_box(&self) -> Option<&SliceBox> {
+        self.slice_box.as_ref().filter(|part| part.is_cut)
     }
 
     /// The sides of a voxel along z, y and x, in metres, if a length is known.

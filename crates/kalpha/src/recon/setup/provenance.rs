@@ -6,6 +6,7 @@ use super::Setup;
 use crate::Data;
 use crate::recon::correct::Stage;
 use crate::recon::output::Quantisation;
+use crate::scan::Span;
 
 impl Setup {
     /// Each thing that is done, in order and in words.
@@ -33,6 +34,10 @@ impl Setup {
             )
         }));
         steps.push(self.describe_method());
+        steps.extend(self.slice_box.as_ref().map(|part| {
+            let [rows, columns] = part.ranges.clone().map(Span::from);
+            format!("box {rows},{columns}")
+        }));
         steps.extend(corrections.describe(&[Stage::Slice]));
         steps.extend(
             quantisation.map(|Quantisation { bits, range: [low, high] }| {
@@ -69,7 +74,7 @@ impl Setup {
             "scan": self.scan.provenance,
             "rows": [raw_rows.start, raw_rows.end],
             "bin": self.binning.side,
-            "size": self.geometry.shape()[1],
+            "size": self.whole_slice_shape()[1],
             "center": self.reported_center(),
             "tilt_degrees": 0.0,
             "geometry": self.geometry_in_raw_pixels(),
@@ -84,6 +89,9 @@ impl Setup {
             "paganin": null,
             "hardening": null,
         });
+        if let Some(part) = &self.slice_box {
+            settings["box"] = part.ranges.iter().map(|range| json!([range.start, range.end])).collect();
+        }
         for (key, value) in self.corrections.records() {
             settings[key] = value;
         }

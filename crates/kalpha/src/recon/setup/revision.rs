@@ -8,14 +8,24 @@ use crate::Method;
 use crate::tomo::Levelling;
 
 /// The revision of the algorithms in this version. Work that states none is of revision 0.
-pub(in crate::recon) const REVISION: u32 = 2;
+pub(in crate::recon) const REVISION: u32 = 3;
 
 impl Setup {
     /// Why this setup's slices differ from those of an earlier `revision`, if they do. The setup must have its final axis.
     pub fn change_since(&self, revision: u32) -> Option<&'static str> {
         let since_0 = || (revision < 1).then(|| self.change_since_revision_0()).flatten();
         let since_1 = || (revision < 2).then(|| self.change_since_revision_1()).flatten();
-        since_0().or_else(since_1)
+        let since_2 = || (revision < 3).then(|| self.change_since_revision_2()).flatten();
+        since_0().or_else(since_1).or_else(since_2)
+    }
+
+    fn change_since_revision_2(&self) -> Option<&'static str> {
+        let has_usual_size = self.options.size.is_some() || self.whole_slice_shape()[1] == self.geometry.columns;
+        if !self.scan.vectors.is_empty() && !has_usual_size {
+            return Some("the slices now hold all that the path of the vectors sees");
+        }
+        let is_weighted_by_angle = self.method.filtering.is_some() && self.geometry.is_fan() && !self.geometry.is_full_turn();
+        (is_weighted_by_angle && self.options.beam.is_yawed()).then_some("the weights of a short scan now allow for the detector's yaw")
     }
 
     fn change_since_revision_1(&self) -> Option<&'static str> {

@@ -24,7 +24,8 @@ impl Geometry {
     pub fn check(&self) -> Result<()> {
         self.check_lengths()?;
         self.check_sizes()?;
-        self.check_center()?;
+        Self::check_center_among(self.axis_column(), 0..self.columns)?;
+        self.check_axis_offset()?;
         self.check_angles()?;
         match &self.space {
             Some(space) => {
@@ -56,17 +57,29 @@ impl Geometry {
         Ok(())
     }
 
-    fn check_center(&self) -> Result<()> {
-        let center = self.axis_column();
-        if !(-0.5..=self.columns as f64 - 0.5).contains(&center) {
+    /// Refuses a `center` that is off a detector with these `columns`.
+    pub(crate) fn check_center_among(center: f64, columns: std::ops::Range<usize>) -> Result<()> {
+        if !(columns.start as f64 - 0.5..=columns.end as f64 - 0.5).contains(&center) {
             return Err(error!(
                 Argument,
-                "--center {center} is off the detector, whose columns run from 0 to {}. Give the column of the rotation \
+                "--center {center} is off the detector, whose columns run from {} to {}. Give the column of the rotation \
                  axis, in pixels from the left",
-                self.columns - 1
+                columns.start,
+                columns.end - 1
             ));
         }
         Ok(())
+    }
+
+    fn check_axis_offset(&self) -> Result<()> {
+        let problem = match self.axis_bearing {
+            0.0 => return Ok(()),
+            _ if self.distances().is_none() => "--axis-offset is for a fan or a cone at angles. In parallel beam, the centre says the same",
+            _ if self.is_laminar() => "--axis-offset is not for laminography. Describe that scan with --vectors",
+            bearing if bearing.abs() <= std::f64::consts::FRAC_PI_4 => return Ok(()),
+            _ => "--axis-offset must be less than --source-axis. Check that both have their units",
+        };
+        Err(error!(Argument, "{problem}"))
     }
 
     fn check_angles(&self) -> Result<()> {

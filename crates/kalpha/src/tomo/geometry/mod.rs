@@ -1,10 +1,11 @@
 //! The geometry of a scan: where its rays go, and where the voxels of its volume are.
 //!
 //! This file has what all geometries share, and the rays within one slice. `kind` lists the kinds of geometry,
-//! `space` adds the third dimension, `orbit` recognises a circle in vectors, `turned` adds copies of views,
+//! `space` adds the third dimension, `orbit` recognises a circle in vectors, `field` says what vectors see, `turned` adds copies of views,
 //! and `check` refuses what cannot be used.
 
 mod check;
+mod field;
 mod kind;
 mod orbit;
 mod space;
@@ -42,6 +43,9 @@ pub struct Geometry {
     pub(crate) columns: usize,
     /// The detector column of the rotation axis.
     center: Option<f64>,
+    /// The angle at the source from the central ray to the ray through the axis, towards later columns. The angles and the
+    /// distances of the `kind` are those of the latter ray, to which the detector is yawed by this angle.
+    axis_bearing: f64,
     pixel_size: Option<f64>,
     /// The height and width of a slice, in voxels.
     slice_shape: Option<[usize; 2]>,
@@ -61,6 +65,7 @@ impl Geometry {
             rows,
             columns,
             center: None,
+            axis_bearing: 0.0,
             pixel_size: None,
             slice_shape: None,
             voxel_sides: None,
@@ -96,6 +101,21 @@ impl Geometry {
     /// A geometry of vectors refuses this setting.
     pub fn center(self, center: f64) -> Self {
         Self { center: Some(center), ..self }
+    }
+
+    /// Sets the distance from the central ray of a fan or a cone to the rotation axis, towards later columns. The central ray
+    /// is square to the detector, and both distances from the source are along it. The centre is still the column in which the
+    /// axis is seen. A geometry of any other kind refuses this setting.
+    pub fn axis_offset(mut self, offset: f64) -> Self {
+        let Kind::Circle { angles, beam: CircleBeam::Fan(distances) | CircleBeam::Cone(distances) } = &mut self.kind else {
+            return Self { axis_bearing: offset.atan(), ..self };
+        };
+        let earlier = self.axis_bearing;
+        let bearing = offset.atan2(distances.source_axis * earlier.cos());
+        angles.iter_mut().for_each(|angle| *angle += earlier - bearing);
+        distances.source_axis *= earlier.cos() / bearing.cos();
+        distances.source_detector *= earlier.cos() / bearing.cos();
+        Self { axis_bearing: bearing, ..self }
     }
 
     /// Sets the width of a pixel on the detector. The default is 1.
@@ -197,9 +217,18 @@ impl Geometry {
         self.voxel_sides.unwrap_or([self.pixel_at_axis(); 2])
     }
 
-    /// How far beyond the axis the middle of a slice is, along the rays at an angle.
-    pub(crate) fn depth_of_middle(&self, angle: f64) -> f64 {
-        self.offset[1] * angle.cos() - self.offset[0] * angle.sin()
+    /// The angle by which later columns of the detector are farther from the source, seen along the ray through the axis.
+    pub(super) fn yaw(&self) -> f64 {
+        self.axis_bearing + self.space.as_ref().map_or(0.0, |space| space.tilts[2])
+    }
+
+    /// The divisor of a fan's view at an `angle` in a backprojection that counts depths from the middle of a slice, and
+    /// along the detector's normal. The fan-beam formula counts them from the axis.
+    pub(super) fn depth_divisor(&self, angle: f64) -> f64 {
+        let Some(source_axis) = self.source_axis() else { return 1.0 };
+        let (sin, cos) = (angle + self.yaw()).sin_cos();
+        let beyond_axis = self.offset[1] * cos - self.offset[0] * sin;
+        (1.0 + beyond_axis / (source_axis * self.yaw().cos())).powi(2) * self.yaw().cos()
     }
 
     pub(crate) fn has_pixel_size(&self) -> bool {
@@ -271,6 +300,9 @@ impl Geometry {
             "pixel_size": self.pixel_size,
             "voxel_size_xy": self.has_scale().then(|| self.voxel()),
         });
+        if self.axis_bearing != 0.0 {
+            record["axis_bearing_degrees"] = self.axis_bearing.to_degrees().into();
+        }
         if let Some(space) = &self.space {
             record["center_row"] = self.has_angles().then(|| self.central_row()).into();
             record["lamino_degrees"] = degrees(space.lamino).into();
@@ -298,7 +330,8 @@ impl Geometry {
         let pixel = self.pixel_at_axis();
         let source = self.source_axis().unwrap_or(1.0);
         let middle = ((self.columns - 1) as f64 / 2.0 - self.axis_column()) * pixel;
-        [source * sin, -source * cos, middle * cos, middle * sin, pixel * cos, pixel * sin]
+        let (along_y, along_x) = (angle + self.axis_bearing).sin_cos();
+        [source * sin, -source * cos, middle * along_x, middle * along_y, pixel * along_x, pixel * along_y]
     }
 
     /// The rays of one slice as the 2D projector takes them: in voxels, counted from the middle of the slice.

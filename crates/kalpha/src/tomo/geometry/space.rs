@@ -191,10 +191,10 @@ impl Geometry {
 
     /// The four vectors of a view on a circle.
     fn vectors_at_angle(&self, angle: f64, space: &Space) -> [DVec3; 4] {
-        let [tilt, pitch, yaw] = space.tilts;
+        let [tilt, pitch, _] = space.tilts;
         let [across, level_ray] = rotate([DVec3::X, DVec3::Y], angle);
         let [ray, down] = rotate([level_ray, DVec3::Z], space.lamino);
-        let [across, normal] = rotate([across, ray], yaw);
+        let [across, normal] = rotate([across, ray], self.yaw());
         let [axis_image, _] = rotate([down, normal], pitch);
         // The detector is moved to the axis, which changes no ray.
         let [across, down] = rotate([across, axis_image], tilt).map(|step| step * self.pixel_at_axis());

@@ -50,13 +50,13 @@ impl HtmlReport {
     /// Opens the report, if the options ask for one.
     pub fn open(setup: &Setup) -> Result<Option<Self>> {
         let Some(output) = &setup.options.report else { return Ok(None) };
-        let preview = Mutex::new(Preview::new(setup.geometry.volume_shape()));
+        let preview = Mutex::new(Preview::new(setup.volume_shape()));
         Ok(Some(Self { file: PartialFile::create(output.path())?, preview }))
     }
 
     /// Starts on a volume whose axis, and so whose size, is settled.
     pub fn begin(&mut self, setup: &Setup) {
-        self.preview = Mutex::new(Preview::new(setup.geometry.volume_shape()));
+        self.preview = Mutex::new(Preview::new(setup.volume_shape()));
     }
 
     /// Takes the values of some slices. `first` counts from the volume's first slice.

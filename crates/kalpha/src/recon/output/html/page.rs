@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::charts::{self, four_digits};
 use super::evidence;
 use super::preview::{Plane, Preview};
-use crate::Result;
+use crate::{Alignment, Result};
 use crate::recon::Report;
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
@@ -49,6 +49,7 @@ pub(super) fn render(
                 (section("Findings", evidence::findings(&setup.examination)))
                 (section("Warnings", warnings(report)))
                 (section("Slices", slices(setup, preview, window)?))
+                @if let Some(found) = &report.alignment { (section("Shifts", alignment(setup, found))) }
                 (section("The scan", evidence::scan(&setup.examination)?))
                 div class="columns" {
                     (section("Histogram", histogram(setup, preview, window)))
@@ -142,6 +143,24 @@ fn axis(report: &Report) -> Markup {
         }
         @if report.tilt != 0.0 || doubt.is_some() {
             p { (format!("Tilted by {:.3}{} degrees.", report.tilt.to_degrees(), doubt.unwrap_or_default())) }
+        }
+    }
+}
+
+fn alignment(setup: &Setup, found: &Alignment) -> Markup {
+    let [before, after] = [found.misfit_before, found.misfit_after].map(|share| format!("{:.2}%", 100.0 * share));
+    let plot = |axis: usize, unit: &str| {
+        let points: Vec<_> = setup.scan.numbers.iter().map(|&view| (view, found.shifts[view][axis])).collect();
+        let doubt = found.uncertainty[axis].map(|pixels| format!(", each ± {pixels}")).unwrap_or_default();
+        let title = format!("The shift of each view in {unit}, with an RMS of {}{doubt}", found.rms[axis]);
+        html! { figure { (charts::over_views(&title, &points)) figcaption { (title) } } }
+    };
+    html! {
+        @if found.has_moved {
+            p { "The misfit between the views and their volume was " (before) " before they were moved back, and is " (after) " now." }
+            div class="columns" { (plot(0, "rows")) (plot(1, "columns")) }
+        } @else {
+            p { "No shifts were found. The misfit between the views and their volume is " (before) "." }
         }
     }
 }

@@ -69,7 +69,9 @@ class Foam:
     def scan(self, shifts: Floats) -> NDArray[np.float32]:
         """The noisy attenuation, `[view, row, column]`, of images that lie `shifts` from where they should."""
         balls = self._balls()
-        lengths = np.array([self._view(angle, shift, balls) for angle, shift in zip(self.angles(), shifts, strict=True)])
+        lengths = np.array(
+            [self._view(angle, shift, balls) for angle, shift in zip(self.angles(), shifts, strict=True)]
+        )
         counts = np.random.default_rng(2).poisson(self.photons * np.exp(-2 * lengths / lengths.max()))
         return np.asarray(-np.log(np.maximum(counts, 1) / self.photons), "f4")
 
@@ -82,10 +84,16 @@ class Foam:
         height = self.height or 1.5 * self.rows
         usual_count = int(4 * self._radius() ** 2 * height / VOXELS_FOR_EACH_BALL)
         balls = np.empty((0, 5))
-        for size in 2 + 0.03 * self.columns * random.random(usual_count if self.balls is None else self.balls) ** 4:
+        for size in (
+            2 + 0.03 * self.columns * random.random(usual_count if self.balls is None else self.balls) ** 4
+        ):
             away = (self._radius() - size - 2) * np.sqrt(random.random())
             bearing = 2 * np.pi * random.random()
-            place = [away * np.cos(bearing), away * np.sin(bearing), (height - 2 * size) * (random.random() - 0.5)]
+            place = [
+                away * np.cos(bearing),
+                away * np.sin(bearing),
+                (height - 2 * size) * (random.random() - 0.5),
+            ]
             if np.all(np.linalg.norm(balls[:, :3] - place, axis=1) > balls[:, 3] + size):
                 balls = np.vstack([balls, [*place, size, random.choice([-1, 0.5, 1])]])
         return balls
@@ -104,11 +112,15 @@ class Foam:
         rows, columns = ((np.arange(side)[:, None] + SUBSAMPLES).ravel() for side in shape)
         middle = (shape - 1) / 2 + shift
         points = (rows[:, None, None] - middle[0]) * steps[0] + (columns[:, None] - middle[1]) * steps[1]
-        rays = points + self.source * central_ray if self.source else np.broadcast_to(central_ray, points.shape)
+        rays = (
+            points + self.source * central_ray if self.source else np.broadcast_to(central_ray, points.shape)
+        )
         rays = rays / np.linalg.norm(rays, axis=-1, keepdims=True)
 
         lengths = self._through_cylinder(points, rays)
-        scales = self.source / (self.source + balls[:, :3] @ central_ray) if self.source else np.ones(len(balls))
+        scales = (
+            self.source / (self.source + balls[:, :3] @ central_ray) if self.source else np.ones(len(balls))
+        )
         images = 2 * (scales[:, None] * (balls[:, :3] @ steps.T) + middle)
         reaches = 2.2 * (scales * balls[:, 3])[:, None] + 3
         firsts, lasts = (np.maximum(images + side * reaches, 0).astype(int).tolist() for side in (-1, 1))
@@ -128,7 +140,9 @@ class Foam:
         if self.height is None:
             return np.asarray(2 * half)
         faces = [(side * self.height / 2 - z) / np.where(climb == 0, 1e-12, climb) for side in (-1, 1)]
-        inside = np.minimum(nearest + half, np.maximum(*faces)) - np.maximum(nearest - half, np.minimum(*faces))
+        inside = np.minimum(nearest + half, np.maximum(*faces)) - np.maximum(
+            nearest - half, np.minimum(*faces)
+        )
         return np.asarray(np.maximum(inside, 0))
 
 
@@ -143,7 +157,11 @@ def main() -> None:
         ("a sample wider than the view", replace(plain, columns=192, radius_share=0.75), (0, 4)),
         ("a cone", replace(turn, source=500), (0, 4)),
         ("laminography", replace(turn, lamino_degrees=30, height=32), (0, 4)),
-        ("the same, wider than the view", replace(turn, lamino_degrees=30, height=24, radius_share=1.2), (0, 4)),
+        (
+            "the same, wider than the view",
+            replace(turn, lamino_degrees=30, height=24, radius_share=1.2),
+            (0, 4),
+        ),
     ]
     with tempfile.TemporaryDirectory() as folder:
         scan, table = Path(folder, "scan.npy"), Path(folder, "shifts.csv")
@@ -156,7 +174,10 @@ def main() -> None:
             summary = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
             rows, columns = foam.error(np.loadtxt(table, delimiter=",", skiprows=1), truth)
             size = f"{foam.views} x {foam.rows} x {foam.columns}"
-            print(f"{name:32}{size:>16}: {rows:.3f} rows, {columns:.3f} columns, in {summary['seconds']:.1f} s", flush=True)
+            print(
+                f"{name:32}{size:>16}: {rows:.3f} rows, {columns:.3f} columns, in {summary['seconds']:.1f} s",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

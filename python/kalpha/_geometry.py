@@ -61,10 +61,17 @@ def _views(angles: Array, unit: str | None, widths: tuple[int, ...]) -> dict[str
     return {"vectors" if values.shape[1] == 6 else "vectors_3d": values.copy()}
 
 
-def _source(views: dict[str, Any], beam: str, source_axis: Any, source_detector: Any, axis_offset: Any) -> dict[str, Any]:
+def _source(
+    views: dict[str, Any], beam: str, source_axis: Any, source_detector: Any, axis_offset: Any
+) -> dict[str, Any]:
     if "angles" not in views and (source_axis, source_detector) != (None, None):
         raise ArgumentError("vectors place the source themselves. Leave out source_axis and source_detector")
-    return views | {"beam": beam, "source_axis": source_axis, "source_detector": source_detector, "axis_offset": axis_offset}
+    return views | {
+        "beam": beam,
+        "source_axis": source_axis,
+        "source_detector": source_detector,
+        "axis_offset": axis_offset,
+    }
 
 
 def _slices(size: Any, voxel_size: Any, offset: Any) -> dict[str, Any]:

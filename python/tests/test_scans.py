@@ -190,3 +190,26 @@ def test_shifts_and_skipped_views_are_given_as_arrays():
     np.testing.assert_allclose(restored[..., :-2], np.delete(still, [4, 5], 0)[..., :-2], atol=1e-6)
     with pytest.raises(kalpha.ArgumentError, match=r"\[view, 2\]"):
         kalpha.correct(moved, angles=THETA, shifts=shifts.T)
+
+
+def test_shifts_are_found_and_can_be_given_back():
+    angles = np.arange(48) * np.pi / 48
+    shifts = np.random.default_rng(0).normal(0, 1, (48, 2))
+    row = np.arange(24)[:, None] - 11.5 - shifts[:, 0, None, None]
+    column = np.arange(48) - 23.5 - shifts[:, 1, None, None]
+    places = [
+        (z, (x * np.cos(angles) + y * np.sin(angles))[:, None, None]) for x, y, z in [(8, 2, 3), (-5, 6, -4)]
+    ]
+    views = sum(np.exp(-((row - z) ** 2 + (column - across) ** 2) / 6) for z, across in places).astype("f4")
+
+    found = kalpha.align(views, angles=angles, center=23.5, device="cpu")
+    assert found.moved and found.misfit_after < 0.2 * found.misfit_before
+    np.testing.assert_allclose(found.shifts[:, 0], shifts[:, 0] - shifts[:, 0].mean(), atol=0.05)
+    part = {"angles": angles, "center": 23.5, "device": "cpu", "rows": slice(8, 16), "box": np.s_[10:40, :-8]}
+    volume, report = kalpha.reconstruct(views, shifts="auto", full_output=True, **part)
+    assert volume.shape == (8, 30, 40)
+    np.testing.assert_array_equal(report.alignment.shifts, found.shifts)
+    np.testing.assert_array_equal(volume, kalpha.reconstruct(views, shifts=found.shifts, **part))
+    del part["box"]
+    moved_back = kalpha.correct(views, shifts="auto", **part)
+    np.testing.assert_array_equal(moved_back, kalpha.correct(views, shifts=found.shifts, **part))

@@ -58,12 +58,18 @@ impl Align {
         let options = self.flags.recon_options(&scan)?;
         let device = common.open_device()?;
         let found = console.with_progress("aligning", |bar| match &self.output {
-            Some(path) => kalpha::align_to(&scan, &options, &device, &Output::new(path).force(self.force), bar),
+            Some(path) => {
+                kalpha::align_to(&scan, &options, &device, &Output::new(path).force(self.force), bar)
+            }
             None => kalpha::align(&scan, &options, &device, bar),
         })?;
         console.warn(&found.warnings);
         let axis = [Some(format!("centre {}", found.center)), found_tilt(found.tilt, found.tilt_uncertainty)];
-        console.print(format_args!("{}, {}", describe(&found), axis.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+        console.print(format_args!(
+            "{}, {}",
+            describe(&found),
+            axis.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        ));
         if let Some(path) = &self.output {
             console.say(format_args!("Wrote {} shifts to {}", found.shifts.len(), path.display()));
         }
@@ -81,7 +87,9 @@ pub fn describe(found: &Alignment) -> String {
     let [before, after] = [found.misfit_before, found.misfit_after].map(|share| 100.0 * share);
     let [rows, columns] = found.rms;
     if found.has_moved {
-        format!("shifts of {rows:.2} rows and {columns:.2} columns RMS, misfit {before:.2}% before and {after:.2}% after")
+        format!(
+            "shifts of {rows:.2} rows and {columns:.2} columns RMS, misfit {before:.2}% before and {after:.2}% after"
+        )
     } else {
         format!("no shifts found, misfit {before:.2}%")
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use kalpha::internal::Survey;
 use kalpha::internal::parameters::Group;
 use kalpha::{
-    Alignment, AngleUnit, Array, ArrayFile, BeamOptions, Complex, Output, ReconOptions, Reconstructor, Report,
-    ScanOptions,
+    Alignment, AngleUnit, Array, ArrayFile, BeamOptions, Complex, Output, ReconOptions, Reconstructor,
+    Report, ScanOptions,
 };
 use pyo3::prelude::*;
 use serde_json::Value;
@@ -159,11 +159,19 @@ impl Scan {
         Ok(found.to_json(AngleUnit::Radians).to_string())
     }
 
-    fn align(&self, py: Python, device: Device, keywords: &str, progress: Option<Py<PyAny>>) -> Result<String> {
+    fn align(
+        &self,
+        py: Python,
+        device: Device,
+        keywords: &str,
+        progress: Option<Py<PyAny>>,
+    ) -> Result<String> {
         let scan = self.get()?;
         let options = self.options(Keywords::parse(keywords)?, false)?;
         let watcher = Watcher::new(progress);
-        let found = released(py, || watcher.outcome(kalpha::align(scan, &options, device.get()?, |progress| watcher.hear(progress))))?;
+        let found = released(py, || {
+            watcher.outcome(kalpha::align(scan, &options, device.get()?, |progress| watcher.hear(progress)))
+        })?;
         Ok(alignment_as_json(found).to_string())
     }
 

@@ -79,8 +79,8 @@ pub use ops::sample::Outside;
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};
 pub use recon::{
-    Alignment, ReconOptions, Reconstructor, Report, SweepReport, Units, align, align_to, find_center, reconstruct, reconstruct_to,
-    sweep_center, sweep_lamino,
+    Alignment, ReconOptions, Reconstructor, Report, SweepReport, Units, align, align_to, find_center,
+    reconstruct, reconstruct_to, sweep_center, sweep_lamino,
 };
 pub use resume::Share;
 pub use rings::Rings;

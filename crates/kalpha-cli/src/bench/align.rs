@@ -50,22 +50,31 @@ impl Foam {
     /// The line integrals at an `angle`, in an image that lies a `shift` from where it should.
     fn view(&self, angle: f64, shift: [f64; 2]) -> Vec<f32> {
         let [rows, columns] = self.frame;
-        let [middle_row, middle_column] = [0, 1].map(|axis| (self.frame[axis] - 1) as f64 / 2.0 + shift[axis]);
+        let [middle_row, middle_column] =
+            [0, 1].map(|axis| (self.frame[axis] - 1) as f64 / 2.0 + shift[axis]);
         let radius = RADIUS * columns as f64;
         // Each pixel is the mean of two rays side by side.
         let chord = |square: f64, across: f64| {
-            [-0.25, 0.25].map(|offset| (square - (across + offset).powi(2)).max(0.0).sqrt()).iter().sum::<f64>() / radius
+            [-0.25, 0.25]
+                .map(|offset| (square - (across + offset).powi(2)).max(0.0).sqrt())
+                .iter()
+                .sum::<f64>()
+                / radius
         };
-        let cylinder: Vec<_> = (0..columns).map(|column| chord(radius * radius, column as f64 - middle_column) as f32).collect();
+        let cylinder: Vec<_> =
+            (0..columns).map(|column| chord(radius * radius, column as f64 - middle_column) as f32).collect();
         let mut view = cylinder.repeat(rows);
         for &Ball { middle: [x, y, z], radius, value } in &self.balls {
             let own_row = middle_row + z;
             let own_column = middle_column + x * angle.cos() + y * angle.sin();
-            let around = |middle: f64, length: usize| (middle - radius) as usize..length.min((middle + radius + 2.0) as usize);
+            let around = |middle: f64, length: usize| {
+                (middle - radius) as usize..length.min((middle + radius + 2.0) as usize)
+            };
             for row in around(own_row, rows) {
                 let square = radius * radius - (row as f64 - own_row).powi(2);
                 for column in around(own_column, columns) {
-                    view[row * columns + column] += (value * chord(square, column as f64 - own_column)) as f32;
+                    view[row * columns + column] +=
+                        (value * chord(square, column as f64 - own_column)) as f32;
                 }
             }
         }
@@ -89,12 +98,14 @@ fn motion(views: usize) -> Vec<[f64; 2]> {
 fn error_of(found: &[[f64; 2]], truth: &[[f64; 2]], angles: &[f64]) -> f64 {
     let modes: [&[fn(f64) -> f64]; 2] = [&[|_| 1.0], &[f64::cos, f64::sin]];
     let along = |axis: usize| {
-        let errors: Vec<_> = found.iter().zip(truth).map(|(found, truth)| found[axis] - truth[axis]).collect();
+        let errors: Vec<_> =
+            found.iter().zip(truth).map(|(found, truth)| found[axis] - truth[axis]).collect();
         let explained_by = |mode: &fn(f64) -> f64| {
             let product: f64 = errors.iter().zip(angles).map(|(error, &angle)| error * mode(angle)).sum();
             product * product / angles.iter().map(|&angle| mode(angle).powi(2)).sum::<f64>()
         };
-        let left = errors.iter().map(|error| error * error).sum::<f64>() - modes[axis].iter().map(explained_by).sum::<f64>();
+        let left = errors.iter().map(|error| error * error).sum::<f64>()
+            - modes[axis].iter().map(explained_by).sum::<f64>();
         (left / angles.len() as f64).sqrt()
     };
     along(0).max(along(1))
@@ -105,19 +116,23 @@ pub(super) fn run(setup: &Setup, shape @ [views, rows, columns]: [usize; 3]) -> 
     let angles: Vec<_> = (0..views).map(|view| PI * view as f64 / views as f64).collect();
     let truth = motion(views);
     let foam = Foam::new([rows, columns]);
-    let mut values: Vec<_> = angles.iter().zip(&truth).flat_map(|(&angle, &shift)| foam.view(angle, shift)).collect();
+    let mut values: Vec<_> =
+        angles.iter().zip(&truth).flat_map(|(&angle, &shift)| foam.view(angle, shift)).collect();
     add_photon_noise(&mut values, PHOTONS);
     let array = Arc::new(Array::from_slice(&Device::open(DeviceId::Cpu)?, &shape, &values)?);
     let of_scan = ScanOptions::default().data(Data::Attenuation).angles(&angles);
     let options = ReconOptions::default().center((columns - 1) as f64 / 2.0);
     // A scan keeps what its checks have found, so each run opens its own.
     let align = || {
-        let goes_on = |_| setup.console.check_interrupt().map_or(ControlFlow::Break(()), ControlFlow::Continue);
+        let goes_on =
+            |_| setup.console.check_interrupt().map_or(ControlFlow::Break(()), ControlFlow::Continue);
         kalpha::align(&Scan::of_array(array.clone(), &of_scan)?, &options, &setup.device, goes_on)
     };
     let error = error_of(&align()?.shifts, &truth, &angles);
     if !(0.0..MOST_ERROR).contains(&error) {
-        return Err(Failure::new(format!("the shifts are wrong by {error:.2} pixels. Use more views and slices, or another --device")));
+        return Err(Failure::new(format!(
+            "the shifts are wrong by {error:.2} pixels. Use more views and slices, or another --device"
+        )));
     }
     Ok(Measurement { seconds: setup.time(|| Ok(()), || Ok(align().map(drop)?))?, error })
 }

@@ -9,7 +9,9 @@ fn run_script(script: &str, device: &str) {
 fn run_with(libraries: &str, script: &str, device: &str) {
     let place = Place::new();
     // Finding a library takes far less time than importing it.
-    let find = format!("import importlib.util; assert all(map(importlib.util.find_spec, '{libraries}'.split(', ')))");
+    let find = format!(
+        "import importlib.util; assert all(map(importlib.util.find_spec, '{libraries}'.split(', ')))"
+    );
     let imports = place.command("python3").args(["-c", &find]).output();
     if !imports.is_ok_and(|output| output.status.success()) {
         return skipped(format!("python3 lacks one of {libraries}"));

@@ -77,7 +77,8 @@ impl Frames {
     pub fn reading_bytes(&self, rows: usize, threads: usize) -> f64 {
         if let Some(whole) = self.uncropped() {
             let frames = (whole.frames_a_task(rows) * threads).min(self.places.len());
-            return (frames * rows * whole.size[1] * self.dtype().size()) as f64 + whole.reading_bytes(rows, threads);
+            return (frames * rows * whole.size[1] * self.dtype().size()) as f64
+                + whole.reading_bytes(rows, threads);
         }
         if self.is_transposed {
             let [count, height, columns] = self.shape();

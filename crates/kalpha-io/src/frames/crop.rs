@@ -29,12 +29,21 @@ impl Frames {
     }
 
     /// Does the work of [`Frames::read`] for cropped frames. Whole rows are read, for a few frames at a time.
-    pub(super) fn read_cropped(&self, crop: Crop, frames: Range<usize>, rows: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
+    pub(super) fn read_cropped(
+        &self,
+        crop: Crop,
+        frames: Range<usize>,
+        rows: Range<usize>,
+        dtype: Dtype,
+        out: &mut [u8],
+    ) -> Result<()> {
         let whole = self.uncropped().unwrap_or_else(|| self.clone());
         let at_once = whole.frames_a_task(rows.len());
         let line_bytes = self.size[1] * dtype.size();
         let whole_bytes = crop.whole_width * dtype.size();
-        let groups = out.par_chunks_mut(at_once * rows.len() * line_bytes).zip(frames.clone().into_par_iter().step_by(at_once));
+        let groups = out
+            .par_chunks_mut(at_once * rows.len() * line_bytes)
+            .zip(frames.clone().into_par_iter().step_by(at_once));
         groups.try_for_each(|(out, first)| {
             let group = first..frames.end.min(first + at_once);
             with_aligned(group.len() * rows.len() * whole_bytes, |lines| {

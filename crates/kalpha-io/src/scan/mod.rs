@@ -348,10 +348,11 @@ fn in_hdf5(file: &Reader, entry: Option<&str>, notes: &mut Notes) -> Result<Plac
 impl Parts {
     /// Keeps only these columns of the views, the flats, the darks and the dead pixels.
     pub fn crop(&mut self, columns: &std::ops::Range<usize>) {
-        let references = [&mut self.flats, &mut self.darks].into_iter().filter_map(|reference| match reference {
-            Some(Reference::Frames(frames)) => Some(frames),
-            _ => None,
-        });
+        let references =
+            [&mut self.flats, &mut self.darks].into_iter().filter_map(|reference| match reference {
+                Some(Reference::Frames(frames)) => Some(frames),
+                _ => None,
+            });
         for frames in references.chain([&mut self.views]).chain(&mut self.dead_pixels) {
             *frames = frames.clone().cropped(columns);
         }

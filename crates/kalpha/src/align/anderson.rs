@@ -35,7 +35,8 @@ impl Anderson {
         self.rounds.push_back(Round { step: step.clone(), stepped });
 
         let step_changes = self.differences(|round| &round.step);
-        let products = |row: usize| step_changes[..=row].iter().map(|other| dot(&step_changes[row], other)).collect();
+        let products =
+            |row: usize| step_changes[..=row].iter().map(|other| dot(&step_changes[row], other)).collect();
         let mut factors: Vec<_> = step_changes.iter().map(|change| dot(change, &step)).collect();
         Cholesky::with_ridge((0..factors.len()).map(products).collect(), RIDGE).solve(&mut factors);
         let mut change = step.clone();
@@ -57,6 +58,8 @@ impl Anderson {
     /// How one part of the rounds has changed from each to the next.
     fn differences(&self, part: fn(&Round) -> &[f64]) -> Vec<Vec<f64>> {
         let pairs = self.rounds.iter().zip(self.rounds.iter().skip(1));
-        pairs.map(|(one, next)| part(next).iter().zip(part(one)).map(|(next, one)| next - one).collect()).collect()
+        pairs
+            .map(|(one, next)| part(next).iter().zip(part(one)).map(|(next, one)| next - one).collect())
+            .collect()
     }
 }

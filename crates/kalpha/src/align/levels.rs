@@ -51,7 +51,8 @@ impl Problem {
         let most_row_bin = (raw_rows.len() / self.fewest_rows()).clamp(1, bin);
         let row_bin = (1..=most_row_bin).rev().find(|&side| bin.is_multiple_of(side))?;
         let shape = [raw_rows.len() / row_bin, columns / bin + 2 * MARGIN];
-        Some(Grid { shape, bin: [row_bin, bin], first_raw_row: raw_rows.start }).filter(|&grid| self.suits(grid))
+        Some(Grid { shape, bin: [row_bin, bin], first_raw_row: raw_rows.start })
+            .filter(|&grid| self.suits(grid))
     }
 
     /// Laminography needs square pixels. A cone without them is taken as a fan in each row.
@@ -62,14 +63,16 @@ impl Problem {
     /// The geometry of the moved views on a grid. Its slices are `widening` times as wide as the field of view.
     pub(super) fn geometry(&self, grid: Grid, widening: f64) -> Result<Geometry> {
         let beam = if grid.is_square() { self.beam } else { self.beam.flattened() };
-        let center_row = beam.is_volumetric().then(|| grid.place(0, beam.center_row.unwrap_or(self.pivot[0])));
+        let center_row =
+            beam.is_volumetric().then(|| grid.place(0, beam.center_row.unwrap_or(self.pivot[0])));
         let mut beam = beam.with_usual_voxels().binned(grid.bin[1], None);
         beam.center_row = center_row;
         let last_column = (grid.shape[1] - 1) as f64;
         let center = grid.place(1, self.pivot[1]).clamp(0.0, last_column);
         let geometry = beam.geometry(&self.angles, grid.shape)?.center(center);
 
-        let source_axis = geometry.distances().map_or(f64::INFINITY, |[axis, _]| axis / geometry.pixel_at_axis());
+        let source_axis =
+            geometry.distances().map_or(f64::INFINITY, |[axis, _]| axis / geometry.pixel_at_axis());
         let to_far_edge = center.max(last_column - center) + 0.5 - (MARGIN / 2) as f64;
         let side = (2.0 * to_far_edge * widening).min(WIDEST_NEAR_SOURCE * source_axis);
         let geometry = geometry.size(2 * (side / 2.0).ceil() as usize);
@@ -135,7 +138,8 @@ impl Level {
         let across = Some(Pass { first: 0.5 - MARGIN as f64, added: MARGIN, ..halving });
         let mut values = vec![0.0; problem.angles.len() * grid.pixels()];
         let views = values.par_chunks_mut(grid.pixels()).enumerate();
-        views.for_each(|(view, out)| out.copy_from_slice(&resampled(self.view(view), shape, [along, across])));
+        views
+            .for_each(|(view, out)| out.copy_from_slice(&resampled(self.view(view), shape, [along, across])));
         Some(Self { grid, values })
     }
 }

@@ -57,7 +57,8 @@ fn triple_sum(one: &[f32], other: &[f32], weights: &[f32]) -> f64 {
             sums[lane] += one[lane] * other[lane] * weights[lane];
         }
     }
-    let rest = ones.1.iter().zip(others.1).zip(all_weights.1).map(|((one, other), weight)| one * other * weight);
+    let rest =
+        ones.1.iter().zip(others.1).zip(all_weights.1).map(|((one, other), weight)| one * other * weight);
     sums.into_iter().chain(rest).map(f64::from).sum()
 }
 
@@ -74,13 +75,18 @@ impl<'a> Slopes<'a> {
     fn new(comparison: &'a Comparison, image: &'a [f32]) -> Self {
         let [rows, columns] = comparison.grid.shape;
         let zeros = vec![0.0; columns];
-        let mut slopes = Self { comparison, image, means: zeros.clone(), lines: [(); 3].map(|()| zeros.clone()) };
-        let weights: Vec<_> = (0..rows).map(|row| comparison.trust[row] * comparison.movement.weight_of_row(row)).collect();
+        let mut slopes =
+            Self { comparison, image, means: zeros.clone(), lines: [(); 3].map(|()| zeros.clone()) };
+        let weights: Vec<_> =
+            (0..rows).map(|row| comparison.trust[row] * comparison.movement.weight_of_row(row)).collect();
         let total = weights.iter().sum::<f32>().max(f32::MIN_POSITIVE);
         let mut means = zeros;
         for (row, weight) in weights.into_iter().enumerate() {
             slopes.fill_along(row);
-            means.iter_mut().zip(&slopes.lines[ALONG]).for_each(|(mean, slope)| *mean += weight / total * slope);
+            means
+                .iter_mut()
+                .zip(&slopes.lines[ALONG])
+                .for_each(|(mean, slope)| *mean += weight / total * slope);
         }
         Self { means, ..slopes }
     }
@@ -88,7 +94,8 @@ impl<'a> Slopes<'a> {
     fn fill_along(&mut self, row: usize) {
         let Grid { shape: [rows, columns], bin, .. } = self.comparison.grid;
         let scale = if rows < FEWEST_ROWS { 0.0 } else { 0.5 / bin[0] as f32 };
-        let [before, after] = [row.saturating_sub(1), (row + 1).min(rows - 1)].map(|row| &self.image[row * columns..][..columns]);
+        let [before, after] = [row.saturating_sub(1), (row + 1).min(rows - 1)]
+            .map(|row| &self.image[row * columns..][..columns]);
         let pixels = self.lines[ALONG].iter_mut().zip(before.iter().zip(after)).zip(&self.means);
         pixels.for_each(|((slope, (before, after)), mean)| *slope = scale * (after - before) - mean);
     }
@@ -104,7 +111,9 @@ impl<'a> Slopes<'a> {
         if problem.finds_tilt {
             let height = (row as f32 - grid.place(0, problem.pivot[0]) as f32) * row_bin;
             let pivot = grid.place(1, problem.pivot[1]) as f32;
-            for ((slope, column), (along, across)) in tilt.iter_mut().zip(0i32..).zip(along.iter().zip(across)) {
+            for ((slope, column), (along, across)) in
+                tilt.iter_mut().zip(0i32..).zip(along.iter().zip(across))
+            {
                 *slope = height * *across - (column as f32 - pivot) * column_bin * along;
             }
         }
@@ -118,7 +127,9 @@ impl Comparison<'_> {
         let [rows, columns] = self.grid.shape;
         let mut weights = Vec::new();
         let mut residual = Vec::new();
-        for (row, (view, projection)) in self.view.chunks(columns).zip(self.projection.chunks(columns)).enumerate() {
+        for (row, (view, projection)) in
+            self.view.chunks(columns).zip(self.projection.chunks(columns)).enumerate()
+        {
             weights.clear();
             weights.extend(self.movement.column_weights(row));
             if rows >= FEWEST_ROWS {
@@ -164,7 +175,8 @@ impl Comparison<'_> {
         let mut evidence = Evidence::default();
         self.for_each_row(|row, weights, residual| {
             let [modelled, own, other] = all_slopes.each_mut().map(|slopes| slopes.of_row(row));
-            let squares: Vec<_> = residual.iter().zip(weights).map(|(value, weight)| (value * weight).powi(2)).collect();
+            let squares: Vec<_> =
+                residual.iter().zip(weights).map(|(value, weight)| (value * weight).powi(2)).collect();
             for unknown in [ALONG, ACROSS, TILT] {
                 evidence.scatter[unknown] += triple_sum(&modelled[unknown], &modelled[unknown], &squares);
                 evidence.own[unknown] += triple_sum(&own[unknown], &own[unknown], weights);
@@ -179,7 +191,9 @@ impl Add for Products {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self(std::array::from_fn(|row| std::array::from_fn(|column| self.0[row][column] + other.0[row][column])))
+        Self(std::array::from_fn(|row| {
+            std::array::from_fn(|column| self.0[row][column] + other.0[row][column])
+        }))
     }
 }
 
@@ -210,7 +224,8 @@ impl Products {
 
     /// The shifts whose slopes explain a term best. A direction without any slope gets none.
     fn shifts_explaining(&self, term: usize) -> DVec2 {
-        let scales = self.curvatures().map(|curvature| if curvature > 0.0 { curvature.sqrt().recip() } else { 0.0 });
+        let scales =
+            self.curvatures().map(|curvature| if curvature > 0.0 { curvature.sqrt().recip() } else { 0.0 });
         let correlation = COUPLING * self.0[ALONG][ACROSS] * scales.element_product();
         let normal = DMat2::from_cols_array(&[1.0, correlation, correlation, 1.0]);
         scales * (normal.inverse() * (scales * self.of_shifts_with(term)))
@@ -229,6 +244,7 @@ impl Products {
 
 /// The step of the tilt, where the view or views of each of `all` products have shifts of their own.
 pub(super) fn step_of_tilt(all: &[Products]) -> f64 {
-    let [pull, curvature] = [RESIDUAL, TILT].map(|term| all.iter().map(|one| one.of_tilt_with(term)).sum::<f64>());
+    let [pull, curvature] =
+        [RESIDUAL, TILT].map(|term| all.iter().map(|one| one.of_tilt_with(term)).sum::<f64>());
     if curvature > 0.0 { -pull / curvature } else { 0.0 }
 }

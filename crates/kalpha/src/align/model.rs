@@ -29,7 +29,9 @@ pub(super) struct Model {
 }
 
 fn algorithm(geometry: &Geometry) -> Algorithm {
-    Algorithm::default().method(if geometry.is_plain() { Method::Fourier } else { Method::Fbp }).mask(Mask::disc())
+    Algorithm::default()
+        .method(if geometry.is_plain() { Method::Fourier } else { Method::Fbp })
+        .mask(Mask::disc())
 }
 
 fn fastest_projector(geometry: &Geometry) -> ProjectorKind {

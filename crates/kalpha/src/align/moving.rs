@@ -40,7 +40,9 @@ impl Pass {
 
     fn of_lines(self, lines: &[f32], length: usize) -> Vec<f32> {
         let mut out = vec![0.0; lines.len() / length * self.samples(length)];
-        for (number, (line, out)) in lines.chunks(length).zip(out.chunks_mut(self.samples(length))).enumerate() {
+        for (number, (line, out)) in
+            lines.chunks(length).zip(out.chunks_mut(self.samples(length))).enumerate()
+        {
             resample(line, [self.start_of(number), self.deviation], self.step, out);
         }
         out
@@ -57,7 +59,11 @@ fn transposed(frame: &[f32], columns: usize) -> Vec<f32> {
 }
 
 /// A frame after a pass along the axis, and then one across it. Either may be left out.
-pub(super) fn resampled(frame: &[f32], [rows, columns]: [usize; 2], [along, across]: [Option<Pass>; 2]) -> Vec<f32> {
+pub(super) fn resampled(
+    frame: &[f32],
+    [rows, columns]: [usize; 2],
+    [along, across]: [Option<Pass>; 2],
+) -> Vec<f32> {
     let frame = match along {
         Some(pass) => transposed(&pass.of_lines(&transposed(frame, columns), rows), pass.samples(rows)),
         None => frame.to_vec(),
@@ -71,7 +77,8 @@ pub(super) fn resampled(frame: &[f32], [rows, columns]: [usize; 2], [along, acro
 /// Takes a blurred copy from a frame. It is blurred by `deviation` along those axes that it `applies` to.
 pub(super) fn remove_coarse_part(frame: &mut [f32], shape: [usize; 2], deviation: f64, applies: [bool; 2]) {
     if applies != [false; 2] {
-        let blurred = resampled(frame, shape, applies.map(|applies| applies.then_some(Pass::blur(deviation))));
+        let blurred =
+            resampled(frame, shape, applies.map(|applies| applies.then_some(Pass::blur(deviation))));
         frame.iter_mut().zip(blurred).for_each(|(value, blurred)| *value -= blurred);
     }
 }
@@ -92,14 +99,22 @@ impl Move {
         let [row_bin, column_bin] = grid.bin.map(|bin| bin as f64);
         let [pivot_row, pivot_column] = [0, 1].map(|axis| grid.place(axis, problem.pivot[axis]));
         let (sin, cos) = placement.tilt.sin_cos();
-        let shear = |shift: f64, lean: f64, pivot: f64| Pass { first: shift - lean * pivot, lean, ..Pass::blur(BLUR) };
+        let shear = |shift: f64, lean: f64, pivot: f64| Pass {
+            first: shift - lean * pivot,
+            lean,
+            ..Pass::blur(BLUR)
+        };
         let [is_left_air, is_right_air] = sample.edges_in_air[view];
         let first_known = if is_left_air { f32::NEG_INFINITY } else { MARGIN as f32 };
         let last_known = if is_right_air { f32::INFINITY } else { (grid.shape[1] - 1 - MARGIN) as f32 };
         Self {
             known_columns: [first_known, last_known],
             shape: grid.shape,
-            along: shear((down + sideways * sin / cos) / row_bin, -sin / cos * column_bin / row_bin, pivot_column),
+            along: shear(
+                (down + sideways * sin / cos) / row_bin,
+                -sin / cos * column_bin / row_bin,
+                pivot_column,
+            ),
             across: shear(sideways / column_bin, sin * cos * row_bin / column_bin, pivot_row),
         }
     }
@@ -118,7 +133,8 @@ impl Move {
     pub fn row_weights(self, row: usize) -> impl Iterator<Item = f32> {
         let first = (row as f64 + self.along.first + self.along.lean * self.across.start_of(row)) as f32;
         let lean = self.along.lean as f32;
-        (0..self.shape[1] as i32).map(move |column| weight_within(first + lean * column as f32, self.known_rows()))
+        (0..self.shape[1] as i32)
+            .map(move |column| weight_within(first + lean * column as f32, self.known_rows()))
     }
 
     /// The [row weight](Self::row_weights) in the middle of a moved `row`.

@@ -22,7 +22,14 @@ const DETAIL: f64 = 3.0;
 const FADING_SHARE: f64 = 8.0;
 
 /// The shifts of `start`, plus the motion from each view to the next. The tilt and the centre are those of `other`.
-pub(super) fn guess(problem: &Problem, sample: &Sample, level: &Level, start: &Placement, other: &Placement, host: &Device) -> Result<Placement> {
+pub(super) fn guess(
+    problem: &Problem,
+    sample: &Sample,
+    level: &Level,
+    start: &Placement,
+    other: &Placement,
+    host: &Device,
+) -> Result<Placement> {
     let order = problem.views_by_angle();
     let steps = steps_between(problem, sample, level, start, &order, host)?;
     let mut chained = Placement { tilt: other.tilt, ..start.clone() };
@@ -39,7 +46,14 @@ pub(super) fn guess(problem: &Problem, sample: &Sample, level: &Level, start: &P
 }
 
 /// The motion from each view to the next in `order`, in raw pixels along and across the axis.
-fn steps_between(problem: &Problem, sample: &Sample, level: &Level, start: &Placement, order: &[usize], host: &Device) -> Result<Vec<DVec2>> {
+fn steps_between(
+    problem: &Problem,
+    sample: &Sample,
+    level: &Level,
+    start: &Placement,
+    order: &[usize],
+    host: &Device,
+) -> Result<Vec<DVec2>> {
     let grid = level.grid;
     let [rows, columns] = grid.shape;
     let pool = &host.cpu().pool;
@@ -73,12 +87,18 @@ fn fading(place: usize, length: usize) -> f32 {
 
 /// The signed row and column of a circular correlation's greatest value, refined by a parabola along each axis.
 fn peak(correlation: &[Complex32], [rows, columns]: [usize; 2]) -> DVec2 {
-    let best = (0..correlation.len()).max_by(|&one, &other| correlation[one].re.total_cmp(&correlation[other].re));
+    let best =
+        (0..correlation.len()).max_by(|&one, &other| correlation[one].re.total_cmp(&correlation[other].re));
     let [row, column] = best.map_or([0; 2], |best| [best / columns, best % columns]);
     let refined = |place: usize, length: usize, index_of: &dyn Fn(usize) -> usize| {
-        let [before, middle, after] = [length - 1, 0, 1].map(|step| f64::from(correlation[index_of((place + step) % length)].re));
+        let [before, middle, after] =
+            [length - 1, 0, 1].map(|step| f64::from(correlation[index_of((place + step) % length)].re));
         let curvature = before + after - 2.0 * middle;
-        signed_index(place, length) as f64 + if curvature < 0.0 { 0.5 * (before - after) / curvature } else { 0.0 }
+        signed_index(place, length) as f64
+            + if curvature < 0.0 { 0.5 * (before - after) / curvature } else { 0.0 }
     };
-    DVec2::new(refined(row, rows, &|row| row * columns + column), refined(column, columns, &|column| row * columns + column))
+    DVec2::new(
+        refined(row, rows, &|row| row * columns + column),
+        refined(column, columns, &|column| row * columns + column),
+    )
 }

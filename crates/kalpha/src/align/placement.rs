@@ -40,7 +40,8 @@ impl Placement {
     /// Also gives the columns that all views have in common, which are left out as well.
     pub(super) fn change_from(&self, start: &Self, problem: &Problem) -> (Vec<DVec2>, f64) {
         let differences = self.shifts.iter().zip(&start.shifts);
-        let mut change: Vec<_> = differences.map(|(&own, &other)| DVec2::from(own) - DVec2::from(other)).collect();
+        let mut change: Vec<_> =
+            differences.map(|(&own, &other)| DVec2::from(own) - DVec2::from(other)).collect();
         let turn = self.to_detector();
         let modes = |view: usize| {
             let [z, x, y, across] = problem.modes(view);
@@ -73,7 +74,11 @@ impl Problem {
 }
 
 /// Fits the first `N` modes to some `shifts`, subtracts them, and gives their factors.
-fn remove_modes<const N: usize>(shifts: &mut [DVec2], modes: impl Fn(usize) -> Modes, weights: DVec2) -> [f64; N] {
+fn remove_modes<const N: usize>(
+    shifts: &mut [DVec2],
+    modes: impl Fn(usize) -> Modes,
+    weights: DVec2,
+) -> [f64; N] {
     let mut products: Vec<_> = (0..N).map(|row| vec![0.0; row + 1]).collect();
     let mut factors = [0.0; N];
     for (view, &shift) in shifts.iter().enumerate() {

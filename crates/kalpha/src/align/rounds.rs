@@ -63,12 +63,28 @@ struct Step {
 
 impl<'a> Rounds<'a> {
     pub fn footprint(problem: &Problem, grid: Grid, device: &Device) -> Result<Footprint> {
-        Ok(Footprint::on_host(&[problem.angles.len(), grid.pixels(), 4]) + Model::footprint(problem, grid, device)?)
+        Ok(Footprint::on_host(&[problem.angles.len(), grid.pixels(), 4])
+            + Model::footprint(problem, grid, device)?)
     }
 
-    pub fn new(problem: &'a Problem, sample: &'a Sample, level: &'a Level, holds_center: bool, device: &'a Device) -> Result<Self> {
+    pub fn new(
+        problem: &'a Problem,
+        sample: &'a Sample,
+        level: &'a Level,
+        holds_center: bool,
+        device: &'a Device,
+    ) -> Result<Self> {
         let model = Model::new(problem, sample, level.grid, device)?;
-        Ok(Self { problem, sample, level, holds_center, device, model, moves: Vec::new(), moved: zeroed_vec(level.values.len())? })
+        Ok(Self {
+            problem,
+            sample,
+            level,
+            holds_center,
+            device,
+            model,
+            moves: Vec::new(),
+            moved: zeroed_vec(level.values.len())?,
+        })
     }
 
     /// Improves a placement until it has settled.
@@ -85,9 +101,7 @@ impl<'a> Rounds<'a> {
                 (0..effort.updates).try_for_each(|_| self.update(false))?;
             }
             let step = self.step()?;
-            let took = self.take(step, placement, &mut histories);
-            if std::env::var_os("ALV").is_some() { eprintln!("{:?} {round} {took:.4} tilt {:.4} mean {:.4}", self.level.grid.shape, placement.tilt.to_degrees(), placement.shifts.iter().map(|s| s[1]).sum::<f64>() / placement.shifts.len() as f64); }
-            let is_settled = took < SETTLED;
+            let is_settled = self.take(step, placement, &mut histories) < SETTLED;
             if is_settled && was_settled {
                 break;
             }
@@ -109,7 +123,9 @@ impl<'a> Rounds<'a> {
         let mut neighbours = vec![order[order.len() - 2]; order.len()];
         order.windows(2).for_each(|pair| neighbours[pair[0]] = pair[1]);
         let pixels = self.level.grid.pixels();
-        let evidence = self.compare(|view, moved, comparison| comparison.evidence(&moved[neighbours[view] * pixels..][..pixels]))?;
+        let evidence = self.compare(|view, moved, comparison| {
+            comparison.evidence(&moved[neighbours[view] * pixels..][..pixels])
+        })?;
         Ok(Doubt::new(&evidence, self.level.grid, self.sample))
     }
 
@@ -123,7 +139,8 @@ impl<'a> Rounds<'a> {
     fn move_views(&mut self, placement: &Placement) -> Result<()> {
         let Self { problem, sample, level, .. } = *self;
         let grid = level.grid;
-        self.moves = (0..problem.angles.len()).map(|view| Move::new(problem, sample, grid, placement, view)).collect();
+        self.moves =
+            (0..problem.angles.len()).map(|view| Move::new(problem, sample, grid, placement, view)).collect();
         let views = self.moved.par_chunks_mut(grid.pixels()).zip(&self.moves).enumerate();
         self.device.cpu().pool.install(|| {
             views.for_each(|(view, (moved, movement))| {
@@ -137,14 +154,16 @@ impl<'a> Rounds<'a> {
     /// Adds to the volume what its projections lack. Columns that have come from beyond the frame count only at first.
     fn update(&mut self, is_first: bool) -> Result<()> {
         let [rows, columns] = self.level.grid.shape;
-        let lines = self.model.views()?.par_chunks_mut(columns).zip(self.moved.par_chunks(columns)).enumerate();
+        let lines =
+            self.model.views()?.par_chunks_mut(columns).zip(self.moved.par_chunks(columns)).enumerate();
         let moves = &self.moves;
         self.device.cpu().pool.install(|| {
             lines.for_each(|(line, (projection, moved))| {
                 if is_first {
                     return projection.copy_from_slice(moved);
                 }
-                let pixels = projection.iter_mut().zip(moved).zip(moves[line / rows].column_weights(line % rows));
+                let pixels =
+                    projection.iter_mut().zip(moved).zip(moves[line / rows].column_weights(line % rows));
                 pixels.for_each(|((value, moved), weight)| *value = weight * (moved - *value));
             });
         });
@@ -152,12 +171,16 @@ impl<'a> Rounds<'a> {
     }
 
     /// What `measure` gives for each view, from its number, all moved views, and its comparison.
-    fn compare<T: Send>(&mut self, measure: impl Fn(usize, &[f32], &Comparison) -> T + Sync) -> Result<Vec<T>> {
+    fn compare<T: Send>(
+        &mut self,
+        measure: impl Fn(usize, &[f32], &Comparison) -> T + Sync,
+    ) -> Result<Vec<T>> {
         let Self { problem, level, .. } = *self;
         let grid = level.grid;
         let Self { moves, moved, model, device, .. } = self;
         let moved = &moved[..];
-        let share_with = |row: usize| moves.iter().map(|one| one.weight_of_row(row)).sum::<f32>() / moves.len() as f32;
+        let share_with =
+            |row: usize| moves.iter().map(|one| one.weight_of_row(row)).sum::<f32>() / moves.len() as f32;
         let trust = &Vec::from_iter((0..grid.shape[0]).map(|row| share_with(row).powi(DISTRUST)));
         let pairs = moved.par_chunks(grid.pixels()).zip(model.views()?.par_chunks(grid.pixels()));
         let of_view = |(number, (view, projection))| {
@@ -206,9 +229,12 @@ impl<'a> Rounds<'a> {
             }
             if let Some(change) = changes.get(views).filter(|_| self.problem.finds_tilt) {
                 let most = pixel * (views as f64).sqrt();
-                placement.tilt = (placement.tilt + change.clamp(-most, most) / lever).clamp(-MOST_TILT, MOST_TILT);
+                placement.tilt =
+                    (placement.tilt + change.clamp(-most, most) / lever).clamp(-MOST_TILT, MOST_TILT);
             }
-            largest = largest.max((changes.iter().map(|change| change * change).sum::<f64>() / views as f64).sqrt() / pixel);
+            largest = largest.max(
+                (changes.iter().map(|change| change * change).sum::<f64>() / views as f64).sqrt() / pixel,
+            );
         }
         largest
     }

@@ -35,11 +35,16 @@ struct Means {
 impl Means {
     fn of(view: &[f32], columns: usize) -> Self {
         let of_columns = |wanted: std::ops::Range<usize>| {
-            finite_mean(&view.chunks(columns).flat_map(|line| &line[wanted.clone()]).copied().collect::<Vec<_>>())
+            finite_mean(
+                &view.chunks(columns).flat_map(|line| &line[wanted.clone()]).copied().collect::<Vec<_>>(),
+            )
         };
         let end = columns - MARGIN;
         let edge = (end - MARGIN).div_ceil(EDGE_SHARE);
-        Self { edges: [MARGIN..MARGIN + edge, end - edge..end].map(of_columns), whole: of_columns(MARGIN..end) }
+        Self {
+            edges: [MARGIN..MARGIN + edge, end - edge..end].map(of_columns),
+            whole: of_columns(MARGIN..end),
+        }
     }
 
     fn thinner_edge(&self) -> f32 {
@@ -59,8 +64,10 @@ impl Sample {
         let columns = level.grid.shape[1];
         let means: Vec<_> = level.values.par_chunks(pixels).map(|view| Means::of(view, columns)).collect();
         let usual = |part: fn(&Means) -> f32| median(&mut means.iter().map(part).collect::<Vec<_>>());
-        let is_truncated = !problem.has_air_beside && usual(Means::thinner_edge) > THICK_EDGE * usual(|means| means.whole);
-        let edges_in_air: Vec<_> = means.iter().map(|means| if is_truncated { [false; 2] } else { means.edges_in_air() }).collect();
+        let is_truncated =
+            !problem.has_air_beside && usual(Means::thinner_edge) > THICK_EDGE * usual(|means| means.whole);
+        let edges_in_air: Vec<_> =
+            means.iter().map(|means| if is_truncated { [false; 2] } else { means.edges_in_air() }).collect();
 
         let views = level.values.par_chunks_mut(pixels).zip(&means).zip(&edges_in_air);
         views.for_each(|((view, means), &[is_left_air, is_right_air])| {

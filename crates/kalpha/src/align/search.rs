@@ -66,7 +66,8 @@ impl Search {
             rounds.converge(&mut placement, interruption)?;
             rounds.doubt()?
         };
-        let mut rounds = self.rounds_on(self.finest_level_that(|level| level.values.len() <= PIXELS_OF_MISFIT))?;
+        let mut rounds =
+            self.rounds_on(self.finest_level_that(|level| level.values.len() <= PIXELS_OF_MISFIT))?;
         Verdict::new(&self.problem, start, placement, doubt, &mut |placement| rounds.misfit(placement))
     }
 
@@ -78,7 +79,12 @@ impl Search {
     }
 
     /// Improves a placement from the coarse levels on, up to the `last` one.
-    fn settle_until(&self, last: usize, mut placement: Placement, interruption: Interruption) -> Result<Placement> {
+    fn settle_until(
+        &self,
+        last: usize,
+        mut placement: Placement,
+        interruption: Interruption,
+    ) -> Result<Placement> {
         let of_axis = self.finest_level_that(|level| level.grid.measured_columns() <= COLUMNS_OF_AXIS);
         if !self.problem.is_axis_near_pivot {
             placement = self.with_best_center(of_axis, placement, interruption)?;
@@ -90,7 +96,12 @@ impl Search {
     }
 
     /// Tries a placement about many centres on one level, and gives it about the one that fits best.
-    fn with_best_center(&self, level: usize, placement: Placement, interruption: Interruption) -> Result<Placement> {
+    fn with_best_center(
+        &self,
+        level: usize,
+        placement: Placement,
+        interruption: Interruption,
+    ) -> Result<Placement> {
         let grid = self.levels[level].grid;
         let most_steps = (CENTER_REACH * grid.measured_columns() as f64 / CENTER_STEP) as i32;
         let mut rounds = self.rounds_on(level)?;
@@ -108,9 +119,16 @@ impl Search {
     }
 
     /// The placement that has `settled` on a level, unless the guess from neighbouring views leads to a better one.
-    fn better_guess(&self, level: usize, start: &Placement, settled: Placement, interruption: Interruption) -> Result<Placement> {
+    fn better_guess(
+        &self,
+        level: usize,
+        start: &Placement,
+        settled: Placement,
+        interruption: Interruption,
+    ) -> Result<Placement> {
         let host = self.device.host()?;
-        let mut rival = neighbours::guess(&self.problem, &self.sample, &self.levels[level], start, &settled, &host)?;
+        let mut rival =
+            neighbours::guess(&self.problem, &self.sample, &self.levels[level], start, &settled, &host)?;
         let mut rounds = self.rounds_on(level)?;
         rounds.converge(&mut rival, interruption)?;
         Ok(if rounds.misfit(&rival)? < NEIGHBOURS_WIN * rounds.misfit(&settled)? { rival } else { settled })

@@ -41,7 +41,13 @@ impl Doubt {
             let scatter = (CORRELATED * mean(&|one| one.scatter[unknown])).sqrt();
             if curvature > 0.0 { scatter / curvature } else { f64::INFINITY }
         });
-        Self { shifts: [along, across], tilt, has_rows: grid.shape[0] >= FEWEST_ROWS, is_drift_hidden: sample.hides_drift(), is_matched_whole: sample.is_matched_whole() }
+        Self {
+            shifts: [along, across],
+            tilt,
+            has_rows: grid.shape[0] >= FEWEST_ROWS,
+            is_drift_hidden: sample.hides_drift(),
+            is_matched_whole: sample.is_matched_whole(),
+        }
     }
 }
 
@@ -68,7 +74,8 @@ impl Verdict {
     ) -> Result<Self> {
         let (change, center_offset) = found.change_from(start, problem);
         let unmoved = Placement { tilt: found.tilt, ..start.clone() };
-        let mut verdict = Self { placement: unmoved.clone(), center_offset, has_moved: false, doubt, misfits: [0.0; 2] };
+        let mut verdict =
+            Self { placement: unmoved.clone(), center_offset, has_moved: false, doubt, misfits: [0.0; 2] };
         if !problem.finds_shifts {
             return Ok(verdict);
         }
@@ -82,7 +89,8 @@ impl Verdict {
 
         let turn = found.to_detector();
         let about_axis: Vec<_> = change.into_iter().map(|shift| turn.transpose() * shift).collect();
-        let sizes = (about_axis.iter().map(|shift| shift * shift).sum::<DVec2>() / about_axis.len() as f64).map(f64::sqrt);
+        let sizes = (about_axis.iter().map(|shift| shift * shift).sum::<DVec2>() / about_axis.len() as f64)
+            .map(f64::sqrt);
         let deviations = DVec2::from(doubt.shifts);
         if !sizes.cmpgt((ABOVE_UNCERTAINTY * deviations).max(DVec2::splat(LEAST_SHIFT))).any() {
             return Ok(verdict);
@@ -91,6 +99,10 @@ impl Verdict {
         let real: Vec<_> = about_axis.into_iter().map(|shift| turn * (kept * shift)).collect();
         let placement = Placement { shifts: start.with_change(&real), tilt: found.tilt };
         let after = misfit_about_center(&placement)?;
-        Ok(if after < before { Self { placement, has_moved: true, misfits: [before, after], ..verdict } } else { verdict })
+        Ok(if after < before {
+            Self { placement, has_moved: true, misfits: [before, after], ..verdict }
+        } else {
+            verdict
+        })
     }
 }

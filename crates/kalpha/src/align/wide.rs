@@ -19,7 +19,9 @@ impl Problem {
 
     /// Whether the views are of a full turn in which the sample is cut off by the same one edge.
     pub(super) fn looks_wide(&self, sample: &Sample, level: &Level) -> bool {
-        let share_in_air = |edge: usize| sample.edges_in_air.iter().filter(|edges| edges[edge]).count() as f64 / self.angles.len() as f64;
+        let share_in_air = |edge: usize| {
+            sample.edges_in_air.iter().filter(|edges| edges[edge]).count() as f64 / self.angles.len() as f64
+        };
         let turn = self.turn(level);
         turn.is_full_turn() && turn.can_join_halves() && (share_in_air(0) - share_in_air(1)).abs() > 0.9
     }
@@ -30,7 +32,11 @@ impl Problem {
 
     /// The raw column of the axis in the mean of all rows, on the first of some `levels` that shows one. Motion matters less there
     /// than in the raw rows.
-    pub(super) fn center_of_wide_scan<'a>(&self, levels: impl Iterator<Item = &'a Level>, host: &Device) -> Result<f64> {
+    pub(super) fn center_of_wide_scan<'a>(
+        &self,
+        levels: impl Iterator<Item = &'a Level>,
+        host: &Device,
+    ) -> Result<f64> {
         for level in levels {
             let [rows, all_columns] = level.grid.shape;
             let columns = level.grid.measured_columns();

@@ -130,8 +130,10 @@ pub(crate) fn estimate(mut sinograms: Sinograms, first_column: usize, host: &Dev
         ),
     };
     let sharpest = sharpness::around(&sinograms, pooled(&mirrored).map_or(rough, |guess| guess.value), host)?;
-    let on_detector = |guess: Option<Guess>| guess.map(|guess| Guess { value: first_column + guess.value, ..guess });
-    let [mirrored, sharpest, centroids] = [mirrored, sharpest, centroids].map(|rows| Vec::from_iter(rows.into_iter().map(on_detector)));
+    let on_detector =
+        |guess: Option<Guess>| guess.map(|guess| Guess { value: first_column + guess.value, ..guess });
+    let [mirrored, sharpest, centroids] =
+        [mirrored, sharpest, centroids].map(|rows| Vec::from_iter(rows.into_iter().map(on_detector)));
     let methods = METHODS.into_iter().zip([&mirrored, &sharpest, &centroids]);
     let mut votes: Vec<_> = methods.filter_map(|(name, rows)| Some((name, pooled(rows)?))).collect();
     let is_single = votes.len() == 1;

@@ -243,7 +243,8 @@ pub(crate) fn lean(pairs: &[[Frame; 2]], column: f64, expected: f64) -> Option<L
 
 /// A tilt and its uncertainty, in radians that are whole thousandths of a degree.
 pub(crate) fn stated_tilt(tilt: f64, deviation: f64) -> [f64; 2] {
-    [tilt, COVERAGE * deviation + 1e-5].map(|angle| ((1e3 * angle.to_degrees()).round() / 1e3 + 0.0).to_radians())
+    [tilt, COVERAGE * deviation + 1e-5]
+        .map(|angle| ((1e3 * angle.to_degrees()).round() / 1e3 + 0.0).to_radians())
 }
 
 /// The tilt and its uncertainty, [as they are stated](stated_tilt).

@@ -6,7 +6,12 @@ use super::{Sinograms, estimate};
 use crate::{Center, Device, Estimate, Geometry, Result};
 
 /// As [`estimate`], for the fan or cone of a `geometry` in raw pixels.
-pub(crate) fn estimate_with_yaw(sinograms: Sinograms, geometry: Geometry, first_column: usize, host: &Device) -> Result<Center> {
+pub(crate) fn estimate_with_yaw(
+    sinograms: Sinograms,
+    geometry: Geometry,
+    first_column: usize,
+    host: &Device,
+) -> Result<Center> {
     let rough = estimate(sinograms.clone(), first_column, host)?;
     let Sinograms { rows, angles, columns, .. } = sinograms;
     let first_column = first_column as f64;
@@ -27,11 +32,15 @@ pub(crate) fn estimate_with_yaw(sinograms: Sinograms, geometry: Geometry, first_
         };
         places.iter().map(value_at).collect::<Vec<_>>()
     };
-    let rows = rows.into_iter().map(|(row, values)| (row, values.chunks(columns).flat_map(resampled).collect())).collect();
+    let rows = rows
+        .into_iter()
+        .map(|(row, values)| (row, values.chunks(columns).flat_map(resampled).collect()))
+        .collect();
     let fan = geometry.distances().map(|[source_axis, _]| [source_axis / geometry.pixel_at_axis() / step; 2]);
     let found = estimate(Sinograms { rows, angles, columns, fan }, first_column as usize, host)?;
 
     let on_detector = |new: f64| (100.0 * (first_column + old_place(new - first_column))).round() / 100.0;
-    let estimates = found.estimates.iter().map(|&one| Estimate { center: on_detector(one.center), ..one }).collect();
+    let estimates =
+        found.estimates.iter().map(|&one| Estimate { center: on_detector(one.center), ..one }).collect();
     Ok(Center { center: on_detector(found.center), estimates, ..found })
 }

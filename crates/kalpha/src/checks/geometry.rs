@@ -159,9 +159,7 @@ pub(super) fn finding(scan: &Scan, verdict: &Verdict, orbit: &Orbit, views: &[us
     let has_vectors = orbit.center_of_vectors.is_some();
     let or_vectors = |remedy: String| if has_vectors { "Check --vectors".into() } else { remedy };
     let motion = |what: String| {
-        let message = format!(
-            "{what}, which blurs the slices or doubles their edges. Add --shifts auto"
-        );
+        let message = format!("{what}, which blurs the slices or doubles their edges. Add --shifts auto");
         // Vectors may state that very motion.
         (!has_vectors).then(|| Finding::warning(Check::Motion, message))
     };

@@ -109,7 +109,8 @@ impl Reconstructor {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
         // The searches in whole frames need the true beam, which the corrections do without.
-        let asked = Setup::new(scan, &ReconOptions { rows: None, slices: None, slice_box: None, ..options.clone() })?;
+        let asked =
+            Setup::new(scan, &ReconOptions { rows: None, slices: None, slice_box: None, ..options.clone() })?;
         let interruption = &mut || tell(&mut progress, [0, 0], None);
         let mut calibration = Calibration::of_frames(&asked, &self.workers.devices()[0], interruption)?;
         let needs_center = options.tilt != 0.0 || options.finds_tilt;
@@ -122,9 +123,8 @@ impl Reconstructor {
         let turn = Geometry::parallel(scan.angles(), [1, 1]).lamino(options.beam.lamino);
         let may_be_continued = options.delta_beta.is_some() && turn.can_join_halves();
         let removes_rings = options.rings != Rings::None;
-        let seeks_center = (removes_rings || may_be_continued)
-            && options.center.is_none()
-            && scan.vectors.is_empty();
+        let seeks_center =
+            (removes_rings || may_be_continued) && options.center.is_none() && scan.vectors.is_empty();
         let center = if seeks_center { self.center_if_found(scan, options)? } else { options.center };
         let hints = JobHints { leaves_center_unknown: true, ..JobHints::default() };
         let options = ReconOptions {

@@ -78,7 +78,12 @@ pub fn read_vectors(path: impl AsRef<Path>) -> Result<Vec<[f64; 12]>> {
 
 /// The vectors of the views that [`of_views`] has given these `places` in the stead of angles. It is empty without vectors.
 /// They are for the `kept` columns of a detector with this `width`.
-pub(super) fn vectors_at(places: &[f64], options: &ScanOptions, kept: &std::ops::Range<usize>, width: usize) -> Vec<[f64; 12]> {
+pub(super) fn vectors_at(
+    places: &[f64],
+    options: &ScanOptions,
+    kept: &std::ops::Range<usize>,
+    width: usize,
+) -> Vec<[f64; 12]> {
     let Some(Angles::Vectors(all)) = &options.angles else { return Vec::new() };
     let columns_to_middle = ((kept.start + kept.end) as f64 - width as f64) / 2.0;
     let at_place = |place: &f64| {

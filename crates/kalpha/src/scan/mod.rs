@@ -138,7 +138,11 @@ impl Scan {
         }
         let uses = |remedy: Remedy| !options.unused_remedies.contains(&remedy);
         let follows_stage = uses(Remedy::Translations) && !options.has_vectors() && options.shifts.is_none();
-        let stage = if follows_stage { motion::moving_axes(&parts, &kept, &options.orient, notes) } else { Vec::new() };
+        let stage = if follows_stage {
+            motion::moving_axes(&parts, &kept, &options.orient, notes)
+        } else {
+            Vec::new()
+        };
         let findings = sort_references(&mut parts, uses(Remedy::Flats), notes);
         let monitor = parts
             .monitor
@@ -273,7 +277,9 @@ fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut Notes) -> Re
 
 fn kept_columns(options: &ScanOptions, width: usize) -> Result<Range<usize>> {
     let Some(span) = options.columns else { return Ok(0..width) };
-    span.part_of(width).ok_or_else(|| error!(Argument, "--columns {span} must be one or more of this scan's columns, 0:{width}"))
+    span.part_of(width).ok_or_else(|| {
+        error!(Argument, "--columns {span} must be one or more of this scan's columns, 0:{width}")
+    })
 }
 
 /// The raw columns that see only air, among the `kept` ones of the detector.
@@ -289,11 +295,12 @@ fn air_columns(options: &ScanOptions, kept: &Range<usize>) -> Result<Vec<Range<u
             Ok(vec![0..width, columns - width..columns])
         }
         Some(Air::Columns(range)) if !range.is_empty() && range.start >= first && range.end <= kept.end => {
- Ok(Vec::from([range.start - first..range.end - first])) }
+            Ok(Vec::from([range.start - first..range.end - first]))
+        }
         Some(_) => Err(error!(
             Argument,
             "--air must be from 1 to under half of the {columns} columns, or a range of them such as {first}:{}",
- first + columns.min(30)
+            first + columns.min(30)
         )),
     }
 }

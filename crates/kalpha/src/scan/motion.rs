@@ -21,7 +21,12 @@ pub(crate) struct StageAxis {
 }
 
 /// The axes that can be followed. Any other that moves is warned of. `kept` are the views that are used.
-pub(super) fn moving_axes(parts: &Parts, kept: &[usize], orient: &[Orient], notes: &mut Notes) -> Vec<StageAxis> {
+pub(super) fn moving_axes(
+    parts: &Parts,
+    kept: &[usize],
+    orient: &[Orient],
+    notes: &mut Notes,
+) -> Vec<StageAxis> {
     let pixel_size = parts.quantities.pixel_size.as_ref().map(|size| size.value);
     let mut axes = Vec::new();
     for Translation { name, positions, micrometres, usual_direction } in &parts.translations {
@@ -39,10 +44,16 @@ pub(super) fn moving_axes(parts: &Parts, kept: &[usize], orient: &[Orient], note
                 let pixels = unit * travel / pixel;
                 if finite().count() == positions.len() {
                     let origin = if (least..=most).contains(&0.0) { 0.0 } else { positions[0] };
-                    notes.found.push(("stage", format!("{name} changes by {pixels:.1} pixels, and the views are moved back")));
+                    notes.found.push((
+                        "stage",
+                        format!("{name} changes by {pixels:.1} pixels, and the views are moved back"),
+                    ));
                     axes.push(StageAxis {
                         name: name.clone(),
-                        positions: positions.iter().map(|position| (position - origin) * unit / 1e6).collect(),
+                        positions: positions
+                            .iter()
+                            .map(|position| (position - origin) * unit / 1e6)
+                            .collect(),
                         usual_direction: orient.iter().fold(*usual_direction, oriented),
                     });
                     continue;

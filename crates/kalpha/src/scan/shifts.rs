@@ -43,7 +43,8 @@ impl Scan {
     pub(super) fn set_shifts(&mut self, shifts: Vec<[f64; 2]>) {
         if !shifts.is_empty() {
             let largest = [0, 1].map(|axis| shifts.iter().map(|shift| shift[axis].abs()).fold(0.0, f64::max));
-            self.provenance["shifts"] = json!({ "largest": largest, "checksum": checksum(bytemuck::cast_slice(&shifts)) });
+            self.provenance["shifts"] =
+                json!({ "largest": largest, "checksum": checksum(bytemuck::cast_slice(&shifts)) });
         }
         self.shifts = shifts;
     }

@@ -32,7 +32,8 @@ impl From<Range<usize>> for Span {
 
 impl fmt::Display for Span {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let [start, stop] = [self.start, self.stop].map(|end| end.map(|end| end.to_string()).unwrap_or_default());
+        let [start, stop] =
+            [self.start, self.stop].map(|end| end.map(|end| end.to_string()).unwrap_or_default());
         write!(out, "{start}:{stop}")
     }
 }

@@ -205,7 +205,11 @@ impl BeamOptions {
     }
 
     /// Some `vectors` in voxels, whatever their unit, and the options that go with those.
-    pub(crate) fn in_voxels(self, vectors: &[[f64; 12]], detector: [usize; 2]) -> Result<(Self, Vec<[f64; 12]>)> {
+    pub(crate) fn in_voxels(
+        self,
+        vectors: &[[f64; 12]],
+        detector: [usize; 2],
+    ) -> Result<(Self, Vec<[f64; 12]>)> {
         let Some(unit) = self.vectors_unit else { return Ok((self, vectors.to_vec())) };
         let plain = self.without_vectors_unit();
         let voxel = match self.voxel_size {
@@ -213,11 +217,16 @@ impl BeamOptions {
             None => unit * plain.of_vectors_in_voxels(vectors, detector)?.mean_pixel_at_axis(),
         };
         if !(voxel.is_normal() && voxel > 0.0) {
-            return Err(error!(Argument, "the size of a voxel does not follow from these --vectors. Check their order, or give --voxel-size"));
+            return Err(error!(
+                Argument,
+                "the size of a voxel does not follow from these --vectors. Check their order, or give --voxel-size"
+            ));
         }
         // The direction of parallel rays has no unit.
         let first_length = if self.beam == Beam::Cone { 0 } else { 3 };
-        let scaled = |view: &[f64; 12]| std::array::from_fn(|at| if at < first_length { view[at] } else { view[at] * unit / voxel });
+        let scaled = |view: &[f64; 12]| {
+            std::array::from_fn(|at| if at < first_length { view[at] } else { view[at] * unit / voxel })
+        };
         Ok((plain.voxel_size(voxel), vectors.iter().map(scaled).collect()))
     }
 
@@ -230,7 +239,11 @@ impl BeamOptions {
 
     fn of_vectors_in_voxels(&self, vectors: &[[f64; 12]], detector: [usize; 2]) -> Result<Geometry> {
         let lengths = [self.source_axis, self.source_detector, self.pixel_size, self.center_row];
-        if lengths.iter().any(Option::is_some) || self.lamino != 0.0 || self.slants != [0.0; 2] || self.is_yawed() {
+        if lengths.iter().any(Option::is_some)
+            || self.lamino != 0.0
+            || self.slants != [0.0; 2]
+            || self.is_yawed()
+        {
             return Err(error!(
                 Argument,
                 "--vectors place the source and the detector themselves. Of the geometry, give only --beam, --voxel-size and --vectors-unit"

@@ -118,7 +118,8 @@ impl Geometry {
         let overlap = self.overlap();
         let ray_column = |column: usize| RayColumn {
             fan_angle: self.fan_angle(column as f64),
-            full_turn_weight: overlap.map_or(1.0, |overlap| overlap.weight_at(self.square_columns(column as f64))),
+            full_turn_weight: overlap
+                .map_or(1.0, |overlap| overlap.weight_at(self.square_columns(column as f64))),
             redundancy: overlap.map_or(1.0, |overlap| overlap.redundancy(self.square_columns(column as f64))),
         };
         let columns: Vec<_> = (0..self.columns).map(ray_column).collect();

@@ -58,11 +58,21 @@ class Simulated(Foams):
     def test_laminography(self):
         self.assert_found(PLATE, PLATE.motion(), 0.1)
 
+    def test_a_wide_scan_whose_centre_is_not_known(self):
+        foam = replace(TURN, rows=24, columns=96, radius_share=0.4)
+        line = write(foam, foam.motion())
+        np.save("scan.npy", np.load("scan.npy")[:, :, 34:])
+        shifts, summary = aligned(line)
+        self.assertLess(foam.error(shifts + [0, 34 + summary["center"] - 47.5], foam.motion()).max(), 0.3)
+
     def test_stripes_do_not_hold_the_views_in_place(self):
         truth = 0.3 * PLAIN.motion()
         line = write(PLAIN, truth)
         random = np.random.default_rng(3)
-        np.save("scan.npy", np.load("scan.npy") + random.normal(0, 0.05, 96).astype("f4") * (random.random(96) < 0.1))
+        np.save(
+            "scan.npy",
+            np.load("scan.npy") + random.normal(0, 0.05, 96).astype("f4") * (random.random(96) < 0.1),
+        )
         self.assertLess(PLAIN.error(aligned(f"{line} --center 47.5")[0], truth).max(), 0.05)
 
     def test_the_tilt_is_found_with_the_shifts(self):
@@ -94,7 +104,9 @@ class Simulated(Foams):
         foam = replace(PLAIN, views=48, columns=48, rows=24, balls=20)
         line = write(foam, 0.4 * foam.motion()) + " --skip-views 5"
         whole, summary = volume_of(f"{line} --shifts auto --report page.html")
-        self.assertEqual(len(re.findall('aria-label="The shift of each view in', Path("page.html").read_text())), 2)
+        self.assertEqual(
+            len(re.findall('aria-label="The shift of each view in', Path("page.html").read_text())), 2
+        )
         succeed(f"recon {line} --shifts auto --shard 1/2 -o shared.npy")
         second = succeed(f"recon {line} --shifts auto --shard 0/2 -o shared.npy")
         self.assertNotIn("align", second["stage_seconds"])
@@ -103,7 +115,9 @@ class Simulated(Foams):
         self.assertLess(distance(np.load("shared.npy"), whole), 1e-5)
         shifts, found = aligned(line)
         self.assertEqual(shifts.shape, (48, 2))
-        np.testing.assert_array_equal(volume_of(f"{line} --shifts shifts.csv --center {found['center']}")[0], whole)
+        np.testing.assert_array_equal(
+            volume_of(f"{line} --shifts shifts.csv --center {found['center']}")[0], whole
+        )
 
     def test_bad_requests_are_refused_by_name(self):
         foam = replace(PLAIN, views=12, rows=8, columns=24, balls=0)
@@ -141,7 +155,11 @@ class Stage(InFolder):
     def write(self, shifts, **micrometres):
         counts = (5e4 * np.exp(-self.FOAM.scan(shifts))).astype("u2")
         references = [np.zeros((1, 24, 48), "u2"), np.full((1, 24, 48), 5e4, "u2")]
-        write_nxtomo(np.concatenate([*references, counts]), np.r_[2, 1, [0] * 48], np.r_[0, 0, np.degrees(self.FOAM.angles())])
+        write_nxtomo(
+            np.concatenate([*references, counts]),
+            np.r_[2, 1, [0] * 48],
+            np.r_[0, 0, np.degrees(self.FOAM.angles())],
+        )
         with h5py.File("a.nx", "a") as file:
             file.create_dataset("entry/instrument/detector/x_pixel_size", data=2.0).attrs["units"] = "um"
             for axis, positions in micrometres.items():
@@ -158,7 +176,9 @@ class Stage(InFolder):
             volume, summary = volume_of("a.nx --rows 6:18")
             self.assertLess(distance(volume, still), 0.1, stage.keys())
             self.assertEqual(len(summary["warnings"]), remarks, summary["warnings"])
-        self.assertGreater(distance(volume_of("a.nx --rows 6:18 --without-remedy translations")[0], still), 0.2)
+        self.assertGreater(
+            distance(volume_of("a.nx --rows 6:18 --without-remedy translations")[0], still), 0.2
+        )
 
     def test_translations_that_the_views_contradict_are_not_applied(self):
         self.write(np.zeros((48, 2)), y=self.FOAM.motion()[:, 0])
@@ -194,7 +214,10 @@ class Real(InFolder):
 
         with h5py.File(self.FOLDER / "walnut.h5") as file:
             attenuation = -np.log(file["counts"][:] / 6e4).astype("f4")
-        np.save("walnut.npy", ndimage.rotate(attenuation, -2.5, axes=(1, 2), reshape=False, order=1, mode="nearest"))
+        np.save(
+            "walnut.npy",
+            ndimage.rotate(attenuation, -2.5, axes=(1, 2), reshape=False, order=1, mode="nearest"),
+        )
         cone = "--beam cone --source-axis 210.66mm --source-detector 553.74mm --pixel-size 0.8mm"
         summary = succeed(f"center walnut.npy --data attenuation --angles 0:360:inclusive {cone} --tilt auto")
         self.assertAlmostEqual(summary["tilt"], -2.5, delta=0.15)

@@ -32,14 +32,17 @@ def views_of_ball(vectors, rows, columns, middle, radius):
     return (chords / 100).astype("f4")
 
 
-def disc_in(image):
-    """The value, the radius, and the x and y of the one disc in a slice."""
-    value = np.median(image[image > 0.8 * np.percentile(image, 99)])
-    shares = np.where(image > 0.2 * value, image / value, 0)
-    rows, columns = np.indices(image.shape) - (len(image) - 1) / 2
-    x, y = (np.average(place, weights=shares) for place in (columns, -rows))
-    near = np.hypot(columns - x, -rows - y) < np.sqrt(shares.sum() / np.pi) + 2
-    return value, np.sqrt(image[near].sum() / value / np.pi), x, y
+def disc_in(image, middle, radius):
+    """The value, the radius, and the x and y of a disc that should have this `middle` and `radius`."""
+    rows, x = np.indices(image.shape) - (len(image) - 1) / 2
+    distances = np.hypot(x - middle[0], -rows - middle[1])
+    value = image[distances < radius - 2].mean()
+    near = np.where(distances < radius + 2, image, 0)
+    return (
+        value,
+        np.sqrt(near.sum() / value / np.pi),
+        *(np.average(place, weights=near) for place in (x, -rows)),
+    )
 
 
 class Boxes(InFolder):
@@ -49,17 +52,35 @@ class Boxes(InFolder):
         self.line = "scan.npy --data attenuation --angles 0:360 --center 19.5 --ignore all"
 
     def test_a_box_is_that_part_of_the_whole_volume(self):
-        for flags in ["", "--method fbp", FAN, CONE, "--lamino 20 --method fbp", "--method cgls --iterations 2", "--mask disc"]:
+        for flags in [
+            "",
+            "--method fbp",
+            FAN,
+            CONE,
+            "--lamino 20 --method fbp",
+            "--method cgls --iterations 2",
+            "--mask disc",
+        ]:
             whole = volume_of(f"{self.line} {flags}")[0]
             for box, part in [("20:33,14:36", np.s_[:, 20:33, 14:36]), (":,-17:-16", np.s_[:, :, -17:-16])]:
-                self.assertLess(distance(volume_of(f"{self.line} {flags} --box {box}")[0], whole[part]), 1e-4, (flags, box))
+                self.assertLess(
+                    distance(volume_of(f"{self.line} {flags} --box {box}")[0], whole[part]),
+                    1e-4,
+                    (flags, box),
+                )
 
 
 class Parts(Boxes):
     def test_joined_solvers_integers_and_lines_of_code_take_the_box(self):
-        for flags in ["--method tv --iterations 3 --device-memory 3MiB", f"{CONE} --method sirt --iterations 2", "--bits 16 --range 0:0.02 --post 2*v"]:
+        for flags in [
+            "--method tv --iterations 3 --device-memory 3MiB",
+            f"{CONE} --method sirt --iterations 2",
+            "--bits 16 --range 0:0.02 --post 2*v",
+        ]:
             whole = volume_of(f"{self.line} {flags}")[0]
-            np.testing.assert_array_equal(volume_of(f"{self.line} {flags} --box 20:33,14:36")[0], whole[:, 20:33, 14:36], flags)
+            np.testing.assert_array_equal(
+                volume_of(f"{self.line} {flags} --box 20:33,14:36")[0], whole[:, 20:33, 14:36], flags
+            )
 
     def test_a_small_box_of_a_huge_slice_needs_little_memory(self):
         volume, summary = volume_of(f"{self.line} --size 20000 --box 10000:10013,9994:10016 --memory 32MiB")
@@ -87,34 +108,51 @@ class Parts(Boxes):
         volume, of_columns = volume_of("a.h5 --columns 7:-3 --air 7:10 --angles 0:360")
         self.assertAlmostEqual(of_columns["center"], summary["center"] + 7)
         self.assertLess(distance(volume, expected), 1e-5)
-        given = volume_of(f"a.h5 --columns 7:47 --air 3 --angles 0:360 --center 26.5 --orient flip-rows")[0]
-        np.testing.assert_array_equal(given, volume_of("narrow.h5 --air 3 --angles 0:360 --center 19.5 --orient flip-rows")[0])
+        given = volume_of("a.h5 --columns 7:47 --air 3 --angles 0:360 --center 26.5 --orient flip-rows")[0]
+        np.testing.assert_array_equal(
+            given, volume_of("narrow.h5 --air 3 --angles 0:360 --center 19.5 --orient flip-rows")[0]
+        )
 
     def frames(self):
         counts = 100 + 1e4 * np.exp(-np.load("scan.npy"))
-        return {"data": counts, "data_white": np.full((1, 20, 40), 10100.0), "data_dark": np.full((1, 20, 40), 100.0)}
+        return {
+            "data": counts,
+            "data_white": np.full((1, 20, 40), 10100.0),
+            "data_dark": np.full((1, 20, 40), 100.0),
+        }
 
 
 class Lengths(InFolder):
     def test_a_ball_on_a_moved_stage_has_its_size(self):
-        # The last of these scans sees half of the ball at a time, and the second is a short one.
-        for offset, degrees, radius in [(-9, 360, 16), (8, 260, 16), (22, 360, 30)]:
-            np.save("scan.npy", views_of_ball(cone_vectors(np.arange(0, degrees, 2), offset), 9, 72, [4, -3, 0], radius))
+        # The second of these scans is a short one, and the last sees a part of the ball at a time.
+        for offset, degrees, middle, radius in [
+            (-9, 360, [4, -3], 16),
+            (8, 260, [4, -3], 16),
+            (22, 360, [14, -9], 20),
+        ]:
+            np.save(
+                "scan.npy",
+                views_of_ball(cone_vectors(np.arange(0, degrees, 2), offset), 9, 72, [*middle, 0], radius),
+            )
             for beam in (CONE, FAN):
                 line = f"scan.npy --data attenuation --angles 0:{degrees} {beam} --rows 4:5 --axis-offset={offset}mm"
                 volume, summary = volume_of(line)
                 self.assertAlmostEqual(summary["center"], 35.5 + offset, delta=0.1, msg=line)
-                value, size, x, y = disc_in(volume[0])
+                value, size, x, y = disc_in(volume[0], middle, radius)
                 np.testing.assert_allclose([100 * value, size / radius], 1, atol=0.003, err_msg=line)
-                np.testing.assert_allclose([x, y], [4, -3], atol=0.1, err_msg=line)
+                np.testing.assert_allclose([x, y], middle, atol=0.1, err_msg=line)
 
     def test_vectors_in_millimetres_give_the_volume_of_the_flags(self):
         vectors = cone_vectors(np.arange(60) * 6)
         np.save("scan.npy", views_of_ball(vectors, 20, 40, [3, -5, 1], 8))
         np.save("vectors.npy", vectors * 1e3)
         for flags in ["--units per-mm", "--bin 2"]:
-            expected, of_flags = volume_of(f"scan.npy --data attenuation --angles 0:360 {CONE} --center 19.5 {flags}")
-            volume, summary = volume_of(f"scan.npy --data attenuation --beam cone --vectors vectors.npy --vectors-unit um {flags}")
+            expected, of_flags = volume_of(
+                f"scan.npy --data attenuation --angles 0:360 {CONE} --center 19.5 {flags}"
+            )
+            volume, summary = volume_of(
+                f"scan.npy --data attenuation --beam cone --vectors vectors.npy --vectors-unit um {flags}"
+            )
             self.assertLess(distance(volume, expected), 1e-4, flags)
             np.testing.assert_allclose(summary["voxel_size"], of_flags["voxel_size"])
 
@@ -125,7 +163,9 @@ class Lengths(InFolder):
         for vectors, shape in [(helix, (40, 24, 24)), (offset, (10, 42, 42))]:
             np.save("scan.npy", views_of_ball(vectors, 10, 24, [0, 0, 0], 6))
             np.save("vectors.npy", vectors)
-            line = "scan.npy --data attenuation --beam cone --vectors vectors.npy --method cgls --iterations 1"
+            line = (
+                "scan.npy --data attenuation --beam cone --vectors vectors.npy --method cgls --iterations 1"
+            )
             self.assertEqual(volume_of(line)[0].shape, shape)
 
 

@@ -126,7 +126,9 @@ class Shifts(InFolder):
             (CONE, "disc", in_disc),
         ]:
             line = f"still.npy {SCAN} --center {CENTER} --rows 3:40 {flags}"
-            np.testing.assert_array_equal(volume_of(f"{line} --mask {mask}")[0], volume_of(line)[0] * kept, flags)
+            np.testing.assert_array_equal(
+                volume_of(f"{line} --mask {mask}")[0], volume_of(line)[0] * kept, flags
+            )
         for mask, words in [
             (in_disc[1:], "needs the shape"),
             (np.ones((ROWS, COLUMNS, COLUMNS)), "Only solvers"),

@@ -11,11 +11,11 @@ mod windows;
 
 use glam::{DMat3, DVec3};
 
-use crate::cholesky::dot;
 use self::model::Model;
 pub(super) use self::model::centred;
 use self::windows::Windows;
 use super::binned::Binned;
+use crate::cholesky::dot;
 
 /// The most steps towards the best centre.
 const CENTER_STEPS: usize = 4;

@@ -9,9 +9,9 @@
 
 use num_complex::Complex64;
 
-use crate::cholesky::{Cholesky, add_scaled, dot};
 use super::windows::Windows;
 use crate::checks::binned::Binned;
+use crate::cholesky::{Cholesky, add_scaled, dot};
 
 /// The variance of a coefficient falls as this power of n.
 const SPECTRUM: i32 = -3;

@@ -2,9 +2,9 @@
 
 use glam::{DMat3, DVec3};
 
-use crate::cholesky::{add_scaled, dot};
 use super::model::Model;
 use super::{Fitter, Reduced, Resolution};
+use crate::cholesky::{add_scaled, dot};
 
 /// The views are moved this many times, each time by the shifts of a linearised fit.
 const ROUNDS: usize = 3;

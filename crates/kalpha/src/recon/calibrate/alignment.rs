@@ -69,7 +69,11 @@ fn thousandths(pixels: f64) -> f64 {
 ///
 /// The centre of views that have moved is found too, or if it is given, the shifts bring the axis there. That of a wide scan
 /// is left to the usual search. So is that of a sound scan, which then gives the slices that it would without an alignment.
-pub(in crate::recon) fn find_shifts(setup: &Setup, device: &Device, interruption: Interruption) -> Result<Calibration> {
+pub(in crate::recon) fn find_shifts(
+    setup: &Setup,
+    device: &Device,
+    interruption: Interruption,
+) -> Result<Calibration> {
     let matched = match_projections(setup, Purpose::Shifts, device, interruption)?;
     let verdict = &matched.verdict;
     let mut placement = verdict.placement.clone();
@@ -77,14 +81,17 @@ pub(in crate::recon) fn find_shifts(setup: &Setup, device: &Device, interruption
         placement.move_across(verdict.center_offset);
     }
     let shifts = FoundShifts {
-        shifts: verdict.has_moved.then(|| placement.shifts.iter().map(|shift| shift.map(thousandths)).collect()),
+        shifts: verdict
+            .has_moved
+            .then(|| placement.shifts.iter().map(|shift| shift.map(thousandths)).collect()),
         uncertainty: verdict.doubt.shifts.map(|doubt| doubt.is_finite().then(|| thousandths(doubt))),
         misfits: verdict.misfits,
         warnings: warnings(&matched),
     };
     Ok(Calibration {
         tilt: setup.options.finds_tilt.then(|| matched.tilt()).transpose()?,
-        center: (verdict.has_moved && setup.axis.center.is_none() && !matched.is_center_rough).then(|| matched.found_center().into()),
+        center: (verdict.has_moved && setup.axis.center.is_none() && !matched.is_center_rough)
+            .then(|| matched.found_center().into()),
         shifts: Some(shifts),
         stage: None,
     })
@@ -93,7 +100,8 @@ pub(in crate::recon) fn find_shifts(setup: &Setup, device: &Device, interruption
 fn warnings(Matched { verdict, bin, wanted_bin, .. }: &Matched) -> Vec<String> {
     let doubt = verdict.doubt;
     let mut warnings = Vec::new();
-    for (direction, deviation) in DIRECTIONS.into_iter().zip(doubt.shifts).skip(usize::from(!doubt.has_rows)) {
+    for (direction, deviation) in DIRECTIONS.into_iter().zip(doubt.shifts).skip(usize::from(!doubt.has_rows))
+    {
         if deviation.is_infinite() {
             warnings.push(format!(
                 "the views cannot show shifts {direction} the axis, since they have too little detail in that direction. None were taken"
@@ -157,7 +165,10 @@ pub fn align(
     mut progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Alignment> {
     if options.delta_beta.is_some() || options.hardening.is_some() {
-        return Err(error!(Argument, "the alignment comes before --delta-beta and --hardening. Leave them out"));
+        return Err(error!(
+            Argument,
+            "the alignment comes before --delta-beta and --hardening. Leave them out"
+        ));
     }
     let asked = Setup::new(&scan.with_shifts_to_find(), options)?.checked()?;
     alignment_of(&asked, device, &mut progress).map_err(asked.explain())
@@ -174,7 +185,11 @@ pub fn align_to(
     let path = output.path();
     let extension = path.extension().unwrap_or_default();
     if !["csv", "txt"].iter().any(|known| extension.eq_ignore_ascii_case(known)) {
-        return Err(error!(Argument, "{}: the shifts are written as text, so the name must end in .csv or .txt", path.display()));
+        return Err(error!(
+            Argument,
+            "{}: the shifts are written as text, so the name must end in .csv or .txt",
+            path.display()
+        ));
     }
     output.check_file(&Setup::new(scan, options)?.inputs())?;
     let file = PartialFile::create(path)?;
@@ -192,8 +207,13 @@ fn alignment_of(asked: &Setup, device: &Device, progress: Watcher) -> Result<Ali
     calibration.complete(asked, device)?;
     asked.scan.check_unchanged()?;
     let setup = calibration.apply(asked)?;
-    let alignment = calibration.alignment(&setup).ok_or_else(|| error!(Argument, "no shifts were looked for"))?;
-    Ok(Alignment { warnings: calibration.all_warnings(asked), findings: asked.examination.findings.clone(), ..alignment })
+    let alignment =
+        calibration.alignment(&setup).ok_or_else(|| error!(Argument, "no shifts were looked for"))?;
+    Ok(Alignment {
+        warnings: calibration.all_warnings(asked),
+        findings: asked.examination.findings.clone(),
+        ..alignment
+    })
 }
 
 impl Alignment {

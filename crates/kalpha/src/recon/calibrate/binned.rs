@@ -55,8 +55,12 @@ impl<'a> BinnedFrames<'a> {
     fn footprint(&self) -> Footprint {
         let Self { setup, host, rows_at_once } = *self;
         let [views, _, columns] = setup.scan.shape();
-        Footprint::on_host(&[views, setup.raw_slab_rows(rows_at_once), columns, setup.scan.views.dtype().size()])
-            + Footprint::on_host(&[views, rows_at_once, setup.geometry.columns, 4])
+        Footprint::on_host(&[
+            views,
+            setup.raw_slab_rows(rows_at_once),
+            columns,
+            setup.scan.views.dtype().size(),
+        ]) + Footprint::on_host(&[views, rows_at_once, setup.geometry.columns, 4])
             + SlabCorrector::footprint(setup, host, rows_at_once)
     }
 
@@ -72,7 +76,13 @@ impl<'a> BinnedFrames<'a> {
         let columns = setup.geometry.columns;
         let mut reader = FrameReader::new(setup.scan.clone());
         let raw_rows = (0..setup.scan.shape()[1]).collect();
-        reader.cache(raw_rows, host, besides + self.footprint(), setup.options.scratch.as_deref(), interruption)?;
+        reader.cache(
+            raw_rows,
+            host,
+            besides + self.footprint(),
+            setup.options.scratch.as_deref(),
+            interruption,
+        )?;
         let mut slab = RawSlab::new(&setup.scan, host, setup.raw_slab_rows(rows_at_once))?;
         let mut corrector = SlabCorrector::new(setup, host, rows_at_once)?;
         let mut attenuation = Array::zeros(host, &[setup.geometry.views(), rows_at_once, columns])?;

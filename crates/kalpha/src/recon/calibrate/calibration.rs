@@ -61,7 +61,8 @@ impl From<Center> for FoundCenter {
 impl Calibration {
     /// Finds what a setup asks for and needs whole frames: the shifts and the tilt.
     pub fn of_frames(asked: &Setup, device: &Device, interruption: Interruption) -> Result<Self> {
-        let stage = (!asked.scan.stage.is_empty()).then(|| follow_stage(asked, device, interruption)).transpose()?;
+        let stage =
+            (!asked.scan.stage.is_empty()).then(|| follow_stage(asked, device, interruption)).transpose()?;
         let of_stage = Self { stage, ..Self::default() };
         let setup = of_stage.apply(asked)?;
         if asked.scan.finds_shifts {
@@ -133,6 +134,7 @@ impl Calibration {
 
     /// Its warnings after those of the scan, for a caller that reconstructs nothing.
     pub fn all_warnings(&self, Setup { scan, examination, .. }: &Setup) -> Vec<String> {
-        [scan.warnings.clone(), examination.warnings().collect(), scan.reading_warnings(), self.warnings()].concat()
+        [scan.warnings.clone(), examination.warnings().collect(), scan.reading_warnings(), self.warnings()]
+            .concat()
     }
 }

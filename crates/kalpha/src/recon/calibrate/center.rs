@@ -21,7 +21,6 @@ use crate::{Array, BeamOptions, Center, Device, Estimate, Result};
 /// In a cone, one row in this many is near enough to the orbit's plane to be a fan.
 const LEVEL_SHARE: usize = 50;
 
-
 /// With a tilt, each row of the search is taken across the frames at right angles to the axis. With shifts, it is taken from
 /// where each view has it.
 pub(in crate::recon) struct CenterSearch {
@@ -160,7 +159,9 @@ impl CenterSearch {
 
     pub fn run(&self, reader: &FrameReader, device: &Device) -> Result<Center> {
         if let Some(setup) = &self.to_match {
-            return Ok(match_projections(setup, Purpose::Center, &device.host()?, &mut || Ok(()))?.found_center());
+            return Ok(
+                match_projections(setup, Purpose::Center, &device.host()?, &mut || Ok(()))?.found_center()
+            );
         }
         let search = |subtracts_air: bool| self.search(reader, device, subtracts_air);
         // Opposite views do not match under a beam that has drifted. But the air misleads where the beam only changed its profile.

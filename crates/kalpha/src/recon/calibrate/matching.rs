@@ -9,10 +9,10 @@ use super::binned::{BinnedFrames, all_lit_rows};
 use super::calibration::FoundTilt;
 use super::center::CenterSearch;
 use super::contrast::MOST_ROWS;
-use crate::center::tilt::{MOST_TILT, stated_tilt};
-use crate::center::{COVERAGE, MATCHING};
 use crate::align::{Grid, Interruption, Level, MARGIN, Placement, Problem, Search, Verdict};
 use crate::array::zeroed_vec;
+use crate::center::tilt::{MOST_TILT, stated_tilt};
+use crate::center::{COVERAGE, MATCHING};
 use crate::checks::spread;
 use crate::device::Footprint;
 use crate::error::{ErrorKind, Result, error};
@@ -103,7 +103,9 @@ impl Matched {
         let least = LEAST_DEVIATION * self.bin as f64 / (self.raw_rows.len() as f64 / 2.0);
         let deviation = self.pooled(self.verdict.doubt.tilt).hypot(least);
         if !self.verdict.doubt.has_rows || !deviation.is_finite() || angle.abs() >= MOST_TILT {
-            return Err(super::tilt::refusal("within 10 degrees, since no tilt makes the views fit one volume clearly better"));
+            return Err(super::tilt::refusal(
+                "within 10 degrees, since no tilt makes the views fit one volume clearly better",
+            ));
         }
         Ok(FoundTilt::new(stated_tilt(angle, deviation), self.longer_side))
     }
@@ -129,7 +131,12 @@ impl Matched {
     }
 }
 
-pub(super) fn match_projections(setup: &Setup, purpose: Purpose, device: &Device, interruption: Interruption) -> Result<Matched> {
+pub(super) fn match_projections(
+    setup: &Setup,
+    purpose: Purpose,
+    device: &Device,
+    interruption: Interruption,
+) -> Result<Matched> {
     let Prepared { search, views, grid, wanted_grid } = Prepared::new(setup, purpose, device, interruption)?;
     let shifts = views.iter().map(|&view| setup.scan.shifts.get(view).copied().unwrap_or_default()).collect();
     let verdict = search.solve(&Placement { shifts, tilt: setup.axis.tilt }, interruption)?;
@@ -151,7 +158,10 @@ impl Prepared {
         let Setup { scan, options, .. } = setup;
         let subject = purpose.subject();
         if !scan.vectors.is_empty() {
-            return Err(error!(Argument, "{subject} needs views at angles, and --vectors place each view themselves. Leave one out"));
+            return Err(error!(
+                Argument,
+                "{subject} needs views at angles, and --vectors place each view themselves. Leave one out"
+            ));
         }
         let [all_views, height, columns] = scan.shape();
         let [most_views, most_pixels] = purpose.limits();
@@ -190,7 +200,9 @@ fn rough_center(setup: &Setup, device: &Device) -> Result<Option<f64>> {
     if setup.axis.center.is_some() {
         return Ok(Some(setup.center()));
     }
-    let in_sinograms = |search: CenterSearch| (!search.needs_matching()).then(|| search.run_alone(setup, device)).transpose();
+    let in_sinograms = |search: CenterSearch| {
+        (!search.needs_matching()).then(|| search.run_alone(setup, device)).transpose()
+    };
     match CenterSearch::new(setup, device).and_then(in_sinograms) {
         Ok(found) => Ok(found.map(|found| found.center - setup.scan.first_column as f64)),
         // Frames that cannot be read give the same error again when the copy is made.
@@ -200,7 +212,13 @@ fn rough_center(setup: &Setup, device: &Device) -> Result<Option<f64>> {
 }
 
 /// The grids that the copy may have, from the finest to the coarsest.
-fn grids(problem: &Problem, raw_rows: &Range<usize>, columns: usize, least_bin: usize, most_pixels: usize) -> Vec<Grid> {
+fn grids(
+    problem: &Problem,
+    raw_rows: &Range<usize>,
+    columns: usize,
+    least_bin: usize,
+    most_pixels: usize,
+) -> Vec<Grid> {
     let most_columns = COLUMNS_FOR_ANY_VIEWS.max(COLUMNS_FOR_EACH_VIEW * problem.views_in_half_turn());
     let is_too_fine = |grid: &Grid| {
         grid.bin[1] < least_bin
@@ -213,8 +231,16 @@ fn grids(problem: &Problem, raw_rows: &Range<usize>, columns: usize, least_bin: 
 }
 
 /// The attenuation of all views as they were recorded. Stripes are always removed, since they would hold the views in place.
-fn read_copy(scan: &Scan, options: &ReconOptions, grid: Grid, host: &Device, interruption: Interruption) -> Result<Level> {
-    let ReconOptions { zingers, zinger_threshold, rings, ring_width, pre, post, line_options, scratch, .. } = options.clone();
+fn read_copy(
+    scan: &Scan,
+    options: &ReconOptions,
+    grid: Grid,
+    host: &Device,
+    interruption: Interruption,
+) -> Result<Level> {
+    let ReconOptions {
+        zingers, zinger_threshold, rings, ring_width, pre, post, line_options, scratch, ..
+    } = options.clone();
     let columns = grid.shape[1];
     let [side, column_bin] = grid.bin;
     let corrections = ReconOptions {

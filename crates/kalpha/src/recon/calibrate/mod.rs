@@ -48,8 +48,10 @@ pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
 /// The command does that while it checks the scan and opens a GPU. It does nothing unless a search is needed and reads only a few rows.
 pub fn find_center_ahead(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<()> {
     let is_needed = options.center.is_none() && scan.vectors.is_empty();
-    let is_cheap =
-        !options.finds_tilt && !scan.has_unknown_shifts() && options.beam.lamino == 0.0 && scan.views.row_cost() == RowCost::Nothing;
+    let is_cheap = !options.finds_tilt
+        && !scan.has_unknown_shifts()
+        && options.beam.lamino == 0.0
+        && scan.views.row_cost() == RowCost::Nothing;
     if is_needed && is_cheap {
         let setup = Setup::new(scan, options)?;
         CenterSearch::new(&setup, device)?.run_ahead(&FrameReader::new(setup.scan.clone()), device)?;
@@ -62,6 +64,11 @@ fn search_axis(setup: &Setup, device: &Device) -> Result<Center> {
     calibration.complete(setup, device)?;
     setup.scan.check_unchanged()?;
     let tilt = calibration.apply(setup)?.axis.tilt;
-    let found = calibration.found_center(tilt).ok_or_else(|| error!(Argument, "the centre is given already"))?;
-    Ok(Center { warnings: calibration.all_warnings(setup), findings: setup.examination.findings.clone(), ..found })
+    let found =
+        calibration.found_center(tilt).ok_or_else(|| error!(Argument, "the centre is given already"))?;
+    Ok(Center {
+        warnings: calibration.all_warnings(setup),
+        findings: setup.examination.findings.clone(),
+        ..found
+    })
 }

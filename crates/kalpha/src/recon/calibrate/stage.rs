@@ -44,7 +44,11 @@ fn stays_in_frame(setup: &Setup, shifts: &[[f64; 2]]) -> bool {
     shifts.iter().all(|[down, across]| down.abs() < rows as f64 && across.abs() < columns as f64)
 }
 
-pub(super) fn follow_stage(setup: &Setup, device: &Device, interruption: Interruption) -> Result<FollowedStage> {
+pub(super) fn follow_stage(
+    setup: &Setup,
+    device: &Device,
+    interruption: Interruption,
+) -> Result<FollowedStage> {
     let axes = &setup.scan.stage;
     let mut directions: Vec<_> = axes.iter().map(|axis| axis.usual_direction).collect();
     let usual_shifts = shifts_for(setup, &directions);
@@ -64,18 +68,29 @@ pub(super) fn follow_stage(setup: &Setup, device: &Device, interruption: Interru
         Err(error) => return Err(error),
     }
 
-    let unusual = axes.iter().zip(&directions).filter(|(axis, direction)| axis.usual_direction != **direction);
+    let unusual =
+        axes.iter().zip(&directions).filter(|(axis, direction)| axis.usual_direction != **direction);
     let warning = |name: &str, direction: &[f64; 2]| {
         let (_, effect) = DIRECTIONS.into_iter().find(|(known, _)| known == direction)?;
-        Some(format!("the views show that a growing translation in {name} {effect}, which is unusual. It was applied so"))
+        Some(format!(
+            "the views show that a growing translation in {name} {effect}, which is unusual. It was applied so"
+        ))
     };
     let warnings = unusual.filter_map(|(axis, direction)| warning(&axis.name, direction)).collect();
     let has_shifts = directions.iter().any(|&direction| direction != [0.0; 2]);
-    Ok(FollowedStage { shifts: if has_shifts { shifts_for(setup, &directions) } else { Vec::new() }, warnings })
+    Ok(FollowedStage {
+        shifts: if has_shifts { shifts_for(setup, &directions) } else { Vec::new() },
+        warnings,
+    })
 }
 
 /// Changes one axis after another to the direction that the views fit best.
-fn choose_directions(setup: &Setup, prepared: &Prepared, directions: &mut [[f64; 2]], interruption: Interruption) -> Result<()> {
+fn choose_directions(
+    setup: &Setup,
+    prepared: &Prepared,
+    directions: &mut [[f64; 2]],
+    interruption: Interruption,
+) -> Result<()> {
     let mut misfit_of = |directions: &[[f64; 2]]| {
         let shifts = shifts_for(setup, directions);
         if !stays_in_frame(setup, &shifts) {

@@ -27,7 +27,11 @@ pub(super) fn refusal(circumstance: &str) -> Error {
     error!(Input, "the tilt cannot be found {circumstance}. Give it as a number, with --tilt")
 }
 
-pub(in crate::recon) fn find_tilt(setup: &Setup, device: &Device, interruption: Interruption) -> Result<FoundTilt> {
+pub(in crate::recon) fn find_tilt(
+    setup: &Setup,
+    device: &Device,
+    interruption: Interruption,
+) -> Result<FoundTilt> {
     let Setup { scan, options, .. } = setup;
     let host = device.host()?;
     let columns = scan.shape()[2];
@@ -59,12 +63,18 @@ pub(in crate::recon) fn find_tilt(setup: &Setup, device: &Device, interruption: 
 }
 
 /// The attenuation of each mixture, in the rows and with the binning of `setup`.
-fn read_frames(setup: &Setup, mixtures: &[Mixture], host: &Device, interruption: Interruption) -> Result<Vec<Frame>> {
+fn read_frames(
+    setup: &Setup,
+    mixtures: &[Mixture],
+    host: &Device,
+    interruption: Interruption,
+) -> Result<Vec<Frame>> {
     let shape = [setup.slices.len(), setup.geometry.columns];
     // The search keeps blurred and smaller copies of each frame.
     let needed = Footprint::on_host(&[4 * mixtures.len(), shape[0], shape[1], 4]);
     let source = BinnedFrames::new(setup, host, needed, "give the tilt")?;
-    let mut frames = mixtures.iter().map(|_| zeroed_vec::<f32>(shape[0] * shape[1])).collect::<Result<Vec<_>>>()?;
+    let mut frames =
+        mixtures.iter().map(|_| zeroed_vec::<f32>(shape[0] * shape[1])).collect::<Result<Vec<_>>>()?;
     source.for_each_slab(needed, interruption, |slab| {
         for (frame, mixture) in frames.iter_mut().zip(mixtures) {
             for &(view, weight) in mixture {

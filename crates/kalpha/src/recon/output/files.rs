@@ -192,7 +192,9 @@ impl Resumable for VolumeWork<'_> {
         let stored = StoredVolume::new(&self.asked, &self.destination, record, shard)?;
         stored.read_journals(place, &self.workers.devices()[0], progress)?;
         // Another shard may have been quicker to settle the plan, and with another axis or other shifts.
-        self.job.take_if(|job| job.setup.axis != stored.setup.axis || job.setup.scan.shifts != stored.setup.scan.shifts);
+        self.job.take_if(|job| {
+            job.setup.axis != stored.setup.axis || job.setup.scan.shifts != stored.setup.scan.shifts
+        });
         if let Some(html) = &mut self.html {
             html.begin(&stored.setup);
         }

@@ -190,7 +190,8 @@ impl Sweep<'_> {
 
     /// The value that is farthest from the detector's middle, or from an upright axis.
     fn outermost(&self, scan: &Scan) -> f64 {
-        let middle = if self.swept == Swept::Center { scan.first_column as f64 + scan.middle_column() } else { 0.0 };
+        let middle =
+            if self.swept == Swept::Center { scan.first_column as f64 + scan.middle_column() } else { 0.0 };
         let distance = |value: &f64| (value - middle).abs();
         self.values
             .iter()
@@ -270,8 +271,7 @@ impl TrialFiles {
     }
 
     fn write_alone(&self, trial: usize, setup: &Setup, slice: &[f32]) -> Result<()> {
-        let image =
-            Contents { shape: setup.slice_shape().into(), first_index: 0, ..contents(setup, None) };
+        let image = Contents { shape: setup.slice_shape().into(), first_index: 0, ..contents(setup, None) };
         let mut file = self.destinations[trial].create(image)?;
         file.append(bytemuck::cast_slice(slice))?;
         Ok(file.finish()?)

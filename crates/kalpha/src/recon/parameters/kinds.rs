@@ -367,12 +367,19 @@ pub(super) fn slice_box() -> Kind<[Span; 2]> {
     fn parse(given: Given) -> Parsed<[Span; 2]> {
         let slices = match given {
             Given::Keyword(value) if value.is_array() => from_json(value).ok(),
-            _ => given.text().and_then(|text| text.split_once(',')).and_then(|(rows, columns)| Some([slice_of_word(rows)?, slice_of_word(columns)?])),
+            _ => given
+                .text()
+                .and_then(|text| text.split_once(','))
+                .and_then(|(rows, columns)| Some([slice_of_word(rows)?, slice_of_word(columns)?])),
         };
-        let [rows, columns] = slices.ok_or("give the rows and the columns as two ranges, each without its STOP, such as 100:300,512:513")?;
+        let [rows, columns] = slices.ok_or(
+            "give the rows and the columns as two ranges, each without its STOP, such as 100:300,512:513",
+        )?;
         Ok([span_of(rows)?, span_of(columns)?])
     }
-    Kind::new("Y0:Y1,X0:X1", "tuple[slice, slice] | str | None", parse).signed().with(|syntax| syntax.separator = ",")
+    Kind::new("Y0:Y1,X0:X1", "tuple[slice, slice] | str | None", parse)
+        .signed()
+        .with(|syntax| syntax.separator = ",")
 }
 
 pub(super) fn views() -> Kind<Slice> {

@@ -51,7 +51,9 @@ pub fn length(text: &str) -> Result<f64, String> {
 /// A length that may be 0 or negative, in metres.
 pub fn signed_length(text: &str) -> Result<f64, String> {
     let length = with_unit(text, METRES).or(with_unit(text, &[("", 1.0)]).filter(|&bare| bare == 0.0));
-    length.filter(|length| length.is_finite()).ok_or("give a length with its unit: nm, um, mm, cm or m, as in -12.5mm".into())
+    length
+        .filter(|length| length.is_finite())
+        .ok_or("give a length with its unit: nm, um, mm, cm or m, as in -12.5mm".into())
 }
 
 /// The metres in a unit such as `mm`.

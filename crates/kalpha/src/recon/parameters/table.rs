@@ -228,7 +228,13 @@ fn geometry(table: &mut Table) {
         beam(BeamOptions::source_detector),
     );
     table.row("axis-offset", kinds::signed_length(), "The distance from the central ray of a fan or a cone to the rotation axis, towards later columns, where the stage was moved sideways. --center is still the axis's column", AsUsed, beam(BeamOptions::axis_offset));
-    table.row("vectors-unit", kinds::unit_of_length(), "The unit of --vectors, such as mm, if they are lengths and not voxels", AsUsed, beam(BeamOptions::vectors_unit));
+    table.row(
+        "vectors-unit",
+        kinds::unit_of_length(),
+        "The unit of --vectors, such as mm, if they are lengths and not voxels",
+        AsUsed,
+        beam(BeamOptions::vectors_unit),
+    );
     table.row("pixel-size", length(), "The width of a pixel in the plane of the detector, such as 0.65um [default: what a scan in parallel beam states]", AsUsed, beam(BeamOptions::pixel_size));
     table.row(
         "voxel-size",

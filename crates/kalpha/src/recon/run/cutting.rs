@@ -17,7 +17,10 @@ struct WholeSlices {
 
 impl Cutter {
     pub fn footprint(setup: &Setup, slices: usize) -> Footprint {
-        setup.cut_box().map(|part| Footprint::on_device(&[slices, part.whole[0], part.whole[1], 4])).unwrap_or_default()
+        setup
+            .cut_box()
+            .map(|part| Footprint::on_device(&[slices, part.whole[0], part.whole[1], 4]))
+            .unwrap_or_default()
     }
 
     /// For up to this many `slices` at once.
@@ -34,6 +37,10 @@ impl Cutter {
 
     pub fn run(&self, wanted: &mut Array<f32>) -> Result<()> {
         let Some(WholeSlices { slices, ranges: [rows, columns] }) = &self.0 else { return Ok(()) };
-        wanted.copy_part(&wanted.layout(), slices, &slices.layout().slice(1, rows.clone())?.slice(2, columns.clone())?)
+        wanted.copy_part(
+            &wanted.layout(),
+            slices,
+            &slices.layout().slice(1, rows.clone())?.slice(2, columns.clone())?,
+        )
     }
 }

@@ -79,7 +79,8 @@ impl Job {
         if (asked.options.finds_tilt || asked.scan.has_unknown_shifts()) && hints.earlier.is_none() {
             let stage = if asked.scan.has_unknown_shifts() { "align" } else { "tilt" };
             let interruption = &mut || tell(progress, [0, asked.slices.len()], None);
-            builder.calibration = builder.times.measure(stage, || Calibration::of_frames(asked, device, interruption))?;
+            builder.calibration =
+                builder.times.measure(stage, || Calibration::of_frames(asked, device, interruption))?;
             fitted.setup = builder.calibration.apply(asked)?;
         }
 

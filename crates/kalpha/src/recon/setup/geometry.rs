@@ -87,8 +87,14 @@ pub(super) fn place(
     let mut method = settings_for(&whole)?;
     let [rows, columns] = binning.frame();
     let [depth, height, width] = whole.volume_shape();
-    method.check_whole([if is_volumetric { depth } else { rows }, height, width], [whole.views(), rows, columns])?;
-    let slice_box = options.slice_box.map(|spans| SliceBox::new(spans, &whole, &options.algorithm, &method)).transpose()?;
+    method.check_whole(
+        [if is_volumetric { depth } else { rows }, height, width],
+        [whole.views(), rows, columns],
+    )?;
+    let slice_box = options
+        .slice_box
+        .map(|spans| SliceBox::new(spans, &whole, &options.algorithm, &method))
+        .transpose()?;
     if let Some(part) = slice_box.as_ref().filter(|part| !part.is_cut) {
         whole = part.geometry_in(whole);
         method = settings_for(&whole)?;
@@ -137,7 +143,9 @@ fn sized(geometry: Geometry, scan: &Scan, options: &ReconOptions, axis: Axis) ->
 
 /// Whether the detector sees the sample farther from the axis than a slice as wide as the detector reaches.
 pub(super) fn is_sample_cropped(scan: &Scan, geometry: &Geometry, axis: Axis) -> bool {
-    let Some(center) = axis.known_column(scan).filter(|_| geometry.is_level() && center_is_off_middle(scan, axis)) else {
+    let Some(center) =
+        axis.known_column(scan).filter(|_| geometry.is_level() && center_is_off_middle(scan, axis))
+    else {
         return false;
     };
     scan.extent().is_some_and(|extent| {

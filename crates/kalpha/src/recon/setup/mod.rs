@@ -126,7 +126,8 @@ impl Setup {
         let placed = geometry::place(&scan, options, binning, &slices, axis)?;
         let values = Values::new(options, &placed.geometry)?;
         let slice_shape = placed.slice_shape();
-        let context = Context { scan: &scan, options, axis, binning, geometry: &placed.geometry, slice_shape, values };
+        let context =
+            Context { scan: &scan, options, axis, binning, geometry: &placed.geometry, slice_shape, values };
         let corrections = Corrections::new(&context)?;
         let mut setup = Self {
             margins: margins_for(&placed.geometry, corrections.margin()),
@@ -184,8 +185,15 @@ impl Setup {
     fn placed_anew(&self, axis: Axis) -> Result<Self> {
         let Self { scan, options, binning, slices, values, .. } = self;
         let placed = geometry::place(scan, options, *binning, slices, axis)?;
-        let context =
-            Context { scan, options, axis, binning: *binning, geometry: &placed.geometry, slice_shape: placed.slice_shape(), values: *values };
+        let context = Context {
+            scan,
+            options,
+            axis,
+            binning: *binning,
+            geometry: &placed.geometry,
+            slice_shape: placed.slice_shape(),
+            values: *values,
+        };
         let corrections = self.corrections.with_axis(&context)?;
         let mut setup = Self {
             margins: margins_for(&placed.geometry, corrections.margin()),

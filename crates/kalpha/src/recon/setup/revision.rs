@@ -20,12 +20,15 @@ impl Setup {
     }
 
     fn change_since_revision_2(&self) -> Option<&'static str> {
-        let has_usual_size = self.options.size.is_some() || self.whole_slice_shape()[1] == self.geometry.columns;
+        let has_usual_size =
+            self.options.size.is_some() || self.whole_slice_shape()[1] == self.geometry.columns;
         if !self.scan.vectors.is_empty() && !has_usual_size {
             return Some("the slices now hold all that the path of the vectors sees");
         }
-        let is_weighted_by_angle = self.method.filtering.is_some() && self.geometry.is_fan() && !self.geometry.is_full_turn();
-        (is_weighted_by_angle && self.options.beam.is_yawed()).then_some("the weights of a short scan now allow for the detector's yaw")
+        let is_weighted_by_angle =
+            self.method.filtering.is_some() && self.geometry.is_fan() && !self.geometry.is_full_turn();
+        (is_weighted_by_angle && self.options.beam.is_yawed())
+            .then_some("the weights of a short scan now allow for the detector's yaw")
     }
 
     fn change_since_revision_1(&self) -> Option<&'static str> {

@@ -24,7 +24,12 @@ pub(in crate::recon) struct SliceBox {
 
 impl SliceBox {
     /// A box in the slices of a `geometry`, which the `algorithm` would make with these `settings`.
-    pub(super) fn new(spans: [Span; 2], geometry: &Geometry, algorithm: &Algorithm, settings: &Settings) -> Result<Self> {
+    pub(super) fn new(
+        spans: [Span; 2],
+        geometry: &Geometry,
+        algorithm: &Algorithm,
+        settings: &Settings,
+    ) -> Result<Self> {
         let whole = geometry.shape();
         let [Some(rows), Some(columns)] = [0, 1].map(|axis| spans[axis].part_of(whole[axis])) else {
             let [rows, columns] = spans;
@@ -34,11 +39,17 @@ impl SliceBox {
                 "--box {rows},{columns} must be one or more rows and columns of a slice, 0:{height},0:{width}. For more, raise --size"
             ));
         };
-        let is_worth_whole = whole[0] * whole[1] <= SMALL_SLICE.max(FOURIER_GAIN * rows.len() * columns.len());
-        let stays_fourier = settings.method == Method::Fourier && (algorithm.is_method_chosen() || is_worth_whole);
+        let is_worth_whole =
+            whole[0] * whole[1] <= SMALL_SLICE.max(FOURIER_GAIN * rows.len() * columns.len());
+        let stays_fourier =
+            settings.method == Method::Fourier && (algorithm.is_method_chosen() || is_worth_whole);
         // A solver must account for all that the rays cross, and a mask is that of the whole slice.
         let needs_whole = settings.solving.is_some() || settings.direct_mask.is_some();
-        Ok(Self { ranges: [rows, columns], whole, is_cut: needs_whole || stays_fourier && !geometry.is_volumetric() })
+        Ok(Self {
+            ranges: [rows, columns],
+            whole,
+            is_cut: needs_whole || stays_fourier && !geometry.is_volumetric(),
+        })
     }
 
     pub fn shape(&self) -> [usize; 2] {

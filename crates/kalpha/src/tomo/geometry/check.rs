@@ -74,8 +74,12 @@ impl Geometry {
     fn check_axis_offset(&self) -> Result<()> {
         let problem = match self.axis_bearing {
             0.0 => return Ok(()),
-            _ if self.distances().is_none() => "--axis-offset is for a fan or a cone at angles. In parallel beam, the centre says the same",
-            _ if self.is_laminar() => "--axis-offset is not for laminography. Describe that scan with --vectors",
+            _ if self.distances().is_none() => {
+                "--axis-offset is for a fan or a cone at angles. In parallel beam, the centre says the same"
+            }
+            _ if self.is_laminar() => {
+                "--axis-offset is not for laminography. Describe that scan with --vectors"
+            }
             bearing if bearing.abs() <= std::f64::consts::FRAC_PI_4 => return Ok(()),
             _ => "--axis-offset must be less than --source-axis. Check that both have their units",
         };

@@ -32,7 +32,11 @@ impl Geometry {
             _ => middle - ray * middle.z / ray.z,
         };
         let slopes = Pose::new(self.is_fan(), vectors).slopes(DVec3::Z * nearest.z);
-        Field { pixel: slopes.map(|slope| slope.length().recip()), aside: nearest.truncate().length(), height: nearest.z }
+        Field {
+            pixel: slopes.map(|slope| slope.length().recip()),
+            aside: nearest.truncate().length(),
+            height: nearest.z,
+        }
     }
 
     /// The mean width of a pixel at the z axis, on a path of vectors in 3D.
@@ -44,16 +48,25 @@ impl Geometry {
     /// Neither is less than it is now, and the voxels keep their places.
     pub(crate) fn extent_of_path(&self) -> [usize; 2] {
         let fields: Vec<_> = (0..self.views()).map(|view| self.field_of(view)).collect();
-        let mean = |axis: usize| fields.iter().map(|field| field.pixel[axis]).sum::<f64>() / fields.len() as f64;
+        let mean =
+            |axis: usize| fields.iter().map(|field| field.pixel[axis]).sum::<f64>() / fields.len() as f64;
         let most = |part: fn(&Field) -> f64| fields.iter().map(|field| part(field).abs()).fold(0.0, f64::max);
         let holding = |now: usize, field: f64, reach: f64, voxel: f64| {
             let needed = (field + if reach > STEADY * field { 2.0 * reach } else { 0.0 }) / voxel;
             let lacking = needed - now as f64;
-            let margin = if lacking.is_finite() && lacking > NEGLIGIBLE * needed { (lacking / 2.0).ceil() } else { 0.0 };
+            let margin = if lacking.is_finite() && lacking > NEGLIGIBLE * needed {
+                (lacking / 2.0).ceil()
+            } else {
+                0.0
+            };
             (now as f64 + 2.0 * margin) as usize
         };
         // On a circle, only a wide scan gives more than the middle of its field.
-        let aside = if self.orbit().is_some_and(|orbit| !orbit.is_wide_turn()) { 0.0 } else { most(|field| field.aside) };
+        let aside = if self.orbit().is_some_and(|orbit| !orbit.is_wide_turn()) {
+            0.0
+        } else {
+            most(|field| field.aside)
+        };
         [
             holding(self.depth(), self.rows as f64 * mean(1), most(|field| field.height), self.voxel_depth()),
             holding(self.shape()[1], self.columns as f64 * mean(0), aside, self.voxel()[0]),

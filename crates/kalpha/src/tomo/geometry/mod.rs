@@ -107,7 +107,9 @@ impl Geometry {
     /// is square to the detector, and both distances from the source are along it. The centre is still the column in which the
     /// axis is seen. A geometry of any other kind refuses this setting.
     pub fn axis_offset(mut self, offset: f64) -> Self {
-        let Kind::Circle { angles, beam: CircleBeam::Fan(distances) | CircleBeam::Cone(distances) } = &mut self.kind else {
+        let Kind::Circle { angles, beam: CircleBeam::Fan(distances) | CircleBeam::Cone(distances) } =
+            &mut self.kind
+        else {
             return Self { axis_bearing: offset.atan(), ..self };
         };
         let earlier = self.axis_bearing;

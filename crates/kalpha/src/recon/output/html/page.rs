@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::charts::{self, four_digits};
 use super::evidence;
 use super::preview::{Plane, Preview};
-use crate::{Alignment, Result};
 use crate::recon::Report;
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
+use crate::{Alignment, Result};
 
 /// The share of the values that is beyond the pictures' black, and as much beyond their white.
 const SATURATED: f64 = 0.002;
@@ -148,9 +148,11 @@ fn axis(report: &Report) -> Markup {
 }
 
 fn alignment(setup: &Setup, found: &Alignment) -> Markup {
-    let [before, after] = [found.misfit_before, found.misfit_after].map(|share| format!("{:.2}%", 100.0 * share));
+    let [before, after] =
+        [found.misfit_before, found.misfit_after].map(|share| format!("{:.2}%", 100.0 * share));
     let plot = |axis: usize, unit: &str| {
-        let points: Vec<_> = setup.scan.numbers.iter().map(|&view| (view, found.shifts[view][axis])).collect();
+        let points: Vec<_> =
+            setup.scan.numbers.iter().map(|&view| (view, found.shifts[view][axis])).collect();
         let doubt = found.uncertainty[axis].map(|pixels| format!(", each ± {pixels}")).unwrap_or_default();
         let title = format!("The shift of each view in {unit}, with an RMS of {}{doubt}", found.rms[axis]);
         html! { figure { (charts::over_views(&title, &points)) figcaption { (title) } } }

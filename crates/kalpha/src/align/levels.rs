@@ -124,7 +124,9 @@ impl Level {
 
     fn halved(&self, problem: &Problem) -> Option<Self> {
         let Grid { shape, bin, first_raw_row } = self.grid;
-        let steps = [if shape[0] >= 2 * problem.fewest_rows() { 2 } else { 1 }, 2];
+        // Where each row is a slice, a few long rows show a shift along the axis best.
+        let keeps_rows = !problem.beam.is_volumetric() && shape[0] < self.grid.measured_columns();
+        let steps = [if keeps_rows || shape[0] < 2 * problem.fewest_rows() { 1 } else { 2 }, 2];
         let grid = Grid {
             shape: [shape[0] / steps[0], self.grid.measured_columns() / 2 + 2 * MARGIN],
             bin: [0, 1].map(|axis| bin[axis] * steps[axis]),

@@ -36,7 +36,7 @@ pub(crate) use self::levels::{Grid, Level, MARGIN};
 pub(crate) use self::placement::Placement;
 pub(crate) use self::search::Search;
 pub(crate) use self::verdict::Verdict;
-use crate::{BeamOptions, Result};
+use crate::{BeamOptions, Geometry, Result};
 
 /// What is known of a scan, and what is to be found.
 pub(crate) struct Problem {
@@ -70,6 +70,10 @@ impl Problem {
         let last = self.angles.iter().copied().fold(f64::MIN, f64::max);
         let half_turns = ((last - first) / std::f64::consts::PI).clamp(0.25, 2.0);
         self.angles.len() as f64 / half_turns
+    }
+
+    fn has_missing_wedge(&self) -> bool {
+        Geometry::parallel(&self.angles, [1, 1]).has_missing_wedge()
     }
 
     fn is_laminar(&self) -> bool {

@@ -25,7 +25,8 @@ pub(super) struct Model {
     arithmetic: Slicewise,
     /// The share of each update that is added.
     relaxation: f32,
-    least_value: f32,
+    /// Whether each update clears the voxels that it leaves negative.
+    pub is_never_negative: bool,
 }
 
 fn algorithm(geometry: &Geometry) -> Algorithm {
@@ -64,7 +65,7 @@ impl Model {
             update: Array::zeros(device, &shape)?,
             arithmetic: Slicewise::new(device, shape[0], false)?,
             relaxation: relaxation.min(1.0) as f32,
-            least_value: if sample.is_matched_whole() { 0.0 } else { f32::NEG_INFINITY },
+            is_never_negative: false,
         })
     }
 
@@ -85,7 +86,7 @@ impl Model {
         self.arithmetic.update(
             Part::Volume(self.volume.shape()[0]),
             &mut self.volume,
-            Rule::Mix([self.least_value, f32::INFINITY]),
+            if self.is_never_negative { Rule::Mix([0.0, f32::INFINITY]) } else { Rule::MIX },
             Factors::Same([self.relaxation, 1.0]),
             [Some(&self.update), None],
         )?;

@@ -29,6 +29,8 @@ const EFFORTS: [(usize, Effort); 4] = [
 const SETTLED: f64 = 0.002;
 /// What is coarser than a Gaussian of this deviation is no detail. It is in pixels of the level.
 const DETAIL: f64 = 1.2;
+/// A volume fits nearly as well as another if it leaves less than this many times the misfit.
+const NEARLY_AS_WELL: f64 = 1.4;
 /// A row's weight is the share of the views that have it, to this power.
 const DISTRUST: i32 = 4;
 
@@ -93,7 +95,7 @@ impl<'a> Rounds<'a> {
         let effort = EFFORTS.into_iter().find_map(is_enough).unwrap_or_default();
         let mut histories = [Anderson::default(), Anderson::default()];
         let mut was_settled = false;
-        self.start(placement)?;
+        self.start_rounds(placement)?;
         for round in 0..effort.rounds {
             interruption()?;
             if round > 0 {
@@ -112,7 +114,11 @@ impl<'a> Rounds<'a> {
 
     /// The share of the views that a new volume does not explain, as an RMS.
     pub fn misfit(&mut self, placement: &Placement) -> Result<f64> {
-        self.start(placement)?;
+        self.start(placement, false)?;
+        self.present_misfit()
+    }
+
+    fn present_misfit(&mut self) -> Result<f64> {
         let squares: DVec2 = self.compare(|_, _, comparison| comparison.squares())?.into_iter().sum();
         Ok(if squares.y > 0.0 { (squares.x / squares.y).sqrt() } else { 0.0 })
     }
@@ -129,8 +135,22 @@ impl<'a> Rounds<'a> {
         Ok(Doubt::new(&evidence, self.level.grid, self.sample))
     }
 
+    /// Makes the volume for the first round. Within a missing wedge, slow drifts are fixed far better by a volume that is never
+    /// negative. But such a volume would drive the views of a sample with negative values apart, so it must fit nearly as well.
+    fn start_rounds(&mut self, placement: &Placement) -> Result<()> {
+        let free_misfit = (self.problem.has_missing_wedge() && self.sample.is_matched_whole()).then(|| self.misfit(placement));
+        if let Some(free_misfit) = free_misfit.transpose()? {
+            self.start(placement, true)?;
+            if self.present_misfit()? < NEARLY_AS_WELL * free_misfit {
+                return Ok(());
+            }
+        }
+        self.start(placement, false)
+    }
+
     /// Makes a new volume for a placement.
-    fn start(&mut self, placement: &Placement) -> Result<()> {
+    fn start(&mut self, placement: &Placement, is_never_negative: bool) -> Result<()> {
+        self.model.is_never_negative = is_never_negative;
         self.model.clear()?;
         self.move_views(placement)?;
         (0..FIRST_UPDATES).try_for_each(|update| self.update(update == 0))

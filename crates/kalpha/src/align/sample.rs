@@ -1,6 +1,6 @@
 //! What the views show of a sample as a whole, which decides how they are matched.
 //!
-//! A sample with air beside it is modelled as it is, and its voxels are never negative. That fixes slow drifts well.
+//! A sample with air beside it is modelled as it is, within a disc. That fixes slow drifts well.
 //! No volume explains the coarse part of a wider sample's views, or of any in laminography, so only their detail is matched.
 
 use rayon::prelude::*;

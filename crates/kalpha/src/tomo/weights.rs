@@ -51,6 +51,11 @@ impl Geometry {
         coverage.weights.into_iter().map(|weight| weight * scale).collect()
     }
 
+    /// Whether some directions are seen by no view, nor by its opposite.
+    pub(crate) fn has_missing_wedge(&self) -> bool {
+        Coverage::of(self.angles()).missing > 0.0
+    }
+
     /// The arc of the source, if this is a fan or a level cone whose views leave out a part of the turn.
     pub(super) fn short_scan(&self) -> Option<ShortScan> {
         if !self.is_fan() || self.is_laminar() {

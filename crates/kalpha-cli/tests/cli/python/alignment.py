@@ -65,6 +65,14 @@ class Simulated(Foams):
         shifts, summary = aligned(line)
         self.assertLess(foam.error(shifts + [0, 34 + summary["center"] - 47.5], foam.motion()).max(), 0.3)
 
+    def test_a_sample_with_negative_values(self):
+        # Less the cylinder, the pores are negative, as they are in a liquid whose flats hold that liquid.
+        for foam in [PLAIN, replace(PLAIN, degrees=(-70, 70), views=72)]:
+            foam = replace(foam, photons=1e6)
+            line = write(foam, foam.motion())
+            np.save("scan.npy", np.load("scan.npy") - 0.8 * replace(foam, balls=0).scan(foam.motion()))
+            self.assertLess(foam.error(aligned(f"{line} --center 47.5")[0], foam.motion()).max(), 0.1)
+
     def test_stripes_do_not_hold_the_views_in_place(self):
         truth = 0.3 * PLAIN.motion()
         line = write(PLAIN, truth)

@@ -124,18 +124,14 @@ impl<'a> Slopes<'a> {
 impl Comparison<'_> {
     /// Calls `visit` with each row's number, its weights and its residual.
     fn for_each_row(&self, mut visit: impl FnMut(usize, &[f32], &[f32])) {
-        let [rows, columns] = self.grid.shape;
+        let columns = self.grid.shape[1];
         let mut weights = Vec::new();
         let mut residual = Vec::new();
         for (row, (view, projection)) in
             self.view.chunks(columns).zip(self.projection.chunks(columns)).enumerate()
         {
             weights.clear();
-            weights.extend(self.movement.column_weights(row));
-            if rows >= FEWEST_ROWS {
-                let of_rows = weights.iter_mut().zip(self.movement.row_weights(row));
-                of_rows.for_each(|(weight, of_row)| *weight *= of_row * self.trust[row]);
-            }
+            weights.extend(self.movement.weights(row).map(|weight| weight * self.trust[row]));
             residual.clear();
             residual.extend(view.iter().zip(projection).map(|(view, projection)| view - projection));
             visit(row, &weights, &residual);

@@ -4,6 +4,7 @@
 //! The tilt is undone by two shears, which scale the frame by its cosine. So small a change of scale moves no view.
 
 use super::levels::MARGIN;
+use super::matching::FEWEST_ROWS;
 use super::sample::Sample;
 use super::{Grid, Placement, Problem};
 use crate::blur::resample;
@@ -123,27 +124,29 @@ impl Move {
         resampled(frame, self.shape, [Some(self.along), Some(self.across)])
     }
 
-    /// For each pixel of a moved `row`, 1 if it comes from the known columns, falling to 0 at their ends.
-    pub fn column_weights(self, row: usize) -> impl Iterator<Item = f32> {
-        let first = self.across.start_of(row) as f32;
-        (0..self.shape[1] as i32).map(move |column| weight_within(first + column as f32, self.known_columns))
-    }
-
-    /// For each pixel of a moved `row`, 1 if it comes from within the frame's rows, falling to 0 at their ends.
-    pub fn row_weights(self, row: usize) -> impl Iterator<Item = f32> {
-        let first = (row as f64 + self.along.first + self.along.lean * self.across.start_of(row)) as f32;
+    /// For each pixel of a moved `row`, 1 if it comes from the known rows and columns, falling to 0 at their ends.
+    pub fn weights(self, row: usize) -> impl Iterator<Item = f32> {
+        let first_column = self.across.start_of(row) as f32;
+        let first_row = (row as f64 + self.along.first + self.along.lean * self.across.start_of(row)) as f32;
         let lean = self.along.lean as f32;
-        (0..self.shape[1] as i32)
-            .map(move |column| weight_within(first + lean * column as f32, self.known_rows()))
+        let known_rows = self.known_rows();
+        (0..self.shape[1] as i32).map(move |column| {
+            weight_within(first_column + column as f32, self.known_columns)
+                * weight_within(first_row + lean * column as f32, known_rows)
+        })
     }
 
-    /// The [row weight](Self::row_weights) in the middle of a moved `row`.
+    /// The part of the [weights](Self::weights) that comes from the rows, in the middle of a moved `row`.
     pub fn weight_of_row(self, row: usize) -> f32 {
         weight_within((row as f64 + self.along.start_of(self.shape[1] / 2)) as f32, self.known_rows())
     }
 
+    /// Views with too few rows are not moved along the axis, so all their rows count.
     fn known_rows(self) -> [f32; 2] {
-        [0.0, (self.shape[0] - 1) as f32]
+        match self.shape[0] {
+            ..FEWEST_ROWS => [f32::NEG_INFINITY, f32::INFINITY],
+            rows => [0.0, (rows - 1) as f32],
+        }
     }
 }
 

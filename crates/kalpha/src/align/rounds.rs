@@ -138,7 +138,8 @@ impl<'a> Rounds<'a> {
     /// Makes the volume for the first round. Within a missing wedge, slow drifts are fixed far better by a volume that is never
     /// negative. But such a volume would drive the views of a sample with negative values apart, so it must fit nearly as well.
     fn start_rounds(&mut self, placement: &Placement) -> Result<()> {
-        let free_misfit = (self.problem.has_missing_wedge() && self.sample.is_matched_whole()).then(|| self.misfit(placement));
+        let free_misfit = (self.problem.has_missing_wedge() && self.sample.is_matched_whole())
+            .then(|| self.misfit(placement));
         if let Some(free_misfit) = free_misfit.transpose()? {
             self.start(placement, true)?;
             if self.present_misfit()? < NEARLY_AS_WELL * free_misfit {
@@ -171,7 +172,7 @@ impl<'a> Rounds<'a> {
         Ok(())
     }
 
-    /// Adds to the volume what its projections lack. Columns that have come from beyond the frame count only at first.
+    /// Adds to the volume what its projections lack. Pixels that have come from beyond the frame count only at first.
     fn update(&mut self, is_first: bool) -> Result<()> {
         let [rows, columns] = self.level.grid.shape;
         let lines =
@@ -182,8 +183,7 @@ impl<'a> Rounds<'a> {
                 if is_first {
                     return projection.copy_from_slice(moved);
                 }
-                let pixels =
-                    projection.iter_mut().zip(moved).zip(moves[line / rows].column_weights(line % rows));
+                let pixels = projection.iter_mut().zip(moved).zip(moves[line / rows].weights(line % rows));
                 pixels.for_each(|((value, moved), weight)| *value = weight * (moved - *value));
             });
         });

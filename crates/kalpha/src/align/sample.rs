@@ -15,6 +15,10 @@ const EDGE_SHARE: usize = 32;
 const THICK_EDGE: f32 = 0.35;
 /// An edge shows air if it is within this share of the view's mean of the thinner edge.
 const THIN_EDGE: f32 = 0.03;
+/// The air of a view is compared with that of this many views before it, and as many after it.
+const NEARBY_VIEWS: usize = 7;
+/// The values of a sample cancel if their mean is below this share of their mean magnitude.
+const CANCELLING: f64 = 0.8;
 /// How many times as wide as the field of view the slices are, where only the detail of the views is matched.
 pub(super) const MOST_WIDENING: f64 = 1.3;
 
@@ -23,6 +27,8 @@ pub(super) struct Sample {
     pub edges_in_air: Vec<[bool; 2]>,
     /// Whether it is wider than the view.
     is_truncated: bool,
+    /// Whether its negative values cancel much of its positive ones.
+    is_cancelling: bool,
     is_laminar: bool,
 }
 
@@ -51,14 +57,26 @@ impl Means {
         self.edges[0].min(self.edges[1])
     }
 
-    fn edges_in_air(&self) -> [bool; 2] {
-        self.edges.map(|edge| edge - self.thinner_edge() <= THIN_EDGE * (self.whole - self.thinner_edge()))
+    /// Whether an attenuation is too little above that of the `air` to be of the sample.
+    fn is_air(&self, attenuation: f32, air: f32) -> bool {
+        attenuation - air <= THIN_EDGE * (self.whole - air).abs()
     }
 }
 
+/// The attenuation of the air in one view, from the means of `all`. It is that of the view's thinner edge, unless the sample
+/// has moved over both edges.
+fn air_in(all: &[Means], view: usize) -> f32 {
+    let nearby = &all[view.saturating_sub(NEARBY_VIEWS)..all.len().min(view + NEARBY_VIEWS + 1)];
+    let usual = median(&mut nearby.iter().map(Means::thinner_edge).collect::<Vec<_>>());
+    let own = &all[view];
+    // A weaker beam would darken both edges alike.
+    let are_edges_alike = own.edges.iter().all(|&edge| own.is_air(edge, own.thinner_edge()));
+    if are_edges_alike || own.is_air(own.thinner_edge(), usual) { own.thinner_edge() } else { usual }
+}
+
 impl Sample {
-    /// Looks at the views of a level, and fills their margins. From each it subtracts the attenuation of its thinner edge, which
-    /// is air, or else coarse enough to be left out.
+    /// Looks at the views of a level, and fills their margins. From each it subtracts the attenuation of the air. For a
+    /// sample wider than the view it takes that of the thinner edge, which is coarse enough to be left out.
     pub fn of(problem: &Problem, level: &mut Level) -> Self {
         let pixels = level.grid.pixels();
         let columns = level.grid.shape[1];
@@ -66,12 +84,15 @@ impl Sample {
         let usual = |part: fn(&Means) -> f32| median(&mut means.iter().map(part).collect::<Vec<_>>());
         let is_truncated =
             !problem.has_air_beside && usual(Means::thinner_edge) > THICK_EDGE * usual(|means| means.whole);
-        let edges_in_air: Vec<_> =
-            means.iter().map(|means| if is_truncated { [false; 2] } else { means.edges_in_air() }).collect();
+        let of_view =
+            |view: usize| if is_truncated { means[view].thinner_edge() } else { air_in(&means, view) };
+        let airs: Vec<_> = (0..means.len()).map(of_view).collect();
+        let in_air =
+            |(means, &air): (&Means, &f32)| means.edges.map(|edge| !is_truncated && means.is_air(edge, air));
+        let edges_in_air: Vec<_> = means.iter().zip(&airs).map(in_air).collect();
 
-        let views = level.values.par_chunks_mut(pixels).zip(&means).zip(&edges_in_air);
-        views.for_each(|((view, means), &[is_left_air, is_right_air])| {
-            let air = means.thinner_edge();
+        let views = level.values.par_chunks_mut(pixels).zip(airs).zip(&edges_in_air);
+        views.for_each(|((view, air), &[is_left_air, is_right_air])| {
             view.iter_mut().for_each(|value| *value = if value.is_finite() { *value - air } else { 0.0 });
             for line in view.chunks_mut(columns) {
                 let left = if is_left_air { 0.0 } else { line[MARGIN] };
@@ -80,7 +101,14 @@ impl Sample {
                 line[columns - MARGIN..].fill(right);
             }
         });
-        Self { edges_in_air, is_truncated, is_laminar: problem.is_laminar() }
+        Self { edges_in_air, is_truncated, is_cancelling: false, is_laminar: problem.is_laminar() }
+    }
+
+    /// Notes whether the values cancel, in the `coarsest` level, which has the least noise.
+    pub fn with_signs_of(self, coarsest: &Level) -> Self {
+        let sum =
+            |part: fn(f32) -> f32| coarsest.values.iter().map(|&value| f64::from(part(value))).sum::<f64>();
+        Self { is_cancelling: sum(|value| value).abs() < CANCELLING * sum(f32::abs), ..self }
     }
 
     /// Whether the coarse part of the views is removed along the axis, and across it.
@@ -93,9 +121,16 @@ impl Sample {
         self.loses_coarse_part() == [false; 2]
     }
 
-    /// Whether a slow drift across the axis gives views that another sample could have given. In laminography it does not.
-    pub fn hides_drift(&self) -> bool {
-        self.is_truncated && !self.is_laminar
+    /// Why a slow drift across the axis gives views that another sample could have given, if it does. In laminography it never does.
+    pub fn cause_of_hidden_drift(&self) -> Option<&'static str> {
+        match self {
+            Self { is_laminar: true, .. } => None,
+            Self { is_truncated: true, .. } => Some("the sample is wider than the view"),
+            Self { is_cancelling: true, .. } => {
+                Some("the sample's negative values cancel much of its positive ones")
+            }
+            _ => None,
+        }
     }
 
     /// How many times as wide as the field of view its slices are.

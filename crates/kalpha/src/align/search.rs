@@ -38,6 +38,7 @@ impl Search {
         let pool = &device.cpu().pool;
         let sample = pool.install(|| Sample::of(&problem, &mut finest));
         let levels = pool.install(|| finest.with_coarser_ones(&problem));
+        let sample = sample.with_signs_of(&levels[0]);
         if !problem.is_axis_near_pivot && problem.looks_wide(&sample, &levels[0]) {
             problem.pivot[1] = problem.center_of_wide_scan(levels.iter().rev(), &device.host()?)?;
             problem.is_axis_near_pivot = true;

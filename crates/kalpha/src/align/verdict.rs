@@ -26,8 +26,8 @@ pub(crate) struct Doubt {
     pub tilt: f64,
     /// Whether the frames have enough rows for a shift along the axis to be looked for.
     pub has_rows: bool,
-    /// Whether a slow drift across the axis cannot be told from the part of the sample that is out of view.
-    pub is_drift_hidden: bool,
+    /// Why the views fix a slow drift across the axis only poorly, if they do.
+    pub cause_of_hidden_drift: Option<&'static str>,
     /// Whether the misfit is that of whole views. That of their detail is always large, since it is mostly noise.
     pub is_matched_whole: bool,
 }
@@ -45,7 +45,7 @@ impl Doubt {
             shifts: [along, across],
             tilt,
             has_rows: grid.shape[0] >= FEWEST_ROWS,
-            is_drift_hidden: sample.hides_drift(),
+            cause_of_hidden_drift: sample.cause_of_hidden_drift(),
             is_matched_whole: sample.is_matched_whole(),
         }
     }

@@ -71,7 +71,12 @@ class Simulated(Foams):
             foam = replace(foam, photons=1e6)
             line = write(foam, foam.motion())
             np.save("scan.npy", np.load("scan.npy") - 0.8 * replace(foam, balls=0).scan(foam.motion()))
-            self.assertLess(foam.error(aligned(f"{line} --center 47.5")[0], foam.motion()).max(), 0.1)
+            shifts, summary = aligned(f"{line} --center 47.5")
+            # No mass fixes the slow drift across the axis. All else must be as exact as ever.
+            self.assertIn("slow drift", str(summary["warnings"]))
+            errors = shifts - foam.motion()
+            self.assertLess(errors[:, 0].std(), 0.05)
+            self.assertLess(np.diff(errors[:, 1], 2).std() / np.sqrt(6), 0.05)
 
     def test_stripes_do_not_hold_the_views_in_place(self):
         truth = 0.3 * PLAIN.motion()

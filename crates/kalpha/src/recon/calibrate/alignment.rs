@@ -112,8 +112,8 @@ fn warnings(Matched { verdict, bin, wanted_bin, .. }: &Matched) -> Vec<String> {
             ));
         }
     }
-    if doubt.is_drift_hidden {
-        warnings.push("the sample is wider than the view, so the views cannot show a slow drift across the axis. Jitter and jumps are still found".into());
+    if let Some(cause) = doubt.cause_of_hidden_drift {
+        warnings.push(format!("{cause}, so the views show a slow drift across the axis only poorly. Jitter and jumps are still found"));
     }
     let misfit = verdict.misfits[1];
     if doubt.is_matched_whole && misfit > WORST_MISFIT {

@@ -17,7 +17,9 @@ def reconstruct(flags: str) -> NDArray[np.float32]:
     with tempfile.TemporaryDirectory() as folder:
         volume = Path(folder, "volume.npy")
         common = "--data attenuation --orient transpose --filter hann --quiet"
-        subprocess.run([sys.argv[1], "recon", sys.argv[2], *f"{common} {flags}".split(), "-o", volume], check=True)
+        subprocess.run(
+            [sys.argv[1], "recon", sys.argv[2], *f"{common} {flags}".split(), "-o", volume], check=True
+        )
         return np.asarray(np.load(volume))
 
 

@@ -106,7 +106,7 @@ class ParallelBeam(Geometry):
         In metres, or in any one unit. A voxel's may be ``(y, x)``, and is by default a pixel's, which is 1.
     offset
         The ``(y, x)`` of the middle of a slice, in that unit. The default is the axis.
-    lamino, center_row, tilt, slices
+    lamino, feed, center_row, tilt, slices
         As for `ConeBeam`. With any of them rays may cross slices, and `voxel_size` and `offset` may have a z.
     angle_unit
         ``"deg"`` or ``"rad"``. It is needed for a span of over two turns.
@@ -124,13 +124,14 @@ class ParallelBeam(Geometry):
         voxel_size: Quantity | tuple[Quantity, ...] | None = None,
         offset: tuple[float, ...] | None = None,
         lamino: Quantity | None = None,
+        feed: Quantity | None = None,
         center_row: float | None = None,
         tilt: Quantity | None = None,
         slices: int | None = None,
         angle_unit: AngleUnit | None = None,
     ) -> None:
         detector = {"columns": columns, "rows": rows, "center": center, "pixel_size": pixel_size}
-        heights = {"lamino": lamino, "center_row": center_row, "tilt": tilt, "slices": slices}
+        heights = {"lamino": lamino, "feed": feed, "center_row": center_row, "tilt": tilt, "slices": slices}
         super().__init__(
             _views(angles, angle_unit, (6, 12)) | heights | detector | _slices(size, voxel_size, offset)
         )
@@ -180,6 +181,8 @@ class ConeBeam(Geometry):
         The detector row of the central ray. The default is the middle.
     lamino
         The angle by which that ray climbs towards +z, in radians.
+    feed
+        For a helix, how far the source and the detector climb along +z in each turn. They are at z = 0 midway.
     tilt, detector_pitch, detector_yaw
         The detector's turns, in radians. With positive ones, the axis's column grows with the row, later rows are
         farther from the source, and later columns are.
@@ -201,6 +204,7 @@ class ConeBeam(Geometry):
         center: float | None = None,
         center_row: float | None = None,
         lamino: Quantity | None = None,
+        feed: Quantity | None = None,
         tilt: Quantity | None = None,
         detector_pitch: Quantity | None = None,
         detector_yaw: Quantity | None = None,

@@ -55,6 +55,8 @@ class Report:
     """The tilt of the axis, in radians."""
     alignment: Alignment | None = field(repr=False)
     """How the views have moved, with ``shifts="auto"``."""
+    hardening: dict[str, Any] | None = field(repr=False)
+    """With ``hardening="auto"``: its ``coefficients``, ``unevenness_before``, ``unevenness_after`` and ``other_materials``."""
     steps: list[str] = field(repr=False)
     """What was done to the views, in order."""
     residuals: list[float] = field(repr=False)

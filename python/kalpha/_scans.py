@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,6 +46,10 @@ def _split(keywords: dict[str, Any]) -> tuple[dict[str, Described], dict[str, An
     frames = [
         name for name in ("flats", "darks", "dead_pixels") if name in plain and not is_path(plain[name])
     ]
+    for name in ("flats", "darks"):
+        if isinstance(plain.get(name), Real):
+            plain[name] = float(plain[name])
+            frames.remove(name)
     arrays: dict[str, Described] = {name: describe_real(plain.pop(name), name) for name in frames}
     if "vectors" in plain and not is_path(plain["vectors"]):
         plain["vectors"] = on_host(plain["vectors"], "vectors")

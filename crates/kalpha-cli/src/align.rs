@@ -90,6 +90,8 @@ pub fn describe(found: &Alignment) -> String {
         format!(
             "shifts of {rows:.2} rows and {columns:.2} columns RMS, misfit {before:.2}% before and {after:.2}% after"
         )
+    } else if found.rms != [0.0; 2] {
+        format!("no shifts found beyond the known ones, misfit {before:.2}%")
     } else {
         format!("no shifts found, misfit {before:.2}%")
     }

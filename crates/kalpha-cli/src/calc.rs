@@ -36,7 +36,7 @@ pub struct Calc {
     /// The images that the line reads as in_0, in_1 and on: file.h5[::/dataset], .npy, MRC, Zarr, or a stack, folder or glob of TIFF or EDF. A single frame serves all frames
     #[arg(value_name = "INPUT", required_unless_present = "show_source")]
     inputs: Vec<PathBuf>,
-    /// Where the result goes: a .npy, .h5, .nx, .tif, .mrc or .zarr file, or a folder of TIFFs (no extension)
+    /// Where the result goes: a .npy, .h5, .nx, .tif, .mrc, .nrrd, .raw or .zarr file, or a folder of TIFFs (no extension)
     #[arg(long, short, value_name = "PATH", required_unless_present = "show_source")]
     output: Option<PathBuf>,
     /// Replace a finished output

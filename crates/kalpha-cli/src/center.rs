@@ -30,7 +30,7 @@ pub struct FindCenter {
     /// Reconstruct one slice at each of these angles of laminography, in degrees, and draw them on one sheet
     #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true, value_parser = parse_sweep, requires = "output", group = "swept", conflicts_with = "lamino")]
     sweep_lamino: Option<std::vec::Vec<f64>>,
-    /// Where a sweep goes: a folder for the trials and sheet.png; or a .h5, .nx, .npy, .tif, .mrc or .zarr file, with the sheet beside it
+    /// Where a sweep goes: a folder for the trials and sheet.png; or a .h5, .nx, .npy, .tif, .mrc, .nrrd, .raw or .zarr file, with the sheet beside it
     #[arg(long, short, value_name = "PATH", requires = "swept")]
     output: Option<PathBuf>,
     /// Replace finished trials
@@ -128,7 +128,7 @@ impl FindCenter {
 
 /// Words a tilt in degrees, if it was found and so has an uncertainty.
 pub fn found_tilt(tilt: f64, uncertainty: Option<f64>) -> Option<String> {
-    uncertainty.map(|doubt| format!("tilt {} ± {}", degrees(tilt), degrees(doubt)))
+    uncertainty.map(|doubt| format!("tilt {} ± {} degrees", degrees(tilt), degrees(doubt)))
 }
 
 /// Shows each method's centre, with `--verbose`.

@@ -24,7 +24,7 @@ const TRIAL_COLUMNS: usize = 1 << 16;
 pub struct Project {
     /// The attenuation to project, as [z, y, x] or one slice: file.h5[::/dataset], .npy, MRC, Zarr, or a stack, folder or glob of TIFF or EDF
     volume: PathBuf,
-    /// Where the views go: a .npy, .h5, .nx, .tif, .mrc or .zarr file, or a folder of TIFFs (no extension)
+    /// Where the views go: a .npy, .h5, .nx, .tif, .mrc, .nrrd, .raw or .zarr file, or a folder of TIFFs (no extension)
     #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
     /// Replace a finished output

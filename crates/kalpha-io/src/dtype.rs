@@ -86,6 +86,11 @@ impl Dtype {
         Self::ALL.into_iter().find(|dtype| (dtype.family(), dtype.size()) == (family, size))
     }
 
+    /// The real type that has this [name](Self::name).
+    pub(crate) fn real_named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|dtype| dtype.name() == name && !dtype.is_complex())
+    }
+
     /// The type that carries the bits of a NumPy type such as `f4`. Booleans are `U8`, and 16-bit floats are `U16`.
     pub(crate) fn of_numpy_code(code: &str) -> Option<Self> {
         let mut letters = code.chars();

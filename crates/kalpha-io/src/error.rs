@@ -6,7 +6,7 @@ use std::path::Path;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// What can go wrong with a file. Each text names the file, the cause and, where there is one, the remedy.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// An input is missing, damaged or not understood.
     #[error("{0}")]

@@ -11,6 +11,7 @@ mod error;
 mod exchange;
 mod frames;
 mod hdf5;
+mod ini;
 mod input;
 mod paths;
 pub mod scan;

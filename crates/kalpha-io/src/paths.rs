@@ -16,6 +16,11 @@ pub fn split_name(name: &Path) -> (&Path, Option<&str>) {
     split().filter(|_| !name.exists()).unwrap_or((name, None))
 }
 
+/// Whether a file's extension is one of these, in any case.
+pub(crate) fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}
+
 /// `path` with `replacement` in place of each `placeholder`.
 pub fn replace_in_path(path: &Path, placeholder: &str, replacement: &std::ffi::OsStr) -> PathBuf {
     let replaced = path.as_os_str().as_encoded_bytes().replace(placeholder, replacement.as_encoded_bytes());

@@ -51,6 +51,7 @@ impl Geometry {
         set!(geometry:
             axis_offset = given.signed_length("axis_offset")?,
             lamino = given.angle("lamino")?.filter(|&angle| angle != 0.0),
+            feed = given.signed_length("feed")?,
             center_row = given.take("center_row")?,
             slices = given.take("slices")?,
             voxel_size_z = given.length("voxel_depth")?,

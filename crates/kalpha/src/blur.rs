@@ -1,4 +1,4 @@
-//! Resampling a line through a Gaussian blur, on the host.
+//! Gaussian blurs of lines and images, on the host.
 
 use fearless_simd::{Level, dispatch};
 
@@ -30,4 +30,29 @@ pub(crate) fn resample(line: &[f32], [first, deviation]: [f64; 2], step: usize, 
             }
         }
     });
+}
+
+pub(crate) fn transposed(image: &[f32], columns: usize) -> Vec<f32> {
+    let rows = image.len() / columns;
+    let mut out = vec![0.0; image.len()];
+    for (column, line) in out.chunks_mut(rows).enumerate() {
+        line.iter_mut().zip(image.chunks_exact(columns)).for_each(|(value, row)| *value = row[column]);
+    }
+    out
+}
+
+/// Some lines of this `length`, each after a Gaussian blur.
+pub(crate) fn blurred_lines(lines: &[f32], length: usize, deviation: f64) -> Vec<f32> {
+    let mut out = vec![0.0; lines.len()];
+    out.chunks_mut(length)
+        .zip(lines.chunks(length))
+        .for_each(|(out, line)| resample(line, [0.0, deviation], 1, out));
+    out
+}
+
+/// An image with so many `columns`, after a Gaussian blur in both directions.
+pub(crate) fn blurred_image(image: &[f32], columns: usize, deviation: f64) -> Vec<f32> {
+    let rows = image.len() / columns;
+    let turned = transposed(&blurred_lines(image, columns, deviation), columns);
+    transposed(&blurred_lines(&turned, rows, deviation), rows)
 }

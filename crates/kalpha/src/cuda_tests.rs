@@ -74,6 +74,11 @@ fn use_every_kernel(device: &Device) -> Result<()> {
         &Array::zeros(device, &tilted_offset.projections_shape())?,
         &mut Array::zeros(device, &tilted_offset.volume_shape())?,
     )?;
+    let helix = Geometry::cone(&turn, [16, 16], 99.0, 99.0).feed(8.0);
+    ReconPlan::new(device, &helix, &Algorithm::default())?.run(
+        &Array::zeros(device, &helix.projections_shape())?,
+        &mut Array::zeros(device, &helix.volume_shape())?,
+    )?;
     let lamino = Geometry::parallel(&turn, [16, 16]).lamino(0.5);
     ReconPlan::new(device, &lamino, &Algorithm::default())?;
     let mut band = crate::ops::volumetric::Band::new(device, &lamino.rig(), 4, 128)?;

@@ -46,6 +46,7 @@ mod error;
 pub mod fft;
 mod fft_lines;
 mod files;
+mod hardening;
 #[doc(hidden)]
 pub mod internal;
 mod ops;
@@ -72,6 +73,7 @@ pub use checks::{Check, Finding};
 pub use device::{Device, DeviceId, DeviceInfo, DeviceList, DeviceOptions, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{ArrayFile, Output};
+pub use hardening::Hardening;
 pub use kalpha_gpu::{DeviceKind, Properties, VectorWidths};
 pub use num_complex::Complex;
 pub use ops::row_filter::Padding;

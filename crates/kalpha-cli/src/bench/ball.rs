@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use kalpha::Geometry;
 
 /// The source's distance from the axis, in detector widths at the axis. It gives a cone of 9.5 degrees to each side.
-const SOURCE: f64 = 3.0;
+pub(super) const SOURCE: f64 = 3.0;
 /// The ball's radius, and its height above the volume's middle, as shares of the detector's shorter side.
 const RADIUS: f64 = 0.3;
 const HEIGHT: f64 = 0.1;

@@ -10,7 +10,7 @@ use crate::failure::{Failure, Result};
 const CHECKED_VIEWS: usize = 31;
 
 /// One step along the first axis.
-fn plane(array: &Array<f32>, step: usize) -> Result<Vec<f32>> {
+pub(super) fn plane(array: &Array<f32>, step: usize) -> Result<Vec<f32>> {
     let from = array.layout().slice(0, step..step + 1)?;
     let mut values = vec![0.0; from.shape().iter().product()];
     array.download_part(&from, &mut values, &Layout::contiguous(from.shape()))?;

@@ -7,6 +7,7 @@ mod command;
 mod cone;
 mod diffract;
 mod fft;
+mod helix;
 mod inputs;
 mod kernels;
 mod workloads;
@@ -197,6 +198,10 @@ impl Bench {
                 let flags: &[&str] = if is_lamino { &[] } else { &["--bits=16"] };
                 let scan = BallScan { path, shape: self.shape_like(usual) };
                 Ok(vec![setup.show(&name, scan.shape, &command::of_ball(setup, &scan, flags)?)])
+            }
+            Kind::Helix => {
+                let shape = self.shape_like(setup.on_cpu_or_gpu([256; 3], [1024; 3]));
+                Ok(vec![setup.show(&name, shape, &helix::run(setup, shape)?)])
             }
             Kind::Align => {
                 let shape = self.shape_like(setup.on_cpu_or_gpu([192, 32, 256], [768, 128, 1024]));

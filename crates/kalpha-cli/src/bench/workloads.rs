@@ -50,6 +50,8 @@ pub(super) enum Workload {
     ConeTilted,
     /// As `cone`, in laminography at 30 degrees, and with the Fourier method too
     Lamino,
+    /// Weighted backprojection of a helix, with the detector, the volume and the views in a turn of `cone`. Each voxel has 1 / 0.6 times the updates
+    Helix,
     /// All of `kalpha recon` in a cone, to 16 bits: 1600 views of 2000 x 2000 on a GPU, and 256 of each on the CPU
     CommandCone,
     /// All of `kalpha recon` in laminography at 30 degrees: 1536 views of 1024 x 2048 on a GPU, and 384 of 128 x 256 on the CPU
@@ -71,6 +73,7 @@ pub(super) enum Kind {
     BallKernels(Path),
     /// The whole command on a scan of a ball.
     BallCommand(Path),
+    Helix,
     Align,
     Fft,
     Calc,
@@ -113,6 +116,7 @@ impl Workload {
             Self::CglsFourier => Kind::Phantom(OfPhantom::Cgls(ProjectorKind::Fourier)),
             Self::LowDose => Kind::Phantom(OfPhantom::LowDose),
             Self::Align => Kind::Align,
+            Self::Helix => Kind::Helix,
             Self::Cone => Kind::BallKernels(Path::Cone),
             Self::ConeTilted => Kind::BallKernels(Path::TiltedCone),
             Self::Lamino => Kind::BallKernels(Path::Lamino),

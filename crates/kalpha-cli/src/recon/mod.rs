@@ -37,7 +37,7 @@ use crate::flags::{Flags, Inputs, Takes};
 pub struct Recon {
     #[command(flatten)]
     scan: Inputs,
-    /// Where the volume goes: a folder of TIFF slices (no extension), or a .h5, .nx, .npy, .tif, .mrc or .zarr file. {name} becomes the name of each scan
+    /// Where the volume goes: a folder of TIFF slices (no extension), or a .h5, .nx, .npy, .tif, .mrc, .nrrd, .raw or .zarr file. {name} becomes the name of each scan
     #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
     /// Replace a finished output

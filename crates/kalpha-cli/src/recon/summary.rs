@@ -1,6 +1,6 @@
 //! What the user is told when a reconstruction ends.
 
-use kalpha::{AngleUnit, Report, Scan};
+use kalpha::{AngleUnit, Hardening, Report, Scan};
 use serde_json::Value;
 
 use crate::center::{found_tilt, show_estimates};
@@ -57,6 +57,19 @@ fn show_details(console: &Console, report: &Report) {
     }
 }
 
+/// The coefficients that were found, and what they did. A fit that failed has a warning instead.
+fn describe_hardening(found: &Hardening) -> Option<String> {
+    let [before, after] = [found.unevenness_before, found.unevenness_after].map(|share| 100.0 * share);
+    if found.coefficients.is_empty() {
+        return found.warnings.is_empty().then(|| "no beam hardening found".into());
+    }
+    let coefficients: Vec<_> = found.coefficients.iter().map(f64::to_string).collect();
+    Some(format!(
+        "--hardening {} (the material varies by {before:.1}% before and {after:.1}% after)",
+        coefficients.join(",")
+    ))
+}
+
 /// What was used or found, for the end of the closing line.
 fn remarks(report: &Report) -> Vec<String> {
     let doubt =
@@ -66,6 +79,7 @@ fn remarks(report: &Report) -> Vec<String> {
         report.center.map(|center| format!("centre {center}{doubt}")),
         found_tilt(report.tilt, report.tilt_uncertainty),
         report.alignment.as_ref().map(crate::align::describe),
+        report.hardening.as_ref().and_then(describe_hardening),
         report
             .residuals
             .last()

@@ -12,7 +12,7 @@ fn missing_foreign_and_truncated_files_are_refused() {
     let place = ScanFile::new(2).place();
     let whole = fs::read(place.path("scan.h5")).unwrap();
     place.fail("recon absent.h5 --center 32 -o out", 1, "absent.h5: no such file");
-    place.fail("recon . --center 32 -o out", 1, "has no TIFF or EDF files");
+    place.fail("recon . --center 32 -o out", 1, "has no TIFF, EDF, PNG, FITS or raw files");
     place.succeed("recon scan.h5 --center 32 -o volume.h5");
     place.fail("recon volume.h5 --center 32 -o out", 1, "has no flat fields");
     for (bytes, expected) in

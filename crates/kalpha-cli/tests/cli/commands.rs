@@ -29,7 +29,7 @@ fn the_bench_checks_each_workload_and_tidies_up() {
     let results = summary["results"].as_array().unwrap();
     assert_eq!(results.len(), 3);
     assert!(results[2]["error"].as_f64().unwrap() < 1e-5, "the adjoint is exact");
-    let others = "command-zarr-16 command-report command-tv low-dose align lamino command-cone";
+    let others = "command-zarr-16 command-report command-tv low-dose align helix lamino command-cone";
     let summary = place.succeed(&format!(
         "bench {others} --detector-columns 128 --view-count 64 --slices 24 --repeats 1 --scratch ."
     ));

@@ -47,11 +47,14 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
     let upright = |frames: Frames| frames.flipped(places.flips).oriented(&overrides.orient);
     let darks = darks.map(upright);
     let darks = references::or_constant(Role::Darks, darks, places.dark_constant, notes)?;
+    let darks = darks.or(places.dark_level.map(Reference::Constant));
+    let flats = flats.or(places.flat_level.transpose()?.map(Reference::Constant));
     let open_map = |map| references::open_like(&Place::from(map), &views, overrides, "dead-pixels");
     let dead_pixels = overrides.dead_pixels.clone().map(open_map).transpose()?;
 
     let mut files = sorted.key_files;
     files.extend(angle_files(&places.angles, angles.as_ref().ok().map(|(table, _)| table)));
+    files.extend(places.scanner.iter().map(|scanner| scanner.file.clone()).chain(places.other_files));
     files.extend(monitor.iter().flat_map(|monitor| monitor.files.iter().cloned()));
     let recorded = [&flats, &darks].into_iter().flatten().filter_map(Reference::frames);
     for frames in [&views].into_iter().chain(recorded).chain(&dead_pixels) {
@@ -76,6 +79,7 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
             .into_iter()
             .filter_map(|axis| axis.of_views(&sorted.keys))
             .collect(),
+        scanner: places.scanner,
         files,
     })
 }
@@ -92,17 +96,19 @@ fn angle_files(angles: &Angles, table: Option<&Table>) -> Vec<InputFile> {
 
 /// Drops the flats and darks that the user replaces or does not need, so that they are never opened.
 fn apply_overrides(places: &mut Places, sorted: &mut Sorted, overrides: &Overrides) {
-    if overrides.is_corrected || overrides.flats.is_some() {
+    if overrides.is_corrected || overrides.flats.is_some() || overrides.flat_level.is_some() {
         sorted.flats.clear();
         places.flats =
             Vec::from_iter(overrides.flats.clone().map(|flats| (When::AfterViews(0), flats.into())));
         places.flat_constant = None;
+        places.flat_level = overrides.flat_level.map(Ok);
         places.exposures.iter_mut().for_each(|exposures| exposures.of_flats = None);
     }
-    if overrides.is_corrected || overrides.darks.is_some() {
+    if overrides.is_corrected || overrides.darks.is_some() || overrides.dark_level.is_some() {
         sorted.darks = None;
         places.darks = overrides.darks.clone().map(Place::from);
         places.dark_constant = None;
+        places.dark_level = overrides.dark_level;
     }
 }
 
@@ -114,6 +120,7 @@ fn read_angles(angles: &Angles, views: &Frames) -> Result<(Table, String)> {
             Err(cause) => Err(Error::Input(format!("{cause}. Or give --angles"))),
         },
         Angles::Stated(table, origin) => Ok((table.clone(), origin.clone())),
+        Angles::Unreadable(cause) => Err(Error::Input(format!("{cause}, or give --angles"))),
         Angles::Missing(place) => Err(Error::Input(format!(
             "{} has no angles{}. Give them in degrees, as --angles 0:180, or as --angles 0:180:inclusive if the last view is at 180",
             views.name(),

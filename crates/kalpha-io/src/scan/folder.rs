@@ -7,7 +7,8 @@ use super::esrf::Info;
 use super::roles::{Role, role};
 use super::{Angles, Notes, Place, Places, When};
 use crate::paths::entries;
-use crate::source::names::{self, grouped, pattern, stem};
+use crate::source::names::{self, FORMATS, grouped, pattern, stem};
+use crate::source::raw;
 use crate::{Error, Result};
 
 /// The digits that number the frames in an ESRF folder.
@@ -93,15 +94,14 @@ fn role_of(file: &Path, folders: Folders, sample: &str) -> Option<Role> {
 }
 
 /// The series of frames in a folder and in the folders directly within it. Outputs of kalpha count only if there is
-/// nothing else.
-fn series_in(folder: &Path) -> Result<Vec<Vec<PathBuf>>> {
+/// nothing else. `layout` is that of any files without a header.
+fn series_in(folder: &Path, layout: Option<&str>) -> Result<Vec<Vec<PathBuf>>> {
     let listed = entries(folder)?;
     let inner = listed
         .iter()
         .filter(|entry| stem(entry).is_none() && entry.is_dir())
         .flat_map(|inner| entries(inner).unwrap_or_default());
-    let files: Vec<_> = listed.iter().cloned().chain(inner).filter(|file| stem(file).is_some()).collect();
-    let mut groups = grouped(files);
+    let mut groups = grouped(names::frames_among(listed.iter().cloned().chain(inner), layout));
     let is_output =
         |group: &Vec<PathBuf>| ["slice_#", "center_#", "center_#.#"].contains(&pattern(&group[0]).0.as_str());
     if !groups.iter().all(is_output) {
@@ -111,18 +111,21 @@ fn series_in(folder: &Path) -> Result<Vec<Vec<PathBuf>>> {
 }
 
 /// Finds the scan in a folder. Its views are the largest series that is not named as flats or darks.
-pub(super) fn in_folder(folder: &Path, notes: &mut Notes) -> Result<Places> {
+pub(super) fn in_folder(folder: &Path, layout: Option<&str>, notes: &mut Notes) -> Result<Places> {
     names::check_finished(folder)?;
-    let mut groups = series_in(folder)?;
+    let mut groups = series_in(folder, layout)?;
     groups.retain(|group| {
         role_of(&group[0], Folders::single(folder), "").is_none()
             && role_of(&group[0], Folders::single(folder_of(&group[0])), "").is_none()
     });
+    names::keep_likeliest_format(&mut groups, |group| &group[0]);
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
     let Some((views, others)) = groups.split_first() else {
         return Err(Error::input(
             folder,
-            "has no TIFF or EDF files of views. Give a folder of frames, or an HDF5 file",
+            format_args!(
+                "has no {FORMATS} files of views. Give a folder of frames, a scanner's file, or an HDF5 file"
+            ),
         ));
     };
     let folders = Folders { scan: folder, views: folder_of(&views[0]) };
@@ -188,9 +191,11 @@ fn find_references(
     sample: &str,
     notes: &mut Notes,
 ) -> Result<ReferenceFiles> {
+    let mut groups = series_in(folders.scan, raw::layout_of(&views[0]))?;
+    groups.retain(|group| names::is_usual(&group[0]) || !names::is_usual(&views[0]));
     let views: HashSet<_> = views.iter().collect();
     let mut found = ReferenceFiles::default();
-    for group in series_in(folders.scan)? {
+    for group in groups {
         let mut unrelated = Vec::new();
         for path in group.into_iter().filter(|file| !views.contains(file)) {
             match role_of(&path, folders, sample) {

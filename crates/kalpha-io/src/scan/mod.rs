@@ -12,9 +12,11 @@ mod folder;
 mod metadata;
 mod monitor;
 mod nexus;
+mod npz;
 mod place;
 mod references;
 mod roles;
+mod scanner;
 mod stage;
 mod tilt_series;
 mod views;
@@ -25,10 +27,12 @@ use self::exposure::Exposures;
 pub use self::metadata::{Quantities, Quantity};
 pub use self::monitor::Monitor;
 use self::place::Place;
+pub use self::scanner::{AxisPlace, Cone, Scanner};
 pub use self::stage::Translation;
 use crate::frames::{Flips, Reorientation};
 use crate::hdf5::{Reader, is_hdf5};
-use crate::source::{mrc, names, zarr};
+use crate::paths::{has_ending, is_glob};
+use crate::source::{mrc, names, raw, zarr};
 use crate::{Error, Frames, InMemory, InputFile, Result, Table, split_name, start_threads};
 
 /// An array that the user gives.
@@ -49,6 +53,13 @@ pub struct Overrides {
     pub flats: Option<Given>,
     /// The darks: frames without the beam.
     pub darks: Option<Given>,
+    /// One value for all pixels, in place of flats.
+    pub flat_level: Option<f64>,
+    /// One value for all pixels, in place of darks.
+    pub dark_level: Option<f64>,
+    /// Whether the user gives the angles and says how to normalise. A folder is then one of plain frames, even if it has a
+    /// scanner's file.
+    pub describes_frames: bool,
     /// The table that has NXtomo's image key of each frame.
     pub keys: Option<PathBuf>,
     /// The monitor to read: `Some(None)` is the scan's own, and `Some(Some(name))` is a table.
@@ -138,6 +149,8 @@ pub struct Parts {
     pub quantities: Quantities,
     /// Where the files say that the sample stage was in each view.
     pub translations: Vec<Translation>,
+    /// What a laboratory scanner's file says of the geometry.
+    pub scanner: Option<Scanner>,
     /// Every file that has been read.
     pub files: Vec<InputFile>,
 }
@@ -158,6 +171,8 @@ enum When {
     AfterViews(usize),
     /// Half of the flats were taken before the scan, and half after it.
     BothEnds,
+    /// The flats were taken one by one at even intervals, from before the first view to after the last.
+    Evenly,
     /// The flats were taken at the angles in this array.
     AtAngles(Place),
 }
@@ -170,6 +185,8 @@ enum Angles {
     Stated(Table, String),
     /// No angles were found. The text says where they were looked for.
     Missing(String),
+    /// The scan's settings should give the angles, and do not.
+    Unreadable(Error),
 }
 
 /// Where a layout has the parts of a scan.
@@ -186,6 +203,10 @@ struct Places {
     flat_constant: Option<f64>,
     /// The value to use for all pixels if the darks are missing or blank.
     dark_constant: Option<f64>,
+    /// The value for all pixels that the user or a scanner gives in place of flats, or why a scanner's cannot be read.
+    flat_level: Option<Result<f64>>,
+    /// The value for all pixels that the user or a scanner gives in place of darks.
+    dark_level: Option<f64>,
     angles: Angles,
     /// Each view's place among the angles, where frames may have been dropped.
     triggers: Option<Vec<usize>>,
@@ -197,6 +218,9 @@ struct Places {
     quantities: Quantities,
     /// The positions of the sample stage, in each frame or in each view.
     translations: Vec<Translation>,
+    scanner: Option<Scanner>,
+    /// The files that were read for the scan's settings, beside the scanner's own.
+    other_files: Vec<InputFile>,
 }
 
 impl Places {
@@ -210,6 +234,8 @@ impl Places {
             darks: None,
             flat_constant: None,
             dark_constant: None,
+            flat_level: None,
+            dark_level: None,
             angles: Angles::Missing(String::new()),
             triggers: None,
             most_views: None,
@@ -218,6 +244,8 @@ impl Places {
             exposures: None,
             quantities: Quantities::default(),
             translations: Vec::new(),
+            scanner: None,
+            other_files: Vec::new(),
         }
     }
 
@@ -263,9 +291,16 @@ fn places_of_input(input: &Path, overrides: &Overrides, notes: &mut Notes) -> Re
     if zarr::is_store(input) {
         return plain_array();
     }
-    if input.is_dir() {
+    let layout = raw::layout_of(input);
+    let folder = if layout.is_some() { split_name(input).0 } else { input };
+    if folder.is_dir() {
         check_no_entry(overrides)?;
-        return folder::in_folder(input, notes);
+        return places_in_folder(folder, layout, overrides, notes);
+    }
+    if !is_glob(input)
+        && let Some(places) = scanner::of_file(input, notes)?
+    {
+        return check_no_entry(overrides).map(|()| places);
     }
     if let Some(files) = names::frames_in(input)? {
         check_no_entry(overrides)?;
@@ -276,6 +311,9 @@ fn places_of_input(input: &Path, overrides: &Overrides, notes: &mut Notes) -> Re
         if mrc::is_named(input) {
             check_no_entry(overrides)?;
             return tilt_series::places(input);
+        } else if has_ending(input, &["npz"]) {
+            check_no_entry(overrides)?;
+            return npz::places(input);
         }
         return plain_array();
     }
@@ -289,10 +327,45 @@ fn places_of_input(input: &Path, overrides: &Overrides, notes: &mut Notes) -> Re
     }
 }
 
+/// The places of the scan that a scanner's file in a folder describes, or else of the folder's frames. `layout` is that of
+/// frames without a header.
+fn places_in_folder(
+    folder: &Path,
+    layout: Option<&str>,
+    overrides: &Overrides,
+    notes: &mut Notes,
+) -> Result<Places> {
+    let files = scanner::files_in(folder)?;
+    match &files[..] {
+        [] => {}
+        [first, ..] if overrides.describes_frames || layout.is_some() => {
+            notes.assumed.push(format!(
+                "{} is not read, since the flags describe the frames. To use it, give it as the input",
+                first.display()
+            ));
+        }
+        [only] => {
+            return scanner::of_file(only, notes)?.map_or_else(|| folder::in_folder(folder, None, notes), Ok);
+        }
+        several => {
+            let names: Vec<_> = several
+                .iter()
+                .take(10)
+                .filter_map(|file| Some(file.file_name()?.to_string_lossy()))
+                .collect();
+            return Err(Error::input(
+                folder,
+                format_args!("holds {} scans: {}. Give one of those files", several.len(), names.join(", ")),
+            ));
+        }
+    }
+    folder::in_folder(folder, layout, notes)
+}
+
 fn places_of_frame_files(files: &[PathBuf], overrides: &Overrides, notes: &mut Notes) -> Result<Places> {
     if let Some(other) = files.iter().find(|file| names::stem(file).is_none()) {
         return Err(Error::Name(format!(
-            "{}: several inputs must be TIFF or EDF frames of one scan. Give one scan at a time",
+            "{}: several inputs must be the frames of one scan. Give one scan at a time",
             other.display()
         )));
     }

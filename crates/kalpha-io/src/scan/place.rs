@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::Given;
 use crate::hdf5::Reader;
 use crate::source::names;
+use crate::source::xradia::Stack;
 use crate::{InMemory, InputFile, Result, Source, Subject, Table};
 
 #[derive(Clone)]
@@ -17,6 +18,8 @@ pub(super) enum Place {
     Dataset(Reader, String),
     /// Files of frames, in this order.
     Files(Vec<PathBuf>),
+    /// Images in a file of Zeiss's that is open already.
+    Xradia(Stack),
 }
 
 impl Place {
@@ -34,6 +37,7 @@ impl Place {
         match self {
             Self::Memory(array) => Ok(array.source()),
             Self::Named(name) => Source::open(name),
+            Self::Xradia(stack) => Source::of_xradia(stack),
             Self::Dataset(file, name) => Source::of_dataset(file, Some(name)),
             Self::Files(files) => {
                 let whole = match &files[..] {
@@ -77,6 +81,7 @@ impl fmt::Display for Place {
         match self {
             Self::Memory(array) => out.write_str(array.name),
             Self::Named(name) => name.display().fmt(out),
+            Self::Xradia(stack) => stack.file.input.name().display().fmt(out),
             Self::Dataset(file, name) => write!(out, "{}::{name}", file.path().display()),
             Self::Files(files) => match &files[..] {
                 [first, .., last] => {

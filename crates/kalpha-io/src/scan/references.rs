@@ -152,6 +152,7 @@ pub(super) fn in_series(
         When::BothEnds => count
             .is_multiple_of(2)
             .then(|| (0..count).map(|flat| if 2 * flat < count { 0 } else { views }).collect()),
+        When::Evenly => Some((0..count).map(|flat| flat * views / (count - 1).max(1)).collect()),
         When::AtAngles(place) => {
             let own = place.table(Subject::Angles).ok().filter(|own| own.values.len() == count);
             own.zip(angles)

@@ -90,7 +90,7 @@ fn numberings(views: &[usize], slots: &[usize]) -> Vec<Numbering> {
 /// Opens the frames, and gives each frame's slot: its place in the series as it would be without gaps.
 fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result<(Frames, Vec<usize>)> {
     let (source, slots) = match place {
-        Place::Memory(_) | Place::Named(_) | Place::Dataset(..) => (place.open()?, None),
+        Place::Memory(_) | Place::Named(_) | Place::Dataset(..) | Place::Xradia(_) => (place.open()?, None),
         Place::Files(files) => {
             let series = numbering::in_order(&files[0], files.clone())?;
             let source = Place::Files(series.files.clone()).open()?;

@@ -7,9 +7,10 @@ use super::compressed_nexus::CompressedNexus;
 use super::flat::{Flat, npy_header};
 use super::replacing::{self, check_file, follow_links, has_own_settings};
 use super::{
-    Contents, Draft, Sink, Store, UNFINISHED_MARKER, Workplace, checksum, disk, folder, mrc, nexus, tiff,
-    zarr,
+    Contents, Draft, Sink, Store, UNFINISHED_MARKER, Workplace, checksum, disk, folder, mrc, nexus, nrrd,
+    tiff, vgi, zarr,
 };
+use crate::paths::has_ending;
 use crate::{Error, InputFile, Result, Source, check_unchanged};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -18,6 +19,9 @@ pub(super) enum Format {
     TiffStack,
     Npy,
     Mrc,
+    Nrrd,
+    /// Bare values, with a `.vgi` file.
+    Raw,
     Nexus,
     Zarr,
 }
@@ -39,6 +43,12 @@ impl Destination {
     /// Checks `name`. A finished output is refused unless `force` is set, and one of the `inputs` always.
     pub fn new(name: &Path, force: bool, inputs: &[InputFile]) -> Result<Self> {
         let (path, format) = resolve(name)?;
+        if has_ending(name, &["vgi"]) && path.exists() && !vgi::is_own(name) {
+            return Err(Error::output(
+                &path,
+                "is where the values would go, but kalpha did not write it. Move it, or choose another name",
+            ));
+        }
         // What is there may be this output's own, from a run that was stopped at its very end.
         let replace = force || Workplace::is_publishing(&workplace_of(&path, format));
         let destination = Self { path, format, replace, force, inputs: inputs.to_vec() };
@@ -55,7 +65,12 @@ impl Destination {
             Format::Zarr => replacing::check_store(path, *replace, inputs),
             Format::Nexus => replacing::check_parts(path, *replace, inputs)
                 .and_then(|()| check_file(path, *replace, inputs)),
-            Format::TiffStack | Format::Npy | Format::Mrc => check_file(path, *replace, inputs),
+            Format::Raw => {
+                check_file(path, *replace, inputs).and_then(|()| vgi::check(path, *replace, inputs))
+            }
+            Format::TiffStack | Format::Npy | Format::Mrc | Format::Nrrd => {
+                check_file(path, *replace, inputs)
+            }
         }
     }
 
@@ -74,9 +89,9 @@ impl Destination {
         Ok(resolve(path)?.1 == Format::TiffFolder)
     }
 
-    /// Whether this is TIFF, MRC or Zarr, which take an array only in whole real images.
+    /// Whether the format takes an array only in whole real images. All but .npy and HDF5 do.
     pub fn takes_whole_images(&self) -> bool {
-        matches!(self.format, Format::TiffFolder | Format::TiffStack | Format::Mrc | Format::Zarr)
+        !matches!(self.format, Format::Npy | Format::Nexus)
     }
 
     /// Whether this is HDF5 or Zarr, whose values can be compressed.
@@ -122,7 +137,7 @@ impl Destination {
         let shape = &contents.shape;
         if self.takes_whole_images() && !(2..=3).contains(&shape.len()) {
             return Err(Error::Name(format!(
-                "{}: MRC, TIFF and Zarr hold two or three axes, not {shape:?}. Write .npy or .h5",
+                "{}: this format holds two or three axes, not {shape:?}. Write .npy or .h5",
                 self.path.display()
             )));
         }
@@ -149,6 +164,8 @@ impl Destination {
             }
             Format::Npy => Box::new(flat(npy_header(contents))),
             Format::Mrc => Box::new(flat(mrc::header(path, contents)?)),
+            Format::Nrrd => Box::new(flat(nrrd::header(path, contents)?)),
+            Format::Raw => Box::new(vgi::Described::new(&work, path, contents)?),
             Format::Nexus if contents.is_compressed() => {
                 Box::new(CompressedNexus::new(&work, contents.clone()))
             }
@@ -166,10 +183,10 @@ impl Destination {
         })
     }
 
-    /// The JSON file beside a .npy or MRC output, which has no room of its own for a volume's settings.
+    /// The JSON file beside an output that has no room of its own for a volume's settings.
     fn sidecar(&self, contents: &Contents) -> Result<Option<PathBuf>> {
-        let sidecar =
-            matches!(self.format, Format::Npy | Format::Mrc).then(|| self.path.with_added_extension("json"));
+        let sidecar = matches!(self.format, Format::Npy | Format::Mrc | Format::Nrrd | Format::Raw)
+            .then(|| self.path.with_added_extension("json"));
         let is_in_the_way =
             |sidecar: &&PathBuf| sidecar.symlink_metadata().is_ok() && !has_own_settings(sidecar);
         if let Some(sidecar) = sidecar.as_ref().filter(|_| contents.volume.is_some()).filter(is_in_the_way) {
@@ -182,12 +199,13 @@ impl Destination {
     }
 }
 
-/// The place that a name leads to. The name itself decides the format.
+/// The place that a name leads to. The name itself decides the format. That of a `.vgi` file leads to its values.
 fn resolve(name: &Path) -> Result<(PathBuf, Format)> {
     if name.as_os_str().is_empty() {
         return Err(Error::Name("the output's name is empty. Give a file or folder with -o".into()));
     }
-    Ok((follow_links(name)?, format_of(name)?))
+    let values = if has_ending(name, &["vgi"]) { &name.with_extension("raw") } else { name };
+    Ok((follow_links(values)?, format_of(values)?))
 }
 
 fn workplace_of(path: &Path, format: Format) -> PathBuf {
@@ -203,9 +221,11 @@ pub(super) fn format_of(path: &Path) -> Result<Format> {
         Some("tif" | "tiff") => Ok(Format::TiffStack),
         Some("npy") => Ok(Format::Npy),
         Some("mrc") => Ok(Format::Mrc),
+        Some("nrrd") => Ok(Format::Nrrd),
+        Some("raw" | "vol") => Ok(Format::Raw),
         Some("h5" | "hdf5" | "hdf" | "nx" | "nxs") => Ok(Format::Nexus),
         Some(other) => Err(Error::Name(format!(
-            "{}: cannot write .{other}. Use .h5, .nx, .npy, .tif, .mrc or .zarr, or end the name with / for a folder of TIFF slices",
+            "{}: cannot write .{other}. Use .h5, .nx, .npy, .tif, .mrc, .nrrd, .raw or .zarr, or end the name with / for a folder of TIFF slices",
             path.display()
         ))),
     }

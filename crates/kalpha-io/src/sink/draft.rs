@@ -22,7 +22,7 @@ pub struct Draft {
     /// What the output is to hold.
     pub contents: Contents,
     pub(super) destination: Destination,
-    /// Where the settings of a .npy file go.
+    /// Where the settings go, if the format has no room for them.
     pub(super) sidecar: Option<PathBuf>,
 }
 

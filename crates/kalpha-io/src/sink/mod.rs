@@ -12,6 +12,7 @@ mod folder;
 mod journal;
 mod mrc;
 mod nexus;
+mod nrrd;
 mod partial;
 #[cfg(target_os = "linux")]
 mod ram_disk;
@@ -19,6 +20,7 @@ mod replacing;
 mod spool;
 mod tiff;
 mod tree;
+mod vgi;
 mod workplace;
 mod zarr;
 
@@ -80,6 +82,12 @@ pub struct Volume {
 impl Contents {
     fn is_compressed(&self) -> bool {
         self.volume.as_ref().is_some_and(|volume| volume.is_compressed)
+    }
+
+    /// The sides of a voxel along z, y and x, if they are known. Nine digits drop the noise of their conversion.
+    fn millimetres(&self) -> Option<[f64; 3]> {
+        let rounded = |side: f64| format!("{side:.8e}").parse().unwrap_or(side);
+        Some(self.volume.as_ref()?.micrometres?.map(|side| rounded(side / 1e3)))
     }
 
     fn image_bytes(&self) -> usize {

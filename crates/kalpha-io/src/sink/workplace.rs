@@ -27,8 +27,9 @@ const PUBLISHING: &str = "publishing";
 /// The starts of the temporary names that the record has at first, and that NFS gives a removed file which is still open.
 const TEMPORARY: [&str; 2] = [".tmp", ".nfs"];
 /// What the formats keep in a workplace. A name that ends in `-` is followed by a number.
-const CONTENTS: [&str; 10] = [
+const CONTENTS: [&str; 11] = [
     "chunks-",
+    "description",
     "whole",
     "whole.partial",
     "report",

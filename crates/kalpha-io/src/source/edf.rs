@@ -7,11 +7,11 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
+use super::container::{Container, GZIP};
 use super::plain::{Paged, Pictures, Plain};
 use super::{Found, RowCost, is_possible};
 use crate::{Dtype, Error, InputFile, Result, decode_text};
 
-pub(super) const GZIP: [u8; 2] = [0x1f, 0x8b];
 const LONGEST_HEADER: u64 = 1 << 20;
 const TYPES: [(Dtype, &str); 10] = [
     (Dtype::U8, "unsignedbyte unsigned8 unsignedchar"),
@@ -181,7 +181,7 @@ pub(super) fn open(input: &InputFile) -> Result<Found> {
         }
         BlockReader::Plain(_) => {
             let image_bytes = size[0] * size[1] * dtype.size() as u64;
-            Box::new(Plain::new(input, starts, image_bytes, dtype, is_big_endian)?)
+            Box::new(Plain::new(Container::of(input), starts, image_bytes, dtype, is_big_endian)?)
         }
     };
     Ok(Paged { pictures, shape, is_offset: false }.found(dtype))

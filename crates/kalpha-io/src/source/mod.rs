@@ -1,18 +1,25 @@
 //! Reading an array piece by piece, whatever its format.
 
+mod container;
 mod decoder;
 mod edf;
+mod fits;
 mod float16;
 mod hdf5;
 mod memory;
 pub(crate) mod mrc;
 pub(crate) mod names;
 mod npy;
+pub(crate) mod npz;
+pub(crate) mod nrrd;
 pub(crate) mod numbering;
 mod plain;
+mod png;
+pub(crate) mod raw;
 mod series;
 mod settings;
 mod tiff;
+pub(crate) mod xradia;
 pub(crate) mod zarr;
 
 use std::io::Read;
@@ -37,7 +44,7 @@ fn starts_as_tiff(start: &[u8]) -> bool {
     [b"II*\0", b"II+\0", b"MM\0*", b"MM\0+"].iter().any(|magic| start.starts_with(*magic))
 }
 
-fn first_bytes(input: &InputFile) -> Result<Vec<u8>> {
+pub(crate) fn first_bytes(input: &InputFile) -> Result<Vec<u8>> {
     let mut start = Vec::new();
     input.read_with(|file| file.take(8).read_to_end(&mut start))?;
     Ok(start)
@@ -76,8 +83,8 @@ pub enum ValueUnits {
 }
 
 impl Source {
-    /// Opens `file.h5`, `file.h5::/dataset`, a .npy, TIFF, EDF or MRC file, Zarr, or a folder or glob of TIFF or EDF frames. The
-    /// contents decide the format.
+    /// Opens a file in any format that is read, `file.h5::/dataset`, Zarr, or a folder or glob of frames. The contents decide
+    /// the format, but for files that have no header.
     pub fn open(name: &Path) -> Result<Self> {
         start_threads()?;
         match names::frames_in(name)? {
@@ -100,20 +107,36 @@ impl Source {
         Ok(Self { file: file.input().clone(), found: hdf5::open(file, dataset)? })
     }
 
+    pub(crate) fn of_xradia(stack: &xradia::Stack) -> Result<Self> {
+        Ok(Self { file: stack.file.input.clone(), found: stack.open()? })
+    }
+
     fn of_file(name: &Path, is_in_series: bool) -> Result<Self> {
         let (path, dataset) = split_name(name);
         let file = InputFile::new(path);
-        let foreign = || file.error("not an HDF5, .npy, TIFF, EDF or MRC file. Give one of those");
+        let foreign = || {
+            file.error("not an HDF5, .npy, .npz, TIFF, EDF, MRC, PNG, FITS, NRRD, raw or Xradia file. Give one of those")
+        };
         if !std::fs::metadata(path).map_err(|cause| Error::reading(path, &cause))?.is_file() {
             return Err(foreign());
         }
         let start = first_bytes(&file)?;
         let found = match dataset {
+            Some(layout) if raw::layout_of(name).is_some() && !is_hdf5(&file)? => raw::open(&file, layout)?,
+            None if raw::is_named(path) && path.with_extension("vgi").is_file() => {
+                raw::open_described(&file)?
+            }
+            _ if start.starts_with(npz::MAGIC) => npz::open(&file, dataset)?,
+            None if start.starts_with(png::MAGIC) => png::open(&file)?,
+            None if start.starts_with(fits::MAGIC) => fits::open(&file)?,
+            None if start.starts_with(nrrd::MAGIC) => nrrd::open(&file)?,
+            None if start.starts_with(xradia::MAGIC) => xradia::Xradia::open(&file)?.images()?.open()?,
             None if start.starts_with(npy::MAGIC) => npy::open(&file)?,
             None if starts_as_tiff(&start) => tiff::open(&file, is_in_series)?,
             None if edf::may_start(path, &start) => edf::open(&file)?,
             _ if is_hdf5(&file)? => return Self::of_dataset(&Reader::open(&file)?, dataset),
             None if mrc::is_named(path) => mrc::open(&file)?,
+            None if raw::is_named(path) => raw::open_described(&file)?,
             Some(dataset) => {
                 return Err(file.error(format_args!("not HDF5, so it has no `::{dataset}`. Leave that out")));
             }

@@ -1,16 +1,13 @@
 //! MRC, the format of electron microscopy: a header of 1024 bytes, an extended header, and then the sections. It may be in a
 //! gzip file.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::ops::Range;
+use std::io::Read;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use flate2::read::MultiGzDecoder;
 
-use super::edf::GZIP;
-use super::plain::{Paged, Pictures, Plain};
+use super::container::{Container, GZIP};
+use super::plain::Images;
 use super::{Float16, Found, first_bytes, is_possible, settings};
 use crate::{Dtype, Error, InputFile, Result};
 
@@ -67,7 +64,9 @@ struct Header {
 impl Header {
     fn read(input: &InputFile, reader: &mut impl Read) -> Result<Self> {
         let mut bytes = vec![0; HEADER_BYTES];
-        reader.read_exact(&mut bytes).map_err(|_| damaged(input, "its header"))?;
+        reader.read_exact(&mut bytes).map_err(|_| {
+            input.error("ends within its header. The file is damaged or incomplete: copy it again")
+        })?;
         // Old files have no stamp for their byte order, but their mode is a small number.
         let is_big_endian = bytes[212] == 0x11 || bytes[15] != 0;
         let fields = Fields { bytes, is_big_endian };
@@ -125,10 +124,6 @@ impl Header {
     }
 }
 
-fn damaged(input: &InputFile, part: &str) -> Error {
-    input.error(format_args!("ends within {part}. The file is damaged or incomplete: copy it again"))
-}
-
 fn is_zipped(input: &InputFile) -> Result<bool> {
     Ok(first_bytes(input)?.starts_with(&GZIP))
 }
@@ -153,71 +148,21 @@ pub(super) fn open(input: &InputFile) -> Result<Found> {
     let header = Header::read(input, &mut reader)?;
     let dtype = header.dtype(input)?;
     let is_big_endian = header.fields.is_big_endian;
-    let [sections, rows, columns] = header.shape;
-    let section_bytes = (rows * columns * dtype.size()) as u64;
-    let bytes_after_header = header.extension + sections as u64 * section_bytes;
-    let pictures: Box<dyn Pictures> = if is_zipped(input)? {
-        let file = unzip(input, reader, bytes_after_header)?;
-        let swapped = (is_big_endian != cfg!(target_endian = "big")).then_some(dtype.size());
-        Box::new(Unzipped { input: input.clone(), file, first: header.extension, section_bytes, swapped })
-    } else if input.bytes() < HEADER_BYTES as u64 + bytes_after_header {
-        return Err(damaged(input, "its sections"));
-    } else {
-        let start = |section: u64| HEADER_BYTES as u64 + header.extension + section * section_bytes;
-        Box::new(Plain::new(
-            input,
-            (0..sections as u64).map(start).collect(),
-            section_bytes,
-            dtype,
-            is_big_endian,
-        )?)
-    };
     // Space group 0 stands for images, and any other for a volume.
-    let is_one_image = sections == 1 && header.fields.integer(88) == 0;
+    let is_one_image = header.shape[0] == 1 && header.fields.integer(88) == 0;
     let shape = header.shape[usize::from(is_one_image)..].to_vec();
+    let sides = shape.iter().map(|&side| side as u64).collect();
+    let images = Images { shape: sides, dtype, first: header.extension, is_big_endian };
+    let paged = if is_zipped(input)? {
+        let container = Container::unpacked(input, reader, images.end())?;
+        images.in_container(container)?
+    } else {
+        Images { first: HEADER_BYTES as u64 + header.extension, ..images }
+            .in_container(Container::of(input))?
+    };
     let settings = settings::beside(input, &shape);
-    let paged = Paged { pictures, shape: shape.clone(), is_offset: false };
     let found = if header.mode() == FLOAT16_MODE { Float16::found(shape, paged) } else { paged.found(dtype) };
     Ok(found.with_settings(settings))
-}
-
-/// Copies the next `bytes` of a gzip file to a temporary file that has no name.
-fn unzip(input: &InputFile, mut reader: impl Read, bytes: u64) -> Result<Mutex<File>> {
-    let failed = |cause: io::Error| {
-        input.error(format_args!(
-            "cannot be unzipped into the temporary folder: {cause}. If the file is whole, unzip it yourself, or set TMPDIR"
-        ))
-    };
-    let mut file = tempfile::tempfile().map_err(failed)?;
-    if io::copy(&mut reader.by_ref().take(bytes), &mut file).map_err(failed)? < bytes {
-        return Err(damaged(input, "its sections"));
-    }
-    // The checksum of a gzip file is compared only at its end.
-    reader.read(&mut [0]).map_err(failed)?;
-    Ok(Mutex::new(file))
-}
-
-/// The sections of a gzip file, in a temporary file.
-struct Unzipped {
-    input: InputFile,
-    file: Mutex<File>,
-    /// Where the first section starts.
-    first: u64,
-    section_bytes: u64,
-    /// The bytes in a value, if they must be reversed.
-    swapped: Option<usize>,
-}
-
-impl Pictures for Unzipped {
-    fn read(&self, page: usize, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let start =
-            self.first + page as u64 * self.section_bytes + (out.len() / rows.len() * rows.start) as u64;
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        let read = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(out));
-        read.map_err(|cause| Error::reading(self.input.name(), &cause))?;
-        self.swapped.into_iter().for_each(|size| out.chunks_mut(size).for_each(<[u8]>::reverse));
-        Ok(())
-    }
 }
 
 #[cfg(test)]

@@ -3,11 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::paths::{entries, expand_glob, is_glob};
+use super::raw;
+use crate::paths::{entries, expand_glob, has_ending, is_glob, split_name};
 use crate::sink::{UNFINISHED_MARKER, is_slice_name};
 use crate::{Error, Result};
 
-const ENDINGS: [&str; 4] = [".tif", ".tiff", ".edf", ".edf.gz"];
+/// The endings of the usual files of frames.
+const USUAL_ENDINGS: [&str; 4] = [".tif", ".tiff", ".edf", ".edf.gz"];
+/// Files with these endings are often previews or volumes, so they are frames only where there are no usual ones.
+const OTHER_ENDINGS: [&str; 6] = [".png", ".fits", ".fit", ".fts", ".raw", ".xrm"];
+pub(crate) const FORMATS: &str = "TIFF, EDF, PNG, FITS or raw";
 
 /// A run of digits in a name.
 #[derive(Clone, Copy)]
@@ -17,21 +22,44 @@ pub(crate) struct Field {
     pub is_beside_point: bool,
 }
 
-/// Whether a file's name has the ending of a TIFF or EDF file, and is not hidden.
+/// Whether a file's name has the ending of a file of frames, and is not hidden.
 pub fn is_frame_name(file: &Path) -> bool {
     stem(file).is_some()
 }
 
 /// The name of a file of frames, in lower case and without its ending. Other files and hidden files give `None`.
 pub(crate) fn stem(file: &Path) -> Option<String> {
+    let name = match raw::layout_of(file) {
+        Some(_) => split_name(file).0.file_stem()?.to_string_lossy().to_lowercase(),
+        None => without_ending(file, &USUAL_ENDINGS).or_else(|| without_ending(file, &OTHER_ENDINGS))?,
+    };
+    Some(name).filter(|name| !name.starts_with('.'))
+}
+
+fn without_ending(file: &Path, endings: &[&str]) -> Option<String> {
     let name = file.file_name()?.to_string_lossy().to_lowercase();
-    Some(
-        ENDINGS
-            .iter()
-            .find_map(|ending| name.strip_suffix(ending))
-            .filter(|stem| !stem.starts_with('.'))?
-            .to_owned(),
-    )
+    endings.iter().find_map(|ending| name.strip_suffix(ending)).map(String::from)
+}
+
+/// Whether a file is TIFF or EDF, by its name.
+pub(crate) fn is_usual(file: &Path) -> bool {
+    without_ending(file, &USUAL_ENDINGS).is_some()
+}
+
+/// The files of frames among those of a folder. Each that has no header gets the `layout`, if there is one.
+pub(crate) fn frames_among(files: impl IntoIterator<Item = PathBuf>, layout: Option<&str>) -> Vec<PathBuf> {
+    let with_layout = |file: PathBuf| match layout {
+        Some(layout) if has_ending(&file, &["raw", "bin"]) => raw::with_layout(file, layout),
+        _ => file,
+    };
+    files.into_iter().map(with_layout).filter(|file| stem(file).is_some()).collect()
+}
+
+/// Keeps only those of some `items` whose file is of the likeliest format: one with a layout, or else a usual one.
+pub(crate) fn keep_likeliest_format<T>(items: &mut Vec<T>, file_of: impl Fn(&T) -> &Path) {
+    let rank = |item: &T| (raw::layout_of(file_of(item)).is_some(), is_usual(file_of(item)));
+    let best = items.iter().map(rank).max();
+    items.retain(|item| Some(rank(item)) == best);
 }
 
 /// A name with `#` in place of each run of digits, and those runs. A minus after `_` or a space is the number's sign.
@@ -78,19 +106,23 @@ pub(crate) fn check_slices_finished(files: &[PathBuf]) -> Result<()> {
 /// The files of frames in a folder or a glob. Any other name gives `None`.
 pub(crate) fn frames_in(name: &Path) -> Result<Option<Vec<PathBuf>>> {
     check_finished(name)?;
+    let layout = raw::layout_of(name);
+    let place = if layout.is_some() { split_name(name).0 } else { name };
     let mut files = if super::zarr::is_store(name) {
         return Ok(None);
-    } else if name.is_dir() {
-        entries(name)?
+    } else if place.is_dir() {
+        frames_among(entries(place)?, layout)
     } else if is_glob(name) {
-        expand_glob(name)?
+        // A glob with a layout names its files itself, whatever their ending is.
+        let with_layout = |file| layout.into_iter().fold(file, raw::with_layout);
+        frames_among(expand_glob(place)?.into_iter().map(with_layout), None)
     } else {
         return Ok(None);
     };
-    files.retain(|file| stem(file).is_some());
+    keep_likeliest_format(&mut files, |file| file);
     if files.is_empty() {
         name.parent().map_or(Ok(()), check_finished)?;
-        return Err(Error::input(name, "has no TIFF or EDF files. Check the path"));
+        return Err(Error::input(name, format_args!("has no {FORMATS} files. Check the path")));
     }
     Ok(Some(files))
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::container::Container;
 use super::{Decoder, Float16, Found, RowCost, is_possible, settings};
 use crate::dtype::with_aligned;
 use crate::{Dtype, InputFile, Result, decode_text};
@@ -29,27 +30,39 @@ struct Header {
 }
 
 struct Npy {
-    input: InputFile,
+    container: Container,
+    /// The place of the .npy file's first byte in the container.
+    start: usize,
     header: Header,
 }
 
 pub(super) fn open(input: &InputFile) -> Result<Found> {
-    let mut start = Vec::new();
-    input.read_with(|file| file.take(LONGEST_HEADER).read_to_end(&mut start))?;
-    let header = Header::parse(&start).map_err(|problem| input.error(problem))?;
-    let needed = (header.length + header.shape.iter().product::<usize>() * header.dtype.size()) as u64;
-    if input.bytes() < needed {
-        let stored = input.bytes();
+    let found = open_within(Container::of(input), 0)?;
+    let settings = settings::beside(input, &found.shape);
+    Ok(found.with_settings(settings))
+}
+
+/// Opens the .npy file that begins at the byte `start` of a container.
+pub(super) fn open_within(container: Container, start: u64) -> Result<Found> {
+    let input = &container.input;
+    let mut bytes = Vec::new();
+    container.read_with(|mut file| {
+        file.seek(SeekFrom::Start(start))?;
+        file.take(LONGEST_HEADER).read_to_end(&mut bytes)
+    })?;
+    let header = Header::parse(&bytes).map_err(|problem| input.error(problem))?;
+    let needed =
+        start + (header.length + header.shape.iter().product::<usize>() * header.dtype.size()) as u64;
+    if container.bytes < needed {
+        let stored = container.bytes;
         return Err(input.error(format_args!(
             "has {stored} bytes of the {needed} that its header promises. Copy it again"
         )));
     }
     let Header { dtype, is_float16, .. } = header;
     let shape = header.shape.clone();
-    let settings = settings::beside(input, &shape);
-    let npy = Npy { input: input.clone(), header };
-    let found = if is_float16 { Float16::found(shape, npy) } else { Found::new(shape, dtype, npy) };
-    Ok(found.with_settings(settings))
+    let npy = Npy { container, start: start as usize, header };
+    Ok(if is_float16 { Float16::found(shape, npy) } else { Found::new(shape, dtype, npy) })
 }
 
 impl Header {
@@ -89,7 +102,7 @@ fn damaged() -> String {
 
 /// Where the header's text is in the file. It follows the version and its own length.
 fn text_range(bytes: &[u8]) -> Option<Range<usize>> {
-    match bytes[MAGIC.len()..] {
+    match *bytes.strip_prefix(MAGIC)? {
         [1, _, a, b, ..] => Some(10..10 + u16::from_le_bytes([a, b]) as usize),
         [2 | 3, _, a, b, c, d, ..] => {
             Some(12..12usize.checked_add(u32::from_le_bytes([a, b, c, d]) as usize)?)
@@ -116,7 +129,9 @@ impl Npy {
     fn read_runs(&self, first: usize, run: usize, apart: usize, out: &mut [u8]) -> Result<()> {
         let runs_a_task = (BYTES_A_TASK / apart).max(1);
         let read_task = |mut file: &File, task: usize, out: &mut [u8]| -> io::Result<()> {
-            file.seek(SeekFrom::Start((self.header.length + first + task * runs_a_task * apart) as u64))?;
+            file.seek(SeekFrom::Start(
+                (self.start + self.header.length + first + task * runs_a_task * apart) as u64,
+            ))?;
             if run == apart {
                 return file.read_exact(out);
             }
@@ -128,7 +143,7 @@ impl Npy {
         };
         out.par_chunks_mut(runs_a_task * run)
             .enumerate()
-            .try_for_each(|(task, out)| self.input.read_with(|file| read_task(file, task, out)))
+            .try_for_each(|(task, out)| self.container.read_with(|file| read_task(file, task, out)))
     }
 
     fn to_native(&self, values: &mut [u8]) {

@@ -20,7 +20,7 @@ struct Series {
 pub(super) fn open(paths: &[PathBuf]) -> Result<Found> {
     names::check_slices_finished(paths)?;
     let open = |path: &PathBuf| match Source::of_file(path, true)? {
-        file if file.found.dataset.is_some() => {
+        file if file.found.decoder.dataset().is_some() => {
             Err(Error::input(path, "is HDF5, so it cannot be one of several files of frames. Give it alone"))
         }
         file => Ok(file),

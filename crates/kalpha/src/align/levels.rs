@@ -14,8 +14,9 @@ use crate::{Geometry, Result};
 pub(crate) const MARGIN: usize = 4;
 /// The coarsest level has at least this many of the detector's columns.
 const FEWEST_COLUMNS: usize = 16;
-/// Rows are not binned to fewer than these, where each is a slice and where rays cross slices.
+/// Where each row is a slice, the rows are not binned to fewer than these.
 const FEWEST_SEPARATE_ROWS: usize = 32;
+/// Where rays cross slices, the rows are not binned to fewer than these.
 const FEWEST_CROSSED_ROWS: usize = 8;
 /// The blur that keeps a halved level from aliasing, in pixels of the finer one.
 const BLUR_OF_HALVING: f64 = 1.0;
@@ -103,7 +104,7 @@ impl Grid {
         self.bin[0] == self.bin[1]
     }
 
-    /// A raw row or column, by its `axis`, in this grid's pixels.
+    /// A raw row, if `axis` is 0, or a raw column, if it is 1, in this grid's pixels.
     pub(super) fn place(self, axis: usize, raw: f64) -> f64 {
         let first = if axis == 0 { self.first_raw_row as f64 } else { -((MARGIN * self.bin[1]) as f64) };
         (raw - first + 0.5) / self.bin[axis] as f64 - 0.5

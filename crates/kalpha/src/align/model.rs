@@ -83,6 +83,7 @@ impl Model {
     pub fn update(&mut self) -> Result<()> {
         self.views.upload(&self.copier)?;
         self.plan.run(&self.views.array, &mut self.update)?;
+        // The volume gains its share of the update. The first rule also clamps each voxel to its two bounds.
         self.arithmetic.update(
             Part::Volume(self.volume.shape()[0]),
             &mut self.volume,

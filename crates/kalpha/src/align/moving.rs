@@ -7,7 +7,7 @@ use super::levels::MARGIN;
 use super::matching::FEWEST_ROWS;
 use super::sample::Sample;
 use super::{Grid, Placement, Problem};
-use crate::blur::resample;
+use crate::blur::{resample, transposed};
 
 /// The deviation of the Gaussian, in pixels of the level.
 const BLUR: f64 = 0.7;
@@ -48,15 +48,6 @@ impl Pass {
         }
         out
     }
-}
-
-fn transposed(frame: &[f32], columns: usize) -> Vec<f32> {
-    let rows = frame.len() / columns;
-    let mut out = vec![0.0; frame.len()];
-    for (column, line) in out.chunks_mut(rows).enumerate() {
-        line.iter_mut().zip(frame.chunks_exact(columns)).for_each(|(value, row)| *value = row[column]);
-    }
-    out
 }
 
 /// A frame after a pass along the axis, and then one across it. Either may be left out.

@@ -231,7 +231,8 @@ impl<'a> Rounds<'a> {
     fn take(&self, step: Step, placement: &mut Placement, histories: &mut [Anderson; 2]) -> f64 {
         let Grid { shape, bin, .. } = self.level.grid;
         let views = placement.shifts.len();
-        // The tilt goes with the columns, scaled to the root of the squares by which it moves the rows of all views.
+        // The tilt is extrapolated together with the columns, so it needs their scale. One radian moves a frame's rows sideways by an
+        // RMS of their height over √12, and does so in every view.
         let lever = (shape[0] * bin[0]) as f64 * (views as f64 / 12.0).sqrt();
         let turn = placement.to_detector();
         let mut largest: f64 = 0.0;

@@ -9,13 +9,15 @@ use crate::Result;
 
 /// The pixels of a level that share their noise, after the blur of moving.
 const CORRELATED: f64 = 6.0;
-/// Fitting noise makes neighbouring views agree by less than this many standard deviations of chance.
+/// The slopes of two views that hold only noise correlate by chance. Up to this many standard deviations of that count as no detail.
 const CHANCE: f64 = 3.0;
 /// Views have moved if the RMS of their shifts in either direction is this many times its uncertainty, and this many raw pixels.
 const ABOVE_UNCERTAINTY: f64 = 2.0;
 const LEAST_SHIFT: f64 = 0.15;
 /// The shifts in the other direction are then taken too, if their RMS is this many times its uncertainty.
 const ABOVE_UNCERTAINTY_IF_MOVED: f64 = 1.5;
+/// Shifts are taken only if they leave less than this share of the misfit.
+const SHIFTS_WIN: f64 = 0.99;
 
 /// The standard deviations of the unknowns. One is infinite if the views have no detail that would show it.
 #[derive(Debug, Clone, Copy)]
@@ -33,6 +35,8 @@ pub(crate) struct Doubt {
 }
 
 impl Doubt {
+    /// A least-squares step is Σ slope x residual over Σ slope². So its deviation is the root of the numerator's squared terms,
+    /// over the denominator. That is taken from the products of neighbouring views' slopes, to which noise adds nothing.
     pub(super) fn new(all: &[Evidence], grid: Grid, sample: &Sample) -> Self {
         let mean = |of: &dyn Fn(&Evidence) -> f64| all.iter().map(of).sum::<f64>() / all.len() as f64;
         let by_chance = CHANCE * (CORRELATED / grid.pixels() as f64).sqrt();
@@ -99,7 +103,7 @@ impl Verdict {
         let real: Vec<_> = about_axis.into_iter().map(|shift| turn * (kept * shift)).collect();
         let placement = Placement { shifts: start.with_change(&real), tilt: found.tilt };
         let after = misfit_about_center(&placement)?;
-        Ok(if after < before {
+        Ok(if after < SHIFTS_WIN * before {
             Self { placement, has_moved: true, misfits: [before, after], ..verdict }
         } else {
             verdict

@@ -35,6 +35,8 @@ pub struct LineOptions {
     names: Vec<String>,
     values: Vec<f64>,
     border: Border,
+    /// Whether they have been checked against all their lines, of which only some may now be run.
+    is_checked: bool,
 }
 
 impl LineOptions {
@@ -52,8 +54,16 @@ impl LineOptions {
         Self { border, ..self }
     }
 
+    /// These options for work that leaves out some of the lines which they have been checked against.
+    pub(crate) fn for_fewer_lines(&self) -> Self {
+        Self { is_checked: true, ..self.clone() }
+    }
+
     /// Refuses an option that none of `lines` has a use for.
     pub(crate) fn check_used(&self, lines: &[&Line]) -> Result<()> {
+        if self.is_checked {
+            return Ok(());
+        }
         let named = lines.iter().fold(0, |named, line| named | line.program.named_defines);
         let is_named =
             |number: usize| u32::try_from(number).is_ok_and(|number| named.unbounded_shr(number) & 1 == 1);
@@ -154,7 +164,7 @@ impl Line {
 
     /// What is stored with an output.
     pub(crate) fn provenance(&self) -> Value {
-        let LineOptions { names, values, border } = &self.options;
+        let LineOptions { names, values, border, .. } = &self.options;
         // JSON has no number for NaN or infinity.
         let values = values
             .iter()

@@ -32,6 +32,8 @@ const STRIPE_REACH: usize = 3;
 pub(crate) const METHODS: [&str; 3] = ["opposite-views", "sharpness", "centroid"];
 /// The method that needs whole frames, and is used where those cannot be.
 pub(crate) const MATCHING: &str = "projection-matching";
+/// The name of the estimate from the lines that a helix measures twice.
+pub(crate) const TWIN_LINES: &str = "lines-measured-twice";
 
 /// Where the rotation axis is.
 #[derive(Debug, Clone)]

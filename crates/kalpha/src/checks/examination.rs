@@ -1,12 +1,13 @@
 //! Running all checks on one scan, in the order in which their findings explain one another.
 
 use super::excerpt::{Excerpt, Pixels, sample_of, spread};
+use super::frames::TiltVerdict;
 use super::geometry::{self, Orbit, Rows};
 use super::neighbours::Abrupt;
 use super::overview::Overview;
 use super::sinograms::Sinograms;
 use super::verdict::{Fault, Verdict, root_mean_square};
-use super::{Check, Finding, SAMPLED_ROWS, SAMPLED_VIEWS, frames, levels};
+use super::{Check, Finding, HelixFit, SAMPLED_ROWS, SAMPLED_VIEWS, fit_of_helix, frames, levels};
 use crate::rank::finite_mean;
 use crate::{Beam, BeamOptions, Result, Scan};
 
@@ -30,6 +31,8 @@ pub(crate) struct Conditions {
     pub center: Option<f64>,
     /// The tilt in radians, unless it is to be found.
     pub tilt: Option<f64>,
+    /// Whether that tilt is only the one of a scanner's file, so that it is searched for if it is wrong.
+    pub mends_tilt: bool,
     /// Whether the shifts of the views are to be found or follow from the stage, so that motion is no fault.
     pub expects_motion: bool,
     /// Whether a one-liner changes the transmission, whose levels then say nothing.
@@ -61,6 +64,10 @@ pub(crate) struct Examination {
     pub shifts: Vec<(usize, f64)>,
     /// The name of each thing that was measured, and its value in words.
     pub measures: Vec<(&'static str, String)>,
+    /// The centre that suits a helical scan.
+    pub helix: Option<HelixFit>,
+    /// Whether the frames have been seen to have the tilt of the conditions.
+    pub is_tilt_confirmed: bool,
     /// The raw pixels by which any centre is in doubt, since the views disagree with one another.
     center_doubt: f64,
     /// The centre that suits a geometry which fits better than the stated one.
@@ -155,6 +162,13 @@ impl Examination {
             .map(|(&view, air)| (view, f64::from(-air).exp()))
             .collect();
 
+        if conditions.beam.feed.is_some() {
+            let (fit, finding) =
+                fit_of_helix(scan, &conditions.beam, conditions.tilt.unwrap_or(0.0), conditions.center)?
+                    .unzip();
+            self.helix = fit;
+            self.findings.extend(finding.flatten());
+        }
         let orbit = Orbit::of(scan, &conditions.beam);
         let center = orbit
             .as_ref()
@@ -184,7 +198,10 @@ impl Examination {
         let Some(rows) = summed.as_ref().or((!orbit.is_laminar).then_some(rows)) else { return Ok(given) };
         let mut verdict = rows.judge(orbit, given);
         self.measures.extend(verdict.misfit.map(|misfit| {
-            ("Misfit", format!("{:.1}% of what changes from view to view fits no object", 100.0 * misfit))
+            (
+                "Unexplained",
+                format!("{:.1}% of what changes from view to view fits no object", 100.0 * misfit),
+            )
         }));
         self.measures.extend(verdict.difference.map(|difference| {
             ("Opposite rays", format!("differ by {:.1}% of what unrelated rays do", 100.0 * difference))
@@ -210,9 +227,13 @@ impl Examination {
         }
 
         let tilt = match conditions.tilt.filter(|_| scan.vectors.is_empty()).zip(verdict.center.or(given)) {
-            Some((tilt, center)) => frames::tilt(scan, &overview, orbit, center, tilt)?,
-            None => None,
+            Some((tilt, center)) => {
+                frames::tilt(scan, &overview, orbit, center, tilt, conditions.mends_tilt)?
+            }
+            None => TiltVerdict::Unmeasured,
         };
+        self.is_tilt_confirmed = matches!(tilt, TiltVerdict::Confirmed);
+        let tilt = if let TiltVerdict::Wrong(finding) = tilt { Some(finding) } else { None };
         // Frames that are mirror images about a leaning line have the right angles, and their rows are no true sinograms.
         verdict
             .fault
@@ -267,7 +288,7 @@ impl Examination {
 }
 
 /// Some raw rows that hold the sample, and whether each is a plane of rays across the axis.
-fn rows_to_check(scan: &Scan, overview: &Overview, beam: &BeamOptions) -> (Vec<usize>, bool) {
+pub(super) fn rows_to_check(scan: &Scan, overview: &Overview, beam: &BeamOptions) -> (Vec<usize>, bool) {
     let mut rows = overview.raw_rows_with_sample();
     let is_upright = beam.lamino == 0.0 && beam.slants == [0.0; 2] && !beam.is_yawed();
     if beam.shape() == Beam::Parallel {

@@ -9,6 +9,7 @@ use super::overview::{Overview, rows_with_sample};
 use super::sinograms::{Sinograms, filled};
 use super::verdict::{Verdict, root_mean_square};
 use super::{Check, Finding, SAMPLED_ROWS};
+use crate::blur::transposed;
 use crate::center::opposite_views;
 use crate::center::tilt::{FEWEST_ROWS, Frame, lean};
 use crate::rank::finite_mean;
@@ -18,7 +19,7 @@ use crate::{Result, Scan};
 const VIEWS_OF_A_TURN: usize = 16;
 /// A tilt is reported if it moves the axis by this many raw pixels from the sample's bottom to its top, and if it leaves less
 /// than this share of the difference between mirror images.
-const LEAST_LEAN: f64 = 1.5;
+pub(crate) const LEAST_LEAN: f64 = 1.5;
 const TILT_WINS: f64 = 0.8;
 /// The axis may lie along the rows if the rows' sums change this many times as much as the columns' sums.
 const SUSPICIOUS: f64 = 1.5;
@@ -54,21 +55,30 @@ fn mirror_pairs(orbit: &Orbit) -> Vec<Pair> {
     Vec::from_iter(turn.map(|turn| [turn.clone(), turn]))
 }
 
-/// Warns if the axis has another tilt than the `given` one. `center` is its raw column.
+/// What the frames say of a tilt that was given.
+pub(super) enum TiltVerdict {
+    Unmeasured,
+    Confirmed,
+    Wrong(Finding),
+}
+
+/// Measures whether the axis has the `given` tilt. `center` is its raw column. A tilt that `is_mended` is searched for later,
+/// if it is wrong.
 pub(super) fn tilt(
     scan: &Scan,
     overview: &Overview,
     orbit: &Orbit,
     center: f64,
     given: f64,
-) -> Result<Option<Finding>> {
+    is_mended: bool,
+) -> Result<TiltVerdict> {
     let pixels = overview.excerpt.pixels.clone();
     let pairs = mirror_pairs(orbit);
     if pairs.is_empty()
         || pixels.bin[0] != pixels.bin[1]
         || pixels.shape.iter().any(|&side| side < FEWEST_ROWS)
     {
-        return Ok(None);
+        return Ok(TiltVerdict::Unmeasured);
     }
     let mut views: Vec<_> = pairs.iter().flatten().flatten().map(|&(view, _)| view).collect();
     views.sort_unstable();
@@ -84,22 +94,27 @@ pub(super) fn tilt(
         Frame::new(sum.chunks(shape[1]).flat_map(filled).collect(), shape)
     };
     let frames: Vec<_> = pairs.iter().map(|pair| pair.each_ref().map(frame)).collect();
-    let Some(found) = lean(&frames, excerpt.pixels.column_of_raw(center), given) else { return Ok(None) };
+    let Some(found) = lean(&frames, excerpt.pixels.column_of_raw(center), given) else {
+        return Ok(TiltVerdict::Unmeasured);
+    };
     let error = (found.tilt - given).abs();
     let pixels = error.tan() * overview.sample_height() as f64;
-    Ok((pixels > LEAST_LEAN && error > 2.0 * found.uncertainty && found.share_left < TILT_WINS).then(|| {
-        let degrees = found.tilt.to_degrees();
-        let or_auto = if orbit.source_detector.is_none() && !orbit.is_laminar { ", or --tilt auto" } else { "" };
-        let message = format!(
+    if !(pixels > LEAST_LEAN && error > 2.0 * found.uncertainty && found.share_left < TILT_WINS) {
+        let is_exact =
+            2.0 * found.uncertainty * overview.sample_height() as f64 <= LEAST_LEAN && pixels <= LEAST_LEAN;
+        return Ok(if is_exact { TiltVerdict::Confirmed } else { TiltVerdict::Unmeasured });
+    }
+    let degrees = found.tilt.to_degrees();
+    let message = match is_mended {
+        true => format!(
+            "the axis is tilted by about {degrees:.2} degrees, and not as the scanner's file says. So its tilt is found in the views"
+        ),
+        false => format!(
             "the axis is tilted by about {degrees:.2} degrees, which leaves its column off by {pixels:.1} pixels over the sample's height. \
-             Slices away from the middle row then have arcs or doubled edges. Give --tilt {degrees:.2}{or_auto}"
-        );
-        Finding::warning(Check::Tilt, message)
-    }))
-}
-
-fn transposed(image: &[f32], width: usize) -> Vec<f32> {
-    (0..width).flat_map(|column| image.iter().skip(column).step_by(width).copied()).collect()
+             Slices away from the middle row then have arcs or doubled edges. Give --tilt {degrees:.2}, or --tilt auto"
+        ),
+    };
+    Ok(TiltVerdict::Wrong(Finding::warning(Check::Tilt, message)))
 }
 
 /// The mean of each row of each image, as `[view, row]`.

@@ -13,7 +13,7 @@ use crate::rank::finite_quantile;
 use crate::{BeamOptions, Geometry, Scan};
 
 /// A given centre is wrong if it is this many raw pixels from the measured one, and this share of a column that was judged.
-const WRONG_CENTER: f64 = 1.5;
+pub(super) const WRONG_CENTER: f64 = 1.5;
 const WRONG_CENTER_IN_BINS: f64 = 0.75;
 
 /// The circle on which a scan's views are said to be.
@@ -27,8 +27,11 @@ pub(super) struct Orbit {
 }
 
 impl Orbit {
-    /// It is nothing for vectors that are on no circle.
+    /// It is nothing for a helix, or for vectors that are on no circle.
     pub fn of(scan: &Scan, beam: &BeamOptions) -> Option<Self> {
+        if beam.feed.is_some() {
+            return None;
+        }
         if scan.vectors.is_empty() {
             let source_detector = beam.fan().map(|[_, source_detector]| source_detector);
             return Some(Self {
@@ -70,6 +73,11 @@ impl Rows {
 
     /// Judges an orbit. `center` is the raw column that the user gave.
     pub fn judge(&self, orbit: &Orbit, center: Option<f64>) -> Verdict {
+        self.weigh(orbit, center, judge)
+    }
+
+    /// What `conclude` makes of the evidence of these rows for an orbit.
+    pub fn weigh<T>(&self, orbit: &Orbit, center: Option<f64>, conclude: impl FnOnce(&Evidence) -> T) -> T {
         let first_raw = (self.sinograms.columns.start as f64 + 0.5) * self.bin - 0.5;
         let binned = Binned::new(
             &self.sinograms.rows,
@@ -81,7 +89,7 @@ impl Rows {
         let numbers = &self.sinograms.views;
         let angles: Vec<_> = numbers.iter().map(|&view| orbit.angles[view]).collect();
         let unevenness = self.outline.unevenness.into();
-        judge(&Evidence {
+        conclude(&Evidence {
             binned: &binned,
             angles: &angles,
             numbers,

@@ -1,7 +1,8 @@
 //! Checking a scan against itself.
 //!
 //! Some faults have their remedy in the file, and are mended when the scan is opened: `references` leaves out flats that hold
-//! the sample, `markers` finds the detector's gaps, and `flux` takes exposure times and a monitor that the air confirms.
+//! the sample, `markers` finds the detector's gaps, `flux` takes exposure times and a monitor that the air confirms, and `sense`
+//! shows which way the sample of a laboratory scanner turns.
 //!
 //! The rest are found by [`examine`], in a small `excerpt` that depends on neither the device nor the rows that are wanted:
 //!
@@ -10,6 +11,7 @@
 //!     > levels     the kind of data, flats, darks, air, saturation
 //!     > geometry   angles, sense, motion and truncation, by the `verdict` of a `judge` on `opposites` and a `fit`
 //!     > frames     the tilt, the direction of the axis, and motion along it
+//!     > helix      in place of the last two: the centre and the winding of a helical scan
 //! ```
 
 mod advice;
@@ -22,6 +24,7 @@ mod fit;
 mod flux;
 mod frames;
 mod geometry;
+mod helix;
 mod judge;
 mod levels;
 mod markers;
@@ -31,6 +34,7 @@ mod outline;
 mod overview;
 mod references;
 mod rivals;
+mod sense;
 mod sinograms;
 mod spans;
 mod stillness;
@@ -44,9 +48,12 @@ use self::extent::Extent;
 pub(crate) use self::finding::messages;
 pub use self::finding::{Check, Finding, Policy};
 pub(crate) use self::flux::confirmed_flux;
+pub(crate) use self::frames::LEAST_LEAN;
+pub(crate) use self::helix::{HelixFit, fit_of_helix};
 pub(crate) use self::markers::marked_pixels;
 use self::overview::Overview;
 pub(crate) use self::references::sort_references;
+pub(crate) use self::sense::sense_in_views;
 use crate::{BeamOptions, Center, Result, Scan};
 
 /// The most rows, and the most views, whose sinograms are checked.

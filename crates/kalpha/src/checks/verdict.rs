@@ -126,10 +126,11 @@ pub(super) struct Comparison {
     pub differences: Option<(Option<f64>, f64)>,
 }
 
-pub(super) fn judge(evidence: &Evidence) -> Verdict {
+/// The judge of some evidence, and what neighbouring views show. There is none for too few views or columns.
+pub(super) fn judge_of<'a>(evidence: &'a Evidence) -> Option<(Judge<'a>, Neighbours)> {
     let Evidence { binned, angles, numbers, .. } = *evidence;
     if angles.len() < FEWEST_VIEWS || binned.columns < FEWEST_COLUMNS {
-        return Verdict::default();
+        return None;
     }
     let sense = sense_of(angles);
     let last = numbers[numbers.len() - 1] as f64;
@@ -138,7 +139,19 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
     let by_angle =
         Neighbours::new(binned, &angles.iter().map(|angle| angle.rem_euclid(TAU)).collect::<Vec<_>>());
     let neighbours = if by_angle.floor < 0.5 * by_time.floor { by_angle } else { by_time };
+    let judge = Judge {
+        evidence,
+        fitter: Fitter::new(binned),
+        opposites: Opposites::new(binned),
+        turn,
+        floor: neighbours.floor,
+    };
+    Some((judge, neighbours))
+}
 
+pub(super) fn judge(evidence: &Evidence) -> Verdict {
+    let Evidence { binned, angles, .. } = *evidence;
+    let Some((judge, neighbours)) = judge_of(evidence) else { return Verdict::default() };
     let in_raw_pixels = |motion| match motion {
         Abrupt::Jitter { deviation } => Some(deviation * binned.bin)
             .filter(|&raw| raw > LEAST_MOTION)
@@ -152,13 +165,6 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
     if evidence.center.is_some_and(|raw| binned.is_near_cut_edge(binned.column_of_raw(raw))) {
         return Verdict { fault: abrupt, ..Verdict::default() };
     }
-    let judge = Judge {
-        evidence,
-        fitter: Fitter::new(binned),
-        opposites: Opposites::new(binned),
-        turn,
-        floor: neighbours.floor,
-    };
     // The ends of half a turn may also agree about a column that only mirrors air onto air, so a given centre is tried first.
     let near_given = evidence.center.and_then(|raw| judge.opposites.near(angles, binned.column_of_raw(raw)));
     let stated = judge.trial(angles, near_given.filter(|&found| judge.agrees(Some(found))));

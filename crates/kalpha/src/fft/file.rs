@@ -270,7 +270,7 @@ impl<'a> Job<'a> {
         if B::DTYPE.is_complex() && self.destination.takes_whole_images() {
             return Err(error!(
                 Argument,
-                "MRC, TIFF and Zarr cannot hold complex values. Write .npy or .h5, or add --power"
+                "this format cannot hold complex values. Write .npy or .h5, or add --power"
             ));
         }
         let contents = Contents {

@@ -8,7 +8,7 @@ use kalpha_io::InputFile;
 use crate::calc::LineOptions;
 use crate::checks::Policy;
 use crate::scan::Span;
-use crate::{Algorithm, BeamOptions, Check, Output, Rings, Units};
+use crate::{Algorithm, BeamOptions, Check, Output, Result, Rings, Scan, Units};
 
 /// How to reconstruct a scan.
 ///
@@ -24,7 +24,7 @@ pub struct ReconOptions {
     pub(super) slices: Option<usize>,
     pub(super) bin: Option<usize>,
     pub(super) tilt: f64,
-    pub(super) finds_tilt: bool,
+    pub(super) tilt_origin: TiltOrigin,
     pub(super) zingers: bool,
     pub(super) zinger_threshold: Option<f64>,
     pub(super) rings: Rings,
@@ -33,6 +33,7 @@ pub struct ReconOptions {
     pub(super) energy: Option<f64>,
     pub(super) distance: Option<f64>,
     pub(super) hardening: Option<Vec<f64>>,
+    pub(super) finds_hardening: bool,
     pub(super) units: Units,
     pub(super) bits: Option<u32>,
     pub(super) range: Option<[f64; 2]>,
@@ -49,7 +50,35 @@ pub struct ReconOptions {
     pub(super) protected: Vec<InputFile>,
 }
 
+/// Where the tilt of the axis comes from.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(super) enum TiltOrigin {
+    /// Nothing has been said of it.
+    #[default]
+    Unset,
+    Given,
+    /// It is to be found.
+    Found,
+    /// A scanner's file states it. It is searched for unless the checks confirm it.
+    Scanner,
+}
+
 impl ReconOptions {
+    /// These options, with the geometry that they leave open taken from the file of a scanner's scan.
+    pub(super) fn completed_by(&self, scan: &Scan) -> Result<Self> {
+        let options = Self { beam: scan.completed(self.beam)?, ..self.clone() };
+        Ok(match scan.stated_tilt() {
+            Some(tilt) if self.tilt_origin == TiltOrigin::Unset => {
+                Self { tilt, tilt_origin: TiltOrigin::Scanner, ..options }
+            }
+            _ => options,
+        })
+    }
+
+    pub(super) fn finds_tilt(&self) -> bool {
+        self.tilt_origin == TiltOrigin::Found
+    }
+
     /// The detector column of the rotation axis. The middle of a detector W wide is (W - 1) / 2. Unasked, it is
     /// found as by [`find_center`](crate::find_center).
     pub fn center(self, center: f64) -> Self {
@@ -88,12 +117,12 @@ impl ReconOptions {
     /// Turns the frames back by the tilt of the axis, in radians. With a positive one, the axis's column grows with the
     /// row. The centre is then that of the detector's middle row.
     pub fn tilt(self, tilt: f64) -> Self {
-        Self { tilt, finds_tilt: false, ..self }
+        Self { tilt, tilt_origin: TiltOrigin::Given, ..self }
     }
 
     /// Finds the tilt, and turns the frames back by it.
     pub fn find_tilt(self) -> Self {
-        Self { tilt: 0.0, finds_tilt: true, ..self }
+        Self { tilt: 0.0, tilt_origin: TiltOrigin::Found, ..self }
     }
 
     /// Whether zingers and stuck pixels are replaced.
@@ -134,7 +163,12 @@ impl ReconOptions {
 
     /// Corrects beam hardening: each line integral p becomes a₁ p + a₂ p² + ..., with these coefficients.
     pub fn hardening(self, coefficients: &[f64]) -> Self {
-        Self { hardening: Some(coefficients.to_vec()), ..self }
+        Self { hardening: Some(coefficients.to_vec()), finds_hardening: false, ..self }
+    }
+
+    /// Corrects beam hardening by the polynomial that makes the sample's main material most even.
+    pub fn find_hardening(self) -> Self {
+        Self { hardening: None, finds_hardening: true, ..self }
     }
 
     /// The unit of the values. All but the default need a pixel size.

@@ -108,17 +108,25 @@ impl Reconstructor {
         allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Array<f32>, Report)> {
+        let options = &options.completed_by(scan)?;
         // The searches in whole frames need the true beam, which the corrections do without.
         let asked =
             Setup::new(scan, &ReconOptions { rows: None, slices: None, slice_box: None, ..options.clone() })?;
         let interruption = &mut || tell(&mut progress, [0, 0], None);
         let mut calibration = Calibration::of_frames(&asked, &self.workers.devices()[0], interruption)?;
-        let needs_center = options.tilt != 0.0 || options.finds_tilt;
-        if needs_center {
+        let needs_center = options.tilt != 0.0 || options.finds_tilt();
+        if needs_center || options.finds_hardening && scan.vectors.is_empty() {
             calibration.complete(&asked, &self.workers.devices()[0])?;
         }
-        let Setup { scan, axis, .. } = &calibration.apply(&asked)?;
-        let options = &ReconOptions { center: axis.center, ..options.clone().tilt(axis.tilt) };
+        calibration.add_hardening(&asked, &self.workers.devices()[0], interruption)?;
+        let Setup { scan, axis, options: calibrated, .. } = &calibration.apply(&asked)?;
+        let hardening = calibrated.hardening.clone();
+        let options = &ReconOptions {
+            center: axis.center,
+            hardening,
+            finds_hardening: false,
+            ..options.clone().tilt(axis.tilt)
+        };
 
         let turn = Geometry::parallel(scan.angles(), [1, 1]).lamino(options.beam.lamino);
         let may_be_continued = options.delta_beta.is_some() && turn.can_join_halves();
@@ -149,7 +157,7 @@ impl Reconstructor {
             report.warnings.extend(
                 (seeks_center && removes_rings && center.is_none()).then(|| NO_CENTER_FOR_RINGS.into()),
             );
-            Ok((attenuation, Report { shape, ..report }))
+            Ok((attenuation, Report { shape, hardening: calibration.hardening.clone(), ..report }))
         })
     }
 

@@ -12,7 +12,7 @@ use super::run::{Job, StageTimes};
 use super::schedule::Plan;
 use super::setup::Setup;
 use crate::tomo::Tally;
-use crate::{Alignment, AngleUnit, Center, Check, Finding, Method, Solution};
+use crate::{Alignment, AngleUnit, Center, Check, Finding, Hardening, Method, Solution};
 
 /// What a reconstruction did.
 #[derive(Debug, Clone)]
@@ -32,6 +32,8 @@ pub struct Report {
     pub tilt_uncertainty: Option<f64>,
     /// How the views have moved, if their shifts were to be found.
     pub alignment: Option<Alignment>,
+    /// The correction of beam hardening, if that was to be found.
+    pub hardening: Option<Hardening>,
     /// All that was done, in order. The wording is for people, and may change.
     pub steps: Vec<String>,
     /// The method that was used.
@@ -110,6 +112,7 @@ impl Report {
             tilt: setup.axis.tilt,
             tilt_uncertainty: None,
             alignment: None,
+            hardening: None,
             steps: setup.describe_steps(quantisation),
             method: setup.method.method,
             residuals: Vec::new(),
@@ -157,6 +160,7 @@ impl Report {
             found_center: plan.calibration.found_center(report.tilt),
             tilt_uncertainty: plan.calibration.tilt_uncertainty(),
             alignment: plan.calibration.alignment(setup),
+            hardening: plan.calibration.hardening.clone(),
             residuals: solution.residuals,
             tv_weight: solution.tv_weight,
             has_photon_weights: solution.has_photon_weights,
@@ -189,6 +193,7 @@ impl Report {
             "tilt": unit.of_radians(self.tilt),
             "tilt_uncertainty": self.tilt_uncertainty.map(|angle| unit.of_radians(angle)),
             "alignment": self.alignment.as_ref().map(|found| found.to_json(unit)),
+            "hardening": self.hardening,
             "steps": self.steps,
             "method": self.method.name(),
             "voxel_size": self.voxel_size,

@@ -7,6 +7,7 @@ pub(crate) mod copies;
 mod mend;
 mod motion;
 mod options;
+mod scanner;
 mod shifts;
 mod span;
 mod survey;
@@ -17,7 +18,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use kalpha_io::scan::{Notes, Parts, Quantities, Reference};
+use kalpha_io::scan::{Notes, Parts, Quantities, Reference, Scanner};
 use kalpha_io::{Frames, InputFile};
 use serde_json::Value;
 
@@ -52,6 +53,8 @@ pub struct Scan {
     pub(crate) dead_pixels: Vec<bool>,
     pub(crate) data: Data,
     pub(crate) quantities: Quantities,
+    /// The geometry that a scanner's file states, until it has been taken into the options of a setup.
+    pub(crate) scanner: Option<Scanner>,
     /// How the scan was opened, to be stored with an output.
     pub(crate) provenance: Value,
     pub(crate) warnings: Vec<String>,
@@ -80,6 +83,8 @@ pub struct Scan {
     pub(crate) first_column: usize,
     /// The number of each view among all views of the scan.
     pub(crate) numbers: Vec<usize>,
+    /// The views that are used before the first of these, if this is a window of a helical scan.
+    pub(crate) views_before: usize,
     path: PathBuf,
     angles: Vec<f64>,
 }
@@ -89,7 +94,7 @@ pub(crate) fn recorded(reference: &Option<Reference>) -> Option<&Frames> {
 }
 
 impl Scan {
-    /// Opens a Data Exchange, NXtomo or Diamond NeXus file, an MRC tilt series, or a folder or glob of TIFF or EDF frames.
+    /// Opens a Data Exchange, NXtomo or Diamond NeXus file, a laboratory scanner's file, an MRC tilt series, or a folder or glob of frames.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path, &ScanOptions::default())
     }
@@ -115,7 +120,7 @@ impl Scan {
         if options.data == Data::Counts && parts.flats.is_none() && air.is_empty() {
             return Err(error!(
                 Input,
-                "{} has no flat fields. Give --flats, or --keys if they are among its frames, or normalise by the edges with --air 30, or, if its values \
+                "{} has no flat fields. Give --flats, as frames or as the level of the open beam, or --keys if they are among its frames, or normalise by the edges with --air 30, or, if its values \
                  are corrected already, say --data transmission or --data attenuation",
                 parts.views.name()
             ));
@@ -124,8 +129,16 @@ impl Scan {
         let kept = kept_views(options, angles.len())?;
         let views = parts.views.choose(kept.iter().copied());
         let [_, rows, columns] = views.shape();
-        let of_views = |all: &[[f64; 2]]| shifts::of_views(all, [angles.len(), rows, columns], &kept);
-        let shifts = options.shifts.as_deref().map(of_views).transpose()?.unwrap_or_default();
+        let uses = |remedy: Remedy| !options.unused_remedies.contains(&remedy);
+        let follows_stage = uses(Remedy::Translations) && !options.has_vectors() && options.shifts.is_none();
+        let scanner =
+            parts.scanner.take().map(|own| scanner::reoriented(own, &options.orient, [rows, whole_width]));
+        let shape = [angles.len(), rows, columns];
+        let shifts = match (&options.shifts, &scanner) {
+            (Some(given), _) => shifts::of_views(given, shape, &kept)?,
+            (None, Some(scanner)) if follows_stage => shifts::of_scanner(scanner, shape, &kept, notes)?,
+            (None, _) => Vec::new(),
+        };
         let stated = Stated::new(options, &angles, &kept);
         let sense = options.sense()?;
         let angles = kept.iter().map(|&view| sense * angles[view] + 0.0).collect::<Vec<_>>();
@@ -136,8 +149,6 @@ impl Scan {
                 "--monitor does nothing beside --air, and is not for --data attenuation. Leave one out"
             ));
         }
-        let uses = |remedy: Remedy| !options.unused_remedies.contains(&remedy);
-        let follows_stage = uses(Remedy::Translations) && !options.has_vectors() && options.shifts.is_none();
         let stage = if follows_stage {
             motion::moving_axes(&parts, &kept, &options.orient, notes)
         } else {
@@ -151,7 +162,7 @@ impl Scan {
             .transpose()?;
         let exposures = Flux::offered("exposure times", parts.exposures.as_ref(), &parts.series, &kept);
         let own_monitor = Flux::offered("monitor", parts.own_monitor.as_ref(), &parts.series, &kept);
-        if parts.flats.is_some() && parts.darks.is_none() {
+        if recorded(&parts.flats).is_some() && parts.darks.is_none() {
             notes.warnings.push("the scan has no dark fields, so the dark is taken to be 0".into());
         }
         notes.warnings.extend(unwritten::warning_about_zero_angles(&angles));
@@ -162,6 +173,7 @@ impl Scan {
             flux: monitor.map(|factors| Flux { factors, sources: vec!["monitor"] }).unwrap_or_default(),
             dead_pixels: dead_pixels(parts.dead_pixels.as_ref(), options.data)?,
             quantities: parts.quantities,
+            scanner,
             provenance: options.provenance(paths, &air, &angles),
             findings,
             stated,
@@ -181,6 +193,7 @@ impl Scan {
             shifts: Vec::new(),
             finds_shifts: options.finds_shifts,
             numbers: kept,
+            views_before: 0,
             views,
             air,
             angles,
@@ -191,6 +204,7 @@ impl Scan {
         let exposures = exposures.filter(|_| uses(Remedy::ExposureTimes));
         scan.mend_flux(exposures, own_monitor.filter(|_| uses(Remedy::Monitor)), notes);
         scan.set_shifts(shifts);
+        scan.settle_signs(options, notes);
         if !scan.stage.is_empty() {
             scan.provenance["translations"] = scan.stage.iter().map(|axis| &axis.name[..]).collect();
         }
@@ -221,6 +235,11 @@ impl Scan {
     /// The raw column of the detector's middle.
     pub(crate) fn middle_column(&self) -> f64 {
         (self.shape()[2] - 1) as f64 / 2.0
+    }
+
+    /// The width of a pixel at the sample in metres, if the scan's files state it.
+    pub(crate) fn stated_pixel_size(&self) -> Option<f64> {
+        self.quantities.pixel_size.as_ref().map(|size| size.value / 1e6)
     }
 
     /// Fails if one of its files has changed or gone since it was opened.
@@ -258,6 +277,11 @@ impl Scan {
             resident: None,
             ..self.clone()
         }
+    }
+
+    /// This scan with only a run of its views, which keep their numbers for a one-liner.
+    pub(crate) fn of_window(&self, views: Range<usize>) -> Self {
+        Self { views_before: views.start, ..self.of_views(&Vec::from_iter(views)) }
     }
 
     /// Whether the air or the flux gives each row of each view a factor of its own.

@@ -69,7 +69,8 @@ pub(super) fn moving_axes(
     axes
 }
 
-fn oriented([rows, columns]: [f64; 2], change: &Orient) -> [f64; 2] {
+/// A step of rows and columns, after one change of the frames' orientation.
+pub(super) fn oriented([rows, columns]: [f64; 2], change: &Orient) -> [f64; 2] {
     match change {
         Orient::Transpose => [columns, rows],
         Orient::FlipRows => [-rows, columns],

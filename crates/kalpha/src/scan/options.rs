@@ -38,6 +38,8 @@ named_choices! {
         Flats = "flats",
         /// The views are moved back by the translations of the sample stage.
         Translations = "translations",
+        /// The angles of a scanner's file are negated if the views fit that better.
+        RotationSense = "rotation-sense",
     }
 }
 
@@ -156,6 +158,18 @@ impl ScanOptions {
         self
     }
 
+    /// Takes one `level` for all pixels in place of flat fields, for frames that a scanner has corrected already.
+    pub fn flat_level(mut self, level: f64) -> Self {
+        self.places.flat_level = Some(level);
+        self
+    }
+
+    /// Takes one `level` for all pixels in place of dark fields.
+    pub fn dark_level(mut self, level: f64) -> Self {
+        self.places.dark_level = Some(level);
+        self
+    }
+
     /// Takes each frame's image key from an array or from text: 0 for a view, 1 a flat, 2 a dark, and 3 or -1 for a
     /// frame to leave out.
     pub fn keys(mut self, name: impl Into<PathBuf>) -> Self {
@@ -253,7 +267,10 @@ impl ScanOptions {
     pub(super) fn overrides(&self) -> Result<Overrides> {
         let is_corrected = self.data != Data::Counts;
         let places = self.places.clone();
-        if is_corrected && (places.flats.is_some() || places.darks.is_some()) {
+        let has_flats = places.flats.is_some() || places.flat_level.is_some();
+        let has_darks = places.darks.is_some() || places.dark_level.is_some();
+        self.check_levels()?;
+        if is_corrected && (has_flats || has_darks) {
             return Err(error!(
                 Argument,
                 "--flats and --darks are for counts, and not for --data {}. Leave one out", self.data
@@ -265,7 +282,34 @@ impl ScanOptions {
             Orient::FlipRows => Reorientation::FlipRows,
             Orient::FlipColumns => Reorientation::FlipColumns,
         };
-        Ok(Overrides { is_corrected, memory, orient: self.orient.iter().map(of_frames).collect(), ..places })
+        let describes_frames = self.angles.is_some() && (has_flats || is_corrected || self.air.is_some());
+        Ok(Overrides {
+            is_corrected,
+            describes_frames,
+            memory,
+            orient: self.orient.iter().map(of_frames).collect(),
+            ..places
+        })
+    }
+
+    fn check_levels(&self) -> Result<()> {
+        let Overrides { flats, darks, flat_level, dark_level, .. } = &self.places;
+        let is_number = |level: &f64| (*level as f32).is_finite();
+        if flats.is_some() && flat_level.is_some() || darks.is_some() && dark_level.is_some() {
+            Err(error!(
+                Argument,
+                "a level takes the place of the frames of --flats or --darks. Give only one of the two"
+            ))
+        } else if ![flat_level, dark_level].into_iter().flatten().all(is_number)
+            || flat_level.is_some_and(|level| level <= dark_level.unwrap_or(0.0))
+        {
+            Err(error!(
+                Argument,
+                "a number in --flats is the level of the open beam, such as 60000. It must be finite, and above that of --darks"
+            ))
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether some of what is read is in no file.
@@ -317,6 +361,9 @@ impl ScanOptions {
                 "count": angles.len(), "first": angles.first().map(degrees), "last": angles.last().map(degrees), "all": listed,
             })),
         });
+        for (key, level) in [("flats", self.places.flat_level), ("darks", self.places.dark_level)] {
+            level.into_iter().for_each(|level| settings[key] = level.into());
+        }
         if !self.skipped_views.is_empty() {
             settings["skip_views"] =
                 self.skipped_views.iter().map(|run| json!([run.start, run.end])).collect();

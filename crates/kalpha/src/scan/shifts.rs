@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use kalpha_io::scan::{Notes, Scanner};
 use kalpha_io::{Subject, Table, checksum};
 use serde_json::json;
 
@@ -38,13 +39,39 @@ pub(super) fn of_views(all: &[[f64; 2]], shape: [usize; 3], kept: &[usize]) -> R
     Ok(if shifts.iter().all(|&shift| shift == [0.0; 2]) { Vec::new() } else { shifts })
 }
 
+/// The same for the shifts that a scanner's file states.
+pub(super) fn of_scanner(
+    scanner: &Scanner,
+    shape: [usize; 3],
+    kept: &[usize],
+    notes: &mut Notes,
+) -> Result<Vec<[f64; 2]>> {
+    let Some(all) = scanner.shifts.get(..shape[0]) else { return Ok(Vec::new()) };
+    let file = scanner.file.name().display();
+    let shifts = of_views(all, shape, kept).map_err(|_| {
+        error!(Input, "{file}: its Alignment shifts move a view out of its frame. Give --shifts, or --without-remedy translations")
+    })?;
+    if !shifts.is_empty() {
+        let [rows, columns] = largest(&shifts);
+        notes.found.push((
+            "shifts",
+            format!("up to {rows:.2} rows and {columns:.2} columns, from {file}; the views are moved back"),
+        ));
+    }
+    Ok(shifts)
+}
+
+/// The greatest magnitude of the rows, and that of the columns.
+fn largest(shifts: &[[f64; 2]]) -> [f64; 2] {
+    [0, 1].map(|axis| shifts.iter().map(|shift| shift[axis].abs()).fold(0.0, f64::max))
+}
+
 impl Scan {
     /// Gives the views these shifts, and notes them in what is stored with an output.
     pub(super) fn set_shifts(&mut self, shifts: Vec<[f64; 2]>) {
         if !shifts.is_empty() {
-            let largest = [0, 1].map(|axis| shifts.iter().map(|shift| shift[axis].abs()).fold(0.0, f64::max));
             self.provenance["shifts"] =
-                json!({ "largest": largest, "checksum": checksum(bytemuck::cast_slice(&shifts)) });
+                json!({ "largest": largest(&shifts), "checksum": checksum(bytemuck::cast_slice(&shifts)) });
         }
         self.shifts = shifts;
     }

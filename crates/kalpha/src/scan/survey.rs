@@ -61,7 +61,7 @@ pub struct FrameSet {
 impl Survey {
     /// Goes as far as [`Scan::open_files`] does. It is an error only if the input is neither a scan nor an array.
     ///
-    /// Without a `beam`, angles are judged as those of parallel beam, and vectors not at all. A finding is an error only
+    /// Without a `beam`, angles are judged as those of parallel beam or of the scanner's own, and vectors not at all. A finding is an error only
     /// under a strict `policy`.
     pub fn of(
         paths: &[PathBuf],
@@ -89,15 +89,16 @@ impl Survey {
             scan
         });
         let mut findings = Vec::new();
-        let problem = match scan.and_then(|scan| describe(&scan, beam, &mut notes).map(|()| scan)) {
-            Ok(scan) => {
+        let problem = match scan.and_then(|scan| describe(&scan, beam, &mut notes).map(|beam| (scan, beam))) {
+            Ok((scan, beam)) => {
                 shape = Some(scan.shape());
                 let conditions = Conditions {
                     ignores_levels: policy.ignores_levels(),
-                    beam: beam.copied().unwrap_or_default(),
+                    beam,
                     center: None,
                     expects_motion: scan.has_unknown_shifts(),
-                    tilt: Some(0.0),
+                    tilt: Some(scan.stated_tilt().unwrap_or(0.0)),
+                    mends_tilt: scan.stated_tilt().is_some(),
                     is_changed: false,
                 };
                 let examination = examine(&scan, &conditions);
@@ -148,7 +149,14 @@ fn describe_angles(angles: &[f64]) -> String {
     format!("{:.3} to {:.3} degrees{step}", angles[0].to_degrees(), angles[angles.len() - 1].to_degrees())
 }
 
-fn describe(scan: &Scan, beam: Option<&BeamOptions>, notes: &mut Notes) -> Result<()> {
+/// Notes the geometry. Gives the beam, with what the scan's own file says of it.
+fn describe(scan: &Scan, given: Option<&BeamOptions>, notes: &mut Notes) -> Result<BeamOptions> {
+    let beam = scan.completed(given.copied().unwrap_or_default())?;
+    if scan.scanner.is_some() && given.is_some_and(|given| *given != BeamOptions::default()) {
+        notes
+            .found
+            .push(("flags", "what they give of the geometry replaces what the scanner's file says".into()));
+    }
     let [views, rows, columns] = scan.shape();
     notes.found.push(match scan.vectors.is_empty() {
         true => ("angles", describe_angles(scan.angles())),
@@ -159,13 +167,12 @@ fn describe(scan: &Scan, beam: Option<&BeamOptions>, notes: &mut Notes) -> Resul
             .found
             .push(("reading", "frames are decoded whole, so once, into memory or a scratch file".into()));
     }
-    let stated = scan.quantities.pixel_size.as_ref().map(|size| size.value / 1e6);
-    let geometry = match beam {
+    let geometry = match given {
         _ if scan.vectors.is_empty() => {
-            beam.cloned().unwrap_or_default().binned(1, stated).geometry(scan.angles(), [rows, columns])?
+            beam.binned(1, scan.stated_pixel_size()).geometry(scan.angles(), [rows, columns])?
         }
-        Some(beam) => beam.geometry_of_vectors(&scan.vectors, [rows, columns])?,
-        None => return Ok(()),
+        Some(_) => beam.geometry_of_vectors(&scan.vectors, [rows, columns])?,
+        None => return Ok(beam),
     };
     geometry.check()?;
     if !geometry.is_plain() {
@@ -173,7 +180,7 @@ fn describe(scan: &Scan, beam: Option<&BeamOptions>, notes: &mut Notes) -> Resul
         notes.found.push(("volume", format!("{depth} slices of {height} x {width}")));
     }
     notes.warnings.extend(geometry.warnings(false));
-    Ok(())
+    Ok(beam)
 }
 
 /// The mean of the finite values in a sample of the frames. The sample is made of blocks that are decoded together.

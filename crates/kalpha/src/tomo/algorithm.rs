@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
+use super::Helical;
 use super::coverage::Coverage;
 use super::direct::Filtering;
 use super::mask::Elements;
@@ -329,6 +330,16 @@ fn check_directions(geometry: &Geometry) -> Result<()> {
 
 /// Refuses a geometry that filtered backprojection cannot treat.
 fn check_filterable(geometry: &Geometry) -> Result<()> {
+    if Helical::of(geometry).is_some() {
+        return Ok(());
+    }
+    if geometry.feed_per_turn().is_some() {
+        return Err(error!(
+            Argument,
+            "filtered backprojection of a helix needs an upright detector, no --lamino, and views in the order of their angles, over \
+             more than the fan. Use a solver from zero: --method cgls, sirt, sart, mlem or tv"
+        ));
+    }
     if geometry.has_angles() && geometry.orbit().is_none() {
         return Err(error!(
             Argument,
@@ -339,7 +350,7 @@ fn check_filterable(geometry: &Geometry) -> Result<()> {
     if geometry.is_volumetric() && geometry.orbit().is_none_or(|orbit| has_one_direction(&orbit)) {
         return Err(error!(
             Argument,
-            "filtered backprojection needs a circle about the z axis, with the detector's rows along it, and these vectors \
+            "filtered backprojection needs a circle about the z axis, with the detector's rows along it, or a helix with an upright detector, and these vectors \
              follow another path. Use a solver from zero: --method cgls, sirt, sart, mlem or tv"
         ));
     }

@@ -18,19 +18,22 @@ named_choices! {
 }
 
 /// What a [`Geometry`] needs besides angles and a detector. Lengths are in metres.
+///
+/// For a laboratory scanner's scan, what is not set here is taken from its file.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[must_use]
 pub struct BeamOptions {
-    beam: Beam,
-    source_axis: Option<f64>,
-    source_detector: Option<f64>,
-    axis_offset: f64,
-    pixel_size: Option<f64>,
-    voxel_size: Option<f64>,
+    pub(crate) beam: Option<Beam>,
+    pub(crate) source_axis: Option<f64>,
+    pub(crate) source_detector: Option<f64>,
+    pub(crate) axis_offset: Option<f64>,
+    pub(crate) pixel_size: Option<f64>,
+    pub(crate) voxel_size: Option<f64>,
     /// The metres in one unit of the vectors, unless those are in voxels.
-    vectors_unit: Option<f64>,
+    pub(crate) vectors_unit: Option<f64>,
     pub(crate) center_row: Option<f64>,
     pub(crate) lamino: f64,
+    pub(crate) feed: Option<f64>,
     /// The detector's pitch and yaw, in radians.
     pub(crate) slants: [f64; 2],
 }
@@ -38,7 +41,7 @@ pub struct BeamOptions {
 impl BeamOptions {
     /// Sets the beam's shape. A fan or a cone needs both distances and the pixel size.
     pub fn beam(self, beam: Beam) -> Self {
-        Self { beam, ..self }
+        Self { beam: Some(beam), ..self }
     }
 
     /// Sets the distance from the source to the rotation axis.
@@ -53,7 +56,7 @@ impl BeamOptions {
 
     /// Sets the distance from the central ray to the rotation axis, as [`Geometry::axis_offset`] has it.
     pub fn axis_offset(self, axis_offset: f64) -> Self {
-        Self { axis_offset, ..self }
+        Self { axis_offset: Some(axis_offset), ..self }
     }
 
     /// Says that vectors are lengths in a unit of this many metres, and not voxels. A voxel is then by default as large as
@@ -82,13 +85,18 @@ impl BeamOptions {
         Self { lamino: angle, ..self }
     }
 
+    /// Makes the path a helix, which climbs by this length along +z in each turn of growing angle, as for [`Geometry::feed`].
+    pub fn feed(self, per_turn: f64) -> Self {
+        Self { feed: Some(per_turn), ..self }
+    }
+
     /// Sets the detector's tilts out of its plane, as [`Geometry::detector_tilts`] has them.
     pub fn detector_pitch_yaw(self, pitch: f64, yaw: f64) -> Self {
         Self { slants: [pitch, yaw], ..self }
     }
 
     pub(crate) fn shape(&self) -> Beam {
-        self.beam
+        self.beam.unwrap_or_default()
     }
 
     /// These options with the voxel size, if one is set, multiplied by `factor`.
@@ -108,23 +116,23 @@ impl BeamOptions {
 
     /// Whether the detector's rows are not square to the ray through the axis.
     pub(crate) fn is_yawed(&self) -> bool {
-        self.slants[1] != 0.0 || self.axis_offset != 0.0
+        self.slants[1] != 0.0 || self.axis_offset.is_some_and(|offset| offset != 0.0)
     }
 
     /// Whether rays cross slices.
     pub(crate) fn is_volumetric(&self) -> bool {
-        self.beam == Beam::Cone || self.lamino != 0.0 || self.slants != [0.0; 2]
+        self.shape() == Beam::Cone || self.lamino != 0.0 || self.slants != [0.0; 2] || self.feed.is_some()
     }
 
     /// These options with each row as a slice of its own: a cone becomes a fan, and nothing is tilted.
     pub(crate) fn flattened(self) -> Self {
-        let beam = if self.beam == Beam::Cone { Beam::Fan } else { self.beam };
-        Self { beam, center_row: None, lamino: 0.0, slants: [0.0; 2], ..self }
+        let beam = self.beam.map(|beam| if beam == Beam::Cone { Beam::Fan } else { beam });
+        Self { beam, center_row: None, feed: None, lamino: 0.0, slants: [0.0; 2], ..self }
     }
 
     /// These options for pixels that are `side` times as wide. Parallel beam takes a `stated` pixel size if it has none.
     pub(crate) fn binned(self, side: usize, stated: Option<f64>) -> Self {
-        let pixel_size = self.pixel_size.or(stated.filter(|_| self.beam == Beam::Parallel));
+        let pixel_size = self.pixel_size.or(stated.filter(|_| self.shape() == Beam::Parallel));
         Self { pixel_size: pixel_size.map(|size| size * side as f64), ..self }
     }
 
@@ -138,7 +146,7 @@ impl BeamOptions {
 
     /// The distances from the source of a fan or a cone to the axis and to the detector, in pixels.
     pub(crate) fn fan(&self) -> Option<[f64; 2]> {
-        let pixel = self.pixel_size.filter(|_| self.beam != Beam::Parallel)?;
+        let pixel = self.pixel_size.filter(|_| self.shape() != Beam::Parallel)?;
         Some([self.source_axis? / pixel, self.source_detector? / pixel])
     }
 
@@ -148,8 +156,8 @@ impl BeamOptions {
             return Err(error!(Argument, "--vectors-unit does nothing without --vectors. Leave it out"));
         }
         let mut geometry = self.circle(angles, detector)?;
-        if self.axis_offset != 0.0 {
-            geometry = geometry.axis_offset(self.axis_offset);
+        if let Some(offset) = self.axis_offset.filter(|&offset| offset != 0.0) {
+            geometry = geometry.axis_offset(offset);
         }
         if let Some(size) = self.pixel_size {
             geometry = geometry.pixel_size(size);
@@ -163,6 +171,9 @@ impl BeamOptions {
             if let Some(row) = self.center_row {
                 geometry = geometry.center_row(row);
             }
+            if let Some(per_turn) = self.feed {
+                geometry = geometry.feed(per_turn);
+            }
         } else if self.center_row.is_some() {
             return Err(error!(Argument, "--center-row is for --beam cone and --lamino. Leave it out"));
         }
@@ -171,7 +182,7 @@ impl BeamOptions {
 
     /// The geometry of the beam's shape and distances alone. It checks that the lengths suit the shape.
     fn circle(&self, angles: &[f64], detector: [usize; 2]) -> Result<Geometry> {
-        let beam = self.beam;
+        let beam = self.shape();
         let with_source = match beam {
             Beam::Parallel => {
                 self.check_parallel_lengths()?;
@@ -198,6 +209,9 @@ impl BeamOptions {
                 "parallel beam has no source. Add --beam fan or --beam cone, or leave out its distances"
             ));
         }
+        if self.feed.is_some() && !self.has_pixel_size() {
+            return Err(error!(Argument, "--feed needs --pixel-size, to be compared with"));
+        }
         if self.has_voxel_size() && !self.has_pixel_size() {
             return Err(error!(Argument, "--voxel-size needs --pixel-size, to be compared with"));
         }
@@ -223,7 +237,7 @@ impl BeamOptions {
             ));
         }
         // The direction of parallel rays has no unit.
-        let first_length = if self.beam == Beam::Cone { 0 } else { 3 };
+        let first_length = if self.shape() == Beam::Cone { 0 } else { 3 };
         let scaled = |view: &[f64; 12]| {
             std::array::from_fn(|at| if at < first_length { view[at] } else { view[at] * unit / voxel })
         };
@@ -238,7 +252,7 @@ impl BeamOptions {
     }
 
     fn of_vectors_in_voxels(&self, vectors: &[[f64; 12]], detector: [usize; 2]) -> Result<Geometry> {
-        let lengths = [self.source_axis, self.source_detector, self.pixel_size, self.center_row];
+        let lengths = [self.source_axis, self.source_detector, self.pixel_size, self.center_row, self.feed];
         if lengths.iter().any(Option::is_some)
             || self.lamino != 0.0
             || self.slants != [0.0; 2]
@@ -252,7 +266,7 @@ impl BeamOptions {
         let scaled: Vec<_> =
             vectors.iter().map(|view| view.map(|part| part * self.voxel_size.unwrap_or(1.0))).collect();
         let starts_with_source = |view: &[f64; 12]| view[..3].iter().any(|part| part.abs() > 10.0);
-        let mut geometry = match self.beam {
+        let mut geometry = match self.shape() {
             Beam::Fan => return Err(error!(Argument, "--vectors are for --beam cone or --beam parallel")),
             Beam::Cone => Geometry::cone_vectors(&scaled, detector),
             Beam::Parallel if vectors.iter().any(starts_with_source) => {

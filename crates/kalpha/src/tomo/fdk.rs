@@ -2,6 +2,7 @@
 //!
 //! Each pixel is weighted by how fast the orbit moves its ray across its row. Rows are filtered as in a fan, and collect in a
 //! band, which is summed into the slices whenever it is full. The rows of a tilted offset detector are levelled first.
+//! A [helix](super::helical) takes the same steps, but its rows are rebinned in place of that weighting.
 
 use std::ops::Range;
 
@@ -12,12 +13,12 @@ use super::levelling::Leveller;
 use super::spectra::{self, dimensions};
 use super::summation::Summation;
 use super::summed_views::summed_rows;
-use super::{Blocks, Geometry, Padding, Portion, SummedViews, filter};
+use super::{Blocks, Geometry, Helical, Padding, Portion, SummedViews, filter};
 use crate::Array;
 use crate::device::{Device, Footprint};
 use crate::error::{Result, error};
-use crate::ops::row_filter::{Domain, RowFilter};
-use crate::ops::volumetric::{Band, Cosines, Pose, Rig};
+use crate::ops::row_filter::{Domain, RowFilter, Settings};
+use crate::ops::volumetric::{Band, Cosines, Pose, Rebinner, Rig};
 use crate::ops::{Subset, cut};
 
 /// The plan of filtered backprojection where rays cross slices. Call `run`, or for rows that arrive in parts call
@@ -25,7 +26,7 @@ use crate::ops::{Subset, cut};
 pub(crate) struct Fdk {
     /// If there is one, all later steps work on its level rows.
     leveller: Option<Leveller>,
-    cosines: Cosines,
+    weighting: Weighting,
     /// A batch of rows after their weighting.
     weighted: Array<f32>,
     filter: RowFilter,
@@ -40,6 +41,48 @@ pub(crate) struct Fdk {
     measured_rows: Range<usize>,
     /// The first row that the slices in hand need.
     first_needed_row: usize,
+}
+
+/// What is done to the rows before they are filtered.
+enum Weighting {
+    Cosines(Box<Cosines>),
+    Rebinning(Rebinner),
+}
+
+impl Weighting {
+    /// The weighting of a circular `orbit`. It adds the weights of the rays to the filter's `settings`, and may shift the summed views.
+    fn of_circle(
+        device: &Device,
+        measured: &Geometry,
+        orbit: &Geometry,
+        summed: &mut SummedViews,
+        settings: &mut Settings,
+    ) -> Result<Self> {
+        let overlap = measured.overlap_profile(orbit, summed.turn.as_ref())?;
+        let steps = measured.voxel_steps();
+        let scale = orbit.pixel_at_axis() * steps / steps.x;
+        let weight_vectors: Vec<_> =
+            (0..orbit.views()).map(|view| weight_vector(&summed.geometry, view) * scale).collect();
+        let cosines = Cosines::new(device, &summed.rig, &summed.frames(), &weight_vectors, overlap.as_ref())?;
+        if overlap.is_none() {
+            settings.ray_weights = orbit.ray_weights(summed.turn.as_ref(), |_| 1.0)?;
+        } else {
+            // Opposite rays of an offset detector must meet the same pixels, or their interpolation leaves a ring.
+            let aligned = spectra::align_opposites(orbit, settings);
+            let shift = aligned.axis_column() - orbit.axis_column();
+            for pose in &mut summed.rig.poses {
+                *pose = pose.shifted(shift);
+            }
+        }
+        Ok(Self::Cosines(Box::new(cosines)))
+    }
+
+    fn run(&self, source: (&Array<f32>, usize), rows: Range<usize>, target: &mut Array<f32>) -> Result<()> {
+        match self {
+            Self::Cosines(cosines) => cosines.run(source, rows, target),
+            Self::Rebinning(rebinner) => rebinner.run(source, rows, target),
+        }
+    }
 }
 
 /// The vector whose product with a ray's unit direction is that ray's weight, in pixels for each unit of length.
@@ -64,8 +107,9 @@ impl Fdk {
         filtering: Filtering,
         Portion { batch, blocks }: Portion,
     ) -> Footprint {
-        let SummedViews { rig, levelling, turn, .. } = SummedViews::of(geometry, filtering.is_fourier);
-        let orbit = geometry.orbit().unwrap_or(geometry.clone()).completed(turn.as_ref());
+        let summed = SummedViews::of(geometry, filtering.is_fourier);
+        let orbit = summed.orbit(geometry).unwrap_or(geometry.clone());
+        let SummedViews { rig, levelling, turn, helical, .. } = &summed;
         let dimensions = dimensions(&orbit, batch);
         let profile = [orbit.profile_values(turn.as_ref()), 4];
         let [height, width] = geometry.shape();
@@ -78,12 +122,16 @@ impl Fdk {
             Footprint::default()
         };
         spectra::footprint(device, dimensions, Domain::Cells)
-            + Cosines::footprint(dimensions.views)
+            + if helical.is_some() {
+                Rebinner::footprint(dimensions.views)
+            } else {
+                Cosines::footprint(dimensions.views)
+            }
             + Footprint::on_device(&profile)
             + Footprint::on_host(&profile)
-            + levelling.map(|levelling| Leveller::footprint(&levelling, batch)).unwrap_or_default()
-            + Band::footprint(device, &rig, blocks.band.max(batch), dimensions.padded)
-            + Summation::footprint(device, &rig, filtering, blocks)
+            + levelling.as_ref().map(|levelling| Leveller::footprint(levelling, batch)).unwrap_or_default()
+            + Band::footprint(device, rig, blocks.band.max(batch), dimensions.padded)
+            + Summation::footprint(device, &summed, filtering, blocks)
             + Footprint::on_device(&rows)
             + Footprint::on_device(&weights)
             + Footprint::on_host(&weights)
@@ -97,43 +145,33 @@ impl Fdk {
         filtering: Filtering,
         Portion { batch, blocks }: Portion,
     ) -> Result<Self> {
-        let orbit = geometry.orbit().ok_or_else(|| error!(Argument, "these views are on no circle"))?;
-        let summed = SummedViews::of(geometry, filtering.is_fourier);
-        let frames = summed.frames();
-        let SummedViews { geometry: summed, mut rig, levelling, turn, .. } = summed;
-        let orbit = orbit.completed(turn.as_ref());
+        let mut summed = SummedViews::of(geometry, filtering.is_fourier);
+        let orbit = summed
+            .orbit(geometry)
+            .ok_or_else(|| error!(Argument, "these views are on no circle or helix"))?;
         let dimensions = dimensions(&orbit, batch);
         let response = filter::response(filtering.filter, dimensions.padded);
+        let view_weights =
+            summed.helical.as_ref().map_or_else(|| orbit.view_weights(), Helical::view_weights);
         let mut settings =
-            spectra::filter_settings(&orbit, dimensions, Domain::Cells, &response, &orbit.view_weights());
+            spectra::filter_settings(&orbit, dimensions, Domain::Cells, &response, &view_weights);
         settings.padding = filtering.padding;
-
-        let overlap = geometry.overlap_profile(&orbit, turn.as_ref())?;
-        let steps = geometry.voxel_steps();
-        let scale = orbit.pixel_at_axis() * steps / steps.x;
-        let weight_vectors: Vec<_> =
-            (0..dimensions.views).map(|view| weight_vector(&summed, view) * scale).collect();
-        let cosines = Cosines::new(device, &rig, &frames, &weight_vectors, overlap.as_ref())?;
-        if overlap.is_none() {
-            settings.ray_weights = orbit.ray_weights(turn.as_ref(), |_| 1.0)?;
-        } else {
-            // Opposite rays of an offset detector must meet the same pixels, or their interpolation leaves a ring.
-            let aligned = spectra::align_opposites(&orbit, &mut settings);
-            let shift = aligned.axis_column() - orbit.axis_column();
-            for pose in &mut rig.poses {
-                *pose = pose.shifted(shift);
-            }
-        }
+        let weighting = match &summed.helical {
+            Some(helical) => Weighting::Rebinning(Rebinner::new(device, helical.rebinning())?),
+            None => Weighting::of_circle(device, geometry, &orbit, &mut summed, &mut settings)?,
+        };
 
         let blocks = Blocks { band: blocks.band.max(batch), ..blocks };
+        let summation = Summation::new(device, &summed, filtering, blocks)?;
+        let SummedViews { rig, levelling, .. } = summed;
         Ok(Self {
             leveller: levelling.map(|levelling| Leveller::new(device, levelling, batch)).transpose()?,
-            cosines,
+            weighting,
             weighted: Array::zeros(device, &[dimensions.views, batch, dimensions.columns])?,
             filtered: Array::zeros(device, &RowFilter::output_shape(dimensions))?,
             filter: RowFilter::new(device, settings)?,
             band: Band::new(device, &rig, blocks.band, dimensions.padded)?,
-            summation: Summation::new(device, rig.clone(), filtering, blocks)?,
+            summation,
             rig,
             padding: filtering.padding,
             blocks,
@@ -151,7 +189,11 @@ impl Fdk {
     /// Like [`Self::begin`], but the band keeps its rows, and only later ones are to be added. It must be on a GPU, have room
     /// for all rows of the slices, and start no later than those.
     pub fn begin_with_band(&mut self, slices: Range<usize>, lit: Range<usize>) -> Range<usize> {
-        let rows = summed_rows(&self.rig, self.summation.tiling(), &slices, &lit);
+        let rows = if self.is_helical() {
+            lit.clone()
+        } else {
+            summed_rows(&self.rig, self.summation.tiling(), &slices, &lit)
+        };
         self.summation.begin(slices);
         self.measured_rows = lit.clone();
         self.first_needed_row = rows.start;
@@ -178,7 +220,7 @@ impl Fdk {
                     self.filter_into_band(level_rows, volume)?;
                 }
             } else {
-                self.cosines.run((projections, first_of_batch), batch.clone(), &mut self.weighted)?;
+                self.weighting.run((projections, first_of_batch), batch.clone(), &mut self.weighted)?;
                 self.filter_into_band(batch, volume)?;
             }
         }
@@ -189,7 +231,7 @@ impl Fdk {
     fn weight_next_level_rows(&mut self) -> Result<Option<Range<usize>>> {
         let Some(leveller) = &mut self.leveller else { return Ok(None) };
         let Some(rows) = leveller.make_next()? else { return Ok(None) };
-        self.cosines.run((&leveller.level, 0), rows.clone(), &mut self.weighted)?;
+        self.weighting.run((&leveller.level, 0), rows.clone(), &mut self.weighted)?;
         Ok(Some(rows))
     }
 
@@ -208,7 +250,11 @@ impl Fdk {
 
     /// The rows whose first and last stand in for those beyond them, if any do.
     fn repeated_rows(&self) -> Option<Range<usize>> {
-        (self.padding == Padding::Edge).then(|| self.measured_rows.clone())
+        (self.padding == Padding::Edge || self.is_helical()).then(|| self.measured_rows.clone())
+    }
+
+    fn is_helical(&self) -> bool {
+        matches!(self.weighting, Weighting::Rebinning(_))
     }
 
     /// Completes the slices before `end`, once all rows have been added. It can be called again with a later end.
@@ -231,8 +277,8 @@ impl Fdk {
     fn run_from_host(&mut self, projections: &Array<f32>, volume: &mut Array<f32>) -> Result<()> {
         let device = self.weighted.device().clone();
         let mut block = Array::zeros(&device, &[self.blocks.slices, volume.shape()[1], volume.shape()[2]])?;
-        let mut slab_shape = self.weighted.shape().to_vec();
-        slab_shape[0] = projections.shape()[0];
+        let mut slab_shape = projections.shape().to_vec();
+        slab_shape[1] = self.weighted.shape()[1];
         let mut slab = Array::zeros(&device, &slab_shape)?;
         let slice_voxels = block.count() / self.blocks.slices;
         for slices in cut(0..volume.shape()[0], self.blocks.slices) {

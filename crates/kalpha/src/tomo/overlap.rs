@@ -61,7 +61,10 @@ impl Geometry {
         // The angles of a turn's wedges are halved.
         let has_wide_gap =
             || Coverage::of_turn(self.angles()).wedges.iter().any(|wedge| 2.0 * wedge.length > WIDEST_GAP);
-        self.angles().len() >= FEWEST_VIEWS && !self.is_laminar() && !has_wide_gap()
+        self.angles().len() >= FEWEST_VIEWS
+            && !self.is_laminar()
+            && self.feed_per_turn().is_none()
+            && !has_wide_gap()
     }
 
     /// The columns from the axis to the nearer edge.

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::Blocks;
 use super::direct::Filtering;
+use super::{Blocks, SummedViews};
 use crate::device::{Device, Footprint};
-use crate::ops::volumetric::{Feldkamp, FourierSum, Frames, Rig, Tiling};
+use crate::ops::volumetric::{Feldkamp, FourierSum, Frames, HelicalSum, Tiling};
 use crate::{Array, Result};
 
 pub(super) struct Summation {
@@ -13,7 +13,7 @@ pub(super) struct Summation {
     /// The slices of the block.
     slices: Range<usize>,
     /// The parts of the block that the present band has still to be summed into. The Fourier method's parts are its tiles.
-    /// The direct method has one.
+    /// The other methods have one.
     parts_left: Range<usize>,
     /// Whether an earlier band has been summed into the block, so that the present one must add to it.
     is_added: bool,
@@ -22,19 +22,31 @@ pub(super) struct Summation {
 enum Backprojector {
     Direct(Box<Feldkamp>),
     Fourier(Box<FourierSum>),
+    Helical(Box<HelicalSum>),
 }
 
 impl Summation {
-    pub fn footprint(device: &Device, rig: &Rig, filtering: Filtering, blocks: Blocks) -> Footprint {
-        if filtering.is_fourier {
+    pub fn footprint(
+        device: &Device,
+        summed: &SummedViews,
+        filtering: Filtering,
+        blocks: Blocks,
+    ) -> Footprint {
+        let rig = &summed.rig;
+        if summed.helical.is_some() {
+            HelicalSum::footprint(device, rig.poses.len())
+        } else if filtering.is_fourier {
             FourierSum::footprint(device, rig, blocks.scratch_halvings)
         } else {
             Feldkamp::footprint(device, rig.poses.len())
         }
     }
 
-    pub fn new(device: &Device, rig: Rig, filtering: Filtering, blocks: Blocks) -> Result<Self> {
-        let backprojector = if filtering.is_fourier {
+    pub fn new(device: &Device, summed: &SummedViews, filtering: Filtering, blocks: Blocks) -> Result<Self> {
+        let rig = summed.rig.clone();
+        let backprojector = if let Some(helical) = &summed.helical {
+            Backprojector::Helical(Box::new(HelicalSum::new(device, helical.rig())?))
+        } else if filtering.is_fourier {
             Backprojector::Fourier(Box::new(FourierSum::new(device, rig, blocks.scratch_halvings)?))
         } else {
             Backprojector::Direct(Box::new(Feldkamp::new(device, rig)?))
@@ -44,7 +56,7 @@ impl Summation {
 
     pub fn tiling(&self) -> Option<&Tiling> {
         match &self.backprojector {
-            Backprojector::Direct(_) => None,
+            Backprojector::Direct(_) | Backprojector::Helical(_) => None,
             Backprojector::Fourier(sum) => Some(sum.tiling()),
         }
     }
@@ -78,6 +90,10 @@ impl Summation {
             Backprojector::Direct(feldkamp) => {
                 self.parts_left = 0..0;
                 feldkamp.run(band, volume, self.is_added)
+            }
+            Backprojector::Helical(sum) => {
+                self.parts_left = 0..0;
+                sum.run(band, volume, self.is_added)
             }
             Backprojector::Fourier(sum) => {
                 let first = self.parts_left.start;

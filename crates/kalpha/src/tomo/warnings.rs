@@ -2,9 +2,9 @@
 
 use std::f64::consts::PI;
 
-use super::Geometry;
 use super::coverage::Coverage;
 use super::overlap::Overlap;
+use super::{Geometry, Helical};
 
 /// Rays that climb by more than this many degrees lose over 1% of a value.
 const STEEP_DEGREES: f64 = 8.0;
@@ -14,7 +14,14 @@ const VERY_NEAR_EDGE: f64 = 0.2;
 impl Geometry {
     /// The warnings for a solver if `is_solved`, and else for filtered backprojection.
     pub(crate) fn warnings(&self, is_solved: bool) -> Vec<String> {
-        let orbit = if self.has_angles() { Some(self.clone()) } else { self.orbit() };
+        if let Some(helical) = Helical::of(self) {
+            return helical.warnings(is_solved);
+        }
+        let orbit = if self.has_angles() && self.feed_per_turn().is_none() {
+            Some(self.clone())
+        } else {
+            self.orbit()
+        };
         let Some(orbit) = orbit else { return Vec::new() };
         if orbit.is_laminar() {
             return orbit.laminography_warnings(is_solved);

@@ -63,12 +63,17 @@ fn parse(text: &str) -> std::result::Result<Table, String> {
     }
 }
 
+/// Whether a key that takes files or numbers has the name of a file in the `folder` of the settings, and that name is a number.
+fn is_numbered_file(key: &str, text: &str, folder: &Path) -> bool {
+    ["flats", "darks"].contains(&key) && !text.is_empty() && folder.join(text).exists()
+}
+
 /// The words that one key stands for. Files count from the `folder` of the settings.
 fn words(flag: &Arg, value: &Value, folder: &Path) -> std::result::Result<Vec<OsString>, String> {
     let name = key(flag);
     let word = |value: &Value| {
         let text = match value {
-            Value::String(text) if is_file(name, text) => {
+            Value::String(text) if is_file(name, text) || is_numbered_file(name, text, folder) => {
                 match text.strip_prefix("~/").zip(std::env::home_dir()) {
                     Some((rest, home)) => home.join(rest).into(),
                     None => folder.join(text).into_os_string(),

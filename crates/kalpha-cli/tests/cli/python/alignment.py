@@ -100,6 +100,22 @@ class Simulated(Foams):
         self.assertEqual(summary["warnings"], [])
         np.testing.assert_array_equal(volume, volume_of(line)[0])
 
+    def test_a_wrong_centre_is_mended_by_the_shifts_of_a_sound_scan(self):
+        foam = replace(PLAIN, views=48, columns=48, rows=24, balls=20)
+        shifts = aligned(write(foam, np.zeros((48, 2))) + " --center 26")[0]
+        np.testing.assert_allclose(shifts, np.tile([0, -2.5], (48, 1)), atol=0.1)
+
+    def test_dark_and_blank_views_are_left_out_and_named(self):
+        truth = PLAIN.motion()
+        line = write(PLAIN, truth)
+        scan = np.load("scan.npy")
+        scan[30], scan[77] = 0, 5
+        np.save("scan.npy", scan)
+        shifts, summary = aligned(f"{line} --center 47.5")
+        self.assertIn("--skip-views 30,77", str(summary["warnings"]))
+        truth[[30, 77]] = truth[[29, 76]]
+        self.assertLess(PLAIN.error(shifts, truth).max(), 0.05)
+
     def test_a_plain_cylinder_shows_no_shift_along_its_axis(self):
         foam = replace(PLAIN, balls=0, views=48)
         shifts, summary = aligned(write(foam, foam.motion()))
@@ -198,6 +214,11 @@ class Stage(InFolder):
         volume, summary = volume_of("a.nx")
         self.assertIn("does not move the image", str(summary["warnings"]))
         np.testing.assert_array_equal(volume, volume_of("a.nx --without-remedy translations")[0])
+
+    def test_translations_of_the_wrong_size_are_named(self):
+        shifts = 0.4 * self.FOAM.motion()
+        self.write(shifts, x=-4 * shifts[:, 1], y=-4 * shifts[:, 0])
+        self.assertIn("more or less than", str(volume_of("a.nx")[1]["warnings"]))
 
     def test_a_helical_scan_is_refused(self):
         self.write(np.zeros((48, 2)), y=np.linspace(0, 200, 48))

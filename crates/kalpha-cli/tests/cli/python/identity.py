@@ -51,6 +51,7 @@ CASES = {
     "voxel-size": (CONE, "0.5mm", "0.6mm"),
     "center-row": (CONE, "17", "18"),
     "lamino": ("", "10", "11"),
+    "feed": (CONE, "8mm", "9mm"),
     "detector-pitch": (CONE, "1", "2"),
     "detector-yaw": (CONE, "1", "2"),
     "zingers": ("--pre v", None, ""),

@@ -81,7 +81,7 @@ class Shifts(InFolder):
         self.write()
         line = f"moved.npy {SCAN} --center {CENTER} --shifts shifts.npy"
         whole, summary = volume_of(line)
-        self.assertIn("are out of some views", str(summary["warnings"]))
+        self.assertIn("out of some views", str(summary["warnings"]))
         least = (
             kalpha(f"recon {line} --device-memory 1KiB -o none.npy")["error"].split("at least ")[1].split()[0]
         )

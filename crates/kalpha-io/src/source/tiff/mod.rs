@@ -14,6 +14,7 @@ use tiff::{TiffError, TiffResult};
 use self::description::{image_count, is_imagej, stated_axes};
 use self::directory::{Directories, Kind, Page};
 use self::ome::Ome;
+use super::container::Container;
 use super::plain::{Paged, Pictures, Plain};
 use super::{Found, RowCost, is_possible, settings};
 use crate::{Dtype, InputFile, Result};
@@ -183,7 +184,13 @@ pub(super) fn open(input: &InputFile, is_in_series: bool) -> Result<Found> {
         stack.dtype == Dtype::U16 && stack.descriptions.iter().any(|text| description::is_offset(text));
     let dtype = if is_offset { Dtype::I16 } else { stack.dtype };
     let pictures: Box<dyn Pictures> = match stack.pages.iter().map(|page| page.plain_start).collect() {
-        Some(starts) => Box::new(Plain::new(input, starts, stack.page_bytes(), dtype, stack.is_big_endian)?),
+        Some(starts) => Box::new(Plain::new(
+            Container::of(input),
+            starts,
+            stack.page_bytes(),
+            dtype,
+            stack.is_big_endian,
+        )?),
         None => {
             let directories = stack.pages.iter().map(|page| page.directory).collect();
             Box::new(Packed { input: input.clone(), directories })

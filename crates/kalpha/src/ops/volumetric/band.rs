@@ -7,7 +7,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Rig;
-use super::lanes::SLACK;
+use super::lanes::{Axis, SLACK};
 use crate::device::{Backend, Footprint, arguments, index};
 use crate::{Array, Device, Layout, Result};
 
@@ -36,6 +36,17 @@ impl Frames<'_> {
     /// The first and the last row, to which any other is clamped before it is looked up.
     pub(super) fn row_limits(&self) -> [i32; 2] {
         self.repeated.as_ref().map_or([i32::MIN, i32::MAX], |rows| [rows.start as i32, rows.end as i32 - 1])
+    }
+
+    /// The axes of the columns and of the rows of a band on the CPU.
+    pub(super) fn axes_on_cpu(&self) -> [Axis; 2] {
+        let [stored_columns, pitch] = [1, 2].map(|axis| self.values.shape()[axis]);
+        let columns =
+            Axis::bordered(self.first_column, stored_columns - bordered_shape([0, pitch - 3, 0])[1]);
+        let rows = Axis::bordered(self.rows.start as isize, self.rows.len());
+        let Some(repeated) = &self.repeated else { return [columns, rows] };
+        let position = |row: usize| (row as f32 - rows.origin).clamp(rows.lowest, rows.highest);
+        [columns, Axis { lowest: position(repeated.start), highest: position(repeated.end - 1), ..rows }]
     }
 
     /// The rows that a band on the CPU has of one detector column. There are none if it lacks that column.

@@ -9,7 +9,9 @@ mod cosines;
 mod feldkamp;
 mod fourier;
 mod gather;
+mod helical;
 mod lanes;
+mod rebin;
 mod rig;
 mod strips;
 mod tracer;
@@ -18,6 +20,8 @@ pub(crate) use self::band::{Band, Frames};
 pub(crate) use self::cosines::{Cosines, Profile};
 pub(crate) use self::feldkamp::Feldkamp;
 pub(crate) use self::fourier::{FourierSum, Tiling};
+pub(crate) use self::helical::{HelicalRig, HelicalSum, RebinnedView};
+pub(crate) use self::rebin::{RebinnedColumn, Rebinner, Rebinning};
 pub(crate) use self::rig::{Pose, Rig};
 pub(crate) use self::tracer::{Tracer, Views};
 

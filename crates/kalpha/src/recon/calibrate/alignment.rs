@@ -61,14 +61,17 @@ pub(in crate::recon) struct FoundShifts {
     pub warnings: Vec<String>,
 }
 
+/// A given centre that is within this many pixels of the axis stays as it is, in a scan that has not moved.
+const WRONG_CENTER: f64 = 0.5;
+
 fn thousandths(pixels: f64) -> f64 {
     (1e3 * pixels).round() / 1e3 + 0.0
 }
 
 /// Finds the shifts of a setup's views, with the tilt if that is asked for.
 ///
-/// The centre of views that have moved is found too, or if it is given, the shifts bring the axis there. That of a wide scan
-/// is left to the usual search. So is that of a sound scan, which then gives the slices that it would without an alignment.
+/// If the centre is given, the shifts bring the axis there. If not, the centre of views that have moved is found with their shifts.
+/// The usual search finds the centre of a wide scan, and that of a scan which has not moved, so that the alignment changes none of its slices.
 pub(in crate::recon) fn find_shifts(
     setup: &Setup,
     device: &Device,
@@ -80,26 +83,32 @@ pub(in crate::recon) fn find_shifts(
     if setup.axis.center.is_some() {
         placement.move_across(verdict.center_offset);
     }
+    let is_off_center = setup.axis.center.is_some()
+        && verdict.center_offset.abs() > WRONG_CENTER.max(matched.found_center().uncertainty);
     let shifts = FoundShifts {
-        shifts: verdict
-            .has_moved
+        shifts: (verdict.has_moved || is_off_center)
             .then(|| placement.shifts.iter().map(|shift| shift.map(thousandths)).collect()),
         uncertainty: verdict.doubt.shifts.map(|doubt| doubt.is_finite().then(|| thousandths(doubt))),
         misfits: verdict.misfits,
         warnings: warnings(&matched),
     };
     Ok(Calibration {
-        tilt: setup.options.finds_tilt.then(|| matched.tilt()).transpose()?,
+        tilt: setup.options.finds_tilt().then(|| matched.tilt()).transpose()?,
         center: (verdict.has_moved && setup.axis.center.is_none() && !matched.is_center_rough)
             .then(|| matched.found_center().into()),
         shifts: Some(shifts),
-        stage: None,
+        ..Calibration::default()
     })
 }
 
-fn warnings(Matched { verdict, bin, wanted_bin, .. }: &Matched) -> Vec<String> {
+fn warnings(Matched { verdict, bin, wanted_bin, odd_views, .. }: &Matched) -> Vec<String> {
     let doubt = verdict.doubt;
     let mut warnings = Vec::new();
+    if !odd_views.is_empty() {
+        let numbers: Vec<_> = odd_views.iter().map(usize::to_string).collect();
+        let numbers = numbers.join(",");
+        warnings.push(format!("some views are far darker or brighter than their neighbours, and were not aligned. Add --skip-views {numbers}"));
+    }
     for (direction, deviation) in DIRECTIONS.into_iter().zip(doubt.shifts).skip(usize::from(!doubt.has_rows))
     {
         if deviation.is_infinite() {
@@ -164,7 +173,7 @@ pub fn align(
     device: &Device,
     mut progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Alignment> {
-    if options.delta_beta.is_some() || options.hardening.is_some() {
+    if options.delta_beta.is_some() || options.hardening.is_some() || options.finds_hardening {
         return Err(error!(
             Argument,
             "the alignment comes before --delta-beta and --hardening. Leave them out"

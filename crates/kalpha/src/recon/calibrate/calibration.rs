@@ -1,14 +1,15 @@
-//! What was found of the rotation axis and of the shifts, in the form in which a record keeps it.
+//! What was found of the rotation axis, of the shifts and of beam hardening, in the form in which a record keeps it.
 
 use serde::{Deserialize, Serialize};
 
 use super::alignment::FoundShifts;
+use super::hardening::fit_hardening;
 use super::stage::{FollowedStage, follow_stage};
-use super::{Alignment, CenterSearch, find_shifts, find_tilt};
+use super::{Alignment, CenterSearch, corrected_tilt, find_shifts, find_tilt};
 use crate::align::Interruption;
-use crate::center::{MATCHING, METHODS};
+use crate::center::{MATCHING, METHODS, TWIN_LINES};
 use crate::recon::setup::{Axis, Setup};
-use crate::{Center, Device, Estimate, Result};
+use crate::{Center, Device, Estimate, Hardening, Result};
 
 /// A part that was given, and not searched for, is left out.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -19,6 +20,8 @@ pub(in crate::recon) struct Calibration {
     pub shifts: Option<FoundShifts>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage: Option<FollowedStage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hardening: Option<Hardening>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,7 +71,12 @@ impl Calibration {
         if asked.scan.finds_shifts {
             return Ok(Self { stage: of_stage.stage, ..find_shifts(&setup, device, interruption)? });
         }
-        let tilt = asked.options.finds_tilt.then(|| find_tilt(&setup, device, interruption)).transpose()?;
+        let tilt = match asked.doubts_tilt() {
+            true => corrected_tilt(&setup, device, interruption)?,
+            false => {
+                asked.options.finds_tilt().then(|| find_tilt(&setup, device, interruption)).transpose()?
+            }
+        };
         Ok(Self { tilt, ..of_stage })
     }
 
@@ -81,7 +89,20 @@ impl Calibration {
         Ok(())
     }
 
-    /// A setup with the axis and the shifts that were found.
+    /// Fits the beam hardening, if that is asked for and has not been done. The centre must be known.
+    pub fn add_hardening(
+        &mut self,
+        asked: &Setup,
+        device: &Device,
+        interruption: Interruption,
+    ) -> Result<()> {
+        if asked.options.finds_hardening && self.hardening.is_none() {
+            self.hardening = Some(fit_hardening(&self.apply(asked)?, device, interruption)?);
+        }
+        Ok(())
+    }
+
+    /// A setup with the axis, the shifts and the hardening that were found.
     pub fn apply(&self, setup: &Setup) -> Result<Setup> {
         let found = self.shifts.as_ref().and_then(|found| found.shifts.as_ref());
         let shifts = found.or(self.stage.as_ref().map(|stage| &stage.shifts));
@@ -89,10 +110,14 @@ impl Calibration {
             Some(shifts) => &setup.with_shifts(shifts)?,
             None => setup,
         };
-        setup.with_axis(Axis {
+        let setup = setup.with_axis(Axis {
             center: self.center.as_ref().map(|found| found.center).or(setup.axis.center),
             tilt: self.tilt.as_ref().map_or(setup.axis.tilt, |found| found.angle),
-        })
+        })?;
+        match &self.hardening {
+            Some(found) if !found.coefficients.is_empty() => setup.with_hardening(&found.coefficients),
+            _ => Ok(setup),
+        }
     }
 
     pub fn tilt_uncertainty(&self) -> Option<f64> {
@@ -108,7 +133,7 @@ impl Calibration {
     pub fn found_center(&self, tilt: f64) -> Option<Center> {
         let FoundCenter { center, uncertainty, rows, estimates, warnings } = self.center.clone()?;
         let of_known_method = |(name, center, uncertainty): (String, f64, f64)| {
-            let method = METHODS.into_iter().chain([MATCHING]).find(|&method| method == name)?;
+            let method = METHODS.into_iter().chain([MATCHING, TWIN_LINES]).find(|&method| method == name)?;
             Some(Estimate { method, center, uncertainty })
         };
         let estimates = estimates.into_iter().filter_map(of_known_method).collect();
@@ -129,7 +154,8 @@ impl Calibration {
         let about_stage = self.stage.iter().flat_map(|stage| stage.warnings.clone());
         let about_shifts = self.shifts.iter().flat_map(|found| found.warnings.clone());
         let about_center = self.center.iter().flat_map(|found| found.warnings.clone());
-        about_stage.chain(about_shifts).chain(about_tilt).chain(about_center).collect()
+        let about_hardening = self.hardening.iter().flat_map(|found| found.warnings.clone());
+        about_stage.chain(about_shifts).chain(about_tilt).chain(about_center).chain(about_hardening).collect()
     }
 
     /// Its warnings after those of the scan, for a caller that reconstructs nothing.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::contrast::{MOST_ROWS, all_rows_with_sample, spread};
+use super::helix::center_of_helix;
 use super::matching::{Purpose, match_projections};
 use crate::array::zeroed_vec;
 use crate::center::{Sinograms, estimate, estimate_with_yaw};
@@ -75,7 +76,7 @@ impl CenterSearch {
         let with_sample = pool.install(|| all_rows_with_sample(&setup.scan))?;
         let margin = height.div_ceil(LEVEL_SHARE);
         let is_cut_off = with_sample[0] < margin || with_sample[with_sample.len() - 1] >= height - margin;
-        let has_no_sinogram = is_summed && (is_cut_off || tilt.angle != 0.0);
+        let has_no_sinogram = beam.feed.is_some() || is_summed && (is_cut_off || tilt.angle != 0.0);
         let to_match = has_no_sinogram.then(|| setup.clone());
         let mut rows = if has_no_sinogram {
             Vec::new()
@@ -159,6 +160,9 @@ impl CenterSearch {
 
     pub fn run(&self, reader: &FrameReader, device: &Device) -> Result<Center> {
         if let Some(setup) = &self.to_match {
+            if self.beam.feed.is_some() {
+                return device.cpu().pool.install(|| center_of_helix(setup));
+            }
             return Ok(
                 match_projections(setup, Purpose::Center, &device.host()?, &mut || Ok(()))?.found_center()
             );

@@ -12,10 +12,11 @@ use super::contrast::MOST_ROWS;
 use crate::align::{Grid, Interruption, Level, MARGIN, Placement, Problem, Search, Verdict};
 use crate::array::zeroed_vec;
 use crate::center::tilt::{MOST_TILT, stated_tilt};
-use crate::center::{COVERAGE, MATCHING};
+use crate::center::{COVERAGE, MATCHING, views_off_level};
 use crate::checks::spread;
 use crate::device::Footprint;
 use crate::error::{ErrorKind, Result, error};
+use crate::rank::finite_mean;
 use crate::recon::ReconOptions;
 use crate::recon::read::FrameReader;
 use crate::recon::setup::Setup;
@@ -68,6 +69,8 @@ pub(super) struct Prepared {
     pub search: Search,
     /// The views that the copy has.
     pub views: Vec<usize>,
+    /// The views that were left out, since they are far darker or brighter than their neighbours.
+    odd_views: Vec<usize>,
     grid: Grid,
     /// The grid that the copy would have in any amount of memory.
     wanted_grid: Grid,
@@ -78,6 +81,8 @@ pub(super) struct Matched {
     pub verdict: Verdict,
     /// The detector column of the axis, once the views have been moved back.
     center: f64,
+    /// The numbers in the whole scan of the views that were too dark or too bright to be matched.
+    pub odd_views: Vec<usize>,
     /// The raw rows that were matched.
     raw_rows: Range<usize>,
     /// The raw pixels along the frame's longer side.
@@ -137,14 +142,21 @@ pub(super) fn match_projections(
     device: &Device,
     interruption: Interruption,
 ) -> Result<Matched> {
-    let Prepared { search, views, grid, wanted_grid } = Prepared::new(setup, purpose, device, interruption)?;
+    let Prepared { search, views, odd_views, grid, wanted_grid } =
+        Prepared::new(setup, purpose, device, interruption)?;
     let shifts = views.iter().map(|&view| setup.scan.shifts.get(view).copied().unwrap_or_default()).collect();
-    let verdict = search.solve(&Placement { shifts, tilt: setup.axis.tilt }, interruption)?;
+    let mut verdict = search.solve(&Placement { shifts, tilt: setup.axis.tilt }, interruption)?;
+    if purpose == Purpose::Shifts {
+        // A view that was left out takes the shift of the one before it.
+        let shifts = &mut verdict.placement.shifts;
+        odd_views.iter().for_each(|&view| shifts.insert(view, shifts[view.saturating_sub(1)]));
+    }
     let raw_rows = grid.raw_rows();
     Ok(Matched {
         center: setup.scan.first_column as f64 + search.problem.pivot[1] + verdict.center_offset,
         longer_side: raw_rows.len().max(setup.scan.shape()[2]),
         views: views.len(),
+        odd_views: odd_views.iter().map(|&view| setup.scan.numbers[view]).collect(),
         is_center_rough: search.holds_center(),
         bin: grid.bin[1],
         wanted_bin: wanted_grid.bin[1],
@@ -160,20 +172,26 @@ impl Prepared {
         if !scan.vectors.is_empty() {
             return Err(error!(
                 Argument,
-                "{subject} needs views at angles, and --vectors place each view themselves. Leave one out"
+                "{subject} needs views at angles, and --vectors place each view themselves. Give --angles in their place"
+            ));
+        }
+        if options.beam.feed.is_some() {
+            return Err(error!(
+                Input,
+                "{subject} is not for a helical scan. Give the values themselves, or leave them out"
             ));
         }
         let [all_views, height, columns] = scan.shape();
         let [most_views, most_pixels] = purpose.limits();
-        let views = spread(&Vec::from_iter(0..all_views), most_views);
+        let mut views = spread(&Vec::from_iter(0..all_views), most_views);
         let center = rough_center(setup, device)?;
-        let problem = Problem {
+        let mut problem = Problem {
             angles: views.iter().map(|&view| scan.angles()[view]).collect(),
             beam: options.beam,
             pivot: [(height - 1) as f64 / 2.0, center.unwrap_or(scan.middle_column())],
             is_axis_near_pivot: center.is_some(),
             finds_shifts: purpose == Purpose::Shifts,
-            finds_tilt: options.finds_tilt && matches!(purpose, Purpose::Shifts | Purpose::Tilt),
+            finds_tilt: purpose == Purpose::Tilt || purpose == Purpose::Shifts && options.finds_tilt(),
             has_air_beside: scan.extent().is_some_and(|extent| extent.is_whole),
         };
         let host = device.host()?;
@@ -184,15 +202,35 @@ impl Prepared {
             let rows = raw_rows.len();
             return Err(error!(
                 Input,
-                "{subject} needs {FEWEST_VIEWS} views of 16 columns, and this scan has {all_views} of {rows} x {columns}. Give the values in place of auto"
+                "{subject} needs {FEWEST_VIEWS} views of 16 columns, and this scan has {all_views} of {rows} x {columns}. Reconstruct it without that search"
             ));
         };
         let with_footprint = |&grid: &Grid| Ok((grid, Search::footprint(&problem, grid, device)?));
         let choices = grids.iter().map(with_footprint).collect::<Result<Vec<_>>>()?;
         let (grid, _) = device.first_that_fits(choices, |&(_, footprint)| footprint, REMEDY_OF_MEMORY)?;
-        let copy = read_copy(&scan.of_views(&views), options, grid, &host, interruption)?;
-        Ok(Self { search: Search::new(problem, copy, device)?, views, grid, wanted_grid })
+        let mut copy = read_copy(&scan.of_views(&views), options, grid, &host, interruption)?;
+        let mut is_odd = drop_odd_views(&mut copy).into_iter();
+        let odd_views = views.extract_if(.., |_| is_odd.next() == Some(true)).collect();
+        problem.angles = views.iter().map(|&view| scan.angles()[view]).collect();
+        Ok(Self { search: Search::new(problem, copy, device)?, views, odd_views, grid, wanted_grid })
     }
+}
+
+/// Drops the views that are far darker or brighter than their neighbours, as with a closed shutter, since no volume explains them.
+/// Says of each view whether it was dropped. None is if a tenth of all would be.
+fn drop_odd_views(copy: &mut Level) -> Vec<bool> {
+    let pixels = copy.grid.pixels();
+    let means: Vec<_> = copy.values.par_chunks(pixels).map(finite_mean).collect();
+    let is_odd = views_off_level(&means);
+    let kept: Vec<_> = (0..means.len()).filter(|&view| !is_odd[view]).collect();
+    if 10 * (means.len() - kept.len()) >= means.len() {
+        return vec![false; means.len()];
+    }
+    for (place, &view) in kept.iter().enumerate().filter(|&(place, &view)| place != view) {
+        copy.values.copy_within(view * pixels..(view + 1) * pixels, place * pixels);
+    }
+    copy.values.truncate(kept.len() * pixels);
+    is_odd
 }
 
 /// The raw column of the axis, if it is given or the sinograms show it as they are.
@@ -238,9 +276,8 @@ fn read_copy(
     host: &Device,
     interruption: Interruption,
 ) -> Result<Level> {
-    let ReconOptions {
-        zingers, zinger_threshold, rings, ring_width, pre, post, line_options, scratch, ..
-    } = options.clone();
+    let ReconOptions { zingers, zinger_threshold, rings, ring_width, pre, line_options, scratch, .. } =
+        options.clone();
     let columns = grid.shape[1];
     let [side, column_bin] = grid.bin;
     let corrections = ReconOptions {
@@ -251,9 +288,7 @@ fn read_copy(
         zinger_threshold,
         ring_width,
         pre,
-        // It is never run, but may be what uses a define.
-        post,
-        line_options,
+        line_options: line_options.for_fewer_lines(),
         scratch,
         ..ReconOptions::default()
     };

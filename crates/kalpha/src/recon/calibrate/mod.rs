@@ -7,6 +7,8 @@ mod binned;
 mod calibration;
 mod center;
 mod contrast;
+mod hardening;
+mod helix;
 mod matching;
 mod stage;
 mod tilt;
@@ -18,7 +20,7 @@ pub use self::alignment::{Alignment, align, align_to};
 pub(super) use self::calibration::Calibration;
 pub(super) use self::center::CenterSearch;
 pub(super) use self::contrast::{contrasts, rows_with_sample};
-use self::tilt::find_tilt;
+use self::tilt::{corrected_tilt, find_tilt};
 use super::ReconOptions;
 use super::read::FrameReader;
 use super::setup::Setup;
@@ -31,9 +33,9 @@ use crate::{Center, Device, Result, Scan};
 /// The work is done on the host's threads of `device`, so the answer is the same with every GPU. Only a search for the
 /// scan's [shifts](crate::ScanOptions::find_shifts) runs on the device.
 pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<Center> {
-    let ReconOptions { beam, tilt, finds_tilt, scratch, policy, .. } = options.clone();
+    let ReconOptions { beam, tilt, tilt_origin, scratch, policy, .. } = options.clone();
     let setup =
-        Setup::new(scan, &ReconOptions { beam, tilt, finds_tilt, scratch, policy, ..Default::default() })?;
+        Setup::new(scan, &ReconOptions { beam, tilt, tilt_origin, scratch, policy, ..Default::default() })?;
     if !scan.vectors.is_empty() {
         return Err(error!(
             Argument,
@@ -48,9 +50,11 @@ pub fn find_center(scan: &Scan, options: &ReconOptions, device: &Device) -> Resu
 /// The command does that while it checks the scan and opens a GPU. It does nothing unless a search is needed and reads only a few rows.
 pub fn find_center_ahead(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<()> {
     let is_needed = options.center.is_none() && scan.vectors.is_empty();
-    let is_cheap = !options.finds_tilt
+    let is_cheap = !options.finds_tilt()
+        && scan.scanner.is_none()
         && !scan.has_unknown_shifts()
         && options.beam.lamino == 0.0
+        && options.beam.feed.is_none()
         && scan.views.row_cost() == RowCost::Nothing;
     if is_needed && is_cheap {
         let setup = Setup::new(scan, options)?;

@@ -49,6 +49,10 @@ pub(super) fn follow_stage(
     device: &Device,
     interruption: Interruption,
 ) -> Result<FollowedStage> {
+    if setup.options.beam.feed.is_some() {
+        // The feed describes the stage's motion itself.
+        return Ok(FollowedStage { shifts: Vec::new(), warnings: Vec::new() });
+    }
     let axes = &setup.scan.stage;
     let mut directions: Vec<_> = axes.iter().map(|axis| axis.usual_direction).collect();
     let usual_shifts = shifts_for(setup, &directions);
@@ -56,13 +60,14 @@ pub(super) fn follow_stage(
         let names: Vec<_> = axes.iter().map(|axis| &axis.name[..]).collect();
         return Err(error!(
             Input,
-            "by {}, the sample's translation takes it out of the frame, as in a helical scan. Give its path with --vectors. If \
+            "by {}, the sample's translation takes it out of the frame, as in a helical scan. Give --feed, or its path with --vectors. If \
              it stayed in place all the same, add --without-remedy translations",
             names.join(" and ")
         ));
     }
+    let mut is_to_scale = true;
     match Prepared::new(&setup.with_shifts(&usual_shifts)?, Purpose::Stage, &device.host()?, interruption) {
-        Ok(prepared) => choose_directions(setup, &prepared, &mut directions, interruption)?,
+        Ok(prepared) => is_to_scale = choose_directions(setup, &prepared, &mut directions, interruption)?,
         // A scan that is too small to be matched keeps the usual directions.
         Err(error) if error.kind() == ErrorKind::Input => {}
         Err(error) => return Err(error),
@@ -73,10 +78,14 @@ pub(super) fn follow_stage(
     let warning = |name: &str, direction: &[f64; 2]| {
         let (_, effect) = DIRECTIONS.into_iter().find(|(known, _)| known == direction)?;
         Some(format!(
-            "the views show that a growing translation in {name} {effect}, which is unusual. It was applied so"
+            "the views show that a growing translation in {name} {effect}, against the file's standard. The views were followed"
         ))
     };
-    let warnings = unusual.filter_map(|(axis, direction)| warning(&axis.name, direction)).collect();
+    let mut warnings: Vec<_> =
+        unusual.filter_map(|(axis, direction)| warning(&axis.name, direction)).collect();
+    if !is_to_scale {
+        warnings.push("the views have moved clearly more or less than the stage's translations say, which blurs the slices. Check --pixel-size, or add --shifts auto".into());
+    }
     let has_shifts = directions.iter().any(|&direction| direction != [0.0; 2]);
     Ok(FollowedStage {
         shifts: if has_shifts { shifts_for(setup, &directions) } else { Vec::new() },
@@ -84,13 +93,13 @@ pub(super) fn follow_stage(
     })
 }
 
-/// Changes one axis after another to the direction that the views fit best.
+/// Changes one axis after another to the direction that the views fit best. Says whether the translations then have the right size.
 fn choose_directions(
     setup: &Setup,
     prepared: &Prepared,
     directions: &mut [[f64; 2]],
     interruption: Interruption,
-) -> Result<()> {
+) -> Result<bool> {
     let mut misfit_of = |directions: &[[f64; 2]]| {
         let shifts = shifts_for(setup, directions);
         if !stays_in_frame(setup, &shifts) {
@@ -114,5 +123,11 @@ fn choose_directions(
             }
         }
     }
-    Ok(())
+    for factor in [0.6, 1.5] {
+        let scaled: Vec<_> = directions.iter().map(|direction| direction.map(|part| factor * part)).collect();
+        if misfit_of(&scaled)? < CLEARLY_BETTER * misfit {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

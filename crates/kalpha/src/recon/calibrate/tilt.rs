@@ -10,8 +10,9 @@ use crate::align::Interruption;
 use crate::array::zeroed_vec;
 use crate::center::opposite_views;
 use crate::center::tilt::{FEWEST_ROWS, Frame, estimate};
+use crate::checks::LEAST_LEAN;
 use crate::device::Footprint;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::recon::ReconOptions;
 use crate::recon::read::FrameReader;
 use crate::recon::setup::Setup;
@@ -25,6 +26,30 @@ type Mixture = Vec<(usize, f32)>;
 
 pub(super) fn refusal(circumstance: &str) -> Error {
     error!(Input, "the tilt cannot be found {circumstance}. Give it as a number, with --tilt")
+}
+
+/// The tilt that the views show, if it clearly differs from the one that a scanner's file has given the setup.
+pub(super) fn corrected_tilt(
+    setup: &Setup,
+    device: &Device,
+    interruption: Interruption,
+) -> Result<Option<FoundTilt>> {
+    let found = match find_tilt(setup, device, interruption) {
+        Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Memory) => return Ok(None),
+        found => found?,
+    };
+    let stated = setup.axis.tilt;
+    let least_difference = (2.0 * found.uncertainty).max(LEAST_LEAN / setup.scan.shape()[1] as f64);
+    if (found.angle - stated).abs() <= least_difference {
+        return Ok(None);
+    }
+    // If only its sign is wrong, the scanner's own measure is the more exact one.
+    let angle = if (found.angle + stated).abs() <= found.uncertainty { 0.0 - stated } else { found.angle };
+    let [taken, stated] = [angle, stated].map(f64::to_degrees);
+    let warning = format!(
+        "the views show a tilt of {taken:.3} degrees, which was taken in place of the {stated:.3} of the scanner's file"
+    );
+    Ok(Some(FoundTilt { angle, warning: Some(warning), ..found }))
 }
 
 pub(in crate::recon) fn find_tilt(

@@ -100,12 +100,18 @@ pub(super) struct ViewOneLiner {
     plan: LinePlan,
     /// The rows and columns of a whole raw frame.
     frame: [usize; 2],
+    /// The value of `frame` in the first view.
+    first_view: usize,
 }
 
 impl ViewOneLiner {
     pub fn new(setup: &Setup, device: &Device, line: &Line) -> Result<Self> {
         let [_, rows, columns] = setup.scan.shape();
-        Ok(Self { plan: compiled(device, line)?, frame: [rows, columns] })
+        Ok(Self {
+            plan: compiled(device, line)?,
+            frame: [rows, columns],
+            first_view: setup.scan.views_before,
+        })
     }
 }
 
@@ -117,7 +123,12 @@ impl TransmissionFilter for ViewOneLiner {
         wanted: Range<usize>,
         target: &mut Array<f32>,
     ) -> Result<Vec<u32>> {
-        let window = Window { frames: 0..source.shape()[0], shape: self.frame, held, rows: wanted };
+        let window = Window {
+            frames: self.first_view..self.first_view + source.shape()[0],
+            shape: self.frame,
+            held,
+            rows: wanted,
+        };
         let frames = Frames { bytes: source.bytes(), is_single: false };
         self.plan.run_window(&[frames], &window, target, |_| "the projection".into()).map_err(under(FLAG))?;
         Ok(Vec::new())

@@ -36,7 +36,8 @@ pub(super) fn report_if_finished(
     };
     let Some(settings) = volume.settings().filter(is_same) else { return Ok(None) };
 
-    let found_tilt = settings["tilt_degrees"].as_f64().filter(|_| asked.options.finds_tilt);
+    let found_tilt =
+        settings["tilt_degrees"].as_f64().filter(|_| asked.options.finds_tilt() || asked.doubts_tilt());
     let setup = asked.with_axis(Axis {
         center: settings["center"].as_f64().or(asked.axis.center),
         tilt: found_tilt.map_or(asked.axis.tilt, f64::to_radians),

@@ -100,7 +100,9 @@ pub(in crate::recon) fn to_array(
         return to_host(job, workers, values, progress);
     }
     let device = job.first_device();
-    let needs_host = job.slabs.are_joined(&job.setup) || job.setup.corrections.flag_of_formula().is_some();
+    let needs_host = job.slabs.are_joined(&job.setup)
+        || job.setup.corrections.flag_of_formula().is_some()
+        || job.setup.windowed_helix().is_some();
     if needs_host || job.devices.len() > 1 || !volume.device().is(device) {
         let (values, report) = to_vec(job, workers, progress)?;
         return volume.upload(&values).map(|()| report);

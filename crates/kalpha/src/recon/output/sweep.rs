@@ -124,8 +124,9 @@ impl Sweep<'_> {
                 "--shifts auto would undo what a sweep changes. Write the shifts with kalpha align, and give that file"
             ));
         }
+        let options = &options.completed_by(scan)?;
         let row = self.row(scan, options, device)?;
-        let scan = Arc::new(scan.clone());
+        let scan = Arc::new(scan.without_scanner());
         let options = options.clone().rows(row..row + 1);
         let setup_at = |options: &ReconOptions, value: f64| {
             Setup::of_shared(scan.clone(), &self.swept.apply(options.clone(), value))

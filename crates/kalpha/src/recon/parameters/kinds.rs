@@ -214,6 +214,21 @@ pub(super) fn frames() -> Kind<PathBuf> {
     path("ARRAY").with(|syntax| syntax.python_type = "Array")
 }
 
+/// Flats or darks: the file of their frames, or one level for all pixels. A file whose name is a number stays a file.
+pub(super) fn frames_or_level() -> Kind<OrFile<f64>> {
+    fn level_in(text: &str) -> Option<f64> {
+        trimmed(text).filter(|level: &f64| level.is_finite() && !Path::new(text).exists())
+    }
+    let parse = |given: Given| match given {
+        Given::Keyword(Value::Number(level)) => Ok(OrFile::Value(level.as_f64().unwrap_or_default())),
+        Given::Word(_) if let Some(level) = given.text().and_then(level_in) => Ok(OrFile::Value(level)),
+        _ => given.path().map(OrFile::File),
+    };
+    Kind::new("ARRAY|LEVEL", "Array", parse)
+        .signed()
+        .with(|syntax| syntax.is_file = |text| level_in(text).is_none())
+}
+
 /// One of `all`, by its name.
 pub(super) fn choice<T: FromStr<Err = crate::Error> + Copy>(
     value_name: &'static str,
@@ -326,7 +341,7 @@ pub(super) fn angle() -> Kind<f64> {
 }
 
 /// Takes `auto` as nothing, and anything else by `parse`.
-fn unless_auto(given: Given, parse: impl FnOnce(Given) -> Parsed<f64>) -> Parsed<Option<f64>> {
+fn unless_auto<T>(given: Given, parse: impl FnOnce(Given) -> Parsed<T>) -> Parsed<Option<T>> {
     if given.is("auto") { Ok(None) } else { parse(given).map(Some).map_err(|remedy| remedy + ", or auto") }
 }
 
@@ -539,10 +554,15 @@ pub(super) fn value_range() -> Kind<[f64; 2]> {
     Kind::new("LOW:HIGH", "tuple[float, float] | None", parse).signed()
 }
 
-pub(super) fn coefficients() -> Kind<Vec<f64>> {
+pub(super) fn coefficients_or_auto() -> Kind<Option<Vec<f64>>> {
     const REMEDY: &str = "give the coefficients of p, p² and so on, as in 1,0.05";
-    let parse = |given: Given| given.plain(|text| text.split(',').map(trimmed).collect(), REMEDY);
-    Kind::new("A1,A2,...", "Sequence[float] | None", parse).signed().with(|syntax| syntax.separator = ",")
+    let parse = |given: Given| {
+        unless_auto(given, |given| given.plain(|text| text.split(',').map(trimmed).collect(), REMEDY))
+    };
+    Kind::new("A1,A2,...|auto", r#"Sequence[float] | Literal["auto"] | None"#, parse)
+        .signed()
+        .or_words(&["auto"])
+        .with(|syntax| syntax.separator = ",")
 }
 
 /// A flag has one `NAME=VALUE`, with the number as C or Python would write it. A keyword has any number of them.

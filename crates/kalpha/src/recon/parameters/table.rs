@@ -84,8 +84,8 @@ fn axis_and_field(table: &mut Table) {
         |all, column| all.recon.center = column,
     );
     table.group(Group::Tilt).row("tilt", kinds::angle_or_auto(),
-        "The tilt of the rotation axis, which is positive if its column grows with the row. The centre is then that of the middle row [default: 0]",
-        AsAsked("tilt_degrees", |setup| setup.options.finds_tilt.then(|| "auto".into())),
+        "The tilt of the rotation axis, which is positive if its column grows with the row. The centre is then that of the middle row [default: 0, or what a scanner's file states]",
+        AsAsked("tilt_degrees", |setup| setup.options.finds_tilt().then(|| "auto".into())),
         recon(|options, tilt| match tilt { Some(tilt) => options.tilt(tilt), None => options.find_tilt() }));
     table.group(Group::Rows).row("rows", kinds::span(),
         "The detector rows to reconstruct, with STOP excluded. In a cone, in laminography and with vectors, these are slices of the volume [default: all]",
@@ -109,17 +109,23 @@ fn sources(table: &mut Table) {
     );
     table.row(
         "flats",
-        frames(),
-        "Flat fields that replace the scan's own, in any format that INPUT may have",
+        kinds::frames_or_level(),
+        "Flat fields that replace the scan's own, in any format that INPUT may have, or a number that is the level of all pixels",
         FileName,
-        scan(ScanOptions::flats),
+        scan(|options, given| match given {
+            OrFile::File(name) => options.flats(name),
+            OrFile::Value(level) => options.flat_level(level),
+        }),
     );
     table.row(
         "darks",
-        frames(),
-        "Dark fields that replace the scan's own, in any format that INPUT may have",
+        kinds::frames_or_level(),
+        "Dark fields that replace the scan's own, in any format that INPUT may have, or a number that is the level of all pixels",
         FileName,
-        scan(ScanOptions::darks),
+        scan(|options, given| match given {
+            OrFile::File(name) => options.darks(name),
+            OrFile::Value(level) => options.dark_level(level),
+        }),
     );
     table.row("keys", path("ARRAY"), "An array or text with each frame's image key: 0 for a view, 1 a flat, 2 a dark, and 3 or -1 a frame to leave out", FileName, scan(ScanOptions::keys));
     table.row(
@@ -137,7 +143,7 @@ fn sources(table: &mut Table) {
         scan(ScanOptions::sinograms),
     );
     table.row("orient", kinds::orientation(), "Turn or mirror every frame by transpose, flip-rows and flip-columns, in the order given. Rows and columns count after that", AsUsed, scan(|options, changes: Vec<Orient>| options.orient(&changes)));
-    table.row("without-remedy", kinds::remedies(), "Do not use these remedies that the file holds: exposure-times, monitor, marked-pixels, flats (leaving out those with the sample), translations (of the stage), or all", Absent, scan(|options, remedies: Vec<Remedy>| options.without_remedy(&remedies)));
+    table.row("without-remedy", kinds::remedies(), "Do not use these remedies that the file holds: exposure-times, monitor, marked-pixels, flats (leaving out those with the sample), translations (of the stage, or a scanner's shifts), rotation-sense (negating a scanner's angles), or all", Absent, scan(|options, remedies: Vec<Remedy>| options.without_remedy(&remedies)));
     table.row(
         "allow-gaps",
         switch(),
@@ -212,7 +218,7 @@ fn geometry(table: &mut Table) {
     table.row("vectors", kinds::vectors().not_with(&["angles", "angle-unit", "reverse"]), "A path of any shape, in place of angles: 12 numbers for each view, in voxels or in --vectors-unit, as in ASTRA's cone_vec or parallel3d_vec", AsUsed, |all, vectors| all.vectors = Some(vectors));
 
     table.group(Group::Beam);
-    table.row("beam", choice!("BEAM", Beam), "The shape of the beam. A fan or a cone needs --source-axis, --source-detector and --pixel-size [default: parallel]", AsUsed, beam(BeamOptions::beam));
+    table.row("beam", choice!("BEAM", Beam), "The shape of the beam. A fan or a cone needs --source-axis, --source-detector and --pixel-size [default: parallel, or what a scanner's file states]", AsUsed, beam(BeamOptions::beam));
     table.row(
         "source-axis",
         length(),
@@ -235,7 +241,7 @@ fn geometry(table: &mut Table) {
         AsUsed,
         beam(BeamOptions::vectors_unit),
     );
-    table.row("pixel-size", length(), "The width of a pixel in the plane of the detector, such as 0.65um [default: what a scan in parallel beam states]", AsUsed, beam(BeamOptions::pixel_size));
+    table.row("pixel-size", length(), "The width of a pixel in the plane of the detector, such as 0.65um [default: what a scanner's file or a scan in parallel beam states]", AsUsed, beam(BeamOptions::pixel_size));
     table.row(
         "voxel-size",
         length(),
@@ -257,6 +263,7 @@ fn geometry(table: &mut Table) {
         AsUsed,
         beam(BeamOptions::lamino),
     );
+    table.row("feed", kinds::signed_length(), "For a helical scan: how far the source and the detector climb along +z, towards later rows, in each turn of growing angle", AsUsed, beam(BeamOptions::feed));
     table.row(
         "detector-pitch",
         angle(),
@@ -328,10 +335,13 @@ fn corrections(table: &mut Table) {
     );
     table.row(
         "hardening",
-        kinds::coefficients(),
-        "Correct beam hardening: a line integral p becomes A1 p + A2 p² + ...",
-        AsUsed,
-        |all, coefficients| all.recon.hardening = Some(coefficients),
+        kinds::coefficients_or_auto(),
+        "Correct beam hardening: a line integral p becomes A1 p + A2 p² + ... auto finds the coefficients that make the main material even",
+        AsAsked("hardening", |setup| setup.options.finds_hardening.then(|| "auto".into())),
+        recon(|options, coefficients: Option<Vec<f64>>| match coefficients {
+            Some(coefficients) => options.hardening(&coefficients),
+            None => options.find_hardening(),
+        }),
     );
     table.row(
         "scratch",

@@ -74,7 +74,7 @@ pub(in crate::recon) struct DeviceRun<'a> {
     slice_steps: InPlaceSteps,
 }
 
-fn ask_to_go_on(listener: Listener, iteration: Option<Iteration>) -> Result<()> {
+pub(super) fn ask_to_go_on(listener: Listener, iteration: Option<Iteration>) -> Result<()> {
     listener(iteration).continue_value().ok_or_else(|| error!(Interrupted, "interrupted; no output was kept"))
 }
 

@@ -24,7 +24,7 @@ pub(in crate::recon) struct Job {
     pub calibration: Calibration,
     /// The stages that came before the run.
     pub times: StageTimes,
-    reader: Arc<FrameReader>,
+    pub(super) reader: Arc<FrameReader>,
 }
 
 /// What the caller knows before a job is made.
@@ -76,7 +76,9 @@ impl Job {
         // What does not fit, or has no beam, is refused before anything slow is done.
         let mut fitted = builder.fit(builder.calibration.apply(asked)?)?;
         builder.check_beam(&fitted)?;
-        if (asked.options.finds_tilt || asked.scan.has_unknown_shifts()) && hints.earlier.is_none() {
+        if (asked.options.finds_tilt() || asked.doubts_tilt() || asked.scan.has_unknown_shifts())
+            && hints.earlier.is_none()
+        {
             let stage = if asked.scan.has_unknown_shifts() { "align" } else { "tilt" };
             let interruption = &mut || tell(progress, [0, asked.slices.len()], None);
             builder.calibration =
@@ -98,6 +100,13 @@ impl Job {
         if let Some(search) = search {
             let found = builder.times.measure("center", || search.run(&builder.reader, device))?;
             builder.calibration.center = Some(found.into());
+        }
+
+        if asked.options.finds_hardening {
+            let interruption = &mut || tell(progress, [0, asked.slices.len()], None);
+            builder
+                .times
+                .measure("hardening", || builder.calibration.add_hardening(asked, device, interruption))?;
         }
 
         let Fitted { setup, slabs } = builder.refit(&fitted, builder.calibration.apply(asked)?)?;
@@ -199,7 +208,7 @@ impl Job {
         }
         if shifted_out > 0 {
             warnings.push(format!(
-                "with these shifts, the {shifted_out} slice(s) nearest to the frame's top and bottom are out of some views, which repeat their outermost row"
+                "the shifts take {shifted_out} row(s) at the top and bottom out of some views. Their slices are blurred, since the nearest row stands in"
             ));
         }
         warnings
@@ -259,7 +268,8 @@ impl Builder<'_> {
         let frame = setup.binning.all_rows();
         let rows = widened(&setup.rows_for(wanted, &frame), setup.frame_halo(), &frame);
         let is_read_again = self.hints.is_repeated || slabs.rows < rows.len() || search.is_some();
-        if wanted.is_empty() || !is_read_again {
+        // Each window of a helix caches its own views.
+        if wanted.is_empty() || !is_read_again || setup.windowed_helix().is_some() {
             return Ok(());
         }
         let for_slices =

@@ -13,6 +13,7 @@ mod job;
 mod rows;
 mod source;
 mod times;
+mod window;
 mod workers;
 
 pub(super) use self::accumulator::Accumulator;

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::device_run::{Delivery, PlanCache};
+use super::device_run::{Delivery, PlanCache, ask_to_go_on};
 use super::{DeviceRun, Encoding, Job, JobHints, SlabSource, StageTimes};
 use crate::error::{ErrorKind, Result, error};
 use crate::recon::correct::SpillFile;
@@ -212,22 +212,46 @@ impl<'a, S: SliceSink> Shared<'a, S> {
         plan: &mut PlanCache,
         first_task: Range<usize>,
     ) -> Result<StageTimes> {
+        let later_tasks = std::iter::from_fn(|| locked(&self.queue).next());
+        let tasks = std::iter::once(first_task).chain(later_tasks);
+        let job = self.source.job;
+        if job.setup.windowed_helix().is_none() {
+            return self.run_tasks(self.source, device, plan, tasks);
+        }
+        let own = job.devices.iter().position(|other| other.is(device)).unwrap_or(0);
         let mut times = StageTimes::default();
-        let mut run = times.measure("plan", || DeviceRun::new(self.source, device, plan))?;
+        for task in tasks {
+            // The last window's plan must be gone before this one's frames are cached.
+            *plan = PlanCache::default();
+            let window = job.of_window(task.clone(), own, &mut || {
+                ask_to_go_on(&|iteration| self.listen(iteration), None)
+            })?;
+            times.add_all(self.run_tasks(
+                SlabSource { job: &window, spill: None },
+                device,
+                plan,
+                std::iter::once(task),
+            )?);
+        }
+        Ok(times)
+    }
+
+    fn run_tasks(
+        &self,
+        source: SlabSource,
+        device: &Device,
+        plan: &mut PlanCache,
+        tasks: impl Iterator<Item = Range<usize>> + Send,
+    ) -> Result<StageTimes> {
+        let mut times = StageTimes::default();
+        let mut run = times.measure("plan", || DeviceRun::new(source, device, plan))?;
         let mut state = S::TaskState::default();
         let receive = &mut |delivery, bytes: &[u8]| self.deliver(&mut state, delivery, bytes);
         let listener = &|iteration| self.listen(iteration);
-        let job = self.source.job;
-        times.add_all(if job.slabs.are_joined(&job.setup) {
+        times.add_all(if source.job.slabs.are_joined(&source.job.setup) {
             run.solve_joined(self.sink.encoding(), receive, listener)?
         } else {
-            let later_tasks = std::iter::from_fn(|| locked(&self.queue).next());
-            run.stream(
-                std::iter::once(first_task).chain(later_tasks),
-                self.sink.encoding(),
-                receive,
-                listener,
-            )?
+            run.stream(tasks, self.sink.encoding(), receive, listener)?
         });
         Ok(times)
     }

@@ -17,6 +17,8 @@ const THIN_BLOCK: usize = 32;
 const SPARE_ROWS: usize = 8 * MOST_ROWS;
 /// The Fourier method's block on a GPU has this many layers of tiles. One is written while the next is summed.
 const LAYERS_ON_GPU: usize = 4;
+/// A block of a helix is at most this many times as high as the detector. The views at its ends are read for the next block too.
+const HEIGHTS_IN_HELICAL_BLOCK: usize = 2;
 /// About how many times as long the direct method takes as the Fourier method at its best.
 const SLOWNESS_OF_FBP: f64 = 5.0;
 
@@ -30,6 +32,7 @@ pub(super) fn can_keep_rows(setup: &Setup, devices: &[Device]) -> bool {
     are_gpus(devices)
         && !setup.is_iterative()
         && setup.geometry.has_angles()
+        && setup.windowed_helix().is_none()
         && setup.corrections.halo(Stage::FrameFilter) == 0
 }
 
@@ -45,6 +48,11 @@ pub(super) fn blocks(setup: &Setup, geometry: &Geometry, devices: &[Device]) -> 
         band: band.min(all_rows),
         ..Blocks::default()
     };
+    if setup.windowed_helix().is_some() {
+        let with_bands =
+            |slices: usize| halvings(all_rows, slices.min(all_rows)).map(move |band| of(slices, band));
+        return halvings(HEIGHTS_IN_HELICAL_BLOCK * all_rows, 4).flat_map(with_bands).collect();
+    }
     if setup.method.has_tiles(geometry) {
         let budget = TileBudget::new(&devices[0], geometry, all_rows);
         // Several devices need several tasks to share, and the CPU would lose too much of a thick block to a stop.

@@ -15,6 +15,8 @@ use crate::{Device, ReconPlan};
 
 impl Slabs {
     pub fn footprint(self, setup: &Setup, device: &Device) -> Footprint {
+        let window = setup.widest_window(self.blocks.slices);
+        let setup = window.as_ref().unwrap_or(setup);
         let correcting = self.reading(setup, device) + SlabCorrector::footprint(setup, device, self.rows);
         let reconstructing = self.reconstructing(setup, device);
         match self.halo {

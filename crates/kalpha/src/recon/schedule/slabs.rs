@@ -72,7 +72,12 @@ impl Halo {
     /// The choices that go through a file, with the fastest first.
     fn spilled(setup: &Setup, device: &Device) -> Vec<Self> {
         let of = |frames: usize| Self::Spilled { frames: frames.min(setup.geometry.views()) };
-        if setup.frame_halo() == 0 { Vec::new() } else { [2 * device.cpu().threads(), 8, 2].map(of).into() }
+        // A spill file has all views, and the windows of a helix have not.
+        if setup.frame_halo() == 0 || setup.windowed_helix().is_some() {
+            Vec::new()
+        } else {
+            [2 * device.cpu().threads(), 8, 2].map(of).into()
+        }
     }
 }
 

@@ -162,8 +162,7 @@ fn center_is_off_middle(scan: &Scan, axis: Axis) -> bool {
 
 /// The beam with binned pixels. Parallel beam takes the scan's own pixel size if none is given.
 fn binned_beam(scan: &Scan, options: &ReconOptions, binning: Binning) -> BeamOptions {
-    let stated = scan.quantities.pixel_size.as_ref().map(|size| size.value / 1e6);
-    options.beam.binned(binning.side, stated)
+    options.beam.binned(binning.side, scan.stated_pixel_size())
 }
 
 /// Parallel or fan beam, in which each row is a slice.
@@ -194,7 +193,7 @@ pub(super) fn of_whole_volume(
 ) -> Result<Geometry> {
     let geometry = if scan.vectors.is_empty() {
         of_orbit(scan, options, binning, axis)?
-    } else if options.center.is_some() || options.tilt != 0.0 || options.finds_tilt {
+    } else if options.center.is_some() || options.tilt != 0.0 || options.finds_tilt() {
         return Err(error!(
             Argument,
             "--vectors place the detector themselves. Leave out --center and --tilt"

@@ -10,6 +10,7 @@ mod revision;
 mod row_map;
 mod slice_box;
 mod values;
+mod window;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub use self::values::Units;
 pub(super) use self::values::Values;
 use super::ReconOptions;
 use super::correct::{Context, Corrections, Stage, margins_for};
+use super::options::TiltOrigin;
 use crate::checks::{Conditions, Examination, examine};
 use crate::error::{Error, Result, error};
 use crate::ops::mirror::Margins;
@@ -34,7 +36,7 @@ use crate::{Finding, Geometry, Method, Scan};
 #[derive(Clone)]
 pub(super) struct Setup {
     pub scan: Arc<Scan>,
-    /// The options as they were given, without anything that has been found.
+    /// The options as they were given, and as a scanner's file completes them. Of what has been found, they have only the hardening.
     pub options: Arc<ReconOptions>,
     pub axis: Axis,
     pub binning: Binning,
@@ -73,13 +75,14 @@ impl ReconOptions {
     /// The end of the [rows](Self::rows) that can be asked for: the scan's rows, or where rays cross slices, the slices of
     /// the whole volume times the binning.
     pub fn height(&self, scan: &Scan) -> Result<usize> {
+        let options = &self.completed_by(scan)?;
         let height = scan.shape()[1];
-        if !geometry::rays_cross_slices(scan, self) {
+        if !geometry::rays_cross_slices(scan, options) {
             return Ok(height);
         }
         let binning = self.binning(scan, 0..height)?;
-        let axis = Axis { center: None, ..Axis::given(self) };
-        let depth = geometry::of_whole_volume(scan, self, binning, axis)?.volume_shape()[0];
+        let axis = Axis { center: None, ..Axis::given(options) };
+        let depth = geometry::of_whole_volume(scan, options, binning, axis)?.volume_shape()[0];
         Ok(if depth == binning.frame()[0] { height } else { depth.max(1).saturating_mul(binning.side) })
     }
 
@@ -116,7 +119,7 @@ impl ReconOptions {
 impl Setup {
     /// Resolves options for a scan. Until they are found, the centre is the detector's middle and the tilt is 0.
     pub fn new(scan: &Scan, options: &ReconOptions) -> Result<Self> {
-        Self::of_shared(Arc::new(scan.clone()), options)
+        Self::of_shared(Arc::new(scan.without_scanner()), &options.completed_by(scan)?)
     }
 
     /// Resolves other options for a scan that another setup holds already.
@@ -151,11 +154,12 @@ impl Setup {
 
     /// Checks the scan against itself. A finding that stops the work is an error.
     pub fn checked(self) -> Result<Self> {
-        let ReconOptions { beam, tilt, finds_tilt, .. } = *self.options;
+        let ReconOptions { beam, tilt, tilt_origin, .. } = *self.options;
         let conditions = Conditions {
             beam,
             center: Axis::given(&self.options).known_column(&self.scan),
-            tilt: (!finds_tilt).then_some(tilt),
+            tilt: (tilt_origin != TiltOrigin::Found).then_some(tilt),
+            mends_tilt: tilt_origin == TiltOrigin::Scanner,
             expects_motion: self.scan.has_unknown_shifts(),
             is_changed: self.options.pre.is_some(),
             ignores_levels: self.options.policy.ignores_levels(),
@@ -163,6 +167,11 @@ impl Setup {
         let examination = examine(&self.scan, &conditions);
         self.options.policy.judge(&examination.findings)?;
         Ok(Self { examination, ..self })
+    }
+
+    /// Whether the tilt is that of a scanner's file, and the checks have not confirmed it.
+    pub fn doubts_tilt(&self) -> bool {
+        self.options.tilt_origin == TiltOrigin::Scanner && !self.examination.is_tilt_confirmed
     }
 
     /// Gives a later error the findings, which may explain it.
@@ -179,6 +188,14 @@ impl Setup {
     /// The same setup for views with these shifts, which are then no longer to be found.
     pub fn with_shifts(&self, shifts: &[[f64; 2]]) -> Result<Self> {
         Self { scan: Arc::new(self.scan.with_shifts(shifts.to_vec())), ..self.clone() }.placed_anew(self.axis)
+    }
+
+    /// The same setup with the coefficients of beam hardening that were found.
+    pub fn with_hardening(&self, coefficients: &[f64]) -> Result<Self> {
+        let options =
+            ReconOptions { hardening: Some(coefficients.to_vec()), ..ReconOptions::clone(&self.options) };
+        let setup = Self::of_shared(self.scan.clone(), &options)?.with_axis(self.axis)?;
+        Ok(Self { examination: self.examination.clone(), ..setup })
     }
 
     /// Resolves again all that depends on the axis or on the shifts.

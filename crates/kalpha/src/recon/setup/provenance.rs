@@ -54,7 +54,13 @@ impl Setup {
         };
         let wholly_seen =
             self.row_map.as_ref().map_or(self.slices.len(), |map| map.count_wholly_seen(&self.slices));
+        let is_helical = self.row_map.as_ref().is_some_and(|map| map.helical().is_some());
         match self.slices.len() - wholly_seen {
+            0 if is_helical => format!("helical {method} ({})", filtering.filter),
+            cut if is_helical => format!(
+                "helical {method} ({}; {cut} slice(s) at the ends are not seen from all directions)",
+                filtering.filter
+            ),
             0 => format!("{method} ({})", filtering.filter),
             cut => format!(
                 "{method} ({}; {cut} slice(s) are partly above or below the detector)",

@@ -9,7 +9,7 @@ use glam::DVec3;
 use crate::Geometry;
 use crate::ops::volumetric::Rig;
 use crate::recon::ReconOptions;
-use crate::tomo::{Settings, SummedViews, lit_rows};
+use crate::tomo::{Helical, Settings, SummedViews, lit_rows};
 
 /// Beyond each end of the volume, a solver takes at most as many slices as the volume has, or this many.
 const MOST_BEYOND: isize = 16;
@@ -23,6 +23,8 @@ pub(in crate::recon) struct RowMap {
     summed: Arc<SummedViews>,
     /// Whether the sample is taken to go on above and below those slices.
     is_sample_longer: bool,
+    /// Whether the views are only those that see one block of a helical scan.
+    pub is_window: bool,
 }
 
 /// The slices and the rows that a method's plan works on.
@@ -38,7 +40,11 @@ impl RowMap {
     pub fn new(whole: Geometry, options: &ReconOptions, method: &Settings) -> Self {
         let summed = SummedViews::of(&whole, method.has_tiles(&whole)).into();
         let is_sample_longer = options.slices.is_none() && whole.is_level();
-        Self { rig: whole.rig().into(), summed, is_sample_longer, whole }
+        Self { rig: whole.rig().into(), summed, is_sample_longer, is_window: false, whole }
+    }
+
+    pub fn helical(&self) -> Option<&Helical> {
+        self.summed.helical.as_ref()
     }
 
     /// The rows, among the `usable` ones, that filtered backprojection makes some slices from.
@@ -50,7 +56,7 @@ impl RowMap {
     pub fn central_rows(&self, slices: &Range<usize>) -> Range<usize> {
         let corners = self.rig.corners(&signed(slices), 0.0);
         let axis_ends = [corners[0], corners[7]].map(|corner| DVec3::Z * corner.z);
-        let [first, last] = match self.whole.has_angles() {
+        let [first, last] = match self.whole.has_angles() && self.whole.feed_per_turn().is_none() {
             true => self.rig.shadow(0..1, &axis_ends).map(|end| end.y.round() as usize),
             false => [self.whole.rows / 2; 2],
         };
@@ -94,8 +100,11 @@ impl RowMap {
             ..wanted.end + above.partition_point(is_crossed) as isize
     }
 
-    /// How many of some slices have their whole inner circle within the detector's rows, on an orbit.
+    /// How many of some slices have their whole inner circle within the detector's rows, on an orbit, or are seen from all directions, on a helix.
     pub fn count_wholly_seen(&self, slices: &Range<usize>) -> usize {
+        if let Some(helical) = self.helical() {
+            return slices.clone().filter(|&slice| helical.is_complete(slice)).count();
+        }
         let radius = self.whole.shape().into_iter().min().unwrap_or(0) as f64 / 2.0;
         let is_seen = |&slice: &usize| {
             let middle = DVec3::Z * self.rig.corners(&signed(&(slice..slice + 1)), 0.0)[0].z;

@@ -36,7 +36,7 @@ impl SliceBox {
             let [height, width] = whole;
             return Err(error!(
                 Argument,
-                "--box {rows},{columns} must be one or more rows and columns of a slice, 0:{height},0:{width}. For more, raise --size"
+                "--box {rows},{columns} must be one or more rows and columns of a slice, 0:{height},0:{width}, each with START before STOP. --size makes the slice larger"
             ));
         };
         let is_worth_whole =

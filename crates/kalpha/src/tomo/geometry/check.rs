@@ -106,11 +106,16 @@ impl Geometry {
     fn check_space(&self, space: &Space) -> Result<()> {
         let voxel_aspect = self.voxel_depth() / self.voxel()[0];
         let is_planar = matches!(self.kind, Kind::PlaneVectors { .. }) || self.kind.beam() == Beam::Fan;
-        let is_placed = space.lamino != 0.0 || space.center_row.is_some() || space.tilts != [0.0; 3];
+        let is_placed = space.lamino != 0.0
+            || space.center_row.is_some()
+            || space.tilts != [0.0; 3]
+            || space.feed.is_some();
         let problem = if is_planar {
-            "each row of a fan, or of vectors in 2D, is a slice of its own. For --lamino, --center-row, --slices or a tilted detector, use --beam cone"
+            "each row of a fan, or of vectors in 2D, is a slice of its own. For --lamino, --feed, --center-row, --slices or a tilted detector, use --beam cone"
         } else if is_placed && !self.has_angles() {
-            "vectors place the detector themselves. Leave out --lamino, --center-row and the tilts"
+            "vectors place the detector themselves. Leave out --lamino, --feed, --center-row and the tilts"
+        } else if space.feed.is_some_and(|feed| !feed.per_turn.is_normal()) {
+            "--feed is how far a helix climbs in each turn, and must be finite and not 0. Leave it out for a circle"
         } else if !(-MOST_LAMINO..=MOST_LAMINO).contains(&space.lamino.to_degrees()) {
             "--lamino is the rays' angle to the slices, and must be within 85 degrees. 0 is ordinary tomography"
         } else if !space.tilts.iter().all(|tilt| tilt.to_degrees().abs() <= MOST_TILT) {
@@ -120,7 +125,7 @@ impl Geometry {
         } else if !(1.0 / MOST_RATIO..=MOST_RATIO).contains(&voxel_aspect) {
             "a voxel's sides may differ by 256 times. Check that all have one unit"
         } else if self.depth() == 0 || self.depth().max(self.rows) > WIDEST {
-            "the volume and the detector must be from 1 to 65536 high. Check --slices and --voxel-size"
+            "the volume and the detector must be from 1 to 65536 high. Check --slices, --voxel-size and any --feed"
         } else {
             return Ok(());
         };

@@ -55,7 +55,8 @@ impl Geometry {
             let needed = (field + if reach > STEADY * field { 2.0 * reach } else { 0.0 }) / voxel;
             let lacking = needed - now as f64;
             let margin = if lacking.is_finite() && lacking > NEGLIGIBLE * needed {
-                (lacking / 2.0).ceil()
+                // The tolerance keeps the vectors' rounding from adding a voxel.
+                (lacking / 2.0 - 1e-3).ceil()
             } else {
                 0.0
             };

@@ -1,11 +1,12 @@
 //! The geometry of a scan: where its rays go, and where the voxels of its volume are.
 //!
 //! This file has what all geometries share, and the rays within one slice. `kind` lists the kinds of geometry,
-//! `space` adds the third dimension, `orbit` recognises a circle in vectors, `field` says what vectors see, `turned` adds copies of views,
+//! `space` adds the third dimension, `orbit` recognises a circle in vectors and `helix` a helix, `field` says what vectors see, `turned` adds copies of views,
 //! and `check` refuses what cannot be used.
 
 mod check;
 mod field;
+mod helix;
 mod kind;
 mod orbit;
 mod space;
@@ -14,6 +15,7 @@ mod turned;
 use std::ops::Range;
 
 pub(crate) use self::check::MOST_VIEWS;
+pub(crate) use self::helix::{Helix, WIDEST_SINE};
 use self::kind::{CircleBeam, Distances, Kind, Rays};
 use self::space::Space;
 pub(super) use self::turned::TurnedView;
@@ -268,6 +270,7 @@ impl Geometry {
         self.has_angles()
             && !self.is_fan()
             && self.is_laminar()
+            && self.feed_per_turn().is_none()
             && self.space.as_ref().is_some_and(|space| space.tilts == [0.0; 3])
             && self.are_voxels_like_pixels()
     }
@@ -309,6 +312,9 @@ impl Geometry {
             record["center_row"] = self.has_angles().then(|| self.central_row()).into();
             record["lamino_degrees"] = degrees(space.lamino).into();
             record["detector_tilts_degrees"] = space.tilts.map(degrees).into();
+            if let Some(feed) = self.feed_per_turn() {
+                record["feed"] = feed.into();
+            }
             record["vectors"] = (!self.has_angles()).then(|| self.describe_vectors()).into();
         }
         record

@@ -110,10 +110,11 @@ impl Geometry {
     }
 
     /// The geometry at angles whose rays have the same weights in filtered backprojection, if there is one.
-    /// A geometry at angles is its own orbit, provided that its rows run along the circle.
+    /// A geometry at angles is its own orbit, provided that it has no feed and its rows run along the circle.
     pub(crate) fn orbit(&self) -> Option<Self> {
         if !self.has_volumetric_vectors() {
-            return (self.has_angles() && self.roll() <= MOST_ROLL).then(|| self.clone());
+            return (self.has_angles() && self.feed_per_turn().is_none() && self.roll() <= MOST_ROLL)
+                .then(|| self.clone());
         }
         let views: Vec<_> = self.circle_views().collect();
         let orbit = self.mean_circle(&views);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use glam::DVec3;
 
 use super::Geometry;
+use super::helix::Feed;
 use super::kind::{CircleBeam, Distances, Kind, Rays};
 use crate::ops::shear::ViewShear;
 use crate::ops::volumetric::{Pose, Rig};
@@ -24,6 +25,7 @@ pub(super) struct Space {
     pub voxel_depth: Option<f64>,
     /// The z of the volume's middle.
     pub offset: Option<f64>,
+    pub feed: Option<Feed>,
 }
 
 /// Rotates two perpendicular axes in their plane, the first towards the second.
@@ -71,7 +73,7 @@ impl Geometry {
         self.in_space(|space| space.tilts = [tilt, pitch, yaw])
     }
 
-    /// Sets the number of slices. The default covers the detector's rows at the axis, and for vectors is their number.
+    /// Sets the number of slices. The default covers the detector's rows at the axis, all along a helix, and for vectors is their number.
     pub fn slices(self, count: usize) -> Self {
         self.in_space(|space| space.slices = Some(count))
     }
@@ -87,7 +89,7 @@ impl Geometry {
     }
 
     /// Changes a setting for the third dimension, which makes the geometry volumetric.
-    fn in_space(mut self, change: impl FnOnce(&mut Space)) -> Self {
+    pub(super) fn in_space(mut self, change: impl FnOnce(&mut Space)) -> Self {
         change(self.space.get_or_insert_default());
         self
     }
@@ -122,7 +124,7 @@ impl Geometry {
 
     /// Whether each slice is seen in a band of rows around its own.
     pub(crate) fn is_level(&self) -> bool {
-        self.has_angles() && !self.is_laminar()
+        self.has_angles() && !self.is_laminar() && self.feed_per_turn().is_none()
     }
 
     /// A voxel's side along z.
@@ -138,7 +140,9 @@ impl Geometry {
         match &self.space {
             Some(Space { slices: Some(slices), .. }) => *slices,
             Some(_) if self.has_angles() => {
-                let field_height = self.rows as f64 * self.pixel_at_axis();
+                let [first, last] = [self.angles().first(), self.angles().last()]
+                    .map(|angle| angle.map_or(0.0, |&angle| self.height_at(angle)));
+                let field_height = self.rows as f64 * self.pixel_at_axis() + (last - first).abs();
                 ((field_height / self.voxel_depth()).round() as usize).max(1)
             }
             _ => self.rows,
@@ -200,8 +204,9 @@ impl Geometry {
         let [across, down] = rotate([across, axis_image], tilt).map(|step| step * self.pixel_at_axis());
         let columns_to_middle = (self.columns as f64 - 1.0) / 2.0 - self.axis_column();
         let middle = across * columns_to_middle + axis_image * self.height_of_middle(space);
-        let source = self.source_axis().map_or(ray, |distance| -distance * ray);
-        [source, middle, across, down]
+        let rise = DVec3::Z * self.height_at(angle);
+        let source = self.source_axis().map_or(ray, |distance| rise - distance * ray);
+        [source, middle + rise, across, down]
     }
 
     /// The four vectors of a view, with the volume's middle as the origin.

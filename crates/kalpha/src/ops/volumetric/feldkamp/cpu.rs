@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::device::Footprint;
 use crate::ops::cut;
-use crate::ops::volumetric::band::{Frames, bordered_shape};
+use crate::ops::volumetric::band::Frames;
 use crate::ops::volumetric::lanes::{
     AlignedZeros, Axis, Floats, Grid, MOST_LANES, Run, add_to, lane_count, load,
 };
@@ -108,11 +108,7 @@ impl<'a> Band<'a> {
     fn new(rig: &'a Rig, poses: &'a [Packed], frames: &'a Frames) -> Result<Self> {
         let pitch = frames.values.shape()[2];
         let stored_columns = frames.values.shape()[1];
-        let mut rows = Axis::bordered(frames.rows.start as isize, frames.rows.len());
-        if let Some(repeated) = &frames.repeated {
-            let position = |row: usize| (row as f32 - rows.origin).clamp(rows.lowest, rows.highest);
-            rows = Axis { lowest: position(repeated.start), highest: position(repeated.end - 1), ..rows };
-        }
+        let [columns, rows] = frames.axes_on_cpu();
         Ok(Self {
             rig,
             poses,
@@ -120,10 +116,7 @@ impl<'a> Band<'a> {
             values: frames.values.host()?,
             pitch,
             frame_length: stored_columns * pitch,
-            columns: Axis::bordered(
-                frames.first_column,
-                stored_columns - bordered_shape([0, pitch - 3, 0])[1],
-            ),
+            columns,
             rows,
             zero_after: (frames.rows.len() + 1) as f32,
             middle: [half(rig.detector[1]) as f32, half(rig.detector[0]) as f32],
@@ -179,7 +172,7 @@ impl<'a> Band<'a> {
                 let step = row_step[line];
                 let first = f64::from(row_at_zero[line]) + f64::from(step) * f64::from(tile.z[0]);
                 let rows = Run { axis: self.rows, first, step };
-                frame.add_along_line(simd, column, weights, rows, &mut sums[..depth_in_lanes]);
+                frame.add_along_line(simd, column, weights, rows, None, &mut sums[..depth_in_lanes]);
             }
         }
     }

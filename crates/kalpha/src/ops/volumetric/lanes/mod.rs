@@ -211,6 +211,7 @@ impl Grid<'_> {
     }
 
     /// Does what [`Grid::along_line`] does, for as many evenly spaced `points` as there are `sums`, and adds the results to those.
+    /// Each result is first multiplied by its own one of the `factors`, if there are any.
     ///
     /// Away from the line's ends, positions are counted in integers. A load then need not wait for the vectors' arithmetic.
     #[inline(always)]
@@ -220,6 +221,7 @@ impl Grid<'_> {
         line: usize,
         weights: [f32; 2],
         points: Run,
+        factors: Option<&[f32]>,
         sums: &mut [f32],
     ) {
         let lanes = lane_count::<S>();
@@ -262,7 +264,10 @@ impl Grid<'_> {
                 let positions = counting(simd, 0.0).mul_add(step, start as f32);
                 self.along_line(simd, line, weights, Axis { origin: 0.0, ..axis }.positions(simd, positions))
             };
-            add_to(simd, sums, values);
+            match factors {
+                Some(factors) => add_to(simd, sums, values * load(simd, &factors[number * lanes..])),
+                None => add_to(simd, sums, values),
+            }
             lowest = lowest.wrapping_add(vector_step);
         }
     }

@@ -30,7 +30,7 @@ pub(super) fn findings(examination: &Examination) -> Markup {
 pub(super) fn scan(examination: &Examination) -> Result<Markup> {
     let figures = examination.images.iter().map(figure).collect::<Result<Vec<_>>>()?;
     let plot = |title: &str, points: &[(usize, f64)]| {
-        html! { @if points.len() > 1 { figure { (charts::over_views(title, points)) figcaption { (title) } } } }
+        html! { @if points.len() > 1 && points.iter().all(|(_, value)| value.is_finite()) { figure { (charts::over_views(title, points)) figcaption { (title) } } } }
     };
     Ok(html! {
         div class="pictures" { @for figure in figures { (figure) } }

@@ -71,9 +71,10 @@ class Helix:
 
     def scan(self) -> NDArray[np.float32]:
         """The attenuation, `[view, row, column]`."""
-        return np.array([self._view(vectors) for vectors in self.vectors().reshape(-1, 4, 3)], "f4")
+        return np.array([self.view(vectors) for vectors in self.vectors().reshape(-1, 4, 3)], "f4")
 
-    def _view(self, vectors: Floats) -> Floats:
+    def view(self, vectors: Floats) -> Floats:
+        """The attenuation of one view, from its four vectors."""
         source, middle, across, down = vectors
         rows, columns = (np.arange(side) - (side - 1) / 2 for side in (self.rows, self.columns))
         points = middle + rows[:, None, None] * down + columns[:, None] * across

@@ -187,7 +187,7 @@ class ConeBeam(Geometry):
         The detector's turns, in radians. With positive ones, the axis's column grows with the row, later rows are
         farther from the source, and later columns are.
     slices
-        The default covers the detector's rows at the axis, and for vectors is their number.
+        The default covers the detector's rows at the axis, and the travel of a `feed`. For vectors it is the number of rows.
     voxel_size, offset
         These may be ``(z, y, x)``. Unasked, the volume's middle is level with the detector's, and for vectors at 0.
     """
@@ -223,5 +223,5 @@ class ConeBeam(Geometry):
             "detector_pitch": detector_pitch,
             "detector_yaw": detector_yaw,
         }
-        heights = {"center_row": center_row, "slices": slices}
+        heights = {"feed": feed, "center_row": center_row, "slices": slices}
         super().__init__(views | detector | turns | heights | _slices(size, voxel_size, offset))

@@ -200,8 +200,8 @@ def reconstruct(
         ``"parallel"``, ``"fan"`` or ``"cone"``, and lengths in metres.
     vectors_unit
         The unit of `vectors`, such as ``"mm"``, if they are not in voxels.
-    lamino, center_row, detector_pitch, detector_yaw, slices
-        See `ConeBeam`. In a cone, in laminography and with `vectors`, `rows` counts these slices.
+    lamino, feed, center_row, detector_pitch, detector_yaw, slices
+        See `ConeBeam`. In a cone, a helix, laminography and with `vectors`, `rows` counts these slices.
     ignore, strict
         The scan is checked against itself, and some findings raise `InputError`. `ignore` names the checks to go on in
         spite of, or is ``"all"``. With `strict`, every other finding raises.
@@ -267,7 +267,8 @@ def correct(
     center
         The axis's column, for `rings`, `tilt`, and `delta_beta` in a wide scan. It is found if it is needed and not given.
     hardening
-        ``(a1, a2, ...)``: a line integral p becomes a1 p + a2 p² + ...
+        ``(a1, a2, ...)``: a line integral p becomes a1 p + a2 p² + ... `reconstruct` also takes ``"auto"``,
+        which finds the coefficients that make the main material even.
     scratch
         A folder for frames that are needed whole and do not fit in memory.
     """

@@ -143,8 +143,8 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
     Parameters
     ----------
     source
-        A Data Exchange or NeXus file, ``file.h5::/dataset``, ``.npy``, Zarr, or a folder, glob, list or stack of
-        TIFF or EDF frames. Or an array, ``[view, row, column]`` or one ``[view, column]``, which is not copied if it
+        A Data Exchange or NeXus file, a laboratory scanner's file or folder, a folder, glob or list of frames, or any
+        file that `read` takes. Or an array, ``[view, row, column]`` or one ``[view, column]``, which is not copied if it
         is contiguous: leave it, and arrays of flats, darks or dead pixels, unchanged while the scan is in use.
     angles
         Radians, one for each view; or a file, whose angles are degrees unless it says otherwise.
@@ -155,12 +155,12 @@ def open_scan(source: Path | Sequence[Path] | Array, **keywords: Unpack[ScanKeyw
     orient
         Any of ``"transpose"``, ``"flip-rows"`` and ``"flip-columns"``, which are applied to all frames in the order given.
     without_remedy
-        Any of ``"exposure-times"``, ``"monitor"``, ``"marked-pixels"``, ``"flats"`` and ``"translations"``, or ``"all"``.
-        What the scan's files hold of these is then not used unasked.
+        Any of ``"exposure-times"``, ``"monitor"``, ``"marked-pixels"``, ``"flats"``, ``"translations"`` and
+        ``"rotation-sense"``, or ``"all"``. What the scan's files hold of these is then not used unasked.
     vectors
         ``[view, 12]`` or a file of that, in place of angles: in voxels, as ASTRA's ``cone_vec`` or ``parallel3d_vec``.
     flats, darks
-        Arrays or files of one frame or several.
+        Arrays or files of one frame or several, or a number that is the level of all pixels.
     data
         ``"counts"``, ``"transmission"`` or ``"attenuation"``. The default is counts, but attenuation for an array of
         floats that has neither flats nor `air`.
@@ -230,7 +230,8 @@ def read(path: Path, part: slice = slice(None)) -> np.ndarray:
     Parameters
     ----------
     path
-        ``file.h5[::/dataset]``, ``.npy``, Zarr, a TIFF stack, or a folder or glob of frames.
+        ``file.h5[::/dataset]``, ``.npy``, ``file.npz[::name]``, Zarr, a TIFF stack, MRC, NRRD, FITS, ``.vgi``,
+        ``.txm``, or a folder or glob of frames.
     part
         A slice of the first axis, with no step.
     """

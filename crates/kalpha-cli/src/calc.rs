@@ -33,7 +33,7 @@ pub struct Calc {
     /// The code for one pixel, in single quotes. -v alone is a flag: write '-(v)'
     #[arg(allow_hyphen_values = true)]
     line: String,
-    /// The images that the line reads as in_0, in_1 and on: file.h5[::/dataset], .npy, MRC, Zarr, or a stack, folder or glob of TIFF or EDF. A single frame serves all frames
+    /// The images that the line reads as in_0, in_1 and on: HDF5 (file.h5[::/dataset]), NumPy, Zarr, TIFF, MRC, NRRD or another array file, or a folder or glob of frames. A single frame serves all frames
     #[arg(value_name = "INPUT", required_unless_present = "show_source")]
     inputs: Vec<PathBuf>,
     /// Where the result goes: a .npy, .h5, .nx, .tif, .mrc, .nrrd, .raw or .zarr file, or a folder of TIFFs (no extension)

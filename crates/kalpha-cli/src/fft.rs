@@ -17,9 +17,9 @@ use crate::values::one_of;
 #[derive(Args)]
 #[command(after_help = "Example:\n  kalpha fft frames.h5::/exchange/data --shift --power -o power.tif")]
 pub struct Fft {
-    /// The array to transform: file.h5[::/dataset], .npy, MRC, Zarr, or an image, stack, folder or glob of TIFF or EDF
+    /// The array to transform: HDF5 (file.h5[::/dataset]), NumPy, Zarr, TIFF, MRC, NRRD or another array file, or a folder or glob of frames
     input: PathBuf,
-    /// Where the result goes: a .npy, .h5 or .nx file; for real results also .tif, .mrc, .zarr or a folder of TIFFs
+    /// Where the result goes: a .npy, .h5 or .nx file; for real results also .tif, .mrc, .nrrd, .raw, .zarr or a folder of TIFFs
     #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
     /// Replace a finished output

@@ -31,7 +31,7 @@ impl<C> Deref for Flags<C> {
 
 #[derive(Args)]
 pub struct Inputs {
-    /// A Data Exchange or NeXus file; a folder, glob or stack of TIFF or EDF frames; an MRC tilt series; a .npy file; Zarr; or file.h5::/dataset
+    /// A Data Exchange or NeXus file; the file or folder of a Nikon, Bruker, Waygate, Zeiss or Tescan scanner; a folder, glob or stack of TIFF, EDF, PNG, FITS or raw frames; an MRC tilt series; a .npy or .npz file; Zarr; or file.h5::/dataset
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
 }

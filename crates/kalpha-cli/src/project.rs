@@ -22,7 +22,7 @@ const TRIAL_COLUMNS: usize = 1 << 16;
 #[derive(Args)]
 #[command(after_help = "Example:\n  kalpha project volume.npy --angles 0:180 --view-count 60 -o views.npy")]
 pub struct Project {
-    /// The attenuation to project, as [z, y, x] or one slice: file.h5[::/dataset], .npy, MRC, Zarr, or a stack, folder or glob of TIFF or EDF
+    /// The attenuation to project, as [z, y, x] or one slice: HDF5 (file.h5[::/dataset]), NumPy, Zarr, TIFF, MRC, NRRD or another array file, or a folder or glob of frames
     volume: PathBuf,
     /// Where the views go: a .npy, .h5, .nx, .tif, .mrc, .nrrd, .raw or .zarr file, or a folder of TIFFs (no extension)
     #[arg(long, short, value_name = "PATH")]

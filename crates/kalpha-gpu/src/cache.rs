@@ -35,7 +35,7 @@ impl Cache {
         let entry = fs::read(&path).ok()?;
         let (sum, binary) = entry.strip_prefix(HEADER)?.split_first_chunk()?;
         // The time of last use decides what is evicted.
-        let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
         (*sum == checksum(key, binary)).then(|| binary.to_vec())
     }
 

@@ -42,8 +42,18 @@ impl Error {
         let remedy = match cause.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "Free some space, or write to another disk",
             ErrorKind::FileTooLarge => "Write smaller files, such as a folder of slices, or to another disk",
+            _ if may_be_in_use(cause) => {
+                "If another program has it open, close it there and run the command again. Or else choose another place with -o"
+            }
             _ => "Choose another place with -o",
         };
         Self::output(path, format_args!("cannot be written: {cause}. {remedy}"))
     }
+}
+
+/// Whether this is an error that Windows gives for a file which another program has open.
+pub(crate) fn may_be_in_use(cause: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    cfg!(windows) && matches!(cause.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
 }

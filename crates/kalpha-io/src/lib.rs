@@ -31,7 +31,7 @@ pub use input::{InputFile, Stamp, check_unchanged};
 pub use paths::{expand_glob, is_glob, replace_in_path, split_name};
 pub use sink::{
     Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, Tree, Volume, Workplace,
-    check_file, check_space, checksum, follow_links,
+    check_file, check_space, checksum, follow_links, publish_file,
 };
 pub use source::{InMemory, RowCost, Source, ValueUnits, is_frame_name, is_own_tiff};
 pub use table::{Subject, Table};

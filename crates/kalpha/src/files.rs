@@ -14,12 +14,12 @@ use crate::{Device, Element, Share};
 /// The version of the settings that are stored with an output.
 const PROVENANCE_FORMAT: u32 = 1;
 
-/// An array in an HDF5, .npy, TIFF, EDF or MRC file, in Zarr, or in many files of frames. Values are read only when they are asked for.
+/// An array in one file, in Zarr, or in many files of frames. Values are read only when they are asked for.
 pub struct ArrayFile(pub(crate) Source);
 
 impl ArrayFile {
-    /// Opens a .npy or MRC file, a TIFF or EDF image or stack, a folder or glob of those, Zarr, or `file.h5::/dataset`. The dataset may be left out if it is
-    /// `/exchange/data`, `/entry/data/data`, or the file's only array.
+    /// Opens a NumPy, MRC, NRRD, TIFF, EDF, PNG, FITS, Xradia or raw file, a folder or glob of frames, Zarr, or `file.h5::/dataset`.
+    /// The dataset may be left out if it is `/exchange/data`, `/entry/data/data`, or the file's only array.
     pub fn open(name: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(Source::open(name.as_ref())?))
     }
@@ -136,6 +136,9 @@ pub(crate) fn finish_file<'a>(
 /// | no extension, or ending in `/` | a folder of TIFF slices, `slice_00000.tif` and on, numbered by detector row |
 /// | `.h5`, `.hdf5`, `.hdf`, `.nx`, `.nxs` | NeXus HDF5, at `/entry/data/data` |
 /// | `.npy` | NumPy |
+/// | `.mrc` | MRC 2014 |
+/// | `.nrrd` | NRRD |
+/// | `.raw`, `.vol`, `.vgi` | bare values, and a `.vgi` file that describes them |
 /// | `.tif`, `.tiff` | one TIFF stack |
 /// | `.zarr` | OME-Zarr, with coarser levels |
 #[derive(Debug, Clone)]

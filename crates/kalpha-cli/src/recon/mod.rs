@@ -77,7 +77,8 @@ impl Recon {
     pub fn run(self, invocation: Invocation, common: &Common, console: &Console) -> Result<Value> {
         let mut outputs = vec![("-o", &*self.output)];
         outputs.extend(self.flags.report().map(|path| ("--report", path)));
-        let scans = several::scans(&self.scan.inputs, &outputs)?;
+        let inputs: Vec<_> = self.scan.inputs.iter().flat_map(|input| several::expanded(input)).collect();
+        let scans = several::scans(&inputs, &outputs)?;
         let saved =
             self.save_config.as_deref().map(|path| Saved::new(invocation, path, self.force)).transpose()?;
         console.stop_promptly();

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use kalpha::ArrayFile;
-use kalpha::internal::{is_glob, replace_in_path, split_name};
+use kalpha::internal::{expand_glob, is_glob, replace_in_path, split_name};
 
 use crate::failure::{Failure, Result};
 
@@ -16,8 +16,16 @@ pub fn has_name(path: &Path) -> bool {
     path.to_string_lossy().contains(NAME)
 }
 
-pub fn is_image_file(path: &Path) -> bool {
+fn is_image_file(path: &Path) -> bool {
     kalpha::internal::is_frame_name(path) && path.is_file()
+}
+
+/// The scans of a glob that no shell has expanded, as on Windows or in a settings file. A glob of frames is one scan, and
+/// stays as it is.
+pub fn expanded(input: &Path) -> Vec<PathBuf> {
+    let found = if is_glob(input) { expand_glob(input).unwrap_or_default() } else { Vec::new() };
+    let is_kept = found.is_empty() || found.iter().any(|path| is_image_file(path));
+    if is_kept { vec![input.to_owned()] } else { found }
 }
 
 /// The files of each scan. `outputs` are the paths that each writes, with their flags.

@@ -2,6 +2,19 @@
 
 use crate::support::*;
 
+/// The name and the text of each file that the scripts import or read.
+const SUPPORTING_FILES: &[(&str, &str)] = &[
+    ("common.py", include_str!("python/common.py")),
+    ("scanner_files.py", include_str!("python/scanner_files.py")),
+    ("one-liners.md", include_str!("../../../../docs/one-liners.md")),
+    ("check_survey.py", include_str!("../../../../bench/check_survey.py")),
+    ("helical_balls.py", include_str!("../../../../bench/helical_balls.py")),
+    ("moving_foam.py", include_str!("../../../../bench/moving_foam.py")),
+    ("ring_harm.py", include_str!("../../../../bench/ring_harm.py")),
+    ("ring_peers.py", include_str!("../../../../bench/ring_peers.py")),
+    ("simulated_scans.py", include_str!("../../../../bench/simulated_scans.py")),
+];
+
 fn run_script(script: &str, device: &str) {
     run_with("fabio, h5py, hdf5plugin, numpy, nxtomo, tifffile", script, device);
 }
@@ -17,14 +30,7 @@ fn run_with(libraries: &str, script: &str, device: &str) {
         return skipped(format!("python3 lacks one of {libraries}"));
     }
     std::fs::write(place.path("script.py"), script).unwrap();
-    std::fs::write(place.path("common.py"), include_str!("python/common.py")).unwrap();
-    std::fs::write(place.path("one-liners.md"), include_str!("../../../../docs/one-liners.md")).unwrap();
-    std::fs::write(place.path("ring_peers.py"), include_str!("../../../../bench/ring_peers.py")).unwrap();
-    std::fs::write(place.path("simulated_scans.py"), include_str!("../../../../bench/simulated_scans.py"))
-        .unwrap();
-    std::fs::write(place.path("check_survey.py"), include_str!("../../../../bench/check_survey.py")).unwrap();
-    std::fs::write(place.path("ring_harm.py"), include_str!("../../../../bench/ring_harm.py")).unwrap();
-    std::fs::write(place.path("moving_foam.py"), include_str!("../../../../bench/moving_foam.py")).unwrap();
+    SUPPORTING_FILES.iter().for_each(|(name, text)| std::fs::write(place.path(name), text).unwrap());
     let ended = Ended::of(place.command("python3").args(["script.py", PROGRAM]).env("KALPHA_DEVICE", device));
     assert_eq!(ended.status, Some(0), "on {device}: {}", ended.stderr);
 }
@@ -86,6 +92,30 @@ fn boxes_columns_and_lengths_give_the_right_part_of_the_volume() {
     let script = include_str!("python/parts.py");
     run_script(&only(script, &["Parts", "Lengths"]), "cpu");
     devices()[1..].iter().for_each(|device| run_script(&only(script, &["Boxes"]), device));
+}
+
+#[test]
+fn the_walnut_comes_from_each_scanners_files() {
+    if test_data("scanners").is_some() {
+        run_script(include_str!("python/scanners.py"), "cpu");
+    }
+}
+
+#[test]
+fn plain_frames_and_volumes_agree_with_other_libraries() {
+    run_with("PIL, astropy, h5py, nrrd, tifffile", include_str!("python/plain_data.py"), "cpu");
+}
+
+#[test]
+fn beam_hardening_is_found_from_the_cupping_of_one_material() {
+    run_script(include_str!("python/hardening.py"), "cpu");
+}
+
+#[test]
+fn helical_scans_give_their_balls_on_every_device() {
+    let script = include_str!("python/helix.py");
+    run_script(&only(script, &["Simulated"]), "cpu");
+    devices().iter().for_each(|device| run_script(&only(script, &["EveryDevice"]), device));
 }
 
 #[test]

@@ -3,8 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
+use crate::error::may_be_in_use;
 use crate::{Error, Result};
+
+/// How long to wait for another program to close a file. On Windows, virus scanners and the search index open each new
+/// file for a moment, and until they close it, neither the file nor its folder can be renamed or removed.
+const WAIT_FOR_CLOSING: Duration = Duration::from_secs(3);
 
 /// Fails if the disk of `path` has no room for `bytes`, so that a run is refused at its start and not near its end.
 pub fn check_space(path: &Path, bytes: u64) -> Result<()> {
@@ -22,18 +28,10 @@ pub fn check_space(path: &Path, bytes: u64) -> Result<()> {
     }
 }
 
-#[cfg(unix)]
-#[allow(clippy::useless_conversion, reason = "the fields are narrower on some systems")]
 fn free_bytes(path: &Path) -> Option<u64> {
-    let disk = nix::sys::statvfs::statvfs(path).ok()?;
+    let disk = fs4::statvfs(path).ok()?;
     // Some network and user-space file systems report no size at all.
-    let blocks = if disk.blocks() == 0 { u64::MAX } else { u64::from(disk.blocks_available()) };
-    Some(blocks.saturating_mul(u64::from(disk.fragment_size())))
-}
-
-#[cfg(not(unix))]
-fn free_bytes(_: &Path) -> Option<u64> {
-    None
+    Some(if disk.total_space() == 0 { u64::MAX } else { disk.available_space() })
 }
 
 /// Closes a file and reports any error. Network file systems report a full disk only on closing, and dropping a `File`
@@ -71,18 +69,40 @@ pub(super) fn is_absent(cause: &io::Error) -> bool {
     matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
+/// Repeats a change to a file for as long as another program may be about to close that file.
+fn once_closed(change: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    let started = Instant::now();
+    loop {
+        match change() {
+            Err(cause) if may_be_in_use(&cause) && started.elapsed() < WAIT_FOR_CLOSING => {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 /// Removes a file or a folder, if it is there.
 pub(super) fn remove(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
+    once_closed(|| match path.symlink_metadata() {
         Ok(about) if about.is_dir() => std::fs::remove_dir_all(path),
         Ok(_) => std::fs::remove_file(path),
         Err(_) => Ok(()),
-    }
+    })
+}
+
+pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    once_closed(|| std::fs::rename(from, to))
+}
+
+/// Gives a finished file its name, in place of any older `output`.
+pub fn publish_file(finished: &Path, output: &Path) -> Result<()> {
+    rename(finished, output).map_err(|cause| Error::writing(output, &cause))
 }
 
 /// Renames `from` to `to`, unless an earlier try has done so.
 pub(super) fn give_name(from: &Path, to: &Path) -> io::Result<()> {
-    if from.exists() || !to.exists() { std::fs::rename(from, to) } else { Ok(()) }
+    if from.exists() || !to.exists() { rename(from, to) } else { Ok(()) }
 }
 
 /// Writes `parts` one after another from the offset `at`. The rest of the file is kept, since others may be writing it.

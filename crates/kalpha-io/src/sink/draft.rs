@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::replacing::has_own_settings;
-use super::{Contents, Destination, Entry, PartialFile, Store, Workplace};
+use super::{Contents, Destination, Entry, PartialFile, Store, Workplace, disk};
 use crate::{Error, Result};
 
 /// How many bytes are read back at once: few enough to stay in the cache until their checksum is taken.
@@ -131,7 +131,7 @@ impl Draft {
         place.begin_publishing()?;
         // The settings of an older array would give this one a wrong scale.
         if let Some(older) = self.sidecar.as_ref().filter(|path| has_own_settings(path)) {
-            std::fs::remove_file(older).map_err(|cause| Error::writing(older, &cause))?;
+            disk::remove(older).map_err(|cause| Error::writing(older, &cause))?;
         }
         self.store.publish(self.destination.path()).map_err(|cause| place.failed(cause))?;
         match self.sidecar.as_ref().filter(|_| self.contents.volume.is_some()) {

@@ -96,7 +96,7 @@ impl Store for Folder {
         slices_in(target)?
             .par_iter()
             .filter(|&path| !own.contains(path) && is_own_slice(path))
-            .try_for_each(fs::remove_file)?;
+            .try_for_each(|path| disk::remove(path))?;
         let mut numbers = self.numbers.clone().enumerate();
         numbers.try_for_each(|(image, number)| {
             disk::give_name(&self.work.join(image.to_string()), &named(number))

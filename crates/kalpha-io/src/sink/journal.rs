@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -69,6 +69,7 @@ impl Journal {
 
     /// Appends a line. Its newline comes first, since the line before may have been cut short.
     fn append(&mut self, line: &impl Serialize) -> io::Result<()> {
+        self.file.seek(SeekFrom::End(0))?;
         self.file.write_all(&[b"\n", &serde_json::to_vec(line)?[..]].concat())
     }
 

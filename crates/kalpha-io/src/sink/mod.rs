@@ -31,7 +31,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 pub use self::destination::Destination;
-pub use self::disk::check_space;
+pub use self::disk::{check_space, publish_file};
 pub use self::draft::{Draft, checksum};
 pub(crate) use self::folder::is_slice_name;
 pub use self::journal::Entry;

@@ -209,7 +209,7 @@ pub(super) fn publish(work: &Path, target: &Path, part_count: usize) -> io::Resu
         disk::remove(target).and_then(|()| disk::remove(&parts_beside(target)))?;
     }
     if parts.exists() {
-        std::fs::rename(parts, parts_beside(target))?;
+        disk::rename(&parts, &parts_beside(target))?;
     }
     disk::give_name(&whole, target)
 }

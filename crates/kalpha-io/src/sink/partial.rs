@@ -1,6 +1,6 @@
 //! A single file that is made in a workplace, and gets its name only once it is whole.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -51,7 +51,7 @@ impl PartialFile {
                 "has appeared during this run, and is not replaced. Choose another name",
             ));
         }
-        fs::rename(&self.path, &self.target).map_err(|cause| self.place.failed(cause))?;
+        disk::rename(&self.path, &self.target).map_err(|cause| self.place.failed(cause))?;
         self.place.end()
     }
 }

@@ -8,7 +8,7 @@
 //! | `journal-WHO` | A line for each piece that its one writer has stored |
 //! | `publishing` | There once all is stored, and the output is getting its name |
 //!
-//! The locked files hold no data. On SMB a lock is mandatory, so no other descriptor could read or write them.
+//! The locked files hold no data. On Windows and SMB a lock is mandatory, so no other descriptor could read or write them.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -110,8 +110,15 @@ impl Workplace {
         };
         Self::prepare_path(path)?;
         fs::create_dir_all(path).map_err(failed)?;
+        // Windows would not let a file that is opened for appending be emptied.
         let open = |name: &str| {
-            File::options().create(true).read(true).append(true).open(path.join(name)).map_err(failed)
+            File::options()
+                .create(true)
+                .truncate(false)
+                .read(true)
+                .write(true)
+                .open(path.join(name))
+                .map_err(failed)
         };
         let lock = open(LOCK)?;
         let attempt = if shard.is_some() { lock.try_lock_shared() } else { lock.try_lock() };
@@ -304,8 +311,8 @@ impl Workplace {
         let renamed = fs::rename(&self.path, &discarded);
         self.locks.clear();
         self.journal().take();
-        // SMB renames no folder while files in it are open.
-        renamed.or_else(|_| fs::rename(&self.path, &discarded))?;
+        // Windows and SMB rename no folder while files in it are open.
+        renamed.or_else(|_| disk::rename(&self.path, &discarded))?;
         if remove_own(&discarded).is_err() && disk::names_in(&discarded).iter().any(|name| !is_own(name)) {
             // Someone has put files in the folder during the run, and must be able to find them.
             let _ = fs::rename(&discarded, self.path.with_extension("leftover"));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use kalpha::internal::{expand_glob, is_glob, parameters, read_text};
+use kalpha::internal::{parameters, read_text};
 use toml::{Table, Value};
 
 use super::{NOT_SETTINGS, VERSION, VERSION_KEY, folder_of, is_file, key, settings};
@@ -137,14 +137,6 @@ fn is_redefined(word: &OsString, given: &ArgMatches) -> bool {
         && given.get_raw("define").into_iter().flatten().any(|typed| name(&typed.to_string_lossy()) == own)
 }
 
-/// The scans of a glob, as a shell would give them. A glob of frames is one scan, and stays.
-fn matches(input: OsString) -> Vec<OsString> {
-    let pattern = Path::new(&input);
-    let found = if is_glob(pattern) { expand_glob(pattern).unwrap_or_default() } else { Vec::new() };
-    let is_kept = found.is_empty() || found.iter().any(|path| crate::recon::several::is_image_file(path));
-    if is_kept { vec![input] } else { found.into_iter().map(Into::into).collect() }
-}
-
 /// The `arguments`, with those that `recon --config` stands for.
 pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
     if !arguments.iter().any(|word| word.to_string_lossy().starts_with("--config")) {
@@ -175,9 +167,7 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
         if is_unset || is_outdated(key(flag), &value, &recon, given) {
             continue;
         }
-        let own =
-            own.into_iter().flat_map(|word| if flag.is_positional() { matches(word) } else { vec![word] });
-        let own: Vec<_> = own.filter(|word| !is_redefined(word, given)).collect();
+        let own: Vec<_> = own.into_iter().filter(|word| !is_redefined(word, given)).collect();
         let alone = recon.clone().try_get_matches_from([OsString::from("recon")].iter().chain(&own));
         if let Some(wrong) = alone
             .err()

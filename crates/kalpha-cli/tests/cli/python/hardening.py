@@ -26,7 +26,7 @@ def lengths(discs):
 
 def write(discs, spread=0.0, photons=1e5):
     """The beam has three energies, whose attenuations differ by the factor `1 + spread`."""
-    coefficients = 0.016 * (1 + spread) ** np.array([-1, 0, 1])
+    coefficients = 0.016 * (1 + spread) ** np.array([-1.0, 0, 1])
     transmission = np.exp(-lengths(discs)[..., None] * coefficients).mean((-1, -2))
     counts = np.random.default_rng(0).poisson(photons * transmission[:, None].repeat(8, 1))
     np.save("scan.npy", -np.log(counts / photons).astype("f4"))

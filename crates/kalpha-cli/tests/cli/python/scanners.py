@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import tifffile
 from common import InFolder, distance, kalpha, succeed, volume_of
+from helical_balls import Helix
 from scanner_files import WRITERS, Scan, bruker, nikon, tescan, waygate, zeiss
 
 DATA = Path(os.environ.get("KALPHA_TEST_DATA", ""))
@@ -87,13 +88,11 @@ class Walnut(WithWalnut):
         self.assertLess(distance(volume, self.by_flags(self.full)), 0.01)
 
     def test_the_side_of_a_moved_stage_comes_from_the_views(self):
-        from helical_balls import Helix
-
         # A circle is a helix that does not climb. The stage is 5 mm towards later columns.
         rod = Helix(feed=1e-9, travel=1e-9, rows=14, columns=128, views_in_turn=180, source=200)
         vectors = rod.vectors().reshape(-1, 4, 3)
         vectors[:, :2] -= 5 * vectors[:, 2:3]
-        counts = np.round(6e4 * np.exp(-np.array([rod._view(view) for view in vectors]))).astype("u2")
+        counts = np.round(6e4 * np.exp(-np.array([rod.view(view) for view in vectors]))).astype("u2")
         scan = Scan(counts, 2, source_axis=200, source_detector=400, pixel=2)
         np.save("plain.npy", counts[:-1])
         cone = "--beam cone --source-axis 200mm --source-detector 400mm --pixel-size 2mm"

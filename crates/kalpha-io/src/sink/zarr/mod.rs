@@ -8,10 +8,10 @@ mod level;
 mod metadata;
 
 use std::collections::HashSet;
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{fs, io};
 
 use rayon::prelude::*;
 
@@ -191,7 +191,7 @@ impl Store for Zarr {
     fn publish(&self, target: &Path) -> io::Result<()> {
         // A folder cannot take the name of another in one step, so the older one goes with the workplace.
         if self.partial.exists() && target.symlink_metadata().is_ok() {
-            fs::rename(target, self.partial.with_file_name("replaced"))?;
+            disk::rename(target, &self.partial.with_file_name("replaced"))?;
         }
         disk::give_name(&self.partial, target)
     }

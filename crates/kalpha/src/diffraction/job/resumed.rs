@@ -226,13 +226,7 @@ impl<'a> Series<'a> {
         }
         place.begin_publishing()?;
         report.files = writer.finish(&mut report.warnings)?;
-        std::fs::rename(whole, &self.stack).map_err(|cause| {
-            error!(
-                Output,
-                "{}: cannot be written: {cause}. Choose another place with -o",
-                self.stack.display()
-            )
-        })
+        Ok(kalpha_io::publish_file(&whole, &self.stack)?)
     }
 }
 

@@ -1,7 +1,6 @@
 //! The kinds of value that options take, each with its parser for a flag's word and for a keyword's JSON.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -159,7 +158,10 @@ fn from_json<T: DeserializeOwned>(value: &Value) -> Parsed<T> {
 pub fn path_of_keyword(value: &Value) -> Result<PathBuf, String> {
     #[cfg(unix)]
     if let Some(bytes) = value.get("bytes") {
-        return Ok(<OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&from_json::<Vec<u8>>(bytes)?).into());
+        return Ok(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&from_json::<Vec<u8>>(
+            bytes,
+        )?)
+        .into());
     }
     from_json(value)
 }

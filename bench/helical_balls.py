@@ -53,9 +53,8 @@ class Helix:
         steps = np.arange(6 * self.has_balls)
         away = self.columns * (0.16 + 0.03 * steps)
         heights = 0.6 * self.travel * (steps / 5 - 0.5) + 0.3
-        return np.c_[
-            away * np.cos(2.4 * steps), away * np.sin(2.4 * steps), heights, 0.07 * self.columns + 0 * steps
-        ]
+        radii = np.full(len(steps), 0.07 * self.columns)
+        return np.column_stack([away * np.cos(2.4 * steps), away * np.sin(2.4 * steps), heights, radii])
 
     def vectors(self) -> Floats:
         """The source or the rays' direction, the detector's middle, and the steps to the next column and row."""
@@ -65,9 +64,8 @@ class Helix:
         across = np.c_[np.cos(angles), np.sin(angles), 0 * angles]
         ray = np.cross(up, across)
         aside = 0 if self.center is None else (self.columns - 1) / 2 - self.center
-        return np.c_[
-            ray if self.source is None else rise - self.source * ray, rise + aside * across, across, up
-        ]
+        source = ray if self.source is None else rise - self.source * ray
+        return np.column_stack([source, rise + aside * across, across, up])
 
     def scan(self) -> NDArray[np.float32]:
         """The attenuation, `[view, row, column]`."""

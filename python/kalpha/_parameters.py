@@ -64,6 +64,7 @@ class BeamGroup(TypedDict, total=False):
     voxel_size: Quantity | None
     center_row: float | None
     lamino: Quantity | None
+    feed: Quantity | None
     detector_pitch: Quantity | None
     detector_yaw: Quantity | None
 
@@ -83,7 +84,7 @@ class CorrectionsGroup(TypedDict, total=False):
     delta_beta: float | None
     energy: Quantity | None
     distance: Quantity | None
-    hardening: Sequence[float] | None
+    hardening: Sequence[float] | Literal["auto"] | None
     scratch: Path | None
 
 

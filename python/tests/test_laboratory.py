@@ -19,8 +19,8 @@ def test_a_scanners_file_gives_what_its_keywords_would(tmp_path):
     expected = kalpha.reconstruct(counts, flats=60000, angles=THETA, **CONE)
     assert distance(expected, phantom()) < 0.04
     assert distance(kalpha.reconstruct(tmp_path), expected) < 0.01
+    (tmp_path / "a.xtekct").write_text((tmp_path / "a.xtekct").read_text().replace("=-5", "=5"))
     with pytest.warns(kalpha.KalphaWarning, match="turns the other way"):
-        (tmp_path / "a.xtekct").write_text((tmp_path / "a.xtekct").read_text().replace("=-5", "=5"))
         assert distance(kalpha.reconstruct(tmp_path / "a.xtekct"), expected) < 0.01
 
 

@@ -96,11 +96,12 @@ fn motion(views: usize) -> Vec<[f64; 2]> {
 /// The larger RMS error of the two directions. What only moves the sample is left out: a constant along the axis, and
 /// a cos θ + b sin θ across it. The `angles` are even over half a turn, so those modes are orthogonal.
 fn error_of(found: &[[f64; 2]], truth: &[[f64; 2]], angles: &[f64]) -> f64 {
-    let modes: [&[fn(f64) -> f64]; 2] = [&[|_| 1.0], &[f64::cos, f64::sin]];
+    type Mode = fn(f64) -> f64;
+    let modes: [&[Mode]; 2] = [&[|_| 1.0], &[f64::cos, f64::sin]];
     let along = |axis: usize| {
         let errors: Vec<_> =
             found.iter().zip(truth).map(|(found, truth)| found[axis] - truth[axis]).collect();
-        let explained_by = |mode: &fn(f64) -> f64| {
+        let explained_by = |mode: &Mode| {
             let product: f64 = errors.iter().zip(angles).map(|(error, &angle)| error * mode(angle)).sum();
             product * product / angles.iter().map(|&angle| mode(angle).powi(2)).sum::<f64>()
         };

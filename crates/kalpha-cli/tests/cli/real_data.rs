@@ -74,7 +74,8 @@ fn solvers_fit_the_tooth_as_well_as_astras_do() {
                 &method[4..]
             );
             // Without a real GPU, OpenCL would take minutes over these.
-            if (*device, method) == ("opencl", "sirt100") && !devices().contains(&"cuda") {
+            let is_heavy = method == "sirt100" || projector == "direct";
+            if is_heavy && *device == "opencl" && !devices().contains(&"cuda") {
                 continue;
             }
             let summary =

@@ -20,8 +20,8 @@
 //! | `verdict` | Which of the shifts that were found are real |
 
 mod anderson;
+mod comparison;
 mod levels;
-mod matching;
 mod model;
 mod moving;
 mod neighbours;

@@ -3,8 +3,8 @@
 //! The interpolation is a Gaussian. Unlike a cubic, that moves all frequencies by the same fraction of a pixel.
 //! The tilt is undone by two shears, which scale the frame by its cosine. So small a change of scale moves no view.
 
+use super::comparison::FEWEST_ROWS;
 use super::levels::MARGIN;
-use super::matching::FEWEST_ROWS;
 use super::sample::Sample;
 use super::{Grid, Placement, Problem};
 use crate::blur::{resample, transposed};

@@ -8,7 +8,7 @@ use glam::DVec2;
 use num_complex::Complex32;
 use rayon::prelude::*;
 
-use super::matching::FEWEST_ROWS;
+use super::comparison::FEWEST_ROWS;
 use super::moving::{Move, remove_coarse_part};
 use super::sample::Sample;
 use super::{Level, Placement, Problem};

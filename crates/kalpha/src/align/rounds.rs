@@ -4,7 +4,7 @@ use glam::DVec2;
 use rayon::prelude::*;
 
 use super::anderson::Anderson;
-use super::matching::{Comparison, Products, step_of_tilt};
+use super::comparison::{Comparison, Products, step_of_tilt};
 use super::model::Model;
 use super::moving::{Move, remove_coarse_part};
 use super::sample::Sample;

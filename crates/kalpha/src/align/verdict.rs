@@ -2,7 +2,7 @@
 
 use glam::DVec2;
 
-use super::matching::{Evidence, FEWEST_ROWS};
+use super::comparison::{Evidence, FEWEST_ROWS};
 use super::sample::Sample;
 use super::{Grid, Placement, Problem};
 use crate::Result;

@@ -319,7 +319,8 @@ fn air_columns(options: &ScanOptions, kept: &Range<usize>) -> Result<Vec<Range<u
             Ok(vec![0..width, columns - width..columns])
         }
         Some(Air::Columns(range)) if !range.is_empty() && range.start >= first && range.end <= kept.end => {
-            Ok(Vec::from([range.start - first..range.end - first]))
+            let among_kept = range.start - first..range.end - first;
+            Ok(vec![among_kept])
         }
         Some(_) => Err(error!(
             Argument,

@@ -31,7 +31,7 @@ def succeed_on_windows(line):
 
 
 def read(name):
-    succeed(f"calc v v={name} -o read.npy --force")
+    succeed(f"calc v {name} -o read.npy --force")
     return np.load("read.npy")
 
 
@@ -63,7 +63,7 @@ class Windows(InFolder):
             succeed_on_windows(f"{line} --rows 3:9 --bits 16")
             succeed_on_windows(line)
             self.assert_right_and_tidy(output)
-            succeed_on_windows(f"calc v v={output} -o back.npy --force")
+            succeed_on_windows(f"calc v {output} -o back.npy --force")
             self.assert_right_and_tidy("back.npy")
         for output in ["packed.h5", "packed.zarr"]:
             succeed_on_windows(f"recon demo\\scan.h5 --compress -o {output}")
@@ -88,7 +88,7 @@ class Windows(InFolder):
                     self.assertIsNone(running.poll(), "the run ended before it could be killed")
                     time.sleep(0.005)
                 running.kill()
-            self.assertGreater(succeed_on_windows(f"{line} -o {output}")["resumed_slices"], 0, output)
+            self.assertGreater(succeed_on_windows(f"{line} -o {output}")["kept_slices"], 0, output)
             self.assert_right_and_tidy(output)
 
     def test_an_output_that_another_program_has_open_is_replaced_once_that_has_closed_it(self):
@@ -97,7 +97,7 @@ class Windows(InFolder):
             while not Path("v.npy").exists():
                 time.sleep(0.01)
             self.assertIn("close it there", on_windows(line)[0]["error"])
-        self.assertEqual(succeed_on_windows(line)["resumed_slices"], len(self.expected))
+        self.assertEqual(succeed_on_windows(line)["kept_slices"], len(self.expected))
         self.assert_right_and_tidy("v.npy")
 
     def test_a_pattern_that_the_shell_does_not_expand_gives_a_batch_of_a_scanners_files(self):
@@ -110,8 +110,10 @@ class Windows(InFolder):
         self.assertEqual(len(on_windows("recon *\\*.xtekct -o volumes\\{name}.tif")), 2)
         self.assert_right_and_tidy("volumes/Nüsse.tif")
 
-    def test_a_volume_that_does_not_fit_the_disk_is_refused(self):
-        [summary] = on_windows("recon demo/scan.h5 --size 60000 -o huge.npy")
+    def test_an_output_that_does_not_fit_the_disk_is_refused(self):
+        # A sparse file of 4 TB takes no room itself.
+        np.lib.format.open_memmap("sparse.npy", "w+", "f4", (1 << 20, 1024, 1024))
+        [summary] = on_windows("calc v sparse.npy -o huge.npy")
         self.assertIn("of space left", summary["error"])
 
 

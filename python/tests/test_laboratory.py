@@ -27,7 +27,7 @@ def test_a_scanners_file_gives_what_its_keywords_would(tmp_path):
 @pytest.mark.parametrize("source", [SOURCE, None])
 def test_a_helix_is_projected_and_reconstructed(source):
     angles = np.linspace(0, 8 * np.pi, 4 * 72 + 1)
-    helix = {"feed": 14, "slices": ROWS}
+    helix = {"feed": 14, "slices": ROWS, "angle_unit": "rad"}
     if source:
         geometry = kalpha.ConeBeam(angles, COLUMNS, 20, source_axis=source, source_detector=source, **helix)
     else:
@@ -36,7 +36,7 @@ def test_a_helix_is_projected_and_reconstructed(source):
     # The first view passes below all of the sample.
     assert seen[0].max() < 0.01 * seen.max()
     beam = CONE if source else {"pixel_size": "100um"}
-    found = kalpha.reconstruct(seen, angles=angles, feed="1.4mm", slices=ROWS, **beam)
+    found = kalpha.reconstruct(seen, angles=angles, angle_unit="rad", feed="1.4mm", slices=ROWS, **beam)
     assert distance(found, phantom()) < 0.06
 
 

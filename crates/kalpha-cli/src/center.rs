@@ -6,13 +6,14 @@ use std::time::Instant;
 use clap::Args;
 use kalpha::internal::degrees;
 use kalpha::internal::parameters::Group;
-use kalpha::{Algorithm, AngleUnit, Center, DeviceId, Finding, Output, Scan};
-use serde_json::{Value, json};
+use kalpha::{Algorithm, AngleUnit, Center, DeviceId, Output, Scan};
+use serde_json::Value;
 
 use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
 use crate::flags::{Flags, Inputs, Takes};
+use crate::sweep::{conclude, parse_steps};
 
 #[derive(Args)]
 #[command(
@@ -25,10 +26,10 @@ pub struct FindCenter {
     #[command(flatten)]
     scan: Inputs,
     /// Reconstruct one row at each of these centres, without STOP, and draw them on one sheet
-    #[arg(long, value_name = "START:STOP:STEP", value_parser = parse_sweep, requires = "output", group = "swept")]
+    #[arg(long, value_name = "START:STOP:STEP", value_parser = parse_steps, requires = "output", group = "swept")]
     sweep: Option<std::vec::Vec<f64>>,
     /// Reconstruct one slice at each of these angles of laminography, in degrees, and draw them on one sheet
-    #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true, value_parser = parse_sweep, requires = "output", group = "swept", conflicts_with = "lamino")]
+    #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true, value_parser = parse_steps, requires = "output", group = "swept", conflicts_with = "lamino")]
     sweep_lamino: Option<std::vec::Vec<f64>>,
     /// Where a sweep goes: a folder for the trials and sheet.png; or a .h5, .nx, .npy, .tif, .mrc, .nrrd, .raw or .zarr file, with the sheet beside it
     #[arg(long, short, value_name = "PATH", requires = "swept")]
@@ -106,23 +107,9 @@ impl FindCenter {
             let angles: Vec<_> = values.iter().map(|degrees| degrees.to_radians()).collect();
             kalpha::sweep_lamino(scan, &options, &angles, &device, &output, bar)
         })?;
-        console.warn(&report.warnings);
-        console.say(format_args!(
-            "Wrote {} trial(s) of row {} to {}, and drew them in {}",
-            values.len(),
-            report.row,
-            path.display(),
-            report.sheet.display()
-        ));
-        Ok(json!({
-            (if self.sweep.is_some() { "centers" } else { "laminos" }): values,
-            "row": report.row,
-            "output": path.to_string_lossy(),
-            "sheet": report.sheet.to_string_lossy(),
-            "device": device.id().to_string(),
-            "warnings": report.warnings,
-            "findings": Finding::list_to_json(&report.findings),
-        }))
+        let mut summary = conclude(console, &report, values.len(), &output, &device);
+        summary[if self.sweep.is_some() { "centers" } else { "laminos" }] = values.into();
+        Ok(summary)
     }
 }
 
@@ -139,15 +126,4 @@ pub fn show_estimates(found: &Center, console: &Console) {
         .map(|one| format!("{} {} ± {}", one.method, one.center, one.uncertainty))
         .collect();
     console.detail(format_args!("the centre in rows {:?}: {}", found.rows, shown.join(", ")));
-}
-
-/// Parses `START:STOP:STEP`. Each value is rounded, so that it is the very number that its label reads as.
-fn parse_sweep(text: &str) -> std::result::Result<Vec<f64>, &'static str> {
-    match text.split(':').map(|part| part.trim().parse::<f64>().ok()).collect::<Option<Vec<_>>>().as_deref() {
-        Some(&[start, stop, step]) if step >= 1e-3 && start < stop && (stop - start) / step < 1e5 => {
-            let trials = 0..((stop - start) / step - 1e-9).ceil() as u32;
-            Ok(trials.map(|trial| ((start + step * f64::from(trial)) * 1e6).round() / 1e6).collect())
-        }
-        _ => Err("give START:STOP:STEP, rising in steps of 0.001 or more, such as 1020:1028:0.5"),
-    }
 }

@@ -8,7 +8,7 @@ use kalpha::{Device, DeviceId, DeviceOptions, Scan, ScanOptions};
 
 use crate::failure::{Failure, Result};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Every command", next_display_order = 100)]
 pub struct Common {
     /// The device to compute on: auto, cpu, cuda[:N] or opencl[:PLATFORM.DEVICE]. auto is CUDA, else an OpenCL GPU, else the CPU. recon also takes a list, or all

@@ -88,6 +88,11 @@ impl Console {
         }
     }
 
+    /// Prints the result at once, for a command that then goes on: a `line`, or with `--json` an `object`.
+    pub fn announce(&self, line: &str, object: &Value) {
+        if self.json { self.write_result(object) } else { self.write_result(line) }
+    }
+
     /// Runs `work` with a callback that draws a bar, on a terminal, and that stops on Ctrl-C.
     pub fn with_progress<T>(
         &self,

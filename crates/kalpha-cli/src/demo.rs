@@ -27,6 +27,11 @@ pub struct Demo {
     force: bool,
 }
 
+/// The scan of the demo.
+pub fn simulation() -> Result<Simulation> {
+    Ok(Simulation::new(SHAPE)?.center(CENTER).flawed(true))
+}
+
 impl Demo {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let [scan_path, folder, page] =
@@ -39,7 +44,7 @@ impl Demo {
             ));
         }
         let device = common.open_device()?;
-        let simulation = Simulation::new(SHAPE)?.center(CENTER).flawed(true);
+        let simulation = simulation()?;
         simulation.write(&scan_path)?;
         let [views, rows, columns] = SHAPE;
         console.say(format_args!(
@@ -79,7 +84,7 @@ impl Demo {
             100.0 * error
         ));
         console.say(format_args!(
-            "To see the rings, try: kalpha recon {} -o raw.h5 --report raw.html",
+            "To see the rings and tune their removal, try: kalpha view {}",
             scan_path.display()
         ));
         console.say(format_args!("Open {} in a browser", page.display()));

@@ -10,6 +10,8 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 use kalpha::internal::parameters::{self, Arguments, Given, Group, Parameter};
 
+use crate::settings::Settings;
+
 /// The groups of options that a command takes.
 pub trait Takes {
     const GROUPS: &[Group];
@@ -18,7 +20,15 @@ pub trait Takes {
 /// The flags of the groups that the command `C` takes. Each flag's id is its key.
 pub struct Flags<C> {
     arguments: Arguments,
+    settings: Settings,
     command: PhantomData<C>,
+}
+
+impl<C> Flags<C> {
+    /// The same options as they were typed.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
 }
 
 impl<C> Deref for Flags<C> {
@@ -36,7 +46,7 @@ pub struct Inputs {
     pub inputs: Vec<PathBuf>,
 }
 
-fn heading(group: Group) -> &'static str {
+pub fn heading(group: Group) -> &'static str {
     match group {
         Group::Center | Group::Tilt | Group::Rows | Group::Size => "Axis and field",
         Group::Sources => "Sources",
@@ -79,7 +89,8 @@ impl<C: Takes> Args for Flags<C> {
 
 impl<C: Takes> FromArgMatches for Flags<C> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut flags = Self { arguments: Arguments::default(), command: PhantomData };
+        let mut flags =
+            Self { arguments: Arguments::default(), settings: Settings::default(), command: PhantomData };
         flags.update_from_arg_matches(matches).map(|()| flags)
     }
 
@@ -94,6 +105,7 @@ impl<C: Takes> FromArgMatches for Flags<C> {
                     clap::Error::raw(ErrorKind::ValueValidation, format!("--{}: {remedy}\n", parameter.key))
                 };
                 parameter.set(&mut self.arguments, Given::Word(word)).map_err(refusal)?;
+                self.settings.add(parameter, word);
             }
         }
         Ok(())

@@ -19,14 +19,13 @@ mod failure;
 mod fft;
 mod flags;
 mod info;
-
 mod project;
-
 mod recon;
-
+mod settings;
 mod signals;
-
+mod sweep;
 mod values;
+mod view;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -52,11 +51,15 @@ struct Cli {
 enum Command {
     /// Reconstruct a scan into slices
     Recon(Box<recon::Recon>),
+    /// Look at a scan or a volume in the browser, and tune the reconstruction there
+    View(Box<view::View>),
     /// Show what a scan holds, what was assumed, and what looks wrong
     Info(Box<info::Info>),
     /// Find the rotation axis, or draw trial slices
     #[command(alias = "centre")]
     Center(Box<center::FindCenter>),
+    /// Reconstruct a slice at several values of one or two options, and draw them on one sheet
+    Sweep(Box<sweep::SweepCommand>),
     /// Find how the views have moved
     Align(Box<align::Align>),
     /// Compute the line integrals of a volume
@@ -114,6 +117,8 @@ pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
         Command::Recon(recon) => recon.run(invocation, &common, &console).map_err(Failure::of_scan),
         Command::Info(info) => info.run(&common, &console).map_err(Failure::of_scan),
         Command::Center(center) => center.run(&common, &console).map_err(Failure::of_scan),
+        Command::View(view) => view.run(invocation, &common, &console),
+        Command::Sweep(sweep) => sweep.run(&common, &console).map_err(Failure::of_scan),
         Command::Align(align) => align.run(&common, &console).map_err(Failure::of_scan),
         Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),

@@ -7,11 +7,15 @@ pub use kalpha_io::{
     write_data_exchange,
 };
 
-pub use crate::checks::Policy;
+pub use crate::checks::{Change, Policy};
 pub use crate::device::{all_devices, cards};
-pub use crate::recon::{find_center_ahead, missing_shards, parameters};
+pub use crate::recon::{
+    Prepared, Previewer, RawFrames, Sweep, Trial, find_center_ahead, missing_shards, parameters,
+};
 pub use crate::scan::{Found, FrameSet, Survey};
+pub use crate::sections::{BinnedCopy, Image, PlaneRequest};
 pub use crate::units::degrees;
+pub use crate::volume_file::VolumeFile;
 
 /// Python's `sys.path`, where a wheel may have brought NVRTC.
 pub fn look_for_nvrtc_in(folders: Vec<PathBuf>) {

@@ -60,12 +60,14 @@ mod recon;
 mod resume;
 mod rings;
 mod scan;
+mod sections;
 mod simulation;
 mod stream;
 #[cfg(test)]
 mod testing;
 mod tomo;
 mod units;
+mod volume_file;
 
 pub use array::{Array, Element, Float, Layout, Real};
 pub use center::{Center, Estimate};

@@ -1,7 +1,6 @@
 //! The whole command, from the start of a process to its end.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use kalpha::internal::write_data_exchange;
 use kalpha::{ArrayFile, BeamOptions, Device, DeviceId, ReconOptions, Rings, Scan, Simulation};
@@ -62,19 +61,14 @@ impl<'a> Run<'a> {
 
     /// Runs the command, and gives its summary.
     fn once(&self) -> Result<Value> {
-        let Setup { launcher, environment, device, common, console, .. } = self.setup;
+        let Setup { launcher, console, .. } = self.setup;
         let program = Path::new(&launcher[0]);
-        let mut command = Command::new(program);
-        command.args(&launcher[1..]).envs(environment.iter().cloned());
-        command.arg("recon").arg(self.scan()).arg("--output").arg(self.output());
-        command.args(["--verbose", "--json"]).arg(format!("--device={}", device.id()));
+        let mut command = self.setup.subcommand("recon");
+        command.arg(self.scan()).arg("--output").arg(self.output()).args(["--verbose", "--json"]);
         for flag in &self.flags {
             command.arg(flag);
             command.args((flag == "--report").then(|| self.results().join("report.html")));
         }
-        command.args(common.threads.map(|threads| format!("--threads={threads}")));
-        command.args(common.memory.map(|bytes| format!("--memory={bytes}B")));
-        command.args(common.device_memory.map(|bytes| format!("--device-memory={bytes}B")));
         let ended = command.output().map_err(Failure::at(program))?;
         console.check_interrupt()?;
         let messages = String::from_utf8_lossy(&ended.stderr);

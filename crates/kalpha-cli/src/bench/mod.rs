@@ -10,10 +10,12 @@ mod fft;
 mod helix;
 mod inputs;
 mod kernels;
+mod view;
 mod workloads;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum, value_parser};
@@ -78,6 +80,18 @@ impl Measurement {
 }
 
 impl Setup<'_> {
+    /// A subcommand for a new process, with this one's device and budgets.
+    fn subcommand(&self, name: &str) -> Command {
+        let Self { launcher, environment, device, common, .. } = self;
+        let mut command = Command::new(&launcher[0]);
+        command.args(&launcher[1..]).envs(environment.iter().cloned());
+        command.arg(name).arg(format!("--device={}", device.id()));
+        command.args(common.threads.map(|threads| format!("--threads={threads}")));
+        command.args(common.memory.map(|bytes| format!("--memory={bytes}B")));
+        command.args(common.device_memory.map(|bytes| format!("--device-memory={bytes}B")));
+        command
+    }
+
     /// One of two defaults, by the kind of device.
     fn on_cpu_or_gpu<T>(&self, on_cpu: T, on_gpu: T) -> T {
         if self.device.properties().kind == DeviceKind::Gpu { on_gpu } else { on_cpu }
@@ -206,6 +220,15 @@ impl Bench {
             Kind::Align => {
                 let shape = self.shape_like(setup.on_cpu_or_gpu([192, 32, 256], [768, 128, 1024]));
                 Ok(vec![setup.show(&name, shape, &align::run(setup, shape)?)])
+            }
+            Kind::View => {
+                let shape = self.shape_like([2048, 16, 2048]);
+                let [first, new_center] = view::run(setup, &Simulation::new(shape)?)?;
+                let of_one_slice = [shape[0], 1, shape[2]];
+                Ok(vec![
+                    setup.show("view-first", of_one_slice, &first),
+                    setup.show(&name, of_one_slice, &new_center),
+                ])
             }
             Kind::Fft => fft::run(setup),
             Kind::Calc => Ok(vec![calc::run(setup)?]),

@@ -56,6 +56,8 @@ pub(super) enum Workload {
     CommandCone,
     /// All of `kalpha recon` in laminography at 30 degrees: 1536 views of 1024 x 2048 on a GPU, and 384 of 128 x 256 on the CPU
     CommandLamino,
+    /// `kalpha view` in a new process: the time until its first slice has arrived, and until that of a new centre has
+    View,
     /// Complex transforms of fixed shapes: twelve on a GPU, and one on the CPU
     Fft,
     /// Flat field and logarithm as a one-liner, on frames of 2048 x 2048: 64 on a GPU, and 16 on the CPU
@@ -75,6 +77,7 @@ pub(super) enum Kind {
     BallCommand(Path),
     Helix,
     Align,
+    View,
     Fft,
     Calc,
     Diffract,
@@ -116,6 +119,7 @@ impl Workload {
             Self::CglsFourier => Kind::Phantom(OfPhantom::Cgls(ProjectorKind::Fourier)),
             Self::LowDose => Kind::Phantom(OfPhantom::LowDose),
             Self::Align => Kind::Align,
+            Self::View => Kind::View,
             Self::Helix => Kind::Helix,
             Self::Cone => Kind::BallKernels(Path::Cone),
             Self::ConeTilted => Kind::BallKernels(Path::TiltedCone),
@@ -140,6 +144,9 @@ impl Kind {
     }
 
     pub fn writes_files(self) -> bool {
-        matches!(self, Self::Phantom(OfPhantom::Command(_)) | Self::BallCommand(_) | Self::Diffract)
+        matches!(
+            self,
+            Self::Phantom(OfPhantom::Command(_)) | Self::BallCommand(_) | Self::View | Self::Diffract
+        )
     }
 }

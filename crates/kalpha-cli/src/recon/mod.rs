@@ -14,7 +14,7 @@ use kalpha::internal::{find_center_ahead, missing_shards};
 use kalpha::{Device, DeviceId, Finding, Output, Reconstructor, Share};
 use serde_json::Value;
 
-use self::config::Saved;
+use self::config::{ConfigFlags, Saved};
 pub use self::summary::conclude;
 use crate::cluster::{ClusterFlags, Invocation};
 use crate::common::Common;
@@ -26,6 +26,7 @@ use crate::flags::{Flags, Inputs, Takes};
 #[derive(Args)]
 #[command(after_help = "Examples:
   kalpha recon scan.h5 -o slices
+  kalpha recon scan.xtekct -o volume.tif
   kalpha recon scan.h5 --zingers --rings vo --delta-beta 100 --bits 16 -o volume.zarr --report scan.html
   kalpha recon scans/*.h5 --config settings.toml -o 'volumes/{name}.h5'
   kalpha recon frames/ --angles 0:180:inclusive --center 1023.5 -o volume.h5
@@ -37,18 +38,14 @@ use crate::flags::{Flags, Inputs, Takes};
 pub struct Recon {
     #[command(flatten)]
     scan: Inputs,
-    /// Where the volume goes: a folder of TIFF slices (no extension), or a .h5, .nx, .npy, .tif, .mrc, .nrrd, .raw or .zarr file. {name} becomes the name of each scan
+    /// Where the volume goes: a folder of TIFF slices (no extension), or a .h5, .nx, .npy, .tif, .mrc, .nrrd, .raw, .vgi or .zarr file. {name} becomes the name of each scan
     #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
     /// Replace a finished output
     #[arg(long)]
     force: bool,
-    /// Take the options that are not given here from a settings file
-    #[arg(long, value_name = "FILE.toml")]
-    config: Option<PathBuf>,
-    /// Leave out a key of the settings file
-    #[arg(long, value_name = "KEY", requires = "config")]
-    unset: Vec<String>,
+    #[command(flatten)]
+    config: ConfigFlags,
     /// Write the options of this run to a settings file, for --config
     #[arg(long, value_name = "FILE.toml", conflicts_with = "shard")]
     save_config: Option<PathBuf>,

@@ -29,11 +29,11 @@ fn the_bench_checks_each_workload_and_tidies_up() {
     let results = summary["results"].as_array().unwrap();
     assert_eq!(results.len(), 3);
     assert!(results[2]["error"].as_f64().unwrap() < 1e-5, "the adjoint is exact");
-    let others = "command-zarr-16 command-report command-tv low-dose align helix lamino command-cone";
+    let others = "command-zarr-16 command-report command-tv low-dose align helix view lamino command-cone";
     let summary = place.succeed(&format!(
         "bench {others} --detector-columns 128 --view-count 64 --slices 24 --repeats 1 --scratch ."
     ));
-    assert_eq!(summary["results"].as_array().unwrap().len(), 10);
+    assert_eq!(summary["results"].as_array().unwrap().len(), 13);
     assert_eq!(place.names(""), [""; 0]);
     place.fail("bench fft --slices 3", 2, "do not apply");
 }

@@ -339,7 +339,7 @@ fn places_in_folder(
     match &files[..] {
         [] => {}
         [first, ..] if overrides.describes_frames || layout.is_some() => {
-            notes.assumed.push(format!(
+            notes.warnings.push(format!(
                 "{} is not read, since the flags describe the frames. To use it, give it as the input",
                 first.display()
             ));

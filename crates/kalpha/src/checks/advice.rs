@@ -1,5 +1,6 @@
 //! The flags that mend a scan's geometry. They must work in place of, or beside, the flags that the user has given.
 
+use super::Change;
 use crate::scan::Stated;
 
 /// A span is taken to be one of these usual ones, in degrees, if it is within the second number of it. The ends of half a turn
@@ -10,6 +11,7 @@ const USUAL_SPANS: [[f64; 2]; 4] = [[180.0, 4.0], [360.0, 2.0], [720.0, 6.0], [1
 pub(super) struct AngleAdvice {
     pub turn: String,
     pub remedy: String,
+    pub changes: Vec<Change>,
 }
 
 /// The advice for views that truly cover `span` radians from the first to the last. `angles` are their stated ones.
@@ -21,6 +23,8 @@ pub(super) fn other_angles(stated: &Stated, angles: &[f64], span: f64) -> AngleA
     let rounded = |degrees: f64| (1e3 * degrees).round() / 1e3 + 0.0;
     let first = rounded(stated.first_angle.to_degrees());
     let unit = if stated.has_radians { ", and leave out --angle-unit" } else { "" };
+    let changes_to =
+        |angles: String| vec![Change::set("angles", angles), Change::Unset { key: "angle-unit" }];
 
     let usual = USUAL_SPANS.into_iter().find(|[usual, reach]| (whole - usual).abs() < reach + step / 2.0);
     // A span that only rounds to the stated one is another one.
@@ -31,23 +35,28 @@ pub(super) fn other_angles(stated: &Stated, angles: &[f64], span: f64) -> AngleA
             let remedy = format!(
                 "Give --angles {first}:{last}, or --angles {first}:{last}:inclusive if the last view is at {last}{unit}"
             );
-            AngleAdvice { turn: format!("{usual} degrees"), remedy }
+            AngleAdvice { turn: format!("{usual} degrees"), remedy, changes: changes_to(format!("{first}:{last}")) }
         }
         None if span.to_degrees() < 175.0 => AngleAdvice {
             turn: "less than 180 degrees".into(),
             remedy: "The scan may have been stopped, or still be running, unless the sample changed greatly. Give its true --angles".into(),
+            changes: Vec::new(),
         },
         None => {
             let degrees = whole - step / 2.0;
             let last = first + sense * degrees;
             let remedy = format!("Give the true angles, which are near --angles {first}:{last:.1}:inclusive{unit}");
-            AngleAdvice { turn: format!("about {degrees:.0} degrees"), remedy }
+            AngleAdvice { turn: format!("about {degrees:.0} degrees"), remedy, changes: changes_to(format!("{first}:{last:.1}:inclusive")) }
         }
     }
 }
 
 pub(super) fn other_sense(stated: &Stated) -> &'static str {
     if stated.is_reversed { "Leave out --reverse" } else { "Add --reverse" }
+}
+
+pub(super) fn change_of_sense(stated: &Stated) -> Change {
+    if stated.is_reversed { Change::Unset { key: "reverse" } } else { Change::set("reverse", "") }
 }
 
 pub(super) fn other_direction(stated: &Stated) -> &'static str {

@@ -7,7 +7,7 @@ use super::neighbours::Abrupt;
 use super::overview::Overview;
 use super::sinograms::Sinograms;
 use super::verdict::{Fault, Verdict, root_mean_square};
-use super::{Check, Finding, HelixFit, SAMPLED_ROWS, SAMPLED_VIEWS, fit_of_helix, frames, levels};
+use super::{Change, Check, Finding, HelixFit, SAMPLED_ROWS, SAMPLED_VIEWS, fit_of_helix, frames, levels};
 use crate::rank::finite_mean;
 use crate::{Beam, BeamOptions, Result, Scan};
 
@@ -214,8 +214,11 @@ impl Examination {
 
         // The checks read the views as they were recorded. The rest of them would take known shifts for a fault.
         if !scan.shifts.is_empty() {
-            self.measures
-                .push(("Not checked", "the angles, the tilt and motion, since the views have shifts".into()));
+            self.findings.extend(super::sense::wrong_sense_of_shifted(scan, &conditions.beam));
+            self.measures.push((
+                "Not checked",
+                "the span of the angles, the tilt and motion, since the views have shifts".into(),
+            ));
             return Ok(given);
         }
 
@@ -259,7 +262,7 @@ impl Examination {
             let message = format!(
                 "the sample moves along the axis by {pixels:.1} pixels, which mixes neighbouring slices. Add --shifts auto"
             );
-            Finding::warning(Check::Motion, message)
+            Finding::warning(Check::Motion, message).mended_by([Change::set("shifts", "auto")])
         }));
         self.note_doubt(&verdict, &rows.sinograms.views);
         Ok(given.or(verdict.center))

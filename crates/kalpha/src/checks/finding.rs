@@ -46,15 +46,43 @@ pub struct Finding {
     pub message: String,
     /// Whether it stops the work, unless its check is [ignored](crate::ReconOptions::ignore).
     pub stops: bool,
+    /// The changes of options that the message advises. It is empty if no option is known to mend the fault.
+    #[doc(hidden)]
+    pub remedy: Vec<Change>,
+}
+
+/// A change of one option, which is named by its key.
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase", tag = "change")]
+#[allow(missing_docs, reason = "each field is the option's key, or the word that follows its flag")]
+pub enum Change {
+    /// Gives the option this word. That of a switch is empty.
+    Set { key: &'static str, word: String },
+    /// Leaves the option out.
+    Unset { key: &'static str },
+    /// Adds an item to the option's list, or takes it out if it is there.
+    Toggle { key: &'static str, word: &'static str },
+    /// Changes the sign of the option's value.
+    Negate { key: &'static str },
+}
+
+impl Change {
+    pub(super) fn set(key: &'static str, word: impl ToString) -> Self {
+        Self::Set { key, word: word.to_string() }
+    }
 }
 
 impl Finding {
     pub(super) fn warning(check: Check, message: String) -> Self {
-        Self { check, message, stops: false }
+        Self { check, message, stops: false, remedy: Vec::new() }
     }
 
     pub(super) fn stop(check: Check, message: String) -> Self {
-        Self { check, message, stops: true }
+        Self { check, message, stops: true, remedy: Vec::new() }
+    }
+
+    pub(super) fn mended_by(self, changes: impl IntoIterator<Item = Change>) -> Self {
+        Self { remedy: changes.into_iter().collect(), ..self }
     }
 
     /// Some findings as the command prints them and as Python reads them.
@@ -89,7 +117,7 @@ impl Policy {
     pub(crate) fn judge(&self, findings: &[Finding]) -> Result<()> {
         let heeded = || findings.iter().filter(|finding| !self.ignored.contains(&finding.check));
         let first = heeded().find(|finding| finding.stops).or_else(|| heeded().find(|_| self.is_strict));
-        let Some(Finding { check, message, stops }) = first else { return Ok(()) };
+        let Some(Finding { check, message, stops, .. }) = first else { return Ok(()) };
         let or_lenient = if *stops { "" } else { ", or leave out --strict" };
         Err(error!(Input, "{message}. To go on all the same, add --ignore {check}{or_lenient}")
             .with_findings(findings))

@@ -4,7 +4,7 @@ use super::levels::drift_of;
 use super::outline::Outline;
 use super::sinograms::Sinograms;
 use super::verdict::root_mean_square;
-use super::{Check, Finding};
+use super::{Change, Check, Finding};
 use crate::Scan;
 use crate::rank::finite_mean;
 use crate::scan::Flux;
@@ -112,7 +112,7 @@ pub(crate) fn confirmed_flux(
                 "the views and the scan's monitor change together by {percent:.0}%, which shades the slices if it is the beam that changes. \
                  No air is in view to confirm that. If the monitor is before the sample, add --monitor auto"
             );
-            Finding::warning(Check::BeamDrift, message)
+            Finding::warning(Check::BeamDrift, message).mended_by([Change::set("monitor", "auto")])
         });
         return (timed, finding);
     }

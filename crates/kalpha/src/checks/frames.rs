@@ -8,7 +8,7 @@ use super::geometry::{Orbit, Rows};
 use super::overview::{Overview, rows_with_sample};
 use super::sinograms::{Sinograms, filled};
 use super::verdict::{Verdict, root_mean_square};
-use super::{Check, Finding, SAMPLED_ROWS};
+use super::{Change, Check, Finding, SAMPLED_ROWS};
 use crate::blur::transposed;
 use crate::center::opposite_views;
 use crate::center::tilt::{FEWEST_ROWS, Frame, lean};
@@ -114,7 +114,9 @@ pub(super) fn tilt(
              Slices away from the middle row then have arcs or doubled edges. Give --tilt {degrees:.2}, or --tilt auto"
         ),
     };
-    Ok(TiltVerdict::Wrong(Finding::warning(Check::Tilt, message)))
+    Ok(TiltVerdict::Wrong(
+        Finding::warning(Check::Tilt, message).mended_by((!is_mended).then(|| Change::set("tilt", "auto"))),
+    ))
 }
 
 /// The mean of each row of each image, as `[view, row]`.
@@ -164,7 +166,7 @@ pub(super) fn axis_direction(
              the rows {:.0}%. The slices would show nothing of the sample. {}",
             100.0 * misfit, 100.0 * as_rows, super::advice::other_direction(&scan.stated)
         );
-        Finding::stop(Check::AxisDirection, message)
+        Finding::stop(Check::AxisDirection, message).mended_by([Change::Toggle { key: "orient", word: "transpose" }])
     }))
 }
 

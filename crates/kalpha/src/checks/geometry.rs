@@ -8,7 +8,7 @@ use super::neighbours::Abrupt;
 use super::outline::{CUT_ROWS, Outline};
 use super::sinograms::Sinograms;
 use super::verdict::{Comparison, Evidence, Fault, Verdict, judge, root_mean_square};
-use super::{Check, Finding};
+use super::{Change, Check, Finding};
 use crate::rank::finite_quantile;
 use crate::{BeamOptions, Geometry, Scan};
 
@@ -158,7 +158,7 @@ pub(super) fn wrong_center(scan: &Scan, verdict: &Verdict, given: f64) -> Option
             "opposite rays agree about a centre near {found:.0}, and not about the given {given}, so edges become arcs or are doubled. \
              Leave out --center to have it found"
         );
-        Finding::warning(Check::Center, message)
+        Finding::warning(Check::Center, message).mended_by([Change::Unset { key: "center" }])
     })
 }
 
@@ -169,7 +169,8 @@ pub(super) fn finding(scan: &Scan, verdict: &Verdict, orbit: &Orbit, views: &[us
     let motion = |what: String| {
         let message = format!("{what}, which blurs the slices or doubles their edges. Add --shifts auto");
         // Vectors may state that very motion.
-        (!has_vectors).then(|| Finding::warning(Check::Motion, message))
+        (!has_vectors)
+            .then(|| Finding::warning(Check::Motion, message).mended_by([Change::set("shifts", "auto")]))
     };
     match verdict.fault.as_ref()? {
         Fault::Sense { rival } => {
@@ -178,10 +179,14 @@ pub(super) fn finding(scan: &Scan, verdict: &Verdict, orbit: &Orbit, views: &[us
                 "the sample turns the other way than the angles say: {}. Edges would be doubled. {remedy}",
                 compared(verdict, rival)
             );
-            Some(Finding::stop(Check::RotationSense, message))
+            Some(
+                Finding::stop(Check::RotationSense, message)
+                    .mended_by((!has_vectors).then(|| advice::change_of_sense(&scan.stated))),
+            )
         }
         Fault::Span { span, rival } => {
-            let AngleAdvice { turn, remedy } = advice::other_angles(&scan.stated, &orbit.angles, *span);
+            let AngleAdvice { turn, remedy, changes } =
+                advice::other_angles(&scan.stated, &orbit.angles, *span);
             let [least, most] = [f64::min, f64::max]
                 .map(|pick| orbit.angles.iter().copied().fold(orbit.angles[0], pick).to_degrees());
             let message = format!(
@@ -190,7 +195,9 @@ pub(super) fn finding(scan: &Scan, verdict: &Verdict, orbit: &Orbit, views: &[us
                 compared(verdict, rival),
                 or_vectors(remedy)
             );
-            Some(Finding::stop(Check::Angles, message))
+            Some(
+                Finding::stop(Check::Angles, message).mended_by(changes.into_iter().filter(|_| !has_vectors)),
+            )
         }
         Fault::Unmatched { difference } => {
             let message = format!(

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::excerpt::{Excerpt, Pixels, spread};
 use super::geometry::WRONG_CENTER;
 use super::sinograms::filled;
-use super::{Check, Finding};
+use super::{Change, Check, Finding};
 use crate::blur::blurred_lines;
 use crate::center::COVERAGE;
 use crate::rank::finite_mean;
@@ -259,10 +259,12 @@ pub(crate) fn fit_of_helix(
         let remedy = ["Negate --feed".to_owned(), reverse.to_owned(), format!("{reverse}, and negate --feed")][rival - 1].clone();
         let [own, other] = [stated, fits[rival]].map(|fit| 100.0 * fit.mismatch.sqrt());
         let message = format!(
-            "the helix winds another way than its angles and its feed say: lines that are measured twice then differ by {other:.1}%, against {own:.1}%. \
+            "the helix winds another way than its angles and its feed say: lines that are measured twice differ by {own:.1}%, and with the other winding by {other:.1}%. \
              The slices would be distorted. {remedy}"
         );
-        Finding::stop(Check::RotationSense, message)
+        let of_feed = (rival != 2).then_some(Change::Negate { key: "feed" });
+        let of_sense = (rival != 1).then(|| super::advice::change_of_sense(&scan.stated));
+        Finding::stop(Check::RotationSense, message).mended_by(of_feed.into_iter().chain(of_sense))
     });
     // The rows of the lines depend a little on the centre.
     if finding.is_none() && (stated.center - helix.axis_column).abs() > 2.0 {
@@ -281,7 +283,7 @@ pub(crate) fn fit_of_helix(
         let message = format!(
             "lines that are measured twice agree about a centre near {found:.1}, and not about the given {given:.1}, so edges are doubled. Leave out --center to have it found"
         );
-        Finding::warning(Check::Center, message)
+        Finding::warning(Check::Center, message).mended_by([Change::Unset { key: "center" }])
     });
     Ok(Some((stated, finding.or(unmatched).or(wrong_center))))
 }

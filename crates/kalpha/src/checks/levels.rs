@@ -3,7 +3,7 @@
 use super::excerpt::Excerpt;
 use super::outline::{Outline, Strips};
 use super::sinograms::Sinograms;
-use super::{Check, Finding};
+use super::{Change, Check, Finding};
 use crate::rank::{finite_mean, finite_quantile};
 use crate::{Data, Scan};
 
@@ -51,7 +51,12 @@ pub(super) fn kind_of_data(scan: &Scan, excerpt: &Excerpt) -> Option<Finding> {
         }
         _ => return None,
     };
-    Some(Finding::stop(Check::AirLevel, message))
+    let change = if scan.data == Data::Counts {
+        Change::set("data", "transmission")
+    } else {
+        Change::Unset { key: "data" }
+    };
+    Some(Finding::stop(Check::AirLevel, message).mended_by([change]))
 }
 
 /// Stops a scan whose views are said to be attenuation, but show a dark sample in bright air.
@@ -79,7 +84,7 @@ pub(super) fn unlogged_views(scan: &Scan, sinograms: &Sinograms) -> Option<Findi
             "the views are taken as attenuation, but are bright at their ends ({air:.2}) and darker in the sample, so the slices would \
              be negatives. If they are not logged yet, say --data transmission or --data counts"
         );
-        Finding::stop(Check::AirLevel, message)
+        Finding::stop(Check::AirLevel, message).mended_by([Change::set("data", if air > 100.0 { "counts" } else { "transmission" })])
     })
 }
 
@@ -184,15 +189,14 @@ pub(super) fn air(scan: &Scan, outline: &Outline) -> Option<Finding> {
     if scan.data == Data::Attenuation || !scan.air.is_empty() || outline.air.is_empty() {
         return None;
     }
-    let remedy = format!(
-        "--air {} normalises each view by its edges, if the sample reaches neither",
-        (scan.shape()[2] / 40).max(2)
-    );
+    let columns = (scan.shape()[2] / 40).max(2);
+    let remedy = format!("--air {columns} normalises each view by its edges, if the sample reaches neither");
+    let changes = [Change::set("air", columns), Change::Unset { key: "monitor" }];
     if let Some(percent) = drift_of(&outline.air, outline) {
         let message = format!(
             "the air beside the sample changes by {percent:.0}% through the scan, which shades the slices. --monitor FILE corrects that, or {remedy}"
         );
-        return Some(Finding::warning(Check::BeamDrift, message));
+        return Some(Finding::warning(Check::BeamDrift, message).mended_by(changes));
     }
     let level = finite_quantile(&outline.air, 0.5);
     let harm = if level < 0.0 {
@@ -205,6 +209,7 @@ pub(super) fn air(scan: &Scan, outline: &Outline) -> Option<Finding> {
             Check::AirLevel,
             format!("the edges have a transmission of {:.2}, and not 1: {harm}. {remedy}", (-level).exp()),
         )
+        .mended_by(changes)
     })
 }
 

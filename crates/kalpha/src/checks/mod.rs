@@ -46,7 +46,7 @@ pub(crate) use self::examination::{Conditions, Examination, Image};
 pub(crate) use self::excerpt::spread;
 use self::extent::Extent;
 pub(crate) use self::finding::messages;
-pub use self::finding::{Check, Finding, Policy};
+pub use self::finding::{Change, Check, Finding, Policy};
 pub(crate) use self::flux::confirmed_flux;
 pub(crate) use self::frames::LEAST_LEAN;
 pub(crate) use self::helix::{HelixFit, fit_of_helix};

@@ -5,15 +5,19 @@ use super::excerpt::{Excerpt, Pixels, sample_of};
 use super::geometry::{Orbit, Rows};
 use super::sinograms::Sinograms;
 use super::verdict::{Evidence, judge_of};
-use super::{Check, Finding, SAMPLED_VIEWS};
+use super::{Check, Finding, SAMPLED_VIEWS, advice};
 use crate::{BeamOptions, Scan};
 
 /// The other sense is taken if it leaves less than this share of the misfit. Nothing but a guess speaks for the stated one.
 const OTHER_SENSE_WINS: f64 = 0.95;
+/// Angles that the user has given are contradicted only if the other sense leaves less than this share.
+const OTHER_SENSE_WINS_CLEARLY: f64 = 0.6;
 
 pub(crate) struct Sense {
     /// The finding that the sample turns against its angles, if it does.
     pub reversal: Option<Finding>,
+    /// Whether the other sense fits so much better that no stated one can be right.
+    is_clearly_reversed: bool,
     /// What was measured, in words.
     pub evidence: String,
     /// Whether either sense fits better than the other.
@@ -43,10 +47,23 @@ pub(crate) fn sense_in_views(scan: &Scan, beam: &BeamOptions) -> Option<Sense> {
     );
     Some(Sense {
         reversal: is_reversed.then(|| Finding::warning(Check::RotationSense, message)),
+        is_clearly_reversed: other.misfit < OTHER_SENSE_WINS_CLEARLY * stated.misfit,
         is_shown: taken.misfit < OTHER_SENSE_WINS * rejected.misfit,
         center: taken.center,
         evidence,
     })
+}
+
+/// Stops a fan or a cone that turns against its angles, once its views have been moved back by their shifts.
+pub(super) fn wrong_sense_of_shifted(scan: &Scan, beam: &BeamOptions) -> Option<Finding> {
+    let is_judged = beam.fan().is_some() && beam.lamino == 0.0 && scan.vectors.is_empty();
+    let sense = is_judged.then(|| sense_in_views(scan, beam))?.filter(|sense| sense.is_clearly_reversed)?;
+    let message = format!(
+        "the sample turns the other way than the angles say: with negated angles, {}. Edges would be doubled. {}",
+        sense.evidence,
+        advice::other_sense(&scan.stated)
+    );
+    Some(Finding::stop(Check::RotationSense, message).mended_by([advice::change_of_sense(&scan.stated)]))
 }
 
 /// The sinograms of some rows, which are in order, once the views have been moved back by any shifts.

@@ -11,7 +11,9 @@
 //! | `correct` | One file for each correction, and the list that orders them |
 //! | `schedule` | The sizes of slabs, the order of the rows, and the plan that is stored for resuming |
 //! | `run` | One device's loop, and the sharing of tasks among devices |
-//! | `output` | Files, memory, integers, the HTML report and sweeps |
+//! | `output` | Files, memory, integers and the HTML report |
+//! | `preview` | Parts of a volume on demand, redoing only the stages that a change of options affects |
+//! | `sweep` | Trials at several values of an option, and their sheet |
 //!
 //! A *raw row* is a row of the detector. Any other *row* is a row of the binned frames, which gives one slice unless rays
 //! cross slices. A *task* is the least range of slices that is made and stored by itself.
@@ -23,12 +25,14 @@ mod correct;
 mod options;
 mod output;
 pub mod parameters;
+mod preview;
 mod read;
 mod reconstructor;
 mod report;
 mod run;
 mod schedule;
 mod setup;
+mod sweep;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
@@ -36,7 +40,9 @@ mod wide_tests;
 
 pub use self::calibrate::{Alignment, align, align_to, find_center, find_center_ahead};
 pub use self::options::ReconOptions;
-pub use self::output::{SweepReport, missing_shards, sweep_center, sweep_lamino};
+pub use self::output::missing_shards;
+pub use self::preview::{Prepared, Previewer, RawFrames};
 pub use self::reconstructor::{Reconstructor, reconstruct, reconstruct_to};
 pub use self::report::Report;
 pub use self::setup::Units;
+pub use self::sweep::{Sweep, SweepReport, Trial, sweep_center, sweep_lamino};

@@ -75,6 +75,19 @@ impl ReconOptions {
         })
     }
 
+    /// These options without those that choose a part of the volume, a method, or what is made of the slices.
+    pub(super) fn of_views_alone(&self) -> Self {
+        Self {
+            rows: None,
+            size: None,
+            slice_box: None,
+            algorithm: Algorithm::default(),
+            units: Units::default(),
+            post: None,
+            ..self.clone()
+        }
+    }
+
     pub(super) fn finds_tilt(&self) -> bool {
         self.tilt_origin == TiltOrigin::Found
     }

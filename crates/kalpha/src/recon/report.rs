@@ -172,6 +172,13 @@ impl Report {
         }
     }
 
+    /// The report of a job that has made all of its slices in memory.
+    pub(super) fn of_run(job: &Job, counts: Counts, times: StageTimes) -> Self {
+        let mut report = Self::of_work(&job.setup, &Plan::of(job, None), counts);
+        report.add_run(job, times);
+        report
+    }
+
     /// Adds what is particular to this run: its device's warnings, and its `times` after those of making the job.
     pub(super) fn add_run(&mut self, job: &Job, times: StageTimes) {
         self.warnings.splice(0..0, job.first_device().warnings().iter().cloned());

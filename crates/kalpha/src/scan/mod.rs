@@ -247,6 +247,18 @@ impl Scan {
         Ok(kalpha_io::check_unchanged(&self.files)?)
     }
 
+    /// The paths, without links, of its files and of those that gave its options.
+    #[doc(hidden)]
+    pub fn paths_of_files(&self) -> Vec<PathBuf> {
+        self.inputs().iter().map(|file| file.path().to_owned()).collect()
+    }
+
+    /// Whether its files, and those that gave its options, are as they were when it was opened.
+    #[doc(hidden)]
+    pub fn is_unchanged(&self) -> bool {
+        kalpha_io::check_unchanged(&self.inputs()).is_ok()
+    }
+
     /// The files that no output may replace.
     pub(crate) fn inputs(&self) -> Vec<InputFile> {
         [&self.files[..], &self.protected].concat()
@@ -295,7 +307,7 @@ impl Scan {
     }
 }
 
-fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut Notes) -> Result<Parts> {
+pub(crate) fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut Notes) -> Result<Parts> {
     Ok(kalpha_io::scan::open(paths, &options.overrides()?, notes)?)
 }
 

@@ -69,21 +69,58 @@ impl Scan {
         self.scanner.as_ref().filter(|_| self.vectors.is_empty()).map(|scanner| scanner.tilt)
     }
 
+    /// The cone of the scanner's file, with a usual one in place of what the file lacks. The sense of rotation shows in a rough cone too.
+    fn rough_cone(&self) -> Option<BeamOptions> {
+        /// The distance from the source to the detector, in widths of the detector.
+        const USUAL_DISTANCE: f64 = 4.0;
+        let scanner = self.scanner.as_ref().filter(|_| self.vectors.is_empty())?;
+        let cone = scanner.cone.clone()?;
+        let columns = self.shape()[2] as f64;
+        let (source_detector, pixel_size) = cone
+            .source_detector
+            .ok()
+            .zip(cone.pixel_size.ok())
+            .unwrap_or((1.0, (USUAL_DISTANCE * columns).recip()));
+        Some(BeamOptions {
+            beam: Some(Beam::Cone),
+            source_axis: Some(cone.source_axis.map_or(source_detector, |own| own.min(source_detector))),
+            source_detector: Some(source_detector),
+            pixel_size: Some(pixel_size),
+            center_row: scanner.center_row,
+            ..BeamOptions::default()
+        })
+    }
+
+    /// Keeps the offset of the stage that suits the `center` which the views show, in detector columns.
+    fn settle_offset(&mut self, center: f64, beam: &BeamOptions, notes: &mut Notes) {
+        let least_contradiction = 4.0 + 0.02 * self.shape()[2] as f64;
+        let Some(places) = self.scanner.as_mut().map(|scanner| &mut scanner.axis_places) else { return };
+        places.sort_by(|one, other| (one.column - center).abs().total_cmp(&(other.column - center).abs()));
+        let Some(nearest) = places.first_mut() else { return };
+        let stated = (1e3 * nearest.offset) as f32;
+        let lengths = beam.pixel_size.zip(beam.source_axis).zip(beam.source_detector);
+        match lengths.filter(|_| (nearest.column - center).abs() > least_contradiction) {
+            Some(((pixel, source_axis), source_detector)) => {
+                nearest.offset += (center.round() - nearest.column) * pixel * source_axis / source_detector;
+                notes.warnings.push(format!(
+                    "the views show the axis near column {center:.0}, which suits neither side of the stage's offset of {} mm in the scanner's file. \
+                     An offset of {:.2} mm is taken in its place. If it was the detector that moved, give --axis-offset",
+                    stated.abs(),
+                    1e3 * nearest.offset
+                ));
+                self.warnings.extend(notes.warnings.last().cloned());
+            }
+            None => {
+                notes.found.push(("axis offset", format!("{stated} mm, on the side that the views show")))
+            }
+        }
+    }
+
     /// Takes the sense of rotation from the views, and the side to which the stage was moved.
     pub(super) fn settle_signs(&mut self, options: &ScanOptions, notes: &mut Notes) {
-        let Ok(beam) = self.completed(BeamOptions::default().axis_offset(0.0)) else { return };
-        let Some(sense) = beam.fan().and_then(|_| sense_in_views(self, &beam)) else { return };
-        let center = self.first_column as f64 + sense.center;
-        if let Some(places) =
-            self.scanner.as_mut().map(|scanner| &mut scanner.axis_places).filter(|places| !places.is_empty())
-        {
-            places
-                .sort_by(|one, other| (one.column - center).abs().total_cmp(&(other.column - center).abs()));
-            notes.found.push((
-                "axis offset",
-                format!("{} mm, on the side that the views show", (1e3 * places[0].offset) as f32),
-            ));
-        }
+        let Some(beam) = self.rough_cone() else { return };
+        let Some(sense) = sense_in_views(self, &beam) else { return };
+        self.settle_offset(self.first_column as f64 + sense.center, &beam, notes);
         let is_left_open = options.angles.is_none()
             && !options.is_reversed
             && !options.unused_remedies.contains(&Remedy::RotationSense);

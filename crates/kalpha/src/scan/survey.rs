@@ -175,6 +175,9 @@ fn describe(scan: &Scan, given: Option<&BeamOptions>, notes: &mut Notes) -> Resu
         None => return Ok(beam),
     };
     geometry.check()?;
+    notes.found.extend(
+        beam.feed.map(|metres| ("helix", format!("it climbs by {} mm in each turn", (1e3 * metres) as f32))),
+    );
     if !geometry.is_plain() {
         let [depth, height, width] = geometry.volume_shape();
         notes.found.push(("volume", format!("{depth} slices of {height} x {width}")));

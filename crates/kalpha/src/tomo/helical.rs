@@ -195,6 +195,13 @@ impl Helical {
         if ((self.views.end - self.views.start) as usize) < self.half_turn_views {
             warnings.push("the helix has less than half a turn plus the fan, so slices have streaks. If the scan was longer, check --angles".into());
         }
+        if let Some((view, gap)) = helix.gap() {
+            let remedy = if is_solved { "" } else { ". A solver does better" };
+            warnings.push(format!(
+                "the helix has a gap of {:.0} degrees after view {view}, so the slices that were to be seen there are blurred{remedy}",
+                gap.to_degrees()
+            ));
+        }
         let steepest = helix
             .reach(0.0)
             .into_iter()

@@ -14,6 +14,8 @@ use crate::cluster::subcommand;
 use crate::failure::{Failure, Result};
 
 const MOST_MEBIBYTES: u64 = 16;
+/// The keys that concern the files of a whole volume, which a sweep does not make.
+const OF_WHOLE_VOLUME: [&str; 6] = ["output", "rows", "bits", "range", "compress", "report"];
 
 /// The flag that a key stands for, however the key is spelt. The error suggests the nearest key.
 fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, String> {
@@ -137,18 +139,14 @@ fn is_redefined(word: &OsString, given: &ArgMatches) -> bool {
         && given.get_raw("define").into_iter().flatten().any(|typed| name(&typed.to_string_lossy()) == own)
 }
 
-/// The `arguments`, with those that `recon --config` stands for.
+/// The `arguments`, with those that `--config` stands for.
 pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
     if !arguments.iter().any(|word| word.to_string_lossy().starts_with("--config")) {
         return Ok(arguments);
     }
     let given = program.clone().ignore_errors(true).try_get_matches_from(&arguments).unwrap_or_default();
-    let Some((given, path)) = given
-        .subcommand_matches("recon")
-        .and_then(|given| Some((given, given.get_one::<PathBuf>("config")?)))
-    else {
-        return Ok(arguments);
-    };
+    let Some((command, given)) = given.subcommand() else { return Ok(arguments) };
+    let Ok(Some(path)) = given.try_get_one::<PathBuf>("config") else { return Ok(arguments) };
     let recon = subcommand(program, "recon");
     let refused = |problem: String| Failure::usage(format!("{}: {problem}", path.display()));
     let unset =
@@ -164,7 +162,8 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
         let flag = known(&recon, &name).map_err(refused)?;
         let own = words(flag, &value, folder).map_err(refused)?;
         let is_unset = unset.extract_if(.., |name| *name == key(flag)).count() > 0;
-        if is_unset || is_outdated(key(flag), &value, &recon, given) {
+        let is_for_volume = command == "sweep" && OF_WHOLE_VOLUME.contains(&key(flag));
+        if is_unset || is_for_volume || is_outdated(key(flag), &value, &recon, given) {
             continue;
         }
         let own: Vec<_> = own.into_iter().filter(|word| !is_redefined(word, given)).collect();

@@ -3,9 +3,9 @@
 mod loading;
 mod saving;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use clap::{Arg, Command};
+use clap::{Arg, Args, Command};
 use kalpha::internal::parameters;
 
 pub use self::loading::expand;
@@ -28,6 +28,18 @@ const NOT_SETTINGS: [&str; 12] = [
     "verbose",
     "help",
 ];
+
+/// The flags that name a settings file. [`expand`] acts on them before the command line is parsed.
+#[derive(Args)]
+pub struct ConfigFlags {
+    /// Take the options that are not given here from a settings file
+    #[arg(long, value_name = "FILE.toml")]
+    config: Option<PathBuf>,
+    /// Leave out a key of the settings file
+    #[arg(long, value_name = "KEY", requires = "config")]
+    unset: Vec<String>,
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }

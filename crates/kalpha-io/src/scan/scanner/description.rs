@@ -128,7 +128,13 @@ pub(super) struct Description<'a> {
 
 impl<'a> Description<'a> {
     /// Finds the frames. The key `count` has their number, to which the scanner may add some `spare` ones.
-    pub fn new(maker: &str, naming: &Naming, count: Key, spare: u64, notes: &'a mut Notes) -> Result<Self> {
+    pub fn new(
+        maker: &str,
+        naming: &Naming,
+        count: Key,
+        spare_frames: u64,
+        notes: &'a mut Notes,
+    ) -> Result<Self> {
         let file = &count.section.ini.file;
         let stated = count.section.count(count.name)?;
         let (numbers, files): (Vec<_>, Vec<_>) = naming.find()?.into_iter().unzip();
@@ -138,7 +144,7 @@ impl<'a> Description<'a> {
                 "counts frames from number {}, but the first is {first}. Restore those before it",
                 naming.first_number
             )));
-        } else if numbers[numbers.len() - 1] - numbers[0] >= stated as u64 + spare {
+        } else if numbers[numbers.len() - 1] - numbers[0] >= stated as u64 + spare_frames {
             return Err(count.error(format_args!(
                 "is {stated}, but the frames run from {first} to {last}, so they are of another scan. Give that scan's file"
             )));
@@ -310,9 +316,10 @@ impl<'a> Description<'a> {
             &format!("{origin}; the centre is found in the views"),
         );
         if columns != 0.0 {
-            let place = |[of_shift, of_axis]: [f64; 2]| AxisPlace {
-                column: central_column + (of_shift - 1.0) * shift + of_axis * columns,
-                offset: of_axis * columns * voxel,
+            let unshifted_column = central_column - shift;
+            let place = |[sign_of_shift, sign_of_offset]: [f64; 2]| AxisPlace {
+                column: unshifted_column + sign_of_shift * shift + sign_of_offset * columns,
+                offset: sign_of_offset * columns * voxel,
             };
             self.scanner.axis_places = [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]].map(place).into();
         }

@@ -122,7 +122,8 @@ fn angles_in(table: &Path, title_lines: usize, count: usize) -> Result<Vec<f64>>
 /// `pixel` and `voxel` are the widths of a pixel on the detector and at the axis, in the file's unit.
 fn set_axis(scan: &mut Description, main: Section, pixel: f64, voxel: f64) -> Result<()> {
     let [middle_row, middle_column] = scan.middle();
-    if let rise @ (..0.0 | 1e-12..) = main.number_or_zero("DetectorOffsetY")? {
+    let rise = main.number_or_zero("DetectorOffsetY")?;
+    if rise != 0.0 {
         scan.set_center_row(middle_row + rise / pixel, Key::of(main, "DetectorOffsetY"));
     }
     let shift = -main.number_or_zero("DetectorOffsetX")? / pixel;

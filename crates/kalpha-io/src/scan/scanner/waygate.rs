@@ -29,7 +29,7 @@ pub(super) fn places(file: &Path, notes: &mut Notes) -> Result<Places> {
     let naming = Naming {
         folders: vec![folder_of(file)],
         prefixes: vec![stem_of(file), format!("{}_", stem_of(file))],
-        prefix_key: Key::of(ini.all_sections(), "its own name"),
+        prefix_key: Key::of(ini.all_sections(), "the name of the file"),
         digits: Some(5),
         first_number: 1,
     };

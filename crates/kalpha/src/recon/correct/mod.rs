@@ -258,6 +258,16 @@ impl Corrections {
         self.steps().map(Step::record).collect()
     }
 
+    /// The records of the steps that come before the method.
+    pub fn records_of_views(&self) -> Vec<(&'static str, Value)> {
+        self.steps().filter(|step| step.stage() != Stage::Slice).map(Step::record).collect()
+    }
+
+    /// Whether any step changes with the centre or the tilt.
+    pub fn depend_on_axis(&self) -> bool {
+        ORDER.iter().zip(&self.0).any(|(correction, step)| correction.depends_on_axis && step.is_some())
+    }
+
     pub fn warnings(&self, setup: &Setup) -> Vec<String> {
         self.steps().flat_map(|step| step.warnings(setup)).collect()
     }

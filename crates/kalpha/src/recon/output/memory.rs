@@ -64,12 +64,6 @@ fn all_tasks(job: &Job) -> TaskGroup {
     TaskGroup::whole(job.setup.slices.clone(), Plan::task_slices_of(job))
 }
 
-fn report(job: &Job, counts: Counts, times: StageTimes) -> Report {
-    let mut report = Report::of_work(&job.setup, &Plan::of(job, None), counts);
-    report.add_run(job, times);
-    report
-}
-
 pub(in crate::recon) fn to_vec(
     job: &Job,
     workers: &mut Workers,
@@ -86,7 +80,7 @@ fn to_host(job: &Job, workers: &mut Workers, values: &mut [f32], progress: Watch
     let volume = HostVolume { setup: &job.setup, slices: Mutex::new(slices), counts: Mutex::default() };
     let times = workers.run(job, vec![all_tasks(job)], &volume, progress)?;
     let counts = Counts::sum(std::mem::take(&mut *locked(&volume.counts)).into_values());
-    Ok(report(job, counts, times))
+    Ok(Report::of_run(job, counts, times))
 }
 
 /// Fills a volume on any device. On the job's own GPU, slices never leave it, unless the host must look at them.
@@ -169,5 +163,5 @@ fn without_overlap(
     let source = SlabSource { job, spill: spill.as_ref() };
     let mut counts = Counts { repairs: source.spilled_repairs(all), ..Counts::default() };
     times.measure("compute", || work(source, &mut counts, progress))?;
-    Ok(report(job, counts, times))
+    Ok(Report::of_run(job, counts, times))
 }

@@ -1,4 +1,4 @@
-//! Where slices go: files, memory, the HTML report and sweeps.
+//! Where slices go: files, memory and the HTML report.
 
 mod files;
 mod finished;
@@ -6,13 +6,11 @@ mod html;
 mod memory;
 mod quantisation;
 mod range;
-mod sheet;
 mod stored;
-mod sweep;
 
 pub use self::files::missing_shards;
 pub(super) use self::files::to_files;
 pub(super) use self::html::HtmlReport;
 pub(super) use self::memory::{corrected_views, to_array, to_vec};
 pub(super) use self::quantisation::{Clipping, Quantisation};
-pub use self::sweep::{SweepReport, sweep_center, sweep_lamino};
+pub(super) use self::stored::contents;

@@ -21,7 +21,7 @@ use crate::resume::{Inventory, Record, Tally, shares_of_pairs, sound_entries};
 use crate::stream::{Watcher, tell};
 
 /// What the files of a volume say of it.
-pub(super) fn contents(setup: &Setup, quantisation: Option<Quantisation>) -> Contents {
+pub(in crate::recon) fn contents(setup: &Setup, quantisation: Option<Quantisation>) -> Contents {
     Contents {
         shape: setup.volume_shape().to_vec(),
         dtype: quantisation.map_or(Dtype::F32, Quantisation::dtype),

@@ -252,7 +252,7 @@ fn geometry(table: &mut Table) {
     table.row(
         "center-row",
         number("ROW").also_spelt(&["centre-row"]),
-        "The detector row of the central ray, in a cone or in laminography [default: the middle row]",
+        "The detector row of the central ray, in a cone or in laminography [default: the middle row, or what a scanner's file states]",
         AsUsed,
         beam(BeamOptions::center_row),
     );

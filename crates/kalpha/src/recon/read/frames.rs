@@ -101,6 +101,20 @@ impl FrameReader {
         Ok(self.caches.iter().any(Option::is_some))
     }
 
+    /// Whether caching would gain nothing more for these raw rows.
+    pub fn holds(&self, rows: &Range<usize>) -> bool {
+        self.place_in_cache(rows).is_some()
+    }
+
+    /// The memory that its caches take.
+    pub fn footprint(&self) -> Footprint {
+        let of_cache = |cache: &Cache| match cache {
+            Cache::Memory(memory) => Footprint::on_host(&[memory.len()]),
+            Cache::Scratch(_) => Footprint::default(),
+        };
+        self.caches.iter().flatten().map(of_cache).sum()
+    }
+
     /// Where some raw rows start among the cached ones, if all of them are cached.
     fn place_in_cache(&self, rows: &Range<usize>) -> Option<usize> {
         let first = self.cached_rows.binary_search(&rows.start).ok()?;

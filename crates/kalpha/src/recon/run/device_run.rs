@@ -5,16 +5,16 @@ use std::sync::mpsc::channel;
 use std::time::Instant;
 
 use super::encoding::{Encoder, Encoding};
+use super::slices::PlanCache;
 use super::source::InputSlab;
-use super::{Accumulator, Cutter, Job, RowCorrector, SlabSource, StageTimes};
+use super::{Job, RowCorrector, SlabSource, SliceMaker, StageTimes};
 use crate::error::{Result, error};
 use crate::ops::cut;
-use crate::recon::correct::{InPlaceSteps, Stage};
 use crate::recon::report::Counts;
 use crate::recon::schedule::{Pass, passes_of};
 use crate::stream::{Copier, Flow, Staged};
-use crate::tomo::{Origin, Parked, Portion, Settings};
-use crate::{Array, Device, Geometry, Iteration, ReconPlan};
+use crate::tomo::Parked;
+use crate::{Array, Device, Iteration};
 
 /// What comes with the bytes of some slices.
 pub(super) struct Delivery {
@@ -36,42 +36,11 @@ pub(super) type Receiver<'a> = &'a mut (dyn FnMut(Delivery, &[u8]) -> Result<()>
 /// Hears of a solver's iterations, and at other times of nothing. It may be called on any thread, and can stop the work.
 pub(super) type Listener<'a> = &'a (dyn Fn(Option<Iteration>) -> ControlFlow<()> + Sync);
 
-/// A device's last plan, which serves again for the same geometry, method and portion.
-#[derive(Default)]
-pub(in crate::recon) struct PlanCache(Option<(PlanKey, ReconPlan)>);
-
-#[derive(PartialEq)]
-struct PlanKey {
-    geometry: Geometry,
-    method: Settings,
-    portion: Portion,
-}
-
-impl PlanCache {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
-    /// A plan that does not serve is freed before the new one is made.
-    fn plan_for(&mut self, device: &Device, key: PlanKey) -> Result<&mut ReconPlan> {
-        let serving = self.0.take().filter(|(cached, _)| *cached == key);
-        let plan = match serving {
-            Some((_, plan)) => plan,
-            None => ReconPlan::in_portions(device, &key.geometry, &key.method, key.portion)?,
-        };
-        Ok(&mut self.0.insert((key, plan)).1)
-    }
-}
-
 pub(in crate::recon) struct DeviceRun<'a> {
     source: SlabSource<'a>,
     device: &'a Device,
     corrector: RowCorrector,
-    plan: &'a mut ReconPlan,
-    /// There is one only where rays cross slices.
-    accumulator: Option<Accumulator>,
-    cutter: Cutter,
-    slice_steps: InPlaceSteps,
+    maker: SliceMaker<'a>,
 }
 
 pub(super) fn ask_to_go_on(listener: Listener, iteration: Option<Iteration>) -> Result<()> {
@@ -80,20 +49,8 @@ pub(super) fn ask_to_go_on(listener: Listener, iteration: Option<Iteration>) -> 
 
 impl<'a> DeviceRun<'a> {
     pub fn new(source: SlabSource<'a>, device: &'a Device, cache: &'a mut PlanCache) -> Result<Self> {
-        let Job { setup, slabs, usable_rows, .. } = source.job;
-        let domain = setup.domain(usable_rows);
-        let geometry = slabs.plan_geometry(setup, domain.as_ref());
-        let plan = cache
-            .plan_for(device, PlanKey { geometry, method: setup.method.clone(), portion: slabs.portion() })?;
-        Ok(Self {
-            source,
-            device,
-            cutter: Cutter::new(setup, device, slabs.rows)?,
-            slice_steps: InPlaceSteps::new(setup, Stage::Slice, device, slabs.rows)?,
-            corrector: RowCorrector::new(source.job, device)?,
-            accumulator: domain.map(|domain| Accumulator::new(plan, domain, slabs.portion())).transpose()?,
-            plan,
-        })
+        let maker = SliceMaker::new(source.job, device, cache)?;
+        Ok(Self { source, device, corrector: RowCorrector::new(source.job, device)?, maker })
     }
 
     /// Does one pass, and leaves the slices that it makes at the start of `slices`.
@@ -105,25 +62,7 @@ impl<'a> DeviceRun<'a> {
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<()> {
         self.corrector.run(slab, &mut counts.repairs)?;
-        let attenuation = &self.corrector.attenuation;
-        if let Some(accumulator) = &mut self.accumulator {
-            accumulator.add(self.plan, &slab.pass, attenuation, counts, progress)?;
-        }
-        let numbers = &slab.pass.slices;
-        let made = self.cutter.target(slices);
-        match &self.accumulator {
-            _ if numbers.is_empty() => return Ok(()),
-            Some(accumulator) => {
-                accumulator.get(numbers, made)?;
-                self.plan.mask(made, numbers.len())?;
-            }
-            None => {
-                self.plan.place(Origin::at(numbers.start))?;
-                counts.solver.add(self.plan.run_rows(attenuation, made, numbers.len(), progress)?);
-            }
-        }
-        self.cutter.run(slices)?;
-        self.slice_steps.run(slices, numbers.clone())
+        self.maker.run(&slab.pass, &self.corrector.attenuation, slices, counts, progress)
     }
 
     /// Does tasks slab by slab, with reading, computing and writing overlapped. A task is taken when there is room for it.
@@ -180,7 +119,7 @@ impl<'a> DeviceRun<'a> {
         receive: Receiver,
         listener: Listener,
     ) -> Result<StageTimes> {
-        let Self { source, device, corrector, plan, cutter, slice_steps, .. } = self;
+        let Self { source, device, corrector, maker: SliceMaker { plan, cutter, slice_steps, .. } } = self;
         let all = &source.job.setup.slices;
         let slab_rows = source.job.slabs.rows;
         let mut buffer = Staged::<f32>::new(device, &encoding.buffer_shape(source.job.slices_shape()))?;

@@ -75,7 +75,7 @@ impl Job {
         };
         // What does not fit, or has no beam, is refused before anything slow is done.
         let mut fitted = builder.fit(builder.calibration.apply(asked)?)?;
-        builder.check_beam(&fitted)?;
+        check_beam(&fitted.setup, fitted.slabs, &builder.reader, device)?;
         if (asked.options.finds_tilt() || asked.doubts_tilt() || asked.scan.has_unknown_shifts())
             && hints.earlier.is_none()
         {
@@ -123,17 +123,23 @@ impl Job {
         })
     }
 
-    /// The same job for other options, which must need no more memory and no other rows. What has been found still holds.
-    pub fn with_setup(&self, asked: &Setup) -> Result<Self> {
-        let setup = self.calibration.apply(asked)?;
+    /// A job for which nothing is left to find or to choose. The `calibration` has been applied to the `setup`.
+    pub fn of_calibrated(
+        setup: Setup,
+        calibration: &Calibration,
+        devices: &[Device],
+        slabs: Slabs,
+        reader: Arc<FrameReader>,
+    ) -> Result<Self> {
+        check_beam(&setup, slabs, &reader, &devices[0])?;
         Ok(Self {
-            usable_rows: usable_rows(&setup, &self.reader, self.first_device())?,
+            usable_rows: usable_rows(&setup, &reader, &devices[0])?,
             setup,
-            devices: self.devices.clone(),
-            slabs: self.slabs,
-            calibration: self.calibration.clone(),
+            devices: devices.to_vec(),
+            slabs,
+            calibration: calibration.clone(),
             times: StageTimes::default(),
-            reader: self.reader.clone(),
+            reader,
         })
     }
 
@@ -244,19 +250,6 @@ impl Builder<'_> {
         if has_grown { self.fit(setup) } else { Ok(Fitted { setup, slabs: before.slabs }) }
     }
 
-    /// Refuses slices that lie outside the beam.
-    fn check_beam(&self, Fitted { setup, slabs }: &Fitted) -> Result<()> {
-        let raw_rows = setup.binning.raw_rows(&setup.central_rows());
-        let check = |row| check_has_beam(&self.reader, row, slabs.rows, &|lit| setup.widest_rows_option(lit));
-        self.devices[0].cpu().pool.install(|| {
-            // The first slab checks its own first row, but cannot name the slices that are seen there if rays cross them.
-            if setup.row_map.is_some() {
-                check(raw_rows.start)?;
-            }
-            check(raw_rows.end - 1)
-        })
-    }
-
     /// Caches the raw rows of frames that are costly to read in parts, if they would be read more than once.
     fn cache_rows(
         &mut self,
@@ -272,9 +265,8 @@ impl Builder<'_> {
         if wanted.is_empty() || !is_read_again || setup.windowed_helix().is_some() {
             return Ok(());
         }
-        let for_slices =
-            widened(&setup.binning.raw_rows(&rows), setup.raw_halo(), &(0..setup.scan.shape()[1]));
-        let raw_rows = for_slices.chain(search.into_iter().flat_map(CenterSearch::raw_rows)).collect();
+        let raw_rows =
+            setup.raw_rows_for(wanted).chain(search.into_iter().flat_map(CenterSearch::raw_rows)).collect();
         let besides = slabs.footprint_among(setup, self.devices, 0);
         let started = Instant::now();
         let tell = &mut || tell(progress, [0, setup.slices.len()], None);
@@ -283,6 +275,19 @@ impl Builder<'_> {
         }
         Ok(())
     }
+}
+
+/// Refuses slices that lie outside the beam.
+fn check_beam(setup: &Setup, slabs: Slabs, reader: &FrameReader, device: &Device) -> Result<()> {
+    let raw_rows = setup.binning.raw_rows(&setup.central_rows());
+    let check = |row| check_has_beam(reader, row, slabs.rows, &|lit| setup.widest_rows_option(lit));
+    device.cpu().pool.install(|| {
+        // The first slab checks its own first row, but cannot name the slices that are seen there if rays cross them.
+        if setup.row_map.is_some() {
+            check(raw_rows.start)?;
+        }
+        check(raw_rows.end - 1)
+    })
 }
 
 fn usable_rows(setup: &Setup, reader: &FrameReader, device: &Device) -> Result<Range<usize>> {

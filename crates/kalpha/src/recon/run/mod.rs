@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Workers > for each device, a DeviceRun:
-//!     SlabSource (reads) > RowCorrector > the method's plan, or an Accumulator > the steps on slices > a SliceSink
+//!     SlabSource (reads) > RowCorrector > SliceMaker (the method, and the steps on slices) > a SliceSink
 //! ```
 
 mod accumulator;
@@ -11,6 +11,7 @@ mod device_run;
 mod encoding;
 mod job;
 mod rows;
+mod slices;
 mod source;
 mod times;
 mod window;
@@ -22,6 +23,7 @@ pub(super) use self::device_run::DeviceRun;
 pub(super) use self::encoding::Encoding;
 pub(super) use self::job::{Job, JobHints};
 pub(super) use self::rows::RowCorrector;
+pub(super) use self::slices::SliceMaker;
 pub(super) use self::source::SlabSource;
 pub(super) use self::times::StageTimes;
 pub(super) use self::workers::{SliceSink, TaskGroup, Workers, locked};

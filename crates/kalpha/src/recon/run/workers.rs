@@ -6,7 +6,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::device_run::{Delivery, PlanCache, ask_to_go_on};
+use super::device_run::{Delivery, ask_to_go_on};
+use super::slices::PlanCache;
 use super::{DeviceRun, Encoding, Job, JobHints, SlabSource, StageTimes};
 use crate::error::{ErrorKind, Result, error};
 use crate::recon::correct::SpillFile;

@@ -84,6 +84,16 @@ impl Halo {
 impl Slabs {
     /// The fastest slabs that fit, or an error with the least memory that would do. Those of `earlier` work come first.
     pub fn choose(setup: &Setup, devices: &[Device], earlier: Option<Self>) -> Result<Self> {
+        Self::choose_beside(setup, devices, earlier, Footprint::default())
+    }
+
+    /// As [`Self::choose`], leaving room for what is needed `besides`.
+    pub fn choose_beside(
+        setup: &Setup,
+        devices: &[Device],
+        earlier: Option<Self>,
+        besides: Footprint,
+    ) -> Result<Self> {
         if let Some(reason) = setup.reason_to_join_slices().filter(|_| devices.len() > 1) {
             return Err(error!(Argument, "{reason}, so it runs on one --device"));
         }
@@ -91,7 +101,7 @@ impl Slabs {
         let remedy =
             if joins_slabs(setup) { "take fewer --rows or a smaller --size" } else { "set a smaller --size" };
         for (own, device) in devices.iter().enumerate() {
-            let footprint = |&choice: &usize| choices[choice].footprint_among(setup, devices, own);
+            let footprint = |&choice: &usize| choices[choice].footprint_among(setup, devices, own) + besides;
             let first = device.first_that_fits(0..choices.len(), footprint, remedy)?;
             choices.drain(..first);
         }

@@ -1,5 +1,6 @@
 //! The geometry that a scan's options and its rotation axis give, in binned pixels.
 
+use std::f64::consts::TAU;
 use std::ops::Range;
 
 use super::row_map::signed;
@@ -212,11 +213,32 @@ pub(super) fn of_whole_volume(
 }
 
 fn of_orbit(scan: &Scan, options: &ReconOptions, binning: Binning, axis: Axis) -> Result<Geometry> {
+    if options.beam.feed.is_some() {
+        check_no_hidden_turn(scan)?;
+    }
     let middle = (scan.shape()[1] - 1) as f64 / 2.0;
     // The frames are turned back by the tilt, which moves the row of the central ray.
     let center_row = middle + options.beam.center_row.map_or(0.0, |row| (row - middle) / axis.tilt.cos());
     let geometry = binned_beam(scan, options, binning).geometry(scan.angles(), binning.frame())?;
     Ok(geometry.center(binning.place(axis.column(scan))).center_row(binning.place(center_row)))
+}
+
+/// Refuses a helix whose angles wrap around and skip so many views that they cannot tell how far it has turned meanwhile.
+fn check_no_hidden_turn(scan: &Scan) -> Result<()> {
+    let angles = scan.angles();
+    let counts_on = angles.iter().any(|angle| (angle - angles[0]).abs() > 1.01 * TAU);
+    let skipped = |view: usize| scan.numbers[view].abs_diff(scan.numbers[view - 1]) as f64;
+    let step_of = |view: usize| (angles[view] - angles[view - 1]).abs() / skipped(view);
+    let mut steps: Vec<_> = (1..angles.len()).map(step_of).collect();
+    steps.sort_by(f64::total_cmp);
+    match (1..angles.len()).find(|&view| !counts_on && skipped(view) * steps[steps.len() / 2] > 0.95 * TAU) {
+        Some(view) => Err(error!(
+            Argument,
+            "a turn or more is left out before view {}, and the angles wrap around. Give --angles that count on from turn to turn",
+            scan.numbers[view]
+        )),
+        None => Ok(()),
+    }
 }
 
 fn of_vectors(scan: &Scan, options: &ReconOptions, binning: Binning) -> Result<Geometry> {

@@ -154,6 +154,12 @@ impl Setup {
 
     /// Checks the scan against itself. A finding that stops the work is an error.
     pub fn checked(self) -> Result<Self> {
+        let examined = self.examined();
+        examined.options.policy.judge(&examined.examination.findings).map(|()| examined)
+    }
+
+    /// Checks the scan against itself, and goes on whatever is found.
+    pub fn examined(self) -> Self {
         let ReconOptions { beam, tilt, tilt_origin, .. } = *self.options;
         let conditions = Conditions {
             beam,
@@ -164,9 +170,7 @@ impl Setup {
             is_changed: self.options.pre.is_some(),
             ignores_levels: self.options.policy.ignores_levels(),
         };
-        let examination = examine(&self.scan, &conditions);
-        self.options.policy.judge(&examination.findings)?;
-        Ok(Self { examination, ..self })
+        Self { examination: examine(&self.scan, &conditions), ..self }
     }
 
     /// Whether the tilt is that of a scanner's file, and the checks have not confirmed it.
@@ -280,6 +284,13 @@ impl Setup {
             Some(map) if !slices.is_empty() => map.rows(slices, usable),
             _ => slices.clone(),
         }
+    }
+
+    /// The raw rows that are read for some slices, with the halos of all steps.
+    pub fn raw_rows_for(&self, slices: &Range<usize>) -> Range<usize> {
+        let frame = self.binning.all_rows();
+        let rows = widened(&self.rows_for(slices, &frame), self.frame_halo(), &frame);
+        widened(&self.binning.raw_rows(&rows), self.raw_halo(), &(0..self.scan.shape()[1]))
     }
 
     /// The rows that must have beam: those in which the slices' part of the rotation axis is seen.

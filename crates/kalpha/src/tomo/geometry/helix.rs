@@ -9,6 +9,8 @@ use super::{Geometry, Kind};
 
 /// Vectors are on a helix if no view's source or detector strays from it by more than this many pixels.
 const MOST_STRAY: f64 = 0.1;
+/// A step against the sense of rotation is taken for one, and not for a gap, up to this many radians.
+const MOST_STEP_BACK: f64 = 0.2;
 /// No ray to a voxel is taken to be farther from the one through the axis than the angle with this sine.
 pub(crate) const WIDEST_SINE: f64 = 0.9;
 
@@ -98,9 +100,10 @@ impl Geometry {
         let ray_of = |view: usize| self.vectors_of(view)[0] * if self.is_fan() { -1.0 } else { 1.0 };
         let mut angles: Vec<_> = (0..self.views()).map(ray_of).map(|ray| (-ray.x).atan2(ray.y)).collect();
         unwrap(&mut angles);
+        let height_of = |view: usize| self.vectors_of(view)[usize::from(!self.is_fan())].z;
+        add_missing_turns(&mut angles, &Vec::from_iter((0..self.views()).map(height_of)));
         let last = angles.len() - 1;
         let sense = (angles[last] - angles[0]).signum();
-        let height_of = |view: usize| self.vectors_of(view)[usize::from(!self.is_fan())].z;
         let climb = (height_of(last) - height_of(0)) / (angles[last] - angles[0]);
         let height = height_of(0) - climb * angles[0];
 
@@ -152,10 +155,34 @@ impl Geometry {
     }
 }
 
-/// Adds whole turns to some angles, so that no step between them is over half a turn.
+/// Whether some angles all rise, or all fall.
+fn are_in_order(angles: &[f64]) -> bool {
+    angles.is_sorted() || angles.is_sorted_by(|one, next| one >= next)
+}
+
+/// Adds whole turns to angles that wrap around, so that they go on as most of their steps do. A gap then has less than a turn.
 fn unwrap(angles: &mut [f64]) {
+    if are_in_order(angles) {
+        return;
+    }
+    let sense = angles.windows(2).map(|pair| (pair[1] - pair[0]).sin().signum()).sum::<f64>().signum();
     for view in 1..angles.len() {
-        angles[view] -= TAU * ((angles[view] - angles[view - 1]) / TAU).round();
+        let step = sense * (angles[view] - angles[view - 1]);
+        angles[view] -= sense * TAU * ((step + MOST_STEP_BACK) / TAU).floor();
+    }
+}
+
+/// Adds the whole turns that the `heights` of the views show to lie in a gap between their `angles`.
+fn add_missing_turns(angles: &mut [f64], heights: &[f64]) {
+    let steps: Vec<_> = angles.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let rises: Vec<_> = heights.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let mut climbs: Vec<_> = rises.iter().zip(&steps).map(|(rise, step)| rise / step).collect();
+    climbs.sort_by(f64::total_cmp);
+    let climb = climbs[climbs.len() / 2];
+    let mut missing_turns = 0.0;
+    for (angle, (rise, step)) in angles[1..].iter_mut().zip(rises.iter().zip(steps)) {
+        missing_turns += ((rise / climb - step) / TAU).round();
+        *angle += TAU * missing_turns;
     }
 }
 
@@ -200,6 +227,15 @@ impl Helix {
             self.angles.partition_point(|&own| sense * own < sense * angle).clamp(1, self.angles.len() - 1);
         let share = (angle - self.angles[next - 1]) / (self.angles[next] - self.angles[next - 1]);
         (next - 1) as f64 + share.clamp(0.0, 1.0)
+    }
+
+    /// The number of the view before the widest gap, and that gap in radians, if it is many steps wide.
+    pub fn gap(&self) -> Option<(usize, f64)> {
+        const LEAST_GAP: f64 = 0.15;
+        const LEAST_STEPS: f64 = 4.0;
+        let steps = self.angles.windows(2).map(|pair| (pair[1] - pair[0]).abs());
+        let widest = steps.enumerate().max_by(|one, other| one.1.total_cmp(&other.1));
+        widest.filter(|&(_, gap)| gap > LEAST_GAP.max(LEAST_STEPS * self.step()))
     }
 
     /// The mean angle between two views.

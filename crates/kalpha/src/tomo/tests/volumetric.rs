@@ -476,11 +476,10 @@ fn blocks_give_what_the_whole_does() {
 }
 
 #[test]
-fn every_solver_recovers_a_helical_scan_that_fbp_refuses() {
+fn every_solver_recovers_a_helical_scan() {
     let mut vectors = helix(60);
     vectors.iter_mut().for_each(|view| view[6..].iter_mut().for_each(|step| *step *= 3.0));
     let geometry = Geometry::cone_vectors(&vectors, [10, 22]).voxel_size(3.0).size(20).slices(22);
-    assert!(fbp().settings(&geometry).unwrap_err().to_string().contains("cgls"));
     let truth: Vec<_> = gaussians([66, 60, 60], 0.0)
         .chunks(3600)
         .skip(1)

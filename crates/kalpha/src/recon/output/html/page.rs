@@ -134,7 +134,8 @@ fn axis(report: &Report) -> Markup {
     let doubt = report.tilt_uncertainty.map(|uncertainty| format!(" ± {:.3}", uncertainty.to_degrees()));
     html! {
         @if let Some(found) = &report.found_center {
-            p { (format!("Found at column {} ± {}, in rows {:?}.", found.center, found.uncertainty, found.rows)) }
+            @let rows = if found.rows.is_empty() { String::new() } else { format!(", in rows {:?}", found.rows) };
+            p { (format!("Found at column {} ± {}{rows}.", found.center, found.uncertainty)) }
             (charts::estimates(found))
         } @else if let Some(center) = report.center {
             p { (format!("Given as column {center}. Without ")) code { "--center" } ", the evidence for it is shown here." }

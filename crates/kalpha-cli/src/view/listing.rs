@@ -1,0 +1,56 @@
+//! What a folder has to offer: files that may be scans or volumes, and other folders.
+
+use std::path::Path;
+
+use kalpha::internal::is_frame_name;
+use serde_json::{Value, json};
+
+use super::folders::Folders;
+use crate::failure::{Failure, Result};
+
+const ENDINGS: [&str; 19] = [
+    "h5", "hdf5", "hdf", "nx", "nxs", "npy", "npz", "mrc", "st", "ali", "rec", "nrrd", "vgi", "xtekct",
+    "pca", "txrm", "txm", "tif", "tiff",
+];
+/// A folder with at least this many files of frames is one scan or one volume, and they are not listed one by one.
+const FEWEST_FRAMES: usize = 8;
+const MOST_ENTRIES: usize = 1000;
+/// The names that are looked at to tell whether a folder holds frames.
+const SAMPLED_NAMES: usize = 64;
+
+fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}
+
+fn holds_frames(folder: &Path) -> bool {
+    let names = folder.read_dir().into_iter().flatten().flatten().take(SAMPLED_NAMES);
+    names.filter(|entry| is_frame_name(&entry.path())).count() >= FEWEST_FRAMES
+}
+
+/// Each entry says whether it opens as an input, or is a folder to list in turn.
+pub fn of(folder: &Path, folders: &Folders) -> Result<Value> {
+    folders.check(folder)?;
+    let skips_frames = holds_frames(folder);
+    let is_hidden =
+        |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_offered = |path: &Path| match path.is_dir() {
+        true => !has_ending(path, &["partial", "parts"]),
+        false => has_ending(path, &ENDINGS) && !(skips_frames && is_frame_name(path)),
+    };
+    let all = folder.read_dir().map_err(Failure::at(folder))?.flatten().map(|entry| entry.path());
+    let mut paths: Vec<_> =
+        all.filter(|path| !is_hidden(path) && is_offered(path) && folders.allows(path)).collect();
+    paths.sort();
+    let entry = |path: &Path| {
+        let opens = !path.is_dir() || has_ending(path, &["zarr"]) || holds_frames(path);
+        Some(json!({ "name": path.file_name()?.to_str()?, "path": path.to_str()?, "opens": opens }))
+    };
+    let own = skips_frames.then(|| entry(folder)).flatten();
+    let entries = own.into_iter().chain(paths.iter().take(MOST_ENTRIES).filter_map(|path| entry(path)));
+    Ok(json!({
+        "folder": folder.to_string_lossy(),
+        "parent": folder.parent().filter(|parent| folders.allows(parent)).map(Path::to_string_lossy),
+        "entries": Value::from_iter(entries),
+        "left_out": paths.len().saturating_sub(MOST_ENTRIES),
+    }))
+}

@@ -1,0 +1,56 @@
+"""Starts `kalpha view`, and talks to it as its page does."""
+
+import http.client
+import json
+import struct
+import subprocess
+from urllib.parse import urlsplit
+
+import numpy as np
+from common import KALPHA
+
+
+class Viewer:
+    def __init__(self, line=""):
+        command = [KALPHA, "view", *line.split(), "--json", "--quiet", "--no-open", "--until-input-ends"]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.url = json.loads(self.process.stdout.readline())["url"]
+        self.address = urlsplit(self.url)
+
+    def close(self):
+        self.process.communicate(timeout=20)
+        assert self.process.returncode == 0
+
+    def fetch(self, path, body=None, **headers):
+        """Gives the status, the headers and the body."""
+        connection = http.client.HTTPConnection(self.address.netloc)
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        with connection.getresponse() as response:
+            reply = response.status, response.headers, response.read()
+        connection.close()
+        return reply
+
+    def ask(self, request, **details):
+        """Gives the reply's JSON, with any array under `values`."""
+        body = self.fetch(self.address.path + "api", json.dumps({"request": request, **details}))[2]
+        [length] = struct.unpack_from("<I", body)
+        reply = json.loads(body[4 : 4 + length])
+        if "image" in reply:
+            reply["values"] = np.frombuffer(body, "<f4", offset=4 + length).reshape(reply["image"]["shape"])
+        elif len(body) > 4 + length:
+            reply["values"] = np.frombuffer(body, "u1", offset=4 + length).reshape(reply["shape"])
+        return reply
+
+    def look(self, subject, kind, **target):
+        return self.ask("look", subject=subject, target={"kind": kind, **target})
+
+    def plane(self, subject, axis, place):
+        reply = self.look(subject, "plane", axis=axis, place=place)
+        assert "error" not in reply, (subject, reply)
+        return reply["values"]
+
+
+def subject(name, flags="", is_volume=False):
+    """Each of the `flags` is written as `--key=word`, or as `--key` for a switch."""
+    settings = dict(flag[2:].partition("=")[::2] for flag in flags.split())
+    return {"inputs": [name], "is_volume": is_volume, "settings": settings}

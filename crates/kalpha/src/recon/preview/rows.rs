@@ -1,0 +1,117 @@
+//! Making a few slices from corrected rows that stay on the device, for as long as no correction changes.
+
+use std::ops::Range;
+
+use super::fingerprint;
+use crate::device::Footprint;
+use crate::recon::Report;
+use crate::recon::correct::RepairCounts;
+use crate::recon::report::Counts;
+use crate::recon::run::{Job, RowCorrector, SlabSource, SliceMaker, StageTimes, Workers};
+use crate::recon::schedule::{Plan, passes_of};
+use crate::stream::{Watcher, tell};
+use crate::{Array, Layout, Progress, Result};
+
+pub(super) struct CorrectedRows {
+    /// The fingerprint of all that the rows depend on.
+    inputs: u64,
+    /// `[view, row, column]`, for each pass that makes rows ready.
+    slabs: Vec<Array<f32>>,
+    repairs: RepairCounts,
+    pub footprint: Footprint,
+}
+
+fn tasks(job: &Job) -> impl Iterator<Item = Range<usize>> {
+    crate::ops::cut(job.setup.slices.clone(), Plan::task_slices_of(job))
+}
+
+fn ready_rows(job: &Job) -> Vec<Range<usize>> {
+    passes_of(job, tasks(job)).map(|pass| pass.ready).filter(|rows| !rows.is_empty()).collect()
+}
+
+impl CorrectedRows {
+    /// Whether a job has one plain run of passes, which can be made again from kept rows.
+    pub fn suit(job: &Job) -> bool {
+        !job.slabs.is_spilled() && !job.slabs.are_joined(&job.setup) && job.setup.windowed_helix().is_none()
+    }
+
+    pub fn footprint_of(job: &Job) -> Footprint {
+        let [views, _, columns] = job.setup.geometry.projections_shape();
+        Footprint::on_device(&[ready_rows(job).len(), views, job.slabs.rows, columns, 4])
+    }
+
+    fn inputs_of(job: &Job) -> u64 {
+        let setup = &job.setup;
+        // The filter of rings spares what lies about the axis, and a tilt turns the frames about it.
+        let placement = (setup.corrections.depend_on_axis() || setup.is_continued())
+            .then(|| (setup.axis, setup.options.beam, setup.options.size, &setup.scan.shifts));
+        let steps = (
+            setup.corrections.records_of_views(),
+            &setup.options.line_options,
+            setup.options.beam.pixel_size,
+        );
+        let rows = (setup.binning, ready_rows(job), job.slabs.rows, &job.usable_rows);
+        fingerprint(&(placement, steps, rows))
+    }
+
+    pub fn serve(&self, job: &Job) -> bool {
+        self.inputs == Self::inputs_of(job)
+    }
+
+    /// Reads and corrects all rows of a job.
+    pub fn of(job: &Job, progress: Watcher) -> Result<Self> {
+        let device = job.first_device();
+        let source = SlabSource { job, spill: None };
+        let mut corrector = RowCorrector::new(job, device)?;
+        let mut repairs = RepairCounts::default();
+        let mut slabs = Vec::new();
+        let count = ready_rows(job).len();
+        source.for_each_slab(tasks(job), device, |slab| {
+            tell(progress, [slabs.len(), count], None)?;
+            corrector.run(slab, &mut repairs)?;
+            if !slab.pass.ready.is_empty() {
+                let rows = &corrector.attenuation;
+                let mut kept = Array::zeros(device, rows.shape())?;
+                kept.copy_part(&rows.layout(), rows, &rows.layout())?;
+                slabs.push(kept);
+            }
+            Ok(())
+        })?;
+        Ok(Self { inputs: Self::inputs_of(job), slabs, repairs, footprint: Self::footprint_of(job) })
+    }
+
+    /// Makes the slices of a job that these rows [serve](Self::serve).
+    pub fn reconstruct(
+        &self,
+        job: &Job,
+        workers: &mut Workers,
+        progress: Watcher,
+    ) -> Result<(Vec<f32>, Report)> {
+        let device = job.first_device();
+        let all = &job.setup.slices;
+        let mut maker = SliceMaker::new(job, device, workers.first_plan())?;
+        let mut made = Array::zeros(device, &job.slices_shape())?;
+        let mut values = crate::array::zeroed_vec(job.setup.volume_shape().iter().product())?;
+        let mut counts = Counts { repairs: self.repairs.clone(), ..Counts::default() };
+        let mut kept = self.slabs.iter();
+        let mut attenuation = &self.slabs[0];
+        for pass in passes_of(job, tasks(job)) {
+            let done = pass.slices.start.max(pass.block.start) - all.start;
+            tell(progress, [done, all.len()], None)?;
+            if !pass.ready.is_empty() {
+                attenuation = kept.next().unwrap_or(attenuation);
+            }
+            let tell_iteration =
+                &mut |iteration| progress(Progress { done, total: all.len(), iteration: Some(iteration) });
+            maker.run(&pass, attenuation, &mut made, &mut counts, tell_iteration)?;
+            if !pass.slices.is_empty() {
+                let from = made.layout().slice(0, 0..pass.slices.len())?;
+                let to =
+                    Layout::contiguous(&job.setup.volume_shape()).slice(0, done..done + pass.slices.len())?;
+                made.download_part(&from, &mut values, &to)?;
+            }
+        }
+        counts.not_finite = job.setup.count_not_finite(&values);
+        Ok((values, Report::of_run(job, counts, StageTimes::default())))
+    }
+}

@@ -49,6 +49,8 @@ if TYPE_CHECKING:
     from ._scans import info as info
     from ._scans import open_scan as open_scan
     from ._scans import read as read
+    from ._view import Viewer as Viewer
+    from ._view import view as view
 else:
     # Names are loaded on first use, so that the `kalpha` command does not wait for NumPy.
     _MODULES = ("corrections", "diffraction", "fft", "torch")
@@ -67,6 +69,7 @@ else:
             "_progress": "Progress",
             "_recon": "Report correct reconstruct",
             "_scans": "Scan info open_scan read",
+            "_view": "Viewer view",
         }.items()
         for name in names.split()
     }

@@ -163,6 +163,11 @@ impl Opened {
     }
 }
 
+/// The paths, without links, of those inputs that are files or folders.
+pub fn paths_of(inputs: &[InputFile]) -> Vec<PathBuf> {
+    inputs.iter().map(|input| input.path().to_owned()).filter(|path| !path.as_os_str().is_empty()).collect()
+}
+
 /// Fails if any of the files has changed or gone since it was opened.
 pub fn check_unchanged(files: &[InputFile]) -> Result<()> {
     files.par_iter().with_min_len(64).try_for_each(InputFile::check_unchanged)

@@ -27,7 +27,7 @@ pub use error::{Error, Result};
 pub use exchange::write_data_exchange;
 pub use frames::{Frames, Reorientation};
 pub use hdf5::Packing;
-pub use input::{InputFile, Stamp, check_unchanged};
+pub use input::{InputFile, Stamp, check_unchanged, paths_of};
 pub use paths::{expand_glob, is_glob, replace_in_path, split_name};
 pub use sink::{
     Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, Tree, Volume, Workplace,

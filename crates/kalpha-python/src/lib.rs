@@ -24,6 +24,12 @@ fn main(py: Python, launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| kalpha_cli::run(launcher, arguments))
 }
 
+/// What stands for an option's value in the command's help. That of a switch is empty, and a key that is no option has none.
+#[pyfunction]
+fn value_name_of(key: &str) -> Option<&'static str> {
+    kalpha::internal::parameters::find(key).map(|parameter| parameter.syntax.value_name.unwrap_or_default())
+}
+
 #[pymodule]
 fn _kalpha(module: &Bound<PyModule>) -> PyResult<()> {
     calls::note_process();
@@ -33,6 +39,7 @@ fn _kalpha(module: &Bound<PyModule>) -> PyResult<()> {
     kalpha::internal::look_for_nvrtc_in(folders.filter(|folder| folder.is_absolute()).collect());
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
+    module.add_function(wrap_pyfunction!(value_name_of, module)?)?;
     module.add_function(wrap_pyfunction!(devices::all_devices, module)?)?;
     module.add_function(wrap_pyfunction!(devices::devices, module)?)?;
     module.add_function(wrap_pyfunction!(scans::survey, module)?)?;

@@ -52,7 +52,7 @@ impl VolumeFile {
 
     /// The files that are read.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.file.0.files().iter().map(|file| file.path().to_owned()).collect()
+        kalpha_io::paths_of(&self.file.0.files())
     }
 
     /// Whether its files are as they were when it was opened.

@@ -6,6 +6,7 @@ use crate::support::*;
 const SUPPORTING_FILES: &[(&str, &str)] = &[
     ("common.py", include_str!("python/common.py")),
     ("scanner_files.py", include_str!("python/scanner_files.py")),
+    ("viewer_client.py", include_str!("python/viewer_client.py")),
     ("one-liners.md", include_str!("../../../../docs/one-liners.md")),
     ("check_survey.py", include_str!("../../../../bench/check_survey.py")),
     ("helical_balls.py", include_str!("../../../../bench/helical_balls.py")),
@@ -116,6 +117,27 @@ fn helical_scans_give_their_balls_on_every_device() {
     let script = include_str!("python/helix.py");
     run_script(&only(script, &["Simulated"]), "cpu");
     devices().iter().for_each(|device| run_script(&only(script, &["EveryDevice"]), device));
+}
+
+#[test]
+fn the_viewer_shows_what_recon_writes_on_every_device() {
+    let script = include_str!("python/viewer.py");
+    run_script(script, "cpu");
+    devices()[1..].iter().for_each(|device| run_script(&only(script, &["EveryDevice"]), device));
+}
+
+#[test]
+fn the_viewers_page_works_in_chromium() {
+    let is_installed = |name: &str| std::process::Command::new(name).arg("--version").output().is_ok();
+    if !["chromium-headless-shell", "chromium"].into_iter().any(is_installed) {
+        return skipped("there is no Chromium");
+    }
+    run_with("PIL, h5py, playwright, tifffile", include_str!("python/viewer_page.py"), "cpu");
+}
+
+#[test]
+fn each_trial_of_a_sweep_is_what_recon_gives() {
+    run_script(include_str!("python/sweeps.py"), "cpu");
 }
 
 #[test]

@@ -250,7 +250,7 @@ impl Scan {
     /// The paths, without links, of its files and of those that gave its options.
     #[doc(hidden)]
     pub fn paths_of_files(&self) -> Vec<PathBuf> {
-        self.inputs().iter().map(|file| file.path().to_owned()).collect()
+        kalpha_io::paths_of(&self.inputs())
     }
 
     /// Whether its files, and those that gave its options, are as they were when it was opened.

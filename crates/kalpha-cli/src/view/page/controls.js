@@ -81,7 +81,7 @@ function menu(/** @type {Option} */ option) {
   );
   field.addEventListener("change", () => change(option.key, field.value || null));
   const update = () => {
-    automatic.textContent = automaticText(option) === "" ? "default" : `${automaticText(option)} (default)`;
+    automatic.textContent = automaticText(option) === "" ? "auto" : `${automaticText(option)} (auto)`;
     field.value = state.subject.settings[option.key]?.toLowerCase() ?? "";
   };
   return { field, update };
@@ -110,7 +110,8 @@ function textField(/** @type {Option} */ option) {
   });
   const update = () => {
     const automatic = automaticText(option);
-    field.placeholder = automatic === "" ? (option.value_name ?? "").toLowerCase() : `${automatic} (default)`;
+    const form = (option.value_name ?? "").replace(/^[XN]$/, "number").toLowerCase();
+    field.placeholder = automatic === "" ? form : automatic === "auto" ? automatic : `${automatic} (auto)`;
     if (!isEdited) field.value = state.subject.settings[key] ?? "";
   };
   return { field, update };

@@ -36,7 +36,11 @@ async function showCommand() {
     () => null,
   );
   if (own !== newestCommand) return;
-  element("command").textContent = command ?? "These settings are not valid.";
+  // A line may break between the words of the command, and not at their dashes.
+  const words = (command ?? "These settings are not valid.").split(" ");
+  element("command").replaceChildren(
+    ...words.flatMap((/** @type {string} */ word) => [" ", make("span", {}, word)]).slice(1),
+  );
   button("copy").disabled = command === null;
 }
 

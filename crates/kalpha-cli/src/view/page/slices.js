@@ -279,6 +279,7 @@ listen("settings", () => {
 listen("subject", () => {
   place = null;
   pinned = null;
+  for (const field of placeFields) field.value = "";
   kept.forEach((pictures) => pictures.clear());
   for (const pane of panes) {
     pane.stroke = null;

@@ -48,6 +48,23 @@ class Simulated(Balls):
                 rod.errors(volume_of(f"{write(rod)} --center {summary['center']}")[0])["bands"], 0.01
             )
 
+    def test_a_gap_of_any_length_is_named_and_moves_no_other_view(self):
+        helix = replace(SMALL, feed=12, travel=96)
+        line = f"{write(helix)} --center 31.5"
+        expected = volume_of(line)[0]
+        first = 2 * helix.views_in_turn
+        np.save("wrapped.npy", np.degrees(helix.angles()) % 360)
+        wrapped = " ".join(word for word in line.split() if "--angles" not in word) + " --angles wrapped.npy"
+        for own, turns in [(line, 0.55), (line, 1), (line, 3.2), (wrapped, 0.55)]:
+            volume, summary = volume_of(
+                f"{own} --skip-views {first}:{first + round(turns * helix.views_in_turn)}"
+            )
+            self.assertIn("has a gap", str(summary["warnings"]))
+            self.assertLess(distance(volume[-30:], expected[-30:]), 0.02, turns)
+        self.assertIn(
+            "count on", kalpha(f"recon {wrapped} --skip-views {first}:{2 * first} -o a.npy")["error"]
+        )
+
     def test_vectors_on_a_helix_in_any_orientation(self):
         helix = replace(SMALL, center=30.4)
         expected = volume_of(f"{write(helix)} --center 30.4")[0]

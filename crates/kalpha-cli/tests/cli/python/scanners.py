@@ -118,6 +118,29 @@ class Walnut(WithWalnut):
         short = bruker(replace(scan, counts=scan.counts[:70], is_full_turn=False), "c")
         self.assertAlmostEqual(volume_of(f"{short} --rows 40:41")[1]["tilt"], 2, delta=0.3)
 
+    def test_the_sense_is_found_though_a_flag_stands_in_for_a_key(self):
+        for scan in [self.full, self.full.backwards()]:
+            for write, key, flag in [
+                (zeiss, "ImageInfo/PixelSize", "--pixel-size 0.8mm"),
+                (nikon, "SrcToObject", "--source-axis 210.66mm"),
+            ]:
+                expected = volume_of(write(scan, "scan"))[0]
+                shutil.rmtree("scan")
+                self.assertLess(
+                    distance(volume_of(f"{write(scan, 'scan', **{key: None})} {flag}")[0], expected), 1e-3
+                )
+                shutil.rmtree("scan")
+
+    def test_given_angles_of_the_wrong_sense_are_stopped_though_the_views_have_shifts(self):
+        path = zeiss(self.full, "scan")
+        succeed(f"recon {path} --angles 0:360:inclusive -o right.npy")
+        self.assertIn("--reverse", kalpha(f"recon {path} --angles=0:-360:inclusive -o wrong.npy")["error"])
+
+    def test_an_offset_of_the_stage_that_the_views_contradict_is_not_applied(self):
+        volume, summary = volume_of(nikon(self.full, "scan", ObjectOffsetX=5))
+        self.assertIn("suits neither side", str(summary["warnings"]))
+        self.assertLess(distance(volume, self.by_flags(self.full)), 0.02)
+
     def test_a_skyscans_drift_is_undone(self):
         drift = np.round(np.linspace(0, 6, 241)).astype(int)
         counts = [np.roll(frame, -pixels, 1) for frame, pixels in zip(self.full.counts, drift, strict=True)]

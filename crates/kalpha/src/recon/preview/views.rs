@@ -36,7 +36,7 @@ impl RawFrames {
 
     /// The files that are read.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.files.iter().map(|file| file.path().to_owned()).collect()
+        kalpha_io::paths_of(&self.files)
     }
 
     /// Whether those files are as they were when they were opened.

@@ -1,0 +1,220 @@
+"""The viewer's page in Chromium. `KALPHA_SCREENSHOTS` names a folder for a picture of each test's end."""
+
+import io
+import os
+import re
+import shutil
+import unittest
+from pathlib import Path
+
+import numpy as np
+from common import InFolder, distance, succeed, volume_of
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from viewer_client import Viewer, write_scan
+
+expect.set_options(timeout=30_000)
+
+
+class Page(InFolder):
+    @classmethod
+    def setUpClass(cls):
+        playwright = cls.enterClassContext(sync_playwright())
+        program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        cls.browser = playwright.chromium.launch(
+            executable_path=program, args=["--enable-unsafe-swiftshader"]
+        )
+
+    def open(self, line):
+        viewer = Viewer(line)
+        self.addCleanup(viewer.close)
+        self.page = self.browser.new_page(viewport={"width": 1280, "height": 680})
+        self.addCleanup(self.page.close)
+        self.problems = []
+        self.page.on("pageerror", self.problems.append)
+        self.page.on(
+            "console", lambda message: message.type == "error" and self.problems.append(message.text)
+        )
+        self.page.on(
+            "request", lambda request: request.url.startswith(viewer.url) or self.problems.append(request.url)
+        )
+        self.page.goto(viewer.url)
+        self.settle()
+        return self.page
+
+    def tearDown(self):
+        if folder := os.environ.get("KALPHA_SCREENSHOTS"):
+            self.page.screenshot(path=Path(folder, f"{self._testMethodName}.png"))
+        self.assertEqual(self.problems, [])
+        self.assertTrue(self.page.evaluate("document.documentElement.scrollHeight <= innerHeight"))
+
+    def settle(self):
+        """Waits until the page lacks nothing, and has drawn it."""
+        expect(self.page.locator("body")).to_have_attribute("aria-busy", "false")
+        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+    def pane(self, axis="z"):
+        return self.page.get_by_label(f"The plane of constant {axis}")
+
+    def pixels(self, canvas=None):
+        self.settle()
+        return hash((canvas or self.pane()).evaluate("(canvas) => canvas.toDataURL()"))
+
+    def set(self, key, word):
+        self.page.locator("details", has=self.page.locator(f"#option-{key}")).evaluate(
+            "(section) => section.open = true"
+        )
+        self.page.fill(f"#option-{key}", word)
+        self.page.keyboard.press("Enter")
+        self.settle()
+
+    def drag(self, target, start, end):
+        """The ends are shares of the target's width and height."""
+        box = target.bounding_box()
+        places = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end)]
+        self.page.mouse.move(*places[0])
+        self.page.mouse.down()
+        self.page.mouse.move(*places[1], steps=4)
+        self.page.mouse.up()
+        self.settle()
+
+    def assert_readout(self, volume, origin=(0, 0, 0)):
+        *place, value = map(float, re.findall(r"-?[\d.]+(?:e-\d+)?", self.page.inner_text("#readout")))
+        expected = volume[tuple(np.subtract(place, origin).astype(int))]
+        self.assertAlmostEqual(value, expected, delta=1e-3 * abs(expected) + 1e-7)
+        return place
+
+    def test_the_planes_show_the_values_of_recon_and_share_one_crosshair(self):
+        write_scan()
+        page = self.open("a.h5 --pixel-size 2um")
+        volume, summary = volume_of("a.h5 --pixel-size 2um")
+        expect(page.locator("#option-center")).to_have_attribute("placeholder", f"{summary['center']} (auto)")
+        self.drag(self.pane("y"), (0.5, 0.5), (0.6, 0.3))
+        z, _, x = self.assert_readout(volume)
+        self.assertEqual(
+            page.locator("#planes figcaption").all_inner_texts(), [f"z = {z:.0f}", "y = 32", f"x = {x:.0f}"]
+        )
+        self.pane().hover(position={"x": 200, "y": 300})
+        self.assert_readout(volume)
+
+        self.assertEqual(self.pane().get_attribute("data-scale-bar"), "20 µm")
+        for _ in range(12):
+            page.mouse.wheel(0, -100)
+        expect(self.pane()).to_have_attribute("data-scale-bar", "2 µm")
+        page.click("#tool-profile")
+        self.drag(self.pane("x"), (0.3, 0.5), (0.7, 0.5))
+        expect(page.locator("#profile")).to_have_attribute(
+            "title", re.compile(r"voxels, \d+ µm, with values from")
+        )
+        before = self.pixels()
+        self.drag(page.locator("#histogram"), (0.98, 0.5), (0.6, 0.5))
+        self.assertNotEqual(self.pixels(), before)
+        self.assertLess(float(page.input_value("#white")), 0.8 * volume[int(z)].max())
+
+    def test_a_slider_a_pin_and_a_crop_end_in_the_volume_that_is_seen(self):
+        write_scan()
+        page = self.open("a.h5 -o v.npy")
+        sharp = self.pixels()
+        page.click("#pin")
+        self.drag(page.locator("#slider-center"), (0.5, 0.5), (0.4, 0.5))
+        center = float(page.input_value("#option-center"))
+        self.assertLess(center, 32)
+        blurred = self.pixels()
+        self.assertNotEqual(blurred, sharp)
+        for expected in [sharp, blurred]:
+            page.click("#flick")
+            self.assertEqual(self.pixels(), expected)
+
+        page.select_option("#option-rings", "vo")
+        page.click("#tool-crop")
+        self.drag(self.pane("y"), (0.3, 0.2), (0.7, 0.8))
+        command = page.inner_text("#command")
+        top, left = (
+            int(re.search(pattern, command)[1]) for pattern in (r"--rows=(\d+)", r"--box=0:64,(\d+)")
+        )
+        page.click("#run")
+        expect(page.locator("#job-state")).to_contain_text("Wrote v.npy")
+        written = np.load("v.npy")
+        self.assertLess(
+            distance(written, volume_of(command.split(" ", 2)[2].removesuffix(" -o v.npy"))[0]), 1e-6
+        )
+        self.pane("x").hover()
+        self.assert_readout(written, (top, 0, left))
+
+        page.click("#run")
+        expect(page.locator("#job-state")).to_contain_text("Tick Replace")
+        page.click("#save")
+        expect(page.locator("#job-state")).to_contain_text("Saved v.toml")
+        self.assertIn('rings = "vo"', Path("v.toml").read_text())
+        page.reload()
+        expect(page.locator("#command")).to_have_text(command)
+        self.settle()
+
+    def test_a_scan_that_would_be_stopped_is_mended_by_a_button_and_a_bad_value_keeps_the_picture(self):
+        write_scan()
+        page = self.open("a.h5 --angles 0:180 --center 33.5")
+        expect(page.locator(".finding.stops")).to_contain_text("fit an even turn of 360 degrees")
+        page.get_by_role("button", name="Apply: --angles 0:360").click()
+        expect(page.locator("#findings")).to_have_text("The checks have found nothing.")
+        good = self.pixels()
+        self.set("center", "<b>900</b>")
+        expect(page.get_by_role("alert")).to_contain_text("--center <b>900</b>")
+        self.assertEqual(self.pixels(), good)
+        page.get_by_label("Leave out center", exact=True).click()
+        expect(page.get_by_role("alert")).to_be_hidden()
+
+        page.click("#tab-frames")
+        for kind, caption in [
+            ("flats", "Flat 0, as stored"),
+            ("darks", "Dark 0, as stored"),
+            ("sinograms", "Row 20, as stored"),
+        ]:
+            page.click(f"#kind-{kind}")
+            expect(page.locator("#frame-pane figcaption")).to_have_text(caption)
+        page.check("#frame-corrected")
+        expect(page.locator("#frame-pane figcaption")).to_have_text("Row 20, attenuation")
+        self.settle()
+
+    def test_the_keyboard_does_what_the_pointer_does(self):
+        write_scan()
+        page = self.open("a.h5 --center 33.5")
+        self.pane().focus()
+        for key in ["Shift+ArrowLeft", "ArrowUp", "PageDown"]:
+            page.keyboard.press(key)
+        self.settle()
+        page.keyboard.press("ArrowUp")
+        self.assertEqual(self.assert_readout(volume_of("a.h5 --center 33.5")[0]), [21, 30, 22])
+        for key in ["b", "Enter", "Shift+ArrowRight", "Shift+ArrowDown", "Enter"]:
+            page.keyboard.press(key)
+        page.focus("#option-center")
+        page.keyboard.press("ArrowUp")
+        expect(page.locator("#command")).to_contain_text("--center=33.6 --box=30:41,22:33")
+        self.settle()
+
+    def test_a_volume_is_chosen_from_the_folder_and_rendered_and_names_stay_text(self):
+        name = "<img src=x onerror=alert(1)>.h5"
+        write_scan()
+        succeed("recon a.h5 -o v.h5")
+        os.rename("v.h5", name)
+        page = self.open("")
+        expect(page.locator("#entries button")).to_have_text([name, "a.h5"])
+        page.locator("#entries button").first.click()
+        expect(page.locator("h1")).to_have_text(name)
+        expect(page.locator("#controls")).to_be_hidden()
+        page.keyboard.press("3")
+        expect(page.locator("#rendering-note")).to_have_text("64 x 64 x 40 voxels")
+        self.settle()
+        rendering = page.locator("#rendering-canvas")
+        greys = np.array(Image.open(io.BytesIO(rendering.screenshot())).convert("L"))
+        self.assertTrue(0.01 < (greys > 60).mean() < 0.6)
+        before = self.pixels(rendering)
+        rendering.press("ArrowLeft")
+        self.assertNotEqual(self.pixels(rendering), before)
+
+        page.click("#choose")
+        page.click("#demo")
+        expect(page.locator("#status")).to_contain_text("96 slices of 384 x 384")
+        self.settle()
+
+
+unittest.main()

@@ -92,7 +92,7 @@ pub(super) fn run(setup: &Setup, simulation: &Simulation) -> Result<[Measurement
 
     let viewer = Viewer::start(setup, &scan)?;
     let slice = viewer.slice(row, json!({ "center": center.to_string() }))?;
-    let error = compare(simulation, row, &bytemuck::pod_collect_to_vec(&slice), Projections::Exact)?;
+    let error = compare(simulation, row, &bytemuck::pod_collect_to_vec(&slice), Projections::Noisy)?;
     let with_new_center = || {
         center += 0.25;
         viewer.slice(row, json!({ "center": center.to_string() })).map(drop)

@@ -110,7 +110,7 @@ function drawNow() {
   if (copy === null) return gl.clear(gl.COLOR_BUFFER_BIT);
   const uniform = (/** @type {string} */ name) => gl.getUniformLocation(program, name);
   const diagonal = Math.hypot(...copy.shape);
-  const reach = 0.45 / zoom / Math.min(target.width, target.height);
+  const reach = 0.38 / zoom / Math.min(target.width, target.height);
   const [low, high] = copy.range;
   gl.viewport(0, 0, target.width, target.height);
   gl.uniform3fv(

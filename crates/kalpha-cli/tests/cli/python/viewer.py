@@ -86,7 +86,8 @@ class Planes(Served):
             f"{CONE} --method=sirt --iterations=2",
             "--lamino=20 --center=33.5",
         ]:
-            self.assert_as_recon(viewer, "a.h5", flags)
+            # Phase retrieval of a few rows is within 1e-3 of that of all, as it is in any budget.
+            self.assert_as_recon(viewer, "a.h5", flags, 1e-3 if phase in flags else 2e-5)
 
     def test_a_helix_gives_the_planes_of_recon(self):
         helix = Helix(feed=12, rows=16, columns=48, travel=30, views_in_turn=60)

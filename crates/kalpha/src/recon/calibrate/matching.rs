@@ -178,7 +178,7 @@ impl Prepared {
         if options.beam.feed.is_some() {
             return Err(error!(
                 Input,
-                "{subject} cannot search a helical scan. If its shifts or its tilt are known, give them to recon"
+                "{subject} is not for a helical scan. If its shifts or its tilt are known, give them to recon"
             ));
         }
         let [all_views, height, columns] = scan.shape();

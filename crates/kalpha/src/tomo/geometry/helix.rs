@@ -11,6 +11,8 @@ use super::{Geometry, Kind};
 const MOST_STRAY: f64 = 0.1;
 /// A step against the sense of rotation is taken for one, and not for a gap, up to this many radians.
 const MOST_STEP_BACK: f64 = 0.2;
+/// A step that is over this many times the usual one is a gap.
+const STEPS_IN_GAP: f64 = 4.0;
 /// No ray to a voxel is taken to be farther from the one through the axis than the angle with this sine.
 pub(crate) const WIDEST_SINE: f64 = 0.9;
 
@@ -232,16 +234,21 @@ impl Helix {
     /// The number of the view before the widest gap, and that gap in radians, if it is many steps wide.
     pub fn gap(&self) -> Option<(usize, f64)> {
         const LEAST_GAP: f64 = 0.15;
-        const LEAST_STEPS: f64 = 4.0;
-        let steps = self.angles.windows(2).map(|pair| (pair[1] - pair[0]).abs());
-        let widest = steps.enumerate().max_by(|one, other| one.1.total_cmp(&other.1));
-        widest.filter(|&(_, gap)| gap > LEAST_GAP.max(LEAST_STEPS * self.step()))
+        let widest = self.steps().enumerate().max_by(|one, other| one.1.total_cmp(&other.1));
+        widest.filter(|&(_, gap)| gap > LEAST_GAP.max(STEPS_IN_GAP * self.step()))
     }
 
-    /// The mean angle between two views.
+    fn steps(&self) -> impl Iterator<Item = f64> {
+        self.angles.windows(2).map(|pair| (pair[1] - pair[0]).abs())
+    }
+
+    /// The mean angle between two views, apart from gaps.
     pub fn step(&self) -> f64 {
-        let [least, most] = self.ends();
-        (most - least) / (self.angles.len() - 1) as f64
+        let mut steps: Vec<_> = self.steps().collect();
+        steps.sort_by(f64::total_cmp);
+        let median = steps[(steps.len() - 1) / 2];
+        steps.retain(|&step| step <= STEPS_IN_GAP * median);
+        steps.iter().sum::<f64>() / steps.len() as f64
     }
 
     /// The lowest and the highest z that a view sees above its source, at a distance `beyond` the axis.

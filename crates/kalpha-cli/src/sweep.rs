@@ -63,14 +63,18 @@ impl SweepCommand {
         let count = varied.iter().map(|option| option.words.len()).product();
         Sweep::check_count(count)?;
         let mut scans = HashMap::new();
-        let mut trial = |number: usize| {
+        let mut trial = |number: usize, unused_key: Option<&str>| {
             let mut settings = self.flags.settings().clone();
             let mut chosen = Vec::new();
             let mut later_trials = count;
             for Varied { parameter, words } in &varied {
                 later_trials /= words.len();
                 let word = &words[number / later_trials % words.len()];
-                choose(&mut settings, parameter, word)?;
+                choose(
+                    &mut settings,
+                    parameter,
+                    if unused_key == Some(parameter.key) { DEFAULT } else { word },
+                )?;
                 chosen.push((parameter.key, word.clone()));
             }
             let arguments = settings.arguments()?;
@@ -85,7 +89,14 @@ impl SweepCommand {
                 .fold(arguments.recon_options(&scan)?, |options, page| options.report(Output::new(page)));
             Ok(Trial { varied: chosen, scan, options })
         };
-        let trials = (0..count).map(&mut trial).collect::<Result<_>>()?;
+        let mut trials = (0..count).map(|number| trial(number, None)).collect::<Result<Vec<_>>>()?;
+        // One option may switch the other off in some trials, as `rings=none` does `ring-width`. Those trials do without it.
+        for key in varied.iter().map(|option| option.parameter.key) {
+            let unused: Vec<_> = (0..count).filter(|&number| trials[number].has_no_use_for(key)).collect();
+            for &number in unused.iter().filter(|_| unused.len() < count) {
+                trials[number] = trial(number, Some(key))?;
+            }
+        }
         let sweep = Sweep { trials, across: varied.get(1).map(|second| second.words.len()) };
 
         let device = common.open_device()?;
@@ -159,10 +170,17 @@ fn parse_varied(flags: &[String]) -> Result<Vec<Varied>> {
         let key = name.trim().trim_start_matches('-').replace('_', "-").to_lowercase();
         let is_named =
             |parameter: &&Parameter| parameter.key == key || parameter.syntax.aliases.contains(&key.as_str());
-        let parameter = parameters::all()
-            .iter()
-            .find(is_named)
-            .ok_or_else(|| refusal("the key is no option of kalpha recon. kalpha recon --help lists them"))?;
+        let likeness = |parameter: &&Parameter| (1e3 * strsim::jaro_winkler(parameter.key, &key)) as u32;
+        let unknown =
+            || match parameters::all().iter().max_by_key(likeness).filter(|near| likeness(near) > 800) {
+                Some(near) => {
+                    refusal(&format!("`{key}` is no option of kalpha recon. Did you mean `{}`?", near.key))
+                }
+                None => {
+                    refusal(&format!("`{key}` is no option of kalpha recon. kalpha recon --help lists them"))
+                }
+            };
+        let parameter = parameters::all().iter().find(is_named).ok_or_else(unknown)?;
         if parameter.group == Group::Checks || parameter.key == "scratch" {
             return Err(refusal("this option changes no slice. Vary another"));
         }

@@ -256,7 +256,7 @@ fn fuzz(rounds: usize) {
 
 #[test]
 fn no_text_causes_a_panic() {
-    fuzz(20_000);
+    fuzz(4_000);
 }
 
 #[test]

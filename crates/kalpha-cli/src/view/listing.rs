@@ -30,6 +30,7 @@ fn holds_frames(folder: &Path) -> bool {
 /// Each entry says whether it opens as an input, or is a folder to list in turn.
 pub fn of(folder: &Path, folders: &Folders) -> Result<Value> {
     folders.check(folder)?;
+    let folder = &folder.canonicalize().map_err(Failure::at(folder))?;
     let skips_frames = holds_frames(folder);
     let is_hidden =
         |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
@@ -41,9 +42,12 @@ pub fn of(folder: &Path, folders: &Folders) -> Result<Value> {
     let mut paths: Vec<_> =
         all.filter(|path| !is_hidden(path) && is_offered(path) && folders.allows(path)).collect();
     paths.sort();
+    // A scan has the name by which the command line would give it.
+    let working = Path::new(".").canonicalize().unwrap_or_default();
     let entry = |path: &Path| {
         let opens = !path.is_dir() || has_ending(path, &["zarr"]) || holds_frames(path);
-        Some(json!({ "name": path.file_name()?.to_str()?, "path": path.to_str()?, "opens": opens }))
+        let short = path.strip_prefix(&working).ok().filter(|short| *short != Path::new("")).unwrap_or(path);
+        Some(json!({ "name": path.file_name()?.to_str()?, "path": short.to_str()?, "opens": opens }))
     };
     let own = skips_frames.then(|| entry(folder)).flatten();
     let entries = own.into_iter().chain(paths.iter().take(MOST_ENTRIES).filter_map(|path| entry(path)));

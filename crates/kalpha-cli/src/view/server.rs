@@ -34,6 +34,7 @@ const PAGE_FILES: &[(&str, &str)] = page_files![
     "chooser.js",
     "controls.js",
     "dom.js",
+    "error.js",
     "findings.js",
     "frames.js",
     "job.js",

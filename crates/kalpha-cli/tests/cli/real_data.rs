@@ -73,9 +73,9 @@ fn solvers_fit_the_tooth_as_well_as_astras_do() {
                 &method[..4],
                 &method[4..]
             );
-            // Without a real GPU, OpenCL would take minutes over these.
-            let is_heavy = method == "sirt100" || projector == "direct";
-            if is_heavy && *device == "opencl" && !devices().contains(&"cuda") {
+            // These would take minutes on a small machine, so they run only on one with a real GPU.
+            let costs = [method == "sirt100", projector == "direct", *device == "opencl"];
+            if costs.into_iter().filter(|&is_costly| is_costly).count() > 1 && !devices().contains(&"cuda") {
                 continue;
             }
             let summary =

@@ -1,7 +1,8 @@
 // Choosing an input among the files of the viewer's folders, or the demo.
 
 import { ask, messageOf } from "./api.js";
-import { button, element, input, make, showError } from "./dom.js";
+import { button, element, input, make } from "./dom.js";
+import { showError } from "./error.js";
 
 /** @type {(path: string) => void} */
 let open = () => {};

@@ -49,7 +49,26 @@ function change(/** @type {string} */ key, /** @type {string | null} */ word) {
   };
   // Each new centre would start the search for the tilt anew, so the tilt that has been found is kept.
   if (key === "center" && word !== null && state.layout?.is_tilt_sought) changes.tilt = effectiveWord("tilt");
+  if (key === "bin") Object.assign(changes, rebinned(Number(word ?? 1)));
+  // A box counts from the slice's corner, which another size moves.
+  if (key === "size") changes.box = null;
   changeSettings(changes);
+}
+
+/** The box and the size that keep their part of the sample under another binning. Both count in binned voxels. */
+function rebinned(/** @type {number} */ bin) {
+  const { settings } = state.subject;
+  const scale = (Number(settings.bin ?? 1) || (state.layout?.bin ?? 1)) / bin;
+  const keys = Number.isInteger(bin) && bin > 0 ? ["box", "size"].filter((key) => key in settings) : [];
+  const scaled = (/** @type {string} */ number) => String(Math.floor(Number(number) * scale));
+  return Object.fromEntries(keys.map((key) => [key, settings[key].replace(/\d+/g, scaled)]));
+}
+
+/** Opens the section of an option, and puts the keyboard in its field. */
+export function goToControl(/** @type {string} */ key) {
+  const field = element(`option-${key}`);
+  field.closest("details")?.setAttribute("open", "");
+  field.focus();
 }
 
 /** What an option is if it is left out: the value that kalpha has chosen, or else the short default of its help. */

@@ -63,9 +63,3 @@ export const shortNumber = (/** @type {number} */ value) => String(Number(value.
 
 export const clamp = (/** @type {number} */ value, /** @type {number} */ least, /** @type {number} */ most) =>
   Math.min(Math.max(value, least), most);
-
-/** Shows a message over the picture, or with an empty one hides it. */
-export function showError(/** @type {string} */ message) {
-  element("error").textContent = message;
-  element("error").hidden = message === "";
-}

@@ -32,13 +32,13 @@ export class Levels {
     return white > black ? [black, white] : [black, black + (this.quantile(1) - black || 1)];
   }
 
-  /** Takes the values of a new picture, which are in rising order. */
-  follow(/** @type {Float32Array} */ sample) {
+  /** Takes the values of a new picture, which are in rising order. An automatic window follows them, if it `mayMove`. */
+  follow(/** @type {Float32Array} */ sample, mayMove = true) {
     const isFirst = this.sample.length === 0;
     this.sample = sample;
     const [black, white] = this.fitting();
     const drift = Math.max(Math.abs(black - this.black), Math.abs(white - this.white));
-    if (this.isAutomatic && (isFirst || drift > STEADY * (this.white - this.black))) {
+    if (this.isAutomatic && mayMove && (isFirst || drift > STEADY * (this.white - this.black))) {
       this.black = black;
       this.white = white;
     }

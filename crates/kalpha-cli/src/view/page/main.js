@@ -3,7 +3,8 @@
 import { ask, messageOf } from "./api.js";
 import { list, startChooser } from "./chooser.js";
 import { buildControls } from "./controls.js";
-import { button, element, press, showError } from "./dom.js";
+import { button, element, press } from "./dom.js";
+import { showError } from "./error.js";
 import { wantedFindings } from "./findings.js";
 import * as frames from "./frames.js";
 import { isJobRunning, offerOutput, startJobs } from "./job.js";
@@ -16,6 +17,9 @@ import { announce, listen, state } from "./state.js";
 const TABS = /** @type {const} */ (["slices", "frames", "rendering"]);
 /** The key under which the browser's tab keeps the subject, so that loading the page again loses no settings. */
 const STORED_SUBJECT = `kalpha ${location.pathname}`;
+
+/** The last subject of each scan that has been open, by its first input. The newest comes last. @type {Map<string, import("./state.js").Subject>} */
+const tunedScans = new Map();
 
 /** What the command line has given. */
 const given = (await ask("start").catch((cause) => Promise.reject(showError(messageOf(cause))))).header;
@@ -70,6 +74,7 @@ async function open(/** @type {import("./state.js").Subject} */ subject) {
   document.title = `${name} – kalpha`;
   document.body.classList.toggle("has-volume", contents.is_volume);
   element("tabs").hidden = false;
+  button("back").hidden = !contents.is_volume || tunedScans.size === 0;
   button("tab-frames").hidden = contents.is_volume;
   const isGiven = subject.inputs[0] === given.subject.inputs[0];
   offerOutput((isGiven && given.output) || `${given.output_folder}${name.replace(/\.\w+$/, "")}_volume.h5`);
@@ -82,7 +87,10 @@ function describeVolume() {
   if (state.layout === null) return;
   const { shape, steps = [] } = state.layout;
   const [depth, height, width] = shape;
-  element("status").textContent = [`${depth} slices of ${height} x ${width}`, steps.join(" › ")]
+  element("status").textContent = [
+    `${depth} ${depth === 1 ? "slice" : "slices"} of ${height} x ${width}`,
+    steps.join(" › "),
+  ]
     .filter(Boolean)
     .join(" · ");
   element("status").title = element("status").textContent ?? "";
@@ -114,9 +122,14 @@ button("show-keys").addEventListener("click", () => document.querySelector("dial
 button("as-volume").addEventListener("click", () =>
   open({ ...state.subject, is_volume: true, settings: {} }),
 );
+button("back").addEventListener("click", () => open([...tunedScans.values()][tunedScans.size - 1]));
 listen("view", refresh);
 listen("layout", describeVolume);
 listen("settings", () => {
+  if (!state.subject.is_volume) {
+    tunedScans.delete(state.subject.inputs[0]);
+    tunedScans.set(state.subject.inputs[0], state.subject);
+  }
   sessionStorage.setItem(STORED_SUBJECT, JSON.stringify(state.subject));
   refresh();
 });
@@ -125,7 +138,9 @@ setWanted(wanted);
 buildControls(given.controls);
 // Flags without an input are meant for whichever scan is chosen.
 const usualSettings = given.subject.inputs.length === 0 ? given.subject.settings : {};
-startChooser(given.folders, (path) => open({ inputs: [path], is_volume: false, settings: usualSettings }));
+startChooser(given.folders, (path) =>
+  open(tunedScans.get(path) ?? { inputs: [path], is_volume: false, settings: usualSettings }),
+);
 const first = JSON.parse(sessionStorage.getItem(STORED_SUBJECT) ?? "null") ?? given.subject;
 await startJobs((path) => open({ inputs: [path], is_volume: true, settings: {} }));
 if (first.inputs.length > 0) await open(first);

@@ -3,7 +3,8 @@
 // A change starts the sequence anew. The server then cancels the request that it is working on.
 
 import { ask, messageOf, Refusal } from "./api.js";
-import { element, showError } from "./dom.js";
+import { element } from "./dom.js";
+import { showError } from "./error.js";
 
 /**
  * One thing to look at.

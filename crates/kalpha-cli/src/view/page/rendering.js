@@ -1,7 +1,8 @@
 // A rendering in 3D of the volume's binned copy, by rays that WebGL casts through it.
 
-import { button, canvas, clamp, element, input, press, showError } from "./dom.js";
-import { crosshairInSlice, levels } from "./slices.js";
+import { button, canvas, clamp, element, input, press } from "./dom.js";
+import { showError } from "./error.js";
+import { crosshairInSlice, levels, shownSubject } from "./slices.js";
 import { listen, state } from "./state.js";
 
 const VERTEX_SHADER = `#version 300 es
@@ -153,7 +154,8 @@ function chooseMode(/** @type {boolean} */ takesMaximum) {
 
 /** @returns {Generator<import("./refresh.js").Look>} */
 export function* wantedCopy() {
-  const { subject } = state;
+  const subject = shownSubject();
+  const remark = subject === state.subject ? "" : ", pinned";
   draw();
   if (copyKey === JSON.stringify(subject) || state.isDragging) return;
   /** @type {import("./refresh.js").Look["take"]} */
@@ -164,7 +166,7 @@ export function* wantedCopy() {
     copy = header;
     copyKey = JSON.stringify(subject);
     element("rendering-note").textContent =
-      `${width} x ${height} x ${depth} voxels${header.bin > 1 ? `, binned by ${header.bin}` : ""}`;
+      `${width} x ${height} x ${depth} voxels${header.bin > 1 ? `, binned by ${header.bin}` : ""}${remark}`;
     draw();
   };
   yield { subject, target: { kind: "binned_volume", place: crosshairInSlice() }, take };
@@ -190,6 +192,7 @@ input("cut").addEventListener("input", draw);
 button("mode-solid").addEventListener("click", () => chooseMode(false));
 button("mode-maximum").addEventListener("click", () => chooseMode(true));
 new ResizeObserver(draw).observe(target);
+listen("settings", () => (copyKey = ""));
 listen("subject", () => {
   copy = null;
   copyKey = "";

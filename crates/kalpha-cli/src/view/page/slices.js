@@ -29,6 +29,10 @@ let tool = "crosshair";
 let pinned = null;
 let showsPinned = false;
 let hasOnePlane = false;
+/** The last slice that was shown with the present settings. @type {Picture | null} */
+let lastPresent = null;
+/** The voxel whose value is shown. @type {{axis: number, point: import("./pane.js").Point} | null} */
+let pointed = null;
 /** The plane that the user has last worked in, which is fetched first. */
 let firstAxis = 0;
 /** For each plane, its last pictures by what they show. @type {Map<string, Picture>[]} */
@@ -49,7 +53,10 @@ const panes = AXES.map((name, axis) => {
       firstAxis = axis;
       moveTo({ [axis]: (place?.[axis] ?? 0) + slices });
     },
-    point: (point) => showValue(axis, point),
+    point: (point) => {
+      pointed = { axis, point };
+      showValue();
+    },
     stroke: (stroke, hasEnded) => takeStroke(axis, stroke, hasEnded),
   });
 });
@@ -63,9 +70,12 @@ const placeFields = AXES.map((name, axis) => {
   return field;
 });
 
-const shownSubject = () =>
+/** The subject with the pinned settings while those are shown, and else with the present ones. */
+export const shownSubject = () =>
   showsPinned && pinned !== null ? { ...state.subject, settings: pinned } : state.subject;
 const keyOf = (/** @type {number} */ axis) => JSON.stringify([shownSubject(), place?.[axis]]);
+
+const showsOnePlane = () => hasOnePlane || state.layout?.shape[0] === 1;
 
 /** The y and the x of the crosshair. */
 export const crosshairInSlice = () => place?.slice(1) ?? [0, 0];
@@ -79,19 +89,22 @@ function moveTo(/** @type {Record<number, number>} */ indices) {
   announce("view");
 }
 
-/** Takes the shape of the volume. The crosshair stays on the same part of the sample, though the box or the binning changes. */
+/** The place along an axis that stays where it is, whatever the size of the slices. */
+function middleOf(/** @type {import("./state.js").Layout} */ layout, /** @type {number} */ axis) {
+  return axis === 0 ? 0 : Number(layout.automatic?.size ?? 0) / 2;
+}
+
+/** Takes the shape of the volume. The crosshair stays on the same part of the sample, though the box, the size or the binning changes. */
 function takeLayout(/** @type {import("./state.js").Layout} */ layout) {
   const old = state.layout;
   const scale = (old?.bin ?? 1) / (layout.bin ?? 1);
   place = layout.shape.map((length, axis) => {
     if (old === null || place === null) return Math.floor(length / 2);
-    return clamp(
-      Math.floor((place[axis] + old.origin[axis] + 0.5) * scale) - layout.origin[axis],
-      0,
-      length - 1,
-    );
+    const fromAxis = place[axis] + 0.5 + old.origin[axis] - middleOf(old, axis);
+    return clamp(Math.floor(fromAxis * scale + middleOf(layout, axis)) - layout.origin[axis], 0, length - 1);
   });
   state.layout = layout;
+  element("planes").classList.toggle("has-one-plane", showsOnePlane());
   announce("layout");
 }
 
@@ -99,7 +112,9 @@ function takeLayout(/** @type {import("./state.js").Layout} */ layout) {
 function showKept() {
   const lead = kept[0].get(keyOf(0));
   if (lead?.layout !== undefined && lead !== panes[0].picture) {
-    levels.follow(lead.sample());
+    // Flicking comes back to a picture that has had its say on the greys.
+    levels.follow(lead.sample(), !showsPinned && lead !== lastPresent);
+    if (!showsPinned) lastPresent = lead;
     state.warnings = lead.warnings;
     takeLayout(lead.layout);
   }
@@ -121,14 +136,17 @@ function showKept() {
       drawProfile(pane.picture, pane.stroke, pane.voxelSize);
     pane.draw();
   });
+  showValue();
+}
+
+function isPinned(/** @type {string} */ key, /** @type {number} */ axis) {
+  return key === JSON.stringify([{ ...state.subject, settings: pinned }, place?.[axis]]);
 }
 
 function keep(/** @type {number} */ axis, /** @type {string} */ key, /** @type {Picture} */ picture) {
   kept[axis].delete(key);
   kept[axis].set(key, picture);
-  const isPinned = (/** @type {string} */ own) =>
-    own === JSON.stringify([{ ...state.subject, settings: pinned }, place?.[axis]]);
-  const oldest = [...kept[axis].keys()].find((own) => !isPinned(own));
+  const oldest = [...kept[axis].keys()].find((own) => !isPinned(own, axis));
   if (kept[axis].size > KEPT_PICTURES && oldest !== undefined) kept[axis].delete(oldest);
 }
 
@@ -181,7 +199,7 @@ export function* wantedSlice() {
 
 /** @returns {Generator<import("./refresh.js").Look>} */
 export function* wantedVerticalPlanes() {
-  let hasPlane = !hasOnePlane;
+  let hasPlane = !showsOnePlane();
   for (const mayBeCoarse of state.isDragging ? [true] : [true, false]) {
     for (const axis of firstAxis === 2 ? [2, 1] : [1, 2]) {
       if (!hasPlane) return;
@@ -191,9 +209,13 @@ export function* wantedVerticalPlanes() {
   }
 }
 
-function showValue(/** @type {number} */ axis, /** @type {import("./pane.js").Point} */ { x, y }) {
-  const { picture } = panes[axis];
-  if (picture?.layout === undefined || place === null) return;
+function showValue() {
+  if (pointed === null || place === null || state.tab !== "slices") return;
+  const { axis, point } = pointed;
+  const { x, y } = point;
+  const { picture, size } = panes[axis];
+  element("readout").textContent = "";
+  if (picture?.layout === undefined || x >= size.x || y >= size.y) return;
   const [down, across] = PLANE_AXES[axis];
   const { origin, units } = picture.layout;
   const where = place
@@ -268,16 +290,21 @@ button("uncrop").addEventListener("click", () => changeSettings({ box: null, row
 button("one-plane").addEventListener("click", () => {
   hasOnePlane = !hasOnePlane;
   press(button("one-plane"), hasOnePlane);
-  element("planes").classList.toggle("has-one-plane", hasOnePlane);
+  element("planes").classList.toggle("has-one-plane", showsOnePlane());
   announce("view");
 });
 listen("settings", () => {
+  // The same settings may give another picture later, since a file that they name can change.
+  kept.forEach((pictures, axis) => {
+    for (const key of pictures.keys()) if (!isPinned(key, axis)) pictures.delete(key);
+  });
   const { box, rows } = state.subject.settings;
   button("uncrop").hidden = box === undefined && rows === undefined;
   showPinned(false);
 });
 listen("subject", () => {
   place = null;
+  pointed = null;
   pinned = null;
   for (const field of placeFields) field.value = "";
   kept.forEach((pictures) => pictures.clear());

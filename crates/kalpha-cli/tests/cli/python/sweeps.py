@@ -44,6 +44,11 @@ class Sweeps(InFolder):
             "--vary define=k=1,k=3 --post v*k --define k=2",
             {f"define_k={k}": f"--post v*{k}" for k in (1, 3)},
         )
+        widths = {
+            f"rings_{rings}_ring-width_4": flags
+            for rings, flags in [("none", ""), ("vo", "--rings vo --ring-width 4")]
+        }
+        self.assert_trials("--vary rings=none,vo --vary ring-width=4", widths)
         cone = "--beam cone --source-detector 300mm --pixel-size 1mm --rows 20:21"
         self.assert_trials(
             "--vary source_axis=100mm:200mm:50mm",
@@ -70,6 +75,8 @@ class Sweeps(InFolder):
     def test_a_bad_sweep_is_refused_before_any_trial_is_written(self):
         for line, words in [
             ("--vary colour=1,2", "no option"),
+            ("--vary ring=vo", "Did you mean `rings`"),
+            ("--vary ring-width=4,8", "does nothing"),
             ("--vary rings", "KEY=VALUES"),
             ("--vary rings=vo,all", "--rings all"),
             ("--vary center=30,900", "the trial with center 900"),

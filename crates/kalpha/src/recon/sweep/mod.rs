@@ -77,6 +77,12 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// Whether its options are refused because the one with this key does nothing beside the others.
+    pub fn has_no_use_for(&self, key: &str) -> bool {
+        Setup::new(&self.scan, &self.options)
+            .is_err_and(|error| error.to_string().starts_with(&format!("--{key} does nothing")))
+    }
+
     fn label(&self) -> String {
         self.varied.iter().map(|(key, word)| format!("{key} {word}")).collect::<Vec<_>>().join(", ")
     }

@@ -69,7 +69,7 @@ impl Sheet {
         let top = trial / self.tiles_across * tile_height;
         let middle = setup.slices.start + setup.slices.len() / 2;
         let row = setup.binning.raw_rows(&(middle..middle + 1)).start;
-        let label = format!("{label}, row {row}{}", if has_own_greys { ", own greys" } else { "" });
+        let label = format!("{}{label}, row {row}", if has_own_greys { "own greys: " } else { "" });
         let fitting: String = label.chars().take(tile_width / LETTER_WIDTH).collect();
         self.picture.write([left, top], &fitting, BLACK, WHITE);
         for y in 0..shown_height * self.zoom {

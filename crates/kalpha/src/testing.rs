@@ -30,6 +30,11 @@ pub fn gpus() -> Vec<Device> {
     OPENED.get_or_init(open).clone()
 }
 
+/// Whether a device suits a long test. OpenCL on the CPU does not: it takes minutes over what shorter tests cover on it.
+pub fn is_fast(device: &Device) -> bool {
+    device.id() == DeviceId::Cpu || device.properties().kind == crate::DeviceKind::Gpu
+}
+
 /// The CPU with each of its instruction sets, and the GPUs.
 pub fn devices() -> Vec<Device> {
     let cpus =

@@ -1,5 +1,6 @@
 """Boxes and columns, an axis beside the central ray, and the volume of a path of vectors."""
 
+import os
 import unittest
 
 import numpy as np
@@ -52,15 +53,10 @@ class Boxes(InFolder):
         self.line = "scan.npy --data attenuation --angles 0:360 --center 19.5 --ignore all"
 
     def test_a_box_is_that_part_of_the_whole_volume(self):
-        for flags in [
-            "",
-            "--method fbp",
-            FAN,
-            CONE,
-            "--lamino 20 --method fbp",
-            "--method cgls --iterations 2",
-            "--mask disc",
-        ]:
+        # The box is cut from a slice, or is made alone in a plane or in space. The other cases take no other path on a GPU.
+        paths = ["", "--method fbp", CONE]
+        others = [FAN, "--lamino 20 --method fbp", "--method cgls --iterations 2", "--mask disc"]
+        for flags in paths + (others if os.environ.get("KALPHA_DEVICE", "cpu") == "cpu" else []):
             whole = volume_of(f"{self.line} {flags}")[0]
             for box, part in [("20:33,14:36", np.s_[:, 20:33, 14:36]), (":,-17:-16", np.s_[:, :, -17:-16])]:
                 self.assertLess(

@@ -35,7 +35,7 @@ fn tv_stops_soon_and_close_to_where_it_would_end() {
         let data = counted(&project(cpu, &geometry, ProjectorKind::Direct, &truth), 600.0);
         let (converged, _) = solve(cpu, &geometry, &with(Method::Tv).iterations(400), &data);
         let unsmoothed = distance(&solve(cpu, &geometry, &Algorithm::default(), &data).0, &truth);
-        for device in each_kind_of_device() {
+        for device in each_kind_of_device().into_iter().filter(crate::testing::is_fast) {
             let (volume, solution) = solve(&device, &geometry, &with(Method::Tv), &data);
             let case = format!("{device:?}, {:?}", geometry.projections_shape());
             assert!(solution.residuals.len() <= 80, "{case}: {} iterations", solution.residuals.len());

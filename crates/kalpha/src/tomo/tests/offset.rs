@@ -58,7 +58,7 @@ fn the_whole_field_has_its_value_and_no_ring_at_the_seam() {
     let cpu = Device::open(DeviceId::Cpu).unwrap();
     for scan in [(361, 9.3), (360, 88.75), (401, 25.5)] {
         for (source, method) in [(None, Method::Fourier), (None, Method::Fbp), (Some(400.0), Method::Fbp)] {
-            for device in gpus().iter().chain([&cpu]) {
+            for device in gpus().iter().chain([&cpu]).filter(|device| crate::testing::is_fast(device)) {
                 let worst = worst_ring(device, scan, source, &of(method));
                 assert!(worst < 0.005, "{device:?}, {scan:?}, {source:?}, {method}: {worst}");
             }

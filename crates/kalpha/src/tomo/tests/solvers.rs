@@ -62,7 +62,7 @@ fn every_solver_finds_the_phantom_and_reports_its_true_residual() {
         let (geometry, data) = (bench.geometry(), bench.projections());
         for (method, iterations) in SOLVERS.into_iter().zip([200, 15, 20, 60, 100]) {
             let mut first = None;
-            for device in each_kind_of_device() {
+            for device in each_kind_of_device().into_iter().filter(crate::testing::is_fast) {
                 let (volume, Solution { residuals, warnings, .. }) =
                     solve(&device, &geometry, &with(method).projector(kind).iterations(iterations), &data);
                 let (case, last) =

@@ -497,7 +497,9 @@ fn every_solver_recovers_a_helical_scan() {
         [(Method::Cgls, 12), (Method::Sart, 5), (Method::Sirt, 80), (Method::Mlem, 30), (Method::Tv, 80)]
     {
         let (algorithm, mut first) = (Algorithm::default().method(method).iterations(iterations), None);
-        for (device, is_parked) in few_devices().into_iter().skip(1).zip([true, false, true]) {
+        for (device, is_parked) in
+            few_devices().into_iter().filter(crate::testing::is_fast).zip([false, true].into_iter().cycle())
+        {
             let (volume, residual) = in_blocks(
                 &device,
                 &geometry,

@@ -45,7 +45,7 @@ class Viewer:
     def __init__(self, words: Sequence[str], folder: tempfile.TemporaryDirectory[str]) -> None:
         package_parent = os.path.dirname(os.path.dirname(__file__))
         search_path = os.pathsep.join(filter(None, [package_parent, os.environ.get("PYTHONPATH")]))
-        # In a session of its own, the viewer outlives the interruption of a notebook's cell.
+        # In a process group of its own, the viewer outlives the interruption of a notebook's cell.
         self._process = subprocess.Popen(
             [*launcher(), "view", "--json", "--quiet", "--until-input-ends", *words],
             stdin=subprocess.PIPE,

@@ -10,9 +10,9 @@ use kalpha::internal::{BinnedCopy, PlaneRequest, Prepared, Previewer, RawFrames,
 use kalpha::{Device, DeviceId, Finding, Output, Progress, Report, Scan};
 use serde_json::{Value, json};
 
+use super::dispatcher::locked;
 use super::folders::Folders;
 use super::requests::{Reply, Subject, Target, Values};
-use super::session::locked;
 use crate::common::Common;
 use crate::failure::{Failure, Result};
 

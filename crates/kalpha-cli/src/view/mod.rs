@@ -1,19 +1,19 @@
 //! `kalpha view`: a page for looking at a scan or a volume, and for tuning the reconstruction.
 //!
 //! ```text
-//! the page > `server` (HTTP, and who may ask) > `session` (one request at a time) > `engine` (scans, volumes and planes)
+//! the page > `server` (HTTP, and who may ask) > `dispatcher` (one request at a time) > `engine` (scans, volumes and planes)
 //! ```
 //!
 //! The page holds all state, and each of its `requests` names the input and all settings. The server only keeps what saves work.
 
 mod browser;
 mod controls;
+mod dispatcher;
 mod engine;
 mod folders;
 mod listing;
 mod requests;
 mod server;
-mod session;
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -24,10 +24,10 @@ use clap::Args;
 use kalpha::internal::parameters::Group;
 use serde_json::{Value, json};
 
+use self::dispatcher::Dispatcher;
 use self::folders::Folders;
 use self::requests::Subject;
 use self::server::Server;
-use self::session::Session;
 use crate::cluster::Invocation;
 use crate::common::Common;
 use crate::console::Console;
@@ -82,19 +82,19 @@ impl View {
             return Err(Failure::at(missing)("no such file. Check the path"));
         }
         let server = Server::bind(self.port.unwrap_or(0))?;
-        let session =
-            Session::new(invocation.program.clone(), common.clone(), folders, subject, self.output)?;
-        let session = Arc::new(session);
+        let dispatcher =
+            Dispatcher::new(invocation.program.clone(), common.clone(), folders, subject, self.output)?;
+        let dispatcher = Arc::new(dispatcher);
 
         let url = server.url();
         console.announce(&url, &json!({ "url": url }));
         console.say("Open that address in a browser, and give it to nobody else. Ctrl-C ends the viewer");
         let _launcher = (!self.no_open).then(|| browser::open(&url));
         let has_input_ended = watch_input(self.until_input_ends);
-        let served = server.serve(session.clone(), move || {
+        let served = server.serve(dispatcher.clone(), move || {
             crate::signals::stop_was_asked() || has_input_ended.load(Ordering::Relaxed)
         });
-        session.end();
+        dispatcher.end();
         served.map(|()| Value::Null)
     }
 }

@@ -16,8 +16,8 @@ use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use serde_json::json;
 
+use super::dispatcher::Dispatcher;
 use super::requests::Reply;
-use super::session::Session;
 use crate::failure::{Failure, Result};
 
 const MOST_REQUEST_BYTES: usize = 4 << 20;
@@ -65,7 +65,7 @@ pub struct Server {
 #[derive(Clone)]
 struct Shared {
     token: Arc<str>,
-    session: Arc<Session>,
+    dispatcher: Arc<Dispatcher>,
 }
 
 impl Server {
@@ -89,10 +89,11 @@ impl Server {
     }
 
     /// Answers requests until `is_over`.
-    pub fn serve(self, session: Arc<Session>, is_over: impl Fn() -> bool) -> Result<()> {
+    pub fn serve(self, dispatcher: Arc<Dispatcher>, is_over: impl Fn() -> bool) -> Result<()> {
         let failed = |cause| Failure::new(format!("the viewer cannot serve its page: {cause}"));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-        let router = Router::new().fallback(respond).with_state(Shared { token: self.token.into(), session });
+        let router =
+            Router::new().fallback(respond).with_state(Shared { token: self.token.into(), dispatcher });
         let served = runtime.block_on(async {
             self.listener.set_nonblocking(true)?;
             let listener = tokio::net::TcpListener::from_std(self.listener)?
@@ -132,7 +133,7 @@ async fn respond(State(shared): State<Shared>, request: Request) -> Response {
     response
 }
 
-async fn route(Shared { token, session }: Shared, request: Request) -> Response {
+async fn route(Shared { token, dispatcher }: Shared, request: Request) -> Response {
     let path = request.uri().path().trim_start_matches('/').to_owned();
     let (given, name) = path.split_once('/').unwrap_or_default();
     if !is_token(given, &token) || !is_local(request.headers()) {
@@ -150,7 +151,7 @@ async fn route(Shared { token, session }: Shared, request: Request) -> Response 
                 .and_then(|body| serde_json::from_slice(&body).map_err(|cause| cause.to_string()));
             let failed = |message: String| Reply::from(json!({ "error": message }));
             let reply = match parsed {
-                Ok(request) => tokio::task::spawn_blocking(move || session.answer(request))
+                Ok(request) => tokio::task::spawn_blocking(move || dispatcher.answer(request))
                     .await
                     .unwrap_or_else(|cause| {
                         failed(format!("kalpha has failed within itself: {cause}. Please report that"))

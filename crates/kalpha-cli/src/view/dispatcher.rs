@@ -50,7 +50,7 @@ enum Job {
     },
 }
 
-pub struct Session {
+pub struct Dispatcher {
     program: Command,
     /// What the command line has given.
     first_subject: Subject,
@@ -66,7 +66,7 @@ pub struct Session {
     demo: Mutex<Option<TempDir>>,
 }
 
-impl Session {
+impl Dispatcher {
     pub fn new(
         program: Command,
         common: Common,
@@ -177,11 +177,11 @@ impl Session {
         self.newest.fetch_add(1, Ordering::Relaxed);
         self.is_job_cancelled.store(false, Ordering::Relaxed);
         let running = Job::Running { output: output.clone() };
-        let session = self.clone();
+        let dispatcher = self.clone();
         let work = move || {
             let ended =
-                std::panic::catch_unwind(AssertUnwindSafe(|| session.run_job(&subject, output, force)));
-            *locked(&session.job) = ended.unwrap_or(Job::Failed {
+                std::panic::catch_unwind(AssertUnwindSafe(|| dispatcher.run_job(&subject, output, force)));
+            *locked(&dispatcher.job) = ended.unwrap_or(Job::Failed {
                 message: "kalpha has failed within itself. Please report that".into(),
             });
         };

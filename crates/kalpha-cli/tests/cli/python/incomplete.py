@@ -80,6 +80,7 @@ class Incomplete(Case):
         os.wait()
         self.all_say("a.h5", "warnings", "was not closed by its writer")
         self.same(f"a.h5 {SCAN_FLAGS}", warning="still being written")
+        self.refused("a.h5 --angles 0:180 --flats 60000", "--ignore air-level", "still being written")
 
     def test_virtual_datasets_with_a_gap(self):
         for frames in [60, 0]:

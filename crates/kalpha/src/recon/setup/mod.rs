@@ -155,7 +155,15 @@ impl Setup {
     /// Checks the scan against itself. A finding that stops the work is an error.
     pub fn checked(self) -> Result<Self> {
         let examined = self.examined();
-        examined.options.policy.judge(&examined.examination.findings).map(|()| examined)
+        let Err(refusal) = examined.options.policy.judge(&examined.examination.findings) else {
+            return Ok(examined);
+        };
+        // A file that is not whole may be the very cause of the finding.
+        Err(match examined.scan.views.warnings().first() {
+            Some(warning) => Error::new(refusal.kind(), format!("{refusal}. Note also: {warning}"))
+                .with_findings(refusal.findings()),
+            None => refusal,
+        })
     }
 
     /// Checks the scan against itself, and goes on whatever is found.

@@ -55,6 +55,17 @@ impl Settings {
     }
 }
 
+/// The key of an option as its flag spells it, from a `name` that may have leading dashes, underscores or capitals.
+pub fn usual_spelling(name: &str) -> String {
+    name.trim_start_matches('-').replace('_', "-").to_lowercase()
+}
+
+/// The one among some `keys` that an `unknown` key may be a misspelling of.
+pub fn nearest_key<'a>(unknown: &str, keys: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |key: &&str| (1e3 * strsim::jaro_winkler(key, unknown)) as u32;
+    keys.max_by_key(likeness).filter(|key| likeness(key) > 800)
+}
+
 fn flag((parameter, word): (&Parameter, &OsStr)) -> OsString {
     let mut flag = OsString::from(format!("--{}", parameter.key));
     if parameter.syntax.value_name.is_some() {

@@ -16,7 +16,7 @@ use crate::console::Console;
 use crate::failure::{Failure, Result};
 use crate::flags::{Flags, Inputs, Takes};
 use crate::recon::config::ConfigFlags;
-use crate::settings::Settings;
+use crate::settings::{Settings, nearest_key, usual_spelling};
 
 /// The word of a trial that leaves the varied option out.
 const DEFAULT: &str = "default";
@@ -167,19 +167,13 @@ fn parse_varied(flags: &[String]) -> Result<Vec<Varied>> {
         let refusal = |remedy: &str| Failure::usage(format!("--vary {flag}: {remedy}"));
         let (name, values) =
             flag.split_once('=').ok_or_else(|| refusal("give KEY=VALUES, such as rings=none,vo"))?;
-        let key = name.trim().trim_start_matches('-').replace('_', "-").to_lowercase();
+        let key = usual_spelling(name.trim());
         let is_named =
             |parameter: &&Parameter| parameter.key == key || parameter.syntax.aliases.contains(&key.as_str());
-        let likeness = |parameter: &&Parameter| (1e3 * strsim::jaro_winkler(parameter.key, &key)) as u32;
-        let unknown =
-            || match parameters::all().iter().max_by_key(likeness).filter(|near| likeness(near) > 800) {
-                Some(near) => {
-                    refusal(&format!("`{key}` is no option of kalpha recon. Did you mean `{}`?", near.key))
-                }
-                None => {
-                    refusal(&format!("`{key}` is no option of kalpha recon. kalpha recon --help lists them"))
-                }
-            };
+        let unknown = || match nearest_key(&key, parameters::all().iter().map(|parameter| parameter.key)) {
+            Some(near) => refusal(&format!("`{key}` is no option of kalpha recon. Did you mean `{near}`?")),
+            None => refusal(&format!("`{key}` is no option of kalpha recon. kalpha recon --help lists them")),
+        };
         let parameter = parameters::all().iter().find(is_named).ok_or_else(unknown)?;
         if parameter.group == Group::Checks || parameter.key == "scratch" {
             return Err(refusal("this option changes no slice. Vary another"));

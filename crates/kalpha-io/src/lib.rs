@@ -28,7 +28,7 @@ pub use exchange::write_data_exchange;
 pub use frames::{Frames, Reorientation};
 pub use hdf5::Packing;
 pub use input::{InputFile, Stamp, check_unchanged, paths_of};
-pub use paths::{expand_glob, is_glob, replace_in_path, split_name};
+pub use paths::{expand_glob, has_ending, is_glob, replace_in_path, split_name};
 pub use sink::{
     Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, Tree, Volume, Workplace,
     check_file, check_space, checksum, follow_links, publish_file,

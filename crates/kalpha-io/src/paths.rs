@@ -17,7 +17,7 @@ pub fn split_name(name: &Path) -> (&Path, Option<&str>) {
 }
 
 /// Whether a file's extension is one of these, in any case.
-pub(crate) fn has_ending(path: &Path, endings: &[&str]) -> bool {
+pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
 }
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 pub use kalpha_io::{
-    expand_glob, follow_links, is_frame_name, is_glob, read_text, replace_in_path, split_name, start_threads,
-    write_data_exchange,
+    expand_glob, follow_links, has_ending, is_frame_name, is_glob, read_text, replace_in_path, split_name,
+    start_threads, write_data_exchange,
 };
 
 pub use crate::checks::{Change, Policy};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kalpha::internal::is_frame_name;
+use kalpha::internal::{has_ending, is_frame_name};
 use serde_json::{Value, json};
 
 use super::folders::Folders;
@@ -17,10 +17,6 @@ const FEWEST_FRAMES: usize = 8;
 const MOST_ENTRIES: usize = 1000;
 /// The names that are looked at to tell whether a folder holds frames.
 const SAMPLED_NAMES: usize = 64;
-
-fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
-}
 
 fn holds_frames(folder: &Path) -> bool {
     let names = folder.read_dir().into_iter().flatten().flatten().take(SAMPLED_NAMES);

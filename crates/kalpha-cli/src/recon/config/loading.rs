@@ -12,6 +12,7 @@ use toml::{Table, Value};
 use super::{NOT_SETTINGS, VERSION, VERSION_KEY, folder_of, is_file, key, settings};
 use crate::cluster::subcommand;
 use crate::failure::{Failure, Result};
+use crate::settings::{nearest_key, usual_spelling};
 
 const MOST_MEBIBYTES: u64 = 16;
 /// The keys that concern the files of a whole volume, which a sweep does not make.
@@ -19,20 +20,17 @@ const OF_WHOLE_VOLUME: [&str; 6] = ["output", "rows", "bits", "range", "compress
 
 /// The flag that a key stands for, however the key is spelt. The error suggests the nearest key.
 fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, String> {
-    let spelt = name.trim_start_matches('-').replace('_', "-").to_lowercase();
+    let spelt = usual_spelling(name);
     let is_named = |flag: &&Arg| {
         key(flag) == spelt || flag.get_all_aliases().is_some_and(|aliases| aliases.contains(&spelt.as_str()))
     };
-    settings(recon).find(is_named).ok_or_else(|| {
-        let likeness = |flag: &&Arg| (1e3 * strsim::jaro_winkler(key(flag), &spelt)) as u32;
-        match settings(recon).max_by_key(likeness).filter(|flag| likeness(flag) > 800) {
-            _ if NOT_SETTINGS.contains(&spelt.as_str()) => {
-                format!("`{name}` is not a setting. Give --{spelt} on the command line")
-            }
-            Some(flag) => format!("`{name}` is not a key. Did you mean `{}`?", key(flag)),
-            None => {
-                format!("`{name}` is not a key. The keys are `input` and the flags of `kalpha recon --help`")
-            }
+    settings(recon).find(is_named).ok_or_else(|| match nearest_key(&spelt, settings(recon).map(key)) {
+        _ if NOT_SETTINGS.contains(&spelt.as_str()) => {
+            format!("`{name}` is not a setting. Give --{spelt} on the command line")
+        }
+        Some(near) => format!("`{name}` is not a key. Did you mean `{near}`?"),
+        None => {
+            format!("`{name}` is not a key. The keys are `input` and the flags of `kalpha recon --help`")
         }
     })
 }

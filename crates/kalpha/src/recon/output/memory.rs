@@ -13,7 +13,7 @@ use crate::recon::report::Counts;
 use crate::recon::run::{
     DeviceRun, Encoding, Job, RowCorrector, SlabSource, SliceSink, StageTimes, TaskGroup, Workers, locked,
 };
-use crate::recon::schedule::{Halo, Plan};
+use crate::recon::schedule::Halo;
 use crate::recon::setup::Setup;
 use crate::stream::{Watcher, tell};
 use crate::{Array, Progress, Result};
@@ -60,10 +60,6 @@ impl SliceSink for HostVolume<'_> {
     }
 }
 
-fn all_tasks(job: &Job) -> TaskGroup {
-    TaskGroup::whole(job.setup.slices.clone(), Plan::task_slices_of(job))
-}
-
 pub(in crate::recon) fn to_vec(
     job: &Job,
     workers: &mut Workers,
@@ -78,7 +74,7 @@ pub(in crate::recon) fn to_vec(
 fn to_host(job: &Job, workers: &mut Workers, values: &mut [f32], progress: Watcher) -> Result<Report> {
     let slices = values.chunks_mut(job.setup.slice_shape().iter().product()).collect();
     let volume = HostVolume { setup: &job.setup, slices: Mutex::new(slices), counts: Mutex::default() };
-    let times = workers.run(job, vec![all_tasks(job)], &volume, progress)?;
+    let times = workers.run(job, vec![TaskGroup::of_job(job)], &volume, progress)?;
     let counts = Counts::sum(std::mem::take(&mut *locked(&volume.counts)).into_values());
     Ok(Report::of_run(job, counts, times))
 }
@@ -105,7 +101,7 @@ pub(in crate::recon) fn to_array(
     without_overlap(job, progress, |source, counts, progress| {
         let mut run = DeviceRun::new(source, device, workers.first_plan())?;
         let mut slices = Array::zeros(device, &job.slices_shape())?;
-        source.for_each_slab(all_tasks(job).tasks, device, |slab| {
+        source.for_each_slab(TaskGroup::of_job(job).tasks, device, |slab| {
             let done = slab.pass.slices.start.max(slab.pass.block.start) - all.start;
             let count = slab.pass.slices.len();
             tell(progress, [done, all.len()], None)?;

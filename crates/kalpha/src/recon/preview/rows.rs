@@ -7,8 +7,8 @@ use crate::device::Footprint;
 use crate::recon::Report;
 use crate::recon::correct::RepairCounts;
 use crate::recon::report::Counts;
-use crate::recon::run::{Job, RowCorrector, SlabSource, SliceMaker, StageTimes, Workers};
-use crate::recon::schedule::{Plan, passes_of};
+use crate::recon::run::{Job, RowCorrector, SlabSource, SliceMaker, StageTimes, TaskGroup, Workers};
+use crate::recon::schedule::passes_of;
 use crate::stream::{Watcher, tell};
 use crate::{Array, Layout, Progress, Result};
 
@@ -21,12 +21,11 @@ pub(super) struct CorrectedRows {
     pub footprint: Footprint,
 }
 
-fn tasks(job: &Job) -> impl Iterator<Item = Range<usize>> {
-    crate::ops::cut(job.setup.slices.clone(), Plan::task_slices_of(job))
-}
-
 fn ready_rows(job: &Job) -> Vec<Range<usize>> {
-    passes_of(job, tasks(job)).map(|pass| pass.ready).filter(|rows| !rows.is_empty()).collect()
+    passes_of(job, TaskGroup::of_job(job).tasks.into_iter())
+        .map(|pass| pass.ready)
+        .filter(|rows| !rows.is_empty())
+        .collect()
 }
 
 impl CorrectedRows {
@@ -66,7 +65,7 @@ impl CorrectedRows {
         let mut repairs = RepairCounts::default();
         let mut slabs = Vec::new();
         let count = ready_rows(job).len();
-        source.for_each_slab(tasks(job), device, |slab| {
+        source.for_each_slab(TaskGroup::of_job(job).tasks, device, |slab| {
             tell(progress, [slabs.len(), count], None)?;
             corrector.run(slab, &mut repairs)?;
             if !slab.pass.ready.is_empty() {
@@ -95,7 +94,7 @@ impl CorrectedRows {
         let mut counts = Counts { repairs: self.repairs.clone(), ..Counts::default() };
         let mut kept = self.slabs.iter();
         let mut attenuation = &self.slabs[0];
-        for pass in passes_of(job, tasks(job)) {
+        for pass in passes_of(job, TaskGroup::of_job(job).tasks.into_iter()) {
             let done = pass.slices.start.max(pass.block.start) - all.start;
             tell(progress, [done, all.len()], None)?;
             if !pass.ready.is_empty() {

@@ -7,7 +7,6 @@ use super::{Prepared, Previewer};
 use crate::recon::ReconOptions;
 use crate::recon::report::Counts;
 use crate::recon::run::{Encoding, Job, SliceSink, TaskGroup, locked};
-use crate::recon::schedule::Plan;
 use crate::sections::{Sections, Selection};
 use crate::stream::Watcher;
 use crate::{Method, Result};
@@ -97,7 +96,6 @@ impl Previewer {
         progress: Watcher,
     ) -> Result<()> {
         let keeper = Keeper { sections: Mutex::new(sections), first_slice: job.setup.slices.start, block };
-        let tasks = TaskGroup::whole(job.setup.slices.clone(), Plan::task_slices_of(job));
-        self.workers.run(job, vec![tasks], &keeper, progress).map(drop)
+        self.workers.run(job, vec![TaskGroup::of_job(job)], &keeper, progress).map(drop)
     }
 }

@@ -12,7 +12,7 @@ use super::{DeviceRun, Encoding, Job, JobHints, SlabSource, StageTimes};
 use crate::error::{ErrorKind, Result, error};
 use crate::recon::correct::SpillFile;
 use crate::recon::report::Counts;
-use crate::recon::schedule::Halo;
+use crate::recon::schedule::{Halo, Plan};
 use crate::recon::setup::Setup;
 use crate::stream::Watcher;
 use crate::{Device, Iteration, Progress};
@@ -42,6 +42,11 @@ pub(in crate::recon) struct TaskGroup {
 }
 
 impl TaskGroup {
+    /// All tasks of a job.
+    pub fn of_job(job: &Job) -> Self {
+        Self::whole(job.setup.slices.clone(), Plan::task_slices_of(job))
+    }
+
     /// All `slices`, in tasks of `task_slices` each.
     pub fn whole(slices: Range<usize>, task_slices: usize) -> Self {
         Self { tasks: crate::ops::cut(slices.clone(), task_slices).collect(), slices }

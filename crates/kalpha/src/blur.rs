@@ -14,7 +14,9 @@ pub(crate) fn resample(line: &[f32], [first, deviation]: [f64; 2], step: usize, 
     let phase_length = out.len() + taps.len().div_ceil(step);
     let end = start + (phase_length * step) as isize;
     let within = |column: isize| column.clamp(0, line.len() as isize) as usize;
-    let mut extended = vec![line[0]; (end.min(0) - start).max(0) as usize];
+    // A vector that grows takes a lock of the allocator, for which many threads would wait.
+    let mut extended = Vec::with_capacity(phase_length * step);
+    extended.resize((end.min(0) - start).max(0) as usize, line[0]);
     extended.extend_from_slice(&line[within(start)..within(end)]);
     extended.resize(phase_length * step, line[line.len() - 1]);
 

@@ -59,13 +59,15 @@ fn steps_between(
     let pool = &host.cpu().pool;
     let mut spectra = Array::<Complex32>::zeros(host, &[order.len(), rows, columns])?;
     let mut plan = FftPlan::new(host, spectra.shape(), &FftOptions::default().axes(&[1, 2]))?;
+    let [row_fading, column_fading] =
+        grid.shape.map(|length| Vec::from_iter((0..length).map(|place| fading(place, length))));
     let frames = spectra.host_mut()?.par_chunks_mut(grid.pixels()).zip(order);
     pool.install(|| {
         frames.for_each(|(frame, &view)| {
             let mut moved = Move::new(problem, sample, grid, start, view).of(level.view(view));
             remove_coarse_part(&mut moved, grid.shape, DETAIL, [true; 2]);
             for (pixel, (value, moved)) in frame.iter_mut().zip(moved).enumerate() {
-                *value = (moved * fading(pixel / columns, rows) * fading(pixel % columns, columns)).into();
+                *value = (moved * row_fading[pixel / columns] * column_fading[pixel % columns]).into();
             }
         });
     });
@@ -76,8 +78,8 @@ fn steps_between(
     }
     plan.inverse_in_place(&mut spectra)?;
     let pixel = DVec2::new(if rows < FEWEST_ROWS { 0.0 } else { grid.bin[0] as f64 }, grid.bin[1] as f64);
-    let correlations = spectra.host()?.chunks(grid.pixels()).take(order.len() - 1);
-    Ok(correlations.map(|correlation| pixel * peak(correlation, grid.shape)).collect())
+    let correlations = spectra.host()?.par_chunks(grid.pixels()).take(order.len() - 1);
+    Ok(pool.install(|| correlations.map(|correlation| pixel * peak(correlation, grid.shape)).collect()))
 }
 
 fn fading(place: usize, length: usize) -> f32 {

@@ -50,7 +50,7 @@ enum OnDevice<C, G> {
 }
 
 /// The sizes of a batch's way from projections to slices.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Dimensions {
     pub views: usize,
     pub columns: usize,

@@ -12,7 +12,7 @@ use crate::ops::backproject::Backprojector;
 use crate::ops::gridding::Gridding;
 use crate::ops::joseph::{Joseph, Purpose};
 use crate::ops::row_filter::{Domain, RowFilter};
-use crate::ops::{Subset, cut};
+use crate::ops::{Dimensions, Subset, cut};
 use crate::{Array, Result};
 
 /// The choices of a direct method.
@@ -25,8 +25,9 @@ pub(crate) struct Filtering {
 
 /// The plan of a direct method for separate slices, with its kernels and scratch.
 pub(super) struct Direct {
-    /// The number of rows that are filtered at once.
-    batch: usize,
+    dimensions: Dimensions,
+    /// The angles in the order in which their views are summed.
+    angles: Vec<f64>,
     filter: RowFilter,
     filtered: Array<f32>,
     summation: Summation,
@@ -71,12 +72,20 @@ impl Direct {
     }
 
     /// `geometry` must have been checked, and be an orbit. For the Fourier method it must be plain.
-    pub fn new(device: &Device, geometry: &Geometry, filtering: Filtering, batch: usize) -> Result<Self> {
+    ///
+    /// The gridding of an `earlier` plan on this device is kept if it serves, as it does for another centre or filter. All
+    /// else of that plan is freed first.
+    pub fn new(
+        device: &Device,
+        geometry: &Geometry,
+        filtering: Filtering,
+        batch: usize,
+        earlier: Option<Self>,
+    ) -> Result<Self> {
         let turn = geometry.incomplete_turn();
         let geometry = &geometry.completed(turn.as_ref());
         let dimensions = dimensions(geometry, batch);
         let domain = filtering.domain(geometry);
-        let filtered = Array::zeros(device, &spectra::filtered_shape(device, dimensions, domain))?;
         let response = filter::response(filtering.filter, dimensions.padded);
         let mut settings =
             spectra::filter_settings(geometry, dimensions, domain, &response, &geometry.view_weights());
@@ -94,6 +103,14 @@ impl Direct {
             geometry.clone()
         };
         let angles = spectra::ordered_angles(geometry, &settings);
+        let serves = |earlier: &Self| {
+            let are_both_fourier = filtering.is_fourier && matches!(earlier.summation, Summation::Fourier(_));
+            are_both_fourier && earlier.dimensions == dimensions && earlier.angles == angles
+        };
+        if let Some(earlier) = earlier.filter(serves) {
+            return Ok(Self { filter: RowFilter::new(device, settings)?, ..earlier });
+        }
+        let filtered = Array::zeros(device, &spectra::filtered_shape(device, dimensions, domain))?;
         let summation = match domain {
             Domain::Rows => {
                 Summation::Plain(Backprojector::new(device, dimensions, &angles, geometry.axis_column())?)
@@ -107,7 +124,7 @@ impl Direct {
                 Summation::General(Box::new(Joseph::new(device, &geometry.scene(), batch, purpose)?))
             }
         };
-        Ok(Self { batch, filter: RowFilter::new(device, settings)?, filtered, summation })
+        Ok(Self { dimensions, angles, filter: RowFilter::new(device, settings)?, filtered, summation })
     }
 
     /// Reconstructs a range of detector rows into the slices of the same numbers.
@@ -117,7 +134,7 @@ impl Direct {
         volume: &mut Array<f32>,
         rows: Range<usize>,
     ) -> Result<()> {
-        for batch in cut(rows, self.batch) {
+        for batch in cut(rows, self.dimensions.batch) {
             self.filter.run(projections, batch.clone(), Subset::ALL, &mut self.filtered)?;
             match &mut self.summation {
                 Summation::Plain(backprojector) => backprojector.run(&mut self.filtered, volume, batch)?,

@@ -65,11 +65,18 @@ impl DirectMethod {
         }
     }
 
-    fn new(device: &Device, geometry: &Geometry, filtering: Filtering, portion: Portion) -> Result<Self> {
+    fn new(
+        device: &Device,
+        geometry: &Geometry,
+        filtering: Filtering,
+        portion: Portion,
+        earlier: Option<Direct>,
+    ) -> Result<Self> {
         Ok(if geometry.is_volumetric() {
+            drop(earlier);
             Self::Volume(Box::new(Fdk::new(device, geometry, filtering, portion)?))
         } else {
-            Self::Slices(Box::new(Direct::new(device, geometry, filtering, portion.batch)?))
+            Self::Slices(Box::new(Direct::new(device, geometry, filtering, portion.batch, earlier)?))
         })
     }
 }
@@ -110,10 +117,25 @@ impl ReconPlan {
         settings: &Settings,
         portion: Portion,
     ) -> Result<Self> {
+        Self::replacing(None, device, geometry, settings, portion)
+    }
+
+    /// As [`Self::in_portions`]. What still serves of an `earlier` plan on this device is kept, and the rest is freed first.
+    pub(crate) fn replacing(
+        earlier: Option<Self>,
+        device: &Device,
+        geometry: &Geometry,
+        settings: &Settings,
+        portion: Portion,
+    ) -> Result<Self> {
+        let earlier = match earlier.and_then(|plan| plan.direct).filter(|_| settings.filtering.is_some()) {
+            Some(DirectMethod::Slices(direct)) => Some(*direct),
+            _ => None,
+        };
         let home = if portion.blocks.is_parked { device.host()? } else { device.clone() };
         let warnings = geometry.warnings(settings.solving.is_some());
         let direct = match settings.filtering {
-            Some(filtering) => Some(DirectMethod::new(device, geometry, filtering, portion)?),
+            Some(filtering) => Some(DirectMethod::new(device, geometry, filtering, portion, earlier)?),
             None => None,
         };
         let solver = match &settings.solving {

@@ -25,5 +25,6 @@ pub(crate) use self::rebin::{RebinnedColumn, Rebinner, Rebinning};
 pub(crate) use self::rig::{Pose, Rig};
 pub(crate) use self::tracer::{Tracer, Views};
 
+const PIXELS: &str = include_str!("pixels.cl");
 const POSE: &str = include_str!("pose.cl");
 const RUNS: &str = include_str!("runs.cl");

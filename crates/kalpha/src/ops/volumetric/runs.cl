@@ -29,7 +29,8 @@ INLINE float interpolated(LOCAL_POINTER const float* cells, uint column, float2 
     return fma(row - (rounded - ROUNDER) + 0.5f, lower - upper, upper);
 }
 
-INLINE void add_in_runs(float* sums, LOCAL_POINTER const float* cells, uint column, float2 weights, float first_row, float step, const int run) {
+INLINE void add_in_runs(float* sums, LOCAL_POINTER const float* cells, uint column, float2 weights, LOCAL_POINTER const float* level_weights,
+                        float first_row, float step, const int run) {
     const float middle = 0.5f * (run - 1), drift = step - 1.0f;
 #pragma unroll
     for (int first = 0; first < DEPTH; first += run) {
@@ -40,7 +41,8 @@ INLINE void add_in_runs(float* sums, LOCAL_POINTER const float* cells, uint colu
         for (int level = 0; level < run; level++) {
             const float next = mixed(cell, level + 1, weights), rise = next - own;
             const float after = unit_clamp(fma(level - middle, drift, away)), before = unit_clamp(fma(middle - level, drift, -away));
-            sums[first + level] = fma(after, rise, fma(-before, rise_before, sums[first + level] + own));
+            const float sum = sums[first + level], sample = fma(after, rise, fma(-before, rise_before, WEIGHS_LEVELS ? own : sum + own));
+            sums[first + level] = WEIGHS_LEVELS ? fma(level_weights[first + level], sample, sum) : sample;
             own = next;
             rise_before = rise;
         }
@@ -48,13 +50,18 @@ INLINE void add_in_runs(float* sums, LOCAL_POINTER const float* cells, uint colu
 }
 
 // `weights` are those of the two columns, and `run` is from `longest_run`. It reads one row more on each side than the samples lie between.
-INLINE void add_line(float* sums, LOCAL_POINTER const float* cells, uint column, float2 weights, float first_row, float step, int run) {
-    if (run == 16) add_in_runs(sums, cells, column, weights, first_row, step, 16);
-    else if (run == 8) add_in_runs(sums, cells, column, weights, first_row, step, 8);
-    else if (run == 4) add_in_runs(sums, cells, column, weights, first_row, step, 4);
+// With WEIGHS_LEVELS, each sample is also multiplied by one of the `level_weights`.
+INLINE void add_line(float* sums, LOCAL_POINTER const float* cells, uint column, float2 weights, LOCAL_POINTER const float* level_weights,
+                     float first_row, float step, int run) {
+    if (run == 16) add_in_runs(sums, cells, column, weights, level_weights, first_row, step, 16);
+    else if (run == 8) add_in_runs(sums, cells, column, weights, level_weights, first_row, step, 8);
+    else if (run == 4) add_in_runs(sums, cells, column, weights, level_weights, first_row, step, 4);
     else {
 #pragma unroll
-        for (int level = 0; level < DEPTH; level++) sums[level] += interpolated(cells, column, weights, fma((float)level, step, first_row - 0.5f));
+        for (int level = 0; level < DEPTH; level++) {
+            const float sample = interpolated(cells, column, weights, fma((float)level, step, first_row - 0.5f));
+            sums[level] += WEIGHS_LEVELS ? level_weights[level] * sample : sample;
+        }
     }
 }
 

@@ -25,12 +25,16 @@ impl PlanCache {
         self.0.is_none()
     }
 
-    /// A plan that does not serve is freed before the new one is made.
     fn plan_for(&mut self, device: &Device, key: PlanKey) -> Result<&mut ReconPlan> {
-        let serving = self.0.take().filter(|(cached, _)| *cached == key);
-        let plan = match serving {
-            Some((_, plan)) => plan,
-            None => ReconPlan::in_portions(device, &key.geometry, &key.method, key.portion)?,
+        let plan = match self.0.take() {
+            Some((cached, plan)) if cached == key => plan,
+            other => ReconPlan::replacing(
+                other.map(|(_, plan)| plan),
+                device,
+                &key.geometry,
+                &key.method,
+                key.portion,
+            )?,
         };
         Ok(&mut self.0.insert((key, plan)).1)
     }

@@ -19,6 +19,8 @@ const SPARE_ROWS: usize = 8 * MOST_ROWS;
 const LAYERS_ON_GPU: usize = 4;
 /// A block of a helix is at most this many times as high as the detector. The views at its ends are read for the next block too.
 const HEIGHTS_IN_HELICAL_BLOCK: usize = 2;
+/// The rows that blocks need are measured at this many steps through the volume.
+const SAMPLED_BLOCKS: usize = 32;
 /// About how many times as long the direct method takes as the Fourier method at its best.
 const SLOWNESS_OF_FBP: f64 = 5.0;
 
@@ -94,10 +96,12 @@ pub(in crate::recon) fn warning_of_slowness(
     })
 }
 
-/// The most rows that a block of this many `slices` needs. The blocks at the volume's ends need the most.
+/// The most rows that a block of this many `slices` needs. They grow towards the volume's ends, until the detector's edge cuts them short.
 fn most_rows(setup: &Setup, slices: usize) -> usize {
     let all = &setup.slices;
-    let lowest = setup.rows_for(&(all.start..all.start + slices), &setup.source_rows);
-    let highest = setup.rows_for(&(all.end - slices..all.end), &setup.source_rows);
-    (lowest.len().max(highest.len()) + slices / 2).min(setup.source_rows.len())
+    let last_start = all.end - slices;
+    let starts =
+        (0..=SAMPLED_BLOCKS).map(|sample| all.start + (last_start - all.start) * sample / SAMPLED_BLOCKS);
+    let most = starts.map(|start| setup.rows_for(&(start..start + slices), &setup.source_rows).len()).max();
+    (most.unwrap_or(0) + slices / 2).min(setup.source_rows.len())
 }

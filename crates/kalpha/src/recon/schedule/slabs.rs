@@ -19,8 +19,8 @@ use crate::{Device, DeviceId, Geometry, Method, Result};
 pub(super) const MOST_ROWS: usize = 16;
 /// A solver takes so long over a slab that only the speed of computing counts.
 const MOST_SOLVED_ROWS: usize = 64;
-/// With this many buffers, all rows of a thin block arrive while the block before it is summed.
-const BUFFERS_FOR_THIN_BLOCKS: usize = 5;
+/// With this many buffers, the files are kept busy while a GPU sums a thin block, or a batch of the Fourier method's tiles.
+const BUFFERS_FOR_LONG_SUMS: usize = 6;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(in crate::recon) struct Slabs {
@@ -155,6 +155,7 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
         Some(domain) => blocks(setup, &domain.geometry, devices),
         None => vec![Blocks::default()],
     };
+    let has_tiles = setup.row_map.as_ref().is_some_and(|map| setup.method.has_tiles(&map.whole));
     let halos = [Halo::in_memory(setup), Halo::spilled(setup, device)];
 
     // A record is only text, so its slabs must be of a kind that this job could have chosen.
@@ -168,7 +169,7 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
     let mut choices = Vec::new();
     if let Some(earlier) = earlier.filter(is_possible) {
         choices.extend(
-            (1..=earlier.buffers.clamp(1, BUFFERS_FOR_THIN_BLOCKS))
+            (1..=earlier.buffers.clamp(1, BUFFERS_FOR_LONG_SUMS))
                 .rev()
                 .map(|buffers| Slabs { buffers, ..earlier }),
         );
@@ -177,12 +178,11 @@ fn choices(setup: &Setup, devices: &[Device], earlier: Option<Slabs>) -> Vec<Sla
         let is_spilled = halos.iter().any(|halo| matches!(halo, Halo::Spilled { .. }));
         for &blocks in blocks.iter().filter(|blocks| !(is_spilled && blocks.keeps_rows)) {
             for &size in &sizes {
-                let buffers = if blocks.keeps_rows && size.buffers == 3 {
-                    BUFFERS_FOR_THIN_BLOCKS
-                } else {
-                    size.buffers
-                };
-                choices.extend(halos.iter().map(|&halo| Slabs { halo, blocks, buffers, ..size }));
+                let has_long_sums = blocks.keeps_rows || has_tiles;
+                let more = (has_long_sums && size.buffers == 3).then_some(BUFFERS_FOR_LONG_SUMS);
+                for buffers in more.into_iter().chain([size.buffers]) {
+                    choices.extend(halos.iter().map(|&halo| Slabs { halo, blocks, buffers, ..size }));
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ INLINE void add_view(float* sums, LOCAL_POINTER const float* cells, Window windo
         const float square = scale * scale, far = (place - (rounded - ROUNDER)) * square;
         const float2 weights = make_float2(square - far, far);
         const uint before = (uint)as_int(rounded) - ROUNDER_BITS;
-        if (UPRIGHT) add_line(sums, cells, before, weights, row * scale, window.row.z * scale, window.run);
+        if (UPRIGHT) add_line(sums, cells, before, weights, 0, row * scale, window.row.z * scale, window.run);
         else sums[level] += interpolated(cells, before, weights, fma(fma(z, window.row.z, row), scale, -0.5f));
     }
 }

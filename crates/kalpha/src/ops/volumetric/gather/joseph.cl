@@ -37,41 +37,39 @@ INLINE float4 steps_in_row(LOCAL_POINTER const Rays* rays, float row) {
 // voxel to the next, and `height` the voxels from one row to the next. Each voxel takes `taps` rows around its own.
 INLINE void add_taps(float* sums, LOCAL_POINTER const float* cells, uint column, float weight, float first_row, float step, float height, const int taps) {
     const float middle = 0.5f * (taps - 1);
+    // What a row's weight loses for each row that it is away from the voxel.
+    const float fall = weight * height;
 #pragma unroll
     for (int level = 0; level < DEPTH; level++) {
         const float row = fma((float)level, step, first_row - middle), rounded = row + ROUNDER, away = rounded - ROUNDER - row;
         LOCAL_POINTER const float* cell = cell_at(cells, column, rounded);
-        float sum = 0.0f;
 #pragma unroll
         for (int tap = 0; tap < taps; tap++) {
-            const float off = tap - middle, rest = fma(-fabs(off), height, 1.0f);
-            sum = fma(unit_clamp(fma(off < 0.0f ? away : off > 0.0f ? -away : -fabs(away), height, rest)), cell[tap * ROW_STRIDE], sum);
+            const float off = tap - middle, rest = fma(-fabs(off), fall, weight);
+            sums[level] = fma(unit_clamp(fma(off < 0.0f ? away : off > 0.0f ? -away : -fabs(away), fall, rest)), cell[tap * ROW_STRIDE], sums[level]);
         }
-        sums[level] = fma(weight, sum, sums[level]);
     }
 }
 
 // The same for runs of voxels that stay within one row of as many consecutive rows. Each takes three of those.
 INLINE void add_taps_in_runs(float* sums, LOCAL_POINTER const float* cells, uint column, float weight, float first_row, float step, float height, const int run) {
-    const float middle = 0.5f * (run - 1), drift = 1.0f - height;
+    const float middle = 0.5f * (run - 1), fall = weight * height, drift = weight - fall;
 #pragma unroll
     for (int first = 0; first < DEPTH; first += run) {
-        const float row = fma(first + middle, step, first_row - middle), rounded = row + ROUNDER, away = (row - (rounded - ROUNDER)) * height;
+        const float row = fma(first + middle, step, first_row - middle), rounded = row + ROUNDER, away = (row - (rounded - ROUNDER)) * fall;
         LOCAL_POINTER const float* cell = cell_at(cells, column, rounded);
         float before = cell[-ROW_STRIDE], own = cell[0];
 #pragma unroll
         for (int level = 0; level < run; level++) {
             const float off = level - middle, next = cell[(level + 1) * ROW_STRIDE];
-            float sum = unit_clamp(1.0f - fabs(fma(off, drift, away))) * own;
+            float sum = fma(unit_clamp(weight - fabs(fma(off, drift, away))), own, sums[first + level]);
             sum = fma(unit_clamp(fma(off, drift, drift + away)), next, sum);
-            sum = fma(unit_clamp(fma(-off, drift, drift - away)), before, sum);
-            sums[first + level] = fma(weight, sum, sums[first + level]);
+            sums[first + level] = fma(unit_clamp(fma(-off, drift, drift - away)), before, sum);
             before = own;
             own = next;
         }
     }
 }
-
 
 // Adds a view to the vertical line of voxels that starts at `x`, `y` and `z`. The cells have been multiplied by their steps' lengths.
 INLINE void add_view(float* sums, LOCAL_POINTER const float* cells, LOCAL_POINTER const Rays* rays, Window window, float x, float y, float z, float half_rows) {

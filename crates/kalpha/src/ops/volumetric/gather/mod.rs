@@ -8,12 +8,16 @@ use kalpha_gpu::{Buffer, Kernel};
 
 use super::band::Frames;
 use super::rig::{Rig, half};
-use super::{POSE, RUNS, Views};
+use super::{PIXELS, POSE, RUNS, Views};
 use crate::device::{Gpu, arguments, defines, index, usable_local_bytes};
 use crate::{Array, Result};
 
 const SIDE: usize = 16;
 const DEPTH: usize = 32;
+/// Joseph's transpose does much for each vertical line, so it is a tenth faster in tiles this deep. Feldkamp's sum is slower.
+const DEEP: usize = 64;
+/// A volume of fewer slices would leave too much of such tiles empty.
+const SLICES_FOR_DEEP_TILES: usize = 4 * DEEP;
 const THREADS: usize = SIDE * SIDE;
 /// The views whose windows are found at once, and the bytes of each window.
 const VIEWS_AT_ONCE: usize = 64;
@@ -54,22 +58,25 @@ struct WindowSize {
     rows: usize,
     /// The most rows whose rays touch one voxel. It is 0 for Feldkamp's weights.
     taps: usize,
+    /// That of the tile.
+    depth: usize,
 }
 
 impl WindowSize {
-    fn of(rig: &Rig, weights: Weights) -> Self {
+    fn of(rig: &Rig, weights: Weights, depth: usize) -> Self {
         let is_joseph = weights == Weights::Joseph;
-        let slices = 0..rig.shape[0].next_multiple_of(if rig.is_upright() { DEPTH } else { 1 }) as isize;
+        let slices = 0..rig.shape[0].next_multiple_of(if rig.is_upright() { depth } else { 1 }) as isize;
         let rows_a_voxel = rig.widest_shadow(DVec3::Z, &slices)[1];
         let taps = if is_joseph { (2.001 * rows_a_voxel).ceil().clamp(2.0, 1e4) as usize } else { 0 };
         let sides =
-            DVec3::from([SIDE, SIDE, DEPTH].map(|side| side as f64 + if is_joseph { 1.0 } else { -1.0 }));
+            DVec3::from([SIDE, SIDE, depth].map(|side| side as f64 + if is_joseph { 1.0 } else { -1.0 }));
         let [columns, rows] = rig.widest_shadow(sides, &slices).map(|count| (count + 0.2).min(1e4) as usize);
         // Rounding and interpolation take three more columns, and starting at a multiple of 4 takes another three.
         Self {
             columns: (columns + 6).next_multiple_of(4).max(LEAST_COLUMNS),
             rows: (rows + 5 + taps).next_multiple_of(8),
             taps,
+            depth,
         }
     }
 
@@ -90,14 +97,26 @@ impl WindowSize {
 impl Gather {
     pub fn new(gpu: &Gpu, rig: &Rig, weights: Weights) -> Result<Self> {
         let is_joseph = weights == Weights::Joseph;
-        let window = WindowSize::of(rig, weights);
+        let local_bytes = usable_local_bytes(gpu.properties());
+        let deep =
+            (is_joseph && rig.shape[0] >= SLICES_FOR_DEEP_TILES).then(|| WindowSize::of(rig, weights, DEEP));
+        let window = deep
+            .filter(|deep| deep.cell_sets(local_bytes) == Some(2))
+            .unwrap_or_else(|| WindowSize::of(rig, weights, DEPTH));
         let has_kernel = !is_joseph || rig.is_upright() && rig.is_shallow();
-        let cell_sets = window.cell_sets(usable_local_bytes(gpu.properties())).filter(|_| has_kernel);
+        let cell_sets = window.cell_sets(local_bytes).filter(|_| has_kernel);
         let is_staged = cell_sets.is_some();
         // Without a window to share, threads do better with a voxel each.
-        let depth = if is_staged { DEPTH } else { 1 };
-        let shared = defines!(SIDE = SIDE, DEPTH = depth, JOSEPH = u8::from(is_joseph))
-            + POSE
+        let depth = if is_staged { window.depth } else { 1 };
+        // The rows of a band start at multiples of four values.
+        let is_aligned = !is_joseph || rig.detector[1].is_multiple_of(4);
+        let shared = defines!(
+            SIDE = SIDE,
+            DEPTH = depth,
+            JOSEPH = u8::from(is_joseph),
+            ALIGNED = u8::from(is_aligned)
+        ) + POSE
+            + PIXELS
             + include_str!("tile.cl");
         let own = if let Some(cell_sets) = cell_sets {
             let names = defines!(
@@ -110,8 +129,7 @@ impl Gather {
                 CELL_SETS = cell_sets,
                 RAY_SETS = RAY_SETS,
                 UPRIGHT = u8::from(rig.is_upright()),
-                // Whether each row of the frames starts at a multiple of four values. Those of a band do.
-                ALIGNED = u8::from(!is_joseph || rig.detector[1].is_multiple_of(4)),
+                WEIGHS_LEVELS = 0,
             );
             let adding = if is_joseph { include_str!("joseph.cl") } else { include_str!("feldkamp.cl") };
             names + RUNS + include_str!("window.cl") + adding + include_str!("staged.cl")
@@ -130,7 +148,9 @@ impl Gather {
         (volume, slices): (&mut Array<f32>, Range<usize>),
         is_added: bool,
     ) -> Result<()> {
-        let ([depth, height, width], stored, traced) = (rig.shape, frames.values.shape(), views.traced());
+        let [depth, height, width] = rig.shape;
+        let stored = frames.values.shape();
+        let traced = views.traced();
         // The kernel counts the pixels of a frame in 32 bits.
         index(stored[1] * stored[2])?;
         let repeated = frames.row_limits();
@@ -183,7 +203,7 @@ mod tests {
         for (source, sets) in [(3000.0, 2), (1700.0, 1)] {
             let rig = Geometry::cone(&angles, [1024, 1024], source, source).rig();
             for weights in [Weights::Feldkamp, Weights::Joseph] {
-                let window = WindowSize::of(&rig, weights);
+                let window = WindowSize::of(&rig, weights, DEPTH);
                 assert!(window.cell_sets(47 << 10) >= Some(sets), "{source}: {window:?}");
             }
         }

@@ -7,15 +7,6 @@
 // Joseph's transpose has no registers to spare for loading the next view's pixels while it adds the present one's.
 #define LOADS_AHEAD !JOSEPH
 
-INLINE float4 four_pixels(__global const float* restrict frame, uint column, uint columns, uint row, uint rows) {
-#if ALIGNED
-    return column < columns && row < rows ? *(__global const float4*)(frame + (row * columns + column)) : make_float4(0.0f, 0.0f, 0.0f, 0.0f);
-#else
-    return make_float4(pixel(frame, column, columns, row, rows), pixel(frame, column + 1, columns, row, rows),
-                       pixel(frame, column + 2, columns, row, rows), pixel(frame, column + 3, columns, row, rows));
-#endif
-}
-
 // Loads a thread's pixels of a window from `frame`.
 #define LOAD_PIXELS(window) \
     _Pragma("unroll") for (int turn = 0; turn < TURNS; turn++) { \
@@ -29,7 +20,7 @@ INLINE float4 four_pixels(__global const float* restrict frame, uint column, uin
         rays[(number) % RAY_SETS][id] = rays_of(poses + first_of_group + (number) * stride, windows[number].left + (int)id - half_columns, \
                                                 windows[number].top - half_rows, aspect_y, aspect_z);
 
-__kernel RESIDENT_GROUPS(THREADS, 3) void gather($PARAMETERS) {
+__kernel RESIDENT_GROUPS(THREADS, DEPTH > 32 ? 2 : 3) void gather($PARAMETERS) {
     BEGIN_TILE
     __local float4 cell_sets[CELL_SETS][ROWS * ROW_STRIDE / 4];
     // The last is empty, and is loaded ahead of nothing.

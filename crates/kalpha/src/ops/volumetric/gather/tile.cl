@@ -21,10 +21,6 @@
         } \
     }
 
-INLINE float pixel(__global const float* restrict frame, uint column, uint columns, uint row, uint rows) {
-    return column < columns && row < rows ? frame[(ulong)row * columns + column] : 0.0f;
-}
-
 // The most pixels between a voxel's and a ray that touches it. The ray's own axis is among those that `may_lead`.
 INLINE float reach(float4 line, float4 depths, float place, float4 may_lead, float least_depth) {
     const float x = fabs(fma(-place, depths.x, line.x)), y = fabs(fma(-place, depths.y, line.y)), z = fabs(fma(-place, depths.z, line.z));

@@ -14,14 +14,21 @@ use glam::Vec2;
 use kalpha_gpu::Buffer;
 
 use super::band::Frames;
+use super::{PIXELS, POSE, RUNS};
 use crate::device::{Backend, Footprint, arguments, defines, index};
 use crate::tomo::WIDEST_SINE;
 use crate::{Array, Device, Result};
 
 /// The voxels of a tile along x and along y.
 const SIDE: usize = 8;
-/// The voxels of a GPU's tile along z.
-const DEPTH_ON_GPU: usize = 16;
+/// A GPU's tile has four of those side by side, and this many voxels along z.
+const SIDE_ON_GPU: usize = 2 * SIDE;
+const DEPTH_ON_GPU: usize = 32;
+/// The window that a GPU stages of each view. It holds a tile whose voxels are about as large as the pixels.
+const STAGED_COLUMNS: usize = 32;
+const STAGED_ROWS: usize = 64;
+/// The cells from one staged row to the next, which spread a warp's rows over the banks of local memory.
+const ROW_STRIDE: usize = STAGED_COLUMNS + 12;
 /// The share of the rows on each side of the middle over which the weight falls.
 const TAPER: f32 = 0.3;
 /// The least depth that a voxel is taken to have, as a share of that of the axis. Only corners beyond the field come so near.
@@ -97,12 +104,23 @@ impl HelicalSum {
             return cpu::backproject(rig, frames, window_of(&lit), (volume, slices), is_added);
         };
         let gpu = frames.values.device().gpu()?;
-        let constants = defines!(SIDE = SIDE, DEPTH = DEPTH_ON_GPU)
-            + &format!(
-                "#define TAPER {TAPER:?}f\n#define LEAST_DEPTH {LEAST_DEPTH:?}f\n#define WIDEST_SINE {WIDEST_SINE:?}f\n"
-            );
-        let kernel = gpu.kernel("helical_sum", "", || constants + include_str!("kernel.cl"))?;
+        let constants = defines!(
+            SIDE = SIDE_ON_GPU,
+            DEPTH = DEPTH_ON_GPU,
+            COLUMNS = STAGED_COLUMNS,
+            ROWS = STAGED_ROWS,
+            ROW_STRIDE = ROW_STRIDE,
+            COLUMN_STRIDE = 1,
+            WEIGHS_LEVELS = 1,
+            ALIGNED = 1
+        ) + &format!(
+            "#define TAPER {TAPER:?}f\n#define LEAST_DEPTH {LEAST_DEPTH:?}f\n#define WIDEST_SINE {WIDEST_SINE:?}f\n"
+        );
+        let kernel =
+            gpu.kernel("helical_sum", "", || constants + POSE + PIXELS + RUNS + include_str!("kernel.cl"))?;
         let [_, height, width] = rig.shape;
+        // The kernel counts the pixels of a frame in 32 bits.
+        index(frames.values.shape()[1..].iter().product())?;
         let [middle_row, half_rows] = window_of(&lit);
         let all = arguments![
             frames.values.buffer()?,
@@ -131,7 +149,8 @@ impl HelicalSum {
             middle_row,
             half_rows
         ];
-        let tiles = width.div_ceil(SIDE) * height.div_ceil(SIDE) * slices.len().div_ceil(DEPTH_ON_GPU);
-        gpu.launch(&kernel, tiles, SIDE * SIDE, &all)
+        let layers = slices.end.div_ceil(DEPTH_ON_GPU) - slices.start / DEPTH_ON_GPU;
+        let tiles = layers * height.div_ceil(SIDE_ON_GPU) * width.div_ceil(SIDE_ON_GPU);
+        gpu.launch(&kernel, tiles, SIDE_ON_GPU * SIDE_ON_GPU, &all)
     }
 }

@@ -128,7 +128,7 @@ __kernel RESIDENT_GROUPS(THREADS, 3) void forward(
                     const float4 at = crossing(own, plane - middle_plane, first_row);
                     const float line = at.x + (line_shift - patch.first_line), rounded = line - 0.5f + ROUNDER, far = line - (rounded - ROUNDER);
                     const float first_level = at.y + (level_shift - patch.first_level);
-                    add_line(sums, cells, (uint)as_int(rounded) - ROUNDER_BITS, make_float2(1.0f - far, far), first_level, at.z, patch.run);
+                    add_line(sums, cells, (uint)as_int(rounded) - ROUNDER_BITS, make_float2(1.0f - far, far), 0, first_level, at.z, patch.run);
                 }
             }
         }

@@ -44,7 +44,8 @@ pub(super) fn kernel(gpu: &Gpu) -> Result<Option<Kernel>> {
         LINES = LINES,
         LEVELS = LEVELS,
         ROW_STRIDE = 1,
-        COLUMN_STRIDE = LINE_STRIDE
+        COLUMN_STRIDE = LINE_STRIDE,
+        WEIGHS_LEVELS = 0
     );
     Ok(Some(gpu.build(&(names + POSE + RUNS + include_str!("bundles.cl")))?.kernel("forward")?))
 }

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from ._align import Alignment as Alignment
     from ._align import align as align
     from ._astra import from_astra as from_astra
+    from ._batch import Outcome as Outcome
+    from ._batch import reconstruct_all as reconstruct_all
+    from ._batch import watch as watch
     from ._calc import calc as calc
     from ._center import Center as Center
     from ._center import find_center as find_center
@@ -37,6 +40,8 @@ if TYPE_CHECKING:
     from ._geometry import FanBeam as FanBeam
     from ._geometry import Geometry as Geometry
     from ._geometry import ParallelBeam as ParallelBeam
+    from ._live import Live as Live
+    from ._live import follow as follow
     from ._plans import Projector as Projector
     from ._plans import ReconPlan as ReconPlan
     from ._plans import Solution as Solution
@@ -49,6 +54,9 @@ if TYPE_CHECKING:
     from ._scans import info as info
     from ._scans import open_scan as open_scan
     from ._scans import read as read
+    from ._stitch import Stitching as Stitching
+    from ._stitch import reconstruct_stack as reconstruct_stack
+    from ._stitch import stitch as stitch
     from ._view import Viewer as Viewer
     from ._view import view as view
 else:
@@ -59,16 +67,19 @@ else:
         for module, names in {
             "_align": "Alignment align",
             "_astra": "from_astra",
+            "_batch": "Outcome reconstruct_all watch",
             "_calc": "calc",
             "_center": "Center find_center sweep_center sweep_lamino",
             "_devices": "Device DeviceInfo devices",
             "_errors": "ArgumentError DeviceError Finding InputError KalphaError KalphaWarning "
             "OutOfMemoryError OutputError",
             "_geometry": "ConeBeam FanBeam Geometry ParallelBeam",
+            "_live": "Live follow",
             "_plans": "Projector ReconPlan Solution project",
             "_progress": "Progress",
             "_recon": "Report correct reconstruct",
             "_scans": "Scan info open_scan read",
+            "_stitch": "Stitching reconstruct_stack stitch",
             "_view": "Viewer view",
         }.items()
         for name in names.split()

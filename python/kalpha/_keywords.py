@@ -20,9 +20,12 @@ from ._parameters import (
     MethodGroup,
     OneLinersGroup,
     OutputGroup,
+    ReportGroup,
     RowsGroup,
+    SeriesGroup,
     SizeGroup,
     SourcesGroup,
+    StorageGroup,
     TiltGroup,
 )
 from ._types import Size
@@ -68,11 +71,20 @@ class SweepKeywords(FindKeywords, MethodKeywords, SizeGroup, total=False):
     force: bool
 
 
-class ReconKeywords(CorrectionKeywords, SweepKeywords, OutputGroup, total=False):
+class ReconKeywords(
+    CorrectionKeywords, SweepKeywords, SeriesGroup, OutputGroup, StorageGroup, ReportGroup, total=False
+):
     """The keywords of `reconstruct`."""
 
     shard: tuple[int, int] | None
     finish: bool
+
+
+class StitchKeywords(StorageGroup, total=False):
+    """The keywords of `stitch`."""
+
+    threads: int | None
+    memory: Size | None
 
 
 def check(function: str, given: Mapping[str, object], allowed: Any) -> None:

@@ -84,6 +84,7 @@ class CorrectionsGroup(TypedDict, total=False):
     delta_beta: float | None
     energy: Quantity | None
     distance: Quantity | None
+    unsharp: tuple[float, float] | None
     hardening: Sequence[float] | Literal["auto"] | None
     scratch: Path | None
 
@@ -109,13 +110,24 @@ class MethodGroup(TypedDict, total=False):
     tv_weight: float | None
 
 
+class SeriesGroup(TypedDict, total=False):
+    window: Quantity | None
+    stride: Quantity | None
+
+
 class OutputGroup(TypedDict, total=False):
     slices: int | None
     units: str | None
     post: str | None
+
+
+class StorageGroup(TypedDict, total=False):
     bits: int | None
     range: tuple[float, float] | None
     compress: bool
+
+
+class ReportGroup(TypedDict, total=False):
     report: Path | None
 
 

@@ -34,7 +34,7 @@ class Report:
     """What a reconstruction chose, found and took."""
 
     shape: tuple[int, ...]
-    """The shape of the volume, ``(z, y, x)``."""
+    """The shape of the volume, ``(z, y, x)``, or of a time series, ``(t, z, y, x)``."""
     center: float | None
     """The column of the axis that was used, given or found. A path of vectors has none."""
     method: str
@@ -49,6 +49,8 @@ class Report:
     """What the checks of the scan against itself have found. Their messages are among the warnings."""
     rows: range = field(repr=False)
     """The detector rows."""
+    windows: list[range] = field(repr=False)
+    """The views of each volume of a time series. It is empty for a single volume."""
     found_center: Center | None = field(repr=False)
     """The evidence for the centre, unless that was given."""
     tilt: float = field(repr=False)
@@ -99,6 +101,7 @@ def _report(text: str, devices: Sequence[Device]) -> Report:
     )
     told |= {name: tuple(told[name]) for name in ("shape", "range", "voxel_size") if told[name]}
     told["rows"] = range(*told["rows"])
+    told["windows"] = [range(*window) for window in told.get("windows", [])]
     told["found_center"] = _found_center(told)
     told["alignment"] = told["alignment"] and alignment_of(told["alignment"])
     told["findings"] = findings_of(told["findings"])
@@ -131,9 +134,20 @@ def _to_array(
     told = opened._native.to_array(natives, options, allocate, result_device, only_corrects, relay(progress))
     report = _report(told, devices)
     result = made.pop()
-    if opened._is_one_sinogram and result.shape[only_corrects] == 1:
+    if report.windows:
+        result = result.reshape(report.shape)
+        result = result[:, 0] if opened._is_one_sinogram else result
+    elif opened._is_one_sinogram and result.shape[only_corrects] == 1:
         result = result[:, 0] if only_corrects else result[0]
     return result, report
+
+
+def _to_files(
+    scan: Any, device: Devices, keywords: Any, progress: Watcher, output: Path, *, only_corrects: bool
+) -> Report:
+    opened, devices, options = _start(scan, device, keywords)
+    natives = [one._native for one in devices]
+    return _report(opened._native.to_files(natives, options, output, only_corrects, relay(progress)), devices)
 
 
 @overload
@@ -205,10 +219,13 @@ def reconstruct(
     ignore, strict
         The scan is checked against itself, and some findings raise `InputError`. `ignore` names the checks to go on in
         spite of, or is ``"all"``. With `strict`, every other finding raises.
-    zingers, zinger_threshold, pre, rings, ring_width, delta_beta, energy, distance, hardening, scratch
+    zingers, zinger_threshold, pre, rings, ring_width, delta_beta, unsharp, energy, distance, hardening, scratch
         The corrections: see `correct`.
     method, filter, pad, projector, iterations, tolerance, start, bounds, mask, ray_mask, ray_weights, subsets, tv_weight
         The method: see `ReconPlan`.
+    window, stride
+        Cut a continuous rotation into a time series: the radians of each volume's views, and those from one's start to the next's.
+        ``{time}`` in `output` gives each volume a file of its own.
     post, define, border
         A line to run on each slice: see `calc`.
     units
@@ -218,7 +235,8 @@ def reconstruct(
 
     Returns
     -------
-    Attenuation as float32, ``[z, y, x]``, or ``[y, x]`` for one sinogram. With `output`, only the `Report`.
+    Attenuation as float32, ``[z, y, x]``, or ``[y, x]`` for one sinogram. A time series has ``t`` before those.
+    With `output`, only the `Report`.
     """
     check("reconstruct", keywords, ReconKeywords)
     if output is None:
@@ -231,20 +249,39 @@ def reconstruct(
         raise ArgumentError(
             "output is the name of a file or folder, and gives the report with no full_output"
         )
-    opened, devices, options = _start(scan, device, keywords)
-    return _report(
-        opened._native.to_files([one._native for one in devices], options, output, relay(progress)), devices
-    )
+    return _to_files(scan, device, keywords, progress, output, only_corrects=False)
 
 
+@overload
+def correct(
+    scan: Scan | Path | Array,
+    *,
+    output: Path,
+    force: bool = False,
+    device: DeviceLike = None,
+    progress: Watcher = None,
+    **keywords: Unpack[CorrectionKeywords],
+) -> Report: ...
+@overload
 def correct(
     scan: Scan | Path | Array,
     *,
     device: DeviceLike = None,
     progress: Watcher = None,
     **keywords: Unpack[CorrectionKeywords],
-) -> Array:
+) -> Array: ...
+def correct(
+    scan: Scan | Path | Array,
+    *,
+    output: Path | None = None,
+    force: bool = False,
+    device: DeviceLike = None,
+    progress: Watcher = None,
+    **keywords: Unpack[CorrectionKeywords],
+) -> Any:
     """Gives the line integrals that `reconstruct` would start from, as float32, ``[view, row, column]``.
+
+    With `output`, it writes them to that file or folder within the memory budget, and gives a `Report`. `force` goes with that.
 
     With no keywords that is the flat field and the logarithm. Those of `open_scan`, `rows` and the budgets are taken,
     and these, which apply in this order:
@@ -262,6 +299,8 @@ def correct(
         centre to spare a tube or a wire about the axis. It finds that unless `center` gives it, and warns if it cannot.
     delta_beta, energy, distance, pixel_size
         Paganin's phase retrieval, with keV and metres. The last three default to what the scan states.
+    unsharp
+        ``(strength, sigma)``: an unsharp mask after the phase retrieval, with the Gaussian's deviation in raw pixels.
     tilt
         Turn the views so that an axis with this tilt, in radians, is upright. The `shifts` of `open_scan` are undone here too.
     center
@@ -282,4 +321,8 @@ def correct(
         raise ArgumentError(
             f"of the corrections, only `rings`, `tilt`, `shifts` and `delta_beta` use `{idle[0]}`. Leave it out"
         )
+    if output is not None:
+        return _to_files(scan, device, {**keywords, "force": force}, progress, output, only_corrects=True)
+    if force:
+        raise ArgumentError("`force` is for files. Give `output`")
     return _to_array(scan, device, keywords, progress, only_corrects=True)[0]

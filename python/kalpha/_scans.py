@@ -75,7 +75,13 @@ class Scan:
     Frames in files are read only when needed.
     """
 
-    def __init__(self, source: Any, keywords: dict[str, Any], among: Sequence[Device] = ()) -> None:
+    def __init__(
+        self,
+        source: Any,
+        keywords: dict[str, Any],
+        among: Sequence[Device] = (),
+        native: _kalpha.Scan | None = None,
+    ) -> None:
         keywords = with_copies(keywords, ("angles", "vectors", "shifts", "monitor"))
         self._source = source
         self._keywords = keywords
@@ -101,7 +107,7 @@ class Scan:
                     )
                 plain["data"] = "attenuation"
         placed = {name: (array, holder(array[3], among)._native) for name, array in arrays.items()}
-        self._native = _kalpha.Scan(paths, placed, encode(plain))
+        self._native = native or _kalpha.Scan(paths, placed, encode(plain))
         lengths, angles, path = self._native.describe()
         self._shape = tuple(lengths)
         self._name = path if paths else "an array"

@@ -10,26 +10,20 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _kalpha
-from .__main__ import launcher
-from ._arrays import Array, on_host
+from ._arrays import Array
+from ._command import flags_of, saved, start, with_values
 from ._errors import ArgumentError, InputError
-from ._keywords import Budgets, ReconKeywords, check, in_radians, is_path, take
+from ._keywords import ReconKeywords, check
 from ._naming import public
-from ._parameters import FILE_KEYWORDS
 from ._scans import Scan, _paths
 from ._types import Path
 
 if TYPE_CHECKING:
     from typing import Self, Unpack
-
-UNITS_OF_NUMBERS = {"LENGTH": "m", "DEGREES": "rad", "DEGREES|auto": "rad", "ENERGY": "keV"}
-"""The unit that a bare number has in Python, by the name that the command's help gives the value."""
 
 
 @public
@@ -43,18 +37,7 @@ class Viewer:
     """The page's address. It holds the token, so give it to nobody else."""
 
     def __init__(self, words: Sequence[str], folder: tempfile.TemporaryDirectory[str]) -> None:
-        package_parent = os.path.dirname(os.path.dirname(__file__))
-        search_path = os.pathsep.join(filter(None, [package_parent, os.environ.get("PYTHONPATH")]))
-        # In a process group of its own, the viewer outlives the interruption of a notebook's cell.
-        self._process = subprocess.Popen(
-            [*launcher(), "view", "--json", "--quiet", "--until-input-ends", *words],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": search_path},
-            start_new_session=True,
-            text=True,
-        )
+        self._process = start(["view", "--until-input-ends", *words])
         self._end = weakref.finalize(self, _end, self._process, folder)
         line = self._process.stdout.readline() if self._process.stdout else ""
         started = json.loads(line or '{"error": "the viewer has not started"}')
@@ -109,6 +92,7 @@ def view(
     source: Scan | Path | Sequence[Path] | Array | None = None,
     *,
     volume: bool = False,
+    follow: bool = False,
     port: int | None = None,
     browser: bool | None = None,
     device: str | None = None,
@@ -123,6 +107,8 @@ def view(
         copied to temporary files. Without a source, the page offers the scans of the working folder.
     volume
         Takes a file as a volume, though kalpha has not written it.
+    follow
+        Shows a scan in files as it grows, while its frames arrive.
     port
         The port to listen on, such as the one that an SSH tunnel forwards. The default is any that is free.
     browser
@@ -137,24 +123,16 @@ def view(
     if isinstance(source, Scan):
         source, own = source._anchored()
         given = own | given
-    given = {name: value for name, value in given.items() if value is not None and value is not False}
+    given = with_values(given)
     folder = tempfile.TemporaryDirectory(prefix="kalpha-view-")
     inputs = [] if source is None else [os.fspath(path) for path in _paths(source)]
     if source is not None and not inputs:
-        inputs = [_saved(source, "array", folder.name)]
+        inputs = [saved(source, "array", folder.name)]
         volume = not given.keys() & {"angles", "vectors"}
         given = given if volume else _defaults_of_array(np.load(inputs[0], mmap_mode="r"), given) | given
-    if "angles" in given and not is_path(given["angles"]):
-        given |= {
-            "angles": np.degrees(in_radians(given["angles"], given.get("angle_unit"))),
-            "angle_unit": "deg",
-        }
-
     opens_browser = "ipykernel" not in sys.modules if browser is None else browser
-    of_command = {"port": port, "device": device, **take(given, Budgets)}
-    words = [f"--{name.replace('_', '-')}={value}" for name, value in of_command.items() if value is not None]
+    words = flags_of({"follow": follow, "port": port, "device": device}, given, folder.name)
     words += ["--volume"] * volume + ["--no-open"] * (not opens_browser)
-    words += [flag for name, value in given.items() for flag in _flags(name, value, folder.name)]
     return Viewer([*words, "--", *inputs], folder)
 
 
@@ -164,39 +142,3 @@ def _defaults_of_array(views: np.ndarray, given: Mapping[str, Any]) -> dict[str,
     return ({"data": "attenuation"} if is_attenuation else {}) | (
         {"sinograms": True} if views.ndim == 2 else {}
     )
-
-
-def _saved(values: Array, name: str, folder: str) -> str:
-    path = os.path.join(folder, f"{name}.npy")
-    is_on_host = isinstance(values, np.ndarray | Sequence)
-    np.save(path, values if is_on_host else on_host(values, name, "float32"))
-    return path
-
-
-def _flags(name: str, value: Any, folder: str) -> list[str]:
-    """The flags that say what one keyword does."""
-    key = name.replace("_", "-")
-    value_name = _kalpha.value_name_of(key)
-    if value_name is None:
-        raise ArgumentError(f"`{name}` is for writing a volume, and not for the viewer. Leave it out")
-    if not value_name:
-        return [f"--{key}"]
-    if isinstance(value, Mapping):
-        return [f"--{key}={own}={number}" for own, number in value.items()]
-    if is_path(value):
-        word = os.fspath(value)
-    elif isinstance(value, Real):
-        word = f"{value}{UNITS_OF_NUMBERS.get(value_name, '')}"
-    elif name in FILE_KEYWORDS:
-        word = _saved(value, name, folder)
-    elif isinstance(value, slice):
-        word = _part(value)
-    else:
-        word = (":" if value_name == "LOW:HIGH" else ",").join(map(_part, value))
-    return [f"--{key}={word}"]
-
-
-def _part(value: Any) -> str:
-    if not isinstance(value, slice):
-        return "" if value is None else str(value)
-    return ":".join(map(_part, [value.start, value.stop] + [value.step] * (value.step not in (None, 1))))

@@ -117,9 +117,13 @@ def retrieve_phase(
     energy: Quantity,
     distance: Quantity,
     pixel_size: Quantity,
+    unsharp: tuple[float, float] | None = None,
     device: DeviceLike = None,
 ) -> Array:
-    """Paganin's method, with the `energy` in keV, and the `distance` to the detector and `pixel_size` in metres."""
+    """Paganin's method, with the `energy` in keV, and the `distance` to the detector and `pixel_size` in metres.
+
+    `unsharp` is the strength of an unsharp mask that follows it, and the deviation of its Gaussian in pixels.
+    """
     return _apply(
         _frames(attenuation),
         device,
@@ -127,6 +131,7 @@ def retrieve_phase(
         energy=energy,
         distance=distance,
         pixel_size=pixel_size,
+        unsharp=unsharp,
     )
 
 

@@ -36,7 +36,7 @@ pub struct Align {
 }
 
 /// The flags of the corrections that come after the alignment. The library refuses them.
-const LATER_CORRECTIONS: [&str; 4] = ["delta-beta", "energy", "distance", "hardening"];
+const LATER_CORRECTIONS: [&str; 5] = ["delta-beta", "unsharp", "energy", "distance", "hardening"];
 
 impl Takes for Align {
     const GROUPS: &[Group] = &[

@@ -2,19 +2,20 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::Stdio;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command};
 use kalpha::Share;
+use kalpha::internal::parameters;
 use serde_json::{Value, json};
 
+use crate::batch::Item;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
 
 /// The flags that are not passed on to the jobs, since the submitting command has done all that they ask for.
-const NOT_PASSED_ON: [&str; 6] = ["slurm", "sbatch", "config", "unset", "save-config", "json"];
+const NOT_PASSED_ON: [&str; 7] = ["slurm", "table", "sbatch", "config", "unset", "save-config", "json"];
 
 #[derive(Args)]
 #[command(next_help_heading = "Clusters")]
@@ -68,16 +69,16 @@ impl ClusterFlags {
         self.finish || self.slurm.is_some()
     }
 
-    /// Submits the `missing` shards of the same command for these `inputs`, and the job that finishes.
+    /// Submits the `missing` shards of the same command for one `item` of its batch if it has any, and the job that finishes.
     pub fn submit(
         &self,
         invocation: Invocation,
-        inputs: &[PathBuf],
+        item: Option<&Item>,
         missing: &[usize],
         console: &Console,
     ) -> Result<Value> {
         let count = self.shards().unwrap_or(1);
-        let script = |share: &str| job_script(invocation, share, inputs);
+        let script = |share: &str| job_script(invocation, share, item);
         let runs: Vec<_> = missing
             .chunk_by(|one, next| one + 1 == *next)
             .map(|run| format!("{}-{}", run[0], run[run.len() - 1]))
@@ -144,26 +145,32 @@ impl ClusterFlags {
     }
 }
 
-/// The script of a job that runs this command, in this folder, on some `inputs`. `share` is the flag for the job's part.
-fn job_script(invocation: Invocation, share: &str, inputs: &[PathBuf]) -> Result<Vec<u8>> {
+/// The script of a job that runs this command, in this folder, on any `item`. `share` is the flag for the job's part.
+fn job_script(invocation: Invocation, share: &str, item: Option<&Item>) -> Result<Vec<u8>> {
     let here = std::env::current_dir()
         .map_err(|cause| Failure::new(format!("cannot find the current folder: {cause}")))?;
-    let command =
-        invocation.launcher.iter().cloned().chain([invocation.name.into()]).chain(flags(invocation));
+    let command = invocation
+        .launcher
+        .iter()
+        .cloned()
+        .chain([invocation.name.into()])
+        .chain(flags(invocation, item.is_some()))
+        .chain(item.into_iter().flat_map(|item| item.settings.flags()));
     let mut words: Vec<_> = command.map(|word| quoted(&word)).collect();
     words.extend([share.into(), quoted("--".as_ref())]);
-    words.extend(inputs.iter().map(|input| quoted(input.as_ref())));
+    words.extend(item.into_iter().flat_map(|item| &item.inputs).map(|input| quoted(input.as_ref())));
     Ok([b"#!/bin/sh\ncd ", &quoted(here.as_ref())[..], b" || exit\nexec ", &words.join(&b' '), b"\n"]
         .concat())
 }
 
-/// The flags for the jobs. Those from a settings file are among them, so the jobs do not depend on that file.
-fn flags(Invocation { program, name, given, .. }: Invocation) -> Vec<OsString> {
+/// The flags for the jobs, but for those that each item has itself. Those from a settings file are among them, so the jobs do not depend on that file.
+fn flags(Invocation { program, name, given, .. }: Invocation, has_item: bool) -> Vec<OsString> {
     let mut words = Vec::new();
     for flag in subcommand(program, name).get_arguments() {
         let id = flag.get_id().as_str();
         let long = flag.get_long().filter(|long| !NOT_PASSED_ON.contains(long) && *long != "help");
         match long
+            .filter(|long| !has_item || parameters::find(long).is_none())
             .filter(|_| given.value_source(id).is_some_and(|source| source != ValueSource::DefaultValue))
         {
             Some(long) if flag.get_action().takes_values() => {

@@ -136,9 +136,9 @@ impl Console {
         result
     }
 
-    /// Starts on one of several inputs, whose name then leads its warnings and its error.
-    pub fn begin(&self, input: impl Display, [number, count]: [usize; 2]) {
-        self.say(format_args!("[{number}/{count}] {input}"));
+    /// Starts on one of several inputs, whose name then leads its warnings and its error. `number` says which it is, as in 2/5.
+    pub fn begin(&self, input: impl Display, number: impl Display) {
+        self.say(format_args!("[{number}] {input}"));
         self.warned.take();
         self.input.replace(Some(input.to_string()));
     }
@@ -149,7 +149,7 @@ impl Console {
         let input = self.input.take();
         let (line, status) = match outcome {
             Ok(summary) => (summary, None),
-            Err(Failure { message, status, is_result, findings }) => {
+            Err(Failure { message, status, is_result, findings, .. }) => {
                 let others =
                     findings.iter().flatten().filter(|finding| !message.starts_with(&finding.message));
                 for finding in others.filter(|finding| !self.warned.borrow().contains(&finding.message)) {

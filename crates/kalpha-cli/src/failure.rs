@@ -15,13 +15,15 @@ pub struct Failure {
     pub status: u8,
     /// Whether `--json` prints it. It does not where each scan has had its line.
     pub is_result: bool,
+    /// Whether an output could not be written, or was in the way.
+    pub is_of_output: bool,
     /// What the checks of a scan had found. Only the failure of a command on a scan has such a list.
     pub findings: Option<Vec<Finding>>,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), status: 1, is_result: true, findings: None }
+        Self { message: message.into(), status: 1, is_result: true, is_of_output: false, findings: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -47,7 +49,7 @@ impl From<kalpha::Error> for Failure {
         let failure = match error.kind() {
             ErrorKind::Argument => Self::usage(error.to_string()),
             ErrorKind::Interrupted => Self { status: INTERRUPTED, ..Self::new(error.to_string()) },
-            _ => Self::new(error.to_string()),
+            kind => Self { is_of_output: kind == ErrorKind::Output, ..Self::new(error.to_string()) },
         };
         Self { findings: Some(error.findings().to_vec()).filter(|findings| !findings.is_empty()), ..failure }
     }

@@ -55,7 +55,8 @@ pub fn heading(group: Group) -> &'static str {
         Group::Corrections => "Corrections, in their order",
         Group::OneLiners => "Lines of code",
         Group::Method => "Method",
-        Group::Output => "Output",
+        Group::Series => "Time series",
+        Group::Output | Group::Storage | Group::Report => "Output",
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each subcommand has a file, which turns its flags into calls of the library.
 
 mod align;
+mod batch;
 mod bench;
 mod calc;
 mod center;
@@ -11,6 +12,7 @@ mod cluster;
 mod common;
 mod completions;
 mod console;
+mod correct;
 mod demo;
 mod devices;
 mod diffract;
@@ -19,13 +21,16 @@ mod failure;
 mod fft;
 mod flags;
 mod info;
+mod patience;
 mod project;
 mod recon;
 mod settings;
 mod signals;
+mod stitch;
 mod sweep;
 mod values;
 mod view;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -53,6 +58,8 @@ enum Command {
     Recon(Box<recon::Recon>),
     /// Look at a scan or a volume in the browser, and tune the reconstruction there
     View(Box<view::View>),
+    /// Reconstruct each new scan of a folder once it is whole
+    Watch(Box<watch::Watch>),
     /// Show what a scan holds, what was assumed, and what looks wrong
     Info(Box<info::Info>),
     /// Find the rotation axis, or draw trial slices
@@ -62,6 +69,10 @@ enum Command {
     Sweep(Box<sweep::SweepCommand>),
     /// Find how the views have moved
     Align(Box<align::Align>),
+    /// Write the corrected views of a scan
+    Correct(Box<correct::Correct>),
+    /// Join volumes that overlap along z
+    Stitch(Box<stitch::Stitch>),
     /// Compute the line integrals of a volume
     Project(Box<project::Project>),
     /// Run a line of per-pixel code on any number of image streams
@@ -115,11 +126,14 @@ pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
     }
     let outcome = match command {
         Command::Recon(recon) => recon.run(invocation, &common, &console).map_err(Failure::of_scan),
+        Command::Watch(watch) => watch.run(&common, &console),
         Command::Info(info) => info.run(&common, &console).map_err(Failure::of_scan),
         Command::Center(center) => center.run(&common, &console).map_err(Failure::of_scan),
         Command::View(view) => view.run(invocation, &common, &console),
         Command::Sweep(sweep) => sweep.run(&common, &console).map_err(Failure::of_scan),
         Command::Align(align) => align.run(&common, &console).map_err(Failure::of_scan),
+        Command::Correct(correct) => correct.run(&common, &console).map_err(Failure::of_scan),
+        Command::Stitch(stitch) => stitch.run(&common, &console),
         Command::Project(project) => project.run(&common, &console),
         Command::Calc(calc) => calc.run(&common, &console),
         Command::Fft(fft) => fft.run(&common, &console),

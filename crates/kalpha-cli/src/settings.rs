@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use kalpha::internal::parameters::{Arguments, Given, Group, Parameter};
+use kalpha::internal::parameters::{self, Arguments, Given, Group, Parameter};
 
 use crate::failure::{Failure, Result};
 
@@ -13,6 +13,18 @@ pub struct Settings(Vec<(&'static Parameter, OsString)>);
 impl Settings {
     pub fn add(&mut self, parameter: &'static Parameter, word: &OsStr) {
         self.0.push((parameter, word.to_owned()));
+    }
+
+    /// Gives an option these `words` in place of those that it has. With none, it is left out.
+    pub fn replace(&mut self, parameter: &'static Parameter, words: impl IntoIterator<Item = OsString>) {
+        self.retain(|own, _| own.key != parameter.key);
+        self.0.extend(words.into_iter().map(|word| (parameter, word)));
+        self.0.sort_by_key(|(own, _)| parameters::all().iter().position(|other| other.key == own.key));
+    }
+
+    /// The first word of the option that has this `key`.
+    pub fn word(&self, key: &str) -> Option<&OsStr> {
+        self.words().find(|(parameter, _)| parameter.key == key).map(|(_, word)| word)
     }
 
     pub fn retain(&mut self, is_kept: impl Fn(&Parameter, &OsStr) -> bool) {

@@ -28,6 +28,8 @@ struct Opened {
     resolved: PathBuf,
     /// A name that stands for something else, such as a glob, has no stamp. Nor has a folder that only holds inputs.
     stamp: Option<Stamp>,
+    /// Whether it is read while it is written, so that a change is no error.
+    may_grow: bool,
 }
 
 /// What tells one state of a file, or of a tree of files, from another.
@@ -50,14 +52,23 @@ impl Stamp {
         Self::of_tree(path, if crate::source::zarr::is_store(path) { DEEPEST_FOLDER } else { 0 })
     }
 
+    /// The stamp of a file, or of a folder with its files and those of the folders directly within it.
+    pub(crate) fn of_scan_folder(path: &Path) -> Option<Self> {
+        Self::of_tree(path, 2)
+    }
+
+    /// The stamp of two things together.
+    pub fn joined(self, other: Self) -> Self {
+        Self { bytes: self.bytes.wrapping_add(other.bytes), changed: self.changed.max(other.changed) }
+    }
+
     fn of_tree(path: &Path, depth: usize) -> Option<Self> {
         let metadata = path.metadata().ok()?;
         let mut stamp = Self::of(&metadata);
         if depth > 0 && metadata.is_dir() {
             let entries = path.read_dir().into_iter().flatten().flatten();
             for inner in entries.filter_map(|entry| Self::of_tree(&entry.path(), depth - 1)) {
-                stamp.bytes += inner.bytes;
-                stamp.changed = stamp.changed.max(inner.changed);
+                stamp = stamp.joined(inner);
             }
         }
         Some(stamp)
@@ -67,7 +78,17 @@ impl Stamp {
 impl InputFile {
     /// Resolves `name` against the working folder. There need be no such file.
     pub fn new(name: &Path) -> Self {
-        let mut opened = Opened::unstamped(name);
+        Self::growing_if(false, name)
+    }
+
+    /// A file that this one links to. It may grow if this one may.
+    pub(crate) fn linked(&self, name: &Path) -> Self {
+        Self::growing_if(self.0.may_grow, name)
+    }
+
+    /// As [`InputFile::new`]. If the file `may_grow`, reading it does not fail for a change.
+    pub(crate) fn growing_if(may_grow: bool, name: &Path) -> Self {
+        let mut opened = Opened { may_grow, ..Opened::unstamped(name) };
         opened.stamp = opened.resolved.metadata().ok().filter(Metadata::is_file).as_ref().map(Stamp::of);
         Self(Arc::new(opened))
     }
@@ -75,7 +96,13 @@ impl InputFile {
     /// Stands for an input that is no file, such as an array in memory or a series of files.
     pub(crate) fn unnamed(description: &Path) -> Self {
         let name = description.to_owned();
-        Self(Arc::new(Opened { name, absolute: PathBuf::new(), resolved: PathBuf::new(), stamp: None }))
+        Self(Arc::new(Opened {
+            name,
+            absolute: PathBuf::new(),
+            resolved: PathBuf::new(),
+            stamp: None,
+            may_grow: false,
+        }))
     }
 
     /// Resolves the folder of a Zarr array, all of whose files are the input.
@@ -111,6 +138,16 @@ impl InputFile {
         self.0.stamp.map_or(0, |stamp| stamp.bytes)
     }
 
+    /// Whether it is a file or a Zarr array, and not only a name for several.
+    pub(crate) fn is_file(&self) -> bool {
+        self.0.stamp.is_some()
+    }
+
+    /// Whether a file that was opened `later` is this one, with no change but any growth that it may have had.
+    pub(crate) fn has_become(&self, later: &Self) -> bool {
+        self.path() == later.path() && (self.0.may_grow || self.0.stamp == later.0.stamp)
+    }
+
     pub(crate) fn error(&self, problem: impl std::fmt::Display) -> Error {
         Error::input(self.name(), problem)
     }
@@ -143,7 +180,7 @@ impl InputFile {
     fn check_stamp(&self, now: Option<Stamp>) -> Result<()> {
         match now {
             None => Err(self.error("was moved or removed after it was opened. Give its present name")),
-            Some(_) if now != self.0.stamp => Err(self.changed()),
+            Some(_) if now != self.0.stamp && !self.0.may_grow => Err(self.changed()),
             Some(_) => Ok(()),
         }
     }
@@ -159,7 +196,7 @@ impl Opened {
     fn unstamped(name: &Path) -> Self {
         let absolute = std::path::absolute(name).unwrap_or_else(|_| name.to_owned());
         let resolved = absolute.canonicalize().unwrap_or_else(|_| absolute.clone());
-        Self { name: name.to_owned(), absolute, resolved, stamp: None }
+        Self { name: name.to_owned(), absolute, resolved, stamp: None, may_grow: false }
     }
 }
 

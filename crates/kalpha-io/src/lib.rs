@@ -30,8 +30,8 @@ pub use hdf5::Packing;
 pub use input::{InputFile, Stamp, check_unchanged, paths_of};
 pub use paths::{expand_glob, has_ending, is_glob, replace_in_path, split_name};
 pub use sink::{
-    Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, Tree, Volume, Workplace,
-    check_file, check_space, checksum, follow_links, publish_file,
+    Contents, Destination, Draft, Entry, PartialFile, SeriesId, Sink, Spool, TIME, Tree, Volume, Workplace,
+    ascii_json, check_file, check_space, checksum, follow_links, publish_file,
 };
 pub use source::{InMemory, RowCost, Source, ValueUnits, is_frame_name, is_own_tiff};
 pub use table::{Subject, Table};

@@ -12,6 +12,7 @@ mod keywords;
 mod messages;
 mod plans;
 mod scans;
+mod stitching;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -44,6 +45,9 @@ fn _kalpha(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(devices::devices, module)?)?;
     module.add_function(wrap_pyfunction!(scans::survey, module)?)?;
     module.add_function(wrap_pyfunction!(scans::read, module)?)?;
+    module.add_function(wrap_pyfunction!(stitching::stitch, module)?)?;
+    module.add_function(wrap_pyfunction!(stitching::parts_of_stack, module)?)?;
+    module.add_function(wrap_pyfunction!(stitching::reconstruct_stack, module)?)?;
     module.add_function(wrap_pyfunction!(plans::in_radians, module)?)?;
     module.add_function(wrap_pyfunction!(fft::next_fast_length, module)?)?;
     module.add_class::<devices::Device>()?;

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kalpha::internal::Survey;
 use kalpha::internal::parameters::Group;
 use kalpha::{
-    Alignment, AngleUnit, Array, ArrayFile, BeamOptions, Complex, Output, ReconOptions, Reconstructor,
-    Report, ScanOptions,
+    Alignment, AngleUnit, Array, ArrayFile, BeamOptions, Complex, FollowOptions, Follower, Output,
+    ReconOptions, Reconstructor, Report, ScanOptions,
 };
 use pyo3::prelude::*;
 use serde_json::Value;
@@ -16,7 +17,7 @@ use serde_json::Value;
 use crate::arrays::{Foreign, with_real};
 use crate::calls::{Result, Watcher, released, wrong};
 use crate::devices::{Device, Unforked};
-use crate::keywords::Keywords;
+use crate::keywords::{Keywords, set};
 use crate::messages::{all_in_keywords, findings_in_keywords, in_keywords};
 
 #[pyclass(frozen)]
@@ -29,12 +30,12 @@ pub struct Scan {
 }
 
 impl Scan {
-    fn get(&self) -> Result<&kalpha::Scan> {
+    pub fn get(&self) -> Result<&kalpha::Scan> {
         self.homes.iter().try_for_each(|home| home.get().map(drop)).map(|()| &*self.inner)
     }
 
     /// `force` lets the HTML report replace a file.
-    fn options(&self, given: Keywords, force: bool) -> Result<ReconOptions> {
+    pub fn options(&self, given: Keywords, force: bool) -> Result<ReconOptions> {
         let arguments = given.into_arguments(Group::ALL)?;
         let options = arguments.recon_options(&self.inner)?;
         Ok(arguments
@@ -49,7 +50,7 @@ fn scan_options(keywords: &str) -> Result<ScanOptions> {
     Ok(Keywords::parse(keywords)?.into_arguments(&[Group::Sources, Group::Angles])?.scan_options()?)
 }
 
-fn reconstructor(devices: &[Device]) -> Result<Reconstructor> {
+pub fn reconstructor(devices: &[Device]) -> Result<Reconstructor> {
     let (first, others) = devices.split_first().ok_or_else(|| wrong("give at least one device"))?;
     others.iter().try_fold(Reconstructor::new(first.get()?), |all, other| Ok(all.with_device(other.get()?)))
 }
@@ -86,6 +87,34 @@ impl Scan {
         })?;
         let (arrays, homes) = arrays.into_iter().map(|(_, array, home)| (array, home)).unzip();
         Ok(Self { inner: inner.into(), _arrays: arrays, homes })
+    }
+
+    /// Waits until the scan that is being written to `paths` is whole. The times are in seconds.
+    #[staticmethod]
+    fn follow(
+        py: Python,
+        paths: Vec<PathBuf>,
+        keywords: &str,
+        settle: Option<f64>,
+        timeout: Option<f64>,
+        progress: Option<Py<PyAny>>,
+    ) -> Result<Self> {
+        let time = |seconds: Option<f64>| {
+            seconds
+                .map(Duration::try_from_secs_f64)
+                .transpose()
+                .map_err(|_| wrong("settle and timeout are seconds, from 0 on"))
+        };
+        let mut patience = FollowOptions::default();
+        set!(patience: settle = time(settle)?, timeout = time(timeout)?);
+        let mut follower = Follower::new(&paths, &scan_options(keywords)?, patience)?;
+        let watcher = Watcher::new(progress);
+        let inner = released(py, || {
+            watcher.outcome(
+                follower.wait(|arrival| watcher.tell([arrival.views, arrival.planned.unwrap_or(0)], None)),
+            )
+        })?;
+        Ok(Self { inner: inner.into(), _arrays: Vec::new(), homes: Vec::new() })
     }
 
     fn describe(&self) -> ([usize; 3], Vec<f64>, PathBuf) {
@@ -133,6 +162,7 @@ impl Scan {
         devices: Vec<Device>,
         keywords: &str,
         path: PathBuf,
+        only_corrects: bool,
         progress: Option<Py<PyAny>>,
     ) -> Result<String> {
         let mut given = Keywords::parse(keywords)?;
@@ -142,10 +172,12 @@ impl Scan {
         let options = self.options(given, force)?;
         let watcher = Watcher::new(progress);
         released(py, || {
-            watcher.outcome(
-                reconstructor(&devices)?
-                    .reconstruct_to(scan, &options, &output, |progress| watcher.hear(progress)),
-            )
+            let mut reconstructor = reconstructor(&devices)?;
+            let progress = |progress| watcher.hear(progress);
+            watcher.outcome(match only_corrects {
+                true => reconstructor.correct_to(scan, &options, &output, progress),
+                false => reconstructor.reconstruct_to(scan, &options, &output, progress),
+            })
         })
         .map(report_as_json)
     }
@@ -202,7 +234,7 @@ impl Scan {
     }
 }
 
-fn report_as_json(mut report: Report) -> String {
+pub fn report_as_json(mut report: Report) -> String {
     report.warnings = all_in_keywords(&report.warnings);
     report.findings = findings_in_keywords(&report.findings);
     if let Some(found) = &mut report.found_center {

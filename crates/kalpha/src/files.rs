@@ -106,15 +106,24 @@ impl fmt::Debug for ArrayFile {
 pub(crate) fn provenance(mut settings: Value) -> String {
     settings["kalpha_format"] = PROVENANCE_FORMAT.into();
     settings["kalpha_version"] = env!("CARGO_PKG_VERSION").into();
-    // TIFF takes only ASCII.
-    let escaped =
-        |unit: u16| if unit < 0x7f { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
-    settings.to_string().encode_utf16().map(escaped).collect()
+    kalpha_io::ascii_json(&settings)
 }
 
 /// Converts a length from metres. Nine digits drop the noise of the conversion.
 pub(crate) fn in_micrometres(length: f64) -> f64 {
     format!("{:.8e}", 1e6 * length).parse().unwrap_or(1e6 * length)
+}
+
+/// Refuses `--compress` for a format that cannot be compressed.
+pub(crate) fn check_compression(is_compressed: bool, destination: &Destination) -> Result<()> {
+    if is_compressed && !destination.can_compress() {
+        let name = destination.path().file_name().unwrap_or_default().display();
+        return Err(error!(
+            Argument,
+            "--compress is for .zarr and .h5, and not for {name}. Choose one of those"
+        ));
+    }
+    Ok(())
 }
 
 /// Ends a job that has streamed some `inputs` into a file: gives the file its name, and gathers all warnings, with the job's `own` last.
@@ -141,6 +150,9 @@ pub(crate) fn finish_file<'a>(
 /// | `.raw`, `.vol`, `.vgi` | bare values, and a `.vgi` file that describes them |
 /// | `.tif`, `.tiff` | one TIFF stack |
 /// | `.zarr` | OME-Zarr, with coarser levels |
+///
+/// A [time series](crate::ReconOptions::window) goes to Zarr, HDF5 or NumPy as `[t, z, y, x]`. If the name has `{time}`, each of its
+/// volumes is an output of its own, in any format.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Output {
@@ -170,6 +182,31 @@ impl Output {
     /// success. [`force`](Output::force) makes it anew all the same. The command does this for each scan of a batch.
     pub fn skip_finished(self, skips_finished: bool) -> Self {
         Self { skips_finished, ..self }
+    }
+
+    /// Whether its name stands for a volume at each time of a series.
+    pub(crate) fn has_time(&self) -> bool {
+        self.path.to_string_lossy().contains(kalpha_io::TIME)
+    }
+
+    /// Refuses now what would be refused only once a scan has arrived: an output that exists, or a name that is of no format.
+    #[doc(hidden)]
+    pub fn check_ahead(&self) -> Result<()> {
+        let first = Destination::name_at(&self.path, 0);
+        Ok(Destination::new(&first, self.replace, &[]).map(drop)?)
+    }
+
+    /// The destination of a reconstruction, which is a series of so many `times` if there are any.
+    pub(crate) fn check_volumes(&self, times: Option<usize>, inputs: &[InputFile]) -> Result<Destination> {
+        match times {
+            Some(count) => Ok(Destination::of_series(&self.path, count, self.replace, inputs)?),
+            None if self.has_time() => Err(error!(
+                Argument,
+                "{} in the output's name is for a time series, so it needs --window, such as 180",
+                kalpha_io::TIME
+            )),
+            None => self.check_shared(inputs),
+        }
     }
 
     pub(crate) fn skips_finished(&self) -> bool {
@@ -205,7 +242,7 @@ impl Output {
         self.check_shared(inputs)
     }
 
-    pub(crate) fn check_shared(&self, inputs: &[InputFile]) -> Result<Destination> {
+    fn check_shared(&self, inputs: &[InputFile]) -> Result<Destination> {
         Ok(Destination::new(&self.path, self.replace, inputs)?)
     }
 }

@@ -2,17 +2,18 @@
 
 use std::path::PathBuf;
 
+pub use kalpha_io::scan::{entries_of, is_named_as_part, parts_of_stack, stamp_of};
 pub use kalpha_io::{
-    expand_glob, follow_links, has_ending, is_frame_name, is_glob, read_text, replace_in_path, split_name,
-    start_threads, write_data_exchange,
+    Destination, Stamp, TIME, expand_glob, follow_links, has_ending, is_frame_name, is_glob, read_text,
+    replace_in_path, split_name, start_threads, write_data_exchange,
 };
 
 pub use crate::checks::{Change, Policy};
 pub use crate::device::{all_devices, cards};
 pub use crate::recon::{
-    Prepared, Previewer, RawFrames, Sweep, Trial, find_center_ahead, missing_shards, parameters,
+    EarlyChecks, Prepared, Previewer, RawFrames, Sweep, Trial, find_center_ahead, missing_shards, parameters,
 };
-pub use crate::scan::{Found, FrameSet, Survey};
+pub use crate::scan::{Found, FrameSet, Survey, is_being_written};
 pub use crate::sections::{BinnedCopy, Image, PlaneRequest};
 pub use crate::units::degrees;
 pub use crate::volume_file::VolumeFile;

@@ -54,6 +54,7 @@ mod picture;
 
 mod program;
 mod project;
+mod quantisation;
 mod random;
 mod rank;
 mod recon;
@@ -62,6 +63,7 @@ mod rings;
 mod scan;
 mod sections;
 mod simulation;
+mod stitch;
 mod stream;
 #[cfg(test)]
 mod testing;
@@ -88,8 +90,12 @@ pub use recon::{
 };
 pub use resume::Share;
 pub use rings::Rings;
-pub use scan::{AngleUnit, Data, Orient, Remedy, Scan, ScanOptions, read_angles, read_shifts, read_vectors};
+pub use scan::{
+    AngleUnit, Arrival, Data, FollowOptions, Follower, Orient, Remedy, Scan, ScanOptions, read_angles,
+    read_shifts, read_vectors,
+};
 pub use simulation::Simulation;
+pub use stitch::{StitchOptions, StitchReport, stitch};
 pub use stream::Progress;
 pub use tomo::{
     Algorithm, Beam, BeamOptions, Filter, Geometry, Iteration, Mask, Method, Projector, ProjectorKind,

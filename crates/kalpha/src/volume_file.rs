@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use crate::array::zeroed_vec;
 use crate::device::Footprint;
 use crate::error::{Result, error};
+use crate::picture::Picture;
+use crate::rank::finite_quantile;
 use crate::sections::{BinnedCopy, Image, PlaneRequest, Sections, Selection};
 use crate::stream::{Watcher, tell};
 use crate::{ArrayFile, Device, Progress};
@@ -16,10 +18,12 @@ use crate::{ArrayFile, Device, Progress};
 /// The slices that are read at once, unless the file's chunks are deeper.
 const SLICES_AT_ONCE: usize = 4;
 
-/// A volume in files, or one image.
+/// A volume in files, a time series of them, or one image.
 pub struct VolumeFile {
     file: ArrayFile,
     shape: [usize; 3],
+    /// The volume that is looked at, in a time series.
+    time: usize,
     device: Device,
     pass: Option<Pass>,
 }
@@ -31,18 +35,31 @@ struct Pass {
 }
 
 impl VolumeFile {
-    /// Opens any array of two or three axes. The `device` gives the threads and the budget of memory.
+    /// Opens any array of two to four axes. The `device` gives the threads and the budget of memory.
     pub fn open(path: &Path, device: &Device) -> Result<Self> {
         let file = ArrayFile::open(path)?;
         let shape = match *file.shape() {
-            [depth, height, width] => [depth, height, width],
+            [(1..), depth, height, width] | [depth, height, width] => [depth, height, width],
             [height, width] => [1, height, width],
             _ => [0; 3],
         };
         if shape.contains(&0) || file.0.dtype().is_complex() {
-            return Err(error!(Input, "{file:?} is no volume. Give a real array of two or three axes"));
+            return Err(error!(Input, "{file:?} is no volume. Give a real array of two to four axes"));
         }
-        Ok(Self { file, shape, device: device.clone(), pass: None })
+        Ok(Self { file, shape, time: 0, device: device.clone(), pass: None })
+    }
+
+    /// The number of volumes, if it is a time series.
+    fn times(&self) -> Option<usize> {
+        Some(self.file.shape()[0]).filter(|_| self.file.shape().len() == 4)
+    }
+
+    /// Chooses the volume of a time series that later planes are of.
+    pub fn set_time(&mut self, time: usize) {
+        let time = time.min(self.times().unwrap_or(1) - 1);
+        if std::mem::replace(&mut self.time, time) != time {
+            self.pass = None;
+        }
     }
 
     /// Whether kalpha has written it, so that it is no scan.
@@ -65,6 +82,7 @@ impl VolumeFile {
         let settings = self.file.0.settings().unwrap_or(&Value::Null);
         json!({
             "shape": self.shape,
+            "times": self.times(),
             "origin": [0, 0, 0],
             "voxel_size": settings["voxel_size"],
             "units": settings["units"],
@@ -97,6 +115,16 @@ impl VolumeFile {
             .expect("a pass keeps the planes that it is made for"))
     }
 
+    /// The middle slice as a PNG with no longer `side` than this.
+    pub fn thumbnail(&self, side: usize) -> Result<Vec<u8>> {
+        /// The share of the pixels that are black, and as many white.
+        const SATURATED: f64 = 0.002;
+        let [depth, height, width] = self.shape;
+        let small = Image::new([height, width], self.read(depth / 2..depth / 2 + 1)?).within(side);
+        let window = [SATURATED, 1.0 - SATURATED].map(|share| finite_quantile(&small.values, share));
+        Picture::of_values(&small.values, small.shape[1], window).png()
+    }
+
     /// The binned copy. If that needs a pass, the pass keeps the vertical planes through `place`, which is a y and an x.
     pub fn binned(
         &mut self,
@@ -108,12 +136,29 @@ impl VolumeFile {
     }
 
     fn footprint(&self, slices: usize) -> Footprint {
-        self.file.reading_footprint(slices, &self.device)
-            + Footprint::on_host(&[slices, self.shape[1], self.shape[2], 4])
+        let of_slices = Footprint::on_host(&[slices, self.shape[1], self.shape[2], 4]);
+        let of_reading = if self.times().is_some() {
+            of_slices.times(2)
+        } else {
+            self.file.reading_footprint(slices, &self.device)
+        };
+        of_reading + of_slices
     }
 
     fn read(&self, slices: Range<usize>) -> Result<Vec<f32>> {
         let mut values = zeroed_vec(slices.len() * self.shape[1] * self.shape[2])?;
+        if self.times().is_some() {
+            let read = || {
+                self.file.0.read_part_of_values(
+                    self.time..self.time + 1,
+                    slices,
+                    ValueUnits::AsMade,
+                    &mut values,
+                )
+            };
+            self.device.cpu().pool.install(read)?;
+            return Ok(values);
+        }
         let steps = if self.file.shape().len() == 2 { 0..self.shape[1] } else { slices };
         self.device.cpu().pool.install(|| self.file.read_values(steps, ValueUnits::AsMade, &mut values))?;
         Ok(values)
@@ -129,7 +174,9 @@ impl VolumeFile {
             }
         };
         let kept = pass.sections.selection.footprint();
-        let counts = std::iter::successors(Some(self.file.chunk_steps().max(SLICES_AT_ONCE)), |count| {
+        let chunk_depth =
+            self.file.0.chunk().and_then(|chunk| chunk.into_iter().nth_back(2)).unwrap_or(1).min(depth);
+        let counts = std::iter::successors(Some(chunk_depth.max(SLICES_AT_ONCE)), |count| {
             Some(count / 2).filter(|&half| half > 0)
         });
         let at_once =

@@ -152,7 +152,7 @@ impl Diffract {
         if let Some(shards) = self.cluster.shards() {
             return self.cluster.submit(
                 invocation,
-                &[],
+                None,
                 &simulator.missing_shards(orientations, count, &files, shards)?,
                 console,
             );

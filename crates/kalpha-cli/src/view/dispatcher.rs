@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use clap::Command;
-use kalpha::Progress;
+use kalpha::{FollowOptions, Progress};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -55,6 +55,7 @@ pub struct Dispatcher {
     /// What the command line has given.
     first_subject: Subject,
     first_output: Option<PathBuf>,
+    follows: bool,
     folders: Arc<Mutex<Folders>>,
     engine: Mutex<Engine>,
     /// The number of the newest request for work on the data.
@@ -67,18 +68,23 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
+    /// With some `patience`, it follows the subject while that is written.
     pub fn new(
         program: Command,
         common: Common,
         folders: Folders,
         subject: Subject,
         output: Option<PathBuf>,
+        patience: Option<FollowOptions>,
     ) -> Result<Self> {
         common.device_id()?;
         let folders = Arc::new(Mutex::new(folders));
+        let mut engine = Engine::new(common, folders.clone(), subject.files()?);
+        patience.map_or(Ok(()), |patience| engine.follow(&subject, patience))?;
         Ok(Self {
             program,
-            engine: Mutex::new(Engine::new(common, folders.clone(), subject.files()?)),
+            engine: Mutex::new(engine),
+            follows: patience.is_some(),
             first_subject: subject,
             first_output: output,
             folders,
@@ -98,6 +104,7 @@ impl Dispatcher {
             }
             Request::Start => Ok(self.start()),
             Request::List { folder } => listing::of(&folder, &locked(&self.folders)),
+            Request::Arrival { subject } => locked(&self.engine).arrival(&subject),
             Request::Demo => self.simulate(),
             Request::Command { subject, output } => {
                 command_line(&subject, &output).map(|words| json!({ "command": for_shell(&words) }))
@@ -134,6 +141,7 @@ impl Dispatcher {
         json!({
             "controls": controls::all(),
             "subject": self.first_subject,
+        "follows": self.follows,
             "output": self.first_output.as_ref().map(|path| path.to_string_lossy()),
             "folders": Value::from_iter(roots.iter().map(|root| root.to_string_lossy())),
             "output_folder": output_folder.to_string_lossy(),

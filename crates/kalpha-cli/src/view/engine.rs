@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use kalpha::internal::parameters::Arguments;
 use kalpha::internal::{BinnedCopy, PlaneRequest, Prepared, Previewer, RawFrames, VolumeFile};
-use kalpha::{Device, DeviceId, Finding, Output, Progress, Report, Scan};
+use kalpha::{Arrival, Device, DeviceId, Finding, FollowOptions, Follower, Output, Progress, Report, Scan};
 use serde_json::{Value, json};
 
 use super::dispatcher::locked;
 use super::folders::Folders;
+use super::live::Live;
 use super::requests::{Reply, Subject, Target, Values};
 use crate::common::Common;
 use crate::failure::{Failure, Result};
@@ -31,11 +32,64 @@ pub struct Engine {
     scan: Option<(Origin, Arc<Scan>)>,
     raw_frames: Option<(Origin, RawFrames)>,
     volume: Option<(PathBuf, VolumeFile)>,
+    /// The inputs of the scan that `--follow` names, and how long to wait for its writer.
+    followed: Option<(Vec<PathBuf>, FollowOptions)>,
+    live: Option<(Origin, Live)>,
 }
 
 impl Engine {
     pub fn new(common: Common, folders: Arc<Mutex<Folders>>, given_files: Vec<PathBuf>) -> Self {
-        Self { common, folders, given_files, previewer: None, scan: None, raw_frames: None, volume: None }
+        Self {
+            common,
+            folders,
+            given_files,
+            previewer: None,
+            scan: None,
+            raw_frames: None,
+            volume: None,
+            followed: None,
+            live: None,
+        }
+    }
+
+    /// Starts to follow a scan that is still being written.
+    pub fn follow(&mut self, subject: &Subject, patience: FollowOptions) -> Result<()> {
+        self.followed = Some((subject.inputs.clone(), patience));
+        self.live(subject).map(drop)
+    }
+
+    /// How far a subject has come. It is null unless that is followed.
+    pub fn arrival(&mut self, subject: &Subject) -> Result<Value> {
+        let arrival = self.live(subject)?.map(Live::advance);
+        if arrival.is_some() {
+            self.scan = None;
+            self.raw_frames = None;
+        }
+        Ok(json!({ "arrival": arrival }))
+    }
+
+    /// The reading of a subject, if that is followed. It starts anew when the options that describe the scan change.
+    fn live(&mut self, subject: &Subject) -> Result<Option<&Live>> {
+        let Some(&(_, patience)) =
+            self.followed.as_ref().filter(|(inputs, _)| *inputs == subject.inputs && !subject.is_volume)
+        else {
+            return Ok(None);
+        };
+        let (origin, arguments) = self.admit(subject)?;
+        let live = match self.live.take().filter(|(own, _)| *own == origin) {
+            Some((_, live)) => live,
+            None => Live::start(Follower::new(
+                &subject.inputs,
+                &self.common.scan_options(&arguments)?,
+                patience,
+            )?)?,
+        };
+        Ok(Some(&self.live.insert((origin, live)).1))
+    }
+
+    /// What has arrived of a subject, unless that is whole.
+    fn growing(&mut self, subject: &Subject) -> Result<Option<Arrival>> {
+        self.live(subject)?.map_or(Ok(None), Live::growing)
     }
 
     pub fn look(&mut self, subject: &Subject, target: Target, progress: Watcher) -> Result<Reply> {
@@ -92,6 +146,11 @@ impl Engine {
         force: bool,
         progress: Watcher,
     ) -> Result<Report> {
+        if self.growing(subject)?.is_some() {
+            return Err(Failure::new(
+                "the scan is not whole. Wait for its end, or use kalpha recon --follow",
+            ));
+        }
         let (scan, arguments) = self.scan(subject)?;
         let mut options = arguments.recon_options(&scan)?;
         if let Some(page) = arguments.report() {
@@ -107,7 +166,9 @@ impl Engine {
     }
 
     fn contents(&mut self, subject: &Subject) -> Result<Value> {
-        let says_scan = subject.settings.contains_key("angles") || subject.settings.contains_key("vectors");
+        let says_scan = subject.settings.contains_key("angles")
+            || subject.settings.contains_key("vectors")
+            || self.live(subject)?.is_some();
         if subject.is_volume {
             self.volume(subject)?;
         } else if says_scan || !self.volume(subject).is_ok_and(|volume| volume.is_reconstructed()) {
@@ -153,7 +214,7 @@ impl Engine {
         self.volume = None;
         let (scan, arguments) = self.scan(subject)?;
         let options = arguments.recon_options(&scan)?;
-        Ok(self.previewer()?.1.prepare(&scan, &options, progress)?)
+        Ok(self.previewer()?.1.prepare(&scan, &options, subject.time, progress)?)
     }
 
     /// Refuses a subject that names any file outside the folders. Gives its options, and what they say of the scan.
@@ -179,7 +240,10 @@ impl Engine {
             Some((_, scan)) => scan,
             None => {
                 self.raw_frames = None;
-                let scan = self.common.open_scan(&subject.inputs, &arguments)?;
+                let scan = match self.growing(subject)? {
+                    Some(arrival) => arrival.scan_so_far()?,
+                    None => self.common.open_scan(&subject.inputs, &arguments)?,
+                };
                 self.admit_linked(subject, &scan.paths_of_files())?;
                 Arc::new(scan)
             }
@@ -194,7 +258,10 @@ impl Engine {
             match self.raw_frames.take().filter(|(own, frames)| *own == origin && frames.is_unchanged()) {
                 Some((_, frames)) => frames,
                 None => {
-                    let frames = RawFrames::open(&subject.inputs, &self.common.scan_options(&arguments)?)?;
+                    let frames = match self.growing(subject)? {
+                        Some(arrival) => RawFrames::so_far(&arrival)?,
+                        None => RawFrames::open(&subject.inputs, &self.common.scan_options(&arguments)?)?,
+                    };
                     self.admit_linked(subject, &frames.files())?;
                     frames
                 }
@@ -218,7 +285,9 @@ impl Engine {
         if let Some((_, previewer)) = self.previewer.as_mut().filter(|_| subject.is_volume) {
             previewer.free_memory();
         }
-        Ok(&mut self.volume.insert((path.clone(), volume)).1)
+        let (_, volume) = self.volume.insert((path.clone(), volume));
+        volume.set_time(subject.time);
+        Ok(volume)
     }
 }
 

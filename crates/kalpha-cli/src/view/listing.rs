@@ -7,21 +7,13 @@ use serde_json::{Value, json};
 
 use super::folders::Folders;
 use crate::failure::{Failure, Result};
+use crate::watch::search::holds_frames;
 
 const ENDINGS: [&str; 19] = [
     "h5", "hdf5", "hdf", "nx", "nxs", "npy", "npz", "mrc", "st", "ali", "rec", "nrrd", "vgi", "xtekct",
     "pca", "txrm", "txm", "tif", "tiff",
 ];
-/// A folder with at least this many files of frames is one scan or one volume, and they are not listed one by one.
-const FEWEST_FRAMES: usize = 8;
 const MOST_ENTRIES: usize = 1000;
-/// The names that are looked at to tell whether a folder holds frames.
-const SAMPLED_NAMES: usize = 64;
-
-fn holds_frames(folder: &Path) -> bool {
-    let names = folder.read_dir().into_iter().flatten().flatten().take(SAMPLED_NAMES);
-    names.filter(|entry| is_frame_name(&entry.path())).count() >= FEWEST_FRAMES
-}
 
 /// Each entry says whether it opens as an input, or is a folder to list in turn.
 pub fn of(folder: &Path, folders: &Folders) -> Result<Value> {
@@ -31,7 +23,7 @@ pub fn of(folder: &Path, folders: &Folders) -> Result<Value> {
     let is_hidden =
         |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let is_offered = |path: &Path| match path.is_dir() {
-        true => !has_ending(path, &["partial", "parts"]),
+        true => !has_ending(path, &["partial", "parts", "files"]),
         false => has_ending(path, &ENDINGS) && !(skips_frames && is_frame_name(path)),
     };
     let all = folder.read_dir().map_err(Failure::at(folder))?.flatten().map(|entry| entry.path());

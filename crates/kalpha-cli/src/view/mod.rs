@@ -12,6 +12,7 @@ mod dispatcher;
 mod engine;
 mod folders;
 mod listing;
+mod live;
 mod requests;
 mod server;
 
@@ -33,6 +34,7 @@ use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
 use crate::flags::{Flags, Takes};
+use crate::patience::{self, Patience};
 use crate::recon::config::ConfigFlags;
 
 #[derive(Args)]
@@ -40,7 +42,9 @@ use crate::recon::config::ConfigFlags;
   kalpha view
   kalpha view scan.h5 --rings vo
   kalpha view volume.zarr
+  kalpha view growing.h5 --follow --angles 0:180:0.1
   kalpha view scan.h5 --port 8765 --no-open      # then, on your own computer: ssh -L 8765:localhost:8765 HOST")]
+#[command(mut_arg("settle", |flag| flag.requires("follow")), mut_arg("timeout", |flag| flag.requires("follow")))]
 pub struct View {
     /// A scan as for recon, or a finished volume [default: choose among the scans of the working folder, and the demo]
     #[arg(value_name = "INPUT")]
@@ -67,6 +71,11 @@ pub struct View {
     config: ConfigFlags,
     #[command(flatten)]
     flags: Flags<Self>,
+    /// Show the volume as it grows, while the scan's frames arrive
+    #[arg(long, requires = "inputs", conflicts_with = "volume", help_heading = patience::HEADING)]
+    follow: bool,
+    #[command(flatten)]
+    patience: Patience,
 }
 
 impl Takes for View {
@@ -78,12 +87,19 @@ impl View {
         let subject = Subject::new(&self.inputs, self.volume, self.flags.settings())?;
         let named_files = subject.files()?.into_iter().chain(self.output.clone());
         let folders = Folders::new(&self.folder, named_files)?;
-        if let Some(missing) = self.inputs.iter().find(|input| !folders::may_exist(input)) {
+        if let Some(missing) = self.inputs.iter().find(|input| !self.follow && !folders::may_exist(input)) {
             return Err(Failure::at(missing)("no such file. Check the path"));
         }
         let server = Server::bind(self.port.unwrap_or(0))?;
-        let dispatcher =
-            Dispatcher::new(invocation.program.clone(), common.clone(), folders, subject, self.output)?;
+        let patience = self.follow.then(|| self.patience.options());
+        let dispatcher = Dispatcher::new(
+            invocation.program.clone(),
+            common.clone(),
+            folders,
+            subject,
+            self.output,
+            patience,
+        )?;
         let dispatcher = Arc::new(dispatcher);
 
         let url = server.url();

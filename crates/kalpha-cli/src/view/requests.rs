@@ -17,6 +17,9 @@ pub struct Subject {
     pub is_volume: bool,
     /// The word of each option that is given. That of a switch is empty, and those of a repeated option are parted by spaces.
     pub settings: BTreeMap<String, String>,
+    /// The number of the volume, in a time series.
+    #[serde(default)]
+    pub time: usize,
 }
 
 impl Subject {
@@ -35,7 +38,7 @@ impl Subject {
             return Err(not_unicode(input.as_os_str()));
         }
         let settings = words.into_iter().map(|(key, words)| (key, words.join(" "))).collect();
-        Ok(Self { inputs: inputs.to_vec(), is_volume, settings })
+        Ok(Self { inputs: inputs.to_vec(), is_volume, settings, time: 0 })
     }
 
     /// The settings in the order of the table of options.
@@ -97,6 +100,10 @@ pub enum Request {
     CancelJob,
     /// The progress of the work in hand, and the state of the job.
     Status,
+    /// How far a scan has come that is still being written. Later pictures show it as far as that.
+    Arrival {
+        subject: Subject,
+    },
     /// Work on the data. It cancels any older work.
     Look {
         subject: Subject,

@@ -39,6 +39,7 @@ const PAGE_FILES: &[(&str, &str)] = page_files![
     "frames.js",
     "job.js",
     "levels.js",
+    "live.js",
     "main.js",
     "pane.js",
     "picture.js",
@@ -46,7 +47,8 @@ const PAGE_FILES: &[(&str, &str)] = page_files![
     "refresh.js",
     "rendering.js",
     "slices.js",
-    "state.js"
+    "state.js",
+    "time.js"
 ];
 
 const SAFETY_HEADERS: [(header::HeaderName, &str); 4] = [

@@ -5,6 +5,7 @@ use crate::support::*;
 /// The name and the text of each file that the scripts import or read.
 const SUPPORTING_FILES: &[(&str, &str)] = &[
     ("common.py", include_str!("python/common.py")),
+    ("detectors.py", include_str!("python/detectors.py")),
     ("scanner_files.py", include_str!("python/scanner_files.py")),
     ("viewer_client.py", include_str!("python/viewer_client.py")),
     ("one-liners.md", include_str!("../../../../docs/one-liners.md")),
@@ -232,4 +233,36 @@ fn every_option_that_changes_the_volume_changes_the_identity_of_the_work() {
 #[test]
 fn a_scan_is_checked_against_itself_and_mended_where_its_file_allows() {
     run_with("fabio, h5py, nxtomo, scipy, tifffile", include_str!("python/checks.py"), "cpu");
+}
+
+#[test]
+fn a_scan_is_followed_while_another_process_writes_it() {
+    run_script(include_str!("python/live.py"), "cpu");
+}
+
+#[test]
+fn each_volume_of_a_time_series_is_that_of_its_views_on_every_device() {
+    let script = include_str!("python/series.py");
+    run_with("h5py, ome_zarr_models, tifffile, zarr", script, "cpu");
+    devices()[1..].iter().for_each(|device| run_script(&only(script, &["EveryDevice"]), device));
+}
+
+#[test]
+fn stitched_volumes_are_the_whole_that_they_were_cut_from() {
+    run_with("h5py, scipy, tifffile", include_str!("python/stitching.py"), "cpu");
+}
+
+#[test]
+fn batches_and_the_watch_list_every_scan() {
+    run_script(include_str!("python/batches.py"), "cpu");
+}
+
+#[test]
+fn the_layouts_of_bliss_tomcat_and_fxi_are_read() {
+    run_with("h5py, nxtomomill, tifffile", include_str!("python/layouts.py"), "cpu");
+}
+
+#[test]
+fn corrected_views_are_saved_on_every_device() {
+    devices().iter().for_each(|device| run_script(include_str!("python/corrected_views.py"), device));
 }

@@ -35,6 +35,8 @@ impl Frames {
     pub fn row_cost(&self) -> RowCost {
         if self.is_transposed {
             return RowCost::Decoding;
+        } else if self.are_kept() {
+            return RowCost::Nothing;
         }
         self.arrays
             .iter()

@@ -2,6 +2,7 @@
 
 mod cost;
 mod crop;
+mod kept;
 mod orient;
 mod read;
 mod scattered;
@@ -9,11 +10,12 @@ mod scattered;
 use std::sync::Arc;
 
 use self::crop::Crop;
+pub(crate) use self::kept::KeptFrames;
 pub use self::orient::Reorientation;
 use crate::source::Fill;
 use crate::{Dtype, Error, InputFile, Result, Source};
 
-const MOST_FRAMES: usize = 1 << 24;
+pub(crate) const MOST_FRAMES: usize = 1 << 24;
 const MOST_SIDE: usize = 1 << 20;
 
 /// Frames of one shape, `[frame, row, column]`, whichever way and wherever they are stored. There is at least one,
@@ -49,6 +51,19 @@ pub(crate) struct Flips {
     pub columns: bool,
 }
 
+impl Flips {
+    /// What a scan's notes say of these flips, which `origin` states.
+    pub fn described(self, origin: &str) -> Option<(&'static str, String)> {
+        let reversed = match [self.rows, self.columns] {
+            [true, true] => "rows and columns",
+            [true, false] => "rows",
+            [false, true] => "columns",
+            [false, false] => return None,
+        };
+        Some(("flips", format!("{reversed} are reversed, as {origin} says, and counted after that")))
+    }
+}
+
 /// An array that holds frames.
 #[derive(Clone)]
 struct Array {
@@ -56,6 +71,7 @@ struct Array {
     /// Whether the array is stored as sinograms, `[row, frame, column]`.
     has_rows_first: bool,
     fill: Option<Fill>,
+    kept: Arc<KeptFrames>,
 }
 
 impl Frames {
@@ -95,7 +111,8 @@ impl Frames {
         if let Some(shortfall) = cost::memory_shortfall(&source, count, memory) {
             return refuse(&shortfall);
         }
-        let array = Array { fill: source.fill(), source: Arc::new(source), has_rows_first };
+        let array =
+            Array { fill: source.fill(), source: Arc::new(source), has_rows_first, kept: Arc::default() };
         Ok(Self {
             places: (0..count).map(|index| FramePlace { array: 0, index }).collect(),
             arrays: vec![array],

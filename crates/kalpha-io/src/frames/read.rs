@@ -102,7 +102,27 @@ impl Frames {
 }
 
 impl Array {
-    fn read(&self, frames: Range<usize>, rows: Range<usize>, dtype: Dtype, out: &mut [u8]) -> Result<()> {
+    pub(super) fn read(
+        &self,
+        frames: Range<usize>,
+        rows: Range<usize>,
+        dtype: Dtype,
+        out: &mut [u8],
+    ) -> Result<()> {
+        if frames.start < self.kept.len() {
+            self.read_with_kept(frames, rows, dtype, out)
+        } else {
+            self.read_files(frames, rows, dtype, out)
+        }
+    }
+
+    pub(super) fn read_files(
+        &self,
+        frames: Range<usize>,
+        rows: Range<usize>,
+        dtype: Dtype,
+        out: &mut [u8],
+    ) -> Result<()> {
         let line_bytes = out.len() / frames.len() / rows.len();
         if self.has_rows_first {
             self.read_sinograms(frames, rows, dtype, out)?;

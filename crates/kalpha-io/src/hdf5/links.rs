@@ -55,7 +55,7 @@ impl Reader {
                     let found = find_file(target.file.input(), &file, Reference::ExternalLink)
                         .ok_or_else(|| self.dangling(asked, format!("{path} in {file}")))?;
                     target.warnings.extend(found.warning(target.file.input(), &file));
-                    target.file = Self::open(&InputFile::new(&found.path))?;
+                    target.file = Self::open(&target.file.input().linked(&found.path))?;
                     target.name = format!("{path}/{rest}");
                     last_link = rest.is_empty().then(|| format!("{path} in {file}"));
                     target.trail.push(target.file.input().clone());

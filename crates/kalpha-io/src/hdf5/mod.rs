@@ -19,5 +19,6 @@ pub(crate) use dataset::Dataset;
 pub(crate) use read::Reader;
 pub use series::Packing;
 pub(crate) use series::Series;
-pub(crate) use superblock::is_hdf5;
+pub use superblock::OpenWriter;
+pub(crate) use superblock::{is_hdf5, writer_of};
 pub(crate) use write::{Group, Writer};

@@ -49,7 +49,7 @@ impl Reader {
         let superblock = Superblock::of(input)?.ok_or_else(|| input.error("not an HDF5 file"))?;
         // Facilities' file systems often have no locks.
         let file = guarded(input.name(), "the file", || H5File::options().no_locking().open(input.path()))?;
-        Ok(Self { file: Arc::new(file), input: input.clone(), is_unclosed: superblock.is_unclosed })
+        Ok(Self { file: Arc::new(file), input: input.clone(), is_unclosed: superblock.writer.is_some() })
     }
 
     pub fn input(&self) -> &InputFile {

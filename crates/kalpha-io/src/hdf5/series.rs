@@ -30,6 +30,16 @@ pub struct Packing {
 impl Packing {
     /// Chooses the chunks for steps of the shape `step`.
     pub fn new(step: &[usize], dtype: Dtype) -> Self {
+        Self::sharing(SHARED_CHUNK_BYTES, step, dtype)
+    }
+
+    /// As [`Packing::new`], but no two steps share a chunk.
+    pub(crate) fn unshared(step: &[usize], dtype: Dtype) -> Self {
+        Self::sharing(0, step, dtype)
+    }
+
+    /// Small steps share a chunk of up to `shared_bytes`.
+    fn sharing(shared_bytes: usize, step: &[usize], dtype: Dtype) -> Self {
         let bytes_below = |axis: usize| dtype.size() * step[axis..].iter().product::<usize>();
         // A chunk takes part of this axis of the dataset, one index of those before it, and all of those after it.
         let cut = (0..=step.len()).find(|&axis| bytes_below(axis) <= CHUNK_BYTES).unwrap_or_default();
@@ -37,7 +47,7 @@ impl Packing {
         let run;
         if cut == 0 {
             // A whole step fits in a chunk, so several steps may share one.
-            band = (SHARED_CHUNK_BYTES / bytes_below(0)).max(1);
+            band = (shared_bytes / bytes_below(0)).max(1);
             run = band;
         } else {
             run = step[cut - 1];
@@ -131,8 +141,10 @@ impl Packing {
 pub(crate) struct Series {
     inner: H5Dataset,
     packing: Packing,
-    /// The dataset's shape, counting all steps that have been appended.
+    /// The dataset's shape. Until the end, its first length counts the steps that have been appended.
     shape: Vec<u64>,
+    /// The steps that make one index of the first axis.
+    steps_in_group: u64,
     /// The appended bytes that do not yet fill a run, and so are not yet stored.
     pending: Vec<u8>,
     chunks_stored: u64,
@@ -140,15 +152,42 @@ pub(crate) struct Series {
 
 impl Series {
     pub fn create(group: &Group, name: &str, step: &[usize], dtype: Dtype, unit: &str) -> io::Result<Self> {
-        let packing = Packing::new(step, dtype);
-        let shape = [0].iter().chain(step).map(|&length| length as u64).collect::<Vec<_>>();
+        Self::with_packing(Packing::new(step, dtype), group, name, step, dtype, unit)
+    }
+
+    /// A series of volumes of the shape `[z, y, x]`, whose steps are their slices, packed by [`Packing::unshared`].
+    pub fn of_volumes(
+        group: &Group,
+        name: &str,
+        volume: &[usize],
+        dtype: Dtype,
+        unit: &str,
+    ) -> io::Result<Self> {
+        let mut packing = Packing::unshared(&volume[1..], dtype);
+        packing.chunk.insert(0, 1);
+        Ok(Self {
+            steps_in_group: volume[0] as u64,
+            ..Self::with_packing(packing, group, name, volume, dtype, unit)?
+        })
+    }
+
+    /// `later_axes` are the lengths of all axes but the first.
+    fn with_packing(
+        packing: Packing,
+        group: &Group,
+        name: &str,
+        later_axes: &[usize],
+        dtype: Dtype,
+        unit: &str,
+    ) -> io::Result<Self> {
+        let shape = [0].iter().chain(later_axes).map(|&length| length as u64).collect::<Vec<_>>();
         let most: Vec<_> = shape.iter().map(|&length| (length > 0).then_some(length)).collect();
         let inner = with_dtype!(dtype, T => {
             group.0.new_dataset::<T>().shape(&shape).chunk(&packing.chunk).max_shape(&most).shuffle_deflate(DEFLATE_LEVEL).create(name)
         });
         let inner = inner.map_err(to_io)?;
         set_text(&inner, "units", unit)?;
-        Ok(Self { inner, packing, shape, pending: Vec::new(), chunks_stored: 0 })
+        Ok(Self { inner, packing, shape, steps_in_group: 1, pending: Vec::new(), chunks_stored: 0 })
     }
 
     /// Appends whole steps from each of `parts`, and compresses them on the current thread pool.
@@ -175,6 +214,7 @@ impl Series {
 
     pub fn finish(mut self) -> io::Result<()> {
         self.store(&self.packing.compress(&[&self.pending])?)?;
+        self.shape[0] /= self.steps_in_group;
         self.inner.set_extent(&self.shape).map_err(to_io)
     }
 

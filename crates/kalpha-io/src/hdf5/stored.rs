@@ -19,17 +19,20 @@ pub(super) struct Stored {
     /// The dataset's path within `file`.
     name: String,
     datatype: Datatype,
-    /// An unclosed file has values beyond the end that it states, which only a SWMR reader reaches.
-    swmr: Option<Mutex<SwmrFileReader>>,
+    /// An unclosed file has values beyond the end that it states, which only a SWMR reader reaches. These readers are idle.
+    swmr: Option<Mutex<Vec<SwmrFileReader>>>,
     /// The chunks that read as the fill value, and have been found to be stored all the same.
     known_written: Mutex<HashSet<Vec<usize>>>,
+}
+
+fn open_swmr(file: &InputFile) -> rust_hdf5::Result<SwmrFileReader> {
+    SwmrFileReader::open_with_locking(file.path(), FileLocking::Disabled)
 }
 
 impl Stored {
     pub fn new(inner: Arc<H5Dataset>, target: &Target, datatype: Datatype) -> Result<Self> {
         let file = target.file.input().clone();
-        let open_swmr =
-            || SwmrFileReader::open_with_locking(file.path(), FileLocking::Disabled).map(Mutex::new);
+        let open_swmr = || open_swmr(&file).map(|reader| Mutex::new(vec![reader]));
         let may_have_grown = target.file.is_unclosed() && inner.is_chunked();
         let swmr = may_have_grown.then(|| guarded(file.name(), "the file", open_swmr)).transpose()?;
         let parts: Vec<_> = target.name.split('/').filter(|part| !["", "."].contains(part)).collect();
@@ -40,15 +43,28 @@ impl Stored {
     pub fn read(&self, start: &[usize], count: &[usize], out: &mut [u8]) -> Result<()> {
         let [start, count] = [start, count].map(|list| list.iter().map(|&n| n as u64).collect::<Vec<_>>());
         let outcome = guarded(self.file.name(), &format!("/{}", self.name), || match &self.swmr {
-            Some(swmr) => {
-                let mut reader = swmr.lock().unwrap_or_else(PoisonError::into_inner);
-                self.datatype.decode(reader.read_slice_raw(&self.name, &start, &count)?, out);
-                Ok(())
+            Some(idle) => {
+                let raw = self.with_swmr(idle, |reader| reader.read_slice_raw(&self.name, &start, &count));
+                raw.map(|raw| self.datatype.decode(raw, out))
             }
             None if start.is_empty() => self.inner.read_raw_bytes().map(|raw| self.datatype.decode(raw, out)),
             None => self.read_closed(&start, &count, out),
         });
         self.file.check_unchanged().and(outcome)
+    }
+
+    /// Lets `read` use one of the `idle` readers, or a new one, so that threads do not wait for one another.
+    fn with_swmr<T>(
+        &self,
+        idle: &Mutex<Vec<SwmrFileReader>>,
+        read: impl FnOnce(&mut SwmrFileReader) -> rust_hdf5::Result<T>,
+    ) -> rust_hdf5::Result<T> {
+        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = idle().pop();
+        let mut reader = spare.map_or_else(|| open_swmr(&self.file), Ok)?;
+        let outcome = read(&mut reader);
+        idle().push(reader);
+        outcome
     }
 
     fn read_closed(&self, start: &[u64], count: &[u64], out: &mut [u8]) -> rust_hdf5::Result<()> {
@@ -82,9 +98,8 @@ impl Stored {
         }
         let coordinates: Vec<_> = place.iter().map(|&at| at as u64).collect();
         let look = || match &self.swmr {
-            Some(swmr) => {
-                let mut reader = swmr.lock().unwrap_or_else(PoisonError::into_inner);
-                reader.read_chunk_raw(&self.name, &coordinates).map(|chunk| chunk.is_none())
+            Some(idle) => {
+                self.with_swmr(idle, |reader| Ok(reader.read_chunk_raw(&self.name, &coordinates)?.is_none()))
             }
             None => self.inner.read_chunk_raw_at(&coordinates).map(|_| false),
         };

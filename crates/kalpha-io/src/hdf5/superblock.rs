@@ -10,9 +10,20 @@ const SIGNATURE: &[u8; 8] = b"\x89HDF\r\n\x1a\n";
 const VERSION: usize = 8;
 const CONSISTENCY_FLAGS: usize = 11;
 
+/// The bit of the flags that a writer in SWMR mode sets.
+const SWMR_FLAG: u8 = 4;
+
+/// How a writer has a file open, or had it when it ended without closing it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum OpenWriter {
+    /// It lets others read meanwhile, and closes the file only when the scan ends.
+    Swmr,
+    /// It may close the file, and open it again for more.
+    Plain,
+}
+
 pub(super) struct Superblock {
-    /// Whether a writer has the file open, or ended without closing it.
-    pub is_unclosed: bool,
+    pub writer: Option<OpenWriter>,
 }
 
 impl Superblock {
@@ -32,7 +43,9 @@ impl Superblock {
             file.seek(SeekFrom::Start(place))?;
             file.read_exact(&mut start)?;
             if start.starts_with(SIGNATURE) {
-                return Ok(Some(Self { is_unclosed: start[VERSION] >= 3 && start[CONSISTENCY_FLAGS] != 0 }));
+                let flags = if start[VERSION] >= 3 { start[CONSISTENCY_FLAGS] } else { 0 };
+                let mode = if flags & SWMR_FLAG != 0 { OpenWriter::Swmr } else { OpenWriter::Plain };
+                return Ok(Some(Self { writer: (flags != 0).then_some(mode) }));
             }
         }
         Ok(None)
@@ -41,4 +54,9 @@ impl Superblock {
 
 pub(crate) fn is_hdf5(input: &InputFile) -> Result<bool> {
     Ok(Superblock::of(input)?.is_some())
+}
+
+/// The writer of a file, if that is HDF5 and has one. The file may be growing.
+pub(crate) fn writer_of(file: &InputFile) -> Option<OpenWriter> {
+    Superblock::of(&InputFile::growing_if(true, file.path())).ok()??.writer
 }

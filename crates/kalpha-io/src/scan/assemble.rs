@@ -5,6 +5,7 @@ use super::place::Place;
 use super::references::{self, Role};
 use super::views::{self, Sorted};
 use super::{Angles, Notes, Numbering, Overrides, Parts, Places, Reference, When};
+use crate::hdf5::writer_of;
 use crate::{Error, Frames, InputFile, Result, Subject, Table};
 
 /// Opens all parts of a scan, with the user's `overrides` in place of the scan's own.
@@ -61,7 +62,12 @@ pub(super) fn open(mut places: Places, overrides: &Overrides, notes: &mut Notes)
         files.extend(frames.files());
         notes.warn_once(frames.warnings());
     }
+    let stack_files = if matches!(places.stack, Place::Files(_)) { Vec::new() } else { views.files() };
     Ok(Parts {
+        writer: stack_files.iter().filter(|file| file.is_file()).find_map(writer_of),
+        is_unfinished: places.is_unfinished || sorted.lacks_frames,
+        has_planned_angles: !matches!(places.angles, Angles::In(Place::Dataset(..))),
+        has_frame_files: matches!(places.stack, Place::Files(_) | Place::Hdf5Files(..)),
         views: upright(views),
         flats,
         series,

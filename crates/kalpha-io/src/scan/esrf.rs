@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::metadata::{DISTANCE, ENERGY, Kind, PIXEL};
-use super::{Notes, Quantities, Quantity};
+use super::metadata::{self, DISTANCE, ENERGY, Kind, PIXEL, number_and_unit};
+use super::{Notes, Quantities};
 use crate::paths::entries;
 use crate::{Table, read_text};
 
@@ -59,36 +59,22 @@ impl Info {
     /// The quantities that the file states. Unless it names their units, it has the pixel size in micrometres, the
     /// distance in millimetres, and the energy in keV.
     pub fn quantities(&self, notes: &mut Notes) -> Quantities {
-        let mut quantity = |what, key, kind: &Kind, usual_size: f64| {
-            let converted = number_and_unit(self.value(key)?).and_then(|(number, unit)| {
-                Some(number * if unit.is_empty() { usual_size } else { kind.size_of(unit)? })
-            });
-            // A quantity that was not set is written as 0.
-            if converted == Some(0.0) {
-                return None;
-            }
-            let Some(value) = converted.filter(|&value| kind.is_possible(value)) else {
-                let path = self.path.display();
-                notes.warnings.push(format!("{key} in {path} makes no sense as the {what}, and is ignored"));
-                return None;
-            };
-            notes.found.push((what, format!("{}, from {}", kind.shown(value), self.path.display())));
-            Some(Quantity { value, assumed: None })
+        let mut quantity = |what, key: &str, kind: &Kind, usual| {
+            metadata::note_text(
+                what,
+                self.value(key)?,
+                &format!("{key} in {}", self.path.display()),
+                kind,
+                usual,
+                notes,
+            )
         };
         Quantities {
-            pixel_size: quantity("pixel size", "PixelSize", &PIXEL, 1.0),
-            distance: quantity("distance", "Distance", &DISTANCE, 1e3),
-            energy: quantity("energy", "Energy", &ENERGY, 1.0),
+            pixel_size: quantity("pixel size", "PixelSize", &PIXEL, "um"),
+            distance: quantity("distance", "Distance", &DISTANCE, "mm"),
+            energy: quantity("energy", "Energy", &ENERGY, "keV"),
         }
     }
-}
-
-/// Splits a value such as `0.65 um` into its finite number and its unit, which may be empty or in brackets.
-fn number_and_unit(value: &str) -> Option<(f64, &str)> {
-    let digits = value.trim_end_matches(|letter: char| !letter.is_ascii_digit() && letter != '.');
-    let number: f64 = digits.replace('−', "-").replace(',', ".").parse().ok()?;
-    let unit = value[digits.len()..].trim().trim_matches(['(', ')', '[', ']']);
-    number.is_finite().then_some((number, unit))
 }
 
 #[cfg(test)]

@@ -2,11 +2,11 @@
 
 use super::metadata::{self, DISTANCE, ENERGY, PIXEL, number};
 use super::{Angles, Exposures, Notes, Place, Places, Quantities, When};
+use crate::frames::MOST_FRAMES;
 use crate::hdf5::Reader;
 use crate::{Result, Table};
 
 const ACQUISITION: &str = "/process/acquisition";
-const MOST_FRAMES: usize = 1 << 24;
 
 /// Whether a dataset's path is that of the views of a Data Exchange scan.
 pub(super) fn is_views(dataset: &str) -> bool {

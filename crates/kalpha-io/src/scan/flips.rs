@@ -56,14 +56,7 @@ pub(super) fn of_detector(file: &Reader, entry: &str, detector: &str, notes: &mu
         flips.rows = file.is_true(&format!("{detector}/y_flipped"));
         flips.columns = file.is_true(&format!("{detector}/x_flipped"));
     }
-    let reversed: Vec<_> =
-        [flips.rows.then_some("rows"), flips.columns.then_some("columns")].into_iter().flatten().collect();
-    if !reversed.is_empty() {
-        let reversed = reversed.join(" and ");
-        notes
-            .found
-            .push(("flips", format!("{reversed} are reversed, as {detector} says, and counted after that")));
-    }
+    notes.found.extend(flips.described(detector));
     flips
 }
 

@@ -110,6 +110,12 @@ fn series_in(folder: &Path, layout: Option<&str>) -> Result<Vec<Vec<PathBuf>>> {
     Ok(groups)
 }
 
+/// Whether a folder is named as one that holds a part of a scan: its views, its flats or its darks.
+pub fn is_named_as_part(folder: &Path) -> bool {
+    let name = name_of(folder);
+    VIEW_FOLDERS.contains(&name.as_str()) || role(&name, "").is_some()
+}
+
 /// Finds the scan in a folder. Its views are the largest series that is not named as flats or darks.
 pub(super) fn in_folder(folder: &Path, layout: Option<&str>, notes: &mut Notes) -> Result<Places> {
     names::check_finished(folder)?;

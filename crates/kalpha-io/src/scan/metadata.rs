@@ -135,6 +135,37 @@ pub(super) fn note(
     }
 }
 
+/// Splits a value such as `0.65 um` into its finite number and its unit, which may be empty or in brackets.
+pub(super) fn number_and_unit(value: &str) -> Option<(f64, &str)> {
+    let digits = value.trim_end_matches(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    let number: f64 = digits.replace('−', "-").replace(',', ".").parse().ok()?;
+    let unit = value[digits.len()..].trim().trim_matches(['(', ')', '[', ']']);
+    number.is_finite().then_some((number, unit))
+}
+
+/// Reads and notes the quantity `what` from a `text` at `origin`. `usual` is the unit of a bare number.
+pub(super) fn note_text(
+    what: &'static str,
+    text: &str,
+    origin: &str,
+    kind: &Kind,
+    usual: &str,
+    notes: &mut Notes,
+) -> Option<Quantity> {
+    let converted = number_and_unit(text)
+        .and_then(|(number, unit)| Some(number * kind.size_of(if unit.is_empty() { usual } else { unit })?));
+    // A quantity that was not set is written as 0.
+    if converted == Some(0.0) {
+        return None;
+    }
+    let Some(value) = converted.filter(|&value| kind.is_possible(value)) else {
+        notes.warnings.push(format!("{origin} makes no sense as the {what}, and is ignored"));
+        return None;
+    };
+    notes.found.push((what, format!("{}, from {origin}", kind.shown(value))));
+    Some(Quantity { value, assumed: None })
+}
+
 /// Warns if the pixels' height, in the first of the datasets `heights` that exists, is not their `width`.
 pub(super) fn check_square(
     file: &Reader,

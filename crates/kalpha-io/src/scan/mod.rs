@@ -4,11 +4,15 @@
 //! only then is anything opened, so a part that is broken but replaced does no harm.
 
 mod assemble;
+mod bliss;
+mod entries;
 mod esrf;
 mod exchange;
 mod exposure;
 mod flips;
 mod folder;
+mod fxi;
+mod growing;
 mod metadata;
 mod monitor;
 mod nexus;
@@ -19,20 +23,27 @@ mod roles;
 mod scanner;
 mod stage;
 mod tilt_series;
+mod tomcat;
 mod views;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+pub use self::entries::entries_of;
+use self::entries::in_hdf5;
 use self::exposure::Exposures;
+pub use self::folder::is_named_as_part;
+pub use self::growing::{Growth, WholeFiles, stamp_of};
 pub use self::metadata::{Quantities, Quantity};
 pub use self::monitor::Monitor;
 use self::place::Place;
-pub use self::scanner::{AxisPlace, Cone, Scanner};
+pub use self::scanner::{AxisPlace, Cone, Scanner, parts_of_stack};
 pub use self::stage::Translation;
 use crate::frames::{Flips, Reorientation};
+pub use crate::hdf5::OpenWriter;
 use crate::hdf5::{Reader, is_hdf5};
 use crate::paths::{has_ending, is_glob};
-use crate::source::{mrc, names, raw, zarr};
+use crate::source::{joined, mrc, names, raw, zarr};
 use crate::{Error, Frames, InMemory, InputFile, Result, Table, split_name, start_threads};
 
 /// An array that the user gives.
@@ -78,6 +89,8 @@ pub struct Overrides {
     pub is_corrected: bool,
     /// The bytes of memory that reading may take.
     pub memory: Option<u64>,
+    /// Which files are whole, if the scan is read while it is written.
+    pub growing: Option<Arc<WholeFiles>>,
 }
 
 /// What is learnt of a scan while it is opened. It is kept even if opening fails.
@@ -122,6 +135,7 @@ impl Reference {
 }
 
 /// The parts of a scan, whose frames all have one size.
+#[derive(Clone)]
 pub struct Parts {
     /// The projections.
     pub views: Frames,
@@ -153,6 +167,14 @@ pub struct Parts {
     pub scanner: Option<Scanner>,
     /// Every file that has been read.
     pub files: Vec<InputFile>,
+    /// The writer that has an HDF5 file of the views open, if one has.
+    pub writer: Option<OpenWriter>,
+    /// Whether the scan's settings say that more frames were to come.
+    pub is_unfinished: bool,
+    /// Whether the files' own angles were set down before the views, and not recorded along with them.
+    pub has_planned_angles: bool,
+    /// Whether the views are in numbered files, of which nothing tells which is the last.
+    pub has_frame_files: bool,
 }
 
 /// One way to number the views: each view's place in a sequence that may also have other or missing frames.
@@ -195,6 +217,10 @@ struct Places {
     /// The views, and with keys the flats and darks too.
     stack: Place,
     keys: Option<Place>,
+    /// The image key of each frame that the scan's settings plan, and where those are. `keys` come first.
+    stated_keys: Option<Result<(Vec<i8>, String)>>,
+    /// Whether the scan's settings say that it has not ended.
+    is_unfinished: bool,
     /// Whether the keys tell return views from projections.
     has_control_keys: bool,
     flats: Vec<(When, Place)>,
@@ -229,6 +255,8 @@ impl Places {
             layout: layout.into(),
             stack,
             keys: None,
+            stated_keys: None,
+            is_unfinished: false,
             has_control_keys: false,
             flats: Vec::new(),
             darks: None,
@@ -302,12 +330,20 @@ fn places_of_input(input: &Path, overrides: &Overrides, notes: &mut Notes) -> Re
     {
         return check_no_entry(overrides).map(|()| places);
     }
+    if let Some(log) = tomcat::Log::of(input) {
+        return check_no_entry(overrides).and_then(|()| log.places(notes));
+    }
+    if let Some((files, dataset)) = joined::hdf5_files_in(input)? {
+        check_no_entry(overrides)?;
+        return Ok(Places::new("numbered HDF5 files", Place::Hdf5Files(files, dataset.to_owned())));
+    }
     if let Some(files) = names::frames_in(input)? {
         check_no_entry(overrides)?;
         return folder::around(files, notes);
     }
     let (path, dataset) = split_name(input);
-    if !is_hdf5(&InputFile::new(path))? {
+    let file = InputFile::growing_if(overrides.growing.is_some(), path);
+    if !is_hdf5(&file)? {
         if mrc::is_named(input) {
             check_no_entry(overrides)?;
             return tilt_series::places(input);
@@ -317,7 +353,7 @@ fn places_of_input(input: &Path, overrides: &Overrides, notes: &mut Notes) -> Re
         }
         return plain_array();
     }
-    let file = Reader::open(&InputFile::new(path))?;
+    let file = Reader::open(&file)?;
     let Some(dataset) = dataset else { return in_hdf5(&file, overrides.entry.as_deref(), notes) };
     check_no_entry(overrides)?;
     if exchange::is_views(dataset) {
@@ -335,6 +371,11 @@ fn places_in_folder(
     overrides: &Overrides,
     notes: &mut Notes,
 ) -> Result<Places> {
+    let is_described = overrides.describes_frames || overrides.keys.is_some() || layout.is_some();
+    if let Some(log) = tomcat::Log::in_folder(folder).filter(|_| !is_described) {
+        notes.readings.push("the log of TOMCAT".into());
+        return log.places(notes);
+    }
     let files = scanner::files_in(folder)?;
     match &files[..] {
         [] => {}
@@ -380,42 +421,6 @@ pub fn of_memory(views: InMemory, overrides: &Overrides, notes: &mut Notes) -> R
         return Err(Error::Name("--entry is for an HDF5 file of scans. Leave it out".into()));
     }
     assemble::open(Places::new("an array", Place::Memory(views)), overrides, notes)
-}
-
-/// The places of the scan `entry` in an HDF5 file, or else of the file's only or usual scan.
-fn in_hdf5(file: &Reader, entry: Option<&str>, notes: &mut Notes) -> Result<Places> {
-    let of_exchange = exchange::entries(file);
-    let of_nexus = nexus::entries(file);
-    let all: Vec<_> = of_exchange.iter().chain(&of_nexus).map(String::as_str).collect();
-    let refuse = |problem: String| {
-        Err(Error::input(file.path(), format_args!("{problem}. Choose one with --entry: {}", all.join(", "))))
-    };
-    let chosen = match (entry.map(|entry| format!("/{}", entry.trim_matches('/'))), &all[..]) {
-        (None, []) => return Ok(Places::new("an array", Place::Named(file.path().to_owned()))),
-        (Some(entry), []) => {
-            return Err(Error::input(file.path(), format_args!("has no scan {entry}. {}", file.listing())));
-        }
-        (None, [only]) => *only,
-        (None, ["/exchange", others @ ..]) => {
-            notes
-                .assumed
-                .push(format!("the scan is /exchange. --entry chooses another: {}", others.join(", ")));
-            all[0]
-        }
-        (None, _) => return refuse(format!("has {} scans", all.len())),
-        (Some(entry), _) => {
-            let within: Vec<_> = all.iter().filter(|own| own.starts_with(&format!("{entry}/"))).collect();
-            match (all.iter().find(|own| **own == entry), &within[..]) {
-                (Some(own), _) | (None, &[own]) => *own,
-                _ => return refuse(format!("has no scan {entry}")),
-            }
-        }
-    };
-    if of_exchange.iter().any(|own| own == chosen) {
-        exchange::places(file, chosen, notes)
-    } else {
-        nexus::places(file, chosen, notes)
-    }
 }
 
 impl Parts {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::Given;
 use crate::hdf5::Reader;
-use crate::source::names;
 use crate::source::xradia::Stack;
+use crate::source::{joined, names};
 use crate::{InMemory, InputFile, Result, Source, Subject, Table};
 
 #[derive(Clone)]
@@ -18,6 +18,10 @@ pub(super) enum Place {
     Dataset(Reader, String),
     /// Files of frames, in this order.
     Files(Vec<PathBuf>),
+    /// One dataset of several HDF5 files, in this order.
+    Hdf5Files(Vec<PathBuf>, String),
+    /// Several stacks of frames, one after another, with a name for them all.
+    Joined(String, Vec<Place>),
     /// Images in a file of Zeiss's that is open already.
     Xradia(Stack),
 }
@@ -39,6 +43,13 @@ impl Place {
             Self::Named(name) => Source::open(name),
             Self::Xradia(stack) => Source::of_xradia(stack),
             Self::Dataset(file, name) => Source::of_dataset(file, Some(name)),
+            Self::Hdf5Files(files, dataset) => {
+                Source::of_hdf5_files(InputFile::unnamed(self.to_string().as_ref()), files, dataset)
+            }
+            Self::Joined(name, stacks) => Source::joined(
+                InputFile::unnamed(name.as_ref()),
+                stacks.iter().map(Self::open).collect::<Result<_>>()?,
+            ),
             Self::Files(files) => {
                 let whole = match &files[..] {
                     [only] => InputFile::new(only),
@@ -52,6 +63,7 @@ impl Place {
     /// Opens flats or darks, whose files may lack some numbers, and be of several series.
     pub fn open_unordered(&self) -> Result<Source> {
         if let Self::Named(name) = self
+            && joined::hdf5_files_in(name)?.is_none()
             && let Some(files) = names::frames_in(name)?
         {
             return Source::of_files(InputFile::new(name), &files);
@@ -83,6 +95,8 @@ impl fmt::Display for Place {
             Self::Named(name) => name.display().fmt(out),
             Self::Xradia(stack) => stack.file.input.name().display().fmt(out),
             Self::Dataset(file, name) => write!(out, "{}::{name}", file.path().display()),
+            Self::Hdf5Files(files, dataset) => write!(out, "{}::{dataset}", Self::Files(files.clone())),
+            Self::Joined(name, _) => out.write_str(name),
             Self::Files(files) => match &files[..] {
                 [first, .., last] => {
                     write!(out, "{} to {}", first.display(), last.file_name().unwrap_or_default().display())

@@ -88,7 +88,7 @@ fn of_other_scan(
     };
     let Some(keys) = nexus::keys_beside(file, &dataset) else { return Ok(None) };
     let stack = open(&Place::dataset(file, &dataset))?;
-    let (keys, _) = read_keys(&keys.place, &stack, notes)?;
+    let (keys, _) = read_keys(&keys.place, &stack, false, notes)?;
     let wanted = if role == Role::Flats { FLAT } else { DARK };
     // Flats or darks that were taken as a scan of their own have the key of views.
     if keys.iter().all(|&key| key == VIEW) || keys.iter().all(|&key| key == wanted) {

@@ -12,6 +12,7 @@ const UP: [f64; 2] = [-1.0, 0.0];
 const LEFT: [f64; 2] = [0.0, -1.0];
 
 /// The position of the stage along one axis.
+#[derive(Clone)]
 pub struct Translation {
     /// The path of the dataset that has the positions.
     pub name: String,

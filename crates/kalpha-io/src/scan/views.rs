@@ -1,10 +1,12 @@
 //! Which frames of a stack are views, flats and darks.
 
+use std::path::PathBuf;
+
 use super::{Notes, Numbering, Overrides, Place, Places};
-use crate::source::numbering;
+use crate::source::numbering::{self, Numbered};
 use crate::{Error, Frames, InputFile, Result, Subject};
 
-const RETURN_VIEW: i8 = -1;
+pub(super) const RETURN_VIEW: i8 = -1;
 pub(super) const VIEW: i8 = 0;
 pub(super) const FLAT: i8 = 1;
 pub(super) const DARK: i8 = 2;
@@ -26,17 +28,35 @@ pub(super) struct Sorted {
     pub keys: Vec<i8>,
     /// The files that the keys were read from.
     pub key_files: Vec<InputFile>,
+    /// Whether the scan's settings plan more frames than the stack has.
+    pub lacks_frames: bool,
 }
 
 pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) -> Result<Sorted> {
-    let (stack, slots) = open_stack(&places.stack, overrides, notes)?;
-    let count = stack.shape()[0];
+    let (stack, mut slots) = open_stack(&places.stack, overrides, notes)?;
     let key_of =
         |&slot: &usize| if places.most_views.is_some_and(|most| slot >= most) { RETURN_VIEW } else { VIEW };
-    let (keys, key_files) = match &places.keys {
-        Some(keys) => read_keys(keys, &stack, notes)?,
-        None => (slots.iter().map(key_of).collect(), Vec::new()),
+    let mut lacks_frames = false;
+    let (keys, key_files) = match (&places.keys, &places.stated_keys) {
+        (Some(keys), _) => read_keys(keys, &stack, overrides.growing.is_some(), notes)?,
+        (None, Some(stated)) => {
+            let (planned, origin) = stated.as_ref().map_err(Error::clone)?;
+            lacks_frames = slots.len() < planned.len();
+            let keys = slots.iter().map(|&slot| planned.get(slot).copied()).collect::<Option<_>>();
+            let refusal = || {
+                Error::Input(format!(
+                    "{origin} plans {} frames, but {} has {}. Give --keys",
+                    planned.len(),
+                    stack.name(),
+                    slots.len()
+                ))
+            };
+            (keys.ok_or_else(refusal)?, Vec::new())
+        }
+        (None, None) => (slots.iter().map(key_of).collect(), Vec::new()),
     };
+    let count = keys.len();
+    slots.truncate(count);
     let with_key = |key: i8| (0..count).filter(|&frame| keys[frame] == key).collect::<Vec<_>>();
     let views = with_key(VIEW);
     if views.is_empty() {
@@ -65,6 +85,7 @@ pub(super) fn sort(places: &Places, overrides: &Overrides, notes: &mut Notes) ->
         numberings: numberings(&views, &slots),
         keys,
         key_files,
+        lacks_frames,
     })
 }
 
@@ -87,12 +108,29 @@ fn numberings(views: &[usize], slots: &[usize]) -> Vec<Numbering> {
     vec![views_with_gaps, frames_with_gaps, views_present, frames_present]
 }
 
+/// Orders the files of a series. Of a growing one, it gives those that are whole, as far as the first that is not.
+fn in_order(files: &[PathBuf], dataset: Option<&str>, overrides: &Overrides) -> Result<Numbered> {
+    let Some(whole_files) = &overrides.growing else { return numbering::in_order(&files[0], files.to_vec()) };
+    let whole = whole_files.among(files, dataset);
+    if whole.is_empty() {
+        return Err(Error::input(&files[0], "is not whole yet"));
+    }
+    let series = numbering::in_order(&files[0], whole)?;
+    Ok(if overrides.allow_gaps { series } else { series.until_gap() })
+}
+
 /// Opens the frames, and gives each frame's slot: its place in the series as it would be without gaps.
 fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result<(Frames, Vec<usize>)> {
     let (source, slots) = match place {
-        Place::Memory(_) | Place::Named(_) | Place::Dataset(..) | Place::Xradia(_) => (place.open()?, None),
+        Place::Memory(_) | Place::Named(_) | Place::Dataset(..) | Place::Joined(..) | Place::Xradia(_) => {
+            (place.open()?, None)
+        }
+        Place::Hdf5Files(files, dataset) => {
+            let files = in_order(files, Some(dataset), overrides)?.without_gaps("Restore them")?;
+            (Place::Hdf5Files(files, dataset.clone()).open()?, None)
+        }
         Place::Files(files) => {
-            let series = numbering::in_order(&files[0], files.clone())?;
+            let series = in_order(files, None, overrides)?;
             let source = Place::Files(series.files.clone()).open()?;
             let can_bridge = !overrides.sinograms && source.shape()[0] == series.files.len();
             match series.gap() {
@@ -122,17 +160,23 @@ fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result
     Ok((frames, slots))
 }
 
-/// The image key of each frame of `stack`, and the files that hold them.
+/// The image key of each frame of `stack`, and the files that hold them. While a scan `is_growing`, its keys and its frames are
+/// stored at different times, and only the frames that have both count.
 pub(super) fn read_keys(
     place: &Place,
     stack: &Frames,
+    is_growing: bool,
     notes: &mut Notes,
 ) -> Result<(Vec<i8>, Vec<InputFile>)> {
     let table =
         place.table(Subject::Keys).map_err(|cause| Error::Input(format!("the image keys: {cause}")))?;
     notes.warn_once(table.warnings);
-    let keys = table.values;
-    let count = stack.shape()[0];
+    let mut keys = table.values;
+    let mut count = stack.shape()[0];
+    if is_growing {
+        count = count.min(keys.len());
+        keys.truncate(count);
+    }
     let refuse =
         |problem: String| Err(Error::Input(format!("{place}: {problem}. Give the right ones with --keys")));
     match keys.iter().position(|&key| key.fract() != 0.0 || !(-1.0..=3.0).contains(&key)) {

@@ -19,7 +19,10 @@ pub(super) struct CompressedNexus {
 
 impl CompressedNexus {
     pub fn new(work: &Path, contents: Contents) -> Self {
-        let packing = Packing::new(&contents.shape[1..], contents.dtype);
+        let packing = match contents.times() {
+            [] => Packing::new(&contents.shape[1..], contents.dtype),
+            _ => Packing::unshared(&contents.image_shape(), contents.dtype),
+        };
         Self { work: work.to_owned(), contents, packing }
     }
 
@@ -61,8 +64,9 @@ impl Store for CompressedNexus {
     fn complete(&self, goes_on: &mut dyn FnMut() -> bool) -> io::Result<()> {
         let Contents { shape, dtype, .. } = &self.contents;
         nexus::create(&self.work.join("whole"), &self.contents, |group, unit| {
-            let mut series = Series::create(group, "data", &shape[1..], *dtype, unit)?;
-            for slice in 0..shape[0] {
+            let create = if self.contents.times().is_empty() { Series::create } else { Series::of_volumes };
+            let mut series = create(group, "data", &shape[1..], *dtype, unit)?;
+            for slice in 0..self.contents.image_count() {
                 if !goes_on() {
                     return Err(io::ErrorKind::Interrupted.into());
                 }

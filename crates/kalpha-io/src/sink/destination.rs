@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use super::compressed_nexus::CompressedNexus;
 use super::flat::{Flat, npy_header};
 use super::replacing::{self, check_file, follow_links, has_own_settings};
+use super::times::EachTime;
 use super::{
     Contents, Draft, Sink, Store, UNFINISHED_MARKER, Workplace, checksum, disk, folder, mrc, nexus, nrrd,
     tiff, vgi, zarr,
 };
-use crate::paths::has_ending;
+use crate::paths::{has_ending, replace_in_path};
 use crate::{Error, InputFile, Result, Source, check_unchanged};
+
+/// What stands for the number of each volume in the name of a time series.
+pub const TIME: &str = "{time}";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Format {
@@ -37,6 +41,8 @@ pub struct Destination {
     /// Whether the caller gave `--force`, without which another command's unfinished work is never dropped.
     force: bool,
     inputs: Vec<InputFile>,
+    /// The output of each volume, if `path` only stands for those of a time series.
+    volumes: Vec<Destination>,
 }
 
 impl Destination {
@@ -51,15 +57,60 @@ impl Destination {
         }
         // What is there may be this output's own, from a run that was stopped at its very end.
         let replace = force || Workplace::is_publishing(&workplace_of(&path, format));
-        let destination = Self { path, format, replace, force, inputs: inputs.to_vec() };
+        let destination = Self { path, format, replace, force, inputs: inputs.to_vec(), volumes: Vec::new() };
         destination.check().map(|()| destination)
+    }
+
+    /// As [`Destination::new`], for a time series of `count` volumes. Each is an output of its own if `name` has [`TIME`].
+    pub fn of_series(name: &Path, count: usize, force: bool, inputs: &[InputFile]) -> Result<Self> {
+        let has_time = |path: &&Path| path.to_string_lossy().contains(TIME);
+        let Some(outermost) = name.ancestors().take_while(has_time).last() else {
+            let whole = Self::new(name, force, inputs)?;
+            return match whole.format {
+                Format::Zarr | Format::Nexus | Format::Npy => Ok(whole),
+                _ => Err(Error::Name(format!(
+                    "{}: this format has no axis of time. Write .zarr, .h5 or .npy, or put {TIME} in the name for a volume each",
+                    name.display()
+                ))),
+            };
+        };
+        // Only the workplace is named after this.
+        let path = follow_links(&replace_in_path(outermost, TIME, "series".as_ref()))?;
+        let replace = force || Workplace::is_publishing(&Workplace::beside(&path));
+        let of_time = |time| Self::new(&Self::name_at(name, time), replace, &[]);
+        let volumes: Vec<_> = (0..count).map(of_time).collect::<Result<_>>()?;
+        let series =
+            Self { path, format: resolve(name)?.1, replace, force, inputs: inputs.to_vec(), volumes };
+        series.check().map(|()| series)
+    }
+
+    /// The name of one volume of a time series.
+    pub fn name_at(name: &Path, time: usize) -> PathBuf {
+        replace_in_path(name, TIME, format!("{time:04}").as_ref())
+    }
+
+    /// The folder into which the output's files are moved.
+    pub(super) fn folder(&self) -> &Path {
+        if self.format == Format::TiffFolder { &self.path } else { self.path.parent().unwrap_or(&self.path) }
     }
 
     /// Checks the inputs, and what is at the output's name. Either may have changed since the last check.
     pub fn check(&self) -> Result<()> {
-        let Self { path, replace, inputs, .. } = self;
+        let inputs = &self.inputs;
         check_unchanged(inputs)?;
         replacing::check_not_inputs([&self.workplace()], inputs)?;
+        if self.volumes.is_empty() {
+            return self.check_name(inputs);
+        }
+        // A name at which nothing is cannot be an input, and a scan may have thousands of those.
+        self.volumes
+            .iter()
+            .try_for_each(|volume| volume.check_name(if volume.path.exists() { inputs } else { &[] }))
+    }
+
+    /// Checks what is at the output's name.
+    fn check_name(&self, inputs: &[InputFile]) -> Result<()> {
+        let Self { path, replace, .. } = self;
         match self.format {
             Format::TiffFolder => replacing::check_slices(path, *replace, inputs),
             Format::Zarr => replacing::check_store(path, *replace, inputs),
@@ -84,6 +135,22 @@ impl Destination {
         Source::open(&path).ok().filter(|source| !source.lacks_chunk_files())
     }
 
+    /// The files and folders that are there of the output at `name`, or of all volumes if that has [`TIME`].
+    pub fn files_at(name: &Path) -> Vec<PathBuf> {
+        if name.to_string_lossy().contains(TIME) {
+            let of_times = (0..).map(|time| Self::files_at(&Self::name_at(name, time)));
+            return of_times.take_while(|files| !files.is_empty()).flatten().collect();
+        }
+        let Ok((path, format)) = resolve(name) else { return Vec::new() };
+        let beside = match format {
+            Format::Nexus => Some(nexus::parts_beside(&path)),
+            Format::Raw => Some(vgi::beside(&path)),
+            _ => None,
+        };
+        let sidecar = Some(path.with_added_extension("json")).filter(|sidecar| has_own_settings(sidecar));
+        [path].into_iter().chain(beside).chain(sidecar).filter(|path| path.exists()).collect()
+    }
+
     /// Whether `path` names a folder of slices.
     pub fn is_folder(path: &Path) -> Result<bool> {
         Ok(resolve(path)?.1 == Format::TiffFolder)
@@ -106,7 +173,11 @@ impl Destination {
 
     /// The folder in which the output is made.
     pub fn workplace(&self) -> PathBuf {
-        workplace_of(&self.path, self.format)
+        if self.volumes.is_empty() {
+            workplace_of(&self.path, self.format)
+        } else {
+            Workplace::beside(&self.path)
+        }
     }
 
     /// Refuses at the start what would fail near the end. `bytes` are those of the values that are still to come.
@@ -132,29 +203,44 @@ impl Destination {
         place.clear().map(|()| Sink::new(draft, place))
     }
 
-    /// Prepares an output that is written in any order. `parts` are the steps of each shard. Nothing is written yet.
+    /// Prepares an output that is written in any order. `parts` are the slices of each shard, which are whole volumes in a
+    /// time series. Nothing is written yet.
     pub fn draft(&self, contents: Contents, parts: &[Range<usize>]) -> Result<Draft> {
-        let shape = &contents.shape;
+        if self.volumes.is_empty() {
+            return self.draft_in(&self.workplace(), contents, parts);
+        }
+        let of_time = |(time, volume): (usize, &Self)| {
+            let work = self.workplace().join(format!("time-{time}"));
+            let whole = 0..contents.shape[1];
+            Ok((volume.draft_in(&work, contents.at_time(time), &[whole])?, work))
+        };
+        let volumes = self.volumes.iter().enumerate().map(of_time).collect::<Result<_>>()?;
+        let store = Box::new(EachTime { volumes, volume_bytes: contents.bytes() / contents.shape[0] as u64 });
+        Ok(Draft { store, contents, destination: self.clone(), sidecar: None })
+    }
+
+    /// A draft whose files are in the folder `work`.
+    fn draft_in(&self, work: &Path, contents: Contents, parts: &[Range<usize>]) -> Result<Draft> {
+        let shape = &contents.shape[usize::from(!contents.times().is_empty())..];
         if self.takes_whole_images() && !(2..=3).contains(&shape.len()) {
             return Err(Error::Name(format!(
                 "{}: this format holds two or three axes, not {shape:?}. Write .npy or .h5",
                 self.path.display()
             )));
         }
-        let store = self.store(&contents, parts)?;
+        let store = self.store(work, &contents, parts)?;
         let sidecar = self.sidecar(&contents)?;
         Ok(Draft { store, contents, destination: self.clone(), sidecar })
     }
 
     /// The store that keeps `contents` in this output's format.
-    fn store(&self, contents: &Contents, parts: &[Range<usize>]) -> Result<Box<dyn Store>> {
+    fn store(&self, work: &Path, contents: &Contents, parts: &[Range<usize>]) -> Result<Box<dyn Store>> {
         let path = &self.path;
-        let work = self.workplace();
         let failed = |cause| Error::writing(path, &cause);
         let flat = |header| Flat { path: work.join("whole"), header };
         Ok(match self.format {
             Format::TiffFolder => {
-                let folder = folder::Folder::new(&work, contents).map_err(failed)?;
+                let folder = folder::Folder::new(work, contents).map_err(failed)?;
                 replacing::check_slice_names(path, folder.numbers.clone())?;
                 Box::new(folder)
             }
@@ -165,9 +251,9 @@ impl Destination {
             Format::Npy => Box::new(flat(npy_header(contents))),
             Format::Mrc => Box::new(flat(mrc::header(path, contents)?)),
             Format::Nrrd => Box::new(flat(nrrd::header(path, contents)?)),
-            Format::Raw => Box::new(vgi::Described::new(&work, path, contents)?),
+            Format::Raw => Box::new(vgi::Described::new(work, path, contents)?),
             Format::Nexus if contents.is_compressed() => {
-                Box::new(CompressedNexus::new(&work, contents.clone()))
+                Box::new(CompressedNexus::new(work, contents.clone()))
             }
             Format::Nexus if parts.len() > 1 && path.file_name().and_then(|name| name.to_str()).is_none() => {
                 return Err(Error::Name(format!(
@@ -176,10 +262,16 @@ impl Destination {
                 )));
             }
             Format::Nexus => {
-                let mark = checksum(&Workplace::record_in(&work)?.unwrap_or_default());
-                Box::new(nexus::Nexus::new(&work, path, contents.clone(), parts, mark))
+                let mark = checksum(&Workplace::record_in(work)?.unwrap_or_default());
+                let slices_a_step = if contents.times().is_empty() { 1 } else { contents.shape[1] };
+                let steps: Vec<_> =
+                    parts.iter().map(|part| part.start / slices_a_step..part.end / slices_a_step).collect();
+                Box::new(nexus::Nexus::new(work, path, contents.clone(), &steps, mark))
             }
-            Format::Zarr => Box::new(zarr::Zarr::new(&work, path, contents.clone(), parts.len() > 1)),
+            Format::Zarr if !contents.times().is_empty() => {
+                Box::new(zarr::series(work, path, contents, parts.len() > 1))
+            }
+            Format::Zarr => Box::new(zarr::Zarr::new(work, path, contents.clone(), parts.len() > 1)),
         })
     }
 

@@ -33,12 +33,13 @@ pub fn checksum(bytes: &[u8]) -> u32 {
 
 impl Draft {
     fn line_bytes(&self) -> usize {
-        self.contents.shape[2] * self.contents.dtype.size()
+        self.contents.image_shape()[1] * self.contents.dtype.size()
     }
 
     /// The middle line of a slice, which stands for it in a quick check.
     fn probe(&self) -> Range<usize> {
-        self.contents.shape[1] / 2..self.contents.shape[1] / 2 + 1
+        let middle = self.contents.image_shape()[0] / 2;
+        middle..middle + 1
     }
 
     /// Stores whole slices of one part, and gives a check for each: the slice's checksum in the upper 32 bits, and the
@@ -70,12 +71,12 @@ impl Draft {
 
     /// Whether an entry's slices are as they were written: all through, or else by a line of each.
     pub fn holds(&self, entry: &Entry, is_thorough: bool) -> bool {
-        let lines = if is_thorough { 0..self.contents.shape[1] } else { self.probe() };
+        let lines = if is_thorough { 0..self.contents.image_shape()[0] } else { self.probe() };
         let is_whole = |(slice, &check): (usize, &u64)| {
             let expected = if is_thorough { (check >> 32) as u32 } else { check as u32 };
             self.stored_checksum(slice, lines.clone()) == Some(expected)
         };
-        entry.steps.end <= self.contents.shape[0]
+        entry.steps.end <= self.contents.image_count()
             && entry.checks.len() == entry.steps.len()
             && entry.steps.clone().into_par_iter().zip(&entry.checks).all(is_whole)
     }
@@ -129,11 +130,16 @@ impl Draft {
             self.destination.check()?;
         }
         place.begin_publishing()?;
+        self.move_out(|cause| place.failed(cause))
+    }
+
+    /// Moves the output, and writes its settings beside it if it has no room for them. `failed` words a failure of the move.
+    pub(super) fn move_out(&self, failed: impl Fn(std::io::Error) -> Error) -> Result<()> {
         // The settings of an older array would give this one a wrong scale.
         if let Some(older) = self.sidecar.as_ref().filter(|path| has_own_settings(path)) {
             disk::remove(older).map_err(|cause| Error::writing(older, &cause))?;
         }
-        self.store.publish(self.destination.path()).map_err(|cause| place.failed(cause))?;
+        self.store.publish(self.destination.path()).map_err(failed)?;
         match self.sidecar.as_ref().filter(|_| self.contents.volume.is_some()) {
             Some(path) => {
                 PartialFile::create(path)?.publish_with(format!("{}\n", self.contents.provenance).as_bytes())

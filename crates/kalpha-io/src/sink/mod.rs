@@ -19,6 +19,7 @@ mod ram_disk;
 mod replacing;
 mod spool;
 mod tiff;
+mod times;
 mod tree;
 mod vgi;
 mod workplace;
@@ -30,7 +31,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-pub use self::destination::Destination;
+pub use self::destination::{Destination, TIME};
 pub use self::disk::{check_space, publish_file};
 pub use self::draft::{Draft, checksum};
 pub(crate) use self::folder::is_slice_name;
@@ -77,6 +78,8 @@ pub struct Volume {
     pub is_described_to_imagej: bool,
     /// Whether the values are compressed without loss. Only HDF5 and Zarr can be.
     pub is_compressed: bool,
+    /// For a time series, `[t, z, y, x]`: the angle in the middle of each volume's views, in degrees. Else it is empty.
+    pub times: Vec<f64>,
 }
 
 impl Contents {
@@ -90,6 +93,27 @@ impl Contents {
         Some(self.volume.as_ref()?.micrometres?.map(|side| rounded(side / 1e3)))
     }
 
+    fn times(&self) -> &[f64] {
+        self.volume.as_ref().map_or(&[], |volume| &volume.times)
+    }
+
+    /// What one volume of a time series holds.
+    fn at_time(&self, time: usize) -> Self {
+        let mut settings: serde_json::Value = serde_json::from_str(&self.provenance).unwrap_or_default();
+        settings["time"] = time.into();
+        let volume = self.volume.as_ref().map(|volume| Volume { times: Vec::new(), ..*volume });
+        Self { shape: self.shape[1..].to_vec(), provenance: ascii_json(&settings), volume, ..*self }
+    }
+
+    /// The height and the width of an image.
+    pub fn image_shape(&self) -> [usize; 2] {
+        [1, 0].map(|back| self.shape.iter().nth_back(back).map_or(1, |&side| side))
+    }
+
+    fn image_count(&self) -> usize {
+        self.shape.iter().rev().skip(2).product()
+    }
+
     fn image_bytes(&self) -> usize {
         self.shape.iter().rev().take(2).product::<usize>() * self.dtype.size()
     }
@@ -98,6 +122,13 @@ impl Contents {
     pub fn bytes(&self) -> u64 {
         self.shape.iter().fold(self.dtype.size() as u64, |bytes, &length| bytes.saturating_mul(length as u64))
     }
+}
+
+/// Settings as text that has only ASCII, as TIFF needs.
+pub fn ascii_json(settings: &serde_json::Value) -> String {
+    let escaped =
+        |unit: u16| if unit < 0x7f { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
+    settings.to_string().encode_utf16().map(escaped).collect()
 }
 
 /// One format's way to keep values, by the place of their first byte in the whole array. What is written is whole steps

@@ -105,8 +105,10 @@ impl Nexus {
         let mut contents = self.contents.clone();
         contents.shape[0] = part.len();
         contents.first_index += part.start;
-        if let Some(volume) = &mut contents.volume {
-            volume.first_height += part.start as f64;
+        match &mut contents.volume {
+            Some(volume) if volume.times.is_empty() => volume.first_height += part.start as f64,
+            Some(series) => series.times = series.times[part.clone()].to_vec(),
+            None => {}
         }
         contents
     }
@@ -149,8 +151,17 @@ fn describe(group: &Group, contents: &Contents, volume: &Volume) -> io::Result<(
         group.number("data_offset", low / step)?;
         group.number("data_scaling_factor", step)?;
     }
-    let Some([deep, high, wide]) = volume.micrometres else { return Ok(()) };
-    let [depth, height, width] = contents.shape[..] else { return Ok(()) };
+    let is_series = !volume.times.is_empty();
+    if is_series {
+        let times = group.dataset("t", &[volume.times.len()], Dtype::F64)?.with("units", "degree")?;
+        times
+            .with("long_name", "the rotation angle in the middle of each volume's views")?
+            .append(bytemuck::cast_slice(&volume.times))?;
+    }
+    let (Some([deep, high, wide]), &[.., depth, height, width]) = (volume.micrometres, &contents.shape[..])
+    else {
+        return if is_series { group.set_each("axes", &["t", ".", ".", "."]) } else { Ok(()) };
+    };
     let middle = |length: usize| (length as f64 - 1.0) / 2.0;
     let axes = [
         ("z", depth, -volume.first_height, deep),
@@ -164,7 +175,7 @@ fn describe(group: &Group, contents: &Contents, volume: &Volume) -> io::Result<(
             .with("units", "um")?
             .append(bytemuck::cast_slice(&places))?;
     }
-    group.set_each("axes", &["z", "y", "x"])
+    group.set_each("axes", &["t", "z", "y", "x"][usize::from(!is_series)..])
 }
 
 impl Store for Nexus {

@@ -27,7 +27,8 @@ const PUBLISHING: &str = "publishing";
 /// The starts of the temporary names that the record has at first, and that NFS gives a removed file which is still open.
 const TEMPORARY: [&str; 2] = [".tmp", ".nfs"];
 /// What the formats keep in a workplace. A name that ends in `-` is followed by a number.
-const CONTENTS: [&str; 11] = [
+const CONTENTS: [&str; 12] = [
+    "time-",
     "chunks-",
     "description",
     "whole",

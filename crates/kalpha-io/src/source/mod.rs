@@ -6,6 +6,7 @@ mod edf;
 mod fits;
 mod float16;
 mod hdf5;
+pub(crate) mod joined;
 mod memory;
 pub(crate) mod mrc;
 pub(crate) mod names;
@@ -87,6 +88,10 @@ impl Source {
     /// the format, but for files that have no header.
     pub fn open(name: &Path) -> Result<Self> {
         start_threads()?;
+        if let Some((files, dataset)) = joined::hdf5_files_in(name)? {
+            let files = numbering::in_order(name, files)?.without_gaps("Restore them")?;
+            return Self::of_hdf5_files(InputFile::new(name), &files, dataset);
+        }
         match names::frames_in(name)? {
             Some(files) => {
                 let files = numbering::in_order(name, files)?.without_gaps("Restore them")?;
@@ -262,7 +267,6 @@ impl Source {
 
     /// Reads like [`Source::read`], but gives the values that the numbers of a volume of kalpha's stand for. If the
     /// volume [has levels](Source::has_levels), `dtype` must be floating or complex.
-    #[allow(clippy::unnecessary_cast)]
     pub fn read_values(
         &self,
         steps: Range<usize>,
@@ -270,10 +274,29 @@ impl Source {
         dtype: Dtype,
         out: &mut [u8],
     ) -> Result<()> {
-        self.read(steps.clone(), dtype, out)?;
+        self.read(steps.clone(), dtype, out).map(|()| self.scale(steps, units, dtype, out))
+    }
+
+    /// Reads like [`Source::read_values`], but only a `part` along the second axis of each step. Neither range may be empty, and the
+    /// array must be real and have three axes or more.
+    pub fn read_part_of_values(
+        &self,
+        steps: Range<usize>,
+        part: Range<usize>,
+        units: ValueUnits,
+        out: &mut [f32],
+    ) -> Result<()> {
+        let out = bytemuck::cast_slice_mut(out);
+        self.read_rows(steps.clone(), part, Dtype::F32, out)
+            .map(|()| self.scale(steps, units, Dtype::F32, out))
+    }
+
+    /// Turns the stored numbers of some `steps` into the values that they stand for.
+    #[allow(clippy::unnecessary_cast)]
+    fn scale(&self, steps: Range<usize>, units: ValueUnits, dtype: Dtype, out: &mut [u8]) {
         let scales = &self.found.scales;
         if scales.is_empty() || out.is_empty() {
-            return Ok(());
+            return;
         }
         out.par_chunks_mut(out.len() / steps.len()).zip(steps).for_each(|(bytes, step)| {
             let scale = scales[step.min(scales.len() - 1)];
@@ -285,7 +308,6 @@ impl Source {
                 });
             }
         });
-        Ok(())
     }
 }
 

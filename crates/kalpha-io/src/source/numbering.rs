@@ -115,6 +115,14 @@ impl Numbered {
         ))
     }
 
+    /// Only the files before the first gap.
+    pub fn until_gap(mut self) -> Self {
+        let count = self.places.iter().enumerate().take_while(|(rank, place)| rank == *place).count();
+        self.files.truncate(count);
+        self.places.truncate(count);
+        self
+    }
+
     pub fn without_gaps(self, remedy: &str) -> Result<Vec<PathBuf>> {
         self.gap().map_or(Ok(self.files), |gap| Err(Error::Input(format!("{gap}. {remedy}"))))
     }

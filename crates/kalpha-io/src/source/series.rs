@@ -20,9 +20,10 @@ struct Series {
 pub(super) fn open(paths: &[PathBuf]) -> Result<Found> {
     names::check_slices_finished(paths)?;
     let open = |path: &PathBuf| match Source::of_file(path, true)? {
-        file if file.found.decoder.dataset().is_some() => {
-            Err(Error::input(path, "is HDF5, so it cannot be one of several files of frames. Give it alone"))
-        }
+        file if file.found.decoder.dataset().is_some() => Err(Error::input(
+            path,
+            "is HDF5, so it cannot be one of several files of frames. Give it alone, or name the dataset of all, as in 'part_*.h5::/DATASET'",
+        )),
         file => Ok(file),
     };
     let mut files = paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;

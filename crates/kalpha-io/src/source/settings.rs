@@ -10,7 +10,13 @@ const LARGEST_SIDECAR_MEBIBYTES: u64 = 256;
 pub(super) fn beside(input: &InputFile, shape: &[usize]) -> Option<Value> {
     let text = read_text(&input.path().with_added_extension("json"), LARGEST_SIDECAR_MEBIBYTES).ok()?;
     // The array may have been saved anew by another program, which leaves the settings of the older one beside it.
-    parse(&text).filter(|settings| settings["size"].as_u64() == shape.last().map(|&width| width as u64))
+    parse(&text).filter(|settings| width_by(settings) == shape.last().map(|&width| width as u64))
+}
+
+/// The width of the slices of a volume with these settings.
+fn width_by(settings: &Value) -> Option<u64> {
+    let [left, right] = [0, 1].map(|end| settings["box"][1][end].as_u64());
+    right.zip(left).map_or(settings["size"].as_u64(), |(right, left)| right.checked_sub(left))
 }
 
 /// The settings in a JSON text, if kalpha wrote them.

@@ -267,6 +267,7 @@ impl<'a> Job<'a> {
             settings["input_units"] = stored.get("units").unwrap_or(&stored["input_units"]).clone();
             let micrometres = Some(voxel_size.map(in_micrometres));
             volume = Some(Volume {
+                times: Vec::new(),
                 micrometres,
                 first_height: 0.0,
                 unit: None,

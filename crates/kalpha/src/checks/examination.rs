@@ -80,6 +80,16 @@ impl Examination {
         // A frame that cannot be read matters only if it is reconstructed, and is then an error of its own.
         let failure = examination.check_all(scan, conditions).err();
         examination.failure = failure.map(|cause| format!("the scan could not be checked in full: {cause}"));
+        if scan.follower.is_some() {
+            // Until the last view has come, the views span too little to judge the geometry by.
+            let is_of_geometry = |check| {
+                matches!(
+                    check,
+                    Check::Angles | Check::RotationSense | Check::Center | Check::Tilt | Check::AxisDirection
+                )
+            };
+            examination.findings.retain(|finding| !is_of_geometry(finding.check));
+        }
         examination.findings.sort_by_key(|finding| !finding.stops);
         examination
     }

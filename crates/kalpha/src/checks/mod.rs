@@ -40,6 +40,7 @@ mod spans;
 mod stillness;
 mod verdict;
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use self::examination::{Conditions, Examination, Image};
@@ -72,6 +73,8 @@ struct Results {
     examination: Option<(Conditions, Arc<Examination>)>,
     /// The centre that the views give as they are, for this beam and this tilt.
     center: Option<(BeamOptions, f64, Center)>,
+    /// What has been learnt of these views alone, which are the first window of a time series.
+    first_window: Option<(Range<usize>, Learnt)>,
 }
 
 impl Learnt {
@@ -92,6 +95,17 @@ impl Scan {
         }
         let overview = Arc::new(Overview::read(self)?);
         Ok(self.learnt.with(|results| results.overview.insert(overview).clone()))
+    }
+
+    /// This scan with only the `views` of the first window of a time series. What is learnt of those is kept.
+    pub(crate) fn of_first_window(&self, views: Range<usize>) -> Self {
+        let learnt = self.learnt.with(|results| {
+            let kept = results.first_window.take().filter(|(own, _)| *own == views);
+            results.first_window.insert(kept.unwrap_or((views.clone(), Learnt::default()))).1.clone()
+        });
+        let mut scan = self.of_window(views);
+        scan.learnt = learnt;
+        scan
     }
 
     /// Keeps the centre that the views give as they are, for a `beam` and a `tilt`.

@@ -4,7 +4,7 @@
 pub(super) const SOURCE: &str = include_str!("cubic.cl");
 
 /// The weight of one of the four pixels around a place that is `part` beyond the second.
-pub(super) fn cubic(tap: usize, part: f32) -> f32 {
+pub(crate) fn cubic(tap: usize, part: f32) -> f32 {
     let away = (tap as f32 - 1.0 - part).abs();
     if tap == 1 || tap == 2 {
         (1.5 * away - 2.5) * away * away + 1.0

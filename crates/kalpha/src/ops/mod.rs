@@ -10,7 +10,7 @@ pub(crate) mod bin;
 mod circle;
 mod copy;
 pub(crate) mod counts;
-mod cubic;
+pub(crate) mod cubic;
 pub(crate) mod fft_axis;
 pub(crate) mod flat_field;
 pub(crate) mod gridding;

@@ -15,6 +15,8 @@
 //! | `preview` | Parts of a volume on demand, redoing only the stages that a change of options affects |
 //! | `sweep` | Trials at several values of an option, and their sheet |
 //!
+//! Beside those, `correcting` runs only the corrections, `following` works on a scan that is still being written, and `stack` on one in parts.
+//!
 //! A *raw row* is a row of the detector. Any other *row* is a row of the binned frames, which gives one slice unless rays
 //! cross slices. A *task* is the least range of slices that is made and stored by itself.
 
@@ -22,6 +24,8 @@
 mod block_tests;
 mod calibrate;
 mod correct;
+mod correcting;
+mod following;
 mod options;
 mod output;
 pub mod parameters;
@@ -32,6 +36,7 @@ mod report;
 mod run;
 mod schedule;
 mod setup;
+mod stack;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -39,6 +44,7 @@ mod tests;
 mod wide_tests;
 
 pub use self::calibrate::{Alignment, align, align_to, find_center, find_center_ahead};
+pub use self::following::EarlyChecks;
 pub use self::options::ReconOptions;
 pub use self::output::missing_shards;
 pub use self::preview::{Prepared, Previewer, RawFrames};

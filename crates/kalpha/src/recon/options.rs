@@ -32,8 +32,11 @@ pub struct ReconOptions {
     pub(super) delta_beta: Option<f64>,
     pub(super) energy: Option<f64>,
     pub(super) distance: Option<f64>,
+    pub(super) unsharp: Option<[f64; 2]>,
     pub(super) hardening: Option<Vec<f64>>,
     pub(super) finds_hardening: bool,
+    pub(super) window: Option<f64>,
+    pub(super) stride: Option<f64>,
     pub(super) units: Units,
     pub(super) bits: Option<u32>,
     pub(super) range: Option<[f64; 2]>,
@@ -174,6 +177,12 @@ impl ReconOptions {
         Self { distance: Some(distance), ..self }
     }
 
+    /// Sharpens the transmission I after phase retrieval, to (1 + c) I - c G(I). c is the `strength`, and G is a Gaussian
+    /// blur with this standard `deviation` in raw pixels.
+    pub fn unsharp(self, strength: f64, deviation: f64) -> Self {
+        Self { unsharp: Some([strength, deviation]), ..self }
+    }
+
     /// Corrects beam hardening: each line integral p becomes a₁ p + a₂ p² + ..., with these coefficients.
     pub fn hardening(self, coefficients: &[f64]) -> Self {
         Self { hardening: Some(coefficients.to_vec()), finds_hardening: false, ..self }
@@ -182,6 +191,17 @@ impl ReconOptions {
     /// Corrects beam hardening by the polynomial that makes the sample's main material most even.
     pub fn find_hardening(self) -> Self {
         Self { hardening: None, finds_hardening: true, ..self }
+    }
+
+    /// Cuts a continuous rotation into a time series, with a volume for each window of this many radians. All volumes have the
+    /// centre that is found in the first window, and one range of integers.
+    pub fn window(self, angle: f64) -> Self {
+        Self { window: Some(angle), ..self }
+    }
+
+    /// The radians from the start of one [window](Self::window) to that of the next. The default is the window itself.
+    pub fn stride(self, angle: f64) -> Self {
+        Self { stride: Some(angle), ..self }
     }
 
     /// The unit of the values. All but the default need a pixel size.

@@ -5,20 +5,16 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::calibrate::Calibration;
 use super::output::{self, HtmlReport};
 use super::run::{Job, JobHints, Workers};
 use super::schedule::Plan;
 use super::setup::Setup;
-use super::{ReconOptions, Report, find_center};
-use crate::error::{ErrorKind, Result, error};
-use crate::stream::{Watcher, tell};
-use crate::{Array, Device, Geometry, Output, Progress, Rings, Scan};
+use super::{ReconOptions, Report};
+use crate::error::{Result, error};
+use crate::stream::Watcher;
+use crate::{Array, Device, Output, Progress, Scan};
 
-/// The warning of a ring filter that runs without the rotation axis.
-const NO_CENTER_FOR_RINGS: &str = "no centre was found, so the ring filter may take a thin wire or tube about the axis for a stripe, and may leave blurred stripes. Give --center";
-
-/// Reconstructs a scan into memory, as `[z, y, x]`. The volume does not count towards the memory budget.
+/// Reconstructs a scan into memory, as `[z, y, x]`, or a time series as `[t, z, y, x]`. The volume does not count towards the memory budget.
 pub fn reconstruct(scan: &Scan, options: &ReconOptions, device: &Device) -> Result<(Vec<f32>, Report)> {
     Reconstructor::new(device).reconstruct(scan, options, |_| ControlFlow::Continue(()))
 }
@@ -40,7 +36,7 @@ pub fn reconstruct_to(
 /// Reconstructs one scan after another, on one device or several. It keeps its plans for the next scan with the same
 /// geometry and method.
 pub struct Reconstructor {
-    workers: Workers,
+    pub(super) workers: Workers,
 }
 
 impl Reconstructor {
@@ -55,6 +51,11 @@ impl Reconstructor {
     pub fn with_device(mut self, device: &Device) -> Self {
         self.workers.add(device);
         self
+    }
+
+    /// The device that does what is done only once.
+    pub(super) fn first_device(&self) -> &Device {
+        &self.workers.devices()[0]
     }
 
     /// As [`reconstruct`], with `progress` as in [`reconstruct_to`].
@@ -86,7 +87,7 @@ impl Reconstructor {
     ) -> Result<(Array<f32>, Report)> {
         let setup = Setup::new(scan, options)?.checked()?;
         self.in_memory(setup, JobHints::default(), &mut progress, |job, workers, html, progress| {
-            let mut volume = allocated(allocate, job.setup.volume_shape())?;
+            let mut volume = allocated(allocate, job.setup.stack_shape())?;
             let report = output::to_array(job, workers, &mut volume, progress)?;
             match (html, volume.as_mut_slice()) {
                 (Some(html), Some(values)) => html.add(0, values),
@@ -97,80 +98,6 @@ impl Reconstructor {
         })
     }
 
-    /// Runs only the corrections, and gives the line integrals that would be reconstructed, as `[view, row, column]`, on the
-    /// host or on the first device. Options for later steps have no effect. The centre is found for a tilt, which needs it. It
-    /// is also found for a ring filter, and for phase retrieval in what may be a wide scan, which do without one that cannot be found.
-    #[doc(hidden)]
-    pub fn correct_into(
-        &mut self,
-        scan: &Scan,
-        options: &ReconOptions,
-        allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<(Array<f32>, Report)> {
-        let options = &options.completed_by(scan)?;
-        // The searches in whole frames need the true beam, which the corrections do without.
-        let asked =
-            Setup::new(scan, &ReconOptions { rows: None, slices: None, slice_box: None, ..options.clone() })?;
-        let interruption = &mut || tell(&mut progress, [0, 0], None);
-        let mut calibration = Calibration::of_frames(&asked, &self.workers.devices()[0], interruption)?;
-        let needs_center = options.tilt != 0.0 || options.finds_tilt();
-        if needs_center || options.finds_hardening && scan.vectors.is_empty() {
-            calibration.complete(&asked, &self.workers.devices()[0])?;
-        }
-        calibration.add_hardening(&asked, &self.workers.devices()[0], interruption)?;
-        let Setup { scan, axis, options: calibrated, .. } = &calibration.apply(&asked)?;
-        let hardening = calibrated.hardening.clone();
-        let options = &ReconOptions {
-            center: axis.center,
-            hardening,
-            finds_hardening: false,
-            ..options.clone().tilt(axis.tilt)
-        };
-
-        let turn = Geometry::parallel(scan.angles(), [1, 1]).lamino(options.beam.lamino);
-        let may_be_continued = options.delta_beta.is_some() && turn.can_join_halves();
-        let removes_rings = options.rings != Rings::None;
-        let seeks_center =
-            (removes_rings || may_be_continued) && options.center.is_none() && scan.vectors.is_empty();
-        let center = if seeks_center { self.center_if_found(scan, options)? } else { options.center };
-        let hints = JobHints { leaves_center_unknown: true, ..JobHints::default() };
-        let options = ReconOptions {
-            center,
-            size: Some(1),
-            slices: None,
-            slice_box: None,
-            beam: options.beam.flattened().without_vectors_unit(),
-            algorithm: Default::default(),
-            report: None,
-            ..options.clone()
-        };
-        let mut scan = Scan::clone(scan);
-        scan.vectors.clear();
-        self.in_memory(Setup::new(&scan, &options)?, hints, &mut progress, |job, _, _, progress| {
-            let shape = job.setup.geometry.projections_shape();
-            let mut attenuation = allocated(allocate, shape)?;
-            let mut report = output::corrected_views(job, &mut attenuation, progress)?;
-            let about_slices = job.setup.geometry.warnings(false);
-            report.warnings.retain(|warning| !about_slices.contains(warning));
-            report.warnings.extend(calibration.warnings());
-            report.warnings.extend(
-                (seeks_center && removes_rings && center.is_none()).then(|| NO_CENTER_FOR_RINGS.into()),
-            );
-            Ok((attenuation, Report { shape, hardening: calibration.hardening.clone(), ..report }))
-        })
-    }
-
-    /// The centre of a scan, or nothing if the scan does not show one.
-    fn center_if_found(&self, scan: &Scan, options: &ReconOptions) -> Result<Option<f64>> {
-        match find_center(scan, options, &self.workers.devices()[0]) {
-            Ok(found) => Ok(Some(found.center)),
-            // Frames that cannot be read give the same error again when they are corrected.
-            Err(error) if error.kind() == ErrorKind::Input => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
     /// As [`reconstruct_to`].
     pub fn reconstruct_to(
         &mut self,
@@ -179,14 +106,13 @@ impl Reconstructor {
         output: &Output,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Report> {
-        let scratch = options.scratch.clone().or_else(|| nearest_folder(output.path()));
-        let setup = Setup::new(scan, &ReconOptions { scratch, ..options.clone() })?.checked()?;
+        let setup = Setup::new(scan, &with_scratch_beside(output, options))?.checked()?;
         let explain = setup.explain();
         output::to_files(setup, &mut self.workers, output, &mut progress).map_err(explain)
     }
 
     /// Prepares a job whose result stays in memory, lets `work` run it, and writes the HTML report if one is asked for.
-    fn in_memory<T>(
+    pub(super) fn in_memory<T>(
         &mut self,
         setup: Setup,
         hints: JobHints,
@@ -225,12 +151,20 @@ impl Reconstructor {
     }
 }
 
+/// The same options, whose scratch folder is that of the `output` unless they have one.
+pub(super) fn with_scratch_beside(output: &Output, options: &ReconOptions) -> ReconOptions {
+    ReconOptions {
+        scratch: options.scratch.clone().or_else(|| nearest_folder(output.path())),
+        ..options.clone()
+    }
+}
+
 /// The innermost folder that exists, among `path` and those that would hold it.
 fn nearest_folder(path: &Path) -> Option<PathBuf> {
     Some(std::path::absolute(path).ok()?.ancestors().find(|place| place.is_dir())?.to_owned())
 }
 
-fn allocated(
+pub(super) fn allocated(
     allocate: impl FnOnce([usize; 3]) -> Option<Array<f32>>,
     shape: [usize; 3],
 ) -> Result<Array<f32>> {

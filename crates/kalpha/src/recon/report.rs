@@ -18,8 +18,10 @@ use crate::{Alignment, AngleUnit, Center, Check, Finding, Hardening, Method, Sol
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Report {
-    /// The volume's shape, `[z, y, x]`.
+    /// The volume's shape, `[z, y, x]`. In a time series it is that of each volume.
     pub shape: [usize; 3],
+    /// The views of each volume of a time series, counted among those that are used. It is empty for a single volume.
+    pub windows: Vec<Range<usize>>,
     /// The detector rows of the slices.
     pub rows: Range<usize>,
     /// The detector column of the rotation axis. A path of vectors has none.
@@ -106,6 +108,7 @@ impl Report {
         let shape = setup.volume_shape();
         Self {
             shape,
+            windows: setup.series.as_ref().map(|series| series.windows.clone()).unwrap_or_default(),
             rows: setup.binning.raw_rows(&setup.slices),
             center: setup.reported_center(),
             found_center: None,
@@ -123,7 +126,7 @@ impl Report {
             range: quantisation.map(|integers| integers.range),
             slab_rows: 0,
             kept_slices: 0,
-            made_slices: shape[0],
+            made_slices: setup.all_slices().len(),
             is_finished: true,
             is_skipped: false,
             repaired_pixels: 0,
@@ -144,7 +147,7 @@ impl Report {
     ) -> Self {
         let mut report = Self::of_settings(setup, plan.quantisation);
         let [views, _, columns] = setup.scan.shape();
-        let pixels = views * setup.binning.raw_rows(&setup.source_rows).len() * columns;
+        let pixels = setup.times() * views * setup.binning.raw_rows(&setup.source_rows).len() * columns;
         let solution = Solution::from(solver);
         let formula = setup.corrections.flag_of_formula().filter(|_| not_finite > 0);
         let has_found = |check: Check| setup.scan.findings.iter().any(|finding| finding.check == check);
@@ -155,7 +158,8 @@ impl Report {
         warnings.extend(repairs.warnings(pixels, setup.options.pre.is_some()));
         warnings.extend(solution.warnings);
         warnings.extend(formula.map(|flag| format!("{flag}: {not_finite} result(s) are NaN or infinite")));
-        warnings.extend(plan.quantisation.and_then(|integers| clipping.warning(integers, report.shape)));
+        warnings
+            .extend(plan.quantisation.and_then(|integers| clipping.warning(integers, setup.stack_shape())));
         Self {
             found_center: plan.calibration.found_center(report.tilt),
             tilt_uncertainty: plan.calibration.tilt_uncertainty(),
@@ -217,6 +221,10 @@ impl Report {
             "seconds": self.elapsed.as_secs_f64(),
             "stage_seconds": Value::from_iter(self.stages.iter().map(|&(name, busy)| (name, busy.as_secs_f64()))),
         });
+        if !self.windows.is_empty() {
+            all["shape"] = [&[self.windows.len()][..], &self.shape].concat().into();
+            all["windows"] = self.windows.iter().map(|views| json!([views.start, views.end])).collect();
+        }
         for (key, value) in self.settings.as_object().into_iter().flatten() {
             all[key] = value.clone();
         }

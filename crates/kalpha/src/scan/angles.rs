@@ -185,6 +185,32 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
     }
 }
 
+/// All angles that the scan's own files have, in radians. A scan that has only begun spans too little to show their unit, so
+/// they are in degrees unless the files or the `chosen` unit say otherwise.
+pub(super) fn stored(parts: &Parts, chosen: Option<AngleUnit>) -> Result<Vec<f64>> {
+    let (stored, origin) = parts.angles.as_ref().map_err(|cause| error!(Input, "{cause}"))?;
+    let is_in_degrees = stored.unit.as_ref().is_none_or(|unit| unit.to_lowercase().starts_with("deg"));
+    in_radians(stored, chosen.or(is_in_degrees.then_some(AngleUnit::Degrees)))
+        .map_err(|problem| error!(Input, "{origin}: {problem}"))
+}
+
+/// The warning for a scan whose files have recorded other angles than those that were given for it in advance.
+pub(super) fn departure_from_plan(parts: &Parts, options: &ScanOptions) -> Option<String> {
+    options.angles.as_ref().filter(|angles| !matches!(angles, Angles::Vectors(_)))?;
+    let planned = of_views(parts, options, &mut Notes::default()).ok()?;
+    let (table, origin) = parts.angles.as_ref().ok()?;
+    let recorded = of_each_view(&in_radians(table, None).ok()?, parts, options)?;
+    // Another first angle only turns the volume.
+    let departures = planned
+        .iter()
+        .zip(&recorded)
+        .map(|(own, other)| ((own - planned[0]) - (other - recorded[0]) + PI).rem_euclid(TAU) - PI);
+    let most = departures.map(f64::abs).fold(0.0, f64::max);
+    (most > 0.5 * span_of(&planned) / planned.len() as f64).then(|| {
+        format!("the angles that were recorded in {origin} are up to {:.2} degrees from the planned --angles, which were used. Reconstruct the scan again without --angles", most.to_degrees())
+    })
+}
+
 /// Picks each view's value from a list, which may have one for each view, each frame or each file's number.
 fn of_each_view(all: &[f64], parts: &Parts, options: &ScanOptions) -> Option<Vec<f64>> {
     // An aborted scan has the angles that were planned, and --views says that its views are the first.

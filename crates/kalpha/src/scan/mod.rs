@@ -4,6 +4,7 @@ mod angles;
 mod arrays;
 mod beam;
 pub(crate) mod copies;
+mod follow;
 mod mend;
 mod motion;
 mod options;
@@ -26,6 +27,7 @@ pub(crate) use self::angles::check_usual_unit;
 pub use self::angles::{AngleUnit, read_angles, read_vectors};
 pub(crate) use self::arrays::Resident;
 pub(crate) use self::beam::Flux;
+pub use self::follow::{Arrival, FollowOptions, Follower};
 use self::options::Air;
 pub(crate) use self::options::Stated;
 pub use self::options::{Data, Orient, Remedy, ScanOptions};
@@ -83,8 +85,10 @@ pub struct Scan {
     pub(crate) first_column: usize,
     /// The number of each view among all views of the scan.
     pub(crate) numbers: Vec<usize>,
-    /// The views that are used before the first of these, if this is a window of a helical scan.
+    /// The views that are used before the first of these, if this is a window of a helical scan or of a time series.
     pub(crate) views_before: usize,
+    /// The number of the follower that has given these views, if the scan is still being written.
+    pub(crate) follower: Option<u64>,
     path: PathBuf,
     angles: Vec<f64>,
 }
@@ -194,6 +198,7 @@ impl Scan {
             finds_shifts: options.finds_shifts,
             numbers: kept,
             views_before: 0,
+            follower: None,
             views,
             air,
             angles,
@@ -309,6 +314,12 @@ impl Scan {
 
 pub(crate) fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut Notes) -> Result<Parts> {
     Ok(kalpha_io::scan::open(paths, &options.overrides()?, notes)?)
+}
+
+/// Whether a scan's own files say that it is not whole: a writer has one open, or its settings plan more frames.
+pub fn is_being_written(paths: &[PathBuf], options: &ScanOptions) -> bool {
+    find_parts(paths, options, &mut Notes::default())
+        .is_ok_and(|parts| parts.writer.is_some() || parts.is_unfinished)
 }
 
 fn kept_columns(options: &ScanOptions, width: usize) -> Result<Range<usize>> {

@@ -17,6 +17,14 @@ pub struct Progress {
     pub iteration: Option<Iteration>,
 }
 
+impl Progress {
+    /// The progress of work that the caller counts itself.
+    #[doc(hidden)]
+    pub fn new(done: usize, total: usize) -> Self {
+        Self { done, total, iteration: None }
+    }
+}
+
 pub(crate) type Watcher<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
 
 /// Tells the caller of the progress, and fails if that wants to stop.

@@ -10,13 +10,15 @@ use kalpha::internal::{parameters, read_text};
 use toml::{Table, Value};
 
 use super::{NOT_SETTINGS, VERSION, VERSION_KEY, folder_of, is_file, key, settings};
+use crate::batch::names;
 use crate::cluster::subcommand;
 use crate::failure::{Failure, Result};
 use crate::settings::{nearest_key, usual_spelling};
 
 const MOST_MEBIBYTES: u64 = 16;
 /// The keys that concern the files of a whole volume, which a sweep does not make.
-const OF_WHOLE_VOLUME: [&str; 6] = ["output", "rows", "bits", "range", "compress", "report"];
+const OF_WHOLE_VOLUME: [&str; 8] =
+    ["output", "rows", "window", "stride", "bits", "range", "compress", "report"];
 
 /// The flag that a key stands for, however the key is spelt. The error suggests the nearest key.
 fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, String> {
@@ -68,17 +70,23 @@ fn is_numbered_file(key: &str, text: &str, folder: &Path) -> bool {
     ["flats", "darks"].contains(&key) && !text.is_empty() && folder.join(text).exists()
 }
 
+/// The word of a flag, from the `text` that a file in this `folder` has for its `key`. The names of files count from that folder.
+pub fn word_in(folder: &Path, key: &str, text: &str) -> OsString {
+    if !is_file(key, text) && !is_numbered_file(key, text, folder) {
+        return text.into();
+    }
+    match text.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest).into(),
+        None => folder.join(text).into(),
+    }
+}
+
 /// The words that one key stands for. Files count from the `folder` of the settings.
 fn words(flag: &Arg, value: &Value, folder: &Path) -> std::result::Result<Vec<OsString>, String> {
     let name = key(flag);
     let word = |value: &Value| {
         let text = match value {
-            Value::String(text) if is_file(name, text) || is_numbered_file(name, text, folder) => {
-                match text.strip_prefix("~/").zip(std::env::home_dir()) {
-                    Some((rest, home)) => home.join(rest).into(),
-                    None => folder.join(text).into_os_string(),
-                }
-            }
+            Value::String(text) => word_in(folder, name, text),
             Value::Array(numbers)
                 if numbers.iter().all(|number| number.is_integer() || number.is_float()) =>
             {
@@ -89,7 +97,6 @@ fn words(flag: &Arg, value: &Value, folder: &Path) -> std::result::Result<Vec<Os
                     .join(parameters::find(name).map_or(":", |parameter| parameter.syntax.separator))
                     .into()
             }
-            Value::String(text) => text.into(),
             Value::Integer(number) => number.to_string().into(),
             Value::Float(number) => number.to_string().into(),
             _ => {
@@ -116,7 +123,11 @@ fn words(flag: &Arg, value: &Value, folder: &Path) -> std::result::Result<Vec<Os
 fn is_outdated(name: &str, value: &Value, recon: &Command, given: &ArgMatches) -> bool {
     let typed = |name: &str| {
         let id = settings(recon).find(|flag| key(flag) == name)?.get_id().as_str();
-        given.get_raw(id).filter(|_| given.value_source(id) == Some(ValueSource::CommandLine))?.next()
+        given
+            .try_get_raw(id)
+            .ok()?
+            .filter(|_| given.value_source(id) == Some(ValueSource::CommandLine))?
+            .next()
     };
     match name {
         "define" => false,
@@ -124,7 +135,7 @@ fn is_outdated(name: &str, value: &Value, recon: &Command, given: &ArgMatches) -
         "ring-width" => typed("rings").is_some_and(|rings| rings.eq_ignore_ascii_case("none")),
         "range" => typed("bits").is_some_and(|bits| bits == "32"),
         // The report of a new output would replace that of the earlier run.
-        "report" => typed("output").is_some() && !value.to_string().contains("{name}"),
+        "report" => typed("output").is_some() && !names::has_placeholder(value.to_string().as_ref()),
         _ => false,
     }
 }
@@ -146,6 +157,7 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
     let Some((command, given)) = given.subcommand() else { return Ok(arguments) };
     let Ok(Some(path)) = given.try_get_one::<PathBuf>("config") else { return Ok(arguments) };
     let recon = subcommand(program, "recon");
+    let own_flags = subcommand(program, command);
     let refused = |problem: String| Failure::usage(format!("{}: {problem}", path.display()));
     let unset =
         given.get_many::<String>("unset").into_iter().flatten().map(|name| known(&recon, name).map(key));
@@ -160,7 +172,11 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
         let flag = known(&recon, &name).map_err(refused)?;
         let own = words(flag, &value, folder).map_err(refused)?;
         let is_unset = unset.extract_if(.., |name| *name == key(flag)).count() > 0;
-        let is_for_volume = command == "sweep" && OF_WHOLE_VOLUME.contains(&key(flag));
+        let is_for_volume = match command {
+            "sweep" => OF_WHOLE_VOLUME.contains(&key(flag)),
+            "correct" => key(flag) == "output" || !own_flags.get_arguments().any(|own| key(own) == key(flag)),
+            _ => false,
+        };
         if is_unset || is_for_volume || is_outdated(key(flag), &value, &recon, given) {
             continue;
         }

@@ -8,13 +8,19 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, Args, Command};
 use kalpha::internal::parameters;
 
-pub use self::loading::expand;
+pub use self::loading::{expand, word_in};
 pub use self::saving::Saved;
 
 const VERSION_KEY: &str = "kalpha-config";
 const VERSION: i64 = 1;
 /// The flags that say how the command behaves, and not what it makes.
-const NOT_SETTINGS: [&str; 12] = [
+const NOT_SETTINGS: [&str; 18] = [
+    "table",
+    "index",
+    "stitch",
+    "follow",
+    "settle",
+    "timeout",
     "shard",
     "finish",
     "slurm",
@@ -40,7 +46,7 @@ pub struct ConfigFlags {
     unset: Vec<String>,
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 

@@ -7,6 +7,7 @@ use clap::{Arg, ArgAction};
 use toml::{Table, Value};
 
 use super::{VERSION, VERSION_KEY, folder_of, is_file, key, settings};
+use crate::batch::names;
 use crate::cluster::{Invocation, subcommand};
 use crate::failure::{Failure, Result};
 
@@ -28,8 +29,10 @@ impl Saved {
                 "--save-config {}: settings are TOML, so the name must end in .toml",
                 path.display()
             )));
-        } else if path.to_string_lossy().contains("{name}") {
-            return Err(Failure::usage("--save-config writes one file for all scans. Leave out {name}"));
+        } else if names::has_placeholder(path) {
+            return Err(Failure::usage(
+                "--save-config writes one file for all scans. Leave out {name}, {parent} and {entry}",
+            ));
         } else if path.exists() && !(force && path.is_file()) {
             return Err(Failure::at(path)(
                 "already exists. Add --force to replace it, or choose another name",

@@ -11,7 +11,10 @@ import { changeSettings, listen, state } from "./state.js";
 /** It is null while the scan has not been checked under the present settings. @type {Finding[] | null} */
 let findings = null;
 let checkedKey = "";
+let checkedAt = 0;
 let shownKey = "";
+/** A scan that is being written is checked again after this many milliseconds. */
+const LIVE_INTERVAL = 2000;
 
 /** The word that an option has after a change, or null if it is then left out. */
 function wordAfter(/** @type {Change} */ { change, key, word = "" }) {
@@ -52,10 +55,12 @@ function card(/** @type {Finding} */ { check, message, stops, remedy }) {
 function show() {
   const known = new Set(findings?.map(({ message }) => message));
   const warnings = new Set(
-    [...(state.layout?.warnings ?? []), ...state.warnings].filter((message) => !known.has(message)),
+    [state.stall, ...(state.layout?.warnings ?? []), ...state.warnings].filter(
+      (message) => message !== "" && !known.has(message),
+    ),
   );
   // Cards that are made anew would take the keyboard's focus away.
-  const key = JSON.stringify([findings, [...warnings], state.subject]);
+  const key = JSON.stringify([findings, [...warnings], state.subject.settings]);
   if (key === shownKey) return;
   shownKey = key;
   const cards = [
@@ -71,10 +76,13 @@ function show() {
 /** @returns {Generator<import("./refresh.js").Look>} */
 export function* wantedFindings() {
   const { subject } = state;
-  if (subject.is_volume || state.isDragging || checkedKey === JSON.stringify(subject)) return;
+  const key = JSON.stringify([subject.inputs, subject.settings, state.isGrowing]);
+  const isDue = key !== checkedKey || (state.isGrowing && performance.now() > checkedAt + LIVE_INTERVAL);
+  if (subject.is_volume || state.isDragging || !isDue) return;
   const accept = (/** @type {Finding[] | null} */ found) => {
     findings = found;
-    checkedKey = found === null ? "" : JSON.stringify(subject);
+    checkedKey = found === null ? "" : key;
+    checkedAt = performance.now();
     show();
   };
   yield {

@@ -9,10 +9,12 @@ import { wantedFindings } from "./findings.js";
 import * as frames from "./frames.js";
 import { isJobRunning, offerOutput, startJobs } from "./job.js";
 import { fitLevels, showLevels } from "./levels.js";
+import { startFollowing } from "./live.js";
 import { refresh, setWanted } from "./refresh.js";
 import { wantedCopy } from "./rendering.js";
 import * as slices from "./slices.js";
 import { announce, listen, state } from "./state.js";
+import { stepTime } from "./time.js";
 
 const TABS = /** @type {const} */ (["slices", "frames", "rendering"]);
 /** The key under which the browser's tab keeps the subject, so that loading the page again loses no settings. */
@@ -26,7 +28,7 @@ const given = (await ask("start").catch((cause) => Promise.reject(showError(mess
 
 /** @returns {Generator<import("./refresh.js").Look>} */
 function* wanted() {
-  if (state.tab === "chooser" || isJobRunning()) return;
+  if (state.tab === "chooser" || isJobRunning() || state.awaitsViews) return;
   const hasSlice = state.tab === "frames" ? yield* frames.wantedFrame() : yield* slices.wantedSlice();
   yield* wantedFindings();
   if (hasSlice && state.tab === "slices") yield* slices.wantedVerticalPlanes();
@@ -101,6 +103,8 @@ const SHORTCUTS = {
   1: () => showTab("slices"),
   2: () => showTab("frames"),
   3: () => showTab("rendering"),
+  ",": () => stepTime(-1),
+  ".": () => stepTime(1),
   a: fitLevels,
   b: () => slices.chooseTool("crop"),
   c: () => slices.chooseTool("crosshair"),
@@ -135,6 +139,7 @@ listen("settings", () => {
 });
 
 setWanted(wanted);
+startFollowing(given.follows);
 buildControls(given.controls);
 // Flags without an input are meant for whichever scan is chosen.
 const usualSettings = given.subject.inputs.length === 0 ? given.subject.settings : {};

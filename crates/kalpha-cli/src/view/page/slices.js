@@ -121,7 +121,7 @@ function showKept() {
   panes.forEach((pane, axis) => {
     const [down, across] = PLANE_AXES[axis];
     const picture = kept[axis].get(keyOf(axis));
-    pane.markOutdated(picture === undefined);
+    pane.markOutdated(picture === undefined && !state.isGrowing);
     if (place === null || state.layout === null) return;
     const index = place[axis] + state.layout.origin[axis];
     placeFields[axis].value = String(index);
@@ -200,7 +200,9 @@ export function* wantedSlice() {
 /** @returns {Generator<import("./refresh.js").Look>} */
 export function* wantedVerticalPlanes() {
   let hasPlane = !showsOnePlane();
-  for (const mayBeCoarse of state.isDragging ? [true] : [true, false]) {
+  // A plane of a growing scan is made anew for each request, so a coarse one would come no sooner.
+  const atRest = state.isGrowing ? [false] : [true, false];
+  for (const mayBeCoarse of state.isDragging ? [true] : atRest) {
     for (const axis of firstAxis === 2 ? [2, 1] : [1, 2]) {
       if (!hasPlane) return;
       hasPlane = false;

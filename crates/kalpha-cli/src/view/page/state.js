@@ -3,12 +3,20 @@
 /**
  * The word of each option that is given. That of a switch is empty.
  * @typedef {Record<string, string>} Settings
- * @typedef {{inputs: string[], is_volume: boolean, settings: Settings}} Subject
  * @typedef {"slices" | "frames" | "rendering"} Tab
  *
- * The volume that the settings give. A finished volume has only the first five parts.
+ * What is looked at.
+ * @typedef {object} Subject
+ * @property {string[]} inputs
+ * @property {boolean} is_volume
+ * @property {Settings} settings
+ * @property {number} [time] The number of the volume, in a time series.
+ * @property {number} [arrived] The number of views so far, while the scan is being written.
+ *
+ * The volume that the settings give. A finished volume has only the first six parts.
  * @typedef {object} Layout
  * @property {number[]} shape
+ * @property {number | null} times The number of volumes, in a time series.
  * @property {number[]} origin The number of the first slice, and the corner of the box in a whole slice.
  * @property {number[] | null} voxel_size In metres.
  * @property {string | null} units
@@ -31,6 +39,12 @@ export const state = {
   warnings: [],
   /** Whether the user is in the middle of a drag, so that a quick and coarse picture is the best one. */
   isDragging: false,
+  /** Whether the scan is still being written. */
+  isGrowing: false,
+  /** Whether too few of its views have come for any picture. */
+  awaitsViews: false,
+  /** The reason why a scan that was followed will not become whole. */
+  stall: "",
 };
 
 /**

@@ -61,6 +61,7 @@ CASES = {
     "rings": ("", "vo", "mean"),
     "ring-width": ("--rings mean", "3", "5"),
     "delta-beta": (PHASE.replace("--delta-beta 100", ""), "100", "50"),
+    "unsharp": (PHASE, "0.5,1", "0.5,2"),
     "energy": (PHASE.replace("--energy 20keV", ""), "20keV", "30keV"),
     "distance": (PHASE.replace("--distance 50mm", ""), "50mm", "20mm"),
     "hardening": ("", "1,0.1", "1,0.2"),
@@ -79,6 +80,8 @@ CASES = {
     "ray-weights": (SIRT, None, "weights.npy"),
     "subsets": ("--method sart --iterations 1", "2", "3"),
     "tv-weight": ("--method tv --iterations 3", "0.01", "1"),
+    "window": ("", "90", "60"),
+    "stride": ("--window 90", "45", "44"),
     "slices": (CONE, "10", "12"),
     "units": ("--pixel-size 1um", "per-mm", "per-cm"),
     "post": ("", "v*2", "v*3"),
@@ -90,7 +93,7 @@ IDLE = {"scratch": ".", "report": "page.html", "allow-gaps": "", "ignore": "all"
 # These are no options of the reconstruction: they say where it goes, and how the command runs.
 OF_THE_COMMAND = (
     "output compress force config unset save-config shard finish slurm sbatch device threads memory device-memory "
-    "strict json quiet verbose help"
+    "table index stitch follow settle timeout strict json quiet verbose help"
 )
 
 

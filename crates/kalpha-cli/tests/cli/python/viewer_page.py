@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from common import InFolder, distance, succeed, volume_of
+from detectors import SwmrWriter, recorded
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from viewer_client import Viewer, write_scan
@@ -252,6 +253,34 @@ class Page(InFolder):
         page.click("#demo")
         expect(page.locator("#status")).to_contain_text("96 slices of 384 x 384")
         self.settle()
+
+    def test_a_growing_scan_is_shown_until_it_is_whole(self):
+        writer = SwmrWriter(recorded((90, 40, 64)))
+        page = self.open("live.h5 --follow --angles 0:360:4 --center 33.5")
+        expect(page.locator("#arrival")).to_have_text("Waiting for the first views")
+        writer.write_until(21)
+        expect(page.locator("#arrival")).to_have_text("Live: 20 of 90 views")
+        early = [self.pixels(self.pane(axis)) for axis in "zyx"]
+        writer.write_until(61)
+        expect(page.locator("#arrival")).to_have_text("Live: 60 of 90 views")
+        for axis, before in zip("zyx", early, strict=True):
+            self.assertGreater(distance(self.pixels(self.pane(axis)), before), 0.02)
+        writer.write_until(90)
+        writer.close(adds_angles=False)
+        expect(page.locator("#arrival")).to_have_text("The scan is whole")
+        self.settle()
+        expect(page.locator("#error")).to_be_hidden()
+
+    def test_the_time_slider_goes_through_a_series(self):
+        write_scan()
+        page = self.open("a.h5 --window 180 --stride 90 --center 33.5")
+        expect(page.locator("#time-label")).to_have_text("Time 0 of 3")
+        first = self.pixels()
+        page.keyboard.press(".")
+        expect(page.locator("#time-label")).to_have_text("Time 1 of 3")
+        self.assertGreater(distance(self.pixels(), first), 0.001)
+        page.locator("#time-slider").fill("0")
+        self.assertLess(distance(self.pixels(), first), 0.001)
 
 
 unittest.main()

@@ -192,7 +192,7 @@ impl Builder<'_> {
     fn source_index(&mut self, file: PathBuf, dataset: &str) -> usize {
         let sources = &mut self.dataset.sources;
         *self.source_indices.entry((file, dataset.to_owned())).or_insert_with_key(|(file, dataset)| {
-            sources.push(SourceName { file: InputFile::new(file), dataset: dataset.clone() });
+            sources.push(SourceName { file: self.holder.linked(file), dataset: dataset.clone() });
             sources.len() - 1
         })
     }

@@ -15,6 +15,12 @@ pub(super) fn is_log(file: &Path) -> bool {
     })
 }
 
+pub(super) fn is_part_of_stack(file: &Path) -> bool {
+    let parts = Ini::read(file)
+        .and_then(|ini| ini.section("Acquisition").number_or_zero("Number of connected scans"));
+    parts.is_ok_and(|parts| parts > 1.0)
+}
+
 /// Drops the log of a whole stacked scan, where the logs of its parts are among the `files`. Those end in `~00` and so on.
 pub(super) fn without_logs_of_wholes(files: Vec<PathBuf>) -> Vec<PathBuf> {
     let has_parts = |whole: &PathBuf| {
@@ -74,7 +80,7 @@ pub(super) fn places(file: &Path, notes: &mut Notes) -> Result<Places> {
         let part = main.number("Current scan number")?.map_or("one".into(), |part| format!("number {part}"));
         scan.notes.found.push((
             "stacked scan",
-            format!("this is {part} of {parts} parts, each of which has a log and a volume of its own"),
+            format!("this is {part} of {parts} parts, each with a log of its own. Give their folder to have them joined"),
         ));
     }
     follow_drift(&mut scan, file, main);

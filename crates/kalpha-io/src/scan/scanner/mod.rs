@@ -85,6 +85,30 @@ fn reader_of(file: &Path) -> Option<ReadScan> {
     }
 }
 
+/// Whether a file describes a scan whose frames are in the files beside it.
+pub(super) fn is_description(file: &Path) -> bool {
+    reader_of(file).is_some() && !has_ending(file, &["txrm"])
+}
+
+/// The files of the parts of a stacked scan in their order, if a scanner has left those in this folder or in the folders
+/// directly within it. Otherwise there are none.
+pub fn parts_of_stack(folder: &Path) -> Vec<PathBuf> {
+    let mut files = files_in(folder).unwrap_or_default();
+    if files.is_empty() {
+        let inner = entries(folder).unwrap_or_default().into_iter().filter(|inner| inner.is_dir());
+        files.extend(inner.flat_map(|inner| files_in(&inner).unwrap_or_default()));
+    }
+    let is_part = |file: &PathBuf| bruker::is_part_of_stack(file) || waygate::is_part_of_stack(file);
+    let order = (files.len() > 1 && files.iter().all(is_part)).then(|| {
+        files.sort_by_cached_key(|file| {
+            let numbers = file.iter().flat_map(|part| crate::source::names::pattern(part.as_ref()).1);
+            numbers.map(|field| field.value).collect::<Vec<_>>()
+        });
+        files
+    });
+    order.unwrap_or_default()
+}
+
 /// The places of the scan that a scanner's `file` describes. Any other file gives `None`.
 pub(super) fn of_file(file: &Path, notes: &mut Notes) -> Result<Option<Places>> {
     if has_ending(file, &["txm"]) {

@@ -14,6 +14,10 @@ const OTHER_MODES: [(&str, &str); 3] = [
     ("Trajectory", "a scan on a free trajectory"),
 ];
 
+pub(super) fn is_part_of_stack(file: &Path) -> bool {
+    matches!(Ini::read(file).and_then(|ini| ini.section("Multiscan").is_on("Active")), Ok(true))
+}
+
 pub(super) fn places(file: &Path, notes: &mut Notes) -> Result<Places> {
     let ini = Ini::read(file)?;
     let key = |section, name| Key::of(ini.section(section), name);
@@ -70,7 +74,7 @@ pub(super) fn places(file: &Path, notes: &mut Notes) -> Result<Places> {
     if ini.section("Multiscan").is_on("Active")? {
         scan.notes.found.push((
             "stacked scan",
-            "this is one part of a multiscan, each of which has a file and a volume of its own".into(),
+            "this is one part of a multiscan, each with a file of its own. Give the folder of them all to have them joined".into(),
         ));
     }
     scan.offer_unknown_hardening(key("BHC_Values", "BHC_Param"));

@@ -28,6 +28,8 @@ pub(super) struct Encoding {
     pub is_compressed: bool,
     /// Whether the names of the chunks have a z. Those of a single image have none.
     pub has_slices: bool,
+    /// The number of the volume in a time series, with which the names of its chunks start.
+    pub time: Option<usize>,
 }
 
 pub(super) struct Level {
@@ -63,7 +65,11 @@ impl Level {
 
     /// The folder of a row of chunks, in which each chunk's file is named by its place along x.
     fn row_folder(&self, [z, y]: [usize; 2]) -> PathBuf {
-        self.folder.join(if self.encoding.has_slices { format!("c/{z}/{y}") } else { format!("c/{y}") })
+        let numbers = [self.encoding.time, self.encoding.has_slices.then_some(z), Some(y)];
+        numbers
+            .into_iter()
+            .flatten()
+            .fold(self.folder.join("c"), |folder, number| folder.join(number.to_string()))
     }
 
     fn chunk_path(&self, [z, y, x]: [usize; 3]) -> PathBuf {

@@ -21,13 +21,13 @@ impl Zarr {
         write_json(&self.partial, &self.group_metadata()?)
     }
 
-    /// The first of the axes z, y and x that the output has. A single image has no z.
-    fn first_axis(&self) -> usize {
-        3 - self.contents.shape.len()
+    /// The values for the axes that the output has, of those for t and for z, y and x. A single image has only y and x.
+    fn of_axes<T: Copy>(&self, t: T, [z, y, x]: [T; 3]) -> Vec<T> {
+        [t, z, y, x][4 - self.contents.shape.len()..].to_vec()
     }
 
-    fn axis_names(&self) -> &'static [&'static str] {
-        &["z", "y", "x"][self.first_axis()..]
+    fn axis_names(&self) -> Vec<&'static str> {
+        self.of_axes("t", ["z", "y", "x"])
     }
 
     /// The sides of a voxel of the finest level, if they are known.
@@ -51,13 +51,12 @@ impl Zarr {
     }
 
     fn array_metadata(&self, level: &Level) -> Value {
-        let first_axis = self.first_axis();
         json!({
             "zarr_format": 3,
             "node_type": "array",
-            "shape": level.shape[first_axis..],
+            "shape": self.of_axes(self.contents.shape[0], level.shape),
             "data_type": self.contents.dtype.name(),
-            "chunk_grid": { "name": "regular", "configuration": { "chunk_shape": level.chunk()[first_axis..] } },
+            "chunk_grid": { "name": "regular", "configuration": { "chunk_shape": self.of_axes(1, level.chunk()) } },
             "chunk_key_encoding": { "name": "default", "configuration": { "separator": "/" } },
             "fill_value": 0,
             "codecs": self.codecs(),
@@ -68,7 +67,6 @@ impl Zarr {
 
     /// A level's entry in the image's list: its folder, and where its voxels are in space.
     fn dataset_metadata(&self, number: usize) -> Value {
-        let first_axis = self.first_axis();
         let sides = self.voxel_micrometres().unwrap_or([1.0; 3]);
         let first_height = self.contents.volume.as_ref().map_or(0.0, |volume| volume.first_height);
         let origin = [first_height, 0.0, 0.0];
@@ -77,14 +75,15 @@ impl Zarr {
         json!({
             "path": number.to_string(),
             "coordinateTransformations": [
-                { "type": "scale", "scale": scale[first_axis..] },
-                { "type": "translation", "translation": shift[first_axis..] },
+                { "type": "scale", "scale": self.of_axes(1.0, scale) },
+                { "type": "translation", "translation": self.of_axes(0.0, shift) },
             ],
         })
     }
 
     fn group_metadata(&self) -> io::Result<Value> {
         let axis = |name: &&str| match self.voxel_micrometres() {
+            _ if *name == "t" => json!({ "name": name, "type": "time" }),
             Some(_) => json!({ "name": name, "type": "space", "unit": "micrometer" }),
             None => json!({ "name": name, "type": "space" }),
         };

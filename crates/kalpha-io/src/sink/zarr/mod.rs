@@ -17,7 +17,8 @@ use rayon::prelude::*;
 
 use self::downsample::{Block, Fine, halve};
 use self::level::{Encoding, Level};
-use super::{Contents, Store, disk};
+use super::times::EachTime;
+use super::{Contents, Store, Volume, disk};
 
 /// Levels are added until no side is longer.
 const COARSEST: usize = 64;
@@ -39,11 +40,17 @@ pub(super) struct Zarr {
 
 impl Zarr {
     pub fn new(work: &Path, target: &Path, contents: Contents, is_shared: bool) -> Self {
+        Self::at_time(None, work, target, contents, is_shared)
+    }
+
+    /// With a `time`, it is only that volume of a series.
+    fn at_time(time: Option<usize>, work: &Path, target: &Path, contents: Contents, is_shared: bool) -> Self {
         let partial = work.join("levels");
         let encoding = Encoding {
             dtype: contents.dtype,
             is_compressed: contents.is_compressed(),
-            has_slices: contents.shape.len() == 3,
+            has_slices: contents.shape.len() >= 3,
+            time,
         };
         let mut shape =
             [0, 1, 2].map(|axis| contents.shape.iter().nth_back(2 - axis).map_or(1, |&side| side));
@@ -129,6 +136,21 @@ impl Zarr {
         slices.all(|slice| self.written().contains(&[number, slice])) && level.has_chunk(place)
     }
 
+    /// Makes those chunks of the coarser levels that this process has not written.
+    fn complete_levels(&self, goes_on: &mut dyn FnMut() -> bool) -> io::Result<()> {
+        for (number, [deep, high, wide]) in self.levels.iter().map(Level::grid).enumerate().skip(1) {
+            let places = (0..deep * high * wide).map(|at| [at / wide / high, at / wide % high, at % wide]);
+            let missing: Vec<_> = places.filter(|&place| !self.has_written(number, place)).collect();
+            for places in missing.chunks(2 * rayon::current_num_threads()) {
+                if !goes_on() {
+                    return Err(io::ErrorKind::Interrupted.into());
+                }
+                places.par_iter().try_for_each(|&place| self.reduce(number, place))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Makes one chunk of a level, from the eight or fewer chunks of the finer level that it covers.
     fn reduce(&self, number: usize, place: [usize; 3]) -> io::Result<()> {
         let dtype = self.contents.dtype;
@@ -165,7 +187,13 @@ impl Store for Zarr {
     fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
         let slice_bytes = self.contents.image_bytes();
         let first = (at / slice_bytes as u64) as usize;
-        self.write_from_level(0, first..first + bytes.len() / slice_bytes, bytes)
+        let end = first + bytes.len() / slice_bytes;
+        self.write_from_level(0, first..end, bytes)?;
+        // A time series has many volumes, and only one at a time needs blocks.
+        if end == self.levels[0].shape[0] {
+            self.spare_blocks().clear();
+        }
+        Ok(())
     }
 
     fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {
@@ -175,16 +203,7 @@ impl Store for Zarr {
     }
 
     fn complete(&self, goes_on: &mut dyn FnMut() -> bool) -> io::Result<()> {
-        for (number, [deep, high, wide]) in self.levels.iter().map(Level::grid).enumerate().skip(1) {
-            let places = (0..deep * high * wide).map(|at| [at / wide / high, at / wide % high, at % wide]);
-            let missing: Vec<_> = places.filter(|&place| !self.has_written(number, place)).collect();
-            for places in missing.chunks(2 * rayon::current_num_threads()) {
-                if !goes_on() {
-                    return Err(io::ErrorKind::Interrupted.into());
-                }
-                places.par_iter().try_for_each(|&place| self.reduce(number, place))?;
-            }
-        }
+        self.complete_levels(goes_on)?;
         self.write_metadata()
     }
 
@@ -194,5 +213,46 @@ impl Store for Zarr {
             disk::rename(target, &self.partial.with_file_name("replaced"))?;
         }
         disk::give_name(&self.partial, target)
+    }
+}
+
+/// A time series in one image. Each of its volumes is written by one process.
+pub(super) fn series(work: &Path, target: &Path, contents: &Contents, is_shared: bool) -> EachTime<Zarr> {
+    let at_time = |time: usize| {
+        // Only the first volume writes the metadata, and needs the settings for that.
+        let provenance = if time == 0 { contents.provenance.clone() } else { String::new() };
+        let volume = contents.volume.as_ref().map(|volume| Volume { times: Vec::new(), ..*volume });
+        Zarr::at_time(
+            Some(time),
+            work,
+            target,
+            Contents { shape: contents.shape.clone(), provenance, volume, ..*contents },
+            is_shared,
+        )
+    };
+    EachTime {
+        volumes: (0..contents.shape[0]).map(at_time).collect(),
+        volume_bytes: contents.bytes() / contents.shape[0] as u64,
+    }
+}
+
+impl Store for EachTime<Zarr> {
+    fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
+        let (volume, within) = self.holding(at);
+        volume.write(within, bytes)
+    }
+
+    fn read(&self, at: u64, out: &mut [u8]) -> io::Result<()> {
+        let (volume, within) = self.holding(at);
+        volume.read(within, out)
+    }
+
+    fn complete(&self, goes_on: &mut dyn FnMut() -> bool) -> io::Result<()> {
+        self.volumes.iter().try_for_each(|volume| volume.complete_levels(goes_on))?;
+        self.volumes[0].write_metadata()
+    }
+
+    fn publish(&self, target: &Path) -> io::Result<()> {
+        self.volumes[0].publish(target)
     }
 }

@@ -6,7 +6,7 @@ use num_complex::Complex32;
 use rayon::prelude::*;
 use rustfft::{Fft, FftDirection, FftPlanner};
 
-use super::{LEAST_TRANSMISSION, Sizes, Window};
+use super::{LEAST_TRANSMISSION, Sizes, Terms, Window};
 use crate::Result;
 use crate::array::zeroed_vec;
 use crate::device::Cpu;
@@ -19,7 +19,7 @@ const ABREAST: usize = 16;
 pub(super) struct Filter {
     /// Forward and back, down the rows and along the columns.
     transforms: [[Arc<dyn Fft<f32>>; 2]; 2],
-    terms: [Vec<f32>; 2],
+    terms: [Vec<Terms>; 2],
 }
 
 impl Filter {
@@ -78,6 +78,7 @@ impl Filter {
         let ([down, along], [forward, back]) = (&self.terms, &self.transforms[0]);
         let (mut lines, scale) =
             (Lines::new(cpu.level, ABREAST, down.len()), 1.0 / (down.len() as f32 * along.len() as f32));
+        let sharpening = along[0].blur * down[0].blur;
         for first in (0..along.len()).step_by(ABREAST) {
             for (column, line) in (first..).zip(lines.iter_mut()) {
                 let (before, rest) = line.split_at_mut(*lead);
@@ -89,8 +90,12 @@ impl Filter {
                 after.fill(own[own.len() - 1]);
             }
             for line in 0..ABREAST {
-                let (spectrum, term) = (lines.transform(&**forward, line), 1.0 + along[first + line]);
-                spectrum.iter_mut().zip(down).for_each(|(value, down)| *value *= scale / (term + down));
+                let spectrum = lines.transform(&**forward, line);
+                let Terms { damping, blur } = along[first + line];
+                for (value, down) in spectrum.iter_mut().zip(down) {
+                    let unsharp = 1.0 + (sharpening - blur * down.blur);
+                    *value *= unsharp * scale / (1.0 + damping + down.damping);
+                }
                 lines.transform(&**back, line);
             }
             for (column, line) in (first..).zip(lines.iter_mut()) {

@@ -1,6 +1,8 @@
 // Pass 0 transforms the held rows of some pairs of views. Pass 1 filters each frequency down the rows, and leaves the
 // wanted ones first. Pass 2 transforms those back.
 
+typedef struct __attribute__((aligned(8))) { float damping, blur; } Terms;
+
 INLINE cplx less_one(__global const float* one, __global const float* other, uint columns, uint i) {
     const uint column = i < columns ? i : i < (WIDTH + columns) / 2 ? columns - 1 : 0;
     return make_cplx(exp(-one[column]) - 1.0f, exp(-other[column]) - 1.0f);
@@ -13,16 +15,18 @@ INLINE void put(float value, __global const float* before, __global float* to, _
 }
 
 FFT_KERNEL void transform(FFT_PARAMETERS, __global const float* restrict source, __global float* restrict target,
-                          __global cplx* spectra, __global const float* restrict terms, __global uint* kept,
+                          __global cplx* spectra, __global const Terms* restrict terms, __global uint* kept,
                           uint first_view, uint views, uint source_rows, uint target_rows, uint columns,
                           uint first_held, uint held, uint first_row, uint rows, uint lead) {
     FFT_BEGIN
 #if PASS == 1
     __global cplx* own = spectra + (ulong)(line / WIDTH) * held * WIDTH + line % WIDTH;
-    const float term = 1.0f + terms[line % WIDTH];
+    const Terms along = terms[line % WIDTH];
+    const float sharpening = terms[0].blur * terms[0].blur;
     const uint skipped = lead + first_row - first_held;
 #define LOAD(i) own[(ulong)clamp((int)(i) - (int)lead, 0, (int)held - 1) * WIDTH]
-#define BETWEEN(i, value) ((value) * ((1.0f / FFT_LENGTH / WIDTH) / (term + terms[WIDTH + (i)])))
+#define BETWEEN(i, value) \
+    ((value) * ((1.0f + (sharpening - along.blur * terms[WIDTH + (i)].blur)) * (1.0f / FFT_LENGTH / WIDTH) / (1.0f + along.damping + terms[WIDTH + (i)].damping)))
 #define STORE(i, value) { if ((uint)((i) - skipped) < rows) own[(ulong)((i) - skipped) * WIDTH] = value; }
 #else
     const uint count = PASS == 0 ? held : rows, view = first_view + 2 * (line / count);

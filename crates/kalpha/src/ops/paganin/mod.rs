@@ -1,4 +1,5 @@
 //! Paganin's filter on attenuation p: `-ln F⁻¹[F[exp(-p)] / (1 + ℓ² k²)]`, with k in radians a pixel and ℓ in pixels.
+//! An unsharp mask multiplies the spectrum by `1 + c - c exp(-σ² k² / 2)` as well.
 //!
 //! Frames are continued by their edges. Two views ride as one complex frame, and what is transformed is the
 //! transmission less 1, which keeps the digits of a weak object. Where the result has no logarithm, as in the ringing
@@ -20,15 +21,37 @@ use crate::{Device, Result};
 /// Below this, a filtered transmission is rounding.
 const LEAST_TRANSMISSION: f32 = 1e-6;
 
-/// The pixels beyond which the filter's kernel, which falls as exp(-r / ℓ), has under 1e-5 of its weight.
-pub(crate) fn reach(length: f64) -> usize {
-    (12.0 * length).ceil() as usize + 8
+/// What the filter does to a frame. Lengths are in pixels.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Response {
+    /// ℓ.
+    pub length: f64,
+    /// The strength c of the unsharp mask, which is 0 without one.
+    pub sharpening: f64,
+    /// The standard deviation σ of that mask's Gaussian.
+    pub deviation: f64,
+}
+
+impl Response {
+    /// The pixels beyond which the filter's kernel, which falls as exp(-r / ℓ), has under 1e-5 of its weight.
+    pub fn reach(self) -> usize {
+        (12.0 * self.length + 5.0 * self.deviation).ceil() as usize + 8
+    }
+}
+
+/// The terms of the filter at one frequency along one axis.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Terms {
+    /// ℓ² k².
+    damping: f32,
+    /// √c exp(-σ² k² / 2). Its product with that of the other axis is what the unsharp mask takes away.
+    blur: f32,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Sizes {
-    /// ℓ.
-    pub length: f64,
+    pub response: Response,
     /// The most rows that are filtered at once, and the most that are read for them.
     pub block: usize,
     pub held: usize,
@@ -38,16 +61,20 @@ pub(crate) struct Sizes {
 impl Sizes {
     /// Of the transforms down the rows and along the columns.
     fn padded(self) -> [usize; 2] {
-        [self.block, self.columns].map(|side| fast_length(side + 2 * reach(self.length)))
+        [self.block, self.columns].map(|side| fast_length(side + 2 * self.response.reach()))
     }
 
-    /// ℓ² k² along each of those.
-    fn terms(self) -> [Vec<f32>; 2] {
-        self.padded().map(|side| {
-            (0..side)
-                .map(|k| (self.length * TAU * k.min(side - k) as f64 / side as f64).powi(2) as f32)
-                .collect()
-        })
+    /// The terms along each of those.
+    fn terms(self) -> [Vec<Terms>; 2] {
+        let Response { length, sharpening, deviation } = self.response;
+        let at = |bin: usize, side: usize| {
+            let times_k = |length: f64| length * TAU * bin.min(side - bin) as f64 / side as f64;
+            Terms {
+                damping: times_k(length).powi(2) as f32,
+                blur: (sharpening.sqrt() * (-0.5 * times_k(deviation).powi(2)).exp()) as f32,
+            }
+        };
+        self.padded().map(|side| (0..side).map(|bin| at(bin, side)).collect())
     }
 }
 
@@ -88,7 +115,8 @@ impl Paganin {
         rows: Range<usize>,
         target: &mut HeldRows,
     ) -> Result<u64> {
-        let (reach, device) = (reach(self.sizes.length), source.array.device());
+        let reach = self.sizes.response.reach();
+        let device = source.array.device();
         let held = rows.start.saturating_sub(reach).max(source.extent.start)
             ..source.extent.end.min(rows.end + reach);
         let window = Window { lead: reach - (rows.start - held.start), held, rows };

@@ -1,4 +1,5 @@
 //! `--delta-beta`: phase retrieval by Paganin's filter, whose length ℓ is given by ℓ² = λ z (δ/β) / 4π.
+//! `--unsharp` is a part of the same filter.
 
 use std::f64::consts::PI;
 use std::ops::{Range, RangeInclusive};
@@ -12,7 +13,7 @@ use crate::Device;
 use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::ops::HeldRows;
-use crate::ops::paganin::{self, Paganin, Sizes};
+use crate::ops::paganin::{Paganin, Response, Sizes};
 use crate::recon::setup::{Setup, assumed_unit_warning};
 use crate::units::PLANCK_TIMES_LIGHT;
 
@@ -20,6 +21,8 @@ use crate::units::PLANCK_TIMES_LIGHT;
 const LENGTHS: RangeInclusive<f64> = 1e-3..=1000.0;
 /// The rows of a wide scan are continued by this many ℓ. The filter has about a thousandth of its weight beyond them.
 const MARGIN_LENGTHS: f64 = 6.0;
+/// The sensible strengths of the unsharp mask, and its sensible standard deviations in raw pixels.
+const UNSHARP_VALUES: RangeInclusive<f64> = 0.01..=100.0;
 
 struct PhaseRetrieval {
     delta_beta: f64,
@@ -27,14 +30,20 @@ struct PhaseRetrieval {
     energy: f64,
     /// From the sample to the detector, in metres.
     distance: f64,
-    /// ℓ, in binned pixels.
-    length: f64,
+    /// The strength of the unsharp mask, and its standard deviation in raw pixels.
+    unsharp: Option<[f64; 2]>,
+    /// The filter, in binned pixels.
+    response: Response,
     /// The units that the file leaves out, and that were taken as usual.
     assumed: Vec<String>,
 }
 
 pub(super) fn resolve(context @ Context { options, geometry, .. }: &Context) -> Resolved {
     match options.delta_beta {
+        None if options.unsharp.is_some() => Err(error!(
+            Argument,
+            "--unsharp sharpens what phase retrieval has blurred, so it needs --delta-beta too, such as 100"
+        )),
         None if options.energy.or(options.distance).is_none() => Ok(None),
         None => Err(error!(
             Argument,
@@ -54,7 +63,7 @@ pub(super) fn resolve(context @ Context { options, geometry, .. }: &Context) -> 
 
 impl PhaseRetrieval {
     /// Takes from the scan what the options leave out.
-    fn new(delta_beta: f64, Context { scan, options, geometry, .. }: &Context) -> Result<Self> {
+    fn new(delta_beta: f64, Context { scan, options, geometry, binning, .. }: &Context) -> Result<Self> {
         let mut assumed = Vec::new();
         let mut stated = |quantity: &Option<Quantity>, per_unit: f64| {
             let quantity = quantity.as_ref().filter(|quantity| quantity.value > 0.0)?;
@@ -89,7 +98,15 @@ impl PhaseRetrieval {
         let effective = distance * geometry.distances().map_or(1.0, |[axis, detector]| axis / detector);
         let length =
             (1e-3 * PLANCK_TIMES_LIGHT / energy * effective * delta_beta / (4.0 * PI)).sqrt() / pixel;
-        let retrieval = Self { delta_beta, energy, distance, length, assumed };
+        if !options.unsharp.iter().flatten().all(|value| UNSHARP_VALUES.contains(value)) {
+            return Err(error!(
+                Argument,
+                "--unsharp takes a strength and a standard deviation in pixels, each from 0.01 to 100, such as 1,1.5"
+            ));
+        }
+        let [sharpening, deviation] = options.unsharp.unwrap_or_default();
+        let response = Response { length, sharpening, deviation: deviation / binning.side as f64 };
+        let retrieval = Self { delta_beta, energy, distance, unsharp: options.unsharp, response, assumed };
         if LENGTHS.contains(&length) {
             return Ok(retrieval);
         }
@@ -103,7 +120,7 @@ impl PhaseRetrieval {
 
     fn sizes(&self, setup: &Setup, size: SlabSize) -> Sizes {
         let held = (size.filtered_rows + 2 * self.halo()).min(setup.binning.frame()[0]);
-        Sizes { length: self.length, block: size.filtered_rows, held, columns: setup.frame_columns() }
+        Sizes { response: self.response, block: size.filtered_rows, held, columns: setup.frame_columns() }
     }
 }
 
@@ -113,24 +130,33 @@ impl Step for PhaseRetrieval {
     }
 
     fn describe(&self) -> String {
-        let Self { delta_beta, energy, distance, length, .. } = self;
+        let Self { delta_beta, energy, distance, response: Response { length, .. }, .. } = self;
         let length = if LENGTHS.contains(length) { format!("{length:.2}") } else { format!("{length:.1e}") };
-        format!("Paganin (δ/β {delta_beta}, {energy} keV, {} mm: {length} pixels)", (1e3 * distance) as f32)
-    }
-
-    fn record(&self) -> (&'static str, Value) {
-        (
-            "paganin",
-            json!({ "delta_beta": self.delta_beta, "energy": self.energy, "distance": self.distance }),
+        let unsharp = self
+            .unsharp
+            .map(|[strength, deviation]| format!(" and unsharp mask ({strength}, {deviation} pixels)"))
+            .unwrap_or_default();
+        format!(
+            "Paganin (δ/β {delta_beta}, {energy} keV, {} mm: {length} pixels){unsharp}",
+            (1e3 * distance) as f32
         )
     }
 
+    fn record(&self) -> (&'static str, Value) {
+        let mut record =
+            json!({ "delta_beta": self.delta_beta, "energy": self.energy, "distance": self.distance });
+        if let Some(unsharp) = self.unsharp {
+            record["unsharp"] = unsharp.into();
+        }
+        ("paganin", record)
+    }
+
     fn halo(&self) -> usize {
-        paganin::reach(self.length)
+        self.response.reach()
     }
 
     fn margin(&self) -> usize {
-        (MARGIN_LENGTHS * self.length).ceil() as usize
+        (MARGIN_LENGTHS * self.response.length + 3.0 * self.response.deviation).ceil() as usize
     }
 
     fn footprint(&self, setup: &Setup, device: &Device, size: SlabSize) -> Footprint {

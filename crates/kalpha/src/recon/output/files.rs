@@ -8,15 +8,16 @@ use kalpha_io::{Destination, Workplace};
 
 use super::finished::report_if_finished;
 use super::range::{find_quantisation, widened_range};
-use super::stored::{FileSink, StoredVolume, contents};
+use super::stored::{FileSink, StoredVolume, contents, places_of_shards};
 use super::{HtmlReport, Quantisation};
 use crate::error::{Result, error};
+use crate::files::check_compression;
 use crate::recon::parameters::settings_as_asked;
 use crate::recon::run::{Job, JobHints, StageTimes, TaskGroup, Workers};
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
 use crate::recon::{ReconOptions, Report};
-use crate::resume::{self, Identity, Inventory, Ledger, Record, Resumable, Tally, shares_of_pairs};
+use crate::resume::{self, Identity, Inventory, Ledger, Record, Resumable, Tally};
 use crate::stream::{Watcher, tell};
 use crate::{Device, DeviceId, Output, Scan, Share};
 
@@ -79,8 +80,9 @@ pub fn missing_shards(
 /// All that must stay the same for work on this setup to go on. Refuses shards that could not agree on it.
 fn identity(asked: &Setup, share: Share) -> Result<Identity> {
     let scan = &asked.scan;
-    if let Some(reason) =
-        asked.reason_to_join_slices().filter(|_| matches!(share, Share::Shard { count: 2.., .. }))
+    if let Some(reason) = asked
+        .reason_to_join_slices()
+        .filter(|_| asked.series.is_none() && matches!(share, Share::Shard { count: 2.., .. }))
     {
         return Err(error!(
             Argument,
@@ -117,14 +119,9 @@ struct VolumeWork<'a> {
 impl<'a> VolumeWork<'a> {
     /// Refuses names that the volume or its HTML report may not take.
     fn new(asked: Setup, workers: &'a mut Workers, output: &Output) -> Result<Self> {
-        let destination = output.check_shared(&asked.inputs())?;
-        if asked.options.compress && !destination.can_compress() {
-            let name = output.path().display();
-            return Err(error!(
-                Argument,
-                "--compress is for .zarr and .h5, and not for {name}. Choose one of those"
-            ));
-        }
+        let times = asked.series.as_ref().map(|_| asked.times());
+        let destination = output.check_volumes(times, &asked.inputs())?;
+        check_compression(asked.options.compress, &destination)?;
         HtmlReport::check_name(&asked, Workplace::is_publishing(&destination.workplace()))?;
         let times = StageTimes::default();
         Ok(Self {
@@ -142,7 +139,7 @@ impl<'a> VolumeWork<'a> {
     /// The slices of this run's shard, if it is one.
     fn slices_of_shard(&self) -> Option<Range<usize>> {
         let Share::Shard { index, count } = self.share else { return None };
-        let places = shares_of_pairs(self.asked.slices.len(), count).into_iter().nth(index)?;
+        let places = places_of_shards(&self.asked, count).into_iter().nth(index)?;
         Some(self.asked.slices_at(places))
     }
 }
@@ -208,7 +205,7 @@ impl Resumable for VolumeWork<'_> {
         progress: Watcher,
     ) -> Result<()> {
         let Tally { done, total } = stored.tally();
-        let slice_bytes = stored.draft.contents.bytes() / stored.setup.slices.len() as u64;
+        let slice_bytes = stored.draft.contents.bytes() / stored.setup.all_slices().len() as u64;
         self.destination.check_space(slice_bytes * (total - done) as u64)?;
         let missing = stored.missing_tasks();
         let job = match self.job.take() {
@@ -256,7 +253,7 @@ impl Resumable for VolumeWork<'_> {
     ) -> Result<()> {
         let StoredVolume { setup, plan, draft, .. } = stored;
         let device = &self.workers.devices()[0];
-        let tell = &mut || tell(progress, [setup.slices.len(); 2], None);
+        let tell = &mut || tell(progress, [setup.all_slices().len(); 2], None);
         // A run that was stopped while it published has done all this already.
         if !Workplace::is_publishing(place.path()) {
             place.check_held()?;

@@ -26,8 +26,14 @@ pub(super) fn report_if_finished(
         std::fs::read_to_string(html.path()).is_ok_and(|page| page.contains(&identity.fingerprint()))
     };
     let has_html = || asked.options.report.as_ref().is_none_or(is_of_this_work);
-    let Some(volume) = (may_skip && has_html()).then(|| Destination::finished(output.path())).flatten()
-    else {
+    // The volumes of a time series get their names in order, so the last one's settings stand for all.
+    let name_at = |time| Destination::name_at(output.path(), time);
+    let last = || {
+        (0..asked.times())
+            .all(|time| name_at(time).exists())
+            .then(|| Destination::finished(&name_at(asked.times() - 1)))?
+    };
+    let Some(volume) = (may_skip && has_html()).then(last).flatten() else {
         return Ok(None);
     };
     let is_same = |settings: &&Value| {
@@ -42,12 +48,13 @@ pub(super) fn report_if_finished(
         center: settings["center"].as_f64().or(asked.axis.center),
         tilt: found_tilt.map_or(asked.axis.tilt, f64::to_radians),
     })?;
-    let shape = setup.volume_shape();
-    let is_whole = volume.shape() == shape || shape[0] == 1 && volume.shape() == &shape[1..];
+    let shape = if output.has_time() { setup.volume_shape() } else { setup.stack_shape() };
+    let is_whole = volume.shape().iter().product::<usize>() == shape.iter().product::<usize>()
+        && volume.shape().ends_with(&shape[1..]);
     let range = serde_json::from_value(settings["range"].clone()).ok();
     let quantisation = setup.values.bits.zip(range).map(|(bits, range)| Quantisation { bits, range });
     let report = Report {
-        kept_slices: shape[0],
+        kept_slices: setup.all_slices().len(),
         made_slices: 0,
         is_skipped: true,
         ..Report::of_settings(&setup, quantisation)

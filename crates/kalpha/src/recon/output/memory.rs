@@ -65,7 +65,7 @@ pub(in crate::recon) fn to_vec(
     workers: &mut Workers,
     progress: Watcher,
 ) -> Result<(Vec<f32>, Report)> {
-    let voxels = job.setup.volume_shape().into_iter().fold(1, usize::saturating_mul);
+    let voxels = job.setup.stack_shape().into_iter().fold(1, usize::saturating_mul);
     let mut values = zeroed_vec(voxels)?;
     let report = to_host(job, workers, &mut values, progress)?;
     Ok((values, report))
@@ -92,7 +92,7 @@ pub(in crate::recon) fn to_array(
     let device = job.first_device();
     let needs_host = job.slabs.are_joined(&job.setup)
         || job.setup.corrections.flag_of_formula().is_some()
-        || job.setup.windowed_helix().is_some();
+        || job.setup.has_windows();
     if needs_host || job.devices.len() > 1 || !volume.device().is(device) {
         let (values, report) = to_vec(job, workers, progress)?;
         return volume.upload(&values).map(|()| report);
@@ -123,6 +123,23 @@ pub(in crate::recon) fn corrected_views(
     attenuation: &mut Array<f32>,
     progress: Watcher,
 ) -> Result<Report> {
+    for_each_corrected_slab(job, progress, |slab, rows| {
+        let from = slab.layout().slice(1, 0..rows.len())?;
+        let to = attenuation.layout().slice(1, rows)?;
+        match attenuation.as_mut_slice() {
+            Some(values) => slab.download_part(&from, values, &to),
+            None => attenuation.copy_part(&to, slab, &from),
+        }
+    })
+}
+
+/// Gives `take` each slab of corrected rows on the job's first device, as `[view, row, column]`, with the rows that it starts with.
+/// Those count from the job's first.
+pub(super) fn for_each_corrected_slab(
+    job: &Job,
+    progress: Watcher,
+    mut take: impl FnMut(&Array<f32>, Range<usize>) -> Result<()>,
+) -> Result<Report> {
     let all = &job.setup.slices;
     let device = job.first_device();
     without_overlap(job, progress, |source, counts, progress| {
@@ -132,12 +149,7 @@ pub(in crate::recon) fn corrected_views(
             let count = slab.pass.ready.len();
             tell(progress, [done, all.len()], None)?;
             corrector.run(slab, &mut counts.repairs)?;
-            let from = corrector.attenuation.layout().slice(1, 0..count)?;
-            let to = attenuation.layout().slice(1, done..done + count)?;
-            match attenuation.as_mut_slice() {
-                Some(values) => corrector.attenuation.download_part(&from, values, &to),
-                None => attenuation.copy_part(&to, &corrector.attenuation, &from),
-            }
+            if count == 0 { Ok(()) } else { take(&corrector.attenuation, done..done + count) }
         })
     })
 }

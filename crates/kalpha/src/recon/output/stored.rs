@@ -12,28 +12,28 @@ use super::{HtmlReport, Quantisation};
 use crate::Device;
 use crate::error::{Result, error};
 use crate::files::{in_micrometres, provenance};
-use crate::ops::cut;
 use crate::recon::report::Counts;
 use crate::recon::run::{Encoding, SliceSink, TaskGroup, locked};
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
-use crate::resume::{Inventory, Record, Tally, shares_of_pairs, sound_entries};
+use crate::resume::{Inventory, Record, Tally, shares, shares_of_pairs, sound_entries};
 use crate::stream::{Watcher, tell};
 
 /// What the files of a volume say of it.
 pub(in crate::recon) fn contents(setup: &Setup, quantisation: Option<Quantisation>) -> Contents {
     Contents {
-        shape: setup.volume_shape().to_vec(),
+        shape: setup.series.iter().map(|_| setup.times()).chain(setup.volume_shape()).collect(),
         dtype: quantisation.map_or(Dtype::F32, Quantisation::dtype),
         first_index: setup.slices.start,
         provenance: provenance(setup.provenance(quantisation)),
         volume: Some(Volume {
             micrometres: setup.voxel_size().map(|sides| sides.map(in_micrometres)),
             first_height: setup.binning.height(setup.slices.start),
-            unit: setup.values.nexus_unit(),
+            unit: setup.values.units.nexus_name(),
             levels: quantisation.map(Quantisation::levels),
             is_described_to_imagej: true,
             is_compressed: setup.options.compress,
+            times: setup.series.as_ref().map(|series| series.middles.clone()).unwrap_or_default(),
         }),
     }
 }
@@ -51,6 +51,18 @@ fn contents_by_record(setup: &Setup, record: &Record<Plan>) -> Contents {
         contents.provenance = provenance(settings);
     }
     contents
+}
+
+/// The places of the slices of each of `count` shards. In a time series, those are whole volumes.
+pub(super) fn places_of_shards(setup: &Setup, count: usize) -> Vec<Range<usize>> {
+    let depth = setup.slices.len();
+    match setup.series {
+        Some(_) => shares(setup.times(), count)
+            .into_iter()
+            .map(|times| times.start * depth..times.end * depth)
+            .collect(),
+        None => shares_of_pairs(depth, count),
+    }
 }
 
 /// An output whose plan is settled. Its files and journals count slices from 0, which is called a slice's place here.
@@ -84,7 +96,7 @@ impl StoredVolume {
             ));
         }
         let setup = plan.calibration.apply(asked)?;
-        let shares = shares_of_pairs(setup.slices.len(), record.shards);
+        let shares = places_of_shards(&setup, record.shards);
         let draft = destination.draft(contents_by_record(&setup, record), &shares)?;
         let own_shards = shard.map_or(0..record.shards, |shard| shard..shard + 1);
         Ok(Self { setup, plan, draft, shares, own_shards, entries: Mutex::default() })
@@ -111,7 +123,9 @@ impl StoredVolume {
             |task: &Range<usize>| entries.get(&task.start).is_none_or(|entry| entry.steps != *task);
         let of_share = |share: &Range<usize>| TaskGroup {
             slices: self.setup.slices_at(share.clone()),
-            tasks: cut(share.clone(), self.plan.task_slices)
+            tasks: self
+                .setup
+                .tasks_of(share.clone(), self.plan.task_slices)
                 .filter(is_missing)
                 .map(|task| self.setup.slices_at(task))
                 .collect(),

@@ -11,7 +11,7 @@ use crate::error::{Result, error};
 use crate::scan::Span;
 use crate::{
     Algorithm, AngleUnit, Beam, BeamOptions, Mask, Output, RayWeights, ReconOptions, Scan, ScanOptions,
-    read_shifts, read_vectors,
+    StitchOptions, read_shifts, read_vectors,
 };
 
 /// Most options go straight into `scan` or `recon`. The others wait here for a file, a scan or another option.
@@ -57,6 +57,11 @@ impl Arguments {
             .within(height)
             .ok_or_else(|| error!(Argument, "--rows counts back further than this scan's {height} rows"))?;
         Ok(options.rows(rows))
+    }
+
+    /// The options for joining volumes.
+    pub fn stitch_options(&self) -> StitchOptions {
+        self.recon.stitch_options()
     }
 
     /// The method and its options. The files of masks and weights are read here.

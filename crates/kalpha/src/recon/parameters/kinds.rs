@@ -556,6 +556,19 @@ pub(super) fn value_range() -> Kind<[f64; 2]> {
     Kind::new("LOW:HIGH", "tuple[float, float] | None", parse).signed()
 }
 
+pub(super) fn unsharp_mask() -> Kind<[f64; 2]> {
+    const REMEDY: &str = "give the strength and the standard deviation in pixels, as in 1,1.5";
+    let parse = |given: Given| {
+        given.plain(
+            |text| {
+                pair(&text.replace(',', ":")).and_then(|[strength, deviation]| Some([strength?, deviation?]))
+            },
+            REMEDY,
+        )
+    };
+    Kind::new("C,SIGMA", "tuple[float, float] | None", parse).with(|syntax| syntax.separator = ",")
+}
+
 pub(super) fn coefficients_or_auto() -> Kind<Option<Vec<f64>>> {
     const REMEDY: &str = "give the coefficients of p, p² and so on, as in 1,0.05";
     let parse = |given: Given| {

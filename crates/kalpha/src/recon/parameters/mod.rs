@@ -79,8 +79,14 @@ pub enum Group {
     OneLiners,
     /// The method of reconstruction.
     Method,
+    /// The windows of a time series.
+    Series,
     /// What is made of the slices.
     Output,
+    /// The number type and the compression of the files.
+    Storage,
+    /// The web page about a reconstruction.
+    Report,
 }
 
 impl Group {
@@ -97,7 +103,10 @@ impl Group {
         Self::Corrections,
         Self::OneLiners,
         Self::Method,
+        Self::Series,
         Self::Output,
+        Self::Storage,
+        Self::Report,
     ];
 }
 

@@ -69,7 +69,7 @@ fn method<T>(set: fn(Algorithm, T) -> Algorithm) -> impl Fn(&mut Arguments, T) {
 
 pub(super) fn rows() -> Vec<Parameter> {
     let mut table = Table { rows: Vec::new(), group: Group::Center };
-    for add in [axis_and_field, sources, geometry, checks, corrections, methods, output] {
+    for add in [axis_and_field, sources, geometry, checks, corrections, methods, series, output] {
         add(&mut table);
     }
     table.rows
@@ -103,7 +103,7 @@ fn sources(table: &mut Table) {
     table.row(
         "entry",
         kinds::name(),
-        "The scan to take from a file that holds several, such as entry0001",
+        "The scan to take from a file that holds several, such as entry0001. recon and watch also take all",
         AsUsed,
         scan(ScanOptions::entry),
     );
@@ -334,6 +334,13 @@ fn corrections(table: &mut Table) {
         recon(ReconOptions::distance),
     );
     table.row(
+        "unsharp",
+        kinds::unsharp_mask(),
+        "Sharpen the transmission I after phase retrieval, to (1 + C) I - C G(I), where G is a Gaussian blur of SIGMA raw pixels",
+        AsUsed,
+        recon(|options, [strength, deviation]: [f64; 2]| options.unsharp(strength, deviation)),
+    );
+    table.row(
         "hardening",
         kinds::coefficients_or_auto(),
         "Correct beam hardening: a line integral p becomes A1 p + A2 p² + ... auto finds the coefficients that make the main material even",
@@ -456,6 +463,18 @@ fn methods(table: &mut Table) {
     );
 }
 
+fn series(table: &mut Table) {
+    table.group(Group::Series);
+    table.row("window", angle(), "Cut a continuous rotation into a time series, with a volume for each window of this angle, such as 180", AsUsed, recon(ReconOptions::window));
+    table.row(
+        "stride",
+        angle(),
+        "The angle from the start of one window to that of the next [default: the window]",
+        AsUsed,
+        recon(ReconOptions::stride),
+    );
+}
+
 fn output(table: &mut Table) {
     table.group(Group::Output);
     table.row("slices", count("N"), "The number of slices in the whole volume, in a cone, in laminography or with vectors [default: one for each row]", AsUsed, recon(ReconOptions::slices));
@@ -473,6 +492,7 @@ fn output(table: &mut Table) {
         AsUsed,
         recon(ReconOptions::post),
     );
+    table.group(Group::Storage);
     table.row(
         "bits",
         count("8|16|32"),
@@ -494,6 +514,7 @@ fn output(table: &mut Table) {
         AsAsked("compress", |setup| setup.options.compress.then_some(true.into())),
         recon(ReconOptions::compress),
     );
+    table.group(Group::Report);
     table.row(
         "report",
         path("FILE.html"),

@@ -37,7 +37,7 @@ use crate::error::{ErrorKind, Result};
 use crate::sections::{BinnedCopy, Image, PlaneRequest};
 use crate::stream::{Watcher, tell};
 use crate::units::degrees;
-use crate::{Device, Finding, Progress, Scan};
+use crate::{Device, Finding, Method, Progress, Scan};
 
 /// Frames that are costly to decode are kept with this many more raw rows on each side, for the slices that may be wanted next.
 const SPARE_RAW_ROWS: usize = 32;
@@ -65,6 +65,10 @@ pub struct Prepared {
     pub(super) asked: Setup,
     pub(super) setup: Setup,
     pub(super) calibration: Calibration,
+    /// The number of volumes, if this is one of a time series.
+    times: Option<usize>,
+    /// The warning that the centre stands in for one that could not be found yet.
+    about_center: Option<String>,
     fingerprint: u64,
 }
 
@@ -87,8 +91,37 @@ impl Prepared {
         self.part(ReconOptions::clone(&self.asked.options).rows(rows))
     }
 
+    /// The setup that backprojects one vertical plane alone, if the scan is still being written. Whole slices would be outdated
+    /// before a second plane is taken from them.
+    fn of_growing_plane(&self, axis: usize, index: usize) -> Result<Option<Setup>> {
+        let setup = &self.setup;
+        if setup.scan.follower.is_none() || setup.is_iterative() || setup.options.post.is_some() {
+            return Ok(None);
+        }
+        let [_, top, left] = self.origin();
+        let [height, width] = setup.slice_shape();
+        let mut spans = [top..top + height, left..left + width];
+        let line = spans[axis - 1].start + index;
+        spans[axis - 1] = line..line + 1;
+        let [rows, columns] = spans;
+        let mut options = ReconOptions::clone(&self.asked.options).slice_box(rows, columns);
+        options.algorithm = options.algorithm.method(Method::Fbp);
+        self.calibration.apply(&Setup::of_shared(self.asked.scan.clone(), &options)?).map(Some)
+    }
+
     pub(super) fn is_tilt_sought(&self) -> bool {
         seeks_tilt(&self.asked.options)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = [self.setup.warnings(), self.calibration.warnings()].concat();
+        if self.setup.scan.follower.is_some() {
+            // That a scan which is still being written lacks views is no news.
+            let about_geometry = self.setup.geometry.warnings(self.setup.is_iterative());
+            warnings.retain(|warning| !about_geometry.contains(warning));
+        }
+        warnings.extend(self.about_center.clone());
+        warnings
     }
 
     /// The volume's shape and place, and under `automatic` the word of each option whose value kalpha has chosen.
@@ -114,6 +147,7 @@ impl Prepared {
         });
         json!({
             "shape": setup.volume_shape(),
+            "times": self.times,
             "origin": self.origin(),
             "first_row": setup.binning.raw_rows(&setup.slices).start,
             "bin": setup.binning.side,
@@ -122,7 +156,7 @@ impl Prepared {
             "automatic": automatic,
             "is_tilt_sought": self.is_tilt_sought(),
             "steps": setup.describe_steps(None),
-            "warnings": ([setup.warnings(), self.calibration.warnings()].concat()),
+            "warnings": self.warnings(),
         })
     }
 }
@@ -132,6 +166,8 @@ pub struct Previewer {
     workers: Workers,
     /// The scan that all the rest was made from.
     scan: Option<Arc<Scan>>,
+    /// The window of a time series that the frames and the rows below are of.
+    window: Option<Range<usize>>,
     searches: Searches,
     reader: Option<Arc<FrameReader>>,
     rows: Option<CorrectedRows>,
@@ -144,6 +180,7 @@ impl Previewer {
         Self {
             workers: Workers::new(device),
             scan: None,
+            window: None,
             searches: Searches::default(),
             reader: None,
             rows: None,
@@ -164,25 +201,52 @@ impl Previewer {
     }
 
     /// Resolves options for a scan, and makes the searches whose inputs have changed. No finding of a check stops it.
-    /// Options that concern only files, such as the bits, are left out.
+    /// Options that concern only files, such as the bits, are left out. Of a time series, it takes the volume at a `time`.
     pub fn prepare(
         &mut self,
         scan: &Arc<Scan>,
         options: &ReconOptions,
+        time: usize,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Prepared> {
         if !self.scan.as_ref().is_some_and(|own| Arc::ptr_eq(own, scan)) {
-            *self = Self { scan: Some(scan.clone()), ..Self::new(&self.device()) };
+            self.searches = std::mem::take(&mut self.searches).as_far_as_they_hold_for(scan);
+            self.scan = Some(scan.clone());
+            self.free_memory();
         }
         let options =
             ReconOptions { bits: None, range: None, compress: false, report: None, ..options.clone() };
         let asked = Setup::new(scan, &options)?;
         let device = self.device();
-        let calibration =
-            self.searches.calibrate(&asked, &device, &mut || tell(&mut progress, [0, 0], None))?;
-        let fingerprint = fingerprint(&ReconOptions { policy: Default::default(), ..options });
+        let (calibration, about_center) =
+            match self.searches.calibrate(&asked, &device, &mut || tell(&mut progress, [0, 0], None)) {
+                Err(error) if scan.follower.is_some() && error.kind() == ErrorKind::Input => (
+                    Calibration::default(),
+                    Some(
+                        "the views so far do not show the centre, so the detector's middle stands in for it"
+                            .into(),
+                    ),
+                ),
+                found => (found?, None),
+            };
+        let times = asked.series.as_ref().map(|_| asked.times());
+        let time = time.min(asked.times() - 1);
+        let window = asked.series.as_ref().map(|series| series.windows[time].clone());
+        if std::mem::replace(&mut self.window, window.clone()) != window {
+            self.reader = None;
+            self.rows = None;
+        }
+        let asked = if times.is_some() { calibration.apply(&asked)?.at_time(time)? } else { asked };
+        let fingerprint = fingerprint(&(ReconOptions { policy: Default::default(), ..options }, time));
         self.volume.take_if(|kept| kept.options != fingerprint);
-        Ok(Prepared { setup: calibration.apply(&asked)?, asked, calibration, fingerprint })
+        Ok(Prepared {
+            setup: calibration.apply(&asked)?,
+            asked,
+            calibration,
+            times,
+            about_center,
+            fingerprint,
+        })
     }
 
     /// What the checks of a scan find under some options, including what would stop a reconstruction.
@@ -201,6 +265,14 @@ impl Previewer {
         let request = request.within(shape);
         if let Some(image) = self.volume.as_ref().and_then(|kept| request.answer_from(&kept.sections)) {
             return Ok((image, Vec::new()));
+        }
+        if request.axis > 0
+            && let Some(setup) = prepared.of_growing_plane(request.axis, request.index())?
+        {
+            let result = Footprint::on_host(&[2, depth, height.max(width), 4]);
+            let job = self.job(prepared, setup, result, &mut progress)?;
+            let (values, _) = to_vec(&job, &mut self.workers, &mut progress)?;
+            return Ok((Image::new([depth, values.len() / depth], values), Vec::new()));
         }
         let reason_to_join = prepared.setup.reason_to_join_slices();
         if request.axis > 0 || reason_to_join.is_some() && depth * height * width <= MOST_JOINED_VOXELS {
@@ -298,8 +370,8 @@ impl Previewer {
             Some(reader) => reader.clone(),
             None => {
                 let mut reader = FrameReader::new(setup.scan.clone());
-                // Each window of a helix caches its own views.
-                if setup.windowed_helix().is_none() {
+                // Each window of a helix caches its own views, and a growing scan has others at the next request.
+                if setup.windowed_helix().is_none() && setup.scan.follower.is_none() {
                     let rows = widened(&needed_rows, SPARE_RAW_ROWS, &(0..setup.scan.shape()[1]));
                     let besides = slabs.footprint(&setup, &devices[0]) + result + self.kept_footprint();
                     let scratch = setup.options.scratch.as_deref();

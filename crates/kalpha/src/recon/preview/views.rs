@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use kalpha_io::scan::Notes;
+use kalpha_io::scan::{Notes, Parts};
 use kalpha_io::{Frames, InputFile};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::error::{Result, error};
 use crate::recon::{ReconOptions, Reconstructor};
 use crate::scan::{find_parts, recorded};
 use crate::sections::Image;
-use crate::{Array, Device, Progress, Rings, Scan, ScanOptions};
+use crate::{Array, Arrival, Device, Progress, Rings, Scan, ScanOptions};
 
 /// The frames of a scan as they are stored. They open even if the scan lacks its angles or its flats.
 pub struct RawFrames {
@@ -25,13 +25,21 @@ pub struct RawFrames {
 impl RawFrames {
     /// Finds the frames, as opening the scan would.
     pub fn open(paths: &[PathBuf], options: &ScanOptions) -> Result<Self> {
-        let parts = find_parts(paths, options, &mut Notes::default())?;
-        Ok(Self {
+        find_parts(paths, options, &mut Notes::default()).map(Self::of)
+    }
+
+    /// The frames that have arrived of a scan that is being written.
+    pub fn so_far(arrival: &Arrival) -> Result<Self> {
+        arrival.parts_so_far().map(Self::of)
+    }
+
+    fn of(parts: Parts) -> Self {
+        Self {
             flats: recorded(&parts.flats).cloned(),
             darks: recorded(&parts.darks).cloned(),
             files: parts.files,
             views: parts.views,
-        })
+        }
     }
 
     /// The files that are read.

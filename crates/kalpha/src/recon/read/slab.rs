@@ -33,6 +33,7 @@ pub(in crate::recon) struct RawSlab {
     is_resident: bool,
     /// The bytes of one row of one view.
     row_bytes: usize,
+    /// The views in hand. The windows of a time series may have fewer than there is room for.
     views: usize,
 }
 
@@ -58,6 +59,7 @@ impl RawSlab {
     /// Reads raw `rows`, and `halo` more on each side.
     pub fn read(&mut self, reader: &FrameReader, rows: Range<usize>, halo: usize) -> Result<()> {
         let scan = &reader.scan;
+        self.views = scan.shape()[0];
         self.held = widened(&rows, halo, &(0..scan.shape()[1]));
         self.rows = rows;
         let mut references = self.read_counts_and_references(reader)?;

@@ -11,13 +11,14 @@ use super::{Job, RowCorrector, SlabSource, SliceMaker, StageTimes};
 use crate::error::{Result, error};
 use crate::ops::cut;
 use crate::recon::report::Counts;
-use crate::recon::schedule::{Pass, passes_of};
 use crate::stream::{Copier, Flow, Staged};
 use crate::tomo::Parked;
 use crate::{Array, Device, Iteration};
 
 /// What comes with the bytes of some slices.
 pub(super) struct Delivery {
+    /// The volume that the slices belong to, among those of the run's own job.
+    pub time: usize,
     pub slices: Range<usize>,
     /// The task that ends with these slices, and what was counted in it.
     pub ended_task: Option<(Range<usize>, Counts)>,
@@ -53,6 +54,14 @@ impl<'a> DeviceRun<'a> {
         Ok(Self { source, device, corrector: RowCorrector::new(source.job, device)?, maker })
     }
 
+    /// The same run for the `job` of another volume of its time series. Its memory is freed before more is taken.
+    fn for_volume(self, job: &Job) -> Result<Self> {
+        let Self { source, device, corrector, maker } = self;
+        drop(corrector);
+        let maker = SliceMaker::new(job, device, maker.into_cache())?;
+        Ok(Self { source, device, corrector: RowCorrector::new(job, device)?, maker })
+    }
+
     /// Does one pass, and leaves the slices that it makes at the start of `slices`.
     pub fn compute(
         &mut self,
@@ -67,26 +76,38 @@ impl<'a> DeviceRun<'a> {
 
     /// Does tasks slab by slab, with reading, computing and writing overlapped. A task is taken when there is room for it.
     pub(super) fn stream(
-        &mut self,
+        self,
         tasks: impl Iterator<Item = Range<usize>> + Send,
         encoding: Encoding,
         receive: Receiver,
         listener: Listener,
     ) -> Result<StageTimes> {
-        let Self { source, device, .. } = *self;
+        let Self { source, device, .. } = self;
         let job = source.job;
         // The flow knows only ranges of slices, so passes and deliveries travel beside it, in the same order.
         let (to_reader, passes) = channel();
         let (to_writer, deliveries) = channel();
-        let batches = passes_of(job, tasks).map(move |pass: Pass| {
-            let slices = pass.slices.clone();
-            to_reader.send(pass).map_or(0..0, |()| slices)
-        });
-        let read = move |slab: &mut InputSlab, _| source.read(slab, passes.recv().unwrap_or_default());
+        let batches =
+            source.passes(tasks, job.number_of(device), || ask_to_go_on(listener, None)).map(move |next| {
+                let slices = next.as_ref().map_or(0..0, |(pass, _)| pass.slices.clone());
+                to_reader.send(next).map_or(0..0, |()| slices)
+            });
+        let read = move |slab: &mut InputSlab, _| {
+            let pass;
+            (pass, slab.volume) = passes.recv().unwrap_or(Ok(Default::default()))?;
+            source.read(slab, pass)
+        };
+        let mut run = Some(self);
+        let mut time = 0;
         let mut counts = Counts::default();
         let mut encoder = Encoder::new(device, encoding, job.slices_shape())?;
         let compute = move |slab: &mut InputSlab, buffer: &mut Array<f32>| {
-            self.compute(slab, encoder.slices(buffer), &mut counts, &mut |iteration| {
+            if let Some(volume) = slab.volume.take().filter(|volume| volume.time != time) {
+                time = volume.time;
+                run = run.take().map(|run| run.for_volume(&volume.job)).transpose()?;
+            }
+            let run = run.as_mut().expect("no slab is computed after a failure");
+            run.compute(slab, encoder.slices(buffer), &mut counts, &mut |iteration| {
                 listener(Some(iteration))
             })?;
             let pass = &slab.pass;
@@ -94,7 +115,7 @@ impl<'a> DeviceRun<'a> {
                 encoder.encode(buffer, pass.slices.len(), &mut counts)?;
                 let ended_task = pass.ends_task().then(|| (pass.task.clone(), std::mem::take(&mut counts)));
                 // A writer that has ended reports its own failure.
-                let _ = to_writer.send(Delivery { slices: pass.slices.clone(), ended_task });
+                let _ = to_writer.send(Delivery { time, slices: pass.slices.clone(), ended_task });
             }
             Ok(())
         };
@@ -119,7 +140,8 @@ impl<'a> DeviceRun<'a> {
         receive: Receiver,
         listener: Listener,
     ) -> Result<StageTimes> {
-        let Self { source, device, corrector, maker: SliceMaker { plan, cutter, slice_steps, .. } } = self;
+        let Self { source, device, corrector, maker: SliceMaker { cache, cutter, slice_steps, .. } } = self;
+        let plan = cache.plan();
         let all = &source.job.setup.slices;
         let slab_rows = source.job.slabs.rows;
         let mut buffer = Staged::<f32>::new(device, &encoding.buffer_shape(source.job.slices_shape()))?;
@@ -157,7 +179,7 @@ impl<'a> DeviceRun<'a> {
             copier.download(&mut buffer, count)?;
             let words = buffer.host()?;
             let ended_task = (numbers.end == all.end).then(|| (all.clone(), std::mem::take(&mut counts)));
-            let delivery = Delivery { slices: numbers, ended_task };
+            let delivery = Delivery { time: 0, slices: numbers, ended_task };
             device.cpu().pool.install(|| delivery.hand_over(source.job, encoding, words, receive))?;
             ask_to_go_on(listener, None)?;
         }

@@ -148,6 +148,11 @@ impl Job {
         &self.devices[0]
     }
 
+    /// The place of one of its devices among them all.
+    pub fn number_of(&self, device: &Device) -> usize {
+        self.devices.iter().position(|other| other.is(device)).unwrap_or(0)
+    }
+
     pub fn rows_for(&self, slices: &Range<usize>) -> NeededRows {
         let all = self.rows_in_slabs(slices);
         let earlier_slices = self.setup.slices.start..slices.start;
@@ -174,7 +179,13 @@ impl Job {
     }
 
     pub fn new_raw_slab(&self, device: &Device) -> Result<RawSlab> {
-        RawSlab::new(&self.setup.scan, device, self.setup.raw_slab_rows(self.slabs.rows))
+        let widest =
+            self.setup.series.as_ref().and_then(|_| self.setup.widest_window(self.slabs.blocks.slices));
+        RawSlab::new(
+            &widest.as_ref().unwrap_or(&self.setup).scan,
+            device,
+            self.setup.raw_slab_rows(self.slabs.rows),
+        )
     }
 
     /// Reads the raw rows of some `rows`, with their halo.
@@ -257,12 +268,15 @@ impl Builder<'_> {
         search: Option<&CenterSearch>,
         progress: Watcher,
     ) -> Result<()> {
+        // Each window caches its own views.
+        if setup.has_windows() {
+            return Ok(());
+        }
         let wanted = self.hints.wanted_slices.as_ref().unwrap_or(&setup.slices);
         let frame = setup.binning.all_rows();
         let rows = widened(&setup.rows_for(wanted, &frame), setup.frame_halo(), &frame);
         let is_read_again = self.hints.is_repeated || slabs.rows < rows.len() || search.is_some();
-        // Each window of a helix caches its own views.
-        if wanted.is_empty() || !is_read_again || setup.windowed_helix().is_some() {
+        if wanted.is_empty() || !is_read_again {
             return Ok(());
         }
         let raw_rows =

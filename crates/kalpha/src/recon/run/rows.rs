@@ -40,7 +40,11 @@ impl RowCorrector {
     }
 
     /// Takes the rows that a pass has read, and makes its ready ones. Adds what was repaired to `counts`.
-    pub fn run(&mut self, InputSlab { pass, rows }: &mut InputSlab, counts: &mut RepairCounts) -> Result<()> {
+    pub fn run(
+        &mut self,
+        InputSlab { pass, rows, .. }: &mut InputSlab,
+        counts: &mut RepairCounts,
+    ) -> Result<()> {
         let attenuation =
             self.cropping.as_mut().map_or(&mut self.attenuation, |cropping| &mut cropping.continued);
         match (rows, &mut self.per_slab) {

@@ -25,6 +25,11 @@ impl PlanCache {
         self.0.is_none()
     }
 
+    /// The plan that was made last.
+    pub(super) fn plan(&mut self) -> &mut ReconPlan {
+        &mut self.0.as_mut().expect("a maker of slices has filled its cache").1
+    }
+
     fn plan_for(&mut self, device: &Device, key: PlanKey) -> Result<&mut ReconPlan> {
         let plan = match self.0.take() {
             Some((cached, plan)) if cached == key => plan,
@@ -41,7 +46,7 @@ impl PlanCache {
 }
 
 pub(in crate::recon) struct SliceMaker<'a> {
-    pub(super) plan: &'a mut ReconPlan,
+    pub(super) cache: &'a mut PlanCache,
     /// There is one only where rays cross slices.
     accumulator: Option<Accumulator>,
     pub(super) cutter: Cutter,
@@ -59,8 +64,13 @@ impl<'a> SliceMaker<'a> {
             cutter: Cutter::new(setup, device, slabs.rows)?,
             slice_steps: InPlaceSteps::new(setup, Stage::Slice, device, slabs.rows)?,
             accumulator: domain.map(|domain| Accumulator::new(plan, domain, slabs.portion())).transpose()?,
-            plan,
+            cache,
         })
+    }
+
+    /// Frees all but the plan.
+    pub(super) fn into_cache(self) -> &'a mut PlanCache {
+        self.cache
     }
 
     /// Takes the ready rows of a pass from the start of `attenuation`, and leaves the slices that it makes at the start of `slices`.
@@ -72,8 +82,9 @@ impl<'a> SliceMaker<'a> {
         counts: &mut Counts,
         progress: &mut dyn FnMut(Iteration) -> ControlFlow<()>,
     ) -> Result<()> {
+        let plan = self.cache.plan();
         if let Some(accumulator) = &mut self.accumulator {
-            accumulator.add(self.plan, pass, attenuation, counts, progress)?;
+            accumulator.add(plan, pass, attenuation, counts, progress)?;
         }
         let numbers = &pass.slices;
         let made = self.cutter.target(slices);
@@ -81,11 +92,11 @@ impl<'a> SliceMaker<'a> {
             _ if numbers.is_empty() => return Ok(()),
             Some(accumulator) => {
                 accumulator.get(numbers, made)?;
-                self.plan.mask(made, numbers.len())?;
+                plan.mask(made, numbers.len())?;
             }
             None => {
-                self.plan.place(Origin::at(numbers.start))?;
-                counts.solver.add(self.plan.run_rows(attenuation, made, numbers.len(), progress)?);
+                plan.place(Origin::at(numbers.start))?;
+                counts.solver.add(plan.run_rows(attenuation, made, numbers.len(), progress)?);
             }
         }
         self.cutter.run(slices)?;

@@ -1,11 +1,12 @@
 //! Where a device's slabs come from: the scan's files, or a spill file of rows that are corrected already.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Job;
 use crate::recon::correct::{RepairCounts, SpillFile};
 use crate::recon::read::RawSlab;
-use crate::recon::schedule::{Pass, passes_of};
+use crate::recon::schedule::{Pass, passes_of, passes_of_task};
 use crate::stream::{Copier, Incoming, Staged};
 use crate::{Device, Result};
 
@@ -19,7 +20,15 @@ pub(in crate::recon) struct SlabSource<'a> {
 /// What one pass reads.
 pub(in crate::recon) struct InputSlab {
     pub pass: Pass,
+    /// The volume that the pass belongs to, in a time series.
+    pub(super) volume: Option<Arc<VolumeJob>>,
     pub(super) rows: InputRows,
+}
+
+/// The job of one volume of a time series.
+pub(super) struct VolumeJob {
+    pub time: usize,
+    pub job: Job,
 }
 
 pub(super) enum InputRows {
@@ -35,7 +44,7 @@ impl SlabSource<'_> {
             Some(_) => InputRows::Corrected(Staged::new(device, &shape)?),
             None => InputRows::Raw(Box::new(self.job.new_raw_slab(device)?)),
         };
-        Ok(InputSlab { pass: Pass::default(), rows })
+        Ok(InputSlab { pass: Pass::default(), volume: None, rows })
     }
 
     pub(super) fn read(self, slab: &mut InputSlab, pass: Pass) -> Result<()> {
@@ -43,7 +52,9 @@ impl SlabSource<'_> {
         let rows = &slab.pass.read;
         match (&mut slab.rows, self.spill) {
             _ if rows.is_empty() => Ok(()),
-            (InputRows::Raw(raw), _) => self.job.read(raw, rows),
+            (InputRows::Raw(raw), _) => {
+                slab.volume.as_ref().map_or(self.job, |volume| &volume.job).read(raw, rows)
+            }
             (InputRows::Corrected(staged), Some(spill)) => {
                 spill.read(0..self.job.setup.geometry.views(), rows, staged.host()?, self.job.slabs.rows)
             }
@@ -51,6 +62,34 @@ impl SlabSource<'_> {
                 unreachable!("a slab of corrected rows is made only for a spill file")
             }
         }
+    }
+
+    /// The passes of some tasks on device number `own`. In a time series, each comes with the job of its volume, which is made
+    /// when its first pass is taken. `tell` is called meanwhile, and can stop the work.
+    pub(super) fn passes(
+        self,
+        tasks: impl Iterator<Item = Range<usize>>,
+        own: usize,
+        mut tell: impl FnMut() -> Result<()>,
+    ) -> impl Iterator<Item = Result<(Pass, Option<Arc<VolumeJob>>)>> {
+        let mut volume: Option<Arc<VolumeJob>> = None;
+        let mut kept_rows = 0..0;
+        tasks.flat_map(move |task| {
+            let (time, slices) = self.job.setup.time_and_slices(&task);
+            if self.job.setup.series.is_some() && volume.as_ref().is_none_or(|volume| volume.time != time) {
+                kept_rows = 0..0;
+                volume = None;
+                match self.job.at_time(time, own, &mut tell) {
+                    Ok(job) => volume = Some(Arc::new(VolumeJob { time, job })),
+                    Err(error) => return vec![Err(error)],
+                }
+            }
+            let job = volume.as_ref().map_or(self.job, |volume| &volume.job);
+            passes_of_task(job, slices, &mut kept_rows)
+                .into_iter()
+                .map(|pass| Ok((pass, volume.clone())))
+                .collect()
+        })
     }
 
     /// The loop for work that overlaps nothing: it reads and uploads each slab of some tasks, and waits for `work` on it.

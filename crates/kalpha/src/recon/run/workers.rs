@@ -44,7 +44,8 @@ pub(in crate::recon) struct TaskGroup {
 impl TaskGroup {
     /// All tasks of a job.
     pub fn of_job(job: &Job) -> Self {
-        Self::whole(job.setup.slices.clone(), Plan::task_slices_of(job))
+        let slices = job.setup.all_slices();
+        Self { tasks: job.setup.tasks_of(slices.clone(), Plan::task_slices_of(job)).collect(), slices }
     }
 
     /// All `slices`, in tasks of `task_slices` each.
@@ -221,30 +222,34 @@ impl<'a, S: SliceSink> Shared<'a, S> {
         let later_tasks = std::iter::from_fn(|| locked(&self.queue).next());
         let tasks = std::iter::once(first_task).chain(later_tasks);
         let job = self.source.job;
-        if job.setup.windowed_helix().is_none() {
-            return self.run_tasks(self.source, device, plan, tasks);
+        // The volumes of a time series flow through one run, unless each is solved as a whole.
+        let is_series_of_wholes = job.setup.series.is_some() && job.slabs.are_joined(&job.setup);
+        if job.setup.windowed_helix().is_none() && !is_series_of_wholes {
+            return self.run_tasks(self.source, 0, device, plan, tasks);
         }
-        let own = job.devices.iter().position(|other| other.is(device)).unwrap_or(0);
+        let own = job.number_of(device);
+        let tell = &mut || ask_to_go_on(&|iteration| self.listen(iteration), None);
         let mut times = StageTimes::default();
         for task in tasks {
             // The last window's plan must be gone before this one's frames are cached.
             *plan = PlanCache::default();
-            let window = job.of_window(task.clone(), own, &mut || {
-                ask_to_go_on(&|iteration| self.listen(iteration), None)
-            })?;
-            times.add_all(self.run_tasks(
-                SlabSource { job: &window, spill: None },
-                device,
-                plan,
-                std::iter::once(task),
-            )?);
+            let (time, slices) = job.setup.time_and_slices(&task);
+            let window = if is_series_of_wholes {
+                job.at_time(time, own, tell)?
+            } else {
+                job.of_block(task, own, tell)?
+            };
+            let source = SlabSource { job: &window, spill: None };
+            times.add_all(self.run_tasks(source, time, device, plan, std::iter::once(slices))?);
         }
         Ok(times)
     }
 
+    /// `first_time` is the time of the first volume that the `source` has.
     fn run_tasks(
         &self,
         source: SlabSource,
+        first_time: usize,
         device: &Device,
         plan: &mut PlanCache,
         tasks: impl Iterator<Item = Range<usize>> + Send,
@@ -252,7 +257,9 @@ impl<'a, S: SliceSink> Shared<'a, S> {
         let mut times = StageTimes::default();
         let mut run = times.measure("plan", || DeviceRun::new(source, device, plan))?;
         let mut state = S::TaskState::default();
-        let receive = &mut |delivery, bytes: &[u8]| self.deliver(&mut state, delivery, bytes);
+        let receive = &mut |delivery: Delivery, bytes: &[u8]| {
+            self.deliver(&mut state, Delivery { time: first_time + delivery.time, ..delivery }, bytes)
+        };
         let listener = &|iteration| self.listen(iteration);
         times.add_all(if source.job.slabs.are_joined(&source.job.setup) {
             run.solve_joined(self.sink.encoding(), receive, listener)?
@@ -263,10 +270,11 @@ impl<'a, S: SliceSink> Shared<'a, S> {
     }
 
     fn deliver(&self, state: &mut S::TaskState, delivery: Delivery, bytes: &[u8]) -> Result<()> {
-        self.sink.put(state, delivery.slices.clone(), bytes)?;
+        let numbered = |slices| self.source.job.setup.numbers_at_time(delivery.time, slices);
+        self.sink.put(state, numbered(&delivery.slices), bytes)?;
         if let Some((task, mut counts)) = delivery.ended_task {
             counts.repairs.add(self.source.spilled_repairs(&task));
-            self.sink.end_task(state, task, counts)?;
+            self.sink.end_task(state, numbered(&task), counts)?;
         }
         self.done_slices.fetch_add(delivery.slices.len(), Ordering::Relaxed);
         Ok(())

@@ -7,6 +7,6 @@ mod plan;
 mod slabs;
 
 pub(super) use self::blocks::warning_of_slowness;
-pub(super) use self::passes::{Pass, passes_of};
+pub(super) use self::passes::{Pass, passes_of, passes_of_task};
 pub(super) use self::plan::Plan;
 pub(super) use self::slabs::{Halo, Slabs};

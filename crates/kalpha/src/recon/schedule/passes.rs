@@ -49,7 +49,11 @@ pub(in crate::recon) fn passes_of(
 }
 
 /// `kept_rows` are those that the last block has left in the method's band.
-fn passes_of_task(job: &Job, task: Range<usize>, kept_rows: &mut Range<usize>) -> Vec<Pass> {
+pub(in crate::recon) fn passes_of_task(
+    job: &Job,
+    task: Range<usize>,
+    kept_rows: &mut Range<usize>,
+) -> Vec<Pass> {
     let Job { setup, slabs, .. } = job;
     let first_pass = |block: Range<usize>| {
         let rows = job.rows_for(&block);

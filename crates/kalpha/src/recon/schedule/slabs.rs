@@ -72,8 +72,8 @@ impl Halo {
     /// The choices that go through a file, with the fastest first.
     fn spilled(setup: &Setup, device: &Device) -> Vec<Self> {
         let of = |frames: usize| Self::Spilled { frames: frames.min(setup.geometry.views()) };
-        // A spill file has all views, and the windows of a helix have not.
-        if setup.frame_halo() == 0 || setup.windowed_helix().is_some() {
+        // A spill file has all views, and the windows of a helix or of a time series have not.
+        if setup.frame_halo() == 0 || setup.has_windows() {
             Vec::new()
         } else {
             [2 * device.cpu().threads(), 8, 2].map(of).into()

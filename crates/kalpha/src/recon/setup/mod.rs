@@ -8,6 +8,7 @@ mod geometry;
 mod provenance;
 mod revision;
 mod row_map;
+mod series;
 mod slice_box;
 mod values;
 mod window;
@@ -21,6 +22,7 @@ pub(super) use self::binning::{Binning, widened};
 pub(super) use self::geometry::Axis;
 pub(super) use self::revision::REVISION;
 pub(super) use self::row_map::{PlanDomain, RowMap};
+use self::series::Series;
 use self::slice_box::SliceBox;
 pub use self::values::Units;
 pub(super) use self::values::Values;
@@ -56,6 +58,8 @@ pub(super) struct Setup {
     /// The columns that are added to each row for the steps on whole frames.
     pub margins: Margins,
     pub values: Values,
+    /// The windows of a time series. All else is then of the first window alone.
+    pub series: Option<Arc<Series>>,
     /// What the checks of the scan against itself have found. It is empty unless the setup was [checked](Self::checked).
     pub examination: Arc<Examination>,
 }
@@ -119,10 +123,16 @@ impl ReconOptions {
 impl Setup {
     /// Resolves options for a scan. Until they are found, the centre is the detector's middle and the tilt is 0.
     pub fn new(scan: &Scan, options: &ReconOptions) -> Result<Self> {
-        Self::of_shared(Arc::new(scan.without_scanner()), &options.completed_by(scan)?)
+        let options = &options.completed_by(scan)?;
+        let scan = scan.without_scanner();
+        let Some(series) = Series::new(&scan, options)? else {
+            return Self::of_shared(Arc::new(scan), options);
+        };
+        let first = Self::of_shared(Arc::new(scan.of_first_window(series.windows[0].clone())), options)?;
+        Ok(Self { series: Some(Arc::new(series)), ..first })
     }
 
-    /// Resolves other options for a scan that another setup holds already.
+    /// Resolves other options for a scan that another setup holds already. That scan gives one volume, whatever the options say of windows.
     pub fn of_shared(scan: Arc<Scan>, options: &ReconOptions) -> Result<Self> {
         let axis = Axis::given(options);
         let (binning, slices) = options.slices_of(&scan)?;
@@ -146,6 +156,7 @@ impl Setup {
             binning,
             slices,
             values,
+            series: None,
             examination: Arc::default(),
         };
         setup.source_rows = setup.rows_for(&setup.slices, &setup.binning.all_rows());
@@ -207,7 +218,7 @@ impl Setup {
         let options =
             ReconOptions { hardening: Some(coefficients.to_vec()), ..ReconOptions::clone(&self.options) };
         let setup = Self::of_shared(self.scan.clone(), &options)?.with_axis(self.axis)?;
-        Ok(Self { examination: self.examination.clone(), ..setup })
+        Ok(Self { examination: self.examination.clone(), series: self.series.clone(), ..setup })
     }
 
     /// Resolves again all that depends on the axis or on the shifts.

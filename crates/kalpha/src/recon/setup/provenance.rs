@@ -9,8 +9,8 @@ use crate::recon::output::Quantisation;
 use crate::scan::Span;
 
 impl Setup {
-    /// Each thing that is done, in order and in words.
-    pub fn describe_steps(&self, quantisation: Option<Quantisation>) -> Vec<String> {
+    /// Each thing that is done to the views, in order and in words.
+    pub fn describe_steps_on_views(&self) -> Vec<String> {
         let Self { scan, corrections, binning, .. } = self;
         let named = |is_done: bool, name: &str| is_done.then(|| name.to_owned());
         let mut steps = Vec::new();
@@ -27,6 +27,13 @@ impl Setup {
             Stage::Resampling,
             Stage::LineIntegral,
         ]));
+        steps
+    }
+
+    /// Each thing that is done, in order and in words.
+    pub fn describe_steps(&self, quantisation: Option<Quantisation>) -> Vec<String> {
+        let Self { corrections, binning, .. } = self;
+        let mut steps = self.describe_steps_on_views();
         steps.extend(self.geometry.overlap().map(|overlap| {
             format!(
                 "offset axis (the halves overlap by {:.0} pixels)",
@@ -97,6 +104,9 @@ impl Setup {
         });
         if let Some(part) = &self.slice_box {
             settings["box"] = part.ranges.iter().map(|range| json!([range.start, range.end])).collect();
+        }
+        if let Some(series) = &self.series {
+            settings["window"] = series.provenance();
         }
         for (key, value) in self.corrections.records() {
             settings[key] = value;

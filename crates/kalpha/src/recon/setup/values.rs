@@ -19,6 +19,17 @@ named_choices! {
     }
 }
 
+impl Units {
+    /// The unit as NeXus writes it. Values per voxel have none.
+    pub(crate) fn nexus_name(self) -> Option<&'static str> {
+        match self {
+            Self::PerVoxel => None,
+            Self::PerMillimetre => Some("1/mm"),
+            Self::PerCentimetre => Some("1/cm"),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(in crate::recon) struct Values {
     pub units: Units,
@@ -63,10 +74,5 @@ impl Values {
             solving.bounds = solving.bounds.map(|bound| bound / scale as f32);
         }
         method
-    }
-
-    /// The unit as NeXus writes it. Values per voxel have none.
-    pub fn nexus_unit(&self) -> Option<&'static str> {
-        self.scale.map(|_| if self.units == Units::PerMillimetre { "1/mm" } else { "1/cm" })
     }
 }

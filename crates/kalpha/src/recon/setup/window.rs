@@ -17,6 +17,11 @@ impl Setup {
         map.helical()
     }
 
+    /// Whether its slices are made from windows of the views, as those of a helix and of a time series are.
+    pub fn has_windows(&self) -> bool {
+        self.windowed_helix().is_some() || self.series.is_some()
+    }
+
     /// The setup for a `block` of the slices. Any other than a [windowed helix](Self::windowed_helix) keeps all its views.
     pub fn of_window(&self, block: Range<usize>) -> Result<Self> {
         let Some((helical, map)) = self.windowed_helix().zip(self.row_map.as_ref()) else {
@@ -48,8 +53,12 @@ impl Setup {
         })
     }
 
-    /// The setup of that block of so many `slices` which has the most views, in a windowed helix.
+    /// The setup of that block of so many `slices` which has the most views, in a windowed helix. In a time series it is that of the
+    /// volume with the most views, unless that is the first.
     pub fn widest_window(&self, slices: usize) -> Option<Self> {
+        if let Some(series) = &self.series {
+            return self.at_time(Some(series.widest_time()).filter(|&time| time > 0)?).ok();
+        }
         let helical = self.windowed_helix()?;
         let blocks = cut(self.slices.clone(), slices);
         self.of_window(blocks.max_by_key(|block| helical.views_for(block).len())?).ok()

@@ -175,7 +175,7 @@ impl Sweep {
                 return Err(error!(Interrupted, "interrupted after {number} of {total} trials"));
             }
             let mut make = || {
-                let prepared = previewer.prepare(&trial.scan, &trial.options, |_| tell(number))?;
+                let prepared = previewer.prepare(&trial.scan, &trial.options, 0, |_| tell(number))?;
                 let made = previewer.slices(&prepared, prepared.setup.clone(), &mut |_| tell(number))?;
                 Ok((prepared.setup, made))
             };
@@ -245,7 +245,7 @@ impl Sweep {
     fn share_tilt(&mut self, previewer: &mut Previewer, progress: crate::stream::Watcher) -> Result<()> {
         let Trial { varied, scan, options } = &self.trials[self.trials.len() / 2];
         if varied.len() == 1 && self.varies("center") {
-            let prepared = previewer.prepare(scan, options, progress)?;
+            let prepared = previewer.prepare(scan, options, 0, progress)?;
             for trial in self.trials.iter_mut().filter(|_| prepared.is_tilt_sought()) {
                 trial.options = trial.options.clone().tilt(prepared.setup.axis.tilt);
             }

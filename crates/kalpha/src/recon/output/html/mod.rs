@@ -90,7 +90,7 @@ impl HtmlReport {
             return Ok(());
         }
         let dtype = draft.contents.dtype;
-        let voxels = draft.contents.shape[1..].iter().product();
+        let voxels = draft.contents.image_shape().iter().product();
         let mut aligned = zeroed_vec::<u32>(voxels)?;
         let bytes = &mut bytemuck::cast_slice_mut(&mut aligned)[..voxels * dtype.size()];
         for slice in lacking {

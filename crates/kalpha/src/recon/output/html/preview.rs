@@ -45,13 +45,13 @@ impl Preview {
         Self { shape, steps, middle_slice: Vec::new(), excerpts: BTreeMap::new() }
     }
 
-    /// Takes some slices, from number `first` on. `value_of` gives the value of what is `stored` for a voxel.
+    /// Takes some slices, from number `first` on. Of a time series, only the first volume is kept. `value_of` gives the value of what is `stored` for a voxel.
     pub fn add<T: Copy>(&mut self, first: usize, stored: &[T], value_of: impl Fn(T) -> f32) {
         let [depth, height, width] = self.shape;
         let [z_step, y_step, x_step] = self.steps;
         let ys = (0..height).step_by(y_step);
         let xs = (0..width).step_by(x_step);
-        for (number, slice) in (first..).zip(stored.chunks(height * width)) {
+        for (number, slice) in (first..depth).zip(stored.chunks(height * width)) {
             let mean = |[top, left]: [usize; 2], [high, wide]: [usize; 2]| {
                 let block = (top..height.min(top + high))
                     .flat_map(|y| &slice[y * width..][left..width.min(left + wide)]);

@@ -7,7 +7,7 @@ use crate::ops::quantise::{Levels, Summary};
 
 /// The least and the greatest of the finite values so far.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(in crate::recon) struct Extremes([f32; 2]);
+pub(crate) struct Extremes([f32; 2]);
 
 impl Default for Extremes {
     fn default() -> Self {
@@ -16,6 +16,10 @@ impl Default for Extremes {
 }
 
 impl Extremes {
+    pub fn of(least_and_most: [f32; 2]) -> Self {
+        Self(least_and_most)
+    }
+
     pub fn joined(self, other: Self) -> Self {
         Self([self.0[0].min(other.0[0]), self.0[1].max(other.0[1])])
     }
@@ -33,7 +37,7 @@ impl Extremes {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(in crate::recon) struct Quantisation {
+pub(crate) struct Quantisation {
     pub bits: u32,
     /// The values of the least and the greatest integer.
     pub range: [f64; 2],
@@ -63,7 +67,7 @@ impl Quantisation {
 
 /// How many voxels were outside the range of the integers, and the extremes of all voxels.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(in crate::recon) struct Clipping {
+pub(crate) struct Clipping {
     pub count: u64,
     pub seen: Extremes,
 }

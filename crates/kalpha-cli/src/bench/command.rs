@@ -28,7 +28,7 @@ pub(super) struct Variant {
 }
 
 /// A run of `kalpha recon` in a folder of its own.
-struct Run<'a> {
+pub(super) struct Run<'a> {
     setup: &'a Setup<'a>,
     folder: tempfile::TempDir,
     extension: &'static str,
@@ -36,11 +36,11 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(setup: &'a Setup, extension: &'static str, flags: Vec<String>) -> Result<Self> {
+    pub fn new(setup: &'a Setup, extension: &'static str, flags: Vec<String>) -> Result<Self> {
         Ok(Self { setup, folder: scratch_folder(setup.scratch)?, extension, flags })
     }
 
-    fn scan(&self) -> PathBuf {
+    pub fn scan(&self) -> PathBuf {
         self.folder.path().join("scan.h5")
     }
 
@@ -49,11 +49,11 @@ impl<'a> Run<'a> {
         self.folder.path().join("results")
     }
 
-    fn output(&self) -> PathBuf {
+    pub fn output(&self) -> PathBuf {
         self.results().join("volume").with_extension(self.extension)
     }
 
-    fn clear(&self) -> Result<()> {
+    pub fn clear(&self) -> Result<()> {
         let results = self.results();
         let removed = if results.exists() { std::fs::remove_dir_all(&results) } else { Ok(()) };
         removed.and_then(|()| std::fs::create_dir(&results)).map_err(Failure::at(&results))
@@ -78,7 +78,7 @@ impl<'a> Run<'a> {
     }
 
     /// Reads one slice of the output, as attenuation. `summary` is that of the run.
-    fn read_slice(&self, summary: &Value, row: usize) -> Result<Vec<f32>> {
+    pub fn read_slice(&self, summary: &Value, row: usize) -> Result<Vec<f32>> {
         let file = ArrayFile::open(self.output())?;
         let mut slice = vec![0.0; file.shape().iter().rev().take(2).product()];
         let steps = if file.shape().len() == 3 { row..row + 1 } else { 0..file.shape()[0] };
@@ -91,14 +91,14 @@ impl<'a> Run<'a> {
     }
 
     /// Runs once, which fills the kernel cache, and takes the `error_of` that run from its summary. Then times the command.
-    fn measure(&self, error_of: impl FnOnce(&Value) -> Result<f64>) -> Result<Measurement> {
+    pub fn measure(&self, error_of: impl FnOnce(&Value) -> Result<f64>) -> Result<Measurement> {
         self.clear()?;
         let error = error_of(&self.once()?)?;
         Ok(Measurement { seconds: self.setup.time(|| self.clear(), || self.once().map(drop))?, error })
     }
 }
 
-fn unwritable(error: impl std::fmt::Display) -> Failure {
+pub(super) fn unwritable(error: impl std::fmt::Display) -> Failure {
     Failure::new(format!("{error}. --scratch chooses the folder"))
 }
 

@@ -10,6 +10,8 @@ mod fft;
 mod helix;
 mod inputs;
 mod kernels;
+mod live;
+mod series;
 mod view;
 mod workloads;
 
@@ -189,7 +191,9 @@ impl Bench {
             ));
         }
         if none(Kind::writes_files) && self.scratch.is_some() {
-            return Err(Failure::usage("--scratch applies only to the workloads `command` and `diffract`"));
+            return Err(Failure::usage(
+                "--scratch applies only to the workloads that write files, such as `command` and `diffract`",
+            ));
         }
         Ok(())
     }
@@ -228,6 +232,21 @@ impl Bench {
                 Ok(vec![
                     setup.show("view-first", of_one_slice, &first),
                     setup.show(&name, of_one_slice, &new_center),
+                ])
+            }
+            Kind::Follow => {
+                let shape = self.shape_like([2048, setup.on_cpu_or_gpu(32, 512), 2048]);
+                let [of_recon, of_view] = live::run(setup, &Simulation::new(shape)?)?;
+                Ok(vec![setup.show(&name, shape, &of_recon), setup.show("follow-view", shape, &of_view)])
+            }
+            Kind::Series => {
+                let shape @ [views, rows, columns] =
+                    self.shape_like(setup.on_cpu_or_gpu([256, 16, 256], [1024, 16, 1024]));
+                let [of_series, of_one_scan] = series::run(setup, shape)?;
+                let of_all = [views, series::WINDOWS * rows, columns];
+                Ok(vec![
+                    setup.show(&name, of_all, &of_series),
+                    setup.show("series-as-one-scan", of_all, &of_one_scan),
                 ])
             }
             Kind::Fft => fft::run(setup),

@@ -13,7 +13,7 @@ use crate::check::{Projections, compare};
 use crate::failure::{Failure, Result};
 
 /// A viewer in a process of its own, which ends when this is dropped.
-struct Viewer {
+pub(super) struct Viewer {
     process: Child,
     url: String,
     scan: String,
@@ -24,9 +24,9 @@ fn unanswered(cause: impl std::fmt::Display) -> Failure {
 }
 
 impl Viewer {
-    fn start(setup: &Setup, scan: &Path) -> Result<Self> {
+    pub fn start(setup: &Setup, scan: &Path, flags: &[String]) -> Result<Self> {
         let mut command = setup.subcommand("view");
-        command.arg(scan).args(["--no-open", "--until-input-ends", "--quiet"]);
+        command.arg(scan).args(flags).args(["--no-open", "--until-input-ends", "--quiet"]);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(unanswered)?;
         let mut url = String::new();
         process
@@ -39,15 +39,20 @@ impl Viewer {
 
     /// The bytes of one slice's values.
     fn slice(&self, row: usize, settings: Value) -> Result<Vec<u8>> {
+        let target = json!({ "kind": "plane", "axis": 0, "place": [row, 0, 0] });
+        Ok(self.ask(json!({ "request": "look", "target": target }), &settings)?.1)
+    }
+
+    /// The JSON of the reply to a `request` about the scan, and the bytes of any picture.
+    pub fn ask(&self, mut request: Value, settings: &Value) -> Result<(Value, Vec<u8>)> {
         let (host, token) = self
             .url
             .trim()
             .trim_start_matches("http://")
             .split_once('/')
             .ok_or_else(|| unanswered("it has not started"))?;
-        let subject = json!({ "inputs": [self.scan], "is_volume": false, "settings": settings });
-        let target = json!({ "kind": "plane", "axis": 0, "place": [row, 0, 0] });
-        let body = json!({ "request": "look", "subject": subject, "target": target }).to_string();
+        request["subject"] = json!({ "inputs": [self.scan], "is_volume": false, "settings": settings });
+        let body = request.to_string();
         let exchange = || {
             let mut stream = TcpStream::connect(host)?;
             let length = body.len();
@@ -63,13 +68,13 @@ impl Viewer {
             reply.read_exact(&mut length)?;
             let header: Value =
                 serde_json::from_reader(reply.by_ref().take(u32::from_le_bytes(length).into()))?;
-            let side = |axis: usize| {
-                header["image"]["shape"][axis]
-                    .as_u64()
-                    .ok_or_else(|| std::io::Error::other(header["error"].to_string()))
-            };
-            let mut values = vec![0; (4 * side(0)? * side(1)?) as usize];
-            reply.read_exact(&mut values).map(|()| values)
+            if let Some(error) = header["error"].as_str() {
+                return Err(std::io::Error::other(error));
+            }
+            let [height, width] =
+                [0, 1].map(|axis| header["image"]["shape"][axis].as_u64().unwrap_or(0) as usize);
+            let mut values = vec![0; 4 * height * width];
+            reply.read_exact(&mut values).map(|()| (header, values))
         };
         exchange().map_err(unanswered)
     }
@@ -90,7 +95,7 @@ pub(super) fn run(setup: &Setup, simulation: &Simulation) -> Result<[Measurement
     let row = rows / 2;
     let mut center = (columns - 1) as f64 / 2.0;
 
-    let viewer = Viewer::start(setup, &scan)?;
+    let viewer = Viewer::start(setup, &scan, &[])?;
     let slice = viewer.slice(row, json!({ "center": center.to_string() }))?;
     let error = compare(simulation, row, &bytemuck::pod_collect_to_vec(&slice), Projections::Noisy)?;
     let with_new_center = || {
@@ -103,7 +108,7 @@ pub(super) fn run(setup: &Setup, simulation: &Simulation) -> Result<[Measurement
     // The end of a viewer is not timed.
     let last = std::cell::RefCell::new(None);
     let from_start =
-        || last.borrow_mut().insert(Viewer::start(setup, &scan)?).slice(row, json!({})).map(drop);
+        || last.borrow_mut().insert(Viewer::start(setup, &scan, &[])?).slice(row, json!({})).map(drop);
     let of_first = setup.time(
         || {
             last.take();

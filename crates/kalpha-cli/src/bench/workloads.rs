@@ -58,6 +58,10 @@ pub(super) enum Workload {
     CommandLamino,
     /// `kalpha view` in a new process: the time until its first slice has arrived, and until that of a new centre has
     View,
+    /// The scan of `command` arrives at 2 GB/s: the time from its last frame to the volume of `recon --follow`, and that from one vertical plane of `view --follow` to the next
+    Follow,
+    /// All of `kalpha recon` on 100 windows of a time series, and on one scan with as many slices: windows of 1024 views of 16 x 1024 on a GPU, and 256 of 16 x 256 on the CPU
+    Series,
     /// Complex transforms of fixed shapes: twelve on a GPU, and one on the CPU
     Fft,
     /// Flat field and logarithm as a one-liner, on frames of 2048 x 2048: 64 on a GPU, and 16 on the CPU
@@ -78,6 +82,8 @@ pub(super) enum Kind {
     Helix,
     Align,
     View,
+    Follow,
+    Series,
     Fft,
     Calc,
     Diffract,
@@ -120,6 +126,8 @@ impl Workload {
             Self::LowDose => Kind::Phantom(OfPhantom::LowDose),
             Self::Align => Kind::Align,
             Self::View => Kind::View,
+            Self::Follow => Kind::Follow,
+            Self::Series => Kind::Series,
             Self::Helix => Kind::Helix,
             Self::Cone => Kind::BallKernels(Path::Cone),
             Self::ConeTilted => Kind::BallKernels(Path::TiltedCone),
@@ -146,7 +154,12 @@ impl Kind {
     pub fn writes_files(self) -> bool {
         matches!(
             self,
-            Self::Phantom(OfPhantom::Command(_)) | Self::BallCommand(_) | Self::View | Self::Diffract
+            Self::Phantom(OfPhantom::Command(_))
+                | Self::BallCommand(_)
+                | Self::View
+                | Self::Follow
+                | Self::Series
+                | Self::Diffract
         )
     }
 }

@@ -34,6 +34,10 @@ fn the_bench_checks_each_workload_and_tidies_up() {
         "bench {others} --detector-columns 128 --view-count 64 --slices 24 --repeats 1 --scratch ."
     ));
     assert_eq!(summary["results"].as_array().unwrap().len(), 13);
+    let summary = place.succeed(
+        "bench follow series --detector-columns 128 --view-count 64 --slices 2 --repeats 1 --scratch .",
+    );
+    assert_eq!(summary["results"].as_array().unwrap().len(), 4);
     assert_eq!(place.names(""), [""; 0]);
     place.fail("bench fft --slices 3", 2, "do not apply");
 }

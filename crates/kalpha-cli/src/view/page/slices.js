@@ -31,6 +31,8 @@ let showsPinned = false;
 let hasOnePlane = false;
 /** The last slice that was shown with the present settings. @type {Picture | null} */
 let lastPresent = null;
+/** What that slice was of, apart from its time. */
+let lastTimelessKey = "";
 /** The voxel whose value is shown. @type {{axis: number, point: import("./pane.js").Point} | null} */
 let pointed = null;
 /** The plane that the user has last worked in, which is fetched first. */
@@ -113,7 +115,11 @@ function showKept() {
   const lead = kept[0].get(keyOf(0));
   if (lead?.layout !== undefined && lead !== panes[0].picture) {
     // Flicking comes back to a picture that has had its say on the greys.
-    levels.follow(lead.sample(), !showsPinned && lead !== lastPresent);
+    const isNew = !showsPinned && lead !== lastPresent;
+    // The volumes of a time series share their greys.
+    const timelessKey = JSON.stringify([{ ...state.subject, time: 0 }, place?.[0]]);
+    levels.follow(lead.sample(), isNew && (lead.layout.times === null || timelessKey !== lastTimelessKey));
+    lastTimelessKey = timelessKey;
     if (!showsPinned) lastPresent = lead;
     state.warnings = lead.warnings;
     takeLayout(lead.layout);

@@ -264,7 +264,7 @@ class Page(InFolder):
         writer.write_until(61)
         expect(page.locator("#arrival")).to_have_text("Live: 60 of 90 views")
         for axis, before in zip("zyx", early, strict=True):
-            self.assertGreater(distance(self.pixels(self.pane(axis)), before), 0.02)
+            self.assertNotEqual(self.pixels(self.pane(axis)), before)
         writer.write_until(90)
         writer.close(adds_angles=False)
         expect(page.locator("#arrival")).to_have_text("The scan is whole")
@@ -278,9 +278,9 @@ class Page(InFolder):
         first = self.pixels()
         page.keyboard.press(".")
         expect(page.locator("#time-label")).to_have_text("Time 1 of 3")
-        self.assertGreater(distance(self.pixels(), first), 0.001)
+        self.assertNotEqual(self.pixels(), first)
         page.locator("#time-slider").fill("0")
-        self.assertLess(distance(self.pixels(), first), 0.001)
+        self.assertEqual(self.pixels(), first)
 
 
 unittest.main()

@@ -112,7 +112,7 @@ fn follow_once(setup: &Setup, run: &Run, parts: &Parts) -> Result<(f64, Value)> 
         .args(parts.flags())
         .arg("--output")
         .arg(run.output())
-        .args(["--json", "--quiet"]);
+        .args(["--json", if setup.common.verbose { "--verbose" } else { "--quiet" }]);
     let mut process = command.stdout(Stdio::piped()).spawn().map_err(failed)?;
     parts.arrive()?;
     let arrived = Instant::now();

@@ -73,7 +73,7 @@ impl Direct {
 
     /// `geometry` must have been checked, and be an orbit. For the Fourier method it must be plain.
     ///
-    /// The gridding of an `earlier` plan on this device is kept if it serves, as it does for another centre or filter. All
+    /// The gridding of an `earlier` plan on this device is kept if it serves, as it does for another centre, filter or window. All
     /// else of that plan is freed first.
     pub fn new(
         device: &Device,
@@ -103,12 +103,19 @@ impl Direct {
             geometry.clone()
         };
         let angles = spectra::ordered_angles(geometry, &settings);
-        let serves = |earlier: &Self| {
-            let are_both_fourier = filtering.is_fourier && matches!(earlier.summation, Summation::Fourier(_));
-            are_both_fourier && earlier.dimensions == dimensions && earlier.angles == angles
-        };
-        if let Some(earlier) = earlier.filter(serves) {
-            return Ok(Self { filter: RowFilter::new(device, settings)?, ..earlier });
+        if let Some(Self {
+            summation: Summation::Fourier(gridding), filtered, angles: earlier_angles, ..
+        }) = earlier.filter(|earlier| filtering.is_fourier && earlier.dimensions == dimensions)
+        {
+            let gridding =
+                if angles == earlier_angles { gridding } else { Box::new(gridding.with_angles(&angles)?) };
+            return Ok(Self {
+                dimensions,
+                angles,
+                filter: RowFilter::new(device, settings)?,
+                filtered,
+                summation: Summation::Fourier(gridding),
+            });
         }
         let filtered = Array::zeros(device, &spectra::filtered_shape(device, dimensions, domain))?;
         let summation = match domain {

@@ -276,11 +276,13 @@ class Page(InFolder):
         page = self.open("a.h5 --window 180 --stride 90 --center 33.5")
         expect(page.locator("#time-label")).to_have_text("Time 0 of 3")
         first = self.pixels()
+        white = page.input_value("#white")
         page.keyboard.press(".")
         expect(page.locator("#time-label")).to_have_text("Time 1 of 3")
-        self.assertNotEqual(self.pixels(), first)
-        page.locator("#time-slider").fill("0")
-        self.assertEqual(self.pixels(), first)
+        second = self.pixels()
+        page.locator("#time-slider").fill("2")
+        self.assertEqual(len({first, second, self.pixels()}), 3)
+        self.assertEqual(page.input_value("#white"), white)
 
 
 unittest.main()

@@ -22,14 +22,19 @@ pub(super) struct Gridder {
     merge: Kernel,
     columns: LineFft,
     rows: LineFft,
-    /// The lists of all planes, one after another.
-    pieces: Buffer,
-    merges: Buffer,
-    planes: Vec<PlaneWork>,
+    work: Work,
     steps: Buffer,
     offsets: Buffer,
     correction: Buffer,
     cells: Buffer,
+}
+
+/// What depends on the directions of the lines.
+struct Work {
+    /// The lists of all planes, one after another.
+    pieces: Buffer,
+    merges: Buffer,
+    planes: Vec<PlaneWork>,
     slots: Buffer,
 }
 
@@ -92,16 +97,16 @@ fn transform(gpu: &Gpu, grid: &Grid, (course, abreast): (Course, usize), templat
     LineFft::new(gpu, transform, &(layout(grid.dimensions.batch) + template))
 }
 
-impl Gridder {
-    pub fn new(gpu: &Gpu, grid: &Grid, tiles: &[Tiles]) -> Result<Self> {
-        let (side, batch) = (grid.side, grid.dimensions.batch);
-        let program = program(gpu, grid, include_str!("gather.cl"))?;
-        let transform = |abreast, template| transform(gpu, grid, (Course::Inverse, abreast), template);
-        // A step of zero would give no finite range of samples.
-        let inverse = |step: f64| if step.abs() < 1e-12 { 1e12 } else { 1.0 / step };
-        let steps: Vec<_> =
-            grid.steps.iter().map(|&[x, y]| [x, y, inverse(x), inverse(y)].map(|v| v as f32)).collect();
-        let offsets: Vec<_> = grid.offsets.iter().map(|offset| offset.map(|cells| cells as f32)).collect();
+fn table_of_steps(gpu: &Gpu, grid: &Grid) -> Result<Buffer> {
+    // A step of zero would give no finite range of samples.
+    let inverse = |step: f64| if step.abs() < 1e-12 { 1e12 } else { 1.0 / step };
+    let steps: Vec<_> =
+        grid.steps.iter().map(|&[x, y]| [x, y, inverse(x), inverse(y)].map(|v| v as f32)).collect();
+    gpu.table(&steps)
+}
+
+impl Work {
+    fn new(gpu: &Gpu, grid: &Grid, tiles: &[Tiles]) -> Result<Self> {
         let mut pieces = Vec::with_capacity(tiles.iter().map(|tiles| tiles.pieces.len()).sum());
         let mut merges = Vec::new();
         let append = |tiles: &Tiles| {
@@ -116,32 +121,52 @@ impl Gridder {
         let planes = tiles.iter().map(append).collect();
         let slots = tiles.iter().map(|tiles| tiles.slots).max().unwrap_or(0);
         Ok(Self {
+            pieces: gpu.table(&pieces)?,
+            merges: gpu.table(&merges)?,
+            planes,
+            slots: gpu.zeroed(slots * TILE * TILE * grid.dimensions.batch * 4)?,
+        })
+    }
+}
+
+impl Gridder {
+    pub fn new(gpu: &Gpu, grid: &Grid, tiles: &[Tiles]) -> Result<Self> {
+        let (side, batch) = (grid.side, grid.dimensions.batch);
+        let program = program(gpu, grid, include_str!("gather.cl"))?;
+        let transform = |abreast, template| transform(gpu, grid, (Course::Inverse, abreast), template);
+        let offsets: Vec<_> = grid.offsets.iter().map(|offset| offset.map(|cells| cells as f32)).collect();
+        Ok(Self {
             gather: program.kernel("gather")?,
             merge: program.kernel("merge")?,
             columns: transform(1, include_str!("columns.cl"))?,
             rows: transform(2, include_str!("rows.cl"))?,
-            pieces: gpu.table(&pieces)?,
-            merges: gpu.table(&merges)?,
-            planes,
-            steps: gpu.table(&steps)?,
+            work: Work::new(gpu, grid, tiles)?,
+            steps: table_of_steps(gpu, grid)?,
             offsets: gpu.table(&offsets)?,
             correction: gpu.table(&grid.correction)?,
             cells: gpu.zeroed(side * side * batch * 4)?,
-            slots: gpu.zeroed(slots * TILE * TILE * batch * 4)?,
         })
+    }
+
+    /// Takes the steps of a `grid` that has the same size. It needs new `tiles` unless the lines have the same directions.
+    pub fn with_steps(self, gpu: &Gpu, grid: &Grid, tiles: Option<&[Tiles]>) -> Result<Self> {
+        let steps = table_of_steps(gpu, grid)?;
+        let Some(tiles) = tiles else { return Ok(Self { steps, ..self }) };
+        drop(self.work);
+        Ok(Self { steps, work: Work::new(gpu, grid, tiles)?, ..self })
     }
 
     /// Sums the samples of one plane onto the grid.
     pub fn gather(&self, gpu: &Gpu, grid: &Grid, spectra: &Buffer, plane: Plane) -> Result<()> {
         let Dimensions { views, padded, batch, .. } = grid.dimensions;
-        let Self { cells, slots, .. } = self;
-        let PlaneWork { pieces, merges } = &self.planes[plane.number];
+        let Self { cells, work: Work { slots, .. }, .. } = self;
+        let PlaneWork { pieces, merges } = &self.work.planes[plane.number];
         let side = index(grid.side)?;
         let gather = arguments![
             spectra,
             cells,
             slots,
-            &self.pieces,
+            &self.work.pieces,
             &self.steps,
             &self.offsets,
             index(views)?,
@@ -153,7 +178,7 @@ impl Gridder {
             index(pieces.start)?
         ];
         gpu.launch(&self.gather, pieces.len(), THREADS, &gather)?;
-        let merge = arguments![slots, cells, &self.merges, side, index(merges.start)?];
+        let merge = arguments![slots, cells, &self.work.merges, side, index(merges.start)?];
         gpu.launch(&self.merge, merges.len(), MERGE_THREADS, &merge)
     }
 

@@ -31,6 +31,9 @@ use crate::error::error;
 use crate::fft_lines::fast_length;
 use crate::{Array, Result};
 
+/// Lines that differ by less than this many radians cross the same tiles, as far as single precision can tell.
+const SAME_DIRECTION: f64 = 1e-10;
+
 /// What both devices need.
 struct Grid {
     dimensions: Dimensions,
@@ -85,6 +88,8 @@ pub(crate) struct Plane {
 pub(crate) struct Gridding {
     device: Device,
     grid: Grid,
+    /// The normals of the lines that the lists of a GPU were made for.
+    normals: Vec<f64>,
     state: OnDevice<cpu::Gridder, gpu::Gridder>,
     transposed: Option<OnDevice<cpu_transposed::Sampler, gpu::Sampler>>,
 }
@@ -98,14 +103,50 @@ fn grid_side(size: usize) -> usize {
     fast_length((3 * size).div_ceil(2).max(32))
 }
 
+/// The lines of views in parallel beam, and their normals.
+fn lines_at(angles: &[f64], dimensions: Dimensions) -> (Vec<SampleLine>, Vec<f64>) {
+    let line = |&angle: &f64| SampleLine {
+        step: DVec2::from_angle(-angle) / dimensions.padded as f64,
+        offset: DVec2::ZERO,
+    };
+    (
+        angles.iter().map(line).collect(),
+        angles.iter().map(|&angle| line_direction(angle) + FRAC_PI_2).collect(),
+    )
+}
+
+fn steps_of(lines: &[SampleLine], side: usize) -> Vec<[f64; 2]> {
+    lines.iter().map(|line| (line.step * side as f64).to_array()).collect()
+}
+
 impl Gridding {
     /// For parallel beam, which has one plane.
     pub fn new(device: &Device, dimensions: Dimensions, angles: &[f64]) -> Result<Self> {
-        let step = |&angle: &f64| DVec2::from_angle(-angle) / dimensions.padded as f64;
-        let lines: Vec<_> =
-            angles.iter().map(|angle| SampleLine { step: step(angle), offset: DVec2::ZERO }).collect();
-        let normals: Vec<_> = angles.iter().map(|&angle| line_direction(angle) + FRAC_PI_2).collect();
+        let (lines, normals) = lines_at(angles, dimensions);
         Self::of_lines(device, dimensions, &lines, &normals, 1)
+    }
+
+    /// The same gridding in parallel beam for as many other `angles`. Its kernels and its large buffers are kept.
+    pub fn with_angles(self, angles: &[f64]) -> Result<Self> {
+        let (lines, normals) = lines_at(angles, self.grid.dimensions);
+        let is_same = |(own, other): (&f64, &f64)| (own - other).abs() < SAME_DIRECTION;
+        let has_same_directions = normals.iter().zip(&self.normals).all(is_same);
+        let grid = Grid { steps: steps_of(&lines, self.grid.side), ..self.grid };
+        let state = match self.state {
+            OnDevice::Gpu(gridder) => {
+                let tiles = (!has_same_directions).then(|| {
+                    [self.device.cpu().pool.install(|| tiles::Tiles::new(grid.side, &normals, 0.0))]
+                });
+                OnDevice::Gpu(gridder.with_steps(
+                    self.device.gpu()?,
+                    &grid,
+                    tiles.as_ref().map(|tiles| &tiles[..]),
+                )?)
+            }
+            on_cpu => on_cpu,
+        };
+        let normals = if has_same_directions { self.normals } else { normals };
+        Ok(Self { device: self.device, grid, normals, state, transposed: None })
     }
 
     pub fn of_planes(
@@ -130,7 +171,7 @@ impl Gridding {
         let grid = Grid {
             dimensions,
             side,
-            steps: lines.iter().map(|line| (line.step * side as f64).to_array()).collect(),
+            steps: steps_of(lines, side),
             offsets: lines.iter().map(|line| (line.offset * side as f64).to_array()).collect(),
             planes,
             correction: window::correction(dimensions.size, side),
@@ -144,7 +185,7 @@ impl Gridding {
                 OnDevice::Gpu(gpu::Gridder::new(gpu, &grid, &tiles)?)
             }
         };
-        Ok(Self { device: device.clone(), grid, state, transposed: None })
+        Ok(Self { device: device.clone(), grid, normals: normals.to_vec(), state, transposed: None })
     }
 
     /// Prepares for [`Gridding::run_transposed`] too.

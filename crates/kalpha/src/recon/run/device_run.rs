@@ -57,9 +57,9 @@ impl<'a> DeviceRun<'a> {
     /// The same run for the `job` of another volume of its time series. Its memory is freed before more is taken.
     fn for_volume(self, job: &Job) -> Result<Self> {
         let Self { source, device, corrector, maker } = self;
-        drop(corrector);
+        let spare = corrector.into_attenuation();
         let maker = SliceMaker::new(job, device, maker.into_cache())?;
-        Ok(Self { source, device, corrector: RowCorrector::new(job, device)?, maker })
+        Ok(Self { source, device, corrector: RowCorrector::reusing(Some(spare), job, device)?, maker })
     }
 
     /// Does one pass, and leaves the slices that it makes at the start of `slices`.

@@ -19,8 +19,19 @@ pub(in crate::recon) struct RowCorrector {
 }
 
 impl RowCorrector {
-    pub fn new(Job { setup, slabs, usable_rows, .. }: &Job, device: &Device) -> Result<Self> {
+    pub fn new(job: &Job, device: &Device) -> Result<Self> {
+        Self::reusing(None, job, device)
+    }
+
+    /// It takes a `spare` array for the attenuation if that has the right shape.
+    pub fn reusing(
+        spare: Option<Array<f32>>,
+        Job { setup, slabs, usable_rows, .. }: &Job,
+        device: &Device,
+    ) -> Result<Self> {
         let [views, _, columns] = setup.geometry.projections_shape();
+        let shape = [views, slabs.rows, columns];
+        let spare = spare.filter(|spare| spare.shape() == shape);
         let window = match slabs.halo {
             Halo::Window { filtered_rows } => {
                 let size = SlabSize { views, rows: slabs.rows, filtered_rows };
@@ -35,8 +46,13 @@ impl RowCorrector {
             window,
             cropping: Cropping::new(setup, device, slabs.rows)?,
             line_integral_steps: InPlaceSteps::new(setup, Stage::LineIntegral, device, slabs.rows)?,
-            attenuation: Array::zeros(device, &[views, slabs.rows, columns])?,
+            attenuation: spare.map_or_else(|| Array::zeros(device, &shape), Ok)?,
         })
+    }
+
+    /// Frees all but the array of the attenuation.
+    pub fn into_attenuation(self) -> Array<f32> {
+        self.attenuation
     }
 
     /// Takes the rows that a pass has read, and makes its ready ones. Adds what was repaired to `counts`.

@@ -200,7 +200,7 @@ fn most_rows(setup: &Setup, device: &Device) -> usize {
     match setup.method.method {
         _ if setup.row_map.is_some() => MOST_ROWS,
         // Touching fresh memory takes as long as this method's pass through it, so a short scan takes less.
-        Method::Fourier if setup.slices.len() < short_scan => MOST_ROWS / 2,
+        Method::Fourier if setup.all_slices().len() < short_scan => MOST_ROWS / 2,
         Method::Fourier if has_costly_buffers(setup, device) => MOST_ROWS / 2,
         Method::Fourier | Method::Fbp => MOST_ROWS,
         _ => MOST_SOLVED_ROWS,
@@ -212,7 +212,7 @@ fn sizes(setup: &Setup, device: &Device, batches: &[usize]) -> Vec<Slabs> {
     let rows_to_read = (setup.source_rows.len() + 2 * setup.frame_halo()).min(setup.binning.frame()[0]);
     let slabs = |batch: usize, buffers: usize| {
         let rows = batch.min(rows_to_read);
-        let buffers = buffers.min(rows_to_read.div_ceil(rows));
+        let buffers = buffers.min(setup.times() * rows_to_read.div_ceil(rows));
         Slabs { rows, batch, buffers, halo: Halo::None, blocks: Blocks::default() }
     };
     if joins_slabs(setup) {

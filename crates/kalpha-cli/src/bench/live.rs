@@ -132,13 +132,13 @@ fn follow_once(setup: &Setup, run: &Run, parts: &Parts) -> Result<(f64, Value)> 
 
 /// The seconds from each vertical plane of `view --follow` to the next, while the parts arrive. A slice is fetched between them.
 fn view_once(setup: &Setup, parts: &Parts) -> Result<Vec<f64>> {
-    let viewer = Viewer::start(setup, &parts.input(), &parts.flags())?;
+    let mut viewer = Viewer::start(setup, &parts.input(), &parts.flags())?;
     let settings = Value::Object(parts.settings.clone());
-    let look = || {
+    let mut look = || {
         let mut seconds = Vec::new();
         loop {
             let started = Instant::now();
-            let arrival = viewer.ask(json!({ "request": "arrival" }), &settings)?.0["arrival"].take();
+            let arrival = viewer.ask(json!({ "request": "arrival" }), &settings)?["arrival"].take();
             let has_ended = arrival["has_ended"] == true;
             if arrival["has_pictures"] == true && (!has_ended || seconds.is_empty()) {
                 for axis in [0, 1] {

@@ -17,6 +17,8 @@ pub(super) struct Viewer {
     process: Child,
     url: String,
     scan: String,
+    /// The values of the last picture.
+    values: Vec<u8>,
 }
 
 fn unanswered(cause: impl std::fmt::Display) -> Failure {
@@ -34,17 +36,18 @@ impl Viewer {
             .as_mut()
             .map_or(Ok(0), |output| BufReader::new(output).read_line(&mut url))
             .map_err(unanswered)?;
-        Ok(Self { process, url, scan: scan.to_string_lossy().into() })
+        Ok(Self { process, url, scan: scan.to_string_lossy().into(), values: Vec::new() })
     }
 
     /// The bytes of one slice's values.
-    fn slice(&self, row: usize, settings: Value) -> Result<Vec<u8>> {
+    fn slice(&mut self, row: usize, settings: Value) -> Result<&[u8]> {
         let target = json!({ "kind": "plane", "axis": 0, "place": [row, 0, 0] });
-        Ok(self.ask(json!({ "request": "look", "target": target }), &settings)?.1)
+        self.ask(json!({ "request": "look", "target": target }), &settings)?;
+        Ok(&self.values)
     }
 
-    /// The JSON of the reply to a `request` about the scan, and the bytes of any picture.
-    pub fn ask(&self, mut request: Value, settings: &Value) -> Result<(Value, Vec<u8>)> {
+    /// The JSON of the reply to a `request` about the scan.
+    pub fn ask(&mut self, mut request: Value, settings: &Value) -> Result<Value> {
         let (host, token) = self
             .url
             .trim()
@@ -53,7 +56,7 @@ impl Viewer {
             .ok_or_else(|| unanswered("it has not started"))?;
         request["subject"] = json!({ "inputs": [self.scan], "is_volume": false, "settings": settings });
         let body = request.to_string();
-        let exchange = || {
+        let mut exchange = || {
             let mut stream = TcpStream::connect(host)?;
             let length = body.len();
             stream.write_all(
@@ -73,8 +76,8 @@ impl Viewer {
             }
             let [height, width] =
                 [0, 1].map(|axis| header["image"]["shape"][axis].as_u64().unwrap_or(0) as usize);
-            let mut values = vec![0; 4 * height * width];
-            reply.read_exact(&mut values).map(|()| (header, values))
+            self.values.resize(4 * height * width, 0);
+            reply.read_exact(&mut self.values).map(|()| header)
         };
         exchange().map_err(unanswered)
     }
@@ -95,9 +98,9 @@ pub(super) fn run(setup: &Setup, simulation: &Simulation) -> Result<[Measurement
     let row = rows / 2;
     let mut center = (columns - 1) as f64 / 2.0;
 
-    let viewer = Viewer::start(setup, &scan, &[])?;
+    let mut viewer = Viewer::start(setup, &scan, &[])?;
     let slice = viewer.slice(row, json!({ "center": center.to_string() }))?;
-    let error = compare(simulation, row, &bytemuck::pod_collect_to_vec(&slice), Projections::Noisy)?;
+    let error = compare(simulation, row, &bytemuck::pod_collect_to_vec(slice), Projections::Noisy)?;
     let with_new_center = || {
         center += 0.25;
         viewer.slice(row, json!({ "center": center.to_string() })).map(drop)

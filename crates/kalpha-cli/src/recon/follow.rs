@@ -32,6 +32,8 @@ pub fn reconstruct(
         if outcome.as_ref().is_err_and(|failure| failure.status == INTERRUPTED)
             || !follower.has_outgrown(&scan)
         {
+            // The system frees the frames when the process ends, so the result need not wait for that.
+            std::mem::forget((follower, scan));
             return outcome;
         }
         worker

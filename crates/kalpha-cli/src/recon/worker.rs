@@ -164,8 +164,8 @@ impl<'a> Worker<'a> {
         Ok(summary)
     }
 
-    /// Checks a scan, and gives the warnings. A GPU takes long to open, so the checks and the search for the centre are made
-    /// meanwhile. Under --memory the search comes later, since each of the two may take the whole budget.
+    /// Checks a scan, and gives the warnings. Meanwhile the centre is searched for, and the devices are opened, which takes long for a GPU.
+    /// Under --memory the search comes later, since it and the checks may each take the whole budget.
     fn check(&mut self, scan: &Scan, options: &ReconOptions) -> Result<Vec<String>> {
         let common = self.common;
         let needs_no_gpu = self.needs_no_gpu();
@@ -175,7 +175,7 @@ impl<'a> Worker<'a> {
             });
             // A search that fails is made again by the reconstruction, which reports that in its turn.
             let search = || common.open(DeviceId::Cpu).map(|cpu| find_center_ahead(scan, options, &cpu));
-            if opening.is_some() && self.share() == Share::All && common.memory.is_none() {
+            if self.submission().is_none() && self.share() == Share::All && common.memory.is_none() {
                 let _ = std::thread::Builder::new().spawn_scoped(scope, search);
             }
             let checked = options.check(scan);

@@ -306,6 +306,11 @@ impl Scan {
         !(self.air.is_empty() && self.flux.factors.is_empty())
     }
 
+    /// The numbers of its flats and of its darks.
+    pub(crate) fn reference_counts(&self) -> [usize; 2] {
+        [&self.flats, &self.darks].map(|frames| recorded(frames).map_or(0, |frames| frames.shape()[0]))
+    }
+
     /// The number of reference images: a dark, and a gain for each series of flats.
     pub(crate) fn planes(&self) -> usize {
         1 + self.series.len().max(1)

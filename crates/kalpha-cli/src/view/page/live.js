@@ -40,9 +40,12 @@ async function askArrival() {
   if (own !== newestQuestion) return;
   show(arrival === null ? "" : describe(arrival), arrival?.failure ?? "");
   state.isGrowing = arrival !== null && !arrival.has_ended;
+  document.body.classList.toggle("is-growing", state.isGrowing);
   const arrived = state.isGrowing ? arrival.views : undefined;
   const awaitsViews = state.isGrowing && !arrival.has_pictures;
-  if (state.subject.arrived !== arrived || state.awaitsViews !== awaitsViews) {
+  const hasPaused = state.hasGrown && state.subject.arrived === arrived;
+  state.hasGrown = state.isGrowing && state.subject.arrived !== arrived;
+  if (state.subject.arrived !== arrived || state.awaitsViews !== awaitsViews || hasPaused) {
     state.subject = { ...state.subject, arrived };
     state.awaitsViews = awaitsViews;
     announce("view");

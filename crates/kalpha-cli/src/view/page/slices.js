@@ -18,6 +18,8 @@ const PLANE_AXES = [
 const COARSE_SIDE = 1024;
 /** The pictures of each plane that are kept, so that flicking needs no request. */
 const KEPT_PICTURES = 4;
+/** While a scan grows, the second vertical plane is fetched after no fewer milliseconds than these. */
+const SECOND_PLANE_INTERVAL = 1500;
 /** @type {Record<string, string>} */
 const UNITS = { "per-voxel": " per voxel", "per-mm": " per mm", "per-cm": " per cm" };
 
@@ -37,6 +39,8 @@ let lastTimelessKey = "";
 let pointed = null;
 /** The plane that the user has last worked in, which is fetched first. */
 let firstAxis = 0;
+/** When each plane has last come. */
+const fetchedAt = AXES.map(() => -Infinity);
 /** For each plane, its last pictures by what they show. @type {Map<string, Picture>[]} */
 const kept = AXES.map(() => new Map());
 
@@ -127,7 +131,7 @@ function showKept() {
   panes.forEach((pane, axis) => {
     const [down, across] = PLANE_AXES[axis];
     const picture = kept[axis].get(keyOf(axis));
-    pane.markOutdated(picture === undefined && !state.isGrowing);
+    pane.markOutdated(picture === undefined);
     if (place === null || state.layout === null) return;
     const index = place[axis] + state.layout.origin[axis];
     placeFields[axis].value = String(index);
@@ -174,6 +178,7 @@ function lookAtPlane(axis, mayBeCoarse, succeed) {
   /** @type {import("./refresh.js").Look["take"]} */
   const take = (reply) => {
     const picture = new Picture(reply);
+    fetchedAt[axis] = performance.now();
     const shape = picture.layout?.shape ?? [1, 1, 1];
     const index = asked === null ? Math.floor(shape[axis] / 2) : Math.min(asked[axis], shape[axis] - 1);
     keep(axis, JSON.stringify([subject, index]), picture);
@@ -208,8 +213,11 @@ export function* wantedVerticalPlanes() {
   let hasPlane = !showsOnePlane();
   // A plane of a growing scan is made anew for each request, so a coarse one would come no sooner.
   const atRest = state.isGrowing ? [false] : [true, false];
+  const [first, second] = firstAxis === 2 ? [2, 1] : [1, 2];
+  // While frames pour in, the plane that the user has last worked in must not wait for the other each time.
+  const isSecondDue = !state.hasGrown || performance.now() > fetchedAt[second] + SECOND_PLANE_INTERVAL;
   for (const mayBeCoarse of state.isDragging ? [true] : atRest) {
-    for (const axis of firstAxis === 2 ? [2, 1] : [1, 2]) {
+    for (const axis of isSecondDue ? [first, second] : [first]) {
       if (!hasPlane) return;
       hasPlane = false;
       yield* lookAtPlane(axis, mayBeCoarse, () => (hasPlane = true));

@@ -41,6 +41,8 @@ export const state = {
   isDragging: false,
   /** Whether the scan is still being written. */
   isGrowing: false,
+  /** Whether new views had come when the server was last asked. */
+  hasGrown: false,
   /** Whether too few of its views have come for any picture. */
   awaitsViews: false,
   /** The reason why a scan that was followed will not become whole. */

@@ -170,7 +170,7 @@ class View(Following):
         scan = subject("live.h5", flags)
         self.assertFalse(viewer.ask("arrival", subject=scan)["arrival"]["has_pictures"])
         writer = SwmrWriter(self.scan)
-        for end in [30, 70, 90]:
+        for end in [20, 32, 43, 70, 90]:
             writer.write_until(end)
             if end == 90:
                 writer.close()
@@ -185,8 +185,8 @@ class View(Following):
                     1e-4,
                     (end, axis),
                 )
-            frame = viewer.look(scan, "frame", set="views", number=25, is_corrected=False)["values"]
-            np.testing.assert_array_equal(frame, self.scan["data"][25])
+            frame = viewer.look(scan, "frame", set="views", number=15, is_corrected=False)["values"]
+            np.testing.assert_array_equal(frame, self.scan["data"][15])
 
     def test_a_sample_that_moves_is_found_and_a_stall_keeps_the_pictures(self):
         self.scan = recorded((90, 40, 64))

@@ -260,9 +260,11 @@ class Page(InFolder):
         expect(page.locator("#arrival")).to_have_text("Waiting for the first views")
         writer.write_until(21)
         expect(page.locator("#arrival")).to_have_text("Live: 20 of 90 views")
+        expect(page.locator(".pane.is-outdated")).to_have_count(0)
         early = [self.pixels(self.pane(axis)) for axis in "zyx"]
         writer.write_until(61)
         expect(page.locator("#arrival")).to_have_text("Live: 60 of 90 views")
+        expect(page.locator(".pane.is-outdated")).to_have_count(0)
         for axis, before in zip("zyx", early, strict=True):
             self.assertNotEqual(self.pixels(self.pane(axis)), before)
         writer.write_until(90)

@@ -6,7 +6,7 @@ use crate::recon::ReconOptions;
 use crate::recon::calibrate::Calibration;
 use crate::recon::options::TiltOrigin;
 use crate::recon::setup::Setup;
-use crate::{Device, Result, Scan};
+use crate::{Device, Result};
 
 /// The result of one search, with the fingerprint of what it was made from.
 #[derive(Default)]
@@ -27,12 +27,7 @@ pub(super) struct Searches {
     shifts_and_tilt: LastResult,
     center: LastResult,
     hardening: LastResult,
-    /// The follower and the number of views that the searches were begun with, if the scan is still being written.
-    growing: Option<(u64, usize)>,
 }
-
-/// The searches in a scan that is still being written are made again when its views have grown by this factor.
-const GROWTH: f64 = 1.5;
 
 /// Whether the tilt is searched for, or may be.
 pub(super) fn seeks_tilt(options: &ReconOptions) -> bool {
@@ -40,19 +35,6 @@ pub(super) fn seeks_tilt(options: &ReconOptions) -> bool {
 }
 
 impl Searches {
-    /// These results if `scan` only has some more of the views that they were found in, and else none.
-    pub fn as_far_as_they_hold_for(self, scan: &Scan) -> Self {
-        let views = scan.shape()[0];
-        match self.growing {
-            Some((follower, earlier))
-                if scan.follower == Some(follower) && (views as f64) < GROWTH * earlier as f64 =>
-            {
-                self
-            }
-            _ => Self { growing: scan.follower.map(|follower| (follower, views)), ..Self::default() },
-        }
-    }
-
     /// Finds what `asked` leaves open, as a reconstruction would. The scan is checked only if a search is made.
     pub fn calibrate(
         &mut self,

@@ -10,6 +10,7 @@
 //! All that is kept counts towards the budgets, and is dropped if a job needs the room.
 
 mod calibration;
+mod growing;
 mod rows;
 mod views;
 mod volume;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use self::calibration::{Searches, seeks_tilt};
+use self::growing::Growth;
 use self::rows::CorrectedRows;
 pub use self::views::RawFrames;
 use self::volume::KeptVolume;
@@ -37,7 +39,7 @@ use crate::error::{ErrorKind, Result};
 use crate::sections::{BinnedCopy, Image, PlaneRequest};
 use crate::stream::{Watcher, tell};
 use crate::units::degrees;
-use crate::{Device, Finding, Method, Progress, Scan};
+use crate::{Device, Finding, Progress, Scan};
 
 /// Frames that are costly to decode are kept with this many more raw rows on each side, for the slices that may be wanted next.
 const SPARE_RAW_ROWS: usize = 32;
@@ -67,8 +69,6 @@ pub struct Prepared {
     pub(super) calibration: Calibration,
     /// The number of volumes, if this is one of a time series.
     times: Option<usize>,
-    /// The warning that the centre stands in for one that could not be found yet.
-    about_center: Option<String>,
     fingerprint: u64,
 }
 
@@ -91,24 +91,6 @@ impl Prepared {
         self.part(ReconOptions::clone(&self.asked.options).rows(rows))
     }
 
-    /// The setup that backprojects one vertical plane alone, if the scan is still being written. Whole slices would be outdated
-    /// before a second plane is taken from them.
-    fn of_growing_plane(&self, axis: usize, index: usize) -> Result<Option<Setup>> {
-        let setup = &self.setup;
-        if setup.scan.follower.is_none() || setup.is_iterative() || setup.options.post.is_some() {
-            return Ok(None);
-        }
-        let [_, top, left] = self.origin();
-        let [height, width] = setup.slice_shape();
-        let mut spans = [top..top + height, left..left + width];
-        let line = spans[axis - 1].start + index;
-        spans[axis - 1] = line..line + 1;
-        let [rows, columns] = spans;
-        let mut options = ReconOptions::clone(&self.asked.options).slice_box(rows, columns);
-        options.algorithm = options.algorithm.method(Method::Fbp);
-        self.calibration.apply(&Setup::of_shared(self.asked.scan.clone(), &options)?).map(Some)
-    }
-
     pub(super) fn is_tilt_sought(&self) -> bool {
         seeks_tilt(&self.asked.options)
     }
@@ -119,8 +101,16 @@ impl Prepared {
             // That a scan which is still being written lacks views is no news.
             let about_geometry = self.setup.geometry.warnings(self.setup.is_iterative());
             warnings.retain(|warning| !about_geometry.contains(warning));
+            if self.asked.options.center.is_none()
+                && self.calibration.center.is_none()
+                && self.setup.scan.vectors.is_empty()
+            {
+                warnings.push(
+                    "the views so far do not show the centre, so the detector's middle stands in for it"
+                        .into(),
+                );
+            }
         }
-        warnings.extend(self.about_center.clone());
         warnings
     }
 
@@ -169,6 +159,7 @@ pub struct Previewer {
     /// The window of a time series that the frames and the rows below are of.
     window: Option<Range<usize>>,
     searches: Searches,
+    growth: Growth,
     reader: Option<Arc<FrameReader>>,
     rows: Option<CorrectedRows>,
     volume: Option<KeptVolume>,
@@ -182,6 +173,7 @@ impl Previewer {
             scan: None,
             window: None,
             searches: Searches::default(),
+            growth: Growth::default(),
             reader: None,
             rows: None,
             volume: None,
@@ -210,7 +202,7 @@ impl Previewer {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Prepared> {
         if !self.scan.as_ref().is_some_and(|own| Arc::ptr_eq(own, scan)) {
-            self.searches = std::mem::take(&mut self.searches).as_far_as_they_hold_for(scan);
+            self.searches = Searches::default();
             self.scan = Some(scan.clone());
             self.free_memory();
         }
@@ -218,17 +210,10 @@ impl Previewer {
             ReconOptions { bits: None, range: None, compress: false, report: None, ..options.clone() };
         let asked = Setup::new(scan, &options)?;
         let device = self.device();
-        let (calibration, about_center) =
-            match self.searches.calibrate(&asked, &device, &mut || tell(&mut progress, [0, 0], None)) {
-                Err(error) if scan.follower.is_some() && error.kind() == ErrorKind::Input => (
-                    Calibration::default(),
-                    Some(
-                        "the views so far do not show the centre, so the detector's middle stands in for it"
-                            .into(),
-                    ),
-                ),
-                found => (found?, None),
-            };
+        let calibration = match scan.follower {
+            Some(_) => self.growth.calibration(&asked, &device)?,
+            None => self.searches.calibrate(&asked, &device, &mut || tell(&mut progress, [0, 0], None))?,
+        };
         let times = asked.series.as_ref().map(|_| asked.times());
         let time = time.min(asked.times() - 1);
         let window = asked.series.as_ref().map(|series| series.windows[time].clone());
@@ -239,14 +224,7 @@ impl Previewer {
         let asked = if times.is_some() { calibration.apply(&asked)?.at_time(time)? } else { asked };
         let fingerprint = fingerprint(&(ReconOptions { policy: Default::default(), ..options }, time));
         self.volume.take_if(|kept| kept.options != fingerprint);
-        Ok(Prepared {
-            setup: calibration.apply(&asked)?,
-            asked,
-            calibration,
-            times,
-            about_center,
-            fingerprint,
-        })
+        Ok(Prepared { setup: calibration.apply(&asked)?, asked, calibration, times, fingerprint })
     }
 
     /// What the checks of a scan find under some options, including what would stop a reconstruction.
@@ -266,13 +244,11 @@ impl Previewer {
         if let Some(image) = self.volume.as_ref().and_then(|kept| request.answer_from(&kept.sections)) {
             return Ok((image, Vec::new()));
         }
-        if request.axis > 0
-            && let Some(setup) = prepared.of_growing_plane(request.axis, request.index())?
-        {
-            let result = Footprint::on_host(&[2, depth, height.max(width), 4]);
-            let job = self.job(prepared, setup, result, &mut progress)?;
-            let (values, _) = to_vec(&job, &mut self.workers, &mut progress)?;
-            return Ok((Image::new([depth, values.len() / depth], values), Vec::new()));
+        if request.axis > 0 && prepared.has_growing_planes() {
+            return Ok((
+                self.growing_plane(prepared, request.axis, request.index(), &mut progress)?,
+                Vec::new(),
+            ));
         }
         let reason_to_join = prepared.setup.reason_to_join_slices();
         if request.axis > 0 || reason_to_join.is_some() && depth * height * width <= MOST_JOINED_VOXELS {
@@ -328,7 +304,7 @@ impl Previewer {
                 self.rows = Some(CorrectedRows::of(&job, progress)?);
             }
         }
-        let made = match self.rows.as_ref().filter(|_| CorrectedRows::suit(&job)) {
+        let made = match self.rows.as_mut().filter(|_| CorrectedRows::suit(&job)) {
             Some(rows) => rows.reconstruct(&job, &mut self.workers, progress)?,
             None => to_vec(&job, &mut self.workers, progress)?,
         };

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::fingerprint;
 use crate::device::Footprint;
 use crate::recon::Report;
@@ -12,11 +14,15 @@ use crate::recon::schedule::passes_of;
 use crate::stream::{Watcher, tell};
 use crate::{Array, Layout, Progress, Result};
 
+const VALUES_A_TASK: usize = 1 << 19;
+
 pub(super) struct CorrectedRows {
     /// The fingerprint of all that the rows depend on.
     inputs: u64,
     /// `[view, row, column]`, for each pass that makes rows ready.
     slabs: Vec<Array<f32>>,
+    /// The array on the device that the last slices were made in.
+    made: Option<Array<f32>>,
     repairs: RepairCounts,
     pub footprint: Footprint,
 }
@@ -76,12 +82,18 @@ impl CorrectedRows {
             }
             Ok(())
         })?;
-        Ok(Self { inputs: Self::inputs_of(job), slabs, repairs, footprint: Self::footprint_of(job) })
+        Ok(Self {
+            inputs: Self::inputs_of(job),
+            slabs,
+            made: None,
+            repairs,
+            footprint: Self::footprint_of(job),
+        })
     }
 
     /// Makes the slices of a job that these rows [serve](Self::serve).
     pub fn reconstruct(
-        &self,
+        &mut self,
         job: &Job,
         workers: &mut Workers,
         progress: Watcher,
@@ -89,8 +101,15 @@ impl CorrectedRows {
         let device = job.first_device();
         let all = &job.setup.slices;
         let mut maker = SliceMaker::new(job, device, workers.first_plan())?;
-        let mut made = Array::zeros(device, &job.slices_shape())?;
+        let spare = self.made.take().filter(|made| made.shape() == job.slices_shape());
+        let made = self.made.insert(spare.map_or_else(|| Array::zeros(device, &job.slices_shape()), Ok)?);
         let mut values = crate::array::zeroed_vec(job.setup.volume_shape().iter().product())?;
+        // One thread would take longer to touch this fresh memory than a GPU takes to make the slice.
+        device.cpu().pool.install(|| {
+            values
+                .par_chunks_mut(VALUES_A_TASK)
+                .for_each(|part: &mut [f32]| std::hint::black_box(part).fill(0.0))
+        });
         let mut counts = Counts { repairs: self.repairs.clone(), ..Counts::default() };
         let mut kept = self.slabs.iter();
         let mut attenuation = &self.slabs[0];
@@ -102,7 +121,7 @@ impl CorrectedRows {
             }
             let tell_iteration =
                 &mut |iteration| progress(Progress { done, total: all.len(), iteration: Some(iteration) });
-            maker.run(&pass, attenuation, &mut made, &mut counts, tell_iteration)?;
+            maker.run(&pass, attenuation, made, &mut counts, tell_iteration)?;
             if !pass.slices.is_empty() {
                 let from = made.layout().slice(0, 0..pass.slices.len())?;
                 let to =

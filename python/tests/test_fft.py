@@ -78,3 +78,27 @@ def test_scipys_own_tests_pass(tmp_path):
     ended = subprocess.run(command, cwd=tmp_path, env=on_cpu, capture_output=True, text=True, check=False)
     print(ended.stdout)
     assert ended.returncode == 0
+
+
+def test_a_line_takes_complex_arrays_and_repeats_a_row():
+    spectrum = np.fft.fft2(np.random.default_rng(0).normal(size=(2, 6, 8))).astype("c8")
+    response = np.linspace(0, 1, 8, dtype="f4")
+    np.testing.assert_allclose(
+        kalpha.calc("conj(v) * in_1_px", spectrum, response), spectrum.conj() * response, rtol=1e-6
+    )
+    np.testing.assert_allclose(kalpha.calc("cabs(v)", spectrum), abs(spectrum), rtol=1e-6)
+
+
+def test_a_line_on_files_is_reduced_and_converted(tmp_path):
+    stack = np.arange(60, dtype="u2").reshape(5, 3, 4)
+    np.save(tmp_path / "a.npy", stack)
+    kalpha.calc(
+        "v",
+        tmp_path / "a.npy",
+        output=tmp_path / "b.npy",
+        frames=slice(0, 5, 2),
+        rows=slice(1, None),
+        reduce="median",
+        dtype=np.uint8,
+    )
+    np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), stack[2, 1:].astype("u1"), strict=True)

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use kalpha::calc::Line;
-use kalpha::internal::parameters::Group;
+use kalpha::calc::{FileOptions, Line, NumberType, Reduction};
+use kalpha::internal::parameters::{Given, Group};
 use kalpha::{ArrayFile, Output};
 use serde_json::{Value, json};
 
@@ -14,6 +14,7 @@ use crate::console::Console;
 use crate::ending::FileJob;
 use crate::failure::{Failure, Result};
 use crate::flags::{Flags, Takes};
+use crate::values::one_of;
 
 const AFTER_HELP: &str = "\
 A line is OpenCL C for one pixel. It assigns to out_px, or ends with the result.
@@ -21,9 +22,12 @@ A line is OpenCL C for one pixel. It assigns to out_px, or ends with the result.
   IMG_VAL(column, row, in_0)     any other pixel
   x, y, sizeX, sizeY, px_index   unsigned; write (int)x - 1 for a difference
   frame                          counted from 0
+  creal, cimag, cabs, carg, conj, cexp   for complex pixels, whose type is cfloat
 
 Examples:
   kalpha calc '-log((v - in_2_px) / (in_1_px - in_2_px))' scan.h5 flat.tif dark.tif -o out.h5
+  kalpha calc v scan.h5::/exchange/data_white --reduce mean -o flat.tif
+  kalpha calc v volume.h5 --dtype uint8 --percentiles 0.1:99.9 -o small.tif
   kalpha calc 'v > level' slices.tif --define level=0.002 -o mask.tif
   kalpha calc 'IMG_VAL(x + 1, y, in_0) - v' frames.npy --border clamp -o slope.npy";
 
@@ -33,7 +37,7 @@ pub struct Calc {
     /// The code for one pixel, in single quotes. -v alone is a flag: write '-(v)'
     #[arg(allow_hyphen_values = true)]
     line: String,
-    /// The images that the line reads as in_0, in_1 and on: HDF5 (file.h5[::/dataset]), NumPy, Zarr, TIFF, MRC, NRRD or another array file, or a folder or glob of frames. A single frame serves all frames
+    /// The images that the line reads as in_0, in_1 and on: HDF5 (file.h5[::/dataset]), NumPy, Zarr, TIFF, MRC, NRRD or another array file, or a folder or glob of frames. A single frame serves all frames, and a single row or column all rows or columns
     #[arg(value_name = "INPUT", required_unless_present = "show_source")]
     inputs: Vec<PathBuf>,
     /// Where the result goes: a .npy, .h5, .nx, .tif, .mrc, .nrrd, .raw or .zarr file, or a folder of TIFFs (no extension)
@@ -42,6 +46,27 @@ pub struct Calc {
     /// Replace a finished output
     #[arg(long, requires = "output")]
     force: bool,
+    /// Keep only these frames of the result, counted as in Python
+    #[arg(long, value_name = "START:STOP[:STEP]", allow_hyphen_values = true, requires = "output")]
+    frames: Option<String>,
+    /// Keep only these rows of the result. The line still sees whole frames
+    #[arg(long, value_name = "START:STOP", allow_hyphen_values = true, requires = "output")]
+    rows: Option<String>,
+    /// Keep only these columns of the result
+    #[arg(long, value_name = "START:STOP", allow_hyphen_values = true, requires = "output")]
+    columns: Option<String>,
+    /// Reduce the frames of the result to one
+    #[arg(long, value_parser = one_of!(Reduction), requires = "output")]
+    reduce: Option<Reduction>,
+    /// The type to store. Integers are rounded and clipped [default: float32, or complex64 for a complex result]
+    #[arg(long, value_name = "TYPE", value_parser = one_of!(NumberType), requires = "output")]
+    dtype: Option<NumberType>,
+    /// The results that are stored as 0 and as the greatest uint8 or uint16
+    #[arg(long, value_name = "LOW:HIGH", allow_hyphen_values = true, requires = "output")]
+    range: Option<String>,
+    /// Take these percentiles of the results as the --range, as in 0.1:99.9
+    #[arg(long, value_name = "LOW:HIGH", requires = "output")]
+    percentiles: Option<String>,
     #[command(flatten)]
     flags: Flags<Self>,
     /// Print the kernel that a GPU runs. Without -o, nothing else is done
@@ -57,6 +82,7 @@ impl Calc {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let started = Instant::now();
         let line = Line::with(&self.line, self.flags.line_options()).map_err(|error| self.explain(error))?;
+        let options = self.file_options()?;
         let inputs = self.inputs.iter().map(ArrayFile::open).collect::<kalpha::Result<Vec<_>>>()?;
         inputs
             .iter()
@@ -78,13 +104,39 @@ impl Calc {
         let output = Output::new(path).force(self.force);
         console.detail(format_args!("opened {device:?} in {:.3} s", opening.elapsed().as_secs_f64()));
         let report = console.with_progress("frames", |bar| {
-            kalpha::calc::apply_to_files(&line, &inputs, &device, &output, bar)
+            kalpha::calc::apply_to_files_with(&line, &inputs, &options, &device, &output, bar)
         })?;
         let job = FileJob { started, devices: &[device], output: path, warnings: &report.warnings };
-        job.say(console, format_args!("Wrote float32 of shape {:?}", report.shape), None, &[]);
+        let remark = report.range.map(|[low, high]| format!("--range {}:{}", low as f32, high as f32));
+        job.say(
+            console,
+            format_args!("Wrote {} of shape {:?}", report.dtype, report.shape),
+            None,
+            remark.as_slice(),
+        );
+        summary["dtype"] = json!(report.dtype);
+        summary["range"] = json!(report.range);
         summary["shape"] = json!(report.shape);
         summary["not_finite"] = report.not_finite.into();
         Ok(job.summary(summary))
+    }
+
+    fn file_options(&self) -> Result<FileOptions> {
+        let mut options = self.reduce.into_iter().fold(FileOptions::default(), FileOptions::reduce);
+        options = self.dtype.into_iter().fold(options, FileOptions::dtype);
+        let words = [
+            ("frames", &self.frames),
+            ("rows", &self.rows),
+            ("columns", &self.columns),
+            ("range", &self.range),
+            ("percentiles", &self.percentiles),
+        ];
+        for (key, word) in words.into_iter().filter_map(|(key, word)| Some((key, word.as_ref()?))) {
+            options = options
+                .with(key, Given::Word(word.as_ref()))
+                .map_err(|remedy| Failure::usage(format!("--{key} {word}: {remedy}")))?;
+        }
+        Ok(options)
     }
 
     /// The error for a line that does not parse. If the line is a file's name, that is the likelier mistake.

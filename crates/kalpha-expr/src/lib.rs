@@ -23,7 +23,7 @@ mod tests;
 mod types;
 
 pub use arithmetic::{exponential, log_of_normal};
-pub use check::{Border, Settings, compile};
+pub use check::{Border, Part, Settings, compile};
 pub use emit::Parameter;
 pub use interpret::{Fault, Machine, Pixels, Stretch, prefetch};
 pub use program::Program;

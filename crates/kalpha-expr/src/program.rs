@@ -127,6 +127,8 @@ pub struct Program {
     pub(crate) sites: Vec<Site>,
     pub(crate) may_leave_unwritten: bool,
     pub(crate) doubts: Vec<(Span, &'static str)>,
+    /// Whether the result is complex. The program then computes only one of its parts.
+    pub has_complex_result: bool,
     /// A bit for each input that the text names.
     pub named_inputs: u64,
     /// A bit for each define that it names.

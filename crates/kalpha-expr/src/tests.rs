@@ -238,8 +238,15 @@ fn fuzz(rounds: usize) {
         let text = tokens.join(if random.random_ratio(1, 10) { "" } else { " " });
         let border = *[Border::Flat, Border::Wrap, Border::Zero].choose(&mut random).unwrap();
         match std::panic::catch_unwind(|| {
-            let program =
-                compile(&text, Settings { defines: &["k".into(), "n".into()], border, reach: Some(1) })?;
+            let program = compile(
+                &text,
+                Settings {
+                    defines: &["k".into(), "n".into()],
+                    border,
+                    reach: Some(1),
+                    ..Settings::default()
+                },
+            )?;
             Ok::<_, String>((
                 results(&program),
                 program.statements(),

@@ -26,6 +26,8 @@ use Scalar::*;
 pub(crate) struct Type {
     pub scalar: Scalar,
     pub width: usize,
+    /// Whether its two floats are the real and the imaginary part of one number.
+    pub is_complex: bool,
 }
 
 impl Scalar {
@@ -107,10 +109,12 @@ impl Scalar {
 }
 
 impl Type {
+    pub const COMPLEX: Self = Self { scalar: Float, width: 2, is_complex: true };
     pub const WIDTHS: [usize; 5] = [2, 3, 4, 8, 16];
 
     pub fn named(name: &str) -> Option<Self> {
         match name {
+            "cfloat" => return Some(Self::COMPLEX),
             "size_t" | "uintptr_t" => return Some(ULong.into()),
             "ptrdiff_t" | "intptr_t" => return Some(Long.into()),
             _ => {}
@@ -122,7 +126,7 @@ impl Type {
             "" => 1,
             _ => Self::WIDTHS.into_iter().find(|width| width.to_string() == digits && scalar != Bool)?,
         };
-        Some(Self { scalar, width })
+        Some(Self { scalar, width, is_complex: false })
     }
 
     /// A vector of three takes the room of four.
@@ -133,12 +137,15 @@ impl Type {
 
 impl From<Scalar> for Type {
     fn from(scalar: Scalar) -> Self {
-        Self { scalar, width: 1 }
+        Self { scalar, width: 1, is_complex: false }
     }
 }
 
 impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_complex {
+            return out.write_str("cfloat");
+        }
         out.write_str(self.scalar.name())?;
         if self.width > 1 { write!(out, "{}", self.width) } else { Ok(()) }
     }

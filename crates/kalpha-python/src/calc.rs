@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use kalpha::calc::{Input, LinePlan, apply_to_files};
-use kalpha::internal::parameters::Group;
+use kalpha::calc::{FileOptions, Input, LinePlan, apply_to_files_with};
+use kalpha::internal::parameters::{Given, Group};
 use kalpha::{Array, ArrayFile, Output, Real};
 use pyo3::prelude::*;
 
 use crate::arrays::{Foreign, with_real};
-use crate::calls::{Result, Watcher, locked, released};
+use crate::calls::{Result, Watcher, locked, released, wrong};
 use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
 use crate::messages::all_in_keywords;
@@ -41,6 +41,17 @@ impl Line {
         Ok(Self { plan: Mutex::new(LinePlan::new(device.get()?, &line)).into(), line, device })
     }
 
+    /// The lines that compute the result from real arrays, or its two parts, where some inputs `are_complex`.
+    fn parts_for(&self, are_complex: Vec<bool>) -> Result<Vec<Self>> {
+        let device = self.device.get()?;
+        let planned = |line| Self {
+            plan: Mutex::new(LinePlan::new(device, &line)).into(),
+            line,
+            device: self.device.clone(),
+        };
+        Ok(self.line.parts_for(&are_complex)?.into_iter().map(planned).collect())
+    }
+
     /// Gives the warnings.
     fn run(&self, py: Python, inputs: Vec<Bound<PyAny>>, target: Bound<PyAny>) -> Result<Vec<String>> {
         let device = self.device.get()?;
@@ -64,17 +75,31 @@ impl Line {
         py: Python,
         inputs: Vec<PathBuf>,
         output: PathBuf,
-        force: bool,
+        keywords: &str,
         progress: Option<Py<PyAny>>,
     ) -> Result<Vec<String>> {
         let watcher = Watcher::new(progress);
-        let output = Output::new(output).force(force);
+        let mut given = Keywords::parse(keywords)?;
+        let output = Output::new(output).force(given.flag("force")?);
+        let mut options = FileOptions::default();
+        for key in FileOptions::KEYS {
+            if let Some(value) = given.take(key)? {
+                options = options
+                    .with(key, Given::Keyword(&value))
+                    .map_err(|remedy| wrong(format!("{key}: {remedy}")))?;
+            }
+        }
         released(py, || {
             let inputs = inputs.iter().map(ArrayFile::open).collect::<kalpha::Result<Vec<_>>>()?;
             watcher
-                .outcome(apply_to_files(&self.line, &inputs, self.device.get()?, &output, |progress| {
-                    watcher.hear(progress)
-                }))
+                .outcome(apply_to_files_with(
+                    &self.line,
+                    &inputs,
+                    &options,
+                    self.device.get()?,
+                    &output,
+                    |progress| watcher.hear(progress),
+                ))
                 .map(|report| all_in_keywords(&report.warnings))
         })
     }

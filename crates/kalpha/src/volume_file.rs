@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 
-use kalpha_io::ValueUnits;
+use kalpha_io::{Dtype, ValueUnits};
 use serde_json::{Value, json};
 
 use crate::array::zeroed_vec;
@@ -153,7 +153,8 @@ impl VolumeFile {
                     self.time..self.time + 1,
                     slices,
                     ValueUnits::AsMade,
-                    &mut values,
+                    Dtype::F32,
+                    bytemuck::cast_slice_mut(&mut values),
                 )
             };
             self.device.cpu().pool.install(read)?;

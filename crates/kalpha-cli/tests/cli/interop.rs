@@ -266,3 +266,10 @@ fn the_layouts_of_bliss_tomcat_and_fxi_are_read() {
 fn corrected_views_are_saved_on_every_device() {
     devices().iter().for_each(|device| run_script(include_str!("python/corrected_views.py"), device));
 }
+
+#[test]
+fn the_results_of_a_line_are_chosen_reduced_and_stored_as_in_numpy_on_every_device() {
+    let script = include_str!("python/results.py");
+    run_with("h5py, tifffile, zarr", script, "cpu");
+    devices()[1..].iter().for_each(|device| run_script(&only(script, &["EveryDevice"]), device));
+}

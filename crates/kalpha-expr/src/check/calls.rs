@@ -36,6 +36,8 @@ impl Checker<'_> {
             .filter(|name| WITH_PREFIX.contains(name));
         if let Some(value) = self.call_library(quick.unwrap_or(name), quick.is_some(), arguments, span)? {
             return Ok(value);
+        } else if let Some(value) = self.call_complex(name, arguments, span)? {
+            return Ok(value);
         } else if let Some(value) = self.call_conversion(name, arguments, span)? {
             return Ok(value);
         }

@@ -19,7 +19,9 @@ const ROUNDINGS: [(&str, Function); 4] = [
 impl Checker<'_> {
     /// Nothing, if `name` is no conversion.
     pub fn call_conversion(&mut self, name: &str, arguments: &[Expr], span: Span) -> Result<Option<Value>> {
-        let target = |name: &str| Type::named(name).filter(|target| target.scalar != Scalar::Bool);
+        let target = |name: &str| {
+            Type::named(name).filter(|target| target.scalar != Scalar::Bool && !target.is_complex)
+        };
         if let Some(to) = name.strip_prefix("as_").and_then(target) {
             let [value] = self.numbers(name, arguments, span)?;
             return self.reinterpret(&value, to, span).map(Some);

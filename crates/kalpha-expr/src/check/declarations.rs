@@ -53,7 +53,7 @@ impl Checker<'_> {
                 }
                 other => self.fill(&mut other.as_slice(), of, &[], &mut parts)?,
             }
-            self.bind(name, Value::new(span, of.scalar, parts), is_const);
+            self.bind(name, Value::of_type(span, of, parts), is_const);
         } else {
             let array = self.array(declaration)?;
             self.scope.locals.push((name.clone(), Place::Local(array)));
@@ -142,7 +142,9 @@ impl Checker<'_> {
             (_, [length, rest @ ..]) => (0..*length).try_for_each(|_| self.fill(items, of, rest, parts)),
             (_, []) => {
                 let value = items.split_off_first().map(|item| self.operand(item)).transpose()?;
-                if let Some(value) = value.as_ref().filter(|value| of.width > 1 && !value.is_vector()) {
+                if let Some(value) =
+                    value.as_ref().filter(|value| of.width > 1 && !of.is_complex && !value.is_vector())
+                {
                     return Err(problem!(value.span, "each element here is a {of}. Write it as ({of})(...)"));
                 }
                 let value = value.unwrap_or_else(|| self.integer(Span::default(), 0));

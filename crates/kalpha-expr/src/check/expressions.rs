@@ -29,7 +29,7 @@ impl Checker<'_> {
 
     pub fn condition(&mut self, expr: &Expr) -> Result<Register> {
         let value = self.operand(expr)?;
-        if value.is_vector() {
+        if value.is_vector() && !value.is_complex {
             return Err(problem!(
                 expr.span,
                 "a condition must be one number, not a {}. Use any() or all()",
@@ -138,9 +138,12 @@ impl Checker<'_> {
     }
 
     fn vector(&mut self, of: Type, items: &[Expr], span: Span) -> Result<Value> {
+        if let ([only], true) = (items, of.is_complex) {
+            return self.operand(only).and_then(|value| self.complex(&value));
+        }
         match self.joined(of.scalar, items)? {
             parts if parts.len() == 1 => Ok(Value::new(span, of.scalar, parts.repeat(of.width))),
-            parts if parts.len() == of.width => Ok(Value::new(span, of.scalar, parts)),
+            parts if parts.len() == of.width => Ok(Value::of_type(span, of, parts)),
             parts => {
                 Err(problem!(span, "a {of} takes {} numbers, or one for all, not {}", of.width, parts.len()))
             }
@@ -213,7 +216,9 @@ impl Checker<'_> {
         if image.is_some() {
             branches.iter_mut().for_each(|(_, pointer)| pointer.image = None);
         }
-        let (common, defines) = common_type(&[&branches[0].1, &branches[1].1])?;
+        let is_complex = branches.iter().any(|(_, value)| value.is_complex);
+        let (common, defines) =
+            if is_complex { (Type::COMPLEX, 0) } else { common_type(&[&branches[0].1, &branches[1].1])? };
         let common = promoted(common);
         for (steps, value) in &mut branches {
             let (mut conversion, converted) = self.aside(|this| this.convert(value, common))?;
@@ -247,6 +252,6 @@ impl Checker<'_> {
             }
             self.load(&Place::Local(result), span)?.parts
         };
-        Ok(Value { defines, image, ..Value::new(span, common.scalar, parts) })
+        Ok(Value { defines, image, ..Value::of_type(span, common, parts) })
     }
 }

@@ -9,7 +9,7 @@ use super::{Border, Checker};
 use crate::diagnostic::{Result, Span, problem};
 use crate::program::{Given, Op, RESULT, Register, Site, Source, Step};
 use crate::syntax::{Binary, Expr};
-use crate::types::Scalar;
+use crate::types::{Scalar, Type};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Image {
@@ -111,15 +111,35 @@ impl Checker<'_> {
     }
 
     pub fn store_result(&mut self, value: Value) -> Result<Value> {
-        let (value, index) = (self.convert(&value, Scalar::Float.into())?, self.code.number(Scalar::Int, 0));
-        self.code.push(Step::Store { variable: RESULT, index, value: value.parts[0] });
+        let value = if value.is_complex { value } else { self.convert(&value, Scalar::Float.into())? };
+        let index = self.code.number(Scalar::Int, 0);
+        let part = self.part_of_result(&value)?;
+        self.code.push(Step::Store { variable: RESULT, index, value: part });
         self.writes_output = true;
         Ok(value)
     }
 
-    pub fn read(&mut self, image: Image, address: Address, span: Span) -> Result<Register> {
+    /// A pixel, with both parts if its image is complex.
+    pub fn read_pixel(&mut self, image: Image, address: Address, span: Span) -> Result<Value> {
+        let real = self.read(image, address, span)?;
+        let Image::Input(input) = image else { return Ok(Value::new(span, Scalar::Float, vec![real])) };
+        Ok(match self.settings.imaginary_inputs.get(input) {
+            Some(&Some(other)) => {
+                self.code.program.named_inputs |= 1 << other;
+                Value::of_type(
+                    span,
+                    Type::COMPLEX,
+                    vec![real, self.read(Image::Input(other), address, span)?],
+                )
+            }
+            _ => Value::new(span, Scalar::Float, vec![real]),
+        })
+    }
+
+    fn read(&mut self, image: Image, address: Address, span: Span) -> Result<Register> {
         let Image::Input(input) = image else {
             self.check_own_output(address, span, "read")?;
+            self.output_read = Some(span);
             let index = self.code.number(Scalar::Int, 0);
             return Ok(self.code.define(Scalar::Float, Source::Load(RESULT, index)));
         };

@@ -59,7 +59,12 @@ static BUILTINS: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
 
 /// What to suggest for a slip.
 pub(super) fn function_names() -> Vec<String> {
-    let plain = BUILTINS.iter().map(|builtin| builtin.name).chain(calls::NAMES).map(String::from);
+    let plain = BUILTINS
+        .iter()
+        .map(|builtin| builtin.name)
+        .chain(calls::NAMES)
+        .chain(super::complex::FUNCTIONS.map(|(name, _)| name))
+        .map(String::from);
     let conversions = Scalar::ALL[1..].iter().flat_map(|scalar| {
         let saturated = (!scalar.is_real()).then(|| format!("convert_{}_sat", scalar.name()));
         [format!("as_{}", scalar.name()), format!("convert_{}", scalar.name())].into_iter().chain(saturated)
@@ -222,7 +227,12 @@ impl Checker<'_> {
     }
 
     /// Gives the value of the last expression, and the place of the last name.
-    fn with_values(&mut self, text: &str, names: Vec<(&str, Value)>, span: Span) -> Result<(Value, Place)> {
+    pub fn with_values(
+        &mut self,
+        text: &str,
+        names: Vec<(&str, Value)>,
+        span: Span,
+    ) -> Result<(Value, Place)> {
         let run = |this: &mut Self| {
             let tree = parse(text)?;
             this.scope.assigned = tree.assigned;

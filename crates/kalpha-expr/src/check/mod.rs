@@ -2,6 +2,7 @@
 
 mod builder;
 mod calls;
+mod complex;
 mod conversions;
 mod declarations;
 mod expressions;
@@ -17,6 +18,7 @@ mod value;
 use std::collections::HashSet;
 
 use self::builder::Builder;
+pub use self::complex::Part;
 use self::places::Place;
 use crate::diagnostic::{Result, Span, problem};
 use crate::lint::may_leave_unwritten;
@@ -44,6 +46,10 @@ pub struct Settings<'a> {
     pub border: Border,
     /// How many rows above and below its own a pixel may read, where not all are at hand.
     pub reach: Option<usize>,
+    /// For each input that is complex, the number of the further input that has its imaginary part.
+    pub imaginary_inputs: &'a [Option<usize>],
+    /// The part of a complex result that is computed. Without one, such a result is refused.
+    pub part: Option<Part>,
 }
 
 /// Checks a line, or gives a message that points into it.
@@ -98,6 +104,8 @@ struct Checker<'a> {
     integer_uses: u128,
     names_output: bool,
     writes_output: bool,
+    /// Where the line reads its own output, if it does.
+    output_read: Option<Span>,
 }
 
 impl<'a> Checker<'a> {
@@ -116,6 +124,7 @@ impl<'a> Checker<'a> {
             integer_uses,
             names_output: false,
             writes_output: false,
+            output_read: None,
         }
     }
 
@@ -140,6 +149,12 @@ impl<'a> Checker<'a> {
             return Err(problem!(
                 span,
                 "the line never writes its pixel. Assign to out_px, or end with an expression such as `v * 2`"
+            ));
+        }
+        if let Some(span) = self.output_read.filter(|_| self.code.program.has_complex_result) {
+            return Err(problem!(
+                span,
+                "a complex output cannot be read. Keep the value in a local, such as `cfloat z`"
             ));
         }
         if self

@@ -14,6 +14,9 @@ pub(super) fn promoted(of: Type) -> Type {
 
 impl Checker<'_> {
     pub fn unary(&mut self, operator: Unary, operand: &Value, span: Span) -> Result<Value> {
+        if operand.is_complex && operator == Unary::Minus {
+            return self.complex_formula("(cfloat)(-a, -b)", &[operand], span);
+        }
         operand.check_number()?;
         if operator == Unary::Not {
             let flags = operand.parts.iter().map(|&part| self.code.with_number(Op::Equal, part, 0)).collect();
@@ -49,6 +52,11 @@ impl Checker<'_> {
     pub fn binary(&mut self, operator: Binary, left: &Value, right: &Value) -> Result<Value> {
         use Binary::*;
         let span = left.span.to(right.span);
+        if (left.is_complex || right.is_complex)
+            && let Some(result) = self.complex_binary(operator, left, right)?
+        {
+            return Ok(result);
+        }
         match (operator, left.image, right.image) {
             (Add | Sub, Some(_), None) => return self.move_pointer(left, operator, right, span),
             (Add, None, Some(_)) => return self.move_pointer(right, operator, left, span),

@@ -41,16 +41,14 @@ impl Checker<'_> {
     pub fn load(&mut self, place: &Place, span: Span) -> Result<Value> {
         match place {
             Place::Value(value) => Ok(Value { span, ..value.clone() }),
-            Place::Pixel(image, address) => {
-                Ok(Value::new(span, Scalar::Float, vec![self.read(*image, *address, span)?]))
-            }
+            Place::Pixel(image, address) => self.read_pixel(*image, *address, span),
             Place::Local(local) => {
                 check_indexed(local, span)?;
                 let parts = local.components.iter().map(|&component| {
                     let index = self.code.with_number(Op::Add, local.offset, component as i128);
                     self.code.define(local.of.scalar, Source::Load(local.variable, index))
                 });
-                Ok(Value { image: local.image, ..Value::new(span, local.of.scalar, parts.collect()) })
+                Ok(Value { image: local.image, ..Value::of_type(span, local.of, parts.collect()) })
             }
         }
     }
@@ -83,7 +81,7 @@ impl Checker<'_> {
                 ));
             }
             Some(_) => value.clone(),
-            None => self.convert(value, Type { scalar: local.of.scalar, width: components.len() })?,
+            None => self.convert(value, Type { width: components.len(), ..local.of })?,
         };
         self.store_parts(local, &value.parts);
         Ok(value)
@@ -138,12 +136,17 @@ impl Checker<'_> {
 
     /// `whole.names`
     pub fn components(&mut self, whole: Place, names: &str, span: Span) -> Result<Place> {
-        if let Place::Local(mut local) = whole {
+        if let Place::Local(mut local) = whole.clone()
+            && !local.of.is_complex
+        {
             check_indexed(&local, span)?;
             local.components = picked(&local.components, names, span)?;
             return Ok(Place::Local(local));
         }
         let value = self.load(&whole, span)?;
+        if value.is_complex {
+            value.check_number()?;
+        }
         Ok(Place::Value(Value { parts: picked(&value.parts, names, span)?, ..value }))
     }
 }

@@ -16,15 +16,21 @@ pub(super) struct Value {
     pub defines: u128,
     /// It is a pointer into this image, and its part is the offset.
     pub image: Option<Image>,
+    /// Its two parts are those of a complex number.
+    pub is_complex: bool,
 }
 
 impl Value {
     pub fn new(span: Span, scalar: Scalar, parts: Vec<Register>) -> Self {
-        Self { span, scalar, parts, defines: 0, image: None }
+        Self { span, scalar, parts, defines: 0, image: None, is_complex: false }
+    }
+
+    pub fn of_type(span: Span, of: Type, parts: Vec<Register>) -> Self {
+        Self { is_complex: of.is_complex, ..Self::new(span, of.scalar, parts) }
     }
 
     pub fn of(&self) -> Type {
-        Type { scalar: self.scalar, width: self.parts.len() }
+        Type { scalar: self.scalar, width: self.parts.len(), is_complex: self.is_complex }
     }
 
     pub fn is_vector(&self) -> bool {
@@ -36,7 +42,14 @@ impl Value {
         self.parts[if self.is_vector() { number } else { 0 }]
     }
 
+    /// Refuses a whole image, and a complex number. So whatever has no rule for complex numbers refuses them.
     pub fn check_number(&self) -> Result<()> {
+        if self.is_complex {
+            return Err(problem!(
+                self.span,
+                "this is complex, where a real number is needed. Take creal(), cimag(), cabs() or carg() of it, or keep it in a `cfloat`"
+            ));
+        }
         let Some(image) = self.image else { return Ok(()) };
         Err(problem!(
             self.span,
@@ -99,6 +112,9 @@ pub(super) fn common_type(values: &[&Value]) -> Result<(Type, u128)> {
 impl Checker<'_> {
     /// As by assignment or a cast.
     pub fn convert(&mut self, value: &Value, to: Type) -> Result<Value> {
+        if to.is_complex {
+            return self.complex(value);
+        }
         value.check_number()?;
         if value.is_vector() && value.of() != to {
             let remedy = match to.width {

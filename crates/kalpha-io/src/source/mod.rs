@@ -284,11 +284,10 @@ impl Source {
         steps: Range<usize>,
         part: Range<usize>,
         units: ValueUnits,
-        out: &mut [f32],
+        dtype: Dtype,
+        out: &mut [u8],
     ) -> Result<()> {
-        let out = bytemuck::cast_slice_mut(out);
-        self.read_rows(steps.clone(), part, Dtype::F32, out)
-            .map(|()| self.scale(steps, units, Dtype::F32, out))
+        self.read_rows(steps.clone(), part, dtype, out).map(|()| self.scale(steps, units, dtype, out))
     }
 
     /// Turns the stored numbers of some `steps` into the values that they stand for.

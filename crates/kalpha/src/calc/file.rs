@@ -1,51 +1,60 @@
-//! A line from files to a file, streamed along their first axis.
+//! A line from files to a file.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
-use kalpha_io::{Contents, Dtype, ValueUnits, Volume};
-use rayon::prelude::*;
+use kalpha_io::{Contents, Dtype, Volume};
+use serde_json::{Value, json};
 
-use super::plan::check_count;
+use super::job::Job;
+use super::percentiles::{self, Taker};
+use super::plane::Plane;
+use super::reduce::reduce;
 use super::stack::Stack;
-use super::{Line, LinePlan};
+use super::storage::Storage;
+use super::{FileOptions, Line};
 use crate::device::Footprint;
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::files::{finish_file, in_micrometres, provenance};
-use crate::ops::one_liner::{self, Frames, Window};
-use crate::stream::{Batches, Copier, Flow, Incoming, Staged};
-use crate::{Array, ArrayFile, Device, Output, Progress};
-
-/// From here on, a `float` cannot hold every integer.
-const EXACT_IN_FLOAT: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
+use crate::ops::one_liner;
+use crate::{ArrayFile, Device, Output, Progress};
 
 /// What a line did to files.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct FileReport {
-    /// The output's shape. Its type is `float32`.
+    /// The output's shape.
     pub shape: Vec<usize>,
+    /// NumPy's name for the output's type, such as `float32`.
+    pub dtype: String,
+    /// The results that the least and the greatest integer stand for, if they were spread over a range.
+    pub range: Option<[f64; 2]>,
     /// Results that are NaN or infinite.
     pub not_finite: u64,
     /// All that makes the result less than right. Show these to the user.
     pub warnings: Vec<String>,
 }
 
-/// Narrow integers cross the bus as they are, unless they stand for other values. Nothing else is smaller than the `float` that the line sees.
-fn device_dtype(file: &ArrayFile) -> Dtype {
-    Some(file.0.dtype()).filter(|dtype| dtype.size() < 4 && !file.0.has_levels()).unwrap_or(Dtype::F32)
-}
-
 impl Line {
-    /// The kernel that a GPU runs for these files. An input that is not given counts as `float32`.
+    /// The kernel that a GPU runs for these files, or the two kernels of a complex result. An input that is not given counts as `float32`.
     ///
     /// The text is for reading, and changes between releases.
     pub fn source(&self, inputs: &[ArrayFile]) -> String {
-        let dtypes = (0..self.input_count()).map(|input| inputs.get(input).map_or(Dtype::F32, device_dtype));
-        one_liner::source(&self.program, &dtypes.collect::<Vec<_>>())
+        let frame = inputs.iter().map(|file| Stack::of(file.shape()).frame).max().unwrap_or([1; 2]);
+        let planes = Plane::all_of(inputs, frame);
+        let parts = self
+            .parts_for(&Vec::from_iter(inputs.iter().map(|file| file.0.dtype().is_complex())))
+            .unwrap_or_else(|_| vec![self.clone()]);
+        let of_part = |part: &Self| {
+            let dtypes = (0..part.input_count())
+                .map(|plane| planes.get(plane).map_or(Dtype::F32, |plane| plane.dtype(&(0..frame[0]))));
+            one_liner::source(&part.program, &dtypes.collect::<Vec<_>>())
+        };
+        parts.iter().map(of_part).collect()
     }
 }
 
-/// Runs a line on arrays in files, in memory that does not grow with their first axis.
+/// Runs a line on arrays in files, in memory that does not grow with their first axis. An input may be complex. If its frames
+/// have one row or one column, that serves for all.
 ///
 /// `progress` counts steps along that axis, and works as for [`reconstruct_to`](crate::reconstruct_to).
 pub fn apply_to_files(
@@ -55,233 +64,136 @@ pub fn apply_to_files(
     output: &Output,
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<FileReport> {
+    apply_to_files_with(line, inputs, &FileOptions::default(), device, output, progress)
+}
+
+/// As [`apply_to_files`], and chooses, reduces and converts the results.
+pub fn apply_to_files_with(
+    line: &Line,
+    inputs: &[ArrayFile],
+    options: &FileOptions,
+    device: &Device,
+    output: &Output,
+    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<FileReport> {
     let destination = output.check(&inputs.iter().flat_map(|input| input.0.files()).collect::<Vec<_>>())?;
-    let job = Job::new(line, inputs, device)?;
-    let batches = job.batches()?;
-    let shape = job.whole.shape.to_vec();
-    let mut plan = LinePlan::new(device, line);
-    plan.compile(&inputs.iter().map(device_dtype).collect::<Vec<_>>())?;
-    let mut sink = destination.create(job.contents())?;
-
-    let mut rounded = vec![false; inputs.len()];
-    let singles = device.cpu().pool.install(|| job.read_singles(&mut rounded))?;
-    let read = |batch: &mut Batch, steps: Range<usize>| {
-        batch.steps = steps.clone();
-        let streams = batch.streams.par_iter_mut().zip(&mut rounded).enumerate();
-        streams.filter(|(input, _)| job.is_streamed(*input)).try_for_each(|(input, (staged, rounded))| {
-            read_steps(&inputs[input], steps.clone(), staged).map(|is_rounded| *rounded |= is_rounded)
-        })
-    };
-    let compute = |batch: &mut Batch, out: &mut Array<f32>| {
-        let frames = (0..inputs.len()).map(|input| match job.is_streamed(input) {
-            true => Frames { bytes: batch.streams[input].array.bytes(), is_single: false },
-            false => Frames { bytes: singles[input].bytes(), is_single: true },
-        });
-        let numbers = batch.steps.start * job.step_frames..batch.steps.end * job.step_frames;
-        plan.run_window(&frames.collect::<Vec<_>>(), &Window::whole(numbers, job.whole.frame), out, |input| {
-            name(inputs, input)
-        })
-    };
-    let mut not_finite = 0;
-    let write = |values: &[f32]| {
-        not_finite += crate::stream::count(values, |value| !value.is_finite());
-        Ok(sink.append(bytemuck::cast_slice(values))?)
-    };
-    let output_shape = &[batches.steps, job.step_pixels()];
-    let flow =
-        Flow { device, steps: 0..job.steps, batch: batches.steps, buffers: batches.buffers, output_shape };
-    flow.run(|| job.new_batch(batches.steps), read, compute, write, progress)?;
-
-    let about_results = (not_finite > 0).then(|| format!("{not_finite} result(s) are NaN or infinite"));
-    let about_inputs = (0..inputs.len()).filter_map(|input| job.warning(input, rounded[input], batches));
-    let own = line.warnings(&shape).into_iter().chain(about_inputs).chain(about_results);
-    Ok(FileReport { warnings: finish_file(sink, device, inputs, own)?, shape, not_finite })
-}
-
-fn name(inputs: &[ArrayFile], input: usize) -> String {
-    format!("in_{input} ({})", inputs[input].name())
-}
-
-/// Says whether integers were too large for a `float`.
-fn read_steps(file: &ArrayFile, steps: Range<usize>, staged: &mut Staged<u8>) -> Result<bool> {
-    let stored = file.0.dtype();
-    let dtype = device_dtype(file);
-    let bytes =
-        &mut staged.host()?[..steps.len() * file.shape()[1..].iter().product::<usize>() * dtype.size()];
-    file.0.read_values(steps, ValueUnits::AsMade, dtype, bytes)?;
-    let is_converted = stored != dtype && stored != Dtype::F64 && !file.0.has_levels();
-    Ok(is_converted
-        && crate::stream::count(bytemuck::cast_slice(bytes), |value: f32| value.abs() >= EXACT_IN_FLOAT) > 0)
-}
-
-/// Some steps of each input. Those that are not streamed are empty.
-struct Batch {
-    steps: Range<usize>,
-    streams: Vec<Staged<u8>>,
-}
-
-impl Incoming for Batch {
-    fn upload(&mut self, copier: &Copier) -> Result<()> {
-        self.streams.iter_mut().try_for_each(|staged| staged.upload(copier))
+    let mut job = Job::new(line, inputs, options, device)?;
+    let is_complex = job.floats_a_value() == 2;
+    let dtype = options.checked_dtype(is_complex)?;
+    let region = job.region.clone();
+    let nothing = Footprint::default();
+    if options.reduction.is_none() {
+        job.batches(&region, nothing)?;
     }
-}
+    // An output that cannot hold the result is refused before any pass.
+    let mut sink =
+        destination.create(contents(&job, options, &Storage::new(dtype, is_complex, options.range)))?;
 
-/// Inputs that fit a line and one another.
-struct Job<'a> {
-    line: &'a Line,
-    inputs: &'a [ArrayFile],
-    device: &'a Device,
-    whole: Stack<'a>,
-    /// The length of the first axis, if that counts frames, and the frames in each of its steps.
-    steps: usize,
-    step_frames: usize,
-}
-
-impl<'a> Job<'a> {
-    fn new(line: &'a Line, inputs: &'a [ArrayFile], device: &'a Device) -> Result<Self> {
-        check_count(line, inputs.len())?;
-        if inputs.is_empty() {
-            return Err(error!(Argument, "an input is needed, to give the output its shape"));
-        }
-        for (input, file) in inputs.iter().enumerate() {
-            let name = name(inputs, input);
-            let shape = file.shape();
-            if shape.is_empty() || shape.contains(&0) {
-                return Err(error!(
-                    Input,
-                    "{name} has the shape {shape:?}, and so no frames. For a single number, use --define"
-                ));
-            } else if file.0.dtype().is_complex() {
-                return Err(error!(
-                    Input,
-                    "{name} is complex, and a line takes real pixels. Save its two parts as two inputs"
-                ));
+    let reduced =
+        options.reduction.map(|reduction| reduce(&mut job, reduction, &mut progress)).transpose()?;
+    let mut range = options.range;
+    if let Some(percentiles) = options.percentiles {
+        let pass = |take: Taker| match &reduced {
+            Some(values) => {
+                device.cpu().pool.install(|| take(&Vec::from_iter(values.iter().map(|&value| value as f32))))
             }
-        }
-        let shapes: Vec<_> = inputs.iter().map(ArrayFile::shape).collect();
-        let whole = Stack::common(&shapes, |input| name(inputs, input))
-            .map_err(|message| Error::new(ErrorKind::Input, message))?;
-        let steps = whole.leading.first().copied().unwrap_or(1);
-        Ok(Self { line, inputs, device, whole, steps, step_frames: whole.frames() / steps })
-    }
-
-    fn is_streamed(&self, input: usize) -> bool {
-        self.line.names_input(input) && Stack::of(self.inputs[input].shape()).frames() > 1
-    }
-
-    fn step_pixels(&self) -> usize {
-        self.step_frames * self.whole.frame[0] * self.whole.frame[1]
-    }
-
-    /// The bytes on the device of one step of a stream, and of a single frame. One or both are zero.
-    fn bytes(&self, input: usize) -> [usize; 2] {
-        let step = self.step_pixels()
-            * device_dtype(&self.inputs[input]).size()
-            * usize::from(self.line.names_input(input));
-        if self.is_streamed(input) { [step, 0] } else { [0, step / self.step_frames] }
-    }
-
-    fn batches(&self) -> Result<Batches> {
-        let device = self.device;
-        let all = 0..self.inputs.len();
-        let streams =
-            || all.clone().filter(|&input| self.is_streamed(input)).map(|input| &self.inputs[input]);
-        let input_bytes = all.clone().fold(0usize, |sum, input| sum.saturating_add(self.bytes(input)[0]));
-        let deep = streams().map(ArrayFile::chunk_steps).max().unwrap_or(1);
-        let footprint = |batches: &Batches| {
-            let staged =
-                |step: usize| Staged::<u8>::footprint(device, &[batches.steps, step]).times(batches.buffers);
-            let of_input = |input: usize| {
-                let [step, single] = self.bytes(input);
-                let file = &self.inputs[input];
-                let steps = if step > 0 { batches.steps } else { file.shape()[0] * usize::from(single > 0) };
-                staged(step)
-                    + Staged::<u8>::footprint(device, &[single])
-                    + file.reading_footprint(steps, device)
-            };
-            staged(4 * self.step_pixels()) + all.clone().map(of_input).sum::<Footprint>()
+            None => job.run(&region, nothing, take, &mut progress),
         };
-        let step_bytes = input_bytes.max(4 * self.step_pixels());
-        device.first_that_fits(
-            Batches::choices(self.steps, step_bytes, deep),
-            footprint,
-            if self.step_frames > 1 {
-                "store the frames along one axis"
-            } else {
-                "store the values as more and smaller frames"
-            },
-        )
-    }
-
-    fn new_batch(&self, steps: usize) -> Result<Batch> {
-        let streams =
-            (0..self.inputs.len()).map(|input| Staged::new(self.device, &[steps, self.bytes(input)[0]]));
-        Ok(Batch { steps: 0..0, streams: streams.collect::<Result<_>>()? })
-    }
-
-    /// Brings the single frames to the device, once. The other arrays are empty.
-    fn read_singles(&self, rounded: &mut [bool]) -> Result<Vec<Array<u8>>> {
-        let copier = Copier::new(self.device)?;
-        let read = |(input, file): (usize, &ArrayFile)| {
-            let mut staged = Staged::new(self.device, &[self.bytes(input)[1]])?;
-            if staged.array.count() > 0 {
-                rounded[input] = read_steps(file, 0..file.shape()[0], &mut staged)?;
-                staged.upload(&copier)?;
-            }
-            Ok(staged.array)
-        };
-        self.inputs.iter().enumerate().map(read).collect()
-    }
-
-    fn warning(&self, input: usize, is_rounded: bool, batches: Batches) -> Option<String> {
-        let name = name(self.inputs, input);
-        let file = &self.inputs[input];
-        if !self.line.names_input(input) {
-            // The first may be there to give a pattern its shape.
-            (self.inputs.len() > 1).then(|| format!("the line does not use {name}"))
-        } else if file.0.dtype() == Dtype::F64 {
-            Some(format!("{name} holds float64, which a line sees as float32, with 7 digits"))
-        } else if is_rounded {
-            Some(format!(
-                "{name} holds integers of 2^24 or more, which a line sees as float32, with 7 digits"
-            ))
-        } else {
-            batches.warning(file).filter(|_| self.is_streamed(input))
+        let [low, high] = percentiles::find(percentiles, pass)?;
+        if low == high {
+            return Err(error!(
+                Input,
+                "both --percentiles are {low}, which spans no range. Give wider ones, or --range"
+            ));
         }
+        range = Some([low, high]);
+        drop(sink);
+        sink = destination.create(contents(&job, options, &Storage::new(dtype, is_complex, range)))?;
+    }
+    let mut storage = Storage::new(dtype, is_complex, range);
+    match &reduced {
+        Some(values) => device.cpu().pool.install(|| storage.append(values, &mut sink))?,
+        None => job.run(&region, nothing, |values| storage.append(values, &mut sink), &mut progress)?,
     }
 
-    /// The result keeps the voxel size of a reconstructed volume. It states no unit, since a line may compute anything.
-    fn contents(&self) -> Contents {
-        let shapes: Vec<_> = self.inputs.iter().map(ArrayFile::shape).collect();
-        let mut settings =
-            serde_json::json!({ "command": "calc", "line": self.line.provenance(), "input_shapes": shapes });
-        let as_large =
-            self.inputs.iter().filter(|input| input.shape() == self.whole.shape && input.shape().len() == 3);
-        let mut of_volumes = as_large.filter_map(|input| input.0.settings());
-        let sized = of_volumes.find_map(|stored| {
-            Some((stored, serde_json::from_value::<[f64; 3]>(stored["voxel_size"].clone()).ok()?))
-        });
-        let mut volume = None;
-        if let Some((stored, voxel_size)) = sized {
-            settings["voxel_size"] = voxel_size.into();
-            settings["input_units"] = stored.get("units").unwrap_or(&stored["input_units"]).clone();
-            let micrometres = Some(voxel_size.map(in_micrometres));
-            volume = Some(Volume {
-                times: Vec::new(),
-                micrometres,
-                first_height: 0.0,
-                unit: None,
-                levels: None,
-                is_described_to_imagej: true,
-                is_compressed: false,
-            });
-        }
-        Contents {
-            volume,
-            shape: self.whole.shape.to_vec(),
-            dtype: Dtype::F32,
-            first_index: 0,
-            provenance: provenance(settings),
-        }
+    let own = job.warnings().chain(warnings_about(&storage, options));
+    let warnings = finish_file(sink, device, inputs, own)?;
+    Ok(FileReport {
+        shape: shape_of(&job, options),
+        dtype: dtype.name(),
+        range,
+        not_finite: storage.not_finite,
+        warnings,
+    })
+}
+
+fn warnings_about(storage: &Storage, options: &FileOptions) -> impl Iterator<Item = String> {
+    let Storage { not_finite, clipped, .. } = *storage;
+    let fate = if storage.limits().is_some() { ". Each NaN was stored as 0" } else { "" };
+    let about_not_finite =
+        (not_finite > 0).then(|| format!("{not_finite} result(s) are NaN or infinite{fate}"));
+    // Percentiles are meant to clip.
+    let held = options.range.or(storage.limits()).filter(|_| clipped > 0 && options.percentiles.is_none());
+    let about_clipping =
+        held.map(|[low, high]| format!("{clipped} result(s) are outside {low}:{high}, and were clipped"));
+    about_not_finite.into_iter().chain(about_clipping)
+}
+
+fn shape_of(job: &Job, options: &FileOptions) -> Vec<usize> {
+    job.shape().split_off(usize::from(options.reduction.is_some()))
+}
+
+/// The settings and the voxel size of the first input that is a reconstructed volume as large as the whole result.
+fn volume_among<'a>(job: &Job<'a>) -> Option<(&'a Value, [f64; 3])> {
+    let as_large =
+        job.inputs.iter().filter(|input| input.shape() == job.whole_shape && input.shape().len() == 3);
+    as_large
+        .filter_map(|input| input.0.settings())
+        .find_map(|stored| Some((stored, serde_json::from_value(stored["voxel_size"].clone()).ok()?)))
+}
+
+/// The result keeps the voxel size of a reconstructed volume. It states no unit, since a line may compute anything.
+fn contents(job: &Job, options: &FileOptions, storage: &Storage) -> Contents {
+    let shape = shape_of(job, options);
+    let input_shapes: Vec<_> = job.inputs.iter().map(ArrayFile::shape).collect();
+    let mut settings = json!({ "command": "calc", "line": job.line.provenance(), "input_shapes": input_shapes, "size": shape.last() });
+    let chosen = [
+        ("frames", options.frames.map(|(span, step)| format!("{span}:{step}"))),
+        ("rows", options.rows.map(|span| span.to_string())),
+        ("columns", options.columns.map(|span| span.to_string())),
+        ("reduce", options.reduction.map(|reduction| reduction.to_string())),
+    ];
+    for (key, value) in chosen.into_iter().filter(|(_, value)| value.is_some()) {
+        settings[key] = value.into();
+    }
+    if let Some(integers) = storage.quantisation {
+        settings["bits"] = integers.bits.into();
+        settings["range"] = integers.range.into();
+    }
+    let mut micrometres = None;
+    if let Some((stored, [depth, height, width])) = volume_among(job).filter(|_| shape.len() == 3) {
+        let voxel_size = [depth * job.stride as f64, height, width];
+        settings["voxel_size"] = voxel_size.into();
+        settings["input_units"] = stored.get("units").unwrap_or(&stored["input_units"]).clone();
+        micrometres = Some(voxel_size.map(in_micrometres));
+    }
+    let levels = storage.quantisation.map(|integers| integers.levels());
+    let volume = Volume {
+        times: Vec::new(),
+        micrometres,
+        first_height: 0.0,
+        unit: None,
+        levels,
+        is_described_to_imagej: true,
+        is_compressed: false,
+    };
+    let is_volume =
+        shape.len() == 3 && !storage.dtype.is_complex() && (micrometres.is_some() || levels.is_some());
+    Contents {
+        volume: is_volume.then_some(volume),
+        shape,
+        dtype: storage.dtype,
+        first_index: 0,
+        provenance: provenance(settings),
     }
 }

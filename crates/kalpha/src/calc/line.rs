@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kalpha_expr::{Program, Settings};
+use kalpha_expr::{MOST_INPUTS, Part, Program, Settings};
 use serde_json::Value;
 
 use super::stack::Stack;
@@ -88,6 +88,8 @@ impl LineOptions {
 pub struct Line {
     pub(crate) program: Arc<Program>,
     options: LineOptions,
+    /// Whether it is meant to compute only one part of a complex result.
+    is_part: bool,
 }
 
 impl Line {
@@ -98,12 +100,44 @@ impl Line {
 
     /// Checks a line with options, all of which it must have a use for.
     pub fn with(text: &str, options: &LineOptions) -> Result<Self> {
-        let line = Self::reaching(text, options, None)?;
+        let line = Self::compiled(text, options, Settings { part: Some(Part::Real), ..Settings::default() })?;
         options.check_used(&[&line]).map(|()| line)
     }
 
     /// A line that may read up to `reach` rows from its own, and may leave options to other lines.
     pub(crate) fn reaching(text: &str, options: &LineOptions, reach: Option<usize>) -> Result<Self> {
+        Self::compiled(text, options, Settings { reach, ..Settings::default() })
+    }
+
+    /// The lines of real numbers that stand for this one, where some inputs `are_complex`: one for a real result, and else one for
+    /// each of its parts. They take the real part in each input's place, and then the imaginary parts as further inputs.
+    #[doc(hidden)]
+    pub fn parts_for(&self, are_complex: &[bool]) -> Result<Vec<Self>> {
+        let mut further = are_complex.len()..MOST_INPUTS;
+        let number_of = |&is_complex: &bool| if is_complex { further.next().map(Some) } else { Some(None) };
+        let imaginary_inputs =
+            &are_complex.iter().map(number_of).collect::<Option<Vec<_>>>().ok_or_else(|| {
+                error!(Argument, "there may be {MOST_INPUTS} inputs, and a complex one counts as two")
+            })?;
+        let of_part = |part| {
+            Self::compiled(
+                self.program.text(),
+                &self.options,
+                Settings { imaginary_inputs, part: Some(part), ..Settings::default() },
+            )
+        };
+        let real = of_part(Part::Real)?;
+        let imaginary = real.program.has_complex_result.then(|| of_part(Part::Imaginary)).transpose()?;
+        Ok([real].into_iter().chain(imaginary).map(|line| Self { is_part: true, ..line }).collect())
+    }
+
+    /// Whether its result is complex, even for real inputs.
+    pub(super) fn is_complex(&self) -> bool {
+        self.program.has_complex_result && !self.is_part
+    }
+
+    /// The `settings` need neither the defines nor the border.
+    fn compiled(text: &str, options: &LineOptions, settings: Settings) -> Result<Self> {
         let border = match options.border {
             Border::Flat => kalpha_expr::Border::Flat,
             Border::Error => kalpha_expr::Border::Error,
@@ -111,9 +145,9 @@ impl Line {
             Border::Clamp => kalpha_expr::Border::Clamp,
             Border::Wrap => kalpha_expr::Border::Wrap,
         };
-        let program = kalpha_expr::compile(text, Settings { defines: &options.names, border, reach });
+        let program = kalpha_expr::compile(text, Settings { defines: &options.names, border, ..settings });
         let program = Arc::new(program.map_err(|message| Error::new(ErrorKind::Argument, message))?);
-        let mut line = Self { program, options: options.clone() };
+        let mut line = Self { program, options: options.clone(), is_part: false };
         options.names.iter().zip(&options.values).try_for_each(|(name, &value)| line.define(name, value))?;
         Ok(line)
     }
@@ -137,7 +171,7 @@ impl Line {
     }
 
     pub(crate) fn names_input(&self, input: usize) -> bool {
-        input < kalpha_expr::MOST_INPUTS && self.program.named_inputs >> input & 1 == 1
+        input < MOST_INPUTS && self.program.named_inputs >> input & 1 == 1
     }
 
     pub(crate) fn values(&self) -> &[f64] {

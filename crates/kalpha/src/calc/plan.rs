@@ -63,6 +63,12 @@ impl LinePlan {
     pub fn run(&mut self, inputs: &[Input], out: &mut Array<f32>) -> Result<()> {
         out.check_device("out", &self.device)?;
         check_count(&self.line, inputs.len())?;
+        if self.line.is_complex() {
+            return Err(error!(
+                Argument,
+                "the line's result is complex, and `out` is real. Take creal(), cimag(), cabs() or carg() of it"
+            ));
+        }
         if let Some(stray) = inputs.iter().position(|input| !input.device.is(&self.device)) {
             return Err(error!(
                 Argument,

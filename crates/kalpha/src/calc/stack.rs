@@ -25,6 +25,18 @@ impl<'a> Stack<'a> {
         self.leading.iter().fold(1, |frames, &length| frames.saturating_mul(length))
     }
 
+    /// The same `shapes`, in which each frame of one row or one column has been repeated to the size of the others.
+    pub fn broadcast(shapes: &[&[usize]]) -> Vec<Vec<usize>> {
+        let largest =
+            [0, 1].map(|axis| shapes.iter().map(|shape| Stack::of(shape).frame[axis]).max().unwrap_or(1));
+        let repeated = |shape: &&[usize]| {
+            let own = Stack::of(shape);
+            let frame = [0, 1].map(|axis| if own.frame[axis] == 1 { largest[axis] } else { own.frame[axis] });
+            if frame == own.frame { shape.to_vec() } else { [own.leading, &frame].concat() }
+        };
+        shapes.iter().map(repeated).collect()
+    }
+
     /// The shape of the result. Each of `shapes` must equal it, or be a single frame of it.
     pub fn common(
         shapes: &[&'a [usize]],

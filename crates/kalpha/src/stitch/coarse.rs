@@ -259,13 +259,8 @@ pub(super) fn candidates(
     };
     let best_at = |z: isize| {
         let layer = &products[z.rem_euclid(length as isize) as usize * height * width..][..height * width];
-        let places = (0..layer.len()).map(|at| {
-            (
-                layer[at].re,
-                [signed_index(at / width, height), signed_index(at % width, width)]
-                    .map(|place| place as isize),
-            )
-        });
+        let places = (0..layer.len())
+            .map(|at| (layer[at].re, [signed_index(at / width, height), signed_index(at % width, width)]));
         let within = places.filter(|(_, [y, x])| y.abs() <= reach[0] && x.abs() <= reach[1]);
         let [y, x] = within.max_by(|one, other| one.0.total_cmp(&other.0)).map_or([0; 2], |(_, place)| place);
         let depth = shared_slices(z as f64, depths).len();

@@ -13,13 +13,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 random = np.random.default_rng(5)
 scan = random.integers(50, 4000, (4, 30, 41)).astype("u2")
-flat = random.uniform(4000, 5000, scan.shape[1:]).astype("f4")
-dark = random.uniform(90, 110, scan.shape[1:]).astype("f4")
+flats = random.integers(4000, 5000, (10, *scan.shape[1:])).astype("u2")
+darks = random.integers(90, 110, (5, *scan.shape[1:])).astype("u2")
+flat, dark = flats.mean(0), darks.mean(0)
 slices = random.normal(0.002, 0.002, (3, 24, 24)).astype("f4")
 holes = np.where(random.random(slices.shape) < 0.1, random.choice([np.nan, np.inf], slices.shape), slices)
 with h5py.File("scan.h5", "w") as file:
-    file["/exchange/data"] = scan
-for name, values in {"flat": flat, "dark": dark, "slices": slices, "holes": holes.astype("f4")}.items():
+    file.update({"exchange/data": scan, "exchange/data_white": flats, "exchange/data_dark": darks})
+for name, values in {"slices": slices, "holes": holes.astype("f4")}.items():
     tifffile.imwrite(f"{name}.tif", values, photometric="minisblack")
 scan = scan.astype(float)
 
@@ -35,11 +36,21 @@ def weighted(stack, weights):
 median = np.median(windows(scan), axis=(3, 4))
 sobel = np.outer([1, 2, 1], [-1, 0, 1])
 y, x = np.mgrid[:24, :24] - 11.5
+spectrum = np.fft.fftshift(np.fft.fft2(slices), (1, 2))
+filtered = spectrum * np.exp(-2 * (np.pi * 1.5 * np.hypot(x - 0.5, y - 0.5) / 24) ** 2)
+back = np.fft.ifft2(np.fft.ifftshift(filtered, (1, 2)))
 expected = {
     "attenuation": -np.log(np.maximum((scan - dark) / (flat - dark), 1e-6)),
     "finite": np.where(np.isfinite(holes), holes, 0),
     "mask": slices > 0.003,
-    "grey": np.clip((slices + 0.001) / 0.006, 0, 1) * 255,
+    "flat": flat,
+    "dark": dark,
+    "grey": np.rint(np.interp(slices, np.percentile(slices, [0.1, 99.9], method="nearest"), [0, 255])),
+    "brightest": slices[1:, 4:20].max(0),
+    "spectrum": spectrum,
+    "filtered": filtered,
+    "back": back,
+    "blurred": back.real,
     "hounsfield": 1000 * (slices / 0.0019 - 1),
     "disc": np.where(np.hypot(x, y) <= 12, slices, 0),
     "mirrored": scan[..., ::-1],
@@ -57,7 +68,7 @@ expected = {
 }
 
 commands = re.findall(
-    r"^kalpha calc '.*?'.*?(?<!\\)$", Path("one-liners.md").read_text(), re.MULTILINE | re.DOTALL
+    r"^kalpha (?:fft|calc '.*?').*?(?<!\\)$", Path("one-liners.md").read_text(), re.MULTILINE | re.DOTALL
 )
 for command in commands:
     arguments = shlex.split(command.replace("\\\n", ""))

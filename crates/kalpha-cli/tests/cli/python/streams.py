@@ -33,7 +33,7 @@ assert "float64" in calc("v", saved("double", values / 3))
 assert "2^24" in calc("v", saved("large", values + 2**24))
 assert "does not use in_1" in calc("v", *names[:2])
 assert "105 result(s) are NaN" in calc("sqrt(-1 - v)", names[0])
-assert "complex" in calc("v", saved("complex", values * 1j))
+assert "complex" in calc("sqrt(v)", saved("complex", values * 1j))
 assert "no frames" in calc("v", saved("empty", values[:0]))
 
 for shape in [(7,), (3, 7), (1, 3, 7), (2, 4, 3, 7)]:

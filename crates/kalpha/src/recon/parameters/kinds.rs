@@ -106,7 +106,7 @@ impl<T> Kind<T> {
 
 impl<'a> Given<'a> {
     /// The value as text, if it is text.
-    fn text(self) -> Option<&'a str> {
+    pub(super) fn text(self) -> Option<&'a str> {
         match self {
             Self::Word(word) => word.to_str(),
             Self::Keyword(value) => value.as_str(),
@@ -400,6 +400,11 @@ pub(super) fn slice_box() -> Kind<[Span; 2]> {
 }
 
 pub(super) fn views() -> Kind<Slice> {
+    Kind::new("START:STOP[:STEP]", "slice | None", parse_slice).signed()
+}
+
+/// The start, the stop and the step of a slice as Python has them.
+pub(super) fn parse_slice(given: Given) -> Parsed<Slice> {
     fn of_word(text: &str) -> Option<Slice> {
         match parts(text)?[..] {
             [start, stop] => Some([start, stop, None]),
@@ -407,9 +412,7 @@ pub(super) fn views() -> Kind<Slice> {
             _ => None,
         }
     }
-    let parse =
-        |given: Given| given.plain(of_word, "give START:STOP or START:STOP:STEP, which leaves out STOP");
-    Kind::new("START:STOP[:STEP]", "slice | None", parse).signed()
+    given.plain(of_word, "give START:STOP or START:STOP:STEP, which leaves out STOP")
 }
 
 /// Runs of views. Python gives the number of each view.
@@ -548,12 +551,15 @@ pub(super) fn bounds() -> Kind<[f64; 2]> {
     Kind::new("LOW:HIGH", "tuple[float | None, float | None] | None", parse).signed()
 }
 
+/// Two numbers, such as `0.1:99.9`.
+pub(super) fn parse_ends(given: Given, remedy: &str) -> Parsed<[f64; 2]> {
+    given.plain(|text| pair(text).and_then(|[low, high]| Some([low?, high?])), remedy)
+}
+
 pub(super) fn value_range() -> Kind<[f64; 2]> {
     const REMEDY: &str =
         "give LOW:HIGH, the values of the least and the greatest integer, as in -0.001:0.005";
-    let parse =
-        |given: Given| given.plain(|text| pair(text).and_then(|[low, high]| Some([low?, high?])), REMEDY);
-    Kind::new("LOW:HIGH", "tuple[float, float] | None", parse).signed()
+    Kind::new("LOW:HIGH", "tuple[float, float] | None", |given| parse_ends(given, REMEDY)).signed()
 }
 
 pub(super) fn unsharp_mask() -> Kind<[f64; 2]> {

@@ -9,6 +9,7 @@
 //! ```
 
 mod arguments;
+mod calc;
 mod identity;
 mod kinds;
 pub mod quantities;

@@ -85,7 +85,7 @@ fn start_searches(asked: Setup, host: Device) -> Receiver<Result<Calibration>> {
     let (sender, receiver) = channel();
     // A thread that cannot start counts as a search that has found nothing.
     let _ = std::thread::Builder::new()
-        .spawn(move || sender.send(Searches::default().calibrate(&asked, &host, &mut || Ok(()))));
+        .spawn(move || sender.send(Searches::default().calibrate(&asked, &host, &mut || Ok(()))).is_ok());
     receiver
 }
 

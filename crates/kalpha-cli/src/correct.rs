@@ -23,6 +23,7 @@ Examples:
   kalpha correct scan.h5 -o views.h5
   kalpha correct scan.h5 --zingers --delta-beta 100 --unsharp 0.5,1 -o views"
 )]
+#[command(mut_arg("rows", |flag| flag.help("The detector rows to write, without STOP [default: all]")))]
 pub struct Correct {
     #[command(flatten)]
     scan: Inputs,

@@ -61,16 +61,16 @@ pub fn reconstruct_stack(
     let force = given.flag("force")?;
     let options =
         parts.first().ok_or_else(|| wrong("give two or more parts"))?.get().options(given, force)?;
-    let scans = parts.iter().map(|part| part.get().get().cloned()).collect::<Result<Vec<_>>>()?;
+    let scans = parts
+        .iter()
+        .map(|part| Ok((part.get().get()?.clone(), options.clone())))
+        .collect::<Result<Vec<_>>>()?;
     let output = Output::new(path).force(force);
     let watcher = Watcher::new(progress);
     let (of_parts, whole) = released(py, || {
-        watcher.outcome(reconstructor(&devices)?.reconstruct_stack_to(
-            &scans,
-            &options,
-            &output,
-            |progress| watcher.hear(progress),
-        ))
+        watcher.outcome(
+            reconstructor(&devices)?.reconstruct_stack_to(&scans, &output, |progress| watcher.hear(progress)),
+        )
     })?;
     Ok((of_parts.into_iter().map(report_as_json).collect(), stitching_as_json(whole)))
 }

@@ -13,7 +13,7 @@ pub use crate::device::{all_devices, cards};
 pub use crate::recon::{
     EarlyChecks, Prepared, Previewer, RawFrames, Sweep, Trial, find_center_ahead, missing_shards, parameters,
 };
-pub use crate::scan::{Found, FrameSet, Survey, is_being_written};
+pub use crate::scan::{Found, FrameSet, Survey, is_being_written, needs_given_angles};
 pub use crate::sections::{BinnedCopy, Image, PlaneRequest};
 pub use crate::units::degrees;
 pub use crate::volume_file::VolumeFile;

@@ -78,7 +78,7 @@ pub fn check_outputs(items: &[Item], pattern: &Path) -> Result<()> {
 
 pub fn shared_output(one: impl std::fmt::Display, other: &Item, output: &Path) -> Failure {
     Failure::usage(format!(
-        "{one} and {other} would share the output {}. Put {{name}}, {{parent}} or {{entry}} in its name, so that each has its own",
+        "{one} and {other} would share the output {}. Add to its name whichever of {{name}}, {{parent}} and {{entry}} tells them apart",
         output.display()
     ))
 }

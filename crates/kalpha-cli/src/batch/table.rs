@@ -15,7 +15,7 @@ use crate::settings::{Settings, nearest_key, usual_spelling};
 
 const MOST_MEBIBYTES: u64 = 16;
 const SCAN_KEYS: [&str; 3] = ["scan", "input", "name"];
-const COMMENT_KEYS: [&str; 4] = ["comment", "comments", "note", "notes"];
+const COMMENT_KEYS: [&str; 6] = ["comment", "comments", "note", "notes", "remark", "remarks"];
 
 pub struct Table {
     path: PathBuf,
@@ -172,6 +172,10 @@ impl Table {
         self.lines.iter().filter(move |line| line.is_for(&home, folder_of(&self.path)))
     }
 
+    pub fn has_line_for(&self, inputs: &[PathBuf]) -> bool {
+        self.lines_for(inputs).next().is_some()
+    }
+
     /// The entries that it names for a scan.
     pub fn entries_for(&self, inputs: &[PathBuf]) -> Vec<String> {
         self.lines_for(inputs).filter_map(|line| line.entry.clone()).collect()
@@ -200,7 +204,7 @@ impl Table {
 
     /// The warning that some of the `scans` have no line while some lines have no scan, as happens when a name is misspelt.
     pub fn doubt(&self, scans: &[&[PathBuf]]) -> Option<String> {
-        let without_line = scans.iter().find(|scan| self.lines_for(scan).next().is_none())?;
+        let without_line = scans.iter().find(|scan| !self.has_line_for(scan))?;
         let used: std::collections::HashSet<_> =
             scans.iter().flat_map(|scan| self.lines_for(scan)).map(|line| line.number).collect();
         let unused = self.lines.iter().find(|line| !used.contains(&line.number))?;

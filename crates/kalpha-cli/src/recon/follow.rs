@@ -1,6 +1,6 @@
 //! `kalpha recon --follow`.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use kalpha::internal::EarlyChecks;
 use kalpha::internal::parameters::Arguments;
@@ -10,6 +10,9 @@ use serde_json::Value;
 use super::worker::{Target, Worker};
 use crate::batch::Item;
 use crate::failure::{Failure, INTERRUPTED, Result};
+
+/// A writer gets this long to add its angles to the closed file. The reconstruction runs meanwhile.
+const TIME_FOR_ANGLES: Duration = Duration::from_millis(700);
 
 /// Waits until a scan is whole, and reconstructs it. If it has grown meanwhile, as by flats after the last view, that is done again.
 pub fn reconstruct(
@@ -28,10 +31,24 @@ pub fn reconstruct(
     worker.console.say(format_args!("Waiting for the views of {item}"));
     loop {
         let scan = wait(worker, &mut follower, &arguments)?;
-        let outcome = worker.reconstruct_opened(&scan, item, &target, Instant::now());
+        let whole_at = Instant::now();
+        let [flats, darks] = scan.reference_counts();
+        worker.console.say(format_args!(
+            "The scan is whole, with {} views, {flats} flats and {darks} darks",
+            scan.shape()[0]
+        ));
+        let outcome = worker.reconstruct_opened(&scan, item, &target, whole_at);
+        if follower.may_get_angles() {
+            std::thread::sleep(TIME_FOR_ANGLES.saturating_sub(whole_at.elapsed()));
+        }
         if outcome.as_ref().is_err_and(|failure| failure.status == INTERRUPTED)
             || !follower.has_outgrown(&scan)
         {
+            if follower.may_get_angles() {
+                worker.console.say(format_args!(
+                    "{item} has recorded no angles yet, so the planned ones could not be compared with them"
+                ));
+            }
             // The system frees the frames when the process ends, so the result need not wait for that.
             std::mem::forget((follower, scan));
             return outcome;
@@ -51,8 +68,10 @@ fn wait(worker: &mut Worker, follower: &mut Follower, arguments: &Arguments) -> 
     let (_, reconstructor) = worker.devices()?;
     let mut checks = EarlyChecks::default();
     let mut has_rehearsed = false;
+    let mut has_waited = false;
     let waited = console.with_progress("views", |bar| {
         follower.wait(|arrival: &Arrival| {
+            has_waited |= arrival.planned != Some(arrival.views);
             for finding in checks.new_findings(arrival, |scan| arguments.recon_options(scan)) {
                 console.warn(&[format!("after {} views: {}", arrival.views, finding.message)]);
             }
@@ -72,5 +91,9 @@ fn wait(worker: &mut Worker, follower: &mut Follower, arguments: &Arguments) -> 
             bar(Progress::new(arrival.views, arrival.planned.unwrap_or(0)))
         })
     });
-    Ok(waited?)
+    let scan = waited?;
+    if !has_waited {
+        console.say("No new view has arrived, since the scan was there already");
+    }
+    Ok(scan)
 }

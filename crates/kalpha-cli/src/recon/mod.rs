@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use kalpha::Share;
+use kalpha::internal::needs_given_angles;
 use serde_json::Value;
 
 use self::config::Saved;
@@ -43,7 +44,7 @@ pub struct Recon {
     #[command(flatten)]
     batch: BatchFlags,
     /// Take the scans as the parts of one tall sample, in their order along z, and join their volumes. A scanner's stacked scan needs only its folder
-    #[arg(long, conflicts_with_all = ["table", "follow"])]
+    #[arg(long, conflicts_with = "follow")]
     stitch: bool,
     /// Write the options of this run to a settings file, for --config
     #[arg(long, value_name = "FILE.toml", conflicts_with = "shard")]
@@ -84,6 +85,11 @@ impl Recon {
             return run.reconstruct_all(&items, saved);
         }
         let summary = run.reconstruct(&items)?;
+        // The plan of one scan must not override the angles that later scans record.
+        let has_plan = self.follow
+            && saved.is_some()
+            && !needs_given_angles(&items[0].inputs, &items[0].settings.arguments()?.scan_options()?);
+        let saved = saved.map(|saved| if has_plan { saved.without("angles") } else { saved });
         let remark = summary["center_uncertainty"]
             .is_number()
             .then(|| format!("In this scan, the centre was found at {}", summary["center"]));

@@ -22,9 +22,14 @@ pub fn conclude(console: &Console, scan: &Scan, job: &FileJob, report: &Report) 
         let plural = if slices == 1 { "" } else { "s" };
         let [_, height, width] = report.shape;
         console.say(format_args!("Steps: {}", report.steps.join(" > ")));
+        let volumes = if report.windows.is_empty() {
+            String::new()
+        } else {
+            format!(" for {} volumes", report.windows.len())
+        };
         job.say(
             console,
-            format_args!("Wrote {slices} slice{plural} of {height} x {width}"),
+            format_args!("Wrote {slices} slice{plural} of {height} x {width}{volumes}"),
             Some(slices),
             &remarks(report),
         );

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use kalpha::internal::parameters::Arguments;
-use kalpha::internal::{Destination, find_center_ahead, missing_shards, parts_of_stack};
+use kalpha::internal::{Destination, TIME, find_center_ahead, missing_shards, parts_of_stack};
 use kalpha::{AngleUnit, Device, DeviceId, Finding, Output, ReconOptions, Reconstructor, Scan, Share};
 use serde_json::Value;
 
@@ -55,6 +55,11 @@ impl Target {
 
     /// The options for reconstructing a `scan`, with the report.
     fn options(&self, arguments: &Arguments, scan: &Scan) -> Result<ReconOptions> {
+        if self.report.as_ref().is_some_and(|report| report.to_string_lossy().contains(TIME)) {
+            return Err(Failure::usage(format!(
+                "--report is one page for a whole time series. Leave {TIME} out of its name"
+            )));
+        }
         let report = self.report.iter().map(|path| Output::new(path).force(self.replaces_report));
         Ok(report.fold(arguments.recon_options(scan)?, ReconOptions::report))
     }
@@ -197,12 +202,15 @@ impl<'a> Worker<'a> {
                 "a stacked scan is not made in shards. Reconstruct each part by itself, and join them with kalpha stitch",
             ));
         }
-        let open = |part: &Item| self.common.open_scan(&part.inputs, &part.settings.arguments()?);
+        let open = |part: &Item| {
+            let arguments = part.settings.arguments()?;
+            let scan = self.common.open_scan(&part.inputs, &arguments)?;
+            target.options(&arguments, &scan).map(|options| (scan, options))
+        };
         let scans = parts.iter().map(open).collect::<Result<Vec<_>>>()?;
-        let options = target.options(&parts[0].settings.arguments()?, &scans[0])?;
         let (devices, reconstructor) = self.devices()?;
         let (of_parts, whole) = console.with_progress("steps", |bar| {
-            reconstructor.reconstruct_stack_to(&scans, &options, &target.output(), bar)
+            reconstructor.reconstruct_stack_to(&scans, &target.output(), bar)
         })?;
 
         let mut warnings = Vec::new();

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use clap::Command;
+use kalpha::internal::needs_given_angles;
 use kalpha::{FollowOptions, Progress};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -222,7 +223,16 @@ impl Dispatcher {
 
     fn save_settings(&self, subject: &Subject, output: &Path, path: &Path, force: bool) -> Result<Value> {
         locked(&self.folders).check(path)?;
-        let words = command_line(subject, output)?;
+        let mut subject = subject.clone();
+        // The plan of one scan must not override the angles that later scans record.
+        let has_plan =
+            self.follows && subject.settings.get("angles") == self.first_subject.settings.get("angles");
+        if has_plan
+            && !needs_given_angles(&subject.inputs, &subject.parsed_settings()?.arguments()?.scan_options()?)
+        {
+            subject.settings.remove("angles");
+        }
+        let words = command_line(&subject, output)?;
         let matches = self
             .program
             .clone()

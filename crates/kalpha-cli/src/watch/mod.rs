@@ -5,7 +5,7 @@
 pub mod search;
 mod tracking;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -39,7 +39,7 @@ Examples:
 #[command(mut_arg("settle", |flag| flag.help("Take a scan as whole only when its files have not changed for this many seconds [default: 10]")))]
 #[command(mut_arg("force", |flag| flag.help("Replace an output that is in the way [default: move the earlier volume of a scan that has changed into a folder beside it, and replace nothing]")))]
 pub struct Watch {
-    /// The folder in which the scans appear, or in its folders; or a glob of the scans, in quotes
+    /// The folder in which the scans appear, or a glob of the scans in quotes
     #[arg(value_name = "FOLDER", required = true)]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -63,16 +63,19 @@ struct Watcher<'a> {
     /// The state of the table's file when it was last read.
     table_stamp: Option<Stamp>,
     scans: BTreeMap<PathBuf, Tracked>,
-    /// The items that this process has tried, and those of them that have failed.
+    /// The number of times that this process has tried an item.
     tried: usize,
-    failed: usize,
+    /// The number of volumes that it has made.
+    made: usize,
+    /// The outputs whose last try has failed.
+    failed: BTreeSet<PathBuf>,
 }
 
 impl Watch {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         if let Some(place) = self.inputs.iter().find(|place| !place.is_dir() && !is_glob(place)) {
             return Err(Failure::at(place)(
-                "is no folder. Give the folder in which the scans appear, or a glob of them in quotes",
+                "is not a folder. Give the folder in which the scans appear, or a glob of them in quotes",
             ));
         }
         let Some(index) = self.batch.index()?.filter(|_| self.batch.is_batch()) else {
@@ -104,7 +107,8 @@ impl Watch {
             table_stamp,
             scans: BTreeMap::new(),
             tried: 0,
-            failed: 0,
+            made: 0,
+            failed: BTreeSet::new(),
         }
         .run()
     }
@@ -134,11 +138,11 @@ impl Watcher<'_> {
         }
         let counts = format!(
             "{} scan(s) were reconstructed, and {} failed. See {}",
-            self.tried - self.failed,
-            self.failed,
+            self.made,
+            self.failed.len(),
             self.index.page().display()
         );
-        if self.failed > 0 {
+        if !self.failed.is_empty() {
             return Err(Failure { is_result: false, ..Failure::new(counts) });
         }
         self.console.say(counts);
@@ -203,6 +207,9 @@ impl Watcher<'_> {
         if may_still_grow && items.last().is_some_and(is_unfinished) {
             return Ok(());
         }
+        if !items.is_empty() && self.table.as_ref().is_some_and(|table| !table.has_line_for(&inputs)) {
+            self.console.say(format_args!("The table has no line for {}", scan.display()));
+        }
         self.scans.entry(scan.to_owned()).and_modify(|tracked| tracked.is_handled = true);
         items.iter().try_for_each(|item| self.reconstruct(item, &stamp))
     }
@@ -255,7 +262,12 @@ impl Watcher<'_> {
             return outcome.map(drop);
         }
         self.worker.list(&self.index, &listed_as, record, &outcome);
-        self.failed += usize::from(self.console.end(outcome.map_err(Failure::of_scan)).is_some());
+        if self.console.end(outcome.map_err(Failure::of_scan)).is_some() {
+            self.failed.insert(listed_as);
+        } else {
+            self.failed.remove(&listed_as);
+            self.made += 1;
+        }
         Ok(())
     }
 

@@ -38,6 +38,12 @@ fn is_scan(path: &Path) -> bool {
     has_ending(path, &["zarr"]) || holds_frames(path) || has_part() || !parts_of_stack(path).is_empty()
 }
 
+/// Whether a folder is named as those in which BLISS keeps the frames of the scans beside it, such as `scan0002`.
+fn has_frames_of_bliss(folder: &Path) -> bool {
+    let number = folder.file_name().and_then(|name| name.to_str()?.strip_prefix("scan"));
+    number.is_some_and(|number| number.len() == 4 && number.parse::<u32>().is_ok())
+}
+
 /// A search for all that may be scans.
 pub struct Search<'a> {
     /// Whether a file or folder was found by an earlier search, so that it needs no second look.
@@ -61,11 +67,18 @@ impl Search<'_> {
         };
         let (mut scans, others): (Vec<_>, Vec<_>) =
             paths.into_iter().partition(|path| (self.is_known)(path) || !is_own(path) && is_scan(path));
-        // The folders beside a scan's file hold its frames, as BLISS's do. Only the watched folder may mix files and folders.
-        let has_files = scans.iter().any(|scan| scan.is_file() && !is_frame_name(scan));
-        if depth == DEPTH || depth > 0 && !has_files {
-            let folders = others.iter().filter(|path| path.is_dir() && !is_own(path));
-            scans.extend(folders.flat_map(|folder| self.among(entries(folder).collect(), depth - 1)));
+        if depth > 0 {
+            // A link may lead back to a folder that is being searched.
+            let is_searched = |path: &&PathBuf| {
+                path.is_dir()
+                    && !path.is_symlink()
+                    && !is_own(path)
+                    && (scans.is_empty() || !has_frames_of_bliss(path))
+            };
+            let folders: Vec<_> = others.iter().filter(is_searched).collect();
+            scans.extend(
+                folders.into_iter().flat_map(|folder| self.among(entries(folder).collect(), depth - 1)),
+            );
         }
         scans
     }

@@ -133,6 +133,13 @@ impl Frames {
         }
     }
 
+    /// The angles that `kalpha correct` has stored with its views.
+    pub(crate) fn stored_degrees(&self) -> Option<Vec<f64>> {
+        let settings =
+            self.arrays[0].source.settings().filter(|settings| settings["command"] == "correct")?;
+        serde_json::from_value(settings["degrees"].clone()).ok()
+    }
+
     /// These frames, followed by the frames of `other`, which have the same size.
     pub(crate) fn chain(mut self, other: Self) -> Self {
         let known =

@@ -127,6 +127,9 @@ fn read_angles(angles: &Angles, views: &Frames) -> Result<(Table, String)> {
         },
         Angles::Stated(table, origin) => Ok((table.clone(), origin.clone())),
         Angles::Unreadable(cause) => Err(Error::Input(format!("{cause}, or give --angles"))),
+        Angles::Missing(_) if let Some(degrees) = views.stored_degrees() => {
+            Ok((Table::of_degrees(degrees), format!("the settings of {}", views.name())))
+        }
         Angles::Missing(place) => Err(Error::Input(format!(
             "{} has no angles{}. Give them in degrees, as --angles 0:180, or as --angles 0:180:inclusive if the last view is at 180",
             views.name(),

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::{ReconOptions, Reconstructor, Report};
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::stitch::{StitchOptions, StitchReport, check_count, stitch};
 use crate::{Output, Progress, Scan};
 
@@ -15,43 +15,68 @@ impl ReconOptions {
 }
 
 impl Reconstructor {
-    /// Reconstructs the `parts` of a stacked scan with the same options, and joins their volumes as [`stitch`] does. Each part has
-    /// a centre of its own, unless the options give one. Gives the report of each part, and that of the whole.
+    /// Reconstructs the `parts` of a stacked scan, each with its options, and joins their volumes as [`stitch`] does. Each part has
+    /// a centre of its own, unless its options give one. The first part's options say how the whole is stored. Gives the report of each part, and that of the whole.
     ///
     /// The volumes wait in the folder `NAME.stack` beside the output, so a run that was stopped goes on with them.
     pub fn reconstruct_stack_to(
         &mut self,
-        parts: &[Scan],
-        options: &ReconOptions,
+        parts: &[(Scan, ReconOptions)],
         output: &Output,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Vec<Report>, StitchReport)> {
         check_count(parts.len())?;
-        if options.window.is_some() || options.report.is_some() {
-            return Err(error!(
-                Argument,
-                "--window and --report are for one part of a stacked scan, and not for the whole. Leave them out"
-            ));
+        for (_, options) in parts {
+            if let Some(flag) =
+                options.window.map(|_| "--window").or(options.report.as_ref().map(|_| "--report"))
+            {
+                return Err(error!(
+                    Argument,
+                    "{flag} is for one scan, and not for the whole of a stacked one. Leave it out"
+                ));
+            }
         }
-        let inputs: Vec<_> = parts.iter().flat_map(Scan::inputs).chain(options.protected.clone()).collect();
+        let inputs: Vec<_> = parts
+            .iter()
+            .flat_map(|(scan, options)| [scan.inputs(), options.protected.clone()].concat())
+            .collect();
         let destination = output.check(&inputs)?;
-        let of_whole = options.stitch_options();
+        let of_whole = parts[0].1.stitch_options();
         of_whole.check(&destination)?;
         let folder = destination.path().with_added_extension("stack");
         let volumes: Vec<_> =
             (0..parts.len()).map(|number| folder.join(format!("part_{number}.h5"))).collect();
 
-        let mut options = ReconOptions { bits: None, range: None, compress: false, ..options.clone() };
-        let mut reports = Vec::new();
-        for (scan, volume) in parts.iter().zip(&volumes) {
-            let own_output = output.beside(volume.clone()).skip_finished(true);
-            let report = self.reconstruct_to(scan, &options, &own_output, &mut progress)?;
-            if options.slice_box.is_none() {
-                options.size = Some(report.shape[2]);
-            }
-            reports.push(report);
+        let mut reports = Vec::<Report>::new();
+        for ((scan, options), volume) in parts.iter().zip(&volumes) {
+            let of_first =
+                reports.first().filter(|_| options.slice_box.is_none()).map(|first| first.shape[2]);
+            let options = ReconOptions {
+                bits: None,
+                range: None,
+                compress: false,
+                size: of_first.or(options.size),
+                ..options.clone()
+            };
+            let own_output = Output::new(volume).skip_finished(true);
+            reports.push(match self.reconstruct_to(scan, &options, &own_output, &mut progress) {
+                // An earlier run has left a part of another scan, or with other settings.
+                Err(error) if error.kind() == ErrorKind::Output => {
+                    self.reconstruct_to(scan, &options, &own_output.force(true), &mut progress)?
+                }
+                made => made?,
+            });
         }
-        let whole = stitch(&volumes, &of_whole, self.first_device(), output, progress)?;
+        let whole = stitch(&volumes, &of_whole, self.first_device(), output, progress).map_err(|cause| {
+            match cause.kind() {
+                ErrorKind::Input => error!(
+                    Input,
+                    "the volumes of the scans, which are numbered from 0 in {}, cannot be joined: {cause}",
+                    folder.display()
+                ),
+                _ => cause,
+            }
+        })?;
         // The whole is finished, so a part that cannot be removed only takes room.
         let _ = volumes.iter().try_for_each(std::fs::remove_file).and_then(|()| std::fs::remove_dir(&folder));
         Ok((reports, whole))

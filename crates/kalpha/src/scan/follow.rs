@@ -11,7 +11,7 @@ use kalpha_io::Stamp;
 use kalpha_io::scan::{Growth, Notes, Numbering, OpenWriter, Parts, stamp_of};
 
 use super::options::Angles;
-use super::{Scan, ScanOptions, angles, find_parts};
+use super::{Data, Scan, ScanOptions, angles, find_parts};
 use crate::device::available_host_memory;
 use crate::error::{Error, ErrorKind, Result, error};
 
@@ -171,6 +171,8 @@ pub struct Follower {
     looked: Instant,
     /// Whether a writer has been seen to have the file open in SWMR mode.
     had_swmr_writer: bool,
+    /// Whether all planned views were there before any flat, so that an unknown number of flats follows.
+    awaits_flats: bool,
 }
 
 impl Follower {
@@ -206,6 +208,7 @@ impl Follower {
             changed: Instant::now(),
             looked: Instant::now(),
             had_swmr_writer: false,
+            awaits_flats: false,
         })
     }
 
@@ -236,6 +239,11 @@ impl Follower {
         !scan.is_unchanged() || stamp_of(&self.arrival.paths[0]) != self.stamp && has_other_files()
     }
 
+    /// Whether its SWMR writer has closed the file without any angles, which some writers add a moment later.
+    pub fn may_get_angles(&self) -> bool {
+        self.had_swmr_writer && self.arrival.parts().is_ok_and(|parts| parts.angles.is_err())
+    }
+
     /// Opens what there is, and reads the new views.
     fn look(&mut self) -> Result<()> {
         let arrival = &mut self.arrival;
@@ -249,10 +257,15 @@ impl Follower {
                 }
                 self.had_swmr_writer |= parts.writer == Some(OpenWriter::Swmr);
                 let is_planned = arrival.options.angles.is_some() || parts.has_planned_angles;
+                let lacks_flats = parts.has_frame_files
+                    && parts.flats.is_none()
+                    && arrival.options.data == Data::Counts
+                    && arrival.options.air.is_none();
                 arrival.opened = Ok(Box::new((parts, notes)));
                 let known = arrival.known_angles().ok().map(|angles| angles.len());
                 arrival.planned =
                     known.filter(|&known| is_planned || known > views + 1 || arrival.planned == Some(known));
+                self.awaits_flats |= lacks_flats && arrival.planned == Some(views);
             }
             Err(error) if error.kind() == ErrorKind::Argument => return Err(error),
             // A writer may leave its files unreadable for a moment, so what was opened before stays.
@@ -292,14 +305,22 @@ impl Follower {
         }
         let has_closed = self.had_swmr_writer && parts.writer.is_none();
         let usual_settle = FollowOptions::USUAL_SETTLE.min(patience.timeout);
-        let settle =
-            patience.settle.unwrap_or(if is_counted || has_closed { Duration::ZERO } else { usual_settle });
+        let settle = patience.settle.unwrap_or(if (is_counted || has_closed) && !self.awaits_flats {
+            Duration::ZERO
+        } else {
+            usual_settle
+        });
         let has_all_frames =
             arrival.views == parts.views.shape()[0] && !parts.is_unfinished && parts.writer.is_none();
         let has_planned_views = arrival.planned.is_none_or(|planned| arrival.views >= planned)
             || parts.numberings.iter().any(|own| Some(own.count) == arrival.planned);
         // Some writers add the angles only after they have closed the file.
-        let has_ended = is_overdue || has_closed && quiet > patience.settle.unwrap_or(usual_settle);
+        let has_too_many = has_all_frames
+            && is_counted
+            && arrival.planned.is_some_and(|planned| arrival.views > planned)
+            && quiet > ATTENTION;
+        let has_ended =
+            is_overdue || has_too_many || has_closed && quiet > patience.settle.unwrap_or(usual_settle);
         if !has_ended && !(quiet >= settle && (has_closed || has_all_frames && has_planned_views)) {
             return Ok(None);
         }
@@ -310,6 +331,11 @@ impl Follower {
             }
             Err(error) if error.kind() == ErrorKind::Argument => Err(error),
             _ if !has_ended => Ok(None),
+            Err(cause)
+                if has_all_frames && arrival.planned.is_some_and(|planned| arrival.views >= planned) =>
+            {
+                Err(cause)
+            }
             opened => {
                 let event = if is_overdue {
                     format!("has not changed for {seconds} s")
@@ -317,12 +343,12 @@ impl Follower {
                     "was closed by its writer".into()
                 };
                 let remedy = opened.err().map_or(
-                    "Its writer has not closed it. To use what it has, leave out --follow".into(),
+                    "its writer has not closed it. To use what it has, leave out --follow".into(),
                     |cause| cause.to_string(),
                 );
                 Err(error!(
                     Input,
-                    "{name} {event}, after {}, so the scan has stalled or was aborted. Its files are untouched. {remedy}",
+                    "{name} {event}, after {}, so the scan has stalled or was aborted. Its files are untouched: {remedy}",
                     arrival.describe()
                 ))
             }

@@ -307,7 +307,8 @@ impl Scan {
     }
 
     /// The numbers of its flats and of its darks.
-    pub(crate) fn reference_counts(&self) -> [usize; 2] {
+    #[doc(hidden)]
+    pub fn reference_counts(&self) -> [usize; 2] {
         [&self.flats, &self.darks].map(|frames| recorded(frames).map_or(0, |frames| frames.shape()[0]))
     }
 
@@ -325,6 +326,14 @@ pub(crate) fn find_parts(paths: &[PathBuf], options: &ScanOptions, notes: &mut N
 pub fn is_being_written(paths: &[PathBuf], options: &ScanOptions) -> bool {
     find_parts(paths, options, &mut Notes::default())
         .is_ok_and(|parts| parts.writer.is_some() || parts.is_unfinished)
+}
+
+/// Whether the angles in the `options` are more than a plan for a scan: the scan is whole, and has no angles or other ones of its own.
+pub fn needs_given_angles(paths: &[PathBuf], options: &ScanOptions) -> bool {
+    find_parts(paths, options, &mut Notes::default()).is_ok_and(|parts| {
+        parts.writer.is_none()
+            && (parts.angles.is_err() || angles::departure_from_plan(&parts, options).is_some())
+    })
 }
 
 fn kept_columns(options: &ScanOptions, width: usize) -> Result<Range<usize>> {

@@ -23,6 +23,9 @@ const CANDIDATES: usize = 6;
 /// An overlap counts for more the deeper it is, up to this many slices of the copy.
 const TELLING_DEPTH: usize = 24;
 
+/// The side of the cells whose means give the grey levels, in voxels of a copy.
+const GREY_CELL: usize = 12;
+
 /// How the copies of all parts are binned.
 #[derive(Clone, Copy)]
 pub(super) struct Binning {
@@ -192,21 +195,29 @@ impl Overlap {
             if is_within { field[row as usize * columns + column as usize] } else { 0.0 }
         };
         let weights: Vec<_> = (0..field.len()).map(|at| f64::from(field[at] * in_earlier(at))).collect();
-        let total = (weights.iter().sum::<f64>() * self.slices.len() as f64).max(f64::MIN_POSITIVE);
-        let mean_of = |block: &Block, of: &dyn Fn(f64) -> f64| {
-            block
-                .values
-                .iter()
-                .zip(weights.iter().cycle())
-                .map(|(&value, weight)| weight * of(value.into()))
-                .sum::<f64>()
-                / total
-        };
-        let [(earlier_mean, earlier_variance), (later_mean, later_variance)] = [&self.earlier, &self.later]
-            .map(|block| {
-                let mean = mean_of(block, &|value| value);
-                (mean, mean_of(block, &|value| (value - mean).powi(2)))
-            });
+        // Only the means of large cells count, so that a part which is less sharp does not seem to have less contrast.
+        let [down, across] = [rows, columns].map(|side| side.div_ceil(GREY_CELL));
+        let mut cells = vec![[0.0; 3]; self.slices.len().div_ceil(GREY_CELL) * down * across];
+        for (at, (&earlier, &later)) in self.earlier.values.iter().zip(&self.later.values).enumerate() {
+            let [z, y, x] =
+                [at / (rows * columns), at / columns % rows, at % columns].map(|place| place / GREY_CELL);
+            let weight = weights[at % weights.len()];
+            let cell = &mut cells[(z * down + y) * across + x];
+            *cell = [
+                cell[0] + weight * f64::from(earlier),
+                cell[1] + weight * f64::from(later),
+                cell[2] + weight,
+            ];
+        }
+        cells.retain(|&[.., weight]| weight > 0.0);
+        let total = cells.iter().map(|[.., weight]| weight).sum::<f64>().max(f64::MIN_POSITIVE);
+        let [(earlier_mean, earlier_variance), (later_mean, later_variance)] = [0, 1].map(|part| {
+            let mean = cells.iter().map(|cell| cell[part]).sum::<f64>() / total;
+            (
+                mean,
+                cells.iter().map(|cell| cell[2] * (cell[part] / cell[2] - mean).powi(2)).sum::<f64>() / total,
+            )
+        });
         let factor = Some((earlier_variance / later_variance).sqrt())
             .filter(|factor| factor.is_normal())
             .unwrap_or(1.0);

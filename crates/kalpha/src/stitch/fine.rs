@@ -23,7 +23,7 @@ const MOST_STEPS: usize = 20;
 /// The steps end when they move no patch by more than this many of its voxels.
 const SETTLED: f64 = 0.002;
 /// A greater turn between two parts is not looked for, in radians.
-const MOST_TURN: f64 = 0.035;
+pub(super) const MOST_TURN: f64 = 0.035;
 
 /// The middles of the patches as y and x, and their common z, in the voxels of the later part.
 fn places_of_patches(overlap: &Overlap, binning: Binning) -> (f64, Vec<DVec2>) {

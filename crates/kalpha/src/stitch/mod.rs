@@ -285,7 +285,7 @@ impl Search<'_> {
                 return Err(error!(
                     Input,
                     "{names} do not overlap: at no offset do they share {LEAST_OVERLAP} or more slices with the same detail (the best correlation is {correlation:.2}). \
-                     Check their order. If the sample has no detail along z, give the shared slices as --overlap"
+                     Check their order. If the sample has no detail along z, give kalpha stitch the shared slices as --overlap"
                 ));
             }
         };
@@ -296,6 +296,13 @@ impl Search<'_> {
             let slices =
                 shared_slices(offset.x * binning.along_z as f64, [one.shape[0], other.shape[0]]).len();
             self.report.warnings.push(format!("{names} fit nearly as well with an overlap of {slices} slices, as a sample that repeats along z does. If that is the right one, give --overlap {slices}"));
+        }
+        if pose.turn.abs() >= fine::MOST_TURN {
+            return Err(error!(
+                Input,
+                "{names} are turned against each other by more than {:.0} degrees. Reconstruct them with --angles that start alike",
+                fine::MOST_TURN.to_degrees()
+            ));
         }
         let shared = shared_slices(pose.offset.x.round(), [one.shape[0], other.shape[0]]).len();
         if shared >= one.shape[0].min(other.shape[0]) {

@@ -18,6 +18,11 @@ pub struct Saved {
 }
 
 impl Saved {
+    pub fn without(mut self, key: &str) -> Self {
+        self.table.remove(key);
+        self
+    }
+
     /// Takes the options that were given, or taken from the environment or from other settings. Defaults are left out, since they never change.
     pub fn new(Invocation { program, given, .. }: Invocation, path: &Path, force: bool) -> Result<Self> {
         let recon = subcommand(program, "recon");

@@ -165,6 +165,8 @@ class Watch(WithScan):
     def test_a_scan_or_a_line_of_the_table_that_changes_is_made_again_and_nothing_is_lost(self):
         Path("t.csv").write_text("scan,center\n")
         running = self.watch("--table t.csv -o raw/{name}_volume.npy")
+        Path("raw/a.h5").write_text("no scan yet")
+        self.assertIn("error", running.result())
         copy_scan("raw/a.h5")
         running.result()
         first = np.load("raw/a_volume.npy")
@@ -194,7 +196,7 @@ class Watch(WithScan):
 
     def test_what_cannot_work_is_refused_at_once(self):
         for line, words in [
-            ("none -o {name}.h5", "is no folder"),
+            ("none -o {name}.h5", "is not a folder"),
             (". -o a.h5", "{name}"),
             (". -o {name}.png", "cannot write"),
             (". -o {name}.h5 --table no.csv", "no.csv"),

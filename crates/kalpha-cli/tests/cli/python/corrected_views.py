@@ -20,7 +20,7 @@ class Saved(InFolder):
             'delta-beta = 9\nunsharp = [0.5, 1]\nenergy = "20keV"\ndistance = "9mm"\npixel-size = "1um"\nrings = "mean"\ncenter = 11.5\nfilter = "hann"\noutput = "x.h5"'
         )
         succeed("correct a.h5 --config all.toml -o views")
-        found = volume_of("views --data attenuation --angles 0:180 --center 11.5 --filter hann")[0]
+        found = volume_of("views --data attenuation --center 11.5 --filter hann")[0]
         self.assertLess(distance(found, volume_of("a.h5 --config all.toml")[0]), 1e-5)
         self.assertIn("--delta-beta", kalpha("correct a.h5 --unsharp 0.5,1 -o more.h5")["error"])
         self.assertIn("input", kalpha("correct a.h5 -o a.h5 --force")["error"])

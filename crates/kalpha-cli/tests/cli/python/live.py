@@ -62,6 +62,33 @@ class Recon(Following):
         Path("scan/flat_0002.tif").write_bytes(tiff_bytes(self.scan["data_white"][0] - 30))
         self.assert_as_offline(running, f"scan {PLAN}")
 
+    def test_flats_that_all_come_after_the_views_are_waited_for(self):
+        Path("scan").mkdir()
+        write_views(self.scan, "scan", range(90))
+        running = self.follow(f"scan {PLAN} --timeout 1.5")
+        self.assert_waits(running)
+        Path("scan/flat_0000.tif").write_bytes(tiff_bytes(self.scan["data_white"][0]))
+        self.assert_waits(running)
+        write_references(self.scan, "scan")
+        self.assert_as_offline(running, "whole.h5")
+
+    def test_saved_settings_keep_the_plan_only_for_scans_without_angles(self):
+        write_references(self.scan, "scan")
+        write_views(self.scan, "scan", range(90))
+        for name, is_kept in [("scan", True), ("whole.h5", False)]:
+            kalpha(f"recon {name} --follow {PLAN} -o live.npy --force --save-config saved.toml")
+            self.assertEqual("angles" in Path("saved.toml").read_text(), is_kept)
+            viewer = Viewer(f"{name} --follow {PLAN}")
+            viewer.ask(
+                "save_settings",
+                subject=subject(name, "--angles=0:360:4"),
+                output="a.h5",
+                path="saved.toml",
+                force=True,
+            )
+            viewer.close()
+            self.assertEqual("angles" in Path("saved.toml").read_text(), is_kept)
+
     def test_swmr_with_planned_angles_and_within_a_budget(self):
         for flags in ["", "--memory 64MiB --force"]:
             running = self.follow(f"live.h5 {PLAN} {flags}")

@@ -63,6 +63,13 @@ class Series(InFolder):
             ball = series[:, 3, middle - 1 : middle + 1, middle + 9 : middle + 11].mean((1, 2))
             np.testing.assert_allclose(ball, 0.01 + 0.05 * (1 + 0.1 * np.arange(6)), rtol=0.03)
 
+    def test_a_later_window_that_lacks_views_is_named(self):
+        write_film(turns=2)
+        self.assertRegex(
+            str(volume_of("a.h5 --window 180 --skip-views 100:115")[1]["warnings"]),
+            "1 of the 4 windows lack views.*window 2, with a gap of 64.0",
+        )
+
     def test_solvers_and_phase_retrieval(self):
         write_film(turns=1)
         for flags in [

@@ -86,6 +86,12 @@ class Stitch(InFolder):
         self.assertEqual(whole.dtype, truth.dtype)
         np.testing.assert_allclose(whole, truth, atol=1)
 
+    def test_a_part_that_is_less_sharp_keeps_its_greys(self):
+        blurred = ndimage.gaussian_filter(sampled((35, 0, 0), 55), 1.2)
+        np.testing.assert_allclose(
+            stitched([sampled((0, 0, 0), 55), blurred])[1]["greys"][1], [1, 0], atol=0.015
+        )
+
     def test_parts_that_do_not_overlap_are_refused(self):
         first = sampled((0, 0, 0), 50)
         for name, other in {
@@ -93,6 +99,7 @@ class Stitch(InFolder):
             "apart": sampled((75, 0, 0), 50),
             "narrow": first[:, :40],
             "thin": first[:4],
+            "turned": sampled((20, 0, 0), 50, 0.07),
         }.items():
             np.save(f"{name}.npy", other)
         np.save("first.npy", first)
@@ -100,6 +107,7 @@ class Stitch(InFolder):
             ("first.npy touching.npy", "do not overlap"),
             ("first.npy apart.npy", "do not overlap"),
             ("first.npy narrow.npy", "same --size"),
+            ("first.npy turned.npy", "more than 2 degrees"),
             ("first.npy thin.npy", "only 4 slices"),
             ("first.npy first.npy", "wholly within"),
             ("first.npy", "two or more"),

@@ -96,8 +96,10 @@ impl Prepared {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let mut warnings = [self.setup.warnings(), self.calibration.warnings()].concat();
-        if self.setup.scan.follower.is_some() {
+        let mut warnings = self.setup.warnings();
+        if self.setup.scan.follower.is_none() {
+            warnings.extend(self.calibration.warnings());
+        } else {
             // That a scan which is still being written lacks views is no news.
             let about_geometry = self.setup.geometry.warnings(self.setup.is_iterative());
             warnings.retain(|warning| !about_geometry.contains(warning));
@@ -266,7 +268,8 @@ impl Previewer {
         let doubt = reason_to_join.filter(|_| places.len() < depth).map(|reason| {
             format!("{reason}, and this slice was made with only {} others. In the whole volume it will differ a little", places.len() - 1)
         });
-        Ok((Image::new([height, width], values), report.warnings.into_iter().chain(doubt).collect()))
+        let of_run = report.warnings.into_iter().filter(|_| prepared.setup.scan.follower.is_none());
+        Ok((Image::new([height, width], values), of_run.chain(doubt).collect()))
     }
 
     /// The binned copy of a volume. If that needs a pass, the pass keeps the vertical planes through `place`, which is a y and an x.

@@ -386,6 +386,7 @@ impl Setup {
         let mut warnings = self.scan.warnings.clone();
         warnings.extend(self.examination.warnings());
         warnings.extend(self.geometry.warnings(self.is_iterative()));
+        warnings.extend(self.series.as_ref().and_then(|series| series.about_gaps.clone()));
         warnings.extend(self.assumed_pixel_unit().as_deref().map(assumed_unit_warning));
         warnings.extend(self.corrections.warnings(self));
         warnings

@@ -18,6 +18,9 @@ use crate::units::degrees;
 
 const MOST_WINDOWS: usize = 100_000;
 const FEWEST_VIEWS: usize = 2;
+/// A gap between two views is told of if it is wider than both of these.
+const WIDE_GAP_STEPS: f64 = 4.0;
+const WIDE_GAP_DEGREES: f64 = 3.0;
 
 pub(in crate::recon) struct Series {
     /// The scan with all of its views.
@@ -26,6 +29,8 @@ pub(in crate::recon) struct Series {
     pub windows: Vec<Range<usize>>,
     /// The angle in the middle of each window in degrees, counted on through all turns.
     pub middles: Vec<f64>,
+    /// The warning about windows that lack some of their views.
+    pub about_gaps: Option<String>,
     /// The angle that a window spans, in radians.
     span: f64,
     /// The angle from the start of one window to that of the next, in radians.
@@ -85,7 +90,7 @@ impl Series {
         if count == 0 {
             return Err(error!(
                 Argument,
-                "--window {} is more than the {:.1} degrees that the scan turns by. Give a smaller one, or check --angles",
+                "--window spans {} degrees, which is more than the {:.1} degrees that the scan turns by. Give a smaller one, or check --angles",
                 degrees(span),
                 total.to_degrees()
             ));
@@ -107,11 +112,23 @@ impl Series {
                 "window {time} of the series has fewer than {FEWEST_VIEWS} views. Give a larger --window"
             ));
         }
+        let widest_gap = |(start, window): (f64, &Range<usize>)| {
+            let angles: Vec<_> =
+                [start].iter().chain(&turned[window.clone()]).chain(&[start + span]).copied().collect();
+            angles.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max)
+        };
+        let gaps = starts.clone().zip(&windows).map(widest_gap).enumerate();
+        let gapped: Vec<_> = gaps
+            .filter(|&(_, gap)| gap > (WIDE_GAP_STEPS * step).max(WIDE_GAP_DEGREES.to_radians()))
+            .collect();
+        let about_gaps = gapped.first().map(|(time, gap)| {
+            format!("{} of the {count} windows lack views, so their volumes have streaks and values that are too low. The first is window {time}, with a gap of {:.1} degrees", gapped.len(), gap.to_degrees())
+        });
         let middles = starts.map(|start| degrees(scan.angles()[0] + sense * (start + span / 2.0))).collect();
         let mut scan = scan.clone();
         // A list of all angles would be copied for each window, and only the first window's is stored.
         scan.provenance = Value::Null;
-        Ok(Some(Self { scan, windows, middles, span, stride }))
+        Ok(Some(Self { scan, windows, middles, about_gaps, span, stride }))
     }
 
     /// Its part of the settings that are stored with an output.

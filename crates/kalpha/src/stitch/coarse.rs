@@ -195,32 +195,41 @@ impl Overlap {
             if is_within { field[row as usize * columns + column as usize] } else { 0.0 }
         };
         let weights: Vec<_> = (0..field.len()).map(|at| f64::from(field[at] * in_earlier(at))).collect();
-        // Only the means of large cells count, so that a part which is less sharp does not seem to have less contrast.
+        // Only the means of large cells count, so that noise adds nothing to the spread.
         let [down, across] = [rows, columns].map(|side| side.div_ceil(GREY_CELL));
-        let mut cells = vec![[0.0; 3]; self.slices.len().div_ceil(GREY_CELL) * down * across];
+        let [along_y, along_x] = [1, 2].map(|axis| self.later.slopes(axis).slopes(axis));
+        let mut cells = vec![(0.0, DVec3::ZERO); self.slices.len().div_ceil(GREY_CELL) * down * across];
         for (at, (&earlier, &later)) in self.earlier.values.iter().zip(&self.later.values).enumerate() {
             let [z, y, x] =
                 [at / (rows * columns), at / columns % rows, at % columns].map(|place| place / GREY_CELL);
             let weight = weights[at % weights.len()];
-            let cell = &mut cells[(z * down + y) * across + x];
-            *cell = [
-                cell[0] + weight * f64::from(earlier),
-                cell[1] + weight * f64::from(later),
-                cell[2] + weight,
-            ];
+            let laplacian = along_y.values[at] + along_x.values[at];
+            let (weights_sum, sums) = &mut cells[(z * down + y) * across + x];
+            *weights_sum += weight;
+            *sums += weight * DVec3::from([earlier, later, laplacian].map(f64::from));
         }
-        cells.retain(|&[.., weight]| weight > 0.0);
-        let total = cells.iter().map(|[.., weight]| weight).sum::<f64>().max(f64::MIN_POSITIVE);
-        let [(earlier_mean, earlier_variance), (later_mean, later_variance)] = [0, 1].map(|part| {
-            let mean = cells.iter().map(|cell| cell[part]).sum::<f64>() / total;
-            (
-                mean,
-                cells.iter().map(|cell| cell[2] * (cell[part] / cell[2] - mean).powi(2)).sum::<f64>() / total,
-            )
+        cells.retain(|&(weight, _)| weight > 0.0);
+        let total = cells.iter().map(|(weight, _)| weight).sum::<f64>().max(f64::MIN_POSITIVE);
+        let means = cells.iter().map(|(_, sums)| sums).sum::<DVec3>() / total;
+        let covariance = |one: usize, other: usize| {
+            let product = |&(weight, sums): &(f64, DVec3)| {
+                let deviations = sums / weight - means;
+                weight * deviations[one] * deviations[other]
+            };
+            cells.iter().map(product).sum::<f64>()
+        };
+        // A blur adds a multiple of the Laplacian to a part. The spread that the Laplacian explains is left out, so that a part
+        // which is less sharp does not seem to have less contrast.
+        const LAPLACIAN: usize = 2;
+        let [earlier_variance, later_variance] = [0, 1].map(|part| {
+            let explained =
+                covariance(part, LAPLACIAN).powi(2) / covariance(LAPLACIAN, LAPLACIAN).max(f64::MIN_POSITIVE);
+            covariance(part, part) - explained
         });
         let factor = Some((earlier_variance / later_variance).sqrt())
             .filter(|factor| factor.is_normal())
             .unwrap_or(1.0);
+        let [earlier_mean, later_mean, _] = means.to_array();
         [factor, earlier_mean - factor * later_mean]
     }
 }

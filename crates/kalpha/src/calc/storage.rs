@@ -33,6 +33,7 @@ impl Storage {
     /// The least and the greatest integer, if integers are stored.
     pub fn limits(&self) -> Option<[f64; 2]> {
         let is_integer = ![Dtype::F32, Dtype::F64, Dtype::C64].contains(&self.dtype);
+        #[allow(clippy::unnecessary_cast)] // The cast is needed for every type but one.
         is_integer.then(|| with_dtype!(self.dtype, T => [T::MIN as f64, T::MAX as f64]))
     }
 

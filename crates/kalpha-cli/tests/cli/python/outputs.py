@@ -195,7 +195,9 @@ class Outputs(unittest.TestCase):
         np.testing.assert_array_equal(read("many/other.1"), self.plain)
         self.assertEqual(len(run("recon scan.h5 other.1.h5 --center 70 -o {name}.zarr")), 2)
         self.assertIn("{name}", run("recon scan.h5 other.1.h5 -o one.h5", status=2)[0]["error"])
-        self.assertIn("share an output", run("recon scan.h5 ./scan.h5 -o {name}.npy", status=2)[0]["error"])
+        self.assertIn(
+            "would share the output", run("recon scan.h5 ./scan.h5 -o {name}.npy", status=2)[0]["error"]
+        )
         shutil.copy("scan.h5", "scan_rec.h5")
         (refusal,) = run("recon scan.h5 scan_rec.h5 --center 70 -o {name}_rec.h5 --force", status=1)
         self.assertIn("is an input too", refusal["error"])

@@ -1,8 +1,9 @@
-//! The six parameters of a unit cell, from CrystFEL's own file or from a PDB file.
+//! The six parameters and the centring of a unit cell, from CrystFEL's own file or from a PDB file.
 
 use std::f64::consts::PI;
 use std::path::Path;
 
+use super::Centring;
 use super::text::{Text, Units, at_line, number, quantity, starts_with_words};
 use crate::Result;
 
@@ -10,7 +11,8 @@ const MOST_MEBIBYTES: u64 = 256;
 const MOST_WARNINGS: usize = 10;
 const HEADING: &str = "CrystFEL unit cell file";
 const PARAMETERS: [&str; 6] = ["a", "b", "c", "al", "be", "ga"];
-const WITHOUT_EFFECT: [&str; 3] = ["lattice_type", "centering", "unique_axis"];
+const OTHER_KEYS: [&str; 3] = ["lattice_type", CENTRING, "unique_axis"];
+const CENTRING: &str = "centering";
 const LENGTHS: &Units = &[("A", 1e-10), ("Å", 1e-10), ("nm", 1e-9)];
 const ANGLES: &Units = &[("deg", PI / 180.0), ("rad", 1.0)];
 
@@ -18,6 +20,7 @@ const ANGLES: &Units = &[("deg", PI / 180.0), ("rad", 1.0)];
 struct StatedCell {
     /// a, b and c in metres, and then α, β and γ in radians.
     parameters: [f64; 6],
+    centring: Centring,
     /// The lines that state them, for errors.
     location: String,
 }
@@ -29,18 +32,18 @@ struct Parameter {
     line: usize,
 }
 
-/// Reads a cell, and gives what `build` makes of a, b, c and α, β, γ, with any warnings. If `build` refuses them, the
+/// Reads a cell, and gives what `build` makes of a, b, c, of α, β, γ and of the centring, with any warnings. If `build` refuses them, the
 /// error names the file and the lines.
 pub fn read_cell<C>(
     path: &Path,
-    build: impl FnOnce([f64; 3], [f64; 3]) -> std::result::Result<C, String>,
+    build: impl FnOnce([f64; 3], [f64; 3], Centring) -> std::result::Result<C, String>,
 ) -> Result<(C, Vec<String>)> {
     let text = Text::read(path, MOST_MEBIBYTES)?;
     let mut warnings = Vec::new();
     let is_crystfel = text.lines().any(|(_, line)| starts_with_words(line, HEADING));
     let stated = if is_crystfel { from_keys(&text, &mut warnings)? } else { from_pdb(&text)? };
     let [a, b, c, alpha, beta, gamma] = stated.parameters;
-    let cell = build([a, b, c], [alpha, beta, gamma])
+    let cell = build([a, b, c], [alpha, beta, gamma], stated.centring)
         .map_err(|problem| text.error(format_args!("{}: {problem}", stated.location)))?;
     Ok((cell, warnings))
 }
@@ -57,7 +60,14 @@ fn from_keys(text: &Text, warnings: &mut Vec<String>) -> Result<StatedCell> {
     let lines = found.iter().flatten().map(|parameter| parameter.line);
     let first_line = lines.clone().min().unwrap_or(0);
     let last_line = lines.max().unwrap_or(0);
-    Ok(StatedCell { parameters, location: format!("lines {first_line} to {last_line}") })
+    let [.., alpha, beta, gamma] = parameters;
+    let mut centring = Centring::default();
+    for assignment in text.assignments().flatten().filter(|assignment| assignment.key == CENTRING) {
+        centring = (assignment.value.parse().ok())
+            .and_then(|letter| Centring::of_letter(letter, [alpha, beta, gamma]))
+            .ok_or_else(|| text.error_in(&assignment, "give one of the letters P, A, B, C, I, F, R and H"))?;
+    }
+    Ok(StatedCell { parameters, centring, location: format!("lines {first_line} to {last_line}") })
 }
 
 /// Checks the heading, and gives each of the [`PARAMETERS`] that a line states.
@@ -78,7 +88,7 @@ fn find_parameters(text: &Text, warnings: &mut Vec<String>) -> Result<[Option<Pa
         let assignment = assignment?;
         let refuse = |problem| text.error_in(&assignment, problem);
         let Some(index) = PARAMETERS.iter().position(|&key| key == assignment.key) else {
-            if !WITHOUT_EFFECT.contains(&assignment.key) && warnings.len() < MOST_WARNINGS {
+            if !OTHER_KEYS.contains(&assignment.key) && warnings.len() < MOST_WARNINGS {
                 warnings.push(refuse("this key is not known, and is ignored".into()).to_string());
             }
             continue;
@@ -114,7 +124,13 @@ fn from_pdb(text: &Text) -> Result<StatedCell> {
     if [a, b, c] == [1.0; 3] {
         return Err(refuse("a cube of 1 Å marks a structure that has no crystal. Give the crystal's cell"));
     }
-    let parameters =
-        [a * 1e-10, b * 1e-10, c * 1e-10, alpha.to_radians(), beta.to_radians(), gamma.to_radians()];
-    Ok(StatedCell { parameters, location: format!("line {line}: CRYST1") })
+    let angles = [alpha, beta, gamma].map(f64::to_radians);
+    let parameters = [a * 1e-10, b * 1e-10, c * 1e-10, angles[0], angles[1], angles[2]];
+    // The space group follows the numbers, and ends by column 66.
+    let centring = record.chars().take(66).skip(6).find_map(|letter| Centring::of_letter(letter, angles));
+    Ok(StatedCell {
+        parameters,
+        centring: centring.unwrap_or_default(),
+        location: format!("line {line}: CRYST1"),
+    })
 }

@@ -1,6 +1,7 @@
 //! The text files of CrystFEL, the suite for serial crystallography. Lengths come back in metres, and angles in radians.
 
 mod cell;
+mod centring;
 mod geometry;
 mod orientations;
 mod reflections;
@@ -8,6 +9,7 @@ mod spectrum;
 mod text;
 
 pub use cell::read_cell;
+pub use centring::Centring;
 pub use geometry::{
     BeamQuantity, Block, Dim, Gain, GeometryFile, Header, Marks, Panel, STACK_GEOMETRY_HEADING, Setting,
 };

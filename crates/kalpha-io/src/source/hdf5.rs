@@ -30,13 +30,15 @@ pub(super) fn open(file: &Reader, name: Option<&str>) -> Result<Found> {
     Ok(Found { dataset: name, linked, ..found }.with_settings(settings))
 }
 
-/// The dataset in one of the usual places, or else the file's only array.
+/// The dataset in one of the usual places, or else the file's only array, or only array of simulated patterns.
 fn main_dataset(file: &Reader) -> Result<Dataset> {
     let path = file.path();
     if let Some(usual) = USUAL_PLACES.iter().find_map(|name| file.dataset(name).transpose()) {
         return usual;
     }
-    let arrays: Vec<_> = file.dataset_names().into_iter().filter(|name| file.may_be_array(name)).collect();
+    let is_simulated = file.has("/kalpha/settings");
+    let is_wanted = |name: &String| file.may_be_array(name) && (!is_simulated || holds_patterns(file, name));
+    let arrays: Vec<_> = file.dataset_names().into_iter().filter(is_wanted).collect();
     let only = if let [name] = &arrays[..] { file.dataset(name)? } else { None };
     only.ok_or_else(|| {
         let count = arrays.len();
@@ -46,6 +48,18 @@ fn main_dataset(file: &Reader) -> Result<Dataset> {
             format_args!("has {count} arrays. Name one, as {}::/DATASET. {listing}", path.display()),
         )
     })
+}
+
+/// Whether a dataset of a file from `kalpha diffract` holds patterns, and not their truth, a mask or a map of saturation.
+fn holds_patterns(file: &Reader, name: &str) -> bool {
+    let is_truth =
+        ["truth/", "two_theta"].iter().any(|start| name.trim_start_matches('/').starts_with(start));
+    let is_pattern = |dataset: Dataset| {
+        dataset.shape.len() >= 2
+            && dataset.dtype == crate::Dtype::F32
+            && dataset.fill_value() != Some(f32::MAX.into())
+    };
+    !is_truth && file.dataset(name).ok().flatten().is_some_and(is_pattern)
 }
 
 impl Decoder for Dataset {

@@ -49,10 +49,16 @@ fn of_intensities(Experiment { reflections, options, cell, .. }: &Experiment) ->
     if !list.group.suits(cell.vectors) {
         warnings.push(format!("the cell does not have the symmetry {group}. The unique axis is c, unless the name ends in _uaa or _uab"));
     }
-    if options.gradients == Gradients::Phased && list.without_phase() > 0 {
+    if list.forbidden_by(cell.centring) > 0 {
+        warnings.push(format!(
+            "{} has reflections that the cell's centring forbids, which are left out. Check that the list belongs to this cell",
+            list.path.display()
+        ));
+    }
+    if options.gradients == Gradients::Phased && list.without_phase > 0 {
         warnings.push(format!(
             "{} reflections of {} have no phase, and are given 0",
-            list.without_phase(),
+            list.without_phase,
             list.path.display()
         ));
     } else if options.gradients == Gradients::Phased && list.group.order() > 1 {

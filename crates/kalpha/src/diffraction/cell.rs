@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 use std::path::{Path, PathBuf};
 
 use glam::{DMat3, DVec3};
+use kalpha_io::crystfel::Centring;
 
 use crate::error::{Result, error};
 
@@ -12,21 +13,23 @@ use crate::error::{Result, error};
 pub struct Cell {
     /// As columns.
     pub(super) vectors: DMat3,
+    pub(super) centring: Centring,
     pub(super) path: Option<PathBuf>,
     pub(super) warnings: Vec<String>,
 }
 
 impl Cell {
-    /// From a, b, c and α, β, γ.
+    /// A primitive cell, from a, b, c and α, β, γ.
     pub fn new(lengths: [f64; 3], angles: [f64; 3]) -> Result<Self> {
         let vectors = vectors(lengths, angles).map_err(|problem| error!(Argument, "{problem}"))?;
-        Ok(Self { vectors, path: None, warnings: Vec::new() })
+        Ok(Self { vectors, centring: Centring::Primitive, path: None, warnings: Vec::new() })
     }
 
-    /// Reads a CrystFEL unit cell file, or the first CRYST1 record of a PDB file.
+    /// Reads a CrystFEL unit cell file, or the first CRYST1 record of a PDB file, with its centring.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (vectors, warnings) = kalpha_io::crystfel::read_cell(path.as_ref(), vectors)?;
-        Ok(Self { vectors, path: Some(path.as_ref().to_owned()), warnings })
+        let build = |lengths, angles, centring| Ok((vectors(lengths, angles)?, centring));
+        let ((vectors, centring), warnings) = kalpha_io::crystfel::read_cell(path.as_ref(), build)?;
+        Ok(Self { vectors, centring, path: Some(path.as_ref().to_owned()), warnings })
     }
 
     /// a, b and c.

@@ -5,8 +5,10 @@ use std::f64::consts::{LN_2, PI};
 use glam::{DMat3, DQuat, DVec2, DVec3};
 
 use kalpha_io::InputFile;
+use kalpha_io::crystfel::Centring;
 
 use super::detector::Panel;
+use super::illumination::lit_share;
 use super::options::{MOST_CELLS, Size, Spread};
 use super::spectrum::Density;
 use super::{
@@ -143,7 +145,20 @@ impl Experiment {
     }
 
     pub fn intensity(&self, indices: [i32; 3]) -> f64 {
+        if !self.cell.centring.allows(indices) {
+            return 0.0;
+        }
         self.reflections.as_ref().map_or(EQUAL_INTENSITY, |list| list.intensity(indices))
+    }
+
+    /// Whether all reflections have one intensity, and so need no table.
+    pub fn has_equal_intensities(&self) -> bool {
+        self.reflections.is_none() && self.cell.centring == Centring::Primitive
+    }
+
+    /// The largest h, k and l up to `reach` that have any intensity.
+    pub fn listed_within(&self, reach: [u32; 3]) -> [u32; 3] {
+        self.reflections.as_ref().map_or(reach, |list| list.reach_within(reach))
     }
 
     pub fn brightest(&self) -> f64 {
@@ -153,7 +168,18 @@ impl Experiment {
     /// The photons in a steradian at the top of a peak whose intensity is 1.
     pub fn peak_height(&self, shot: &Shot) -> f64 {
         let fluence = self.options.photons / (PI * self.options.beam_radius.powi(2));
-        fluence * (ELECTRON_RADIUS * shot.counts().element_product()).powi(2)
+        let lit = lit_share(shot, self.options.beam_radius);
+        fluence * lit * (ELECTRON_RADIUS * shot.counts().element_product()).powi(2)
+    }
+
+    /// The version of the model that these patterns need. Those that the first version gave alike keep its number, so that their
+    /// unfinished stacks go on.
+    fn model(&self) -> u32 {
+        let may_pass_the_beam =
+            self.largest_shot().is_ok_and(|shot| shot.diameter() > 2.0 * self.options.beam_radius);
+        let has_added_mates = self.reflections.as_ref().is_some_and(|list| list.has_added_mates);
+        let is_centred = self.cell.centring != Centring::Primitive;
+        1 + u32::from(may_pass_the_beam || has_added_mates || is_centred || self.options.water > 0.0)
     }
 
     pub fn polarisation(&self, direction: DVec3) -> f64 {
@@ -176,6 +202,9 @@ impl Experiment {
         settings["intensities"] = list.map(|list| list.path.to_string_lossy()).into();
         settings["orientations"] = orientations.into();
         settings["symmetry"] = list.map(Reflections::symmetry).into();
+        if self.model() > 1 {
+            settings["model"] = self.model().into();
+        }
         crate::files::provenance(settings)
     }
 }

@@ -30,6 +30,7 @@ mod advice;
 mod cell;
 mod detector;
 mod experiment;
+mod illumination;
 mod job;
 mod options;
 mod orientation;
@@ -41,6 +42,7 @@ mod shot;
 mod simulator;
 mod spectrum;
 mod symmetry;
+mod table;
 #[cfg(test)]
 pub(crate) mod tests;
 mod water;

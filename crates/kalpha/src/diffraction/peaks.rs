@@ -1,7 +1,8 @@
 //! Which reflections a shot excites, where they land and how bright they are.
 //!
 //! Around its point of the lattice, a peak's main lobe is a box in hkl. Each ray's Ewald sphere cuts it nearly as a
-//! plane does. The integral over that cut gives the photons, and its centroid the direction.
+//! plane does. The integral over that cut gives the photons, and its centroid the direction. A sphere that misses the
+//! box still cuts the row of side lobes along the axis that is steepest to it, and a bright reflection shows a spot there.
 
 use std::f64::consts::PI;
 
@@ -15,8 +16,12 @@ use crate::error::{Result, error};
 /// Points along each side of a cut, and in the table of half a lobe.
 const SIDE: usize = 12;
 const TABLE: usize = 256;
-/// A cut counts once it passes through this share of the lobe's height.
+/// A reflection is listed if this many photons are expected in it.
+const LEAST_PHOTONS: f64 = 1.0;
+/// A fainter reflection is listed once a cut passes through this share of its main lobe's height.
 const LEAST_HEIGHT: f64 = 0.01;
+/// A cut that touches the main lobe stays within this many of its half widths.
+const TABULATED_LOBES: usize = 5;
 const MOST_CANDIDATES: f64 = 1e8;
 
 /// A Bragg peak on the detector.
@@ -29,7 +34,7 @@ pub struct Peak {
     pub panel: usize,
     /// Its centroid in the data array, along fast and slow scan. The middles of pixels lie on integers.
     pub position: [f64; 2],
-    /// The photons that are expected in its main lobe, before gain, saturation and noise.
+    /// The photons that are expected in its spot, before gain, saturation and noise.
     pub photons: f64,
 }
 
@@ -42,7 +47,11 @@ struct Ray {
 struct Lobe {
     /// Half its width along h, k and l.
     reach: DVec3,
-    heights: [[f64; TABLE]; 3],
+    /// The unit cells along a, b and c.
+    counts: DVec3,
+    has_fringes: bool,
+    /// Along each axis from the lobe's top, through its first side lobes.
+    heights: [Vec<f64>; 3],
 }
 
 pub(super) fn find(experiment: &Experiment, shot: &Shot) -> Result<Vec<Peak>> {
@@ -62,13 +71,14 @@ pub(super) fn find(experiment: &Experiment, shot: &Shot) -> Result<Vec<Peak>> {
             direction += weight * cut.solid_angle * cut.direction;
             highest = highest.max(cut.highest);
         }
-        let direction = direction.try_normalize().filter(|_| highest >= LEAST_HEIGHT)?;
+        let direction = direction.try_normalize()?;
         let (panel, place) = experiment.detector.meet(direction)?;
         let first = DVec2::from(
             experiment.detector.file.panels[panel].ranges.each_ref().map(|range| range.start as f64),
         );
         let photons = scale * intensity * solid_angle * experiment.polarisation(direction);
-        Some(Peak { indices, panel, position: (first + place - 0.5).into(), photons })
+        let is_listed = photons >= LEAST_PHOTONS || highest >= LEAST_HEIGHT;
+        is_listed.then(|| Peak { indices, panel, position: (first + place - 0.5).into(), photons })
     };
     Ok(candidates(experiment, shot, &lobe)?.into_par_iter().filter_map(peak).collect())
 }
@@ -76,17 +86,13 @@ pub(super) fn find(experiment: &Experiment, shot: &Shot) -> Result<Vec<Peak>> {
 /// The points of the lattice in the shell that holds all Ewald spheres, but the origin.
 fn candidates(experiment: &Experiment, shot: &Shot, lobe: &Lobe) -> Result<Vec<[i32; 3]>> {
     let (reciprocal, [low, high]) = (shot.cell.inverse().transpose(), shot.wavenumbers());
-    let lobe_radius = cell::lengths(reciprocal).dot(lobe.reach);
+    let lobe_radius =
+        cell::lengths(reciprocal).dot(lobe.reach).max(visible_side_lobes(experiment, shot, lobe));
     let farthest = experiment.largest_q(shot) + lobe_radius;
     let widest_domain = shot.domains.iter().map(|turn| turn.length()).fold(0.0, f64::max);
     let margin = lobe_radius
         + farthest * (widest_domain + experiment.options.divergence.map_or(0.0, |cone| cone.width / 2.0));
-    let reach = experiment.reach(shot);
-    let [most_h, most_k, most_l] = experiment
-        .reflections
-        .as_ref()
-        .map_or(reach, |list| list.reach_within(reach))
-        .map(|most| most as i32);
+    let [most_h, most_k, most_l] = experiment.listed_within(experiment.reach(shot)).map(|most| most as i32);
 
     let thickness = 2.0 * margin + (high - low) * (farthest / high).powi(2) / 2.0;
     let (rows, in_shell) = (
@@ -123,6 +129,22 @@ fn candidates(experiment: &Experiment, shot: &Shot, lobe: &Lobe) -> Result<Vec<[
     Ok(found)
 }
 
+/// How far from its point of the lattice the side lobes of the brightest reflection can give a spot that is listed, in m⁻¹.
+fn visible_side_lobes(experiment: &Experiment, shot: &Shot, lobe: &Lobe) -> f64 {
+    if !lobe.has_fringes {
+        return 0.0;
+    }
+    let steps = cell::lengths(shot.cell.inverse().transpose());
+    let half_widths = steps * lobe.reach;
+    // No cut through the main lobe has more photons than this.
+    let photons = experiment.peak_height(shot)
+        * experiment.brightest()
+        * (half_widths.length() / shot.wavenumbers()[0]).powi(2);
+    // At x half widths from the top, the side lobes are no higher than 1 / (2x)².
+    let lobes = (photons / LEAST_PHOTONS).sqrt() / 2.0;
+    (half_widths * lobes).min(steps / 2.0).max_element()
+}
+
 struct Cut {
     /// The integral of the lobe, whose top is 1.
     solid_angle: f64,
@@ -135,16 +157,20 @@ impl Lobe {
         let (counts, reach) = (shot.counts(), shot.counts().max(DVec3::splat(2.0)).recip());
         let height = |axis: usize, step: usize| {
             let phase = PI * reach[axis] * (step as f64 + 0.5) / TABLE as f64;
-            if profile == Profile::Flat {
+            if (step >= TABLE && profile != Profile::Full) || phase > PI / 2.0 {
+                0.0
+            } else if profile == Profile::Flat {
                 1.0
             } else {
                 ((counts[axis] * phase).sin() / (counts[axis] * phase.sin())).powi(2)
             }
         };
-        Self { reach, heights: [0, 1, 2].map(|axis| std::array::from_fn(|step| height(axis, step))) }
+        let heights =
+            [0, 1, 2].map(|axis| (0..TABULATED_LOBES * TABLE).map(|step| height(axis, step)).collect());
+        Self { reach, counts, has_fringes: profile == Profile::Full, heights }
     }
 
-    /// `place` runs from -1 to 1 across it.
+    /// `place` runs from -1 to 1 across the main lobe.
     fn height(&self, axis: usize, place: f64) -> f64 {
         self.heights[axis].get((place.abs() * TABLE as f64) as usize).copied().unwrap_or(0.0)
     }
@@ -154,29 +180,79 @@ impl Lobe {
         let (normal, length) = outgoing.normalize_and_length();
         // The sphere is where the places in the lobe, times these slopes, add up to the excitation error.
         let (slopes, error) = (ray.reciprocal.transpose_mul_vec3(normal) * self.reach, wavenumber - length);
-        if error.abs() >= slopes.abs().element_sum() {
+        let steepest = slopes.abs().max_position();
+        let tilts = [1, 2].map(|step| slopes[(steepest + step) % 3] / slopes[steepest]);
+        let plane = Plane { steepest, level: error / slopes[steepest], tilts };
+        let touches_main_lobe = error.abs() < slopes.abs().element_sum();
+        let section = if touches_main_lobe { self.near_section(&plane) } else { self.far_section(&plane)? };
+        let centroid = DVec3::from([0, 1, 2].map(|axis| section.centroid[(axis + 3 - steepest) % 3]));
+        let area = ray.reciprocal.determinant().abs() * self.reach.element_product() / slopes[steepest].abs();
+        let direction = (outgoing + ray.reciprocal * (centroid * self.reach)).try_normalize()?;
+        Some(Cut {
+            solid_angle: section.integral * area / wavenumber.powi(2),
+            direction,
+            highest: section.highest,
+        })
+    }
+
+    /// The section by a plane that touches the main lobe, as a sum over points.
+    fn near_section(&self, plane: &Plane) -> Section {
+        let places: [f64; SIDE] = std::array::from_fn(|point| (2 * point + 1) as f64 / SIDE as f64 - 1.0);
+        let [along_one, along_other] = [0, 1].map(|other| {
+            let axis = (plane.steepest + 1 + other) % 3;
+            places.map(|place| (place, self.height(axis, place)))
+        });
+        let mut total = 0.0;
+        let mut moments = DVec3::ZERO;
+        let mut highest = 0f64;
+        for (first, first_height) in along_one {
+            for (second, second_height) in along_other {
+                let last = plane.level - plane.tilts[0] * first - plane.tilts[1] * second;
+                let height = first_height * second_height * self.height(plane.steepest, last);
+                total += height;
+                moments += height * DVec3::new(last, first, second);
+                highest = highest.max(if last.abs() < 1.0 { height } else { 0.0 });
+            }
+        }
+        Section { integral: total * (2.0 / SIDE as f64).powi(2), centroid: moments / total, highest }
+    }
+
+    /// The section by a plane that meets only side lobes, whose envelope is nearly constant across it. Beyond half a step of the
+    /// lattice there is none, since those lobes belong to the next reflection.
+    fn far_section(&self, plane: &Plane) -> Option<Section> {
+        /// The integral of sinc² over its main lobe.
+        const MAIN_LOBE: f64 = 0.903;
+        let steps = plane.level * self.reach[plane.steepest];
+        if !self.has_fringes || steps.abs() > 0.5 {
             return None;
         }
-        let steepest = slopes.abs().max_position();
-        let [one, other] = [1, 2].map(|step| (steepest + step) % 3);
-        let places: [f64; SIDE] = std::array::from_fn(|point| (2 * point + 1) as f64 / SIDE as f64 - 1.0);
-        let [along_one, along_other] = [one, other].map(|axis| {
-            places.map(|place| (place, self.height(axis, place), slopes[axis] * place / slopes[steepest]))
-        });
-        let (mut total, mut moments, mut highest, level) = (0.0, DVec3::ZERO, 0f64, error / slopes[steepest]);
-        for (first, second) in
-            along_one.iter().flat_map(|first| along_other.iter().map(move |second| (first, second)))
-        {
-            let last = level - first.2 - second.2;
-            let height = first.1 * second.1 * self.height(steepest, last);
-            (total, highest) = (total + height, highest.max(height));
-            moments += height * DVec3::new(last, first.0, second.0);
-        }
-        let centroid = DVec3::from([0, 1, 2].map(|axis| moments[(axis + 3 - steepest) % 3])) / total;
-        let area =
-            ray.reciprocal.determinant().abs() * self.reach.element_product() * (2.0 / SIDE as f64).powi(2)
-                / slopes[steepest].abs();
-        let direction = (outgoing + ray.reciprocal * (centroid * self.reach)).try_normalize()?;
-        Some(Cut { solid_angle: total * area / wavenumber.powi(2), direction, highest })
+        let envelope = (self.counts[plane.steepest] * (PI * steps).sin()).powi(-2);
+        // A tilted plane crosses bright and dark fringes, and so sees less of their contrast.
+        let contrast: f64 = plane.tilts.iter().map(|tilt| 1.0 - tilt.abs()).product();
+        let fringes = (1.0 - contrast * (2.0 * PI * plane.level).cos()) / 2.0;
+        Some(Section {
+            integral: MAIN_LOBE.powi(2) * envelope * fringes,
+            centroid: DVec3::X * plane.level,
+            highest: 0.0,
+        })
     }
+}
+
+/// An Ewald sphere near a peak, in half widths of the main lobe.
+struct Plane {
+    /// The axis that is nearest to the plane's normal.
+    steepest: usize,
+    /// Where the plane meets that axis.
+    level: f64,
+    /// How much it falls along each of the next two axes.
+    tilts: [f64; 2],
+}
+
+/// What a plane cuts from a peak whose top is 1, within the main lobe of its two flatter axes.
+struct Section {
+    integral: f64,
+    /// Along the steepest axis, and the next two.
+    centroid: DVec3,
+    /// The greatest height within the main lobe.
+    highest: f64,
 }

@@ -4,15 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kalpha_io::crystfel::{Reflection, ReflectionList};
+use kalpha_io::crystfel::{Centring, Reflection, ReflectionList};
 
-use super::Gradients;
 use super::symmetry::PointGroup;
-use crate::array::zeroed_vec;
-use crate::device::Footprint;
 use crate::error::{Result, error};
-use crate::ops::laue::Intensities;
-use crate::{Array, Device};
 
 /// A list of |F|², in electrons², with its point group. Clones share it.
 #[derive(Debug, Clone)]
@@ -23,12 +18,18 @@ pub struct Reflections {
     pub(super) brightest: f64,
     /// The largest h, k and l of all mates.
     pub(super) reach: [u32; 3],
+    /// Whether any Friedel mate was absent from the file, and was added.
+    pub(super) has_added_mates: bool,
+    /// The reflections of the file that have no phase.
+    pub(super) without_phase: usize,
     /// By their representatives.
     listed: Arc<HashMap<[i32; 3], Reflection>>,
 }
 
 impl Reflections {
     /// Reads a CrystFEL .hkl file. The point group is `symmetry`, or else the list's own, or else 1.
+    ///
+    /// A Friedel mate that the list lacks takes the listed intensity, and the opposite phase.
     pub fn open(path: impl AsRef<Path>, symmetry: Option<&str>) -> Result<Self> {
         let (path, mut warnings) = (path.as_ref(), Vec::new());
         let (list, file) = (ReflectionList::read(path)?, path.display());
@@ -42,9 +43,9 @@ impl Reflections {
             (Some(given), Some((own, _))) if given != own => {
                 warnings.push(format!("{file} has the point group {own}, but {given} is used"))
             }
-            (None, None) => {
-                warnings.push(format!("{file} names no point group, so no mates are added. Give --symmetry"))
-            }
+            (None, None) => warnings.push(format!(
+                "{file} names no point group, so only Friedel mates are added. Give --symmetry"
+            )),
             _ => {}
         }
         let (mut listed, mut reach) = (HashMap::with_capacity(list.reflections.len()), [0; 3]);
@@ -68,6 +69,14 @@ impl Reflections {
                 .mates(row.indices)
                 .fold(reach, |reach, mate| [0, 1, 2].map(|axis| reach[axis].max(mate[axis].unsigned_abs())));
         }
+        let in_file = listed.len();
+        let without_phase = listed.values().filter(|row| row.phase.is_none()).count();
+        for row in &list.reflections {
+            let indices = row.indices.map(|index| -index);
+            let mate = Reflection { indices, phase: row.phase.map(|phase| -phase), ..*row };
+            listed.entry(group.representative(indices)).or_insert(mate);
+        }
+        let has_added_mates = listed.len() > in_file;
         let mut negative = list.reflections.iter().filter(|row| row.intensity < 0.0);
         if let Some(first) = negative.next() {
             let (count, line) = (1 + negative.count(), first.line);
@@ -79,7 +88,16 @@ impl Reflections {
         if brightest == 0.0 {
             warnings.push(format!("{file} has no intensity above zero, so the crystal scatters nothing"));
         }
-        Ok(Self { path: path.to_owned(), group, warnings, brightest, reach, listed: Arc::new(listed) })
+        Ok(Self {
+            path: path.to_owned(),
+            group,
+            warnings,
+            brightest,
+            reach,
+            has_added_mates,
+            without_phase,
+            listed: Arc::new(listed),
+        })
     }
 
     /// Refuses a name that [`Reflections::open`] would.
@@ -100,46 +118,23 @@ impl Reflections {
         row.map_or(0.0, |row| row.intensity.max(0.0))
     }
 
-    pub(super) fn without_phase(&self) -> usize {
-        self.listed.values().filter(|row| row.phase.is_none()).count()
-    }
-
     /// The part of `wanted` in which anything is listed.
     pub(super) fn reach_within(&self, wanted: [u32; 3]) -> [u32; 3] {
         [0, 1, 2].map(|axis| self.reach[axis].min(wanted[axis]))
     }
 
-    /// All mates within `reach`, over the brightest.
-    pub(super) fn table(
-        &self,
-        device: &Device,
-        reach: [u32; 3],
-        gradients: Gradients,
-    ) -> Result<Intensities> {
-        let ([h, k, l], parts) =
-            (reach.map(|reach| 2 * reach as usize + 1), 1 + usize::from(gradients == Gradients::Phased));
-        let (factors, remedy) = ([h, k, l, parts, 4], "cut the reflection list to a lower resolution");
-        device.first_that_fits(
-            [()],
-            |()| Footprint::on_device(&factors) + Footprint::on_host(&factors),
-            remedy,
-        )?;
-        crate::device::index(h * k * l)?;
-        let mut values = zeroed_vec::<f32>(h * k * l * parts)?;
-        for row in self.listed.values().filter(|row| row.intensity > 0.0) {
-            let (sine, cosine) = row.phase.filter(|_| parts == 2).unwrap_or(0.0).sin_cos();
+    /// Each reflection and mate, with its intensity over the brightest as a complex number. Its phase is 0 unless it `is_phased`.
+    pub(super) fn relative_intensities(&self, is_phased: bool) -> impl Iterator<Item = ([i32; 3], [f32; 2])> {
+        self.listed.values().filter(|row| row.intensity > 0.0).flat_map(move |row| {
+            let (sine, cosine) = row.phase.filter(|_| is_phased).unwrap_or(0.0).sin_cos();
             let value = [cosine, sine].map(|part| (part * row.intensity / self.brightest) as f32);
-            for mate in self
-                .group
-                .mates(row.indices)
-                .filter(|mate| (0..3).all(|axis| mate[axis].unsigned_abs() <= reach[axis]))
-            {
-                let [at_h, at_k, at_l] =
-                    [0, 1, 2].map(|axis| reach[axis].wrapping_add_signed(mate[axis]) as usize);
-                values[((at_h * k + at_k) * l + at_l) * parts..][..parts].copy_from_slice(&value[..parts]);
-            }
-        }
-        Ok(Intensities { gradients, reach, values: Array::from_slice(device, &[values.len()], &values)? })
+            self.group.mates(row.indices).map(move |mate| (mate, value))
+        })
+    }
+
+    /// The number of reflections with an intensity that a lattice with this `centring` does not have.
+    pub(super) fn forbidden_by(&self, centring: Centring) -> usize {
+        self.listed.values().filter(|row| row.intensity > 0.0 && !centring.allows(row.indices)).count()
     }
 }
 

@@ -97,16 +97,16 @@ impl Renderer {
 
     /// Checks that a shot can be sampled, and brings the intensities that it can reach to the device.
     pub fn prepare(&mut self, experiment: &Experiment, shot: &Shot) -> Result<Sampling> {
-        if let Some(list) = &experiment.reflections {
+        if !experiment.has_equal_intensities() {
             let reach = experiment.reach(shot);
-            let is_enough =
-                |table: &Intensities| (0..3).all(|axis| table.reach[axis] >= list.reach_within(reach)[axis]);
+            let is_enough = |table: &Intensities| {
+                (0..3).all(|axis| table.reach[axis] >= experiment.listed_within(reach)[axis])
+            };
             if !self.intensities.as_ref().is_some_and(is_enough) {
                 // The margin serves the next shots, whose cell or spectrum may differ a little.
-                let reach = list.reach_within(reach.map(|index| index + index / 32));
+                let reach = experiment.listed_within(reach.map(|index| index + index / 32));
                 self.intensities = None;
-                self.intensities =
-                    Some(list.table(self.photons.device(), reach, experiment.options.gradients)?);
+                self.intensities = Some(super::table::tabulate(self.photons.device(), experiment, reach)?);
             }
         }
         sampling(experiment, shot)

@@ -29,7 +29,10 @@ pub(super) fn sampling(experiment: &Experiment, shot: &Shot) -> Result<Sampling>
         Profile::Flat => (60.0, 4.0),
     };
     // A step in the integrand is met only to about a node's share of the pixel. These nodes hold that to a percent.
-    let has_steps = experiment.reflections.is_some() && options.gradients == Gradients::Mosaic;
+    let has_steps = match experiment.reflections {
+        Some(_) => options.gradients == Gradients::Mosaic,
+        None => !experiment.has_equal_intensities(),
+    };
     let for_steps = if options.profile == Profile::Flat {
         60.0 * fringes.min(1.0).sqrt()
     } else if has_steps {

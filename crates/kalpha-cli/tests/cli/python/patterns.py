@@ -69,6 +69,9 @@ def diffract(flags):
 
 
 Path("a.pdb").write_text("CRYST1   50.000   60.000   40.000  90.00 100.00  90.00\n")
+Path("a.geom").write_text(geometry(LAYOUTS[0]).replace("mask = /marks/mask\n", ""))
+diffract("-r --stack -o bare.h5")
+assert "mask" not in Path("bare.geom").read_text()
 first = None
 for layout in LAYOUTS:
     Path("a.geom").write_text(geometry(layout))
@@ -87,6 +90,12 @@ for layout in LAYOUTS:
                 assert (pixels(file, panel, key="saturation_map") > 1e30).all()
         assert stack[panels_of("all.geom")[0]["data"]].compression == "gzip"
         assert stack["kalpha/geometry"][()].decode() == Path("all.geom").read_text()
+    for name, panels in [("sim-3.h5", panels_of("a.geom")), ("all.h5", panels_of("all.geom"))]:
+        done = subprocess.run([sys.argv[1], "info", name], capture_output=True, text=True, check=False)
+        if panels[0]["data"] == panels[1]["data"]:
+            assert done.returncode == 0 and "390" in done.stdout, done.stderr
+        else:
+            assert "has 2 arrays" in done.stderr, done.stderr
 assert Path("a.png").read_bytes().startswith(b"\x89PNG")
 
 with h5py.File("sim-3.h5") as single, h5py.File("all.h5") as stack:

@@ -17,7 +17,7 @@ use crate::Output;
 use crate::array::zeroed_vec;
 use crate::diffraction::experiment::Experiment;
 use crate::diffraction::{
-    Orientation, Orientations, PatternFiles, PatternReport, Peak, Shot, Simulator, advice,
+    Orientation, Orientations, PatternFiles, PatternReport, Peak, Shot, Simulator, advice, peaks,
 };
 use crate::error::{Result, error};
 use crate::ops::cut;
@@ -28,6 +28,9 @@ use crate::stream::{Watcher, tell};
 struct Plan {
     seed: u64,
     device: String,
+    /// The stored peaks of the first release lack the spots of side lobes, and are found anew when the stack is joined.
+    #[serde(default)]
+    has_side_lobes: bool,
 }
 
 /// A series whose every pattern can be had again.
@@ -41,6 +44,8 @@ pub(super) struct Series<'a> {
     origin: String,
     identity: Identity,
     spool: Spool,
+    /// Whether the peaks in the spool are those that this release finds.
+    has_current_peaks: bool,
     warnings: Vec<String>,
 }
 
@@ -101,6 +106,7 @@ impl<'a> Series<'a> {
             orientations,
             origin,
             identity,
+            has_current_peaks: true,
             warnings,
         })
     }
@@ -214,7 +220,11 @@ impl<'a> Series<'a> {
                             .map_err(|cause| error!(Output, "{}: {cause}", self.stack.display()))?;
                     }
                 }
-                writer.append_packed(&pattern, &blocks, shot, &bytemuck::pod_collect_to_vec(pieces[0]))?;
+                let peaks = match self.has_current_peaks {
+                    true => bytemuck::pod_collect_to_vec(pieces[0]),
+                    false => peaks::find(experiment, shot)?.iter().map(PeakRow::of).collect(),
+                };
+                writer.append_packed(&pattern, &blocks, shot, &peaks)?;
                 of_own_cell = of_own_cell.or_else(|| advice::of_own_cell(experiment, shot));
             }
             writer.has_counts |= entry.notes == true;
@@ -267,7 +277,11 @@ impl Resumable for StackWork<'_> {
     const STEPS: &'static str = "patterns";
 
     fn new_plan(&mut self, _: Watcher) -> Result<Plan> {
-        Ok(Plan { seed: self.simulator.experiment.options.seed, device: self.simulator.device.model() })
+        Ok(Plan {
+            seed: self.simulator.experiment.options.seed,
+            device: self.simulator.device.model(),
+            has_side_lobes: true,
+        })
     }
 
     fn read_stored(
@@ -279,6 +293,7 @@ impl Resumable for StackWork<'_> {
     ) -> Result<StoredPatterns> {
         self.simulator.experiment.options.seed = record.plan.seed;
         self.is_same_device = record.plan.device == self.simulator.device.model();
+        self.series.has_current_peaks = record.plan.has_side_lobes;
         self.series.read_stored(record, place, shard, progress)
     }
 

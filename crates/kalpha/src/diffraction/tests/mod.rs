@@ -1,3 +1,4 @@
+mod crystal;
 mod files;
 mod physics;
 mod randomness;

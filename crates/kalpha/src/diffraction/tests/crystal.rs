@@ -84,8 +84,8 @@ fn an_absent_friedel_mate_takes_the_listed_intensity() {
     assert_eq!(wanted.map(|indices| list.intensity(indices)), [50.0, 50.0, 7.0, 9.0, 0.0]);
 }
 
-/// For each bright spot on the first panel, its listed photons over those of its nine pixels. Each must be listed.
-fn listed_shares(inputs: &Inputs, quaternion: [f64; 4]) -> Vec<f64> {
+/// For each spot on the first panel with a pixel above `least`, its listed photons over those of its nine pixels. Each must be listed.
+fn listed_shares(inputs: &Inputs, quaternion: [f64; 4], least: f32) -> Vec<f64> {
     let options = SimulatorOptions::default().cells([40, 30, 50]).wavelengths(1).photons(3e13).oversample(32);
     let (pattern, shot) = inputs.pattern(&cpu(), &options, quaternion);
     let peaks = inputs.simulator(&cpu(), &options).unwrap().peaks(&shot).unwrap();
@@ -95,7 +95,7 @@ fn listed_shares(inputs: &Inputs, quaternion: [f64; 4]) -> Vec<f64> {
     let mut spots = 0;
     for (column, row) in (2..38).flat_map(|row| (2..46).map(move |column| (column, row))) {
         let value = pattern[row * 48 + column];
-        if value > 300.0 && around(column, row).all(|at| pattern[at] <= value) {
+        if value > least && around(column, row).all(|at| pattern[at] <= value) {
             spots += 1;
             let is_near =
                 |peak: &&Peak| (peak.position[0] - column as f64).hypot(peak.position[1] - row as f64) < 1.5;
@@ -110,10 +110,10 @@ fn listed_shares(inputs: &Inputs, quaternion: [f64; 4]) -> Vec<f64> {
 #[test]
 fn the_spots_of_side_lobes_are_listed_with_their_photons() {
     let mut inputs = Inputs::new(&GEOMETRY.replace("bandwidth = 0.004", "bandwidth = 0.0001")).with_list();
-    listed_shares(&inputs, QUATERNION);
+    listed_shares(&inputs, QUATERNION, 300.0);
     // With c along the beam, the sphere cuts only one row of side lobes. The main lobes of the other two axes hold 82% of a spot.
     inputs.cell = Cell::new(inputs.cell.lengths(), [PI / 2.0; 3]).unwrap();
-    let shares = listed_shares(&inputs, [1.0, 0.0, 0.0, 0.0]);
+    let shares = listed_shares(&inputs, [1.0, 0.0, 0.0, 0.0], 10.0);
     assert!(shares.iter().all(|share| (0.7..1.0).contains(share)), "{shares:?}");
 }
 

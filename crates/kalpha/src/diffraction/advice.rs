@@ -49,7 +49,7 @@ fn of_intensities(Experiment { reflections, options, cell, .. }: &Experiment) ->
     if !list.group.suits(cell.vectors) {
         warnings.push(format!("the cell does not have the symmetry {group}. The unique axis is c, unless the name ends in _uaa or _uab"));
     }
-    if list.forbidden_by(cell.centring) > 0 {
+    if list.has_any_forbidden_by(cell.centring) {
         warnings.push(format!(
             "{} has reflections that the cell's centring forbids, which are left out. Check that the list belongs to this cell",
             list.path.display()

@@ -202,8 +202,9 @@ impl Experiment {
         settings["intensities"] = list.map(|list| list.path.to_string_lossy()).into();
         settings["orientations"] = orientations.into();
         settings["symmetry"] = list.map(Reflections::symmetry).into();
-        if self.model() > 1 {
-            settings["model"] = self.model().into();
+        let model = self.model();
+        if model > 1 {
+            settings["model"] = model.into();
         }
         crate::files::provenance(settings)
     }

@@ -59,7 +59,8 @@ pub(super) fn find(experiment: &Experiment, shot: &Shot) -> Result<Vec<Peak>> {
         .crystals_and_rays(shot)
         .map(|(cell, incident)| Ray { reciprocal: cell.inverse().transpose(), incident });
     let (rays, lobe) = (rays.collect::<Vec<_>>(), Lobe::new(shot, experiment.options.profile));
-    let scale = experiment.peak_height(shot) / rays.len() as f64;
+    let peak_height = experiment.peak_height(shot);
+    let scale = peak_height / rays.len() as f64;
     let peak = |indices: [i32; 3]| {
         let intensity = Some(experiment.intensity(indices)).filter(|&intensity| intensity > 0.0)?;
         let (mut solid_angle, mut direction, mut highest) = (0.0, DVec3::ZERO, 0f64);
@@ -80,14 +81,15 @@ pub(super) fn find(experiment: &Experiment, shot: &Shot) -> Result<Vec<Peak>> {
         let is_listed = photons >= LEAST_PHOTONS || highest >= LEAST_HEIGHT;
         is_listed.then(|| Peak { indices, panel, position: (first + place - 0.5).into(), photons })
     };
-    Ok(candidates(experiment, shot, &lobe)?.into_par_iter().filter_map(peak).collect())
+    let side_lobes = visible_side_lobes(shot, &lobe, peak_height * experiment.brightest());
+    Ok(candidates(experiment, shot, &lobe, side_lobes)?.into_par_iter().filter_map(peak).collect())
 }
 
-/// The points of the lattice in the shell that holds all Ewald spheres, but the origin.
-fn candidates(experiment: &Experiment, shot: &Shot, lobe: &Lobe) -> Result<Vec<[i32; 3]>> {
+/// The points of the lattice in the shell that holds all Ewald spheres, but the origin. The shell is widened by the
+/// reach of the `side_lobes`, in m⁻¹.
+fn candidates(experiment: &Experiment, shot: &Shot, lobe: &Lobe, side_lobes: f64) -> Result<Vec<[i32; 3]>> {
     let (reciprocal, [low, high]) = (shot.cell.inverse().transpose(), shot.wavenumbers());
-    let lobe_radius =
-        cell::lengths(reciprocal).dot(lobe.reach).max(visible_side_lobes(experiment, shot, lobe));
+    let lobe_radius = cell::lengths(reciprocal).dot(lobe.reach).max(side_lobes);
     let farthest = experiment.largest_q(shot) + lobe_radius;
     let widest_domain = shot.domains.iter().map(|turn| turn.length()).fold(0.0, f64::max);
     let margin = lobe_radius
@@ -130,16 +132,15 @@ fn candidates(experiment: &Experiment, shot: &Shot, lobe: &Lobe) -> Result<Vec<[
 }
 
 /// How far from its point of the lattice the side lobes of the brightest reflection can give a spot that is listed, in m⁻¹.
-fn visible_side_lobes(experiment: &Experiment, shot: &Shot, lobe: &Lobe) -> f64 {
+/// That reflection has `top` photons in a steradian at its highest.
+fn visible_side_lobes(shot: &Shot, lobe: &Lobe, top: f64) -> f64 {
     if !lobe.has_fringes {
         return 0.0;
     }
     let steps = cell::lengths(shot.cell.inverse().transpose());
     let half_widths = steps * lobe.reach;
     // No cut through the main lobe has more photons than this.
-    let photons = experiment.peak_height(shot)
-        * experiment.brightest()
-        * (half_widths.length() / shot.wavenumbers()[0]).powi(2);
+    let photons = top * (half_widths.length() / shot.wavenumbers()[0]).powi(2);
     // At x half widths from the top, the side lobes are no higher than 1 / (2x)².
     let lobes = (photons / LEAST_PHOTONS).sqrt() / 2.0;
     (half_widths * lobes).min(steps / 2.0).max_element()

@@ -132,9 +132,9 @@ impl Reflections {
         })
     }
 
-    /// The number of reflections with an intensity that a lattice with this `centring` does not have.
-    pub(super) fn forbidden_by(&self, centring: Centring) -> usize {
-        self.listed.values().filter(|row| row.intensity > 0.0 && !centring.allows(row.indices)).count()
+    /// Whether any reflection with an intensity is one that a lattice with this `centring` does not have.
+    pub(super) fn has_any_forbidden_by(&self, centring: Centring) -> bool {
+        self.listed.values().any(|row| row.intensity > 0.0 && !centring.allows(row.indices))
     }
 }
 

@@ -131,7 +131,8 @@ impl Work {
 
 impl Gridder {
     pub fn new(gpu: &Gpu, grid: &Grid, tiles: &[Tiles]) -> Result<Self> {
-        let (side, batch) = (grid.side, grid.dimensions.batch);
+        let side = grid.side;
+        let batch = grid.dimensions.batch;
         let program = program(gpu, grid, include_str!("gather.cl"))?;
         let transform = |abreast, template| transform(gpu, grid, (Course::Inverse, abreast), template);
         let offsets: Vec<_> = grid.offsets.iter().map(|offset| offset.map(|cells| cells as f32)).collect();

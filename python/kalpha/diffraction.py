@@ -20,15 +20,18 @@ from ._progress import Watcher, relay
 from ._types import Path, Quantity
 
 if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
     from typing_extensions import Unpack
 
-__all__ = ["Peak", "Simulator", "Truth"]
+__all__ = ["Crystal", "Peak", "Simulator", "Truth"]
 
 _SPECTRUM_OF = {"spike_width": "sase", "colour_separation": "twocolour"}
 _POLARISATIONS = {"horizontal": 1.0, "vertical": 0.0, "unpolarised": 0.5}
 
 
 class _Keywords(TypedDict, total=False):
+    from_atoms: bool | None
+    resolution: Quantity | None
     symmetry: str | None
     clen: Quantity | None
     photon_energy: Quantity | None
@@ -53,6 +56,20 @@ class _Keywords(TypedDict, total=False):
     water: Quantity | None
     oversample: int | Literal["auto"] | None
     noise: bool | None
+    hit_rate: float | None
+    crystals: int | tuple[int, int] | None
+    pulse_jitter: float | None
+    wavelength_jitter: float | None
+    distance_jitter: Quantity | None
+    center_jitter: Quantity | None
+    read_noise: float | None
+    pedestal: float | None
+    gain_spread: float | None
+    gain_map: Path | None
+    dead_pixels: float | None
+    hot_pixels: float | None
+    beam_stop: Quantity | None
+    dtype: DTypeLike | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,28 +78,78 @@ class Peak:
 
     indices: tuple[int, int, int]
     """h, k and l."""
+    crystal: int
+    """The crystal's number in its shot, from 0."""
     panel: int
-    """Its number in the geometry, from 0."""
+    """The panel's number in the geometry, from 0."""
     position: tuple[float, float]
-    """Its centroid in the data array, along fast and slow scan."""
+    """The peak's centroid in the data array, along fast and slow scan."""
     photons: float
-    """Those expected in its main lobe."""
+    """The photons that are expected in the spot."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Truth:
-    """What one pattern was made from."""
+class Crystal:
+    """One crystal of a shot."""
 
     quaternion: np.ndarray
     """The orientation, ``(w, x, y, z)``."""
     reciprocal: np.ndarray = field(repr=False)
     """The rows a*, b* and c* in the laboratory, in 1/m."""
     cells: tuple[int, int, int]
-    """Along a, b and c."""
+    """The unit cells along a, b and c."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Truth(Crystal):
+    """What one pattern was made from. Its orientation and cells are those of the first crystal, or NaN and 0 for a blank."""
+
+    crystals: list[Crystal] = field(repr=False)
+    """All crystals in the beam. A blank has none."""
+    photons: float
+    """The photons in the pulse."""
+    wavelength: float
+    """The geometry's wavelength with this pulse's jitter, in metres."""
     spectrum: np.ndarray = field(repr=False)
     """``[wavelength, 2]``: metres, and the share of the photons."""
+    detector_shift: np.ndarray = field(repr=False)
+    """What the jitter adds to the x, y and z of every panel, in metres."""
     peaks: list[Peak] = field(repr=False)
-    """Each reflection that a ray cuts at 1% of its height or more."""
+    """Each reflection with at least one expected photon, or that a ray cuts at 1% of its height or more."""
+
+
+_NO_CRYSTAL = {"quaternion": [np.nan] * 4, "reciprocal": [[np.nan] * 3] * 3, "cells": [0] * 3}
+
+
+def _fields_of_crystal(told: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "quaternion": np.array(told["quaternion"]),
+        "reciprocal": np.array(told["reciprocal"]),
+        "cells": tuple(told["cells"]),
+    }
+
+
+def _miller_indices(indices: Array) -> np.ndarray:
+    values = on_host(indices, "the Miller indices")
+    if values.shape[-1:] != (3,) or not np.all((values == np.round(values)) & (np.abs(values) < 1 << 29)):
+        raise ArgumentError("Miller indices must be whole numbers, in an array whose last axis has h, k and l")
+    return values.astype(np.int32)
+
+
+def _keywords_of_intensities(intensities: Any, symmetry: str | None) -> dict[str, Any]:
+    """The native half's keywords for a reflection list, which is a file or a tuple of arrays."""
+    if intensities is None or is_path(intensities):
+        return {"intensities": intensities}
+    if not isinstance(intensities, tuple | list) or len(intensities) not in (2, 3):
+        raise ArgumentError("intensities must be a file, (indices, intensities) or (indices, intensities, phases)")
+    if symmetry is None:
+        raise ArgumentError('arrays of intensities need their point group, such as symmetry="4/mmm" or symmetry="1"')
+    keywords = {"miller_indices": _miller_indices(intensities[0]).reshape(-1, 3)}
+    for name, given in zip(["intensities", "phases"], intensities[1:], strict=False):
+        keywords[f"listed_{name}"] = values = on_host(given, name).ravel()
+        if not np.isfinite(values).all():
+            raise ArgumentError(f"some {name} are not finite. Leave those reflections out")
+    return keywords
 
 
 def _count(value: Any, name: str) -> int:
@@ -112,9 +179,13 @@ class Simulator:
     geometry
         A CrystFEL geometry file. `clen` and `photon_energy` fill in what it leaves to the images.
     cell
-        A PDB or CrystFEL cell file, or ``(a, b, c, alpha, beta, gamma)``.
+        A PDB, mmCIF, MTZ or CrystFEL cell file, or ``(a, b, c, alpha, beta, gamma)``.
     intensities
-        A CrystFEL reflection list, of the point group `symmetry`. The default is 100 for each reflection.
+        A CrystFEL reflection list or an MTZ file, whose column ``"file.mtz::LABEL"`` chooses. Or the arrays
+        ``(indices, intensities)``, with any phases as a third. `symmetry` is the point group. The default is 100 for
+        each reflection.
+    from_atoms, resolution
+        Compute the intensities from the atoms in the file `cell`, up to the detector's corners or to `resolution`.
     cells, min_size, max_size
         Unit cells along a, b and c (8 of each), or the sizes between which each edge is drawn.
     gradients
@@ -138,19 +209,39 @@ class Simulator:
         Points along each side of a pixel. The default is within 2% of the converged pattern.
     noise
         False gives the expected values.
+    hit_rate, crystals
+        The share of the shots that are no blanks, and the crystals in a hit: a number, or the least and the most.
+    pulse_jitter, wavelength_jitter
+        The standard deviations of a pulse's photons and of its wavelength, as shares.
+    distance_jitter, center_jitter
+        The standard deviations of the detector's distance and of the beam's centre on it.
+    read_noise, pedestal
+        The standard deviation of each pixel's Gaussian noise, and a constant that is added, in detector units.
+    gain_spread, gain_map
+        The standard deviation of the pixels' gains as a share, and an array file with a factor on each gain.
+    dead_pixels, hot_pixels, beam_stop
+        The shares of the pixels that read 0 and that are saturated, and the radius of the beam stop's shadow.
+    dtype
+        The patterns' number type in files: float32, uint16, int16, uint32 or int32. Integers are rounded and clipped.
     """
 
     def __init__(
         self,
         geometry: Path,
         cell: Path | Sequence[float],
-        intensities: Path | None = None,
+        intensities: Path | tuple[Array, ...] | None = None,
         *,
         device: DeviceLike = None,
         **keywords: Unpack[_Keywords],
     ) -> None:
         check("Simulator", keywords, _Keywords)
-        self._keywords: dict[str, Any] = {**keywords, "intensities": intensities}
+        self._keywords: dict[str, Any] = {**keywords, **_keywords_of_intensities(intensities, keywords.get("symmetry"))}
+        if keywords.get("from_atoms") and (intensities is not None or not is_path(cell)):
+            raise ArgumentError("from_atoms needs a PDB or mmCIF file as the cell, and no intensities")
+        if isinstance(crystals := keywords.get("crystals"), int | np.integer):
+            self._keywords["crystals"] = (crystals, crystals)
+        if (dtype := keywords.get("dtype")) is not None and not isinstance(dtype, str):
+            self._keywords["dtype"] = np.dtype(dtype).name
         if is_path(cell):
             self._keywords["cell_file"] = cell
         elif (numbers := on_host(cell, "cell")).shape == (6,):
@@ -167,7 +258,8 @@ class Simulator:
                     f"polarisation is a share from 0 to 1, or one of {', '.join(_POLARISATIONS)}"
                 )
             self._keywords["polarisation"] = _POLARISATIONS[polarisation]
-        self._geometry, self._device = geometry, resolve(device)
+        self._geometry = geometry
+        self._device = resolve(device)
         self._native = _kalpha.Simulator(self._device._native, geometry, encode(self._keywords))
         warn(self._native.warnings)
 
@@ -189,7 +281,7 @@ class Simulator:
         """Gives the patterns from number `first` on, as float32 in detector units, ``[pattern, *shape]``.
 
         `orientations` are quaternions, ``[pattern, 4]``, and by default random. The result is NumPy's, or of the kind
-        and in the place of the array `like`.
+        and in the place of the array `like`. With an integer `dtype`, the floats are whole numbers.
         """
         home = Home() if like is None else Home.of(as_array(like, "like"))
         given = _quaternions(orientations, _count(count, "count"))
@@ -199,21 +291,32 @@ class Simulator:
         return result
 
     def truth(self, number: int, *, seed: int = 0, orientation: Array = None) -> Truth:
-        """Gives the crystal, the spectrum and the peaks of a pattern."""
+        """Gives the crystals, the pulse and the peaks of a pattern."""
         given = _quaternions(orientation, 1)
         told = self._native.truth(_count(seed, "seed"), _count(number, "number"), given[0] if given else None)
-        quaternion, reciprocal, cells, spectrum, peaks = json.loads(told)
-        found = [
-            Peak(indices=tuple(indices), panel=panel, position=tuple(position), photons=photons)
-            for indices, panel, position, photons in peaks
-        ]
+        shot = json.loads(told)
         return Truth(
-            quaternion=np.array(quaternion),
-            reciprocal=np.array(reciprocal),
-            cells=tuple(cells),
-            spectrum=np.array(spectrum),
-            peaks=found,
+            **_fields_of_crystal(shot["crystals"][0] if shot["crystals"] else _NO_CRYSTAL),
+            crystals=[Crystal(**_fields_of_crystal(crystal)) for crystal in shot["crystals"]],
+            photons=shot["photons"],
+            wavelength=shot["wavelength"],
+            spectrum=np.array(shot["spectrum"]),
+            detector_shift=np.array(shot["detector_shift"]),
+            peaks=[Peak(**peak | {key: tuple(peak[key]) for key in ["indices", "position"]}) for peak in shot["peaks"]],
         )
+
+    def pixel_flaws(self, *, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """Gives each pixel's factor on the gain, and its state: 0 good, 1 dead, 2 hot, 3 behind the beam stop."""
+        gains, states = self._native.pixel_flaws(_count(seed, "seed"))
+        return (
+            np.frombuffer(gains, np.float32).reshape(self.shape).copy(),
+            np.frombuffer(states, np.uint8).reshape(self.shape).copy(),
+        )
+
+    def intensities(self, indices: Array) -> np.ndarray:
+        """Gives the intensities that the reflections ``[..., 3]`` have in the patterns, in electrons²."""
+        checked = _miller_indices(indices)
+        return np.reshape(self._native.intensities(checked.reshape(-1, 3).tolist()), checked.shape[:-1])
 
     def write(
         self,

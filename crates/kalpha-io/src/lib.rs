@@ -13,6 +13,7 @@ mod frames;
 mod hdf5;
 mod ini;
 mod input;
+pub mod models;
 mod paths;
 pub mod scan;
 mod sink;

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use kalpha::diffraction::{
-    Cell, Detector, DetectorOptions, Orientation, Orientations, PatternFiles, Reflections, SimulatorOptions,
+    Cell, Crystal, Detector, DetectorOptions, Model, Orientation, Orientations, PatternFiles, Peak,
+    Reflections, SimulatorOptions,
 };
 use kalpha::{Array, Layout};
 use pyo3::prelude::*;
@@ -38,6 +39,20 @@ fn options(given: &mut Keywords) -> Result<SimulatorOptions> {
         polarisation = given.take("polarisation")?,
         oversample = given.take("oversample")?,
         noise = given.take("noise")?,
+        hit_rate = given.take("hit_rate")?,
+        crystals = given.take::<[usize; 2]>("crystals")?.map(|[least, most]| least..=most),
+        pulse_jitter = given.take("pulse_jitter")?,
+        wavelength_jitter = given.take("wavelength_jitter")?,
+        distance_jitter = given.length("distance_jitter")?,
+        center_jitter = given.length("center_jitter")?,
+        read_noise = given.take("read_noise")?,
+        pedestal = given.take("pedestal")?,
+        gain_spread = given.take("gain_spread")?,
+        gain_map = given.path("gain_map")?,
+        dead_pixels = given.take("dead_pixels")?,
+        hot_pixels = given.take("hot_pixels")?,
+        beam_stop = given.length("beam_stop")?,
+        pixel_type = given.choice("dtype")?,
     );
     match (given.length("min_size")?, given.length("max_size")?) {
         (Some(least), Some(most)) => options = options.sizes(least, most),
@@ -51,6 +66,41 @@ fn options(given: &mut Keywords) -> Result<SimulatorOptions> {
         options = options.mosaic(angle, given.take("mosaic_domains")?.unwrap_or(DOMAINS));
     }
     Ok(options)
+}
+
+/// The reflections that the keywords give as a file or as arrays, if any.
+fn reflections(given: &mut Keywords) -> Result<Option<Reflections>> {
+    if let Some(path) = given.path("intensities")? {
+        return Ok(Some(Reflections::open(path, given.take::<String>("symmetry")?.as_deref())?));
+    }
+    let Some(indices) = given.take::<Vec<[i32; 3]>>("miller_indices")? else { return Ok(None) };
+    let intensities: Vec<f64> = given.take("listed_intensities")?.unwrap_or_default();
+    let phases: Option<Vec<f64>> = given.take("listed_phases")?;
+    let symmetry: String = given.take("symmetry")?.unwrap_or_default();
+    Ok(Some(Reflections::new(&indices, &intensities, phases.as_deref(), &symmetry)?))
+}
+
+/// The simulator of the crystal that the remaining keywords describe.
+fn simulator(
+    device: &kalpha::Device,
+    detector: &Detector,
+    mut given: Keywords,
+) -> Result<kalpha::diffraction::Simulator> {
+    let options = options(&mut given)?;
+    let cell_file = given.path("cell_file")?.unwrap_or_default();
+    if given.flag("from_atoms")? {
+        let resolution = given.length("resolution")?;
+        given.finish()?;
+        let model = resolution.into_iter().fold(Model::open(cell_file)?, Model::resolution);
+        return Ok(kalpha::diffraction::Simulator::from_atoms(device, detector, &model, &options)?);
+    }
+    let cell = match given.take::<[[f64; 3]; 2]>("cell")? {
+        Some([lengths, angles]) => Cell::new(lengths, angles)?,
+        None => Cell::open(cell_file)?,
+    };
+    let list = reflections(&mut given)?;
+    given.finish()?;
+    Ok(kalpha::diffraction::Simulator::new(device, detector, &cell, list.as_ref(), &options)?)
 }
 
 fn orientations(quaternions: Option<Vec<[f64; 4]>>) -> Result<Option<Vec<Orientation>>> {
@@ -93,29 +143,9 @@ impl Simulator {
         let mut given = Keywords::parse(keywords)?;
         let mut placed = DetectorOptions::default();
         set!(placed: clen = given.length("clen")?, photon_energy = given.energy("photon_energy")?);
-        let cell_file = given.path("cell_file")?;
-        let cell = given.take::<[[f64; 3]; 2]>("cell")?;
-        let options = options(&mut given)?;
-        let list = given
-            .path("intensities")?
-            .map(|path| Result::Ok((path, given.take::<String>("symmetry")?)))
-            .transpose()?;
-        given.finish()?;
         released(py, || {
-            let cell = cell.map_or_else(
-                || Cell::open(cell_file.unwrap_or_default()),
-                |[lengths, angles]| Cell::new(lengths, angles),
-            )?;
             let detector = Detector::open(geometry, &placed)?;
-            let list =
-                list.map(|(path, symmetry)| Reflections::open(path, symmetry.as_deref())).transpose()?;
-            let inner = kalpha::diffraction::Simulator::new(
-                device.get()?,
-                &detector,
-                &cell,
-                list.as_ref(),
-                &options,
-            )?;
+            let inner = simulator(device.get()?, &detector, given)?;
             Ok(Self {
                 shape: detector.shape(),
                 warnings: all_in_keywords(inner.warnings()),
@@ -170,13 +200,38 @@ impl Simulator {
         self.seeded(py, seed, |simulator| {
             let shot =
                 simulator.shot(number, quaternion.map(Orientation::from_quaternion).transpose()?.as_ref())?;
-            let peaks: Vec<_> = simulator
-                .peaks(&shot)?
-                .iter()
-                .map(|peak| json!([peak.indices, peak.panel, peak.position, peak.photons]))
-                .collect();
-            Ok(json!([shot.quaternion(), shot.reciprocal(), shot.cells(), shot.spectrum(), peaks])
-                .to_string())
+let peak = |peak: &Peak| json!({
+    "indices": peak.indices,
+    "crystal": peak.crystal,
+    "panel": peak.panel,
+    "position": peak.position,
+    "photons": peak.photons,
+});
+let crystal = |crystal: &Crystal| json!({ "quaternion": crystal.quaternion(), "reciprocal": crystal.reciprocal(), "cells": crystal.cells() });
+let truth = json!({
+    "crystals": shot.crystals().iter().map(crystal).collect::<Vec<_>>(),
+    "peaks": simulator.peaks(&shot)?.iter().map(peak).collect::<Vec<_>>(),
+    "photons": shot.photons(),
+    "wavelength": shot.wavelength(),
+    "spectrum": shot.spectrum(),
+    "detector_shift": shot.detector_shift(),
+});
+Ok(truth.to_string())
+})
+    }
+
+    /// Gives the bytes of each pixel's gain as float32, and of its state.
+    fn pixel_flaws(&self, py: Python, seed: u64) -> Result<(Vec<u8>, Vec<u8>)> {
+        self.device.get()?;
+        let flaws = self.seeded(py, seed, |simulator| Ok(simulator.pixel_flaws()?))?;
+        let gains = flaws.gains.iter().flat_map(|gain| gain.to_ne_bytes());
+        Ok((gains.collect(), flaws.states.iter().map(|&state| state as u8).collect()))
+    }
+
+    fn intensities(&self, py: Python, indices: Vec<[i32; 3]>) -> Result<Vec<f64>> {
+        self.device.get()?;
+        self.seeded(py, 0, |simulator| {
+            Ok(indices.iter().map(|&indices| simulator.intensity(indices)).collect())
         })
     }
 

@@ -6,12 +6,14 @@
 use kalpha::Finding;
 use kalpha::internal::parameters;
 
-/// Switches that are not in the table, since they say how an output is written.
-const OTHER_SWITCHES: [&str; 2] = ["force", "finish"];
+/// Switches that are not in the table: those that say how an output is written, and those of diffraction.
+const OTHER_SWITCHES: [&str; 3] = ["force", "finish", "from-atoms"];
 /// Values of flags that are not in the table: those of the device and of diffraction.
 const OTHER_VALUES: [&str; 7] = ["auto", "cpu", "direct", "mosaic", "interpolate", "phased", "fromfile"];
 /// The flags of diffraction that keep pattern_sim's names, and their keywords.
-const RENAMED: [(&str, &str); 4] = [
+const RENAMED: [(&str, &str); 6] = [
+    ("pdb", "cell"),
+    ("no-noise", "noise=False"),
     ("sample-spectrum", "wavelengths"),
     ("nphotons", "photons"),
     ("sase-spike-width", "spike_width"),

@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use kalpha::diffraction::{
-    Cell, Detector, DetectorOptions, Orientations, PatternFiles, Reflections, Simulator, SimulatorOptions,
+    Cell, Detector, DetectorOptions, Orientations, PatternFiles, PixelType, Reflections, Simulator,
+    SimulatorOptions,
 };
 use kalpha::{Array, DeviceKind};
 use serde_json::Value;
@@ -38,6 +39,8 @@ pub(super) fn run(setup: &Setup, scratch: Option<&Path>) -> Result<Vec<Value>> {
     };
     let auto = SimulatorOptions::default().cells(CELLS).wavelengths(wavelengths);
     let fixed = auto.clone().oversample(4);
+    let wet = fixed.clone().water(2e-6);
+    let training = for_training(wet.clone());
     let error = error(setup, &mut simulator(2, &fixed.clone().noise(false))?, &list)?;
 
     setup.console.print(format_args!(
@@ -58,6 +61,23 @@ pub(super) fn run(setup: &Setup, scratch: Option<&Path>) -> Result<Vec<Value>> {
             "4 x 4, to a stack",
             2,
             &fixed,
+            nothing.clone().stack(output.join("all.h5")),
+            count,
+        ),
+        ("diffract-training", "4 x 4, jitter and flaws", 2, &training, nothing.clone(), count),
+        (
+            "diffract-water-stack",
+            "4 x 4, water, to a stack",
+            2,
+            &wet,
+            nothing.clone().stack(output.join("all.h5")),
+            count,
+        ),
+        (
+            "diffract-training-stack",
+            "the same with jitter and flaws",
+            2,
+            &training,
             nothing.clone().stack(output.join("all.h5")),
             count,
         ),
@@ -95,6 +115,14 @@ pub(super) fn run(setup: &Setup, scratch: Option<&Path>) -> Result<Vec<Value>> {
             Ok(result)
         };
     cases.into_iter().map(measure).collect()
+}
+
+/// Adds every kind of jitter and every flaw of a detector.
+fn for_training(options: SimulatorOptions) -> SimulatorOptions {
+    let varying =
+        options.pulse_jitter(0.2).wavelength_jitter(0.001).distance_jitter(1e-4).center_jitter(5e-5);
+    let flawed = varying.gain_spread(0.03).dead_pixels(0.001).hot_pixels(0.0001).beam_stop(2e-3);
+    flawed.read_noise(0.3).pixel_type(PixelType::I16)
 }
 
 /// The array is the detector's picture, with the beam in its middle.

@@ -1,25 +1,26 @@
 //! `kalpha diffract`, which takes the flags of CrystFEL's pattern_sim.
 
 mod device;
+mod inputs;
 mod physics;
+mod training;
 
 use std::io::{BufReader, IsTerminal, stdin};
 use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use kalpha::diffraction::{
-    Cell, Detector, DetectorOptions, Orientations, PatternFiles, Reflections, Simulator,
-};
-use kalpha::internal::parameters::quantities::{ELECTRON_VOLTS, METRES, quantity};
+use kalpha::diffraction::{Cell, Orientations, PatternFiles, Reflections};
 use serde_json::{Value, json};
 
 use self::device::GpuFlags;
+use self::inputs::InputFlags;
 use self::physics::{BeamFlags, CrystalFlags, SamplingFlags};
+use self::training::{ReadoutFlags, VariationFlags};
 use crate::cluster::{ClusterFlags, Invocation};
 use crate::common::Common;
 use crate::console::Console;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 
 #[derive(Args)]
 #[command(
@@ -27,28 +28,13 @@ use crate::failure::{Failure, Result};
     allow_negative_numbers = true,
     after_help = "Examples:
   kalpha diffract -g det.geom -p cell.pdb -i list.hkl -r --min-size 200 --max-size 500 --preview sim.png
+  kalpha diffract -g det.geom -p model.cif --from-atoms -r --cells 40,40,80 --preview sim.png
   kalpha diffract -g det.geom -p cell.pdb -i list.hkl -r -n 10000 --cells 40,40,80 --water 2um --stack -o run.h5
   echo 1 0 0 0 | kalpha diffract -g det.geom -p cell.pdb --no-noise"
 )]
 pub struct Diffract {
-    /// A CrystFEL geometry file
-    #[arg(long, short, value_name = "FILE")]
-    geometry: PathBuf,
-    /// The camera length, where the geometry leaves it to the images; its coffset is added. A bare number is in m
-    #[arg(long, value_name = "LENGTH", allow_hyphen_values = true, value_parser = quantity(METRES))]
-    clen: Option<f64>,
-    /// The photon energy, where the geometry leaves it to the images, such as 9keV. A bare number is in eV
-    #[arg(long, value_name = "ENERGY", value_parser = quantity(ELECTRON_VOLTS))]
-    photon_energy: Option<f64>,
-    /// The unit cell: a PDB file or a CrystFEL unit cell file
-    #[arg(long, short, value_name = "FILE", default_value = "molecule.pdb")]
-    pdb: PathBuf,
-    /// A CrystFEL reflection list [default: 100 for each reflection]
-    #[arg(long, short, value_name = "FILE")]
-    intensities: Option<PathBuf>,
-    /// The point group of the reflection list, such as 4/mmm [default: the list's own, else 1]
-    #[arg(long, short = 'y', value_name = "GROUP", allow_hyphen_values = true)]
-    symmetry: Option<String>,
+    #[command(flatten)]
+    inputs: InputFlags,
     /// The number of patterns. 0 goes on until the orientations end, or Ctrl-C
     #[arg(long, short, value_name = "N", default_value_t = 1)]
     number: usize,
@@ -70,6 +56,10 @@ pub struct Diffract {
     crystal: CrystalFlags,
     #[command(flatten)]
     beam: BeamFlags,
+    #[command(flatten)]
+    variation: VariationFlags,
+    #[command(flatten)]
+    readout: ReadoutFlags,
     #[command(flatten)]
     sampling: SamplingFlags,
     #[command(flatten)]
@@ -123,27 +113,33 @@ impl Diffract {
     pub fn run(self, invocation: Invocation, common: &Common, console: &Console) -> Result<Value> {
         let started = Instant::now();
         let options = self.sampling.apply(self.beam.apply(self.crystal.options())?);
+        let options = self.readout.apply(self.variation.apply(options));
         let options =
             if self.really_random { options.any_seed() } else { options.seed(self.seed.unwrap_or(0)) };
-        self.symmetry.iter().try_for_each(|name| Reflections::check_symmetry(name))?;
+        self.inputs.check()?;
         let mut warnings = self.idle_flags();
         warnings.extend(self.warning_about_prefix());
         // The files are read while the device opens.
         let (device, inputs) = std::thread::scope(|scope| {
-            let inputs = std::thread::Builder::new().spawn_scoped(scope, || self.read_inputs());
+            let reading = std::thread::Builder::new().spawn_scoped(scope, || self.inputs.read());
+            let device = if self.cluster.needs_no_gpu() {
+                common.open(kalpha::DeviceId::Cpu)
+            } else {
+                self.gpu.open(common, &mut warnings)
+            };
             (
-                if self.cluster.needs_no_gpu() {
-                    common.open(kalpha::DeviceId::Cpu)
-                } else {
-                    self.gpu.open(common, &mut warnings)
-                },
-                inputs.ok().and_then(|reading| reading.join().ok()).unwrap_or_else(|| self.read_inputs()),
+                device,
+                reading.ok().and_then(|reading| reading.join().ok()).unwrap_or_else(|| self.inputs.read()),
             )
         });
-        let (detector, cell, reflections) = inputs?;
+        let inputs = inputs?;
+        let detector = &inputs.detector;
         let device = device?;
-        show_cell(&cell, console);
-        let mut simulator = Simulator::new(&device, &detector, &cell, reflections.as_ref(), &options)?;
+        show_cell(inputs.cell(), console);
+        let mut simulator = inputs.simulator(&device, &options)?;
+        if let Some(column) = simulator.reflections().and_then(Reflections::column) {
+            console.say(format_args!("The intensities come from the column {column}"));
+        }
         console.warn(&[&warnings, simulator.warnings()].concat());
 
         let orientations = self.orientations(console)?;
@@ -167,15 +163,13 @@ impl Diffract {
         let seconds = started.elapsed().as_secs_f64();
         let stages = console.stages("", &report.stages);
         let names: Vec<_> = report.files.iter().map(|path| path.to_string_lossy()).collect();
-        console.say(format_args!(
-"Simulated {} pattern(s) of {} panel(s) at {:.4} keV and {:.2} mm in {seconds:.2} s on {device:?}, seed {}\nWrote {}",
-report.patterns - report.kept_patterns,
-detector.panel_count(),
-detector.photon_energy(),
-1e3 * detector.distance(),
-report.seed,
-self.what_was_written(&names.join(", "), report.patterns, report.is_finished),
-));
+        let simulated = report.patterns - report.kept_patterns;
+        let panels = detector.panel_count();
+        let setting = format!("{:.4} keV and {:.2} mm", detector.photon_energy(), 1e3 * detector.distance());
+        let seed = report.seed;
+        console.say(format_args!("Simulated {simulated} pattern(s) of {panels} panel(s) at {setting} in {seconds:.2} s on {device:?}, seed {seed}"));
+        let written = self.what_was_written(&names.join(", "), report.patterns, report.is_finished);
+        console.say(format_args!("Wrote {written}"));
         Ok(json!({
             "patterns": report.patterns,
             "files": names,
@@ -185,7 +179,8 @@ self.what_was_written(&names.join(", "), report.patterns, report.is_finished),
             "bad_regions": detector.bad_region_count(),
             "photon_energy_eV": 1e3 * detector.photon_energy(),
             "distance_m": detector.distance(),
-            "symmetry": reflections.as_ref().map(Reflections::symmetry),
+            "symmetry": simulator.reflections().map(Reflections::symmetry),
+            "column": simulator.reflections().and_then(Reflections::column),
             "seed": report.seed,
             "kept_patterns": report.kept_patterns,
             "finished": report.is_finished,
@@ -220,22 +215,6 @@ self.what_was_written(&names.join(", "), report.patterns, report.is_finished),
         }
     }
 
-    fn read_inputs(&self) -> Result<(Detector, Cell, Option<Reflections>)> {
-        let options = self.clen.into_iter().fold(DetectorOptions::default(), DetectorOptions::clen);
-        let options = self
-            .photon_energy
-            .map(|energy| energy / 1e3)
-            .into_iter()
-            .fold(options, DetectorOptions::photon_energy);
-        let detector = Detector::open(&self.geometry, &options)?;
-        if self.pdb.as_os_str() == "molecule.pdb" && !self.pdb.exists() {
-            return Err(Failure::at(&self.pdb)("no such file. Give the unit cell with -p"));
-        }
-        let cell = Cell::open(&self.pdb)?;
-        let list = self.intensities.as_ref();
-        Ok((detector, cell, list.map(|path| Reflections::open(path, self.symmetry.as_deref())).transpose()?))
-    }
-
     fn orientations(&self, console: &Console) -> Result<Orientations> {
         if self.random_orientation {
             return Ok(Orientations::random());
@@ -252,9 +231,15 @@ self.what_was_written(&names.join(", "), report.patterns, report.is_finished),
         let is_random = self.random_orientation
             || !self.sampling.no_noise
             || self.crystal.is_random()
-            || self.beam.is_random();
+            || self.beam.is_random()
+            || self.variation.is_random()
+            || self.readout.is_random();
         let idle = [
-            (self.symmetry.is_some() && self.intensities.is_none(), "--symmetry", "without --intensities"),
+            (
+                self.inputs.symmetry.is_some() && self.inputs.intensities.is_none(),
+                "--symmetry",
+                "without --intensities",
+            ),
             (self.files.output.is_some() && self.files.no_images, "--output", "with --no-images"),
             (
                 self.files.no_images && self.files.powder.is_none() && self.files.preview.is_none(),

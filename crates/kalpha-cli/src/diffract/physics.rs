@@ -12,6 +12,14 @@ use crate::values::one_of;
 /// Whether a flag has no effect, its name, and why.
 type Idle = (bool, &'static str, &'static str);
 
+/// A method that sets one number of the options.
+type Setter = fn(SimulatorOptions, f64) -> SimulatorOptions;
+
+/// Sets each of the numbers that is given.
+pub fn set_numbers(options: SimulatorOptions, numbers: &[(Option<f64>, Setter)]) -> SimulatorOptions {
+    numbers.iter().fold(options, |options, &(number, set)| number.into_iter().fold(options, set))
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Crystal")]
 pub struct CrystalFlags {
@@ -78,7 +86,7 @@ pub struct BeamFlags {
     #[arg(long, value_name = "PHOTONS")]
     background: Option<f64>,
     /// Add the rings of this thickness of water, such as 2um
-    #[arg(long, value_name = "LENGTH", value_parser = parse_thickness)]
+    #[arg(long, value_name = "LENGTH", value_parser = parse_length)]
     water: Option<f64>,
     #[arg(long, short = 'b', alias = "beam-bandwidth", hide = true)]
     beam: Option<String>,
@@ -130,23 +138,23 @@ impl BeamFlags {
     }
 
     pub fn apply(&self, options: SimulatorOptions) -> Result<SimulatorOptions> {
-        type Setter = fn(SimulatorOptions, f64) -> SimulatorOptions;
         if self.beam.is_some() {
             return Err(Failure::usage(
                 "--beam and --beam-bandwidth are not taken. Put `photon_energy` and `bandwidth` in the geometry",
             ));
         }
-        let numbers: [(_, Setter); 7] = [
-            (self.sase_spike_width, SimulatorOptions::spike_width),
-            (self.twocol_separation, SimulatorOptions::colour_separation),
-            (self.nphotons, SimulatorOptions::photons),
-            (self.beam_radius, SimulatorOptions::beam_radius),
-            (self.polarisation, SimulatorOptions::polarisation),
-            (self.background, SimulatorOptions::background),
-            (self.water, SimulatorOptions::water),
-        ];
-        let options =
-            numbers.into_iter().fold(options, |options, (number, set)| number.into_iter().fold(options, set));
+        let options = set_numbers(
+            options,
+            &[
+                (self.sase_spike_width, SimulatorOptions::spike_width),
+                (self.twocol_separation, SimulatorOptions::colour_separation),
+                (self.nphotons, SimulatorOptions::photons),
+                (self.beam_radius, SimulatorOptions::beam_radius),
+                (self.polarisation, SimulatorOptions::polarisation),
+                (self.background, SimulatorOptions::background),
+                (self.water, SimulatorOptions::water),
+            ],
+        );
         let file = self.spectrum_file.iter().filter(|_| self.shape() == Spectrum::FromFile);
         let options = file
             .fold(options.spectrum(self.shape()), SimulatorOptions::spectrum_file)
@@ -194,10 +202,11 @@ fn parse_cells(text: &str) -> std::result::Result<[u32; 3], &'static str> {
     counts.and_then(|counts| counts.try_into().ok()).ok_or("give three whole numbers, such as 40,40,80")
 }
 
-fn parse_thickness(text: &str) -> std::result::Result<f64, &'static str> {
+/// Reads a length that must have its unit, as metres.
+pub fn parse_length(text: &str) -> std::result::Result<f64, &'static str> {
     with_unit(text, METRES)
         .or((text == "0").then_some(0.0))
-        .ok_or("give a thickness with its unit, such as 2um")
+        .ok_or("give a length with its unit, such as 2um or 0.5mm")
 }
 
 fn parse_spectrum(text: &str) -> kalpha::Result<Spectrum> {

@@ -1,13 +1,13 @@
-//! The six parameters and the centring of a unit cell, from CrystFEL's own file or from a PDB file.
+//! The six parameters and the centring of a unit cell, from CrystFEL's own file, or from a PDB, mmCIF or MTZ file.
 
 use std::f64::consts::PI;
 use std::path::Path;
 
 use super::Centring;
 use super::text::{Text, Units, at_line, number, quantity, starts_with_words};
-use crate::Result;
+use crate::models::{MOST_MEBIBYTES, Mtz, is_cif, mmcif};
+use crate::{Error, Result};
 
-const MOST_MEBIBYTES: u64 = 256;
 const MOST_WARNINGS: usize = 10;
 const HEADING: &str = "CrystFEL unit cell file";
 const PARAMETERS: [&str; 6] = ["a", "b", "c", "al", "be", "ga"];
@@ -25,6 +25,20 @@ struct StatedCell {
     location: String,
 }
 
+impl StatedCell {
+    /// The cell with a, b and c in Å and its angles in degrees, and with the centring that a space group's symbol starts with.
+    fn of_crystal(numbers: [f64; 6], space_group: &str, location: String) -> Self {
+        let [a, b, c, alpha, beta, gamma] = numbers;
+        let angles = [alpha, beta, gamma].map(f64::to_radians);
+        let centring = space_group.chars().find_map(|letter| Centring::of_letter(letter, angles));
+        Self {
+            parameters: [a * 1e-10, b * 1e-10, c * 1e-10, angles[0], angles[1], angles[2]],
+            centring: centring.unwrap_or_default(),
+            location,
+        }
+    }
+}
+
 /// One parameter of a CrystFEL cell file.
 #[derive(Clone, Copy)]
 struct Parameter {
@@ -38,14 +52,31 @@ pub fn read_cell<C>(
     path: &Path,
     build: impl FnOnce([f64; 3], [f64; 3], Centring) -> std::result::Result<C, String>,
 ) -> Result<(C, Vec<String>)> {
-    let text = Text::read(path, MOST_MEBIBYTES)?;
     let mut warnings = Vec::new();
-    let is_crystfel = text.lines().any(|(_, line)| starts_with_words(line, HEADING));
-    let stated = if is_crystfel { from_keys(&text, &mut warnings)? } else { from_pdb(&text)? };
+    let stated = read_stated(path, &mut warnings)?;
+    let refuse = |problem: &str| Error::input(path, format_args!("{}: {problem}", stated.location));
     let [a, b, c, alpha, beta, gamma] = stated.parameters;
-    let cell = build([a, b, c], [alpha, beta, gamma], stated.centring)
-        .map_err(|problem| text.error(format_args!("{}: {problem}", stated.location)))?;
+    if [a, b, c] == [1e-10; 3] {
+        return Err(refuse("a cube of 1 Å marks a structure that has no crystal. Give the crystal's cell"));
+    }
+    let cell = build([a, b, c], [alpha, beta, gamma], stated.centring).map_err(|problem| refuse(&problem))?;
     Ok((cell, warnings))
+}
+
+fn read_stated(path: &Path, warnings: &mut Vec<String>) -> Result<StatedCell> {
+    if Mtz::knows(path) {
+        let mtz = Mtz::read(path)?;
+        return Ok(StatedCell::of_crystal(mtz.cell, &mtz.space_group, "CELL".into()));
+    }
+    let text = Text::read(path, MOST_MEBIBYTES)?;
+    if text.lines().any(|(_, line)| starts_with_words(line, HEADING)) {
+        from_keys(&text, warnings)
+    } else if is_cif(&text) {
+        let (numbers, space_group) = mmcif::read_cell(&text)?;
+        Ok(StatedCell::of_crystal(numbers, &space_group, "_cell".into()))
+    } else {
+        from_pdb(&text)
+    }
 }
 
 /// Reads CrystFEL's own cell file, which must give all six parameters.
@@ -107,7 +138,7 @@ fn find_parameters(text: &Text, warnings: &mut Vec<String>) -> Result<[Option<Pa
 fn from_pdb(text: &Text) -> Result<StatedCell> {
     let Some((line, record)) = text.lines().find(|(_, line)| line.trim_start().starts_with("CRYST1")) else {
         return Err(text.error(format_args!(
-            "has no CRYST1 record, and does not start with `{HEADING} version 1.0`. Give a PDB file or such a cell file"
+            "has no CRYST1 record, and does not start with `{HEADING} version 1.0`. Give such a cell file, or a PDB, mmCIF or MTZ file"
         )));
     };
     let record = record.trim_start();
@@ -118,19 +149,10 @@ fn from_pdb(text: &Text) -> Result<StatedCell> {
     let columns =
         [6, 15, 24, 33, 40, 47, 54].windows(2).flat_map(|ends| record.get(ends[0]..ends[1])).collect();
     let refuse = |problem| at_line(&text.path, line, format_args!("CRYST1: {problem}"));
-    let [a, b, c, alpha, beta, gamma] = six_numbers(record[6..].split_whitespace().take(6).collect())
+    let numbers = six_numbers(record[6..].split_whitespace().take(6).collect())
         .or_else(|| six_numbers(columns))
         .ok_or_else(|| refuse("six numbers must follow: a, b and c in Å, and the three angles in degrees"))?;
-    if [a, b, c] == [1.0; 3] {
-        return Err(refuse("a cube of 1 Å marks a structure that has no crystal. Give the crystal's cell"));
-    }
-    let angles = [alpha, beta, gamma].map(f64::to_radians);
-    let parameters = [a * 1e-10, b * 1e-10, c * 1e-10, angles[0], angles[1], angles[2]];
     // The space group follows the numbers, and ends by column 66.
-    let centring = record.chars().take(66).skip(6).find_map(|letter| Centring::of_letter(letter, angles));
-    Ok(StatedCell {
-        parameters,
-        centring: centring.unwrap_or_default(),
-        location: format!("line {line}: CRYST1"),
-    })
+    let space_group: String = record.chars().take(66).skip(6).collect();
+    Ok(StatedCell::of_crystal(numbers, &space_group, format!("line {line}: CRYST1")))
 }

@@ -6,7 +6,7 @@ mod geometry;
 mod orientations;
 mod reflections;
 mod spectrum;
-mod text;
+pub(crate) mod text;
 
 pub use cell::read_cell;
 pub use centring::Centring;

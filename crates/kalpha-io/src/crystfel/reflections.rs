@@ -19,7 +19,7 @@ pub struct Reflection {
     pub intensity: f64,
     /// The phase in radians, if the list gives one.
     pub phase: Option<f64>,
-    /// The reflection's line in the file.
+    /// The reflection's line in a text file, or its row in a table, counted from 1.
     pub line: usize,
 }
 

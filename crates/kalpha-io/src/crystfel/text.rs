@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-pub(super) use crate::text::excerpt;
+pub(crate) use crate::text::excerpt;
 use crate::{Error, Result, decode_text, read_text};
 
 const LONGEST_LINE: usize = 1 << 20;
@@ -14,7 +14,7 @@ const LONGEST_LINE: usize = 1 << 20;
 pub(super) type Units = [(&'static str, f64)];
 
 /// The text of a whole file.
-pub(super) struct Text {
+pub(crate) struct Text {
     pub path: PathBuf,
     text: String,
 }
@@ -55,7 +55,7 @@ impl Text {
 
 /// One line of `key = value`.
 #[derive(Clone, Copy)]
-pub(super) struct Assignment<'a> {
+pub(crate) struct Assignment<'a> {
     pub line: usize,
     pub key: &'a str,
     pub value: &'a str,
@@ -99,7 +99,7 @@ impl Lines {
     }
 }
 
-pub(super) fn at_line(path: &Path, line: usize, problem: impl Display) -> Error {
+pub(crate) fn at_line(path: &Path, line: usize, problem: impl Display) -> Error {
     Error::input(path, format_args!("line {line}: {problem}"))
 }
 
@@ -109,7 +109,7 @@ pub(super) fn starts_with_words(line: &str, words: &str) -> bool {
     words.split(' ').all(|word| found.next().is_some_and(|found| found.eq_ignore_ascii_case(word)))
 }
 
-pub(super) fn number(text: &str) -> std::result::Result<f64, String> {
+pub(crate) fn number(text: &str) -> std::result::Result<f64, String> {
     let hint = if text.contains(',') { ". Use a decimal point" } else { "" };
     let parsed = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
     parsed.ok_or_else(|| format!("`{}` is not a finite number{hint}", excerpt(text)))

@@ -25,7 +25,7 @@ impl Cell {
         Ok(Self { vectors, centring: Centring::Primitive, path: None, warnings: Vec::new() })
     }
 
-    /// Reads a CrystFEL unit cell file, or the first CRYST1 record of a PDB file, with its centring.
+    /// Reads a CrystFEL unit cell file, or the cell of a PDB, mmCIF or MTZ file, with its centring.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let build = |lengths, angles, centring| Ok((vectors(lengths, angles)?, centring));
         let ((vectors, centring), warnings) = kalpha_io::crystfel::read_cell(path.as_ref(), build)?;

@@ -62,6 +62,17 @@ impl Panel {
         self.vectors * place.extend(1.0)
     }
 
+    /// The panel after it has moved by `shift`.
+    pub fn shifted(&self, shift: DVec3) -> Self {
+        let vectors = DMat3 { z_axis: self.vectors.z_axis + shift, ..self.vectors };
+        Self { vectors, inverse: vectors.inverse(), ..*self }
+    }
+
+    /// The distance of the panel's plane from the crystal.
+    pub fn clearance(&self) -> f64 {
+        self.inverse.row(2).length_recip()
+    }
+
     pub fn extent(&self) -> DVec2 {
         DVec2::from_array(self.size.map(|length| length as f64))
     }
@@ -77,6 +88,12 @@ impl Panel {
         (scaled.z > 0.0 && place.cmpge(DVec2::ZERO).all() && place.cmplt(self.extent()).all())
             .then_some((place, scaled.z))
     }
+}
+
+/// The first of some `panels` that a ray from the crystal meets, and where.
+pub(super) fn first_met(panels: &[Panel], direction: DVec3) -> Option<(usize, DVec2)> {
+    let met = panels.iter().enumerate().filter_map(|(number, panel)| Some((number, panel.meet(direction)?)));
+    met.max_by(|(_, one), (_, other)| one.1.total_cmp(&other.1)).map(|(number, (place, _))| (number, place))
 }
 
 impl Detector {
@@ -157,17 +174,6 @@ impl Detector {
                 places.take(panel.size[0]).for_each(|place| *place = number);
             }
         }
-    }
-
-    /// The first panel that a ray from the crystal meets, and where.
-    pub(super) fn meet(&self, direction: DVec3) -> Option<(usize, DVec2)> {
-        let met = self
-            .panels
-            .iter()
-            .enumerate()
-            .filter_map(|(number, panel)| Some((number, panel.meet(direction)?)));
-        met.max_by(|(_, one), (_, other)| one.1.total_cmp(&other.1))
-            .map(|(number, (place, _))| (number, place))
     }
 
     /// Where the pixel under a point of a panel is in a pattern.

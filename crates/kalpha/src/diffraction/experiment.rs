@@ -1,6 +1,6 @@
-//! All that is the same for each pattern, and the drawing of a shot from it.
+//! All that is the same for each pattern.
 
-use std::f64::consts::{LN_2, PI};
+use std::f64::consts::PI;
 
 use glam::{DMat3, DQuat, DVec2, DVec3};
 
@@ -8,27 +8,18 @@ use kalpha_io::InputFile;
 use kalpha_io::crystfel::Centring;
 
 use super::detector::Panel;
+use super::flaws::GainMap;
 use super::illumination::lit_share;
 use super::options::{MOST_CELLS, Size, Spread};
+use super::shot::Pulse;
 use super::spectrum::Density;
-use super::{
-    Cell, Detector, ELECTRON_RADIUS, Orientation, Orientations, Reflections, Shot, SimulatorOptions,
-};
+use super::{Cell, Crystal, Detector, ELECTRON_RADIUS, Orientations, Reflections, Shot, SimulatorOptions};
 use crate::error::{Result, error};
-use crate::random::Draws;
 
 /// Of each reflection, without a list.
 const EQUAL_INTENSITY: f64 = 100.0;
 /// Beyond this many fringes from the beam, single precision no longer finds a peak.
 const MOST_FRINGES: f64 = 2e6;
-
-/// What is drawn. The numbers are part of what a seed means.
-enum Purpose {
-    Orientation = 0,
-    Size = 1,
-    Spectrum = 2,
-    Mosaic = 3,
-}
 
 pub(super) struct Experiment {
     pub detector: Detector,
@@ -36,6 +27,7 @@ pub(super) struct Experiment {
     pub reflections: Option<Reflections>,
     pub options: SimulatorOptions,
     pub density: Density,
+    pub gain_map: Option<GainMap>,
     /// The directions of the incident rays.
     pub directions: Vec<DVec3>,
     /// The least and the most cells along each axis.
@@ -56,6 +48,7 @@ impl Experiment {
         options: &SimulatorOptions,
     ) -> Result<Self> {
         options.check()?;
+        options.variation.check(detector.panels.iter().map(Panel::clearance).fold(f64::MAX, f64::min))?;
         let cells = match options.size {
             Size::Cells(cells) => cells.map(|count| [count; 2]),
             Size::Between(least, most) => cell.lengths().map(|length| {
@@ -70,11 +63,24 @@ impl Experiment {
                 "--max-size is over {MOST_CELLS} unit cells. Lower it: a bare number is in nm"
             ));
         }
-        let most = |of: fn(&Panel) -> f64| detector.panels.iter().map(of).fold(0.0, f64::max);
-        let list = reflections.map(|list| &list.path);
+        let shift = options.variation.largest_jitter().detector_shift;
+        let extreme_shifts =
+            [-1.0, 1.0].map(|x| [-1.0, 1.0].map(|y| [-1.0, 1.0].map(|z| shift * DVec3::new(x, y, z))));
+        let most = |of: fn(&Panel) -> f64| {
+            let shifts = extreme_shifts.as_flattened().as_flattened().iter();
+            shifts
+                .flat_map(|&shift| detector.panels.iter().map(move |panel| of(&panel.shifted(shift))))
+                .fold(0.0, f64::max)
+        };
+        let gain_map =
+            options.readout.gain_map.as_ref().map(|name| GainMap::read(name, detector)).transpose()?;
+        let list = reflections.and_then(|list| list.origin.path());
         let paths = [Some(&detector.file.path), cell.path.as_ref(), list, options.spectrum_file.as_ref()];
+        let mut files: Vec<_> = paths.into_iter().flatten().map(|path| InputFile::new(path)).collect();
+        files.extend(gain_map.iter().flat_map(|map| map.files.clone()));
         Ok(Self {
-            files: paths.into_iter().flatten().map(|path| InputFile::new(path)).collect(),
+            files,
+            gain_map,
             density: Density::new(detector, options)?,
             directions: options.divergence.map_or(vec![DVec3::Z], cone),
             widest_turn: most(widest_turn) + options.divergence.map_or(0.0, |cone| cone.width / 2.0),
@@ -87,61 +93,53 @@ impl Experiment {
         })
     }
 
-    pub fn shot(&self, number: u64, orientation: Option<&Orientation>) -> Result<Shot> {
-        let (options, draws) =
-            (&self.options, |purpose| Draws::new(self.options.seed, number, purpose as u32));
-        let random = Orientation::random(draws(Purpose::Orientation));
-        let ((cell, quaternion), mut sizes) =
-            (orientation.unwrap_or(&random).apply(self.cell.vectors), draws(Purpose::Size));
-        let cells =
-            self.cells.map(|[least, most]| least + (sizes.uniform() * f64::from(most - least + 1)) as u32);
-        let density = self.density.of_pulse(options.spectrum, draws(Purpose::Spectrum));
-        let colours = density.samples(options.spectrum, options.wavelengths);
-        if colours.is_empty() {
-            return Err(error!(Argument, "the spectrum is too narrow to be sampled. Use --spectrum tophat"));
-        }
-        let domains =
-            options.mosaic.map_or(vec![DVec3::ZERO], |spread| domains(spread, draws(Purpose::Mosaic)));
-        let shot = Shot { number, quaternion, cell, cells, density, colours, domains };
-        self.check(&shot).map(|()| shot)
-    }
-
-    /// The first shot, with the largest crystal that can be drawn.
-    pub fn largest_shot(&self) -> Result<Shot> {
-        let shot = Shot { cells: self.cells.map(|[_, most]| most), ..self.shot(0, None)? };
-        self.check(&shot).map(|()| shot)
-    }
-
     pub fn check(&self, shot: &Shot) -> Result<()> {
-        match self.fringes_to_the_edge(shot) {
-            fringes if fringes <= MOST_FRINGES => Ok(()),
-            fringes => Err(error!(
-                Argument,
-                "a crystal of {:.0} um has {fringes:.1e} fringes out to the detector's edge, and single precision allows \
+        for crystal in &shot.crystals {
+            let fringes = self.fringes_to_the_edge(&shot.pulse, crystal);
+            if fringes > MOST_FRINGES || fringes.is_nan() {
+                return Err(error!(
+                    Argument,
+                    "a crystal of {:.0} um has {fringes:.1e} fringes out to the detector's edge, and single precision allows \
                  {MOST_FRINGES:.0e}. Make it smaller",
-                1e6 * shot.size().max_element()
-            )),
+                    1e6 * crystal.size().max_element()
+                ));
+            }
         }
+        Ok(())
     }
 
-    pub fn fringes_to_the_edge(&self, shot: &Shot) -> f64 {
-        shot.size().max_element() * self.largest_q(shot)
+    pub fn fringes_to_the_edge(&self, pulse: &Pulse, crystal: &Crystal) -> f64 {
+        crystal.size().max_element() * self.largest_q(pulse)
     }
 
-    pub fn largest_q(&self, shot: &Shot) -> f64 {
-        shot.wavenumbers()[1] * self.widest_turn
+    pub fn largest_q(&self, pulse: &Pulse) -> f64 {
+        pulse.wavenumbers()[1] * self.widest_turn
+    }
+
+    /// The longest scattering vector of any reflection that can add to a pixel, in any pulse.
+    pub fn farthest_reflection(&self) -> f64 {
+        let wavenumber = self.density.span()[1] * self.options.variation.largest_jitter().energy_ratio;
+        let steps = super::cell::lengths(self.cell.vectors.inverse().transpose());
+        wavenumber * self.widest_turn + steps.element_sum()
     }
 
     /// The largest h, k and l that a pixel can see.
-    pub fn reach(&self, shot: &Shot) -> [u32; 3] {
-        (super::cell::lengths(shot.cell) * self.largest_q(shot)).to_array().map(|index| index as u32 + 2)
+    pub fn reach(&self, pulse: &Pulse, crystal: &Crystal) -> [u32; 3] {
+        (super::cell::lengths(crystal.cell) * self.largest_q(pulse)).to_array().map(|index| index as u32 + 2)
     }
 
     /// Each domain's cell, with each direction of the beam.
-    pub fn crystals_and_rays(&self, shot: &Shot) -> impl Iterator<Item = (DMat3, DVec3)> {
-        let cells =
-            shot.domains.iter().map(|&turn| DMat3::from_quat(DQuat::from_scaled_axis(turn)) * shot.cell);
+    pub fn domains_and_rays(&self, crystal: &Crystal) -> impl Iterator<Item = (DMat3, DVec3)> {
+        let cells = crystal
+            .domains
+            .iter()
+            .map(|&turn| DMat3::from_quat(DQuat::from_scaled_axis(turn)) * crystal.cell);
         cells.flat_map(|cell| self.directions.iter().map(move |&direction| (cell, direction)))
+    }
+
+    /// Whether the beam stop covers a point of the detector, where the geometry puts it.
+    pub fn is_behind_beam_stop(&self, position: DVec3) -> bool {
+        position.z > 0.0 && position.truncate().length() < self.options.readout.beam_stop
     }
 
     pub fn intensity(&self, indices: [i32; 3]) -> f64 {
@@ -166,25 +164,30 @@ impl Experiment {
     }
 
     /// The photons in a steradian at the top of a peak whose intensity is 1.
-    pub fn peak_height(&self, shot: &Shot) -> f64 {
-        let fluence = self.options.photons / (PI * self.options.beam_radius.powi(2));
-        let lit = lit_share(shot, self.options.beam_radius);
-        fluence * lit * (ELECTRON_RADIUS * shot.counts().element_product()).powi(2)
+    pub fn peak_height(&self, pulse: &Pulse, crystal: &Crystal) -> f64 {
+        let fluence = pulse.photons / (PI * self.options.beam_radius.powi(2));
+        let lit = lit_share(crystal, self.options.beam_radius);
+        fluence * lit * (ELECTRON_RADIUS * crystal.counts().element_product()).powi(2)
     }
 
     /// The version of the model that these patterns need. Those that the first version gave alike keep its number, so that their
     /// unfinished stacks go on.
     fn model(&self) -> u32 {
         let may_pass_the_beam =
-            self.largest_shot().is_ok_and(|shot| shot.diameter() > 2.0 * self.options.beam_radius);
+            self.largest_shot().is_ok_and(|shot| shot.crystal(0).diameter() > 2.0 * self.options.beam_radius);
         let has_added_mates = self.reflections.as_ref().is_some_and(|list| list.has_added_mates);
         let is_centred = self.cell.centring != Centring::Primitive;
         1 + u32::from(may_pass_the_beam || has_added_mates || is_centred || self.options.water > 0.0)
     }
 
+    /// The shares of the beam that are polarised along x and along y. Without a polarisation factor, both are 0.
+    pub fn polarised_shares(&self) -> [f64; 2] {
+        self.options.polarisation.map_or([0.0; 2], |horizontal| [horizontal, 1.0 - horizontal])
+    }
+
     pub fn polarisation(&self, direction: DVec3) -> f64 {
-        let factor = |share: f64| 1.0 - share * direction.x.powi(2) - (1.0 - share) * direction.y.powi(2);
-        self.options.polarisation.map_or(1.0, factor).max(0.0)
+        let [along_x, along_y] = self.polarised_shares();
+        (1.0 - along_x * direction.x.powi(2) - along_y * direction.y.powi(2)).max(0.0)
     }
 
     /// The files that no output may replace.
@@ -193,13 +196,18 @@ impl Experiment {
     }
 
     pub fn provenance(&self, orientations: &str) -> String {
-        let (mut settings, list) = (self.options.provenance(), self.reflections.as_ref());
+        let mut settings = self.options.provenance();
+        let list = self.reflections.as_ref();
         settings["geometry"] = self.detector.file.path.to_string_lossy().into();
         settings["photon_energy_eV"] = self.detector.energy.into();
         settings["clen_m"] = self.detector.panels[0].clen.into();
         settings["cell_lengths_m"] = self.cell.lengths().to_vec().into();
         settings["cell_angles_rad"] = self.cell.angles().to_vec().into();
-        settings["intensities"] = list.map(|list| list.path.to_string_lossy()).into();
+        settings["intensities"] =
+            list.and_then(|list| list.origin.path()).map(|path| path.to_string_lossy()).into();
+        if let Some((key, value)) = list.and_then(|list| list.origin.provenance()) {
+            settings[key] = value;
+        }
         settings["orientations"] = orientations.into();
         settings["symmetry"] = list.map(Reflections::symmetry).into();
         let model = self.model();
@@ -230,7 +238,7 @@ fn widest_pixel(panel: &Panel) -> f64 {
 }
 
 /// Opposite pairs keep the mean at zero. An odd one out is zero itself.
-fn in_pairs(count: usize, one_of_pair: impl FnMut(usize) -> DVec3) -> impl Iterator<Item = DVec3> {
+pub(super) fn in_pairs(count: usize, one_of_pair: impl FnMut(usize) -> DVec3) -> impl Iterator<Item = DVec3> {
     (0..count / 2).map(one_of_pair).flat_map(|one| [one, -one]).chain((count % 2 == 1).then_some(DVec3::ZERO))
 }
 
@@ -253,9 +261,4 @@ fn cone(Spread { width, samples }: Spread) -> Vec<DVec3> {
         .map(|tilt| sheared(tilt) * scale)
         .map(|tilt| tilt.extend((1.0 - tilt.length_squared()).sqrt()))
         .collect()
-}
-
-fn domains(Spread { width, samples }: Spread, mut draws: Draws) -> Vec<DVec3> {
-    let deviation = width / (8.0 * LN_2).sqrt();
-    in_pairs(samples, |_| DVec3::from_array([(); 3].map(|()| deviation * draws.normal()))).collect()
 }

@@ -2,15 +2,15 @@
 
 use glam::{DVec2, Vec3Swizzles};
 
-use super::Shot;
+use super::Crystal;
 
 /// The crystal is sampled by lines along one edge. These are their counts along the other two.
 const LINES: [usize; 2] = [64, 256];
 
-/// The share of a shot's crystal that lies within `radius` of the beam's axis.
-pub(super) fn lit_share(shot: &Shot, radius: f64) -> f64 {
+/// The share of a crystal that lies within `radius` of the beam's axis.
+pub(super) fn lit_share(crystal: &Crystal, radius: f64) -> f64 {
     // The crystal's edges as the beam sees them, in radii.
-    let mut edges = [0, 1, 2].map(|axis| shot.cell.col(axis).xy() * shot.counts()[axis] / radius);
+    let mut edges = [0, 1, 2].map(|axis| crystal.cell.col(axis).xy() * crystal.counts()[axis] / radius);
     let corner = |[b, c]: [f64; 2]| (edges[0] + b * edges[1] + c * edges[2]) / 2.0;
     if [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]]
         .map(corner)

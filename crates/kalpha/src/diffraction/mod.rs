@@ -27,14 +27,19 @@
 //! metres, angles in radians and energies in keV. A wavenumber is 1/λ, without 2π.
 
 mod advice;
+mod atoms;
 mod cell;
 mod detector;
+mod draw;
 mod experiment;
+mod flaws;
 mod illumination;
 mod job;
 mod options;
 mod orientation;
 mod peaks;
+mod readout;
+mod recorder;
 mod reflections;
 mod renderer;
 mod sampling;
@@ -45,16 +50,20 @@ mod symmetry;
 mod table;
 #[cfg(test)]
 pub(crate) mod tests;
+mod variation;
 mod water;
 
+pub use self::atoms::Model;
 pub use self::cell::Cell;
 pub use self::detector::{Detector, DetectorOptions};
+pub use self::flaws::{PixelFlaws, PixelState};
 pub use self::job::{PatternFiles, PatternReport};
 pub use self::options::SimulatorOptions;
 pub use self::orientation::{Orientation, Orientations};
 pub use self::peaks::Peak;
+pub use self::readout::PixelType;
 pub use self::reflections::Reflections;
-pub use self::shot::Shot;
+pub use self::shot::{Crystal, Shot};
 pub use self::simulator::Simulator;
 pub use self::spectrum::Spectrum;
 pub use crate::ops::laue::{Gradients, Profile};

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::readout::Readout;
+use super::variation::Variation;
 use super::{Gradients, Profile, Spectrum};
 use crate::error::{Result, error};
 
@@ -48,6 +50,8 @@ pub struct SimulatorOptions {
     pub(super) noise: bool,
     pub(super) seed: u64,
     pub(super) is_seed_drawn: bool,
+    pub(super) variation: Variation,
+    pub(super) readout: Readout,
 }
 
 impl Default for SimulatorOptions {
@@ -72,6 +76,8 @@ impl Default for SimulatorOptions {
             noise: true,
             seed: 0,
             is_seed_drawn: false,
+            variation: Variation::default(),
+            readout: Readout::default(),
         }
     }
 }
@@ -206,6 +212,7 @@ impl SimulatorOptions {
         within("--water", self.water, 0.0..=0.01, " m")?;
         within("--polarisation", self.polarisation.unwrap_or(0.0), 0.0..=1.0, "")?;
         within("--oversample", self.oversample.unwrap_or(1) as f64, 1.0..=1024.0, "")?;
+        self.readout.check(self.noise)?;
         let mut rays = self.wavelengths as f64;
         for (spread, [flag, count], least) in [
             (self.divergence, ["--divergence", "--divergence-samples"], 4.0),
@@ -219,6 +226,11 @@ impl SimulatorOptions {
         within("the product of wavelengths, directions and domains", rays, 1.0..=MOST_RAYS, "")
     }
 
+    /// Whether any option of training sets is used.
+    pub(super) fn is_for_training(&self) -> bool {
+        self.variation.is_used() || self.readout.is_used()
+    }
+
     pub(super) fn provenance(&self) -> Value {
         let spread = |spread: Option<Spread>| {
             spread.map(|spread| json!({ "radians": spread.width, "samples": spread.samples }))
@@ -227,7 +239,7 @@ impl SimulatorOptions {
             Size::Cells(cells) => json!({ "cells": cells }),
             Size::Between(least, most) => json!({ "least_m": least, "most_m": most }),
         };
-        json!({
+        let mut settings = json!({
             "command": "diffract", "seed": self.seed, "size": size,
             "profile": self.profile.name(), "gradients": self.gradients.name(), "spectrum": self.spectrum.name(),
             "spectrum_file": self.spectrum_file.as_ref().map(|path| path.to_string_lossy()), "wavelengths": self.wavelengths,
@@ -235,11 +247,19 @@ impl SimulatorOptions {
             "beam_radius_m": self.beam_radius, "background": self.background, "water_m": self.water,
             "polarisation": self.polarisation, "divergence": spread(self.divergence), "mosaic": spread(self.mosaic),
             "oversample": self.oversample.map_or(json!("auto"), Value::from), "noise": self.noise,
-        })
+        });
+        if self.variation.is_used() {
+            settings["variation"] = self.variation.provenance();
+        }
+        if self.readout.is_used() {
+            settings["readout"] = self.readout.provenance();
+        }
+        settings
     }
 }
 
-fn within(flag: &str, value: f64, range: RangeInclusive<f64>, unit: &str) -> Result<()> {
+/// Refuses a flag's value outside its range. `unit` starts with a space.
+pub(super) fn within(flag: &str, value: f64, range: RangeInclusive<f64>, unit: &str) -> Result<()> {
     let short = |value: f64| {
         if value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
             format!("{}", value as f32)

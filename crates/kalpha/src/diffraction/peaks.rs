@@ -9,8 +9,10 @@ use std::f64::consts::PI;
 use glam::{DMat3, DVec2, DVec3};
 use rayon::prelude::*;
 
+use super::detector::first_met;
 use super::experiment::Experiment;
-use super::{Profile, Shot, cell};
+use super::shot::Pulse;
+use super::{Crystal, Profile, Shot, cell};
 use crate::error::{Result, error};
 
 /// Points along each side of a cut, and in the table of half a lobe.
@@ -30,6 +32,8 @@ const MOST_CANDIDATES: f64 = 1e8;
 pub struct Peak {
     /// h, k and l.
     pub indices: [i32; 3],
+    /// The crystal's number in its shot, from 0.
+    pub crystal: usize,
     /// The panel's number in the geometry, from 0.
     pub panel: usize,
     /// Its centroid in the data array, along fast and slow scan. The middles of pixels lie on integers.
@@ -54,18 +58,33 @@ struct Lobe {
     heights: [Vec<f64>; 3],
 }
 
+/// The peaks of all crystals of a shot, one crystal after another.
 pub(super) fn find(experiment: &Experiment, shot: &Shot) -> Result<Vec<Peak>> {
+    let of_each = shot
+        .crystals
+        .iter()
+        .enumerate()
+        .map(|(number, crystal)| of_crystal(experiment, &shot.pulse, crystal, number));
+    Ok(of_each.collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn of_crystal(experiment: &Experiment, pulse: &Pulse, crystal: &Crystal, number: usize) -> Result<Vec<Peak>> {
+    let detector = &experiment.detector;
+    let panels: Vec<_> = detector.panels.iter().map(|panel| panel.shifted(pulse.detector_shift)).collect();
     let rays = experiment
-        .crystals_and_rays(shot)
+        .domains_and_rays(crystal)
         .map(|(cell, incident)| Ray { reciprocal: cell.inverse().transpose(), incident });
-    let (rays, lobe) = (rays.collect::<Vec<_>>(), Lobe::new(shot, experiment.options.profile));
-    let peak_height = experiment.peak_height(shot);
+    let rays: Vec<_> = rays.collect();
+    let lobe = Lobe::new(crystal, experiment.options.profile);
+    let peak_height = experiment.peak_height(pulse, crystal);
     let scale = peak_height / rays.len() as f64;
     let peak = |indices: [i32; 3]| {
         let intensity = Some(experiment.intensity(indices)).filter(|&intensity| intensity > 0.0)?;
-        let (mut solid_angle, mut direction, mut highest) = (0.0, DVec3::ZERO, 0f64);
+        let mut solid_angle = 0.0;
+        let mut direction = DVec3::ZERO;
+        let mut highest = 0f64;
         for (ray, &[wavenumber, weight]) in
-            rays.iter().flat_map(|ray| shot.colours.iter().map(move |colour| (ray, colour)))
+            rays.iter().flat_map(|ray| pulse.colours.iter().map(move |colour| (ray, colour)))
         {
             let Some(cut) = lobe.cut(ray, wavenumber, DVec3::from(indices.map(f64::from))) else { continue };
             solid_angle += weight * cut.solid_angle;
@@ -73,33 +92,49 @@ pub(super) fn find(experiment: &Experiment, shot: &Shot) -> Result<Vec<Peak>> {
             highest = highest.max(cut.highest);
         }
         let direction = direction.try_normalize()?;
-        let (panel, place) = experiment.detector.meet(direction)?;
-        let first = DVec2::from(
-            experiment.detector.file.panels[panel].ranges.each_ref().map(|range| range.start as f64),
-        );
+        let (panel, place) = first_met(&panels, direction)?;
+        if experiment.is_behind_beam_stop(detector.panels[panel].position(place)) {
+            return None;
+        }
+        let first =
+            DVec2::from(detector.file.panels[panel].ranges.each_ref().map(|range| range.start as f64));
         let photons = scale * intensity * solid_angle * experiment.polarisation(direction);
         let is_listed = photons >= LEAST_PHOTONS || highest >= LEAST_HEIGHT;
-        is_listed.then(|| Peak { indices, panel, position: (first + place - 0.5).into(), photons })
+        is_listed.then(|| Peak {
+            indices,
+            crystal: number,
+            panel,
+            position: (first + place - 0.5).into(),
+            photons,
+        })
     };
-    let side_lobes = visible_side_lobes(shot, &lobe, peak_height * experiment.brightest());
-    Ok(candidates(experiment, shot, &lobe, side_lobes)?.into_par_iter().filter_map(peak).collect())
+    let side_lobes = visible_side_lobes(pulse, crystal, &lobe, peak_height * experiment.brightest());
+    Ok(candidates(experiment, pulse, crystal, &lobe, side_lobes)?.into_par_iter().filter_map(peak).collect())
 }
 
 /// The points of the lattice in the shell that holds all Ewald spheres, but the origin. The shell is widened by the
 /// reach of the `side_lobes`, in m⁻¹.
-fn candidates(experiment: &Experiment, shot: &Shot, lobe: &Lobe, side_lobes: f64) -> Result<Vec<[i32; 3]>> {
-    let (reciprocal, [low, high]) = (shot.cell.inverse().transpose(), shot.wavenumbers());
+fn candidates(
+    experiment: &Experiment,
+    pulse: &Pulse,
+    crystal: &Crystal,
+    lobe: &Lobe,
+    side_lobes: f64,
+) -> Result<Vec<[i32; 3]>> {
+    let reciprocal = crystal.cell.inverse().transpose();
+    let [low, high] = pulse.wavenumbers();
     let lobe_radius = cell::lengths(reciprocal).dot(lobe.reach).max(side_lobes);
-    let farthest = experiment.largest_q(shot) + lobe_radius;
-    let widest_domain = shot.domains.iter().map(|turn| turn.length()).fold(0.0, f64::max);
+    let farthest = experiment.largest_q(pulse) + lobe_radius;
+    let widest_domain = crystal.domains.iter().map(|turn| turn.length()).fold(0.0, f64::max);
     let margin = lobe_radius
         + farthest * (widest_domain + experiment.options.divergence.map_or(0.0, |cone| cone.width / 2.0));
-    let [most_h, most_k, most_l] = experiment.listed_within(experiment.reach(shot)).map(|most| most as i32);
+    let [most_h, most_k, most_l] =
+        experiment.listed_within(experiment.reach(pulse, crystal)).map(|most| most as i32);
 
     let thickness = 2.0 * margin + (high - low) * (farthest / high).powi(2) / 2.0;
     let (rows, in_shell) = (
         4.0 * f64::from(most_h) * f64::from(most_k),
-        PI * farthest.powi(2) * thickness * shot.cell.determinant().abs(),
+        PI * farthest.powi(2) * thickness * crystal.cell.determinant().abs(),
     );
     if rows.max(in_shell.min(2.0 * rows * f64::from(most_l))) > MOST_CANDIDATES {
         return Err(error!(
@@ -133,14 +168,14 @@ fn candidates(experiment: &Experiment, shot: &Shot, lobe: &Lobe, side_lobes: f64
 
 /// How far from its point of the lattice the side lobes of the brightest reflection can give a spot that is listed, in m⁻¹.
 /// That reflection has `top` photons in a steradian at its highest.
-fn visible_side_lobes(shot: &Shot, lobe: &Lobe, top: f64) -> f64 {
+fn visible_side_lobes(pulse: &Pulse, crystal: &Crystal, lobe: &Lobe, top: f64) -> f64 {
     if !lobe.has_fringes {
         return 0.0;
     }
-    let steps = cell::lengths(shot.cell.inverse().transpose());
+    let steps = cell::lengths(crystal.cell.inverse().transpose());
     let half_widths = steps * lobe.reach;
     // No cut through the main lobe has more photons than this.
-    let photons = top * (half_widths.length() / shot.wavenumbers()[0]).powi(2);
+    let photons = top * (half_widths.length() / pulse.wavenumbers()[0]).powi(2);
     // At x half widths from the top, the side lobes are no higher than 1 / (2x)².
     let lobes = (photons / LEAST_PHOTONS).sqrt() / 2.0;
     (half_widths * lobes).min(steps / 2.0).max_element()
@@ -154,8 +189,9 @@ struct Cut {
 }
 
 impl Lobe {
-    fn new(shot: &Shot, profile: Profile) -> Self {
-        let (counts, reach) = (shot.counts(), shot.counts().max(DVec3::splat(2.0)).recip());
+    fn new(crystal: &Crystal, profile: Profile) -> Self {
+        let counts = crystal.counts();
+        let reach = counts.max(DVec3::splat(2.0)).recip();
         let height = |axis: usize, step: usize| {
             let phase = PI * reach[axis] * (step as f64 + 0.5) / TABLE as f64;
             if (step >= TABLE && profile != Profile::Full) || phase > PI / 2.0 {

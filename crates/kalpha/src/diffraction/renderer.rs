@@ -1,31 +1,30 @@
 //! From a shot to its pattern, on a device.
 
 use glam::DVec3;
-use rayon::prelude::*;
 
 use super::experiment::Experiment;
+use super::recorder::Recorder;
 use super::sampling::sampling;
-use super::{Profile, Shot, water};
-use crate::array::zeroed_vec;
+use super::shot::Pulse;
+use super::{Crystal, Profile, Shot};
 use crate::device::Footprint;
 use crate::error::{Result, error};
-use crate::ops::counts::{self, Noise, Response};
-use crate::ops::laue::{self, Exposure, Intensities, Laue, Pixels, Sampling};
+use crate::ops::accumulate::accumulate;
+use crate::ops::laue::{Exposure, Intensities, Laue, Sampling};
 use crate::{Array, Device};
 
 const MOST_DOUBLINGS: usize = 4;
 /// In relative L2, for each source of error that is checked.
 const ALLOWED_ERROR: f64 = 0.01;
-/// How many wavelengths stand for the spectrum in the water's smooth rings.
-const WATER_COLOURS: usize = 16;
 
 pub(super) struct Renderer {
-    pixels: Pixels,
-    gains: Array<f32>,
-    background: Option<Array<f32>>,
+    recorder: Recorder,
     intensities: Option<Intensities>,
     laue: Laue,
+    /// The photons that one crystal scatters into each pixel.
     photons: Array<f32>,
+    /// The photons of the crystals before it, in a shot of several.
+    earlier_photons: Option<Array<f32>>,
     pattern: Array<f32>,
     /// The last try at a pattern of boxes.
     coarser: Option<Array<f32>>,
@@ -34,71 +33,29 @@ pub(super) struct Renderer {
 impl Renderer {
     pub fn footprint(experiment: &Experiment) -> Footprint {
         let frame = [experiment.detector.values(), size_of::<f32>()];
-        Footprint::on_device(&frame).times(6) + Footprint::on_host(&frame).times(2)
+        let options = &experiment.options;
+        let flaws = usize::from(options.readout.has_flaws());
+        let sums = usize::from(*options.variation.crystals.end() > 1);
+        Footprint::on_device(&frame).times(6 + flaws + sums) + Footprint::on_host(&frame).times(2 + 3 * flaws)
     }
 
     pub fn new(device: &Device, experiment: &Experiment) -> Result<Self> {
-        let (detector, options, count) =
-            (&experiment.detector, &experiment.options, experiment.detector.values());
-        let (mut panels, mut values) = (zeroed_vec::<u32>(count)?, zeroed_vec::<f32>(count)?);
-        detector.panel_numbers(&mut panels);
-        let mut tabulate = |of: &(dyn Fn(f64, DVec3) -> f64 + Sync)| {
-            let at = |(place, (value, &panel)): (usize, (&mut f32, &u32))| {
-                let Some((panel, middle)) = detector.pixel(panel, place) else { return };
-                let (direction, distance) = panel.position(middle).normalize_and_length();
-                let solid_angle = panel.vectors.determinant().abs() / distance.powi(3);
-                *value = of(solid_angle * experiment.polarisation(direction), direction) as f32;
-            };
-            device.cpu().pool.install(|| values.par_iter_mut().zip(&panels).enumerate().for_each(at));
-            Array::from_slice(device, &[count], &values)
-        };
-        let weights = tabulate(&|weight, _| weight)?;
-        let colours =
-            experiment.density.samples(options.spectrum, if options.water > 0.0 { WATER_COLOURS } else { 1 });
-        let background = |weight: f64, direction: DVec3| {
-            let turn = (direction - DVec3::Z).length();
-            let share: f64 = colours
-                .iter()
-                .map(|[wavenumber, weight]| weight * water::scattering(wavenumber * turn))
-                .sum();
-            options.background + options.photons * options.water * share * weight
-        };
-        let background =
-            (options.background > 0.0 || options.water > 0.0).then(|| tabulate(&background)).transpose()?;
-
-        let stored = detector.panels.iter().zip(&detector.file.panels);
-        let (geometry, gains): (Vec<_>, Vec<_>) = stored
-            .map(|(panel, stored)| {
-                let vectors =
-                    [2, 0, 1].map(|column| panel.vectors.col(column).to_array().map(|part| part as f32));
-                let row = laue::Panel {
-                    vectors,
-                    start: stored.start as u32,
-                    strides: stored.strides.map(|stride| stride as u32),
-                };
-                (row, [panel.gain as f32, stored.max_adu as f32])
-            })
-            .unzip();
-        let geometry: &[u32] = bytemuck::cast_slice(&geometry);
-        let geometry = Array::from_slice(device, &[geometry.len()], geometry)?;
+        let frame = || Array::zeros(device, &[experiment.detector.values()]);
         Ok(Self {
-            pixels: Pixels { panels: Array::from_slice(device, &[count], &panels)?, weights, geometry },
-            gains: Array::from_slice(device, &[gains.len(), 2], gains.as_flattened())?,
-            background,
+            recorder: Recorder::new(device, experiment)?,
             intensities: None,
             laue: Laue::default(),
-            photons: Array::zeros(device, &[count])?,
-            pattern: Array::zeros(device, &[count])?,
-            coarser: (options.profile == Profile::Flat)
-                .then(|| Array::zeros(device, &[count]))
-                .transpose()?,
+            photons: frame()?,
+            earlier_photons: None,
+            pattern: frame()?,
+            coarser: (experiment.options.profile == Profile::Flat).then(frame).transpose()?,
         })
     }
 
-    /// Checks that a shot can be sampled, and brings the intensities that it can reach to the device.
-    pub fn prepare(&mut self, experiment: &Experiment, shot: &Shot) -> Result<Sampling> {
+    /// Checks that a crystal can be sampled, and brings the intensities that it can reach to the device.
+    pub fn prepare(&mut self, experiment: &Experiment, pulse: &Pulse, crystal: &Crystal) -> Result<Sampling> {
         if !experiment.has_equal_intensities() {
-            let reach = experiment.reach(shot);
+            let reach = experiment.reach(pulse, crystal);
             let is_enough = |table: &Intensities| {
                 (0..3).all(|axis| table.reach[axis] >= experiment.listed_within(reach)[axis])
             };
@@ -109,15 +66,45 @@ impl Renderer {
                 self.intensities = Some(super::table::tabulate(self.photons.device(), experiment, reach)?);
             }
         }
-        sampling(experiment, shot)
+        sampling(experiment, pulse, crystal)
     }
 
     pub fn render(&mut self, experiment: &Experiment, shot: &Shot) -> Result<&Array<f32>> {
-        let (mut sampling, exposure) = (self.prepare(experiment, shot)?, exposure(experiment, shot));
+        self.recorder.prepare(experiment, &shot.pulse)?;
+        match shot.crystals.first() {
+            Some(first) => self.scatter(experiment, &shot.pulse, first)?,
+            None => self.photons.zero()?,
+        }
+        for crystal in shot.crystals.iter().skip(1) {
+            let spare = self
+                .earlier_photons
+                .take()
+                .map_or_else(|| Array::zeros(self.photons.device(), self.photons.shape()), Ok)?;
+            let earlier = std::mem::replace(&mut self.photons, spare);
+            self.scatter(experiment, &shot.pulse, crystal)?;
+            accumulate(&earlier, &mut self.photons)?;
+            self.earlier_photons = Some(earlier);
+        }
+        self.recorder.record(experiment, shot, &self.photons, &mut self.pattern)?;
+        if !self.pattern.sum()?.is_finite() {
+            return Err(error!(
+                Argument,
+                "pattern {} has pixels that are not finite, since they pass the 3e38 of float32. Lower --nphotons, \
+                 --background, the gain, the intensities or the crystal's size",
+                shot.number + 1
+            ));
+        }
+        Ok(&self.pattern)
+    }
+
+    /// Fills `photons` with those of one crystal. Adaptive sampling is refined until its error is small enough.
+    fn scatter(&mut self, experiment: &Experiment, pulse: &Pulse, crystal: &Crystal) -> Result<()> {
+        let mut sampling = self.prepare(experiment, pulse, crystal)?;
+        let exposure = exposure(experiment, pulse, crystal);
         let mut doublings = 0;
         loop {
             self.laue.run(
-                &self.pixels,
+                &self.recorder.pixels,
                 self.intensities.as_ref(),
                 &exposure,
                 &sampling,
@@ -128,30 +115,14 @@ impl Renderer {
             if rule.per_photon < needed {
                 rule.per_photon = 2.0 * needed;
             } else if doublings < MOST_DOUBLINGS && self.needs_doubling(doublings == 0)? {
-                (rule.blocks_a_fringe, rule.least_blocks) =
-                    (2.0 * rule.blocks_a_fringe, 2.0 * rule.least_blocks);
+                rule.blocks_a_fringe *= 2.0;
+                rule.least_blocks *= 2.0;
                 doublings += 1;
             } else {
                 break;
             }
         }
-        let response = Response {
-            panels: &self.pixels.panels,
-            gains: &self.gains,
-            background: self.background.as_ref(),
-        };
-        let noise =
-            experiment.options.noise.then_some(Noise { seed: experiment.options.seed, pattern: shot.number });
-        counts::record(&self.photons, &response, noise, &mut self.pattern)?;
-        if !self.pattern.sum()?.is_finite() {
-            return Err(error!(
-                Argument,
-                "pattern {} has pixels that are not finite, since they pass the 3e38 of float32. Lower --nphotons, \
-                 --background, the gain, the intensities or the crystal's size",
-                shot.number + 1
-            ));
-        }
-        Ok(&self.pattern)
+        Ok(())
     }
 
     /// No number of nodes is sure to be enough for a box, so they are doubled until the pattern stays.
@@ -165,17 +136,17 @@ impl Renderer {
 
     /// In a photon, for the errors' variances, at most a grain times each value, to stay within [`ALLOWED_ERROR`].
     fn grains_needed(&mut self, experiment: &Experiment) -> Result<f64> {
-        let response = Response { panels: &self.pixels.panels, gains: &self.gains, background: None };
-        counts::record(&self.photons, &response, None, &mut self.pattern)?;
+        self.recorder.record_ideally(&self.photons, &mut self.pattern)?;
         let gain = experiment.detector.panels.iter().map(|panel| panel.gain).fold(0.0, f64::max);
-        let (sum, norm) = (self.pattern.sum()?, self.pattern.norm()?);
+        let sum = self.pattern.sum()?;
+        let norm = self.pattern.norm()?;
         Ok(if norm == 0.0 { f64::INFINITY } else { gain * sum / (ALLOWED_ERROR * norm).powi(2) })
     }
 }
 
-fn exposure(experiment: &Experiment, shot: &Shot) -> Exposure {
+fn exposure(experiment: &Experiment, pulse: &Pulse, crystal: &Crystal) -> Exposure {
     let nominal = experiment.detector.wavenumber();
-    let frames = experiment.crystals_and_rays(shot).map(|(cell, incident)| {
+    let frames = experiment.domains_and_rays(crystal).map(|(cell, incident)| {
         let row = |edge: DVec3| {
             (nominal * edge.extend(edge.dot(DVec3::Z - incident))).to_array().map(|part| part as f32)
         };
@@ -186,10 +157,10 @@ fn exposure(experiment: &Experiment, shot: &Shot) -> Exposure {
         [(wavenumber / nominal) as f32, (weight / frames.len() as f64) as f32]
     };
     Exposure {
-        cells: shot.cells,
+        cells: crystal.cells,
         profile: experiment.options.profile,
-        scale: (experiment.peak_height(shot) * experiment.brightest()) as f32,
-        colours: shot.colours.iter().map(colour).collect(),
+        scale: (experiment.peak_height(pulse, crystal) * experiment.brightest()) as f32,
+        colours: pulse.colours.iter().map(colour).collect(),
         frames,
     }
 }

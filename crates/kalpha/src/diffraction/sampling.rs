@@ -1,7 +1,8 @@
-//! How finely the pixels of a shot are sampled at first.
+//! How finely the pixels of a crystal's pattern are sampled at first.
 
 use super::experiment::Experiment;
-use super::{Gradients, Profile, Shot};
+use super::shot::Pulse;
+use super::{Crystal, Gradients, Profile};
 use crate::error::{Result, error};
 use crate::ops::laue::{Adaptive, Sampling, TEAM, gauss_legendre};
 
@@ -13,15 +14,17 @@ const MOST_BLOCKS: f64 = 1024.0;
 /// Sampling then adds at most a twentieth to the variance of the photons' own noise.
 const COARSEST_GRAIN: f64 = 0.05;
 
-pub(super) fn sampling(experiment: &Experiment, shot: &Shot) -> Result<Sampling> {
-    let (options, pixel) = (&experiment.options, experiment.widest_pixel);
+pub(super) fn sampling(experiment: &Experiment, pulse: &Pulse, crystal: &Crystal) -> Result<Sampling> {
+    let options = &experiment.options;
+    let pixel = experiment.widest_pixel;
     if let Some(side) = options.oversample {
         return Ok(Sampling::Grid(
             (0..side).map(|point| [(point as f32 + 0.5) / side as f32, 1.0 / side as f32]).collect(),
         ));
     }
-    let (q_a_pixel, lengths) = (shot.wavenumbers()[1] * pixel, super::cell::lengths(shot.cell));
-    let fringes = q_a_pixel * shot.diameter();
+    let q_a_pixel = pulse.wavenumbers()[1] * pixel;
+    let lengths = super::cell::lengths(crystal.cell);
+    let fringes = q_a_pixel * crystal.diameter();
     // The sphere may cut a mere sliver from a lobe that ends sharply, but then few pixels are lit.
     let (nodes_a_fringe, blocks_a_fringe) = match options.profile {
         Profile::Full => (1.5, 0.25),
@@ -36,7 +39,7 @@ pub(super) fn sampling(experiment: &Experiment, shot: &Shot) -> Result<Sampling>
     let for_steps = if options.profile == Profile::Flat {
         60.0 * fringes.min(1.0).sqrt()
     } else if has_steps {
-        30.0 * (q_a_pixel * lengths / shot.counts()).element_sum().min(1.0).sqrt()
+        30.0 * (q_a_pixel * lengths / crystal.counts()).element_sum().min(1.0).sqrt()
     } else {
         0.0
     };

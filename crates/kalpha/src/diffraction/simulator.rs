@@ -4,7 +4,9 @@ use std::fmt;
 
 use super::experiment::Experiment;
 use super::renderer::Renderer;
-use super::{Cell, Detector, Orientation, Peak, Reflections, Shot, SimulatorOptions, advice, peaks};
+use super::{
+    Cell, Detector, Model, Orientation, Peak, PixelFlaws, Reflections, Shot, SimulatorOptions, advice, peaks,
+};
 use crate::{Array, Device, Layout, Result};
 
 /// Simulates patterns of one kind of crystal on one detector.
@@ -24,7 +26,22 @@ impl Simulator {
         reflections: Option<&Reflections>,
         options: &SimulatorOptions,
     ) -> Result<Self> {
-        let experiment = Experiment::new(detector, cell, reflections, options)?;
+        Self::of(device, Experiment::new(detector, cell, reflections, options)?)
+    }
+
+    /// As [`Simulator::new`], with the cell of an atomic `model`, and the reflections that its atoms give.
+    pub fn from_atoms(
+        device: &Device,
+        detector: &Detector,
+        model: &Model,
+        options: &SimulatorOptions,
+    ) -> Result<Self> {
+        let mut experiment = Experiment::new(detector, model.cell(), None, options)?;
+        experiment.reflections = Some(model.reflections(device, experiment.farthest_reflection())?);
+        Self::of(device, experiment)
+    }
+
+    fn of(device: &Device, experiment: Experiment) -> Result<Self> {
         let largest = experiment.largest_shot()?;
         device.first_that_fits(
             [()],
@@ -32,7 +49,7 @@ impl Simulator {
             "use a geometry with a smaller array. Writing takes the room of some patterns besides",
         )?;
         let mut renderer = Renderer::new(device, &experiment)?;
-        renderer.prepare(&experiment, &largest)?;
+        renderer.prepare(&experiment, &largest.pulse, largest.crystal(0))?;
         let warnings = [device.warnings(), &advice::warnings(&experiment, &largest)].concat();
         Ok(Self { device: device.clone(), experiment, renderer, warnings })
     }
@@ -42,14 +59,29 @@ impl Simulator {
         &self.warnings
     }
 
+    /// The reflections that are simulated, unless all have the same intensity.
+    pub fn reflections(&self) -> Option<&Reflections> {
+        self.experiment.reflections.as_ref()
+    }
+
+    /// The intensity that a reflection has in the patterns, in electrons².
+    pub fn intensity(&self, indices: [i32; 3]) -> f64 {
+        self.experiment.intensity(indices)
+    }
+
+    /// The gain and the state of each pixel, which depend only on the seed.
+    pub fn pixel_flaws(&self) -> Result<PixelFlaws> {
+        self.device.cpu().pool.install(|| PixelFlaws::draw(&self.experiment))
+    }
+
     /// Takes the place of [`SimulatorOptions::seed`] from now on.
     #[doc(hidden)]
     pub fn reseed(&mut self, seed: u64) {
         self.experiment.options = self.experiment.options.clone().seed(seed);
     }
 
-    /// Draws the crystal's size, its domains and the spectrum of pattern `number`, and an orientation unless one is
-    /// given. They depend only on that number and the seed, as the noise does.
+    /// Draws the pulse and the crystals of pattern `number`. A given `orientation` is that of the first crystal.
+    /// They depend only on that number and the seed, as the noise does.
     pub fn shot(&self, number: u64, orientation: Option<&Orientation>) -> Result<Shot> {
         self.experiment.shot(number, orientation)
     }
@@ -62,7 +94,7 @@ impl Simulator {
         pattern.copy_part(&layout, self.renderer.render(&self.experiment, shot)?, &layout)
     }
 
-    /// The Bragg peaks that fall on a panel.
+    /// The Bragg peaks that fall on a panel, and not on the beam stop.
     pub fn peaks(&self, shot: &Shot) -> Result<Vec<Peak>> {
         self.device.cpu().pool.install(|| peaks::find(&self.experiment, shot))
     }

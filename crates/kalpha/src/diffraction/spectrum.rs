@@ -112,6 +112,20 @@ impl Density {
         Self::Lines(*deviation, spikes.into_iter().map(|[middle, area]| [middle, area / total]).collect())
     }
 
+    /// The same spectrum with all wavenumbers multiplied by `ratio`.
+    pub fn stretched(self, ratio: f64) -> Self {
+        match self {
+            _ if ratio == 1.0 => self,
+            Self::Points(points) => Self::Points(
+                points.iter().map(|[wavenumber, density]| [wavenumber * ratio, density / ratio]).collect(),
+            ),
+            Self::Lines(deviation, lines) => Self::Lines(
+                deviation * ratio,
+                lines.iter().map(|&[middle, area]| [middle * ratio, area]).collect(),
+            ),
+        }
+    }
+
     pub fn span(&self) -> [f64; 2] {
         let (margin, points) = match self {
             Self::Points(points) => (0.0, &points[..]),

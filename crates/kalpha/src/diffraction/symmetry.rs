@@ -1,6 +1,7 @@
-//! The crystallographic point groups, by CrystFEL's names.
+//! The crystallographic point groups, by CrystFEL's names, and space groups, by their operations.
 
 use glam::{DMat3, IVec3};
+use kalpha_io::models::SymmetryOperation;
 
 /// What an operation makes of (1, 0, 0), (0, 1, 0) and (0, 0, 1).
 type Operation = [[i32; 3]; 3];
@@ -38,6 +39,65 @@ const FAMILIES: [([Operation; 2], [&str; 5]); 14] = [
 pub(super) struct PointGroup {
     pub name: String,
     operations: Vec<Operation>,
+    /// The translation that goes with each operation, if the group is that of a space group. It gives the phases of mates.
+    translations: Option<Vec<[i32; 3]>>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct SpaceGroup {
+    pub symbol: String,
+    operations: Vec<SymmetryOperation>,
+}
+
+impl SpaceGroup {
+    /// The order of the largest space group.
+    const MOST_OPERATIONS: usize = 192;
+
+    /// The group of all products of some operations, or why there is none.
+    pub fn generated(symbol: &str, generators: &[SymmetryOperation]) -> Result<Self, String> {
+        let mut operations = vec![SymmetryOperation { rotation: ONE, translation: [0; 3] }];
+        let mut done = 0;
+        while let Some(&known) = operations.get(done) {
+            for generator in generators {
+                let translation = |axis: usize| {
+                    let turned = IVec3::from(known.rotation[axis]).dot(generator.translation.into());
+                    (turned + known.translation[axis]).rem_euclid(SymmetryOperation::STEPS)
+                };
+                let product = SymmetryOperation {
+                    rotation: known.rotation.map(|row| apply(&generator.rotation, row)),
+                    translation: [0, 1, 2].map(translation),
+                };
+                let is_possible = product.rotation.as_flattened().iter().all(|factor| factor.abs() <= 2)
+                    && product.rotation.iter().all(|&row| row != [0; 3]);
+                if !operations.contains(&product) {
+                    operations.push(product);
+                }
+                if !is_possible || operations.len() > Self::MOST_OPERATIONS {
+                    return Err("its symmetry operations form no space group. Correct them".into());
+                }
+            }
+            done += 1;
+        }
+        Ok(Self { symbol: symbol.to_owned(), operations })
+    }
+
+    /// For each operation, the mate of a reflection, and by how many turns the mate's phase lags behind the reflection's.
+    pub fn mates(&self, indices: [i32; 3]) -> impl Iterator<Item = ([i32; 3], f64)> {
+        self.operations.iter().map(move |operation| {
+            (apply(&operation.rotation, indices), turns(operation.translation, indices))
+        })
+    }
+
+    /// Whether a reflection is absent, by centring, a screw axis or a glide plane.
+    pub fn forbids(&self, indices: [i32; 3]) -> bool {
+        self.mates(indices).any(|(mate, turns)| mate == indices && turns.fract() != 0.0)
+    }
+}
+
+/// The phase of a translation for a reflection, in turns.
+fn turns(translation: [i32; 3], indices: [i32; 3]) -> f64 {
+    IVec3::from(translation).as_dvec3().dot(IVec3::from(indices).as_dvec3())
+        / f64::from(SymmetryOperation::STEPS)
 }
 
 fn apply(operation: &Operation, [h, k, l]: [i32; 3]) -> [i32; 3] {
@@ -69,7 +129,8 @@ impl PointGroup {
             operation.iter_mut().for_each(|image| image.rotate_right(turns));
             operation
         });
-        let (mut operations, mut done) = (vec![ONE], 0);
+        let mut operations = vec![ONE];
+        let mut done = 0;
         while let Some(&known) = operations.get(done) {
             for product in generators.map(|generator| known.map(|image| apply(&generator, image))) {
                 if !operations.contains(&product) {
@@ -78,7 +139,30 @@ impl PointGroup {
             }
             done += 1;
         }
-        Ok(Self { name: name.to_owned(), operations })
+        Ok(Self { name: name.to_owned(), operations, translations: None })
+    }
+
+    /// The point group of a space group, under the space group's symbol.
+    pub fn of(space_group: &SpaceGroup) -> Self {
+        let mut distinct = space_group.operations.clone();
+        distinct.sort_by_key(|operation| operation.rotation);
+        distinct.dedup_by_key(|operation| operation.rotation);
+        Self {
+            name: space_group.symbol.clone(),
+            operations: distinct.iter().map(|operation| operation.rotation).collect(),
+            translations: Some(distinct.iter().map(|operation| operation.translation).collect()),
+        }
+    }
+
+    /// Whether the phase of a reflection gives those of its mates.
+    pub fn knows_phases(&self) -> bool {
+        self.translations.is_some()
+    }
+
+    /// By how many turns the phase of each of the [`PointGroup::mates`] lags behind the reflection's. If that is not known, it is 0.
+    pub fn phase_lags(&self, indices: [i32; 3]) -> impl Iterator<Item = f64> {
+        (0..self.order())
+            .map(move |mate| self.translations.as_ref().map_or(0.0, |all| turns(all[mate], indices)))
     }
 
     pub fn order(&self) -> usize {

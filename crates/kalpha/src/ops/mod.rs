@@ -5,6 +5,7 @@
 //! one another, so that one computation of geometry serves them all. Two neighbouring slices ride as one
 //! complex slice.
 
+pub(crate) mod accumulate;
 pub(crate) mod backproject;
 pub(crate) mod bin;
 mod circle;
@@ -31,6 +32,7 @@ pub(crate) mod row_filter;
 pub(crate) mod sample;
 pub(crate) mod shear;
 pub(crate) mod slicewise;
+pub(crate) mod solid_angles;
 pub(crate) mod stripes;
 pub(crate) mod tilt;
 pub(crate) mod variation;

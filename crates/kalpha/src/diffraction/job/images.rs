@@ -6,9 +6,10 @@ use glam::DVec3;
 use kalpha_io::{Dtype, Tree};
 use rayon::prelude::*;
 
+use super::truth::{PeakRow, Truth};
 use crate::array::zeroed_vec;
 use crate::diffraction::experiment::Experiment;
-use crate::diffraction::{Detector, Shot};
+use crate::diffraction::{Detector, Peak, PixelType, Shot};
 use crate::{Element, Result};
 
 const SPECTRUM_POINTS: usize = 1024;
@@ -41,21 +42,38 @@ impl<'a> Layout<'a> {
         Ok(Self { experiment, two_theta, provenance: experiment.provenance(orientations) })
     }
 
-    /// A sum of patterns has no shot.
-    pub fn write(&self, path: &Path, values: &[f32], shot: Option<&Shot>) -> Result<()> {
+    /// Writes the file of one pattern. That of a training set has its truth, with the `peaks`, and the first also has the detector's flaws.
+    pub fn write_pattern(&self, path: &Path, values: &[f32], shot: &Shot, peaks: &[Peak]) -> Result<()> {
+        let options = &self.experiment.options;
+        let mut file = self.create(path, values, options.readout.pixel_type)?;
+        put_shot(&mut file, shot)?;
+        if options.is_for_training() {
+            let mut truth = Truth::new(self.experiment);
+            truth.append(&mut file, shot, &PeakRow::of_all(peaks))?;
+            if shot.number == 0 {
+                truth.put_flaws(&mut file)?;
+            }
+        }
+        Ok(file.finish()?)
+    }
+
+    /// Writes the file of a sum of patterns.
+    pub fn write_sum(&self, path: &Path, values: &[f32]) -> Result<()> {
+        Ok(self.create(path, values, PixelType::F32)?.finish()?)
+    }
+
+    fn create(&self, path: &Path, values: &[f32], pixel_type: PixelType) -> Result<Tree> {
         let mut file = Tree::create(path)?;
         for block in &self.experiment.detector.file.blocks {
             file.array(
                 &block.path,
                 &block.shape,
-                Dtype::F32,
-                bytemuck::cast_slice(&values[block.values.clone()]),
+                pixel_type.dtype(),
+                &pixel_type.encode(&values[block.values.clone()]),
                 "",
             )?;
         }
-        self.describe(&mut file, false)?;
-        shot.map_or(Ok(()), |shot| put_truth(&mut file, shot))?;
-        Ok(file.finish()?)
+        self.describe(&mut file, false).map(|()| file)
     }
 
     /// All that is the same for each pattern.
@@ -91,8 +109,9 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn put_truth(file: &mut Tree, shot: &Shot) -> Result<()> {
-    let grid: Vec<_> = shot.density.grid(SPECTRUM_POINTS).collect();
+/// Writes what pattern_sim recorded of a shot, and its number and size.
+fn put_shot(file: &mut Tree, shot: &Shot) -> Result<()> {
+    let grid: Vec<_> = shot.pulse.density.grid(SPECTRUM_POINTS).collect();
     let on_grid = |of: &dyn Fn(f64) -> f64| grid.iter().map(|&wavenumber| of(wavenumber)).collect::<Vec<_>>();
     put(
         file,
@@ -101,13 +120,19 @@ fn put_truth(file: &mut Tree, shot: &Shot) -> Result<()> {
         &on_grid(&|wavenumber| 1e10 / wavenumber),
         "angstrom",
     )?;
-    put(file, "/spectrum/pdf", &[SPECTRUM_POINTS], &on_grid(&|wavenumber| shot.density.at(wavenumber)), "m")?;
-    put(file, "/pattern_sim/quaternion", &[4], &shot.quaternion.map(|part| part as f32), "")?;
+    put(
+        file,
+        "/spectrum/pdf",
+        &[SPECTRUM_POINTS],
+        &on_grid(&|wavenumber| shot.pulse.density.at(wavenumber)),
+        "m",
+    )?;
+    put(file, "/pattern_sim/quaternion", &[4], &shot.quaternion().map(|part| part as f32), "")?;
     for (name, vector) in ["astar", "bstar", "cstar"].into_iter().zip(shot.reciprocal()) {
         put(file, &format!("/pattern_sim/{name}"), &[3], &vector.map(|part| part as f32), "1/m")?;
     }
     put(file, "/kalpha/number", &[1], &[shot.number], "")?;
-    put(file, "/kalpha/cells", &[3], &shot.cells, "")
+    put(file, "/kalpha/cells", &[3], &shot.cells(), "")
 }
 
 /// At the middle of each pixel, and NaN where there is none.

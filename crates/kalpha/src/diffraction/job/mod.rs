@@ -5,6 +5,7 @@ mod images;
 mod preview;
 mod resumed;
 mod stack;
+mod truth;
 mod writer;
 
 use std::ops::{ControlFlow, Range};
@@ -22,7 +23,7 @@ use self::resumed::Series;
 use self::writer::Writer;
 use super::experiment::Experiment;
 use super::renderer::Renderer;
-use super::{Orientation, Orientations, Peak, Shot, Simulator, advice, peaks};
+use super::{Orientation, Orientations, Peak, PixelType, Shot, Simulator, advice, peaks};
 use crate::device::Footprint;
 use crate::error::{ErrorKind, Result, error};
 use crate::ops::cut;
@@ -94,7 +95,11 @@ impl Simulator {
         let waiting = Progress { done: 0, total: count.unwrap_or(0), iteration: None };
         let known_count =
             orientations.read_ahead(count, &mut warnings, &mut || progress(waiting).is_break())?;
-        warnings.extend(files.check(known_count, values * size_of::<f32>(), &inputs)?);
+        warnings.extend(files.check(
+            known_count,
+            values * experiment.options.readout.pixel_type.dtype().size(),
+            &inputs,
+        )?);
         // Whoever types an orientation may wait for its file.
         let at_once = known_count.unwrap_or(if orientations.is_random() { usize::MAX } else { 1 });
         let batches = fit(device, experiment, files, at_once)?;
@@ -104,7 +109,8 @@ impl Simulator {
         let is_stopped = AtomicBool::new(false);
         let mut bad_line = None;
         let mut of_own_cell = None;
-        let wants_peaks = writer.stack.is_some();
+        let wants_peaks =
+            writer.stack.is_some() || files.images.is_some() && experiment.options.is_for_training();
         // Only orientations that are read as they come can fail here, and what came before is kept.
         let next = |_| {
             orientations
@@ -225,8 +231,11 @@ pub(super) fn fit(
         + 2 * usize::from(files.preview.is_some());
     let footprint = |&Batches { steps, buffers }: &Batches| {
         let chunks = if matches!(files.images, Some(Images::Stack(_))) { 2 * steps } else { 0 };
+        let integers = if experiment.options.readout.pixel_type == PixelType::F32 { 0 } else { steps };
         let batches = Staged::<f32>::footprint(device, &[steps, frame[0], frame[1]]).times(buffers);
-        Renderer::footprint(experiment) + batches + Footprint::on_host(&frame).times(besides + chunks)
+        Renderer::footprint(experiment)
+            + batches
+            + Footprint::on_host(&frame).times(besides + chunks + integers)
     };
     let step_bytes = (frame[0] * frame[1]).max(Batches::BYTES / MOST_IN_A_BATCH);
     // The CPU gains nothing from a batch.

@@ -6,6 +6,7 @@ use glam::{DVec2, DVec3};
 use rayon::prelude::*;
 
 use crate::diffraction::Detector;
+use crate::diffraction::detector::first_met;
 use crate::picture::{Colour, LETTER_WIDTH, LINE_HEIGHT, Picture};
 
 const SIDE: usize = 1200;
@@ -90,8 +91,7 @@ impl View {
         assembled.par_iter_mut().enumerate().filter(|(_, value)| value.is_nan()).for_each(|(at, value)| {
             let direction =
                 self.direction(DVec2::new((at % self.size[0]) as f64, (at / self.size[0]) as f64) + 0.5);
-            *value = detector
-                .meet(direction)
+            *value = first_met(&detector.panels, direction)
                 .map_or(f32::NAN, |(number, on_panel)| values[detector.place(number, on_panel)]);
         });
         assembled

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use kalpha_io::{Dtype, Entry, Packing, Spool, Workplace};
+use kalpha_io::{Entry, Packing, Spool, Workplace};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::files::Images;
 use super::images::Layout;
-use super::stack::PeakRow;
+use super::truth::PeakRow;
 use super::writer::Writer;
 use super::{Rendering, fit};
 use crate::Output;
@@ -92,6 +92,9 @@ impl<'a> Series<'a> {
         for file in ["geometry", "intensities", "spectrum_file"] {
             settings[file] = settings[file].is_string().into();
         }
+        if let Some(gain_map) = settings.pointer_mut("/readout/gain_map") {
+            *gain_map = gain_map.as_str().and_then(|name| kalpha_io::split_name(Path::new(name)).1).into();
+        }
         if experiment.options.is_seed_drawn {
             settings["seed"] = "drawn".into();
         }
@@ -163,7 +166,8 @@ impl<'a> Series<'a> {
         let ledger =
             Ledger::open(&Workplace::beside(&self.stack), &output, self.identity.clone(), &|_| None)?;
         let blocks = &simulator.experiment.detector.file.blocks;
-        let packings = blocks.iter().map(|block| Packing::new(&block.image_shape, Dtype::F32)).collect();
+        let dtype = simulator.experiment.options.readout.pixel_type.dtype();
+        let packings = blocks.iter().map(|block| Packing::new(&block.image_shape, dtype)).collect();
         let mut work =
             StackWork { series: self, simulator, packings, is_same_device: true, stages: Vec::new() };
         resume::drive(&mut work, ledger, progress)
@@ -215,14 +219,13 @@ impl<'a> Series<'a> {
                     for ((packing, pieces), block) in
                         packings.iter().zip(&blocks).zip(&experiment.detector.file.blocks)
                     {
-                        packing
-                            .unpack(pieces, bytemuck::cast_slice_mut(&mut pattern[block.values.clone()]))
+                        unpack(experiment, packing, pieces, &mut pattern[block.values.clone()])
                             .map_err(|cause| error!(Output, "{}: {cause}", self.stack.display()))?;
                     }
                 }
                 let peaks = match self.has_current_peaks {
                     true => bytemuck::pod_collect_to_vec(pieces[0]),
-                    false => peaks::find(experiment, shot)?.iter().map(PeakRow::of).collect(),
+                    false => PeakRow::of_all(&peaks::find(experiment, shot)?),
                 };
                 writer.append_packed(&pattern, &blocks, shot, &peaks)?;
                 of_own_cell = of_own_cell.or_else(|| advice::of_own_cell(experiment, shot));
@@ -381,12 +384,13 @@ fn pack(
     patterns: &[f32],
     shots: &[(Shot, Vec<Peak>)],
 ) -> std::io::Result<Vec<Vec<u8>>> {
+    let pixel_type = experiment.options.readout.pixel_type;
     let of_pattern = |(pattern, (_, peaks)): (&[f32], &(Shot, Vec<Peak>))| {
         let blocks = packings
             .iter()
             .zip(&experiment.detector.file.blocks)
-            .map(|(packing, block)| packing.pack(bytemuck::cast_slice(&pattern[block.values.clone()])));
-        let rows: Vec<_> = peaks.iter().map(PeakRow::of).collect();
+            .map(|(packing, block)| packing.pack(&pixel_type.encode(&pattern[block.values.clone()])));
+        let rows = PeakRow::of_all(peaks);
         blocks.chain([Ok(vec![bytemuck::cast_slice(&rows).to_vec()])]).collect::<std::io::Result<Vec<_>>>()
     };
     let packed: Vec<_> = patterns
@@ -395,4 +399,16 @@ fn pack(
         .map(of_pattern)
         .collect::<std::io::Result<_>>()?;
     Ok(packed.into_iter().flatten().flatten().collect())
+}
+
+/// Restores the `values` of one block from its pieces.
+fn unpack(
+    experiment: &Experiment,
+    packing: &Packing,
+    pieces: &[&[u8]],
+    values: &mut [f32],
+) -> std::io::Result<()> {
+    let pixel_type = experiment.options.readout.pixel_type;
+    let mut bytes = vec![0; values.len() * pixel_type.dtype().size()];
+    packing.unpack(pieces, &mut bytes).map(|()| pixel_type.decode(&bytes, values))
 }

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use super::files::{Images, numbered};
 use super::images::Layout;
 use super::preview;
-use super::stack::{PeakRow, Stack};
+use super::stack::Stack;
+use super::truth::PeakRow;
 use crate::array::zeroed_vec;
 use crate::diffraction::{PatternFiles, Peak, Shot};
 use crate::error::{Result, error};
@@ -43,10 +44,10 @@ impl<'a> Writer<'a> {
 
     pub fn append(&mut self, patterns: &[f32], shots: &[(Shot, Vec<Peak>)]) -> Result<()> {
         let values = self.layout.experiment.detector.values();
-        let write = |(pattern, (shot, _)): (&[f32], &(Shot, _))| match &self.files.images {
-            Some(Images::Single(path)) => self.layout.write(path, pattern, Some(shot)),
+        let write = |(pattern, (shot, peaks)): (&[f32], &(Shot, Vec<Peak>))| match &self.files.images {
+            Some(Images::Single(path)) => self.layout.write_pattern(path, pattern, shot, peaks),
             Some(Images::Numbered(prefix)) => {
-                self.layout.write(&numbered(prefix, shot.number), pattern, Some(shot))
+                self.layout.write_pattern(&numbered(prefix, shot.number), pattern, shot, peaks)
             }
             _ => Ok(()),
         };
@@ -106,7 +107,7 @@ impl<'a> Writer<'a> {
                     "the powder has pixels that are not finite, since they pass the 3e38 of float32. Lower --nphotons"
                 ));
             }
-            self.layout.write(path, &sum, None)?;
+            self.layout.write_sum(path, &sum)?;
         }
         self.stack.map_or(Ok(()), Stack::finish)?;
         if let Some(path) = &self.files.preview {

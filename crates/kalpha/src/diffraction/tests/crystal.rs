@@ -23,16 +23,20 @@ fn only_what_the_beam_lights_scatters() {
         let shot = shot(&inputs, cells, QUATERNION);
         let all = (0..cells[0])
             .flat_map(|a| (0..cells[1]).flat_map(move |b| (0..cells[2]).map(move |c| [a, b, c])));
-        let middle =
-            |cell: [u32; 3]| shot.cell * (DVec3::from(cell.map(f64::from)) + 0.5 - shot.counts() / 2.0);
+        let middle = |cell: [u32; 3]| {
+            shot.crystal(0).cell * (DVec3::from(cell.map(f64::from)) + 0.5 - shot.crystal(0).counts() / 2.0)
+        };
         let lit = all.filter(|&cell| middle(cell).truncate().length() < 80e-9).count() as f64;
-        let share = lit_share(&shot, 80e-9);
-        assert!((share * shot.counts().element_product() / lit - 1.0).abs() < 0.01, "{cells:?}: {share}");
+        let share = lit_share(shot.crystal(0), 80e-9);
+        assert!(
+            (share * shot.crystal(0).counts().element_product() / lit - 1.0).abs() < 0.01,
+            "{cells:?}: {share}"
+        );
     }
 
     inputs.cell = Cell::new([5e-9; 3], [PI / 2.0; 3]).unwrap();
     let upright = [1.0, 0.0, 0.0, 0.0];
-    let share = lit_share(&shot(&inputs, [1000; 3], upright), 0.5e-6);
+    let share = lit_share(shot(&inputs, [1000; 3], upright).crystal(0), 0.5e-6);
     assert!((share * 25.0 / (PI * 0.25) - 1.0).abs() < 0.002, "{share}");
     // All photons of a narrower beam cross the same thickness.
     let [wide, narrow] = [20e-9, 5e-9].map(|radius| {

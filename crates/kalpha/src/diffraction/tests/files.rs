@@ -235,25 +235,36 @@ fn doubtful_files_are_warned_of() {
     assert_eq!(simulate(&inputs, &device, "geom", GEOMETRY).unwrap().1, [""; 0]);
 }
 
+/// A file with a few random changes, which follow from the `seed`.
+pub(super) fn damaged(file: &[u8], seed: u64) -> Vec<u8> {
+    let words = "0 -1 1e9 1e308 1e-320 nan inf -0 99999999999999999999 % / = ; \n \0 é x z ss fs bad mask9_data dim15 0x .5 e _uaa ' ? loop_";
+    let words: Vec<_> = words.split(' ').collect();
+    let mut random = SmallRng::seed_from_u64(seed);
+    let mut bytes = file.to_vec();
+    for _ in 0..random.random_range(1..4) {
+        let start = random.random_range(0..=bytes.len());
+        let word_end = start + bytes[start..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
+        let (end, new) = match random.random_range(0..7) {
+            0 => (bytes.len().min(start + random.random_range(0..40)), Vec::new()),
+            1 => (start, vec![random.random()]),
+            2 => (start, bytes[random.random_range(0..=start)..start].to_vec()),
+            3 => (bytes.len().min(start + 1), vec![random.random()]),
+            4 => (bytes.len().min(start + 1), vec![random.random_range(b'0'..=b'9')]),
+            _ => (word_end, words[random.random_range(0..words.len())].into()),
+        };
+        bytes.splice(start..end, new);
+    }
+    bytes
+}
+
 fn fuzz(rounds: u64) {
-    let (inputs, device, files) = (Inputs::new(GEOMETRY), cpu(), clean_files());
-    let words = "0 -1 1e9 1e308 1e-320 nan inf -0 99999999999999999999 % / = ; \n \0 é x z ss fs bad mask9_data dim15 0x .5 e _uaa";
-    let (words, mut accepted): (Vec<_>, _) = (words.split(' ').collect(), 0);
+    let inputs = Inputs::new(GEOMETRY);
+    let device = cpu();
+    let files = clean_files();
+    let mut accepted = 0;
     for seed in 0..rounds {
-        let (mut random, (kind, text)) = (SmallRng::seed_from_u64(seed), &files[seed as usize % files.len()]);
-        let mut bytes = text.clone().into_bytes();
-        for _ in 0..random.random_range(1..4) {
-            let start = random.random_range(0..=bytes.len());
-            let word_end =
-                start + bytes[start..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
-            let (end, new) = match random.random_range(0..5) {
-                0 => (bytes.len().min(start + random.random_range(0..40)), Vec::new()),
-                1 => (start, vec![random.random()]),
-                2 => (start, bytes[random.random_range(0..=start)..start].to_vec()),
-                _ => (word_end, words[random.random_range(0..words.len())].into()),
-            };
-            bytes.splice(start..end, new);
-        }
+        let (kind, text) = &files[seed as usize % files.len()];
+        let bytes = damaged(text.as_bytes(), seed);
         if let Ok((pattern, _)) = simulate(&inputs, &device, kind, &bytes) {
             assert!(pattern.iter().all(|value| value.is_finite() && *value >= 0.0), "{seed}");
             accepted += 1;

@@ -1,8 +1,10 @@
+mod atoms;
 mod crystal;
 mod files;
 mod physics;
 mod randomness;
 mod sampling;
+mod training;
 
 use std::path::PathBuf;
 
@@ -118,4 +120,5 @@ pub(crate) fn use_every_kernel(device: &Device) {
             QUATERNION,
         );
     }
+    equal.pattern(device, &SimulatorOptions::default().crystals(2..=2).oversample(1), QUATERNION);
 }

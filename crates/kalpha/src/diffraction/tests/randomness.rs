@@ -70,7 +70,7 @@ fn domains_and_directions_have_their_widths() {
     let moments = |all: &[DVec3]| {
         [1.0, 2.0].map(|power| all.iter().map(|one| one.powf(power)).sum::<DVec3>() / all.len() as f64)
     };
-    let [mean, variance] = moments(&simulator.shot(3, None).unwrap().domains);
+    let [mean, variance] = moments(&simulator.shot(3, None).unwrap().crystal(0).domains);
     assert!(mean.length() < 1e-15 && (variance.sqrt() / (0.01 / 2.3548) - 1.0).abs().max_element() < 0.05);
     let [mean, variance] = moments(&simulator.experiment.directions).map(DVec3::truncate);
     assert!(
@@ -105,8 +105,8 @@ fn each_spectrum_has_its_middle_and_its_width() {
             options.spectrum
         );
         assert!((moment(2) / variance - 1.0).abs() < 0.02, "{}", options.spectrum);
-        assert_eq!(shots[0].colours != shots[1].colours, options.spectrum == Spectrum::Sase);
-        let (density, [low, high]) = (&shots[0].density, shots[0].density.span());
+        assert_eq!(shots[0].pulse.colours != shots[1].pulse.colours, options.spectrum == Spectrum::Sase);
+        let (density, [low, high]) = (&shots[0].pulse.density, shots[0].pulse.density.span());
         assert!(
             (density.grid(1000).map(|at| density.at(at)).sum::<f64>() * (high - low) / 1000.0 - 1.0).abs()
                 < 1e-3
@@ -123,7 +123,7 @@ fn two_sharp_colours_are_not_lost_between_the_samples() {
         .shot(0, None)
         .unwrap();
     let offsets: Vec<_> = shot
-        .colours
+.pulse.colours
         .iter()
         .flat_map(|[at, weight]| [(at - inputs.detector.wavenumber()) / 4e6, *weight])
         .collect();

@@ -3,7 +3,7 @@ use std::f32::consts::TAU;
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
-use super::{LARGE_MEAN, Noise, Response};
+use super::{DEAD, Electronics, HOT, HOT_WITHOUT_LIMIT, LARGE_MEAN, Noise, Response};
 use crate::Result;
 use crate::device::Cpu;
 use crate::random::philox;
@@ -18,27 +18,44 @@ pub(super) fn record(
     noise: Option<Noise>,
     out: &mut [f32],
 ) -> Result<()> {
-    let (panels, gains) = (response.panels.host()?, response.gains.host()?.as_chunks::<2>().0);
+    let panels = response.panels.host()?;
+    let (gains, _) = response.gains.host()?.as_chunks::<2>();
     let background = response.background.map(|values| values.host()).transpose()?;
+    let sensitivities = response.sensitivities.map(|values| values.host()).transpose()?;
+    let Electronics { pedestal, read_noise, least_integer } = response.electronics;
     let record_block = |(block, out): (usize, &mut [f32])| {
         let first = block * BLOCK;
+        let mut gaussian_words = [[0; 2]; BLOCK];
         // Most pixels need one draw, and these go in vectors.
         if let Some(noise) = noise {
             dispatch!(cpu.level, _ => {
-                for (place, out) in (first as u32..).zip(out.iter_mut()) {
-                    let [high, low, ..] = noise.words(place, 0);
+                for ((place, out), spare) in (first as u32..).zip(out.iter_mut()).zip(&mut gaussian_words) {
+                    let [high, low, third, fourth] = noise.words(place, 0);
                     *out = (high as f32 + (low as f32 + 0.5) * PER_WORD) * PER_WORD;
+                    *spare = [third, fourth];
                 }
             });
         }
-        for (place, out) in (first..).zip(out) {
+        for ((place, out), words) in (first..).zip(out).zip(gaussian_words) {
             let mean = photons[place] + background.map_or(0.0, |background| background[place]);
-            *out = match (gains.get(panels[place] as usize), noise) {
-                (None, _) => 0.0,
+            let sensitivity = sensitivities.map_or(1.0, |sensitivities| sensitivities[place]);
+            *out = match gains.get(panels[place] as usize) {
+                None => 0.0,
                 _ if !mean.is_finite() => f32::NAN,
-                (Some(&[gain, most]), None) => (gain * mean).min(most),
-                (Some(&[gain, most]), Some(_)) if mean < LARGE_MEAN => (gain * invert(mean, *out)).min(most),
-                (Some(&[gain, most]), Some(noise)) => (gain * reject(mean, noise, place as u32)).min(most),
+                _ if sensitivity == DEAD => 0.0,
+                Some(&[_, f32::INFINITY]) if sensitivity == HOT => HOT_WITHOUT_LIMIT,
+                Some(&[_, most]) if sensitivity == HOT => most,
+                Some(&[gain, most]) => {
+                    let count = match noise {
+                        None => mean,
+                        Some(_) if mean < LARGE_MEAN => invert(mean, *out),
+                        Some(noise) => reject(mean, noise, place as u32),
+                    };
+                    let has_read_noise = noise.is_some() && read_noise > 0.0;
+                    let offset = pedestal + if has_read_noise { read_noise * gaussian(words) } else { 0.0 };
+                    let value = gain * sensitivity * count + offset;
+                    least_integer.map_or(value, |least| value.round_ties_even().max(least)).min(most)
+                }
             };
         }
     };
@@ -51,6 +68,12 @@ impl Noise {
     fn words(self, place: u32, attempt: u32) -> [u32; 4] {
         philox(self.seed, [place, self.pattern as u32, (self.pattern >> 32) as u32, attempt])
     }
+}
+
+/// A draw of unit variance, by Box and Muller's transform.
+fn gaussian([first, second]: [u32; 2]) -> f32 {
+    let radius = (-2.0 * (((first >> 8) as f32 + 0.5) * (256.0 * PER_WORD)).ln()).sqrt();
+    radius * (TAU * PER_WORD * second as f32).cos()
 }
 
 fn invert(mean: f32, uniform: f32) -> f32 {

@@ -1,10 +1,10 @@
 #define PER_WORD 2.3283064e-10f
 
 typedef struct {
-    uint first, second;
+    uint first, second, third, fourth;
 } Words;
 
-// The first two words of Philox4x32-10.
+// Philox4x32-10.
 INLINE Words philox(ulong seed, uint place, ulong pattern, uint attempt) {
     uint c0 = place, c1 = (uint)pattern, c2 = (uint)(pattern >> 32), c3 = attempt, k0 = (uint)seed, k1 = (uint)(seed >> 32);
 #pragma unroll
@@ -12,7 +12,7 @@ INLINE Words philox(ulong seed, uint place, ulong pattern, uint attempt) {
         const ulong one = (ulong)c0 * 0xD2511F53u, other = (ulong)c2 * 0xCD9E8D57u;
         c0 = (uint)(other >> 32) ^ c1 ^ k0, c1 = (uint)other, c2 = (uint)(one >> 32) ^ c3 ^ k1, c3 = (uint)one;
     }
-    const Words words = {c0, c1};
+    const Words words = {c0, c1, c2, c3};
     return words;
 }
 
@@ -52,10 +52,17 @@ INLINE float reject(float mean, ulong seed, uint place, ulong pattern) {
     }
 }
 
+// A draw of unit variance from the last two words, which the photons' noise does not use.
+INLINE float gaussian(Words words) {
+    const float radius = sqrt(-2.0f * log(((float)(words.third >> 8) + 0.5f) * (256.0f * PER_WORD)));
+    return radius * cos(6.2831853f * PER_WORD * (float)words.fourth);
+}
+
 __kernel GROUP_SIZE(THREADS) void record(
     __global float* restrict out, __global const float* restrict photons, __global const uint* restrict panels,
-    __global const float2* restrict gains, __global const float* restrict background, uint count, uint panel_count,
-    uint has_background, uint has_noise, ulong seed, ulong pattern) {
+    __global const float2* restrict gains, __global const float* restrict background,
+    __global const float* restrict sensitivities, uint count, uint panel_count, uint has_background, uint has_sensitivities,
+    uint has_noise, uint is_integer, float least_integer, float pedestal, float read_noise, ulong seed, ulong pattern) {
     const uint place = get_global_id(0);
     if (place >= count) return;
     const uint panel = panels[place];
@@ -64,7 +71,18 @@ __kernel GROUP_SIZE(THREADS) void record(
         out[place] = panel >= panel_count ? 0.0f : NAN;
         return;
     }
-    if (has_noise)
-        value = value < LARGE_MEAN ? invert(value, philox(seed, place, pattern, 0)) : reject(value, seed, place, pattern);
-    out[place] = fmin(gains[panel].x * value, gains[panel].y);
+    const float most = gains[panel].y;
+    const float sensitivity = has_sensitivities ? sensitivities[place] : 1.0f;
+    if (sensitivity == DEAD || sensitivity == HOT) {
+        out[place] = sensitivity == DEAD ? 0.0f : most < INFINITY ? most : HOT_WITHOUT_LIMIT;
+        return;
+    }
+    float offset = pedestal;
+    if (has_noise) {
+        const Words words = philox(seed, place, pattern, 0);
+        value = value < LARGE_MEAN ? invert(value, words) : reject(value, seed, place, pattern);
+        if (read_noise > 0.0f) offset += read_noise * gaussian(words);
+    }
+    value = gains[panel].x * sensitivity * value + offset;
+    out[place] = fmin(is_integer ? fmax(rint(value), least_integer) : value, most);
 }

@@ -8,10 +8,8 @@ fn draws(device: &Device, mean: f32, pattern: u64) -> Vec<f64> {
     let photons = Array::from_slice(device, &[COUNT], &vec![mean; COUNT]).unwrap();
     let panels = Array::zeros(device, &[COUNT]).unwrap();
     let gains = Array::from_slice(device, &[2], &[1.0, f32::INFINITY]).unwrap();
-    let (response, mut out) = (
-        Response { panels: &panels, gains: &gains, background: None },
-        Array::zeros(device, &[COUNT]).unwrap(),
-    );
+    let response = Response::ideal(&panels, &gains);
+    let mut out = Array::zeros(device, &[COUNT]).unwrap();
     record(&photons, &response, Some(Noise { seed: 5, pattern }), &mut out).unwrap();
     out.to_vec().unwrap().into_iter().map(f64::from).collect()
 }

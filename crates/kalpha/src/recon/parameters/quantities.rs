@@ -7,6 +7,8 @@ type UnitNames = &'static [(&'static str, f64)];
 pub const METRES: UnitNames = &[("nm", 1e-9), ("um", 1e-6), ("mm", 1e-3), ("cm", 1e-2), ("m", 1.0)];
 /// Lengths, in nanometres.
 pub const NANOMETRES: UnitNames = &[("A", 0.1), ("nm", 1.0), ("um", 1e3), ("mm", 1e6), ("m", 1e9)];
+/// Units of length, in Å.
+pub const ANGSTROMS: UnitNames = &[("A", 1.0), ("Å", 1.0), ("nm", 10.0)];
 /// Energies, in electron volts.
 pub const ELECTRON_VOLTS: UnitNames = &[("keV", 1e3), ("eV", 1.0)];
 /// Reciprocal lengths, per metre.

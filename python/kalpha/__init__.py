@@ -42,10 +42,13 @@ if TYPE_CHECKING:
     from ._geometry import ParallelBeam as ParallelBeam
     from ._live import Live as Live
     from ._live import follow as follow
+    from ._operators import Transpose as Transpose
     from ._plans import Projector as Projector
     from ._plans import ReconPlan as ReconPlan
     from ._plans import Solution as Solution
     from ._plans import project as project
+    from ._programs import Kernel as Kernel
+    from ._programs import Program as Program
     from ._progress import Progress as Progress
     from ._recon import Report as Report
     from ._recon import correct as correct
@@ -75,7 +78,9 @@ else:
             "OutOfMemoryError OutputError",
             "_geometry": "ConeBeam FanBeam Geometry ParallelBeam",
             "_live": "Live follow",
+            "_operators": "Transpose",
             "_plans": "Projector ReconPlan Solution project",
+            "_programs": "Kernel Program",
             "_progress": "Progress",
             "_recon": "Report correct reconstruct",
             "_scans": "Scan info open_scan read",

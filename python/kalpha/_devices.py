@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
@@ -31,6 +31,8 @@ class DeviceInfo:
     """Whether ``"auto"`` tries it first."""
     problem: str | None
     """Why it cannot be used, if it cannot."""
+    limits: dict[str, Any] = field(repr=False, compare=False)
+    """As `Device.limits`."""
 
 
 def devices() -> list[DeviceInfo]:
@@ -77,6 +79,14 @@ class Device:
     def name(self) -> str:
         """Its model."""
         return self._name
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        """All properties and limits, by the keys of ``kalpha devices --json``, such as ``max_work_group_size``.
+
+        Sizes are in bytes, and None means that the device has no such thing.
+        """
+        return dict(json.loads(self._native.limits()))
 
     def __repr__(self) -> str:
         return f"<kalpha.Device {self.id}: {self.name}>"

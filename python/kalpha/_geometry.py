@@ -1,5 +1,9 @@
 """Where the rays of a scan go."""
 
+from __future__ import annotations
+
+import json
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,7 +32,8 @@ class Geometry:
         return self._keywords
 
     def __setstate__(self, keywords: dict[str, Any]) -> None:
-        self._keywords, self._native = keywords, _kalpha.Geometry(encode(keywords))
+        self._keywords = keywords
+        self._native = _kalpha.Geometry(encode(keywords))
         self._shapes = [tuple(shape) for shape in self._native.shapes()]
 
     @property
@@ -40,6 +45,58 @@ class Geometry:
     def projections_shape(self) -> tuple[int, ...]:
         """``(views, rows, columns)``."""
         return self._shapes[1]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The keywords that make this geometry again, with every default filled in. Lengths are numbers, and angles are in radians.
+
+        To change one, call ``type(geometry)(**geometry.parameters | {"center": 45.5})``.
+        """
+        stated = json.loads(self._native.parameters())
+        parameters = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in stated.items()
+            if value is not None
+        }
+        return parameters | {"angles": np.array(stated["angles"])}
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """The views as the vectors that the constructor takes in place of angles: ``[view, 12]`` where rays cross slices, else ``[view, 6]``."""
+        return np.array(self._native.vectors())
+
+    def subset(self, views: slice | Array) -> Geometry:
+        """The geometry of some views, with the same detector and volume. `views` is a slice, a list of numbers or a mask."""
+        parameters = self.parameters
+        angles = parameters["angles"]
+        try:
+            chosen = angles[
+                np.arange(len(angles))[views.tolist() if hasattr(views, "tolist") else views].ravel()
+            ]
+        except (IndexError, TypeError, ValueError) as cause:
+            raise ArgumentError(f"views must choose among the {len(angles)} views, but: {cause}") from None
+        if len(chosen) == 0:
+            raise ArgumentError("a subset needs at least one view")
+        if "feed" in parameters:
+            steps = np.diff(chosen)
+            if (steps > 0).any() and (steps < 0).any():
+                raise ArgumentError("the views of a helix must stay in their order. Sort their numbers")
+            # The source of a helix is at z = 0 midway between its first and its last view.
+            turns = (chosen[0] + chosen[-1] - angles[0] - angles[-1]) / (4 * np.pi)
+            z, y, x = parameters["offset"]
+            parameters["offset"] = (z - turns * parameters["feed"], y, x)
+        kind = {"cone": ConeBeam, "fan": FanBeam, None: ParallelBeam}[self._keywords.get("beam")]
+        subset: Geometry = kind(**parameters | {"angles": chosen})
+        return subset
+
+    @cached_property
+    def _has_separate_slices(self) -> bool:
+        """Whether each slice is seen in the detector row of its own number alone."""
+        return "slices" not in self.parameters
+
+    def _with_rows(self, rows: int) -> Geometry:
+        """The same geometry of separate slices, with another number of them."""
+        return Geometry(self._keywords | {"rows": rows})
 
     def __repr__(self) -> str:
         views, rows, columns = self.projections_shape

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _kalpha
 from ._arrays import Array, Described, Home, describe, describe_real
-from ._devices import Device, DeviceLike, resolve
+from ._devices import DeviceLike, resolve
 from ._errors import ArgumentError, warn
 from ._geometry import Geometry
 from ._keywords import (
@@ -24,6 +24,7 @@ from ._keywords import (
     with_plain_method,
 )
 from ._naming import public
+from ._operators import PairedPlan, Plan
 from ._progress import Watcher, relay
 from ._types import Path
 
@@ -42,42 +43,26 @@ def _shaped(values: Array, name: str, shape: tuple[int, ...]) -> tuple[Described
     return (array, shape, dtype, card), own != shape
 
 
-class _Plan:
-    def __init__(self, geometry: Geometry, device: DeviceLike) -> None:
-        if not isinstance(geometry, Geometry):
-            raise ArgumentError(
-                f"a geometry is one such as kalpha.ParallelBeam, and not a {type(geometry).__name__}"
-            )
-        self._geometry, self._device = geometry, resolve(device)
-
-    @property
-    def geometry(self) -> Geometry:
-        """What it was made for."""
-        return self._geometry
-
-    @property
-    def device(self) -> Device:
-        """Where it runs. Arrays may be there or on the host."""
-        return self._device
-
-    def __repr__(self) -> str:
-        return f"<kalpha.{type(self).__name__} on {self.device.id}, for {self.geometry!r}>"
-
-
 @public
-class Projector(_Plan):
+class Projector(PairedPlan):
     """The line integrals A, and their exact transpose.
 
     `projector` is ``"direct"``, which is Joseph's method, or the many times faster ``"fourier"``, for parallel beam.
-    Results are float32. With a single row, its axis may be left out.
+    Results are float32. With a single row, its axis may be left out. ``A(x)`` and ``A.T(y)`` also take batches and carry gradients.
     """
+
+    _makes_volume = False
 
     def __init__(self, geometry: Geometry, *, projector: str = "direct", device: DeviceLike = None) -> None:
         super().__init__(geometry, device)
-        self._kind, self._native = (
-            projector,
-            _kalpha.Projector(self.device._native, geometry._native, str(projector)),
-        )
+        self._kind = projector
+        self._native = _kalpha.Projector(self.device._native, geometry._native, str(projector))
+
+    def _map(self, values: Array, makes_volume: bool) -> Array:
+        return self.adjoint(values) if makes_volume else self.forward(values)
+
+    def _for_geometry(self, geometry: Geometry) -> Projector:
+        return Projector(geometry, projector=self._kind, device=self.device)
 
     def forward(self, volume: Array) -> Array:
         """From attenuation per voxel, ``[z, y, x]``, to line integrals, ``[view, row, column]``."""
@@ -121,7 +106,7 @@ class Solution:
 
 
 @public
-class ReconPlan(_Plan):
+class ReconPlan(PairedPlan):
     """A method for line integrals that are corrected already, in any geometry. They must all fit the device.
 
     Parameters
@@ -150,7 +135,11 @@ class ReconPlan(_Plan):
         their photons if their noise grows with the attenuation. ``"equal"`` turns that off.
     subsets, tv_weight
         For ``"sart"`` and for ``"tv"``.
+
+    A plan of ``"fourier"`` or ``"fbp"`` is a linear operator: ``plan(views)`` and ``plan.T(volume)`` take batches and carry gradients.
     """
+
+    _makes_volume = True
 
     def __init__(
         self, geometry: Geometry, *, device: DeviceLike = None, **keywords: Unpack[MethodKeywords]
@@ -161,6 +150,24 @@ class ReconPlan(_Plan):
         self._native = _kalpha.ReconPlan(
             self.device._native, geometry._native, encode(with_plain_method(self._keywords))
         )
+        self._is_linear = self._native.is_linear()
+
+    def _check_linear(self) -> None:
+        if not self._is_linear:
+            raise ArgumentError("a solver is no linear operator. Call its `run`, or use method='fbp'")
+
+    def _map(self, values: Array, makes_volume: bool) -> Array:
+        sides = [
+            ("the projections", self.geometry.projections_shape),
+            ("the volume", self.geometry.volume_shape),
+        ]
+        source, (_, shape) = sides if makes_volume else sides[::-1]
+        result = Home.of(values).empty(shape)
+        self._native.map(makes_volume, _shaped(values, *source)[0], describe(result, "float32"))
+        return result
+
+    def _for_geometry(self, geometry: Geometry) -> ReconPlan:
+        return ReconPlan(geometry, device=self.device, **self._keywords)
 
     @overload
     def run(
@@ -238,9 +245,7 @@ def project(
         raise ArgumentError(
             "a file is projected to a file, and an array to an array. Give two names, or no output"
         )
-    plan, options = (
-        _Plan(geometry, device),
-        encode({"projector": projector, "force": force, "sinograms": sinograms}),
-    )
+    plan = Plan(geometry, device)
+    options = encode({"projector": projector, "force": force, "sinograms": sinograms})
     warn(geometry._native.project_file(plan.device._native, (volume, output), options, relay(progress)))
     return None

@@ -132,7 +132,9 @@ def _fields_of_crystal(told: dict[str, Any]) -> dict[str, Any]:
 def _miller_indices(indices: Array) -> np.ndarray:
     values = on_host(indices, "the Miller indices")
     if values.shape[-1:] != (3,) or not np.all((values == np.round(values)) & (np.abs(values) < 1 << 29)):
-        raise ArgumentError("Miller indices must be whole numbers, in an array whose last axis has h, k and l")
+        raise ArgumentError(
+            "Miller indices must be whole numbers, in an array whose last axis has h, k and l"
+        )
     return values.astype(np.int32)
 
 
@@ -141,10 +143,14 @@ def _keywords_of_intensities(intensities: Any, symmetry: str | None) -> dict[str
     if intensities is None or is_path(intensities):
         return {"intensities": intensities}
     if not isinstance(intensities, tuple | list) or len(intensities) not in (2, 3):
-        raise ArgumentError("intensities must be a file, (indices, intensities) or (indices, intensities, phases)")
+        raise ArgumentError(
+            "intensities must be a file, (indices, intensities) or (indices, intensities, phases)"
+        )
     if symmetry is None:
-        raise ArgumentError('arrays of intensities need their point group, such as symmetry="4/mmm" or symmetry="1"')
-    keywords = {"miller_indices": _miller_indices(intensities[0]).reshape(-1, 3)}
+        raise ArgumentError(
+            'arrays of intensities need their point group, such as symmetry="4/mmm" or symmetry="1"'
+        )
+    keywords: dict[str, Any] = {"miller_indices": _miller_indices(intensities[0]).reshape(-1, 3)}
     for name, given in zip(["intensities", "phases"], intensities[1:], strict=False):
         keywords[f"listed_{name}"] = values = on_host(given, name).ravel()
         if not np.isfinite(values).all():
@@ -235,7 +241,10 @@ class Simulator:
         **keywords: Unpack[_Keywords],
     ) -> None:
         check("Simulator", keywords, _Keywords)
-        self._keywords: dict[str, Any] = {**keywords, **_keywords_of_intensities(intensities, keywords.get("symmetry"))}
+        self._keywords: dict[str, Any] = {
+            **keywords,
+            **_keywords_of_intensities(intensities, keywords.get("symmetry")),
+        }
         if keywords.get("from_atoms") and (intensities is not None or not is_path(cell)):
             raise ArgumentError("from_atoms needs a PDB or mmCIF file as the cell, and no intensities")
         if isinstance(crystals := keywords.get("crystals"), int | np.integer):
@@ -302,7 +311,10 @@ class Simulator:
             wavelength=shot["wavelength"],
             spectrum=np.array(shot["spectrum"]),
             detector_shift=np.array(shot["detector_shift"]),
-            peaks=[Peak(**peak | {key: tuple(peak[key]) for key in ["indices", "position"]}) for peak in shot["peaks"]],
+            peaks=[
+                Peak(**peak | {key: tuple(peak[key]) for key in ["indices", "position"]})
+                for peak in shot["peaks"]
+            ],
         )
 
     def pixel_flaws(self, *, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:

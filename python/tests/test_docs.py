@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import needs, needs_gpu, write_crystal, write_scan
+from conftest import lacks, needs, needs_gpu, usable, write_crystal, write_scan
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -15,7 +15,7 @@ PAGES = [
 
 
 def is_for_gpu(example):
-    return "import cupy" in example or "import torch" in example
+    return "import cupy" in example or 'device="cuda"' in example
 
 
 CASES = [(page, False) for page in PAGES] + [(page, True) for page in PAGES if is_for_gpu(page.read_text())]
@@ -24,8 +24,10 @@ CASES = [(page, False) for page in PAGES] + [(page, True) for page in PAGES if i
 @pytest.mark.filterwarnings("default")
 @pytest.mark.parametrize(("page", "with_gpu"), CASES, ids=lambda value: getattr(value, "name", value))
 def test_the_examples_run(page, with_gpu, tmp_path, monkeypatch):
-    for module in ["h5py", "scipy", *(["astra"] if "import astra" in page.read_text() else [])]:
+    for module in ["h5py", "scipy", *re.findall("import (astra|torch)", page.read_text())]:
         needs(module)
+    if "kalpha.Program" in page.read_text() and not usable("opencl") and not usable("cuda"):
+        lacks("OpenCL")
     if with_gpu:
         needs_gpu("cupy"), needs_gpu("torch")
     monkeypatch.chdir(tmp_path)

@@ -29,7 +29,7 @@ pub use host::HostMemory;
 pub use opencl::list_opencl;
 pub use program::{Kernel, Program};
 pub use properties::{DeviceKind, Listed, Properties, VectorWidths};
-pub use signature::{Argument, Scalar};
+pub use signature::{Argument, Parameter, Scalar};
 pub use stream::Stream;
 
 /// Source that holds this line rounds each operation by itself, as the CPU does, and also its divisions and

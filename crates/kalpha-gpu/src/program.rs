@@ -32,6 +32,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// The kernel's parameters, in order.
+    pub fn parameters(&self) -> &[crate::Parameter] {
+        &self.signature.parameters
+    }
+
     /// Gives a CUDA kernel its `extern` local array, which may be larger than a declared one.
     pub fn with_local_memory(self, bytes: usize) -> Result<Self> {
         // SAFETY: the function is alive and belongs to this driver.

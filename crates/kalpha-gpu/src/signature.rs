@@ -54,20 +54,24 @@ impl Argument<'_> {
     }
 }
 
+/// One parameter of a kernel, as its source declares it.
 #[derive(Debug, PartialEq)]
-struct Parameter {
-    name: String,
-    /// The type without qualifiers, in OpenCL C's spelling.
-    kind: String,
-    is_pointer: bool,
-    is_const: bool,
+pub struct Parameter {
+    /// The parameter's name.
+    pub name: String,
+    /// The type without qualifiers, in OpenCL C's spelling. For a pointer, it is the type that is pointed to.
+    pub kind: String,
+    /// Whether the parameter takes an array.
+    pub is_pointer: bool,
+    /// Whether the kernel cannot write to it.
+    pub is_const: bool,
     is_local: bool,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Signature {
     kernel: String,
-    parameters: Vec<Parameter>,
+    pub parameters: Vec<Parameter>,
 }
 
 impl Signature {

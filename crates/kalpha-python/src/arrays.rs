@@ -106,6 +106,18 @@ impl Foreign {
         Ok(Array::from_slice(device, &self.shape, values)?)
     }
 
+    /// Takes the values of an `array` that stood for it on a device, unless that array is its very memory.
+    pub fn take_values_of<T: Element>(&self, array: &Array<T>) -> Result<()> {
+        if self.is_at(array.device()) {
+            return Ok(());
+        }
+        // SAFETY: see the top of this file. It is on the host, and was made to be written.
+        let values = unsafe {
+            std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(self.address), self.count())
+        };
+        Ok(array.download(values)?)
+    }
+
     /// Has `work` fill it, and waits for that. It starts with its own values if it `is_read`.
     pub fn fill<T: Element, R>(
         &self,
@@ -117,14 +129,8 @@ impl Foreign {
             if is_read || self.is_at(device) { self.on(device)? } else { Array::zeros(device, &self.shape)? };
         let result = work(&mut array);
         let waited = device.synchronize();
-        if !self.is_at(device) && result.is_ok() {
-            // SAFETY: likewise, and it was made to be written.
-            array.download(unsafe {
-                std::slice::from_raw_parts_mut(
-                    std::ptr::with_exposed_provenance_mut(self.address),
-                    self.count(),
-                )
-            })?;
+        if result.is_ok() {
+            self.take_values_of(&array)?;
         }
         result.and_then(|result| Ok(waited.map(|()| result)?))
     }

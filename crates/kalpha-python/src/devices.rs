@@ -83,7 +83,8 @@ impl Device {
 impl Device {
     #[new]
     fn new(py: Python, name: &str, options: &str) -> Result<Self> {
-        let (id, mut given): (DeviceId, _) = (name.parse()?, Keywords::parse(options)?);
+        let id: DeviceId = name.parse()?;
+        let mut given = Keywords::parse(options)?;
         let options =
             given.take("threads")?.into_iter().fold(DeviceOptions::default(), DeviceOptions::threads);
         let options = given.bytes("memory")?.into_iter().fold(options, DeviceOptions::memory);
@@ -97,6 +98,11 @@ impl Device {
             }
         })?;
         Ok(Self { inner: inner.into() })
+    }
+
+    /// The device's properties and limits, as JSON.
+    fn limits(&self) -> String {
+        json!(self.inner.properties()).to_string()
     }
 
     fn describe(&self) -> (String, String, Vec<String>) {
@@ -116,6 +122,7 @@ pub fn devices(py: Python) -> Result<String> {
             "memory": global_memory,
             "is_default": device.id == list.default,
             "problem": device.problem,
+            "limits": device.properties,
         })
     };
     Ok(list.devices.iter().map(describe).collect::<Value>().to_string())

@@ -11,6 +11,7 @@ mod fft;
 mod keywords;
 mod messages;
 mod plans;
+mod programs;
 mod scans;
 mod stitching;
 
@@ -55,6 +56,8 @@ fn _kalpha(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<plans::Geometry>()?;
     module.add_class::<plans::Projector>()?;
     module.add_class::<plans::ReconPlan>()?;
+    module.add_class::<programs::Program>()?;
+    module.add_class::<programs::Kernel>()?;
     module.add_class::<fft::Fft>()?;
     module.add_class::<calc::Line>()?;
     module.add_class::<diffraction::Simulator>()

@@ -78,6 +78,15 @@ impl Geometry {
         [self.0.volume_shape(), self.0.projections_shape()]
     }
 
+    /// The keywords that make this geometry, as JSON.
+    fn parameters(&self) -> String {
+        self.0.parameters().to_string()
+    }
+
+    fn vectors(&self) -> Vec<Vec<f64>> {
+        self.0.vectors()
+    }
+
     /// Gives the warnings.
     fn project_file(
         &self,
@@ -161,6 +170,23 @@ impl ReconPlan {
             Ok((plan, Array::zeros(device.get()?, &[geometry.0.volume_shape()[0], 1, 1])?))
         })?;
         Ok(Self(Exclusive::new(parts).into(), device))
+    }
+
+    fn is_linear(&self) -> Result<bool> {
+        self.0.with(|(plan, _)| Ok(plan.is_linear()))
+    }
+
+    /// Runs a direct method or its transpose, and lets values that are not finite pass.
+    fn map(&self, py: Python, makes_volume: bool, source: Bound<PyAny>, target: Bound<PyAny>) -> Result<()> {
+        let device = self.1.get()?;
+        let source = Foreign::new(&source, device)?;
+        let target = Foreign::new(&target, device)?;
+        let direction = if makes_volume { kalpha::ReconPlan::run } else { kalpha::ReconPlan::adjoint };
+        released(py, || {
+            let source = source.on(device)?;
+            self.0
+                .with(|(plan, _)| target.fill(device, false, |target| Ok(direction(plan, &source, target)?)))
+        })
     }
 
     /// Gives the residuals and the warnings.

@@ -67,6 +67,13 @@ fn use_every_kernel(device: &Device) -> Result<()> {
         ];
         ReconPlan::new(device, &geometry, &algorithm)?.run(&data, &mut volume)?;
     }
+    for geometry in [plain, Geometry::cone(&[0.0, 1.0], [16, 16], 99.0, 99.0)] {
+        let mut plan = ReconPlan::new(device, &geometry, &Algorithm::default().method(Method::Fbp))?;
+        plan.adjoint(
+            &Array::zeros(device, &geometry.volume_shape())?,
+            &mut Array::zeros(device, &geometry.projections_shape())?,
+        )?;
+    }
     let turn: Vec<_> = (0..12).map(|view| f64::from(30 * view).to_radians()).collect();
     let tilted_offset =
         Geometry::cone(&turn, [16, 16], 99.0, 99.0).center(4.0).detector_tilts(0.02, 0.0, 0.0);

@@ -78,7 +78,7 @@ pub use device::{Device, DeviceId, DeviceInfo, DeviceList, DeviceOptions, device
 pub use error::{Error, ErrorKind, Result};
 pub use files::{ArrayFile, Output};
 pub use hardening::Hardening;
-pub use kalpha_gpu::{DeviceKind, Properties, VectorWidths};
+pub use kalpha_gpu::{DeviceKind, Parameter, Properties, VectorWidths};
 pub use num_complex::Complex;
 pub use ops::row_filter::Padding;
 pub use ops::sample::Outside;

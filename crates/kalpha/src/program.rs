@@ -79,6 +79,11 @@ impl Program {
 }
 
 impl Kernel {
+    /// The kernel's parameters, in order.
+    pub fn parameters(&self) -> &[crate::Parameter] {
+        self.inner.parameters()
+    }
+
     /// Starts `groups` work-groups of `threads` threads each, along one to three axes, after all earlier work
     /// on the device. The arguments' number, types, mutability and device are checked.
     ///

@@ -162,6 +162,13 @@ fn projections_come_back_as_their_volume_however_they_are_stored() {
 }
 
 #[test]
+fn patterns_of_models_agree_with_gemmi_and_training_sets_with_their_truth() {
+    if test_data("diffraction").is_some() {
+        run_with("gemmi, h5py, numpy, tifffile", include_str!("python/models.py"), "cpu");
+    }
+}
+
+#[test]
 fn patterns_are_laid_out_as_their_geometry_says_and_agree_with_their_truth() {
     devices().iter().for_each(|device| run_script(include_str!("python/patterns.py"), device));
 }

@@ -35,6 +35,7 @@ pub(crate) mod slicewise;
 pub(crate) mod solid_angles;
 pub(crate) mod stripes;
 pub(crate) mod tilt;
+pub(crate) mod unpad;
 pub(crate) mod variation;
 pub(crate) mod volumetric;
 pub(crate) mod zingers;

@@ -6,12 +6,14 @@
 use std::ops::Range;
 
 use super::spectra::{self, dimensions};
+use super::transposed::{Forward, Sum};
 use super::{Filter, Geometry, Padding, filter};
 use crate::device::{Device, Footprint};
 use crate::ops::backproject::Backprojector;
 use crate::ops::gridding::Gridding;
 use crate::ops::joseph::{Joseph, Purpose};
 use crate::ops::row_filter::{Domain, RowFilter};
+use crate::ops::volumetric::{Reading, RowsRead, shadowed_columns};
 use crate::ops::{Dimensions, Subset, cut};
 use crate::{Array, Result};
 
@@ -26,6 +28,8 @@ pub(crate) struct Filtering {
 /// The plan of a direct method for separate slices, with its kernels and scratch.
 pub(super) struct Direct {
     dimensions: Dimensions,
+    /// The geometry of the filtered rows.
+    geometry: Geometry,
     /// The angles in the order in which their views are summed.
     angles: Vec<f64>,
     filter: RowFilter,
@@ -111,6 +115,7 @@ impl Direct {
                 if angles == earlier_angles { gridding } else { Box::new(gridding.with_angles(&angles)?) };
             return Ok(Self {
                 dimensions,
+                geometry: geometry.clone(),
                 angles,
                 filter: RowFilter::new(device, settings)?,
                 filtered,
@@ -131,7 +136,39 @@ impl Direct {
                 Summation::General(Box::new(Joseph::new(device, &geometry.scene(), batch, purpose)?))
             }
         };
-        Ok(Self { dimensions, angles, filter: RowFilter::new(device, settings)?, filtered, summation })
+        Ok(Self {
+            dimensions,
+            geometry: geometry.clone(),
+            angles,
+            filter: RowFilter::new(device, settings)?,
+            filtered,
+            summation,
+        })
+    }
+
+    /// What the transpose needs to know, for projections of this shape.
+    pub fn forward(&self, projections_shape: [usize; 3]) -> Forward<'_> {
+        let Dimensions { views, columns, padded, .. } = self.dimensions;
+        let filter = self.filter.settings();
+        let mut frames = vec![0; views];
+        filter.views.iter().for_each(|view| frames[view.number as usize] = view.source);
+        let rig = self.geometry.rig_of_slices();
+        let sum = match self.summation {
+            // Plain backprojection reads its rows as periodic, however far the slice's shadow reaches.
+            Summation::Plain(_) => {
+                let [least, most] = rig.shadow(0..views, &rig.corners(&(0..1), 0.0));
+                let columns = least.x as isize - 2..most.x as isize + 3;
+                Sum::Interpolated(rig, Reading { columns, limits: [f32::MIN, f32::MAX], rows: RowsRead::Own })
+            }
+            Summation::General(_) => {
+                let margin = (padded - columns) / 2;
+                let limits = [-(margin as f32), (padded - margin - 1) as f32];
+                let columns = shadowed_columns(&rig, padded);
+                Sum::Interpolated(rig, Reading { columns, limits, rows: RowsRead::Own })
+            }
+            Summation::Fourier(_) => Sum::Gridded(&self.angles),
+        };
+        Forward { filter, sum, frames, projections_shape, has_cosines: false }
     }
 
     /// Reconstructs a range of detector rows into the slices of the same numbers.

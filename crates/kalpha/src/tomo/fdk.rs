@@ -13,12 +13,13 @@ use super::levelling::Leveller;
 use super::spectra::{self, dimensions};
 use super::summation::Summation;
 use super::summed_views::summed_rows;
+use super::transposed::{Forward, Sum};
 use super::{Blocks, Geometry, Helical, Padding, Portion, SummedViews, filter};
 use crate::Array;
 use crate::device::{Device, Footprint};
 use crate::error::{Result, error};
 use crate::ops::row_filter::{Domain, RowFilter, Settings};
-use crate::ops::volumetric::{Band, Cosines, Pose, Rebinner, Rig};
+use crate::ops::volumetric::{Band, Cosines, Pose, Reading, Rebinner, Rig, RowsRead, shadowed_columns};
 use crate::ops::{Subset, cut};
 
 /// The plan of filtered backprojection where rays cross slices. Call `run`, or for rows that arrive in parts call
@@ -34,6 +35,8 @@ pub(crate) struct Fdk {
     filtered: Array<f32>,
     band: Band,
     rig: Rig,
+    /// The measured view whose frame each summed view has.
+    frames: Vec<u32>,
     summation: Summation,
     padding: Padding,
     blocks: Blocks,
@@ -163,6 +166,7 @@ impl Fdk {
 
         let blocks = Blocks { band: blocks.band.max(batch), ..blocks };
         let summation = Summation::new(device, &summed, filtering, blocks)?;
+        let frames = summed.frames();
         let SummedViews { rig, levelling, .. } = summed;
         Ok(Self {
             leveller: levelling.map(|levelling| Leveller::new(device, levelling, batch)).transpose()?,
@@ -173,11 +177,47 @@ impl Fdk {
             band: Band::new(device, &rig, blocks.band, dimensions.padded)?,
             summation,
             rig,
+            frames,
             padding: filtering.padding,
             blocks,
             measured_rows: 0..0,
             first_needed_row: 0,
         })
+    }
+
+    /// What the transpose needs to know, for projections of this shape, or why there is no transpose.
+    pub(super) fn forward(&self, projections_shape: [usize; 3]) -> Result<Forward<'_>> {
+        let refusal = if self.is_helical() {
+            "the method for a helix has no transpose. Use a projector and its adjoint"
+        } else if self.leveller.is_some() {
+            "the method for a tilted offset detector has no transpose. Use a projector and its adjoint"
+        } else if self.summation.tiling().is_some() {
+            "Fourier laminography has no transpose. Use --method fbp"
+        } else {
+            let filter = self.filter.settings();
+            let reading = Reading {
+                columns: shadowed_columns(&self.rig, filter.dimensions.padded),
+                limits: [f32::MIN, f32::MAX],
+                rows: if self.padding == Padding::Edge { RowsRead::WithEdges } else { RowsRead::WithZeros },
+            };
+            let sum = Sum::Interpolated(self.rig.clone(), reading);
+            return Ok(Forward {
+                filter,
+                sum,
+                frames: self.frames.clone(),
+                projections_shape,
+                has_cosines: true,
+            });
+        };
+        Err(error!(Argument, "{refusal}"))
+    }
+
+    /// The weights that the rows of a circular orbit get before their filter.
+    pub(super) fn cosines(&self) -> Option<&Cosines> {
+        match &self.weighting {
+            Weighting::Cosines(cosines) => Some(cosines),
+            Weighting::Rebinning(_) => None,
+        }
     }
 
     /// Starts on some slices. Returns the detector rows that they need, among the `lit` rows that have data.

@@ -7,6 +7,7 @@
 //!   `spectra`, and the weights of `weights`, `coverage`, `overlap` and `incomplete_turn`. `levelling` makes
 //!   the rows of a tilted offset detector run along the orbit, `summed_views` lists what `fdk` sums, and
 //!   `summation` sums it, directly or through Fourier space.
+//! - `transposed` is the transpose of filtered backprojection, for gradients.
 //! - `masking` clears the voxels that a mask leaves out of their slices.
 //! - `opposites` finds the views that measured a ray from the other side.
 //! - Iterative methods: `solvers`, with `mask` and `ray_weights`.
@@ -40,6 +41,7 @@ mod summed_views;
 #[cfg(test)]
 mod tests;
 mod tile_budget;
+mod transposed;
 mod warnings;
 mod weights;
 

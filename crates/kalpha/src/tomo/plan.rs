@@ -10,6 +10,7 @@ use super::direct::{Direct, Filtering};
 use super::fdk::Fdk;
 use super::masking::Masking;
 use super::solvers::{Iteration, Origin, Solution, Solver, Tally};
+use super::transposed::Transposed;
 use super::{Algorithm, Geometry, Portion};
 use crate::Array;
 use crate::device::{Device, Footprint};
@@ -43,6 +44,8 @@ pub struct ReconPlan {
     warnings: Vec<String>,
     direct: Option<DirectMethod>,
     masking: Option<Masking>,
+    /// The transpose of the direct method, once it has been asked for.
+    transposed: Option<Box<Transposed>>,
     /// Whether the user chose the solver's start, which rules out another.
     is_start_chosen: bool,
     pub(super) solver: Option<Solver>,
@@ -151,6 +154,7 @@ impl ReconPlan {
             warnings,
             direct,
             masking,
+            transposed: None,
             is_start_chosen: settings.is_start_chosen,
             solver,
         })
@@ -208,6 +212,38 @@ impl ReconPlan {
         let is_started = true;
         let tally = solver.solve(projections, volume, self.volume_shape[0], is_started, &mut progress)?;
         Ok(self.solution(tally))
+    }
+
+    /// Applies the exact transpose of [`ReconPlan::run`], which takes the gradient of a function of the volume to its gradient by the
+    /// projections. The first call allocates about twice the size of the projections.
+    ///
+    /// Only a direct method has a transpose, and not for a helix, a tilted offset detector, or Fourier laminography.
+    pub fn adjoint(&mut self, volume: &Array<f32>, projections: &mut Array<f32>) -> Result<()> {
+        self.check(projections, volume)?;
+        let Some(direct) = self.direct.as_ref().filter(|_| self.solver.is_none()) else {
+            return Err(error!(Argument, "a solver has no transpose. Use --method fbp"));
+        };
+        let transposed = match &mut self.transposed {
+            Some(transposed) => transposed,
+            absent => {
+                let forward = match direct {
+                    DirectMethod::Slices(direct) => direct.forward(self.projections_shape),
+                    DirectMethod::Volume(fdk) => fdk.forward(self.projections_shape)?,
+                };
+                absent.insert(Box::new(Transposed::new(&self.device, forward)?))
+            }
+        };
+        let cosines = if let DirectMethod::Volume(fdk) = direct { fdk.cosines() } else { None };
+        let Some(masking) = &self.masking else { return transposed.run(volume, cosines, projections) };
+        let mut masked = Array::zeros(&self.device, volume.shape())?;
+        masked.copy_from(volume)?;
+        masking.run(&mut masked, self.volume_shape[0])?;
+        transposed.run(&masked, cosines, projections)
+    }
+
+    /// Whether the plan is a linear operator, as a direct method is and a solver is not.
+    pub fn is_linear(&self) -> bool {
+        self.solver.is_none()
     }
 
     fn solution(&self, tally: Tally) -> Solution {

@@ -140,7 +140,8 @@ fn domains_directions_and_polarisation_are_as_the_truth_says() {
         .divergence(0.02, 4)
         .polarisation(0.9);
     let simulator = inputs.simulator(&cpu(), &options).unwrap();
-    let (domains, rays) = (simulator.shot(0, None).unwrap().crystal(0).domains.clone(), &simulator.experiment.directions);
+    let (domains, rays) =
+        (simulator.shot(0, None).unwrap().crystal(0).domains.clone(), &simulator.experiment.directions);
     let expected = expected(1, |direction| {
         let turned = domains.iter().map(|&turn| {
             DMat3::from_axis_angle(turn.normalize_or(DVec3::X), turn.length()) * turned(&inputs.cell)

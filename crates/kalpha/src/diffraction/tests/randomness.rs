@@ -123,7 +123,8 @@ fn two_sharp_colours_are_not_lost_between_the_samples() {
         .shot(0, None)
         .unwrap();
     let offsets: Vec<_> = shot
-.pulse.colours
+        .pulse
+        .colours
         .iter()
         .flat_map(|[at, weight]| [(at - inputs.detector.wavenumber()) / 4e6, *weight])
         .collect();

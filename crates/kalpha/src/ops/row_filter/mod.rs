@@ -79,6 +79,10 @@ impl RowFilter {
         Ok(Self { device: device.clone(), settings, state })
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     /// The factors of the number of values in the output.
     pub fn output_shape(dimensions: Dimensions) -> [usize; 3] {
         [dimensions.views, dimensions.padded, dimensions.batch]

@@ -68,7 +68,8 @@ pub(super) fn bordered_shape([views, rows, columns]: [usize; 3]) -> [usize; 3] {
     [views, columns + 3 + SLACK.div_ceil(pitch), pitch]
 }
 
-fn shadowed_columns(rig: &Rig, padded: usize) -> Range<isize> {
+/// The columns of a row of the length `padded` that the volume's shadow covers. Those below 0 are at the row's end.
+pub(crate) fn shadowed_columns(rig: &Rig, padded: usize) -> Range<isize> {
     let [least, most] = rig.shadow(0..rig.poses.len(), &rig.corners(&rig.all_slices(), 0.0));
     let end = ((padded + rig.detector[1]) / 2) as isize;
     let start = (least.x as isize - 2).clamp(end - padded as isize, end - 1);

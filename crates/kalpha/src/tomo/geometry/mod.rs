@@ -2,17 +2,20 @@
 //!
 //! This file has what all geometries share, and the rays within one slice. `kind` lists the kinds of geometry,
 //! `space` adds the third dimension, `orbit` recognises a circle in vectors and `helix` a helix, `field` says what vectors see, `turned` adds copies of views,
-//! and `check` refuses what cannot be used.
+//! `parameters` gives the settings back, and `check` refuses what cannot be used.
 
 mod check;
 mod field;
 mod helix;
 mod kind;
 mod orbit;
+mod parameters;
 mod space;
 mod turned;
 
 use std::ops::Range;
+
+use glam::DVec3;
 
 pub(crate) use self::check::MOST_VIEWS;
 pub(crate) use self::helix::{Helix, WIDEST_SINE};
@@ -21,6 +24,7 @@ use self::space::Space;
 pub(super) use self::turned::TurnedView;
 use super::Beam;
 use crate::ops::joseph::{Scene, Sight};
+use crate::ops::volumetric::{Pose, Rig};
 use crate::units::degrees;
 
 /// The views of a scan, its detector and its slices. In parallel and fan beam, slice z is detector row z.
@@ -340,6 +344,25 @@ impl Geometry {
         let middle = ((self.columns - 1) as f64 / 2.0 - self.axis_column()) * pixel;
         let (along_y, along_x) = (angle + self.axis_bearing).sin_cos();
         [source * sin, -source * cos, middle * along_x, middle * along_y, pixel * along_x, pixel * along_y]
+    }
+
+    /// The rays of separate slices as the 3D primitives take them. Each slice is seen as the middle one is.
+    pub(crate) fn rig_of_slices(&self) -> Rig {
+        let scene = self.scene();
+        let pose = |sight: &Sight| {
+            let [source, first_pixel, step] =
+                [sight.source, sight.first_pixel, sight.step].map(|[j, i]| DVec3::new(j, i, 0.0));
+            Pose::new(
+                scene.is_fan,
+                [source, first_pixel + step * (self.columns - 1) as f64 / 2.0, step, DVec3::Z],
+            )
+        };
+        Rig {
+            poses: scene.sights.iter().map(pose).collect(),
+            detector: [self.rows, self.columns],
+            shape: self.volume_shape(),
+            aspects: DVec3::new(1.0, scene.aspect, 1.0),
+        }
     }
 
     /// The rays of one slice as the 2D projector takes them: in voxels, counted from the middle of the slice.

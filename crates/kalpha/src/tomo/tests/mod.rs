@@ -9,6 +9,7 @@ mod offset;
 mod parallel;
 mod projector;
 mod solvers;
+mod transposed;
 mod volumetric;
 mod weights;
 

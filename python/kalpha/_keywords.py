@@ -53,7 +53,7 @@ class FindKeywords(AxisKeywords, ChecksGroup, total=False):
     """The keywords of `find_center`."""
 
 
-class InfoKeywords(ScanKeywords, BeamGroup, ChecksGroup, total=False):
+class InfoKeywords(ScanKeywords, BeamGroup, CenterGroup, TiltGroup, ChecksGroup, total=False):
     """The keywords of `info`."""
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ._arrays import Array, Home, as_array
+from ._arrays import Array, Home, as_array, dtype_name
 from ._devices import Device, DeviceLike, resolve
 from ._errors import ArgumentError
 from ._geometry import Geometry
@@ -24,7 +24,7 @@ _MOST_LANCZOS_STEPS = 100
 _NORM_TOLERANCE = 1e-6
 _KEPT_BATCH_SIZES = 4
 
-PLANS: weakref.WeakValueDictionary[str, PairedPlan] = weakref.WeakValueDictionary()
+_PLANS: weakref.WeakValueDictionary[str, PairedPlan] = weakref.WeakValueDictionary()
 """The living plans, by the keys under which compiled PyTorch code knows them."""
 _plan_numbers = itertools.count()
 
@@ -59,6 +59,8 @@ class PairedPlan(Plan):
 
     _makes_volume: bool
     """The direction of a call."""
+    _pairs_slices: bool
+    """Whether two neighbouring slices share one complex transform, and so share their rounding errors and any NaN."""
 
     def __init__(self, geometry: Geometry, device: DeviceLike) -> None:
         super().__init__(geometry, device)
@@ -66,7 +68,7 @@ class PairedPlan(Plan):
         self._lock = threading.Lock()
         # PyTorch caches compiled code between processes, so a key must settle the shapes.
         self._key = f"{next(_plan_numbers)}: {geometry.volume_shape}, {geometry.projections_shape}"
-        PLANS[self._key] = self
+        _PLANS[self._key] = self
 
     def _map(self, values: Array, makes_volume: bool) -> Array:
         """Maps one array of three axes."""
@@ -95,7 +97,7 @@ class PairedPlan(Plan):
     def norm(self) -> float:
         """The largest singular value. The first call finds it by Lanczos's method, and later calls remember it."""
         self._check_linear()
-        return self._norm
+        return _norm_of(self._key)
 
     @cached_property
     def _norm(self) -> float:
@@ -103,16 +105,31 @@ class PairedPlan(Plan):
         start = np.random.default_rng(0).random(plan.geometry.volume_shape, np.float32)
         return math.sqrt(_largest_eigenvalue(lambda volume: plan._map(plan._map(volume, False), True), start))
 
-    def _stacked(self, count: int) -> PairedPlan:
-        """The plan that takes the slices of `count` items at once."""
+    def _stacked(self, rows: int) -> PairedPlan:
+        """The same plan for this many separate slices."""
         with self._lock:
-            plan = self._stacked_plans.pop(count, None) or self._for_geometry(
-                self.geometry._with_rows(count * self.geometry.volume_shape[0])
-            )
-            self._stacked_plans[count] = plan
+            plan = self._stacked_plans.pop(rows, None) or self._for_geometry(self.geometry._with_rows(rows))
+            self._stacked_plans[rows] = plan
             if len(self._stacked_plans) > _KEPT_BATCH_SIZES:
                 del self._stacked_plans[next(iter(self._stacked_plans))]
             return plan
+
+
+def plan_of(key: str) -> PairedPlan:
+    """The plan that has this key."""
+    if key not in _PLANS:
+        raise ArgumentError(
+            "the plan of a compiled function has been freed. Keep it for as long as the function is used"
+        )
+    return _PLANS[key]
+
+
+def _norm_of(key: str) -> float:
+    return plan_of(key)._norm
+
+
+# This is what torch.compiler.assume_constant_result does, and it needs no PyTorch.
+_norm_of._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 @public
@@ -194,12 +211,14 @@ def shapes(geometry: Geometry, given: Shape, makes_volume: bool, is_2d: bool) ->
 def map_batch(plan: PairedPlan, values: Array, makes_volume: bool) -> Array:
     """Maps an array whose last three axes are the geometry's. Slices that are separate go through one plan together."""
     geometry = plan.geometry
-    batch, item = tuple(values.shape[:-3]), tuple(values.shape[-3:])
+    batch = tuple(values.shape[:-3])
     target = geometry.volume_shape if makes_volume else geometry.projections_shape
     count = math.prod(batch)
     if not batch:
         return plan._map(values, makes_volume)
-    items = values.reshape(count, *item)
+    if dtype_name(values).startswith("complex"):
+        raise ArgumentError("a batch must be real. Pass its real part or its magnitude")
+    items = values.reshape(count, *values.shape[-3:])
     result = Home.of(values).empty((*batch, *target))
     results = result.reshape(count, *target)
     if count < 2 or not geometry._has_separate_slices:
@@ -207,12 +226,23 @@ def map_batch(plan: PairedPlan, values: Array, makes_volume: bool) -> Array:
             results[number] = plan._map(items[number], makes_volume)
         return result
     views, rows, columns = geometry.projections_shape
+    image = geometry.volume_shape[1:]
+    # A spare row of zeros keeps two items from sharing a transform.
+    pitch = rows + rows % 2 if plan._pairs_slices else rows
+    stacked_plan = plan._stacked(count * pitch)
     if makes_volume:
-        stacked = items.swapaxes(0, 1).reshape(views, count * rows, columns)
-        results[...] = plan._stacked(count)._map(stacked, True).reshape(results.shape)
+        stacked = Home.of(values).empty((views, count, pitch, columns))
+        stacked[:, :, :rows] = items.swapaxes(0, 1)
+        stacked[:, :, rows:] = 0
+        results[...] = stacked_plan._map(stacked.reshape(views, -1, columns), True).reshape(
+            count, pitch, *image
+        )[:, :rows]
     else:
-        stacked = plan._stacked(count)._map(items.reshape(count * rows, *item[1:]), False)
-        results[...] = stacked.reshape(views, count, rows, columns).swapaxes(0, 1)
+        stacked = Home.of(values).empty((count, pitch, *image))
+        stacked[:, :rows] = items
+        stacked[:, rows:] = 0
+        projected = stacked_plan._map(stacked.reshape(-1, *image), False)
+        results[...] = projected.reshape(views, count, pitch, columns)[:, :, :rows].swapaxes(0, 1)
     return result
 
 

@@ -56,6 +56,7 @@ class Projector(PairedPlan):
     def __init__(self, geometry: Geometry, *, projector: str = "direct", device: DeviceLike = None) -> None:
         super().__init__(geometry, device)
         self._kind = projector
+        self._pairs_slices = str(projector).lower() == "fourier"
         self._native = _kalpha.Projector(self.device._native, geometry._native, str(projector))
 
     def _map(self, values: Array, makes_volume: bool) -> Array:
@@ -140,6 +141,7 @@ class ReconPlan(PairedPlan):
     """
 
     _makes_volume = True
+    _pairs_slices = True
 
     def __init__(
         self, geometry: Geometry, *, device: DeviceLike = None, **keywords: Unpack[MethodKeywords]

@@ -247,6 +247,10 @@ class Simulator:
         }
         if keywords.get("from_atoms") and (intensities is not None or not is_path(cell)):
             raise ArgumentError("from_atoms needs a PDB or mmCIF file as the cell, and no intensities")
+        if keywords.get("gain_map") is not None and not is_path(keywords["gain_map"]):
+            raise ArgumentError("gain_map is the name of a file. Save the array with numpy.save")
+        if isinstance(resolution := keywords.get("resolution"), int | float) and resolution > 1e-7:
+            raise ArgumentError(f"a number is in metres. Give resolution={resolution}e-10")
         if isinstance(crystals := keywords.get("crystals"), int | np.integer):
             self._keywords["crystals"] = (crystals, crystals)
         if (dtype := keywords.get("dtype")) is not None and not isinstance(dtype, str):

@@ -76,6 +76,21 @@ def test_the_vectors_of_a_cone_are_at_the_stated_distances():
     )
 
 
+def test_no_item_of_a_batch_reaches_another(device):
+    geometry = GEOMETRIES["parallel"]
+    for plan in [
+        *plans("parallel", device=device),
+        kalpha.Projector(geometry, projector="fourier", device=device),
+    ]:
+        for operator, shape in [
+            (plan, source_shape(plan)),
+            (plan.T, plan(np.zeros(source_shape(plan))).shape),
+        ]:
+            batch = np.ones((4, *shape))
+            batch[0] = np.nan
+            assert np.isfinite(operator(batch)[1:]).all()
+
+
 def test_wrong_uses_are_refused():
     geometry = GEOMETRIES["parallel"]
     for call, message in [
@@ -104,7 +119,7 @@ def test_every_kind_of_derivative_is_the_matrix(name, place):
         x = torch.rand(shape, dtype=torch.float64, device=place, requires_grad=True)
         # A step of 1 is exact for a linear function, and float32 cannot resolve the default step.
         tolerances = {"eps": 1, "atol": 1e-4, "fast_mode": True}
-        assert torch.autograd.gradcheck(plan, x, check_forward_ad=True, **tolerances)
+        assert torch.autograd.gradcheck(plan, x, check_forward_ad=True, check_batched_grad=True, **tolerances)
         assert torch.autograd.gradgradcheck(lambda x, plan=plan: plan(x).double(), x, **tolerances)
         for jacobian in [torch.func.jacrev, torch.func.jacfwd]:
             assert distance(jacobian(plan)(x.detach()).reshape(expected.shape).cpu().numpy(), expected) < 1e-4
@@ -145,3 +160,17 @@ def test_a_network_of_operators_compiles_whole_and_keeps_its_channels(place):
         torch.testing.assert_close(found, eager)
         torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in [found, eager]))
     assert kalpha.torch.project(torch.zeros(2, 1, 9, 9), A).shape == (2, 12, 1, 9)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_traced_forward_derivatives_and_norms_are_right(place):
+    torch = needs("torch")
+    for plan in plans("parallel", device=place):
+        x, tangent = (torch.rand(source_shape(plan), device=place) for _ in range(2))
+
+        def scaled_derivative(x, tangent, plan=plan):
+            return torch.func.jvp(plan, (x,), (tangent,))[1] / plan.norm()
+
+        compiled = torch.compile(scaled_derivative, fullgraph=True, backend="aot_eager")(x, tangent)
+        torch.testing.assert_close(compiled * plan.norm(), plan(tangent))
+        torch.testing.assert_close(torch.func.linearize(plan, x)[1](tangent), plan(tangent))

@@ -13,6 +13,7 @@ use crate::common::Common;
 use crate::console::Console;
 use crate::failure::Result;
 use crate::flags::{Flags, Inputs, Takes};
+use crate::recon::config::ConfigFlags;
 
 #[derive(Args)]
 #[command(
@@ -31,6 +32,8 @@ pub struct Align {
     /// Replace that file
     #[arg(long, requires = "output")]
     force: bool,
+    #[command(flatten)]
+    config: ConfigFlags,
     #[command(flatten)]
     flags: Flags<Self>,
 }

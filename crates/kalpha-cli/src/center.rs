@@ -13,6 +13,7 @@ use crate::common::Common;
 use crate::console::Console;
 use crate::failure::{Failure, Result};
 use crate::flags::{Flags, Inputs, Takes};
+use crate::recon::config::ConfigFlags;
 use crate::sweep::{conclude, parse_steps};
 
 #[derive(Args)]
@@ -40,6 +41,8 @@ pub struct FindCenter {
     /// The detector row of the trials [default: one that holds the sample, or where rays cross slices the middle one]
     #[arg(long, value_name = "ROW", requires = "swept")]
     row: Option<u32>,
+    #[command(flatten)]
+    config: ConfigFlags,
     #[command(flatten)]
     flags: Flags<Self>,
 }

@@ -10,17 +10,24 @@ use crate::common::Common;
 use crate::console::Console;
 use crate::failure::Result;
 use crate::flags::{Flags, Inputs, Takes};
+use crate::recon::config::ConfigFlags;
 
 #[derive(Args)]
+#[command(
+    after_help = "Examples:\n  kalpha info scan.h5\n  kalpha info scan.h5 --config settings.toml --strict"
+)]
 pub struct Info {
     #[command(flatten)]
     scan: Inputs,
+    #[command(flatten)]
+    config: ConfigFlags,
     #[command(flatten)]
     flags: Flags<Self>,
 }
 
 impl Takes for Info {
-    const GROUPS: &[Group] = &[Group::Sources, Group::Angles, Group::Beam, Group::Checks];
+    const GROUPS: &[Group] =
+        &[Group::Center, Group::Tilt, Group::Sources, Group::Angles, Group::Beam, Group::Checks];
 }
 
 impl Info {
@@ -29,6 +36,7 @@ impl Info {
             &self.scan.inputs,
             &common.scan_options(&self.flags)?,
             Some(&self.flags.beam()),
+            self.flags.axis(),
             self.flags.policy(),
         )?;
         for Found { subject: what, detail, .. } in &found {

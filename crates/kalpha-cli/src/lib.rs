@@ -20,6 +20,7 @@ mod ending;
 mod failure;
 mod fft;
 mod flags;
+mod help;
 mod info;
 mod patience;
 mod project;
@@ -93,17 +94,17 @@ enum Command {
 
 /// Gives the exit status. `launcher` are the words that start another process of this command.
 pub fn run(launcher: Vec<OsString>, words: Vec<OsString>) -> u8 {
-    let program = with_choices_in_any_case(Cli::command());
+    let given = |word: &str| words.iter().any(|argument| argument == word);
+    let program = help::arranged(with_choices_in_any_case(Cli::command()), given("-h"));
     let arguments = recon::config::expand(&program, words.clone());
     let arguments =
         arguments.map_err(|failure| clap::Error::raw(ErrorKind::InvalidValue, failure.message + "\n"));
     let matches = arguments.and_then(|arguments| program.clone().try_get_matches_from(arguments));
     let parsed = matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (Cli { command, common }, matches) = parsed.unwrap_or_else(|error| {
-        if error.use_stderr() && words.iter().any(|argument| argument == "--json") {
+        if error.use_stderr() && given("--json") {
             console::print_error(error.render().to_string().trim_start_matches("error: ").trim_end());
         }
-        let given = |word: &str| words.iter().any(|argument| argument == word);
         if error.kind() == ErrorKind::MissingRequiredArgument && given("calc") && given("-v") {
             let _ = writeln!(
                 std::io::stderr(),

@@ -20,6 +20,8 @@ use crate::settings::{Settings, nearest_key, usual_spelling};
 
 /// The word of a trial that leaves the varied option out.
 const DEFAULT: &str = "default";
+/// The flags that concern the files of a whole volume, which a sweep does not make. The library refuses them.
+const OF_WHOLE_VOLUME: [&str; 6] = ["window", "stride", "bits", "range", "compress", "report"];
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -28,6 +30,7 @@ const DEFAULT: &str = "default";
   kalpha sweep cone.h5 --config cone.toml --vary source-axis=98mm:102mm:1mm -o trials
   kalpha sweep scan.h5 --vary hardening=1,0.05 --vary hardening=1,0.1 -o trials")]
 #[command(mut_arg("rows", |flag| flag.help("The detector rows of each trial, or where rays cross slices its slices [default: one that holds the sample]")))]
+#[command(mut_args(|flag| { let is_for_volume = OF_WHOLE_VOLUME.contains(&flag.get_id().as_str()); flag.hide(is_for_volume) }))]
 pub struct SweepCommand {
     #[command(flatten)]
     scan: Inputs,

@@ -44,7 +44,8 @@ impl Span {
             let shown = part.unwrap_or_default().chars();
             shown.map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
         };
-        let (mut before, mut after) = (letters(before.rsplit('\n').next()), letters(after.lines().next()));
+        let mut before = letters(before.rsplit('\n').next());
+        let mut after = letters(after.lines().next());
         if before.len() + after.len() > 2 * CONTEXT {
             if before.len() > CONTEXT {
                 before.splice(..before.len() - CONTEXT + 3, "...".chars());
@@ -54,7 +55,8 @@ impl Span {
             }
         }
         let carets = "^".repeat(text[self.start..self.end].chars().count().min(after.len()).max(1));
-        let (indent, line) = (label.len() + before.len(), String::from_iter(before.iter().chain(&after)));
+        let indent = label.len() + before.len();
+        let line = String::from_iter(before.iter().chain(&after));
         format!("{message}\n{label}{}\n{:indent$}{carets}", line.trim_end(), "")
     }
 }

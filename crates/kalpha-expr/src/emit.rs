@@ -148,7 +148,8 @@ impl Emitter<'_> {
 }
 
 fn literal(scalar: Scalar, bits: u64) -> String {
-    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
+    let single = f32::from_bits(bits as u32);
+    let double = f64::from_bits(bits);
     let text = match scalar {
         Float if single.is_normal() || single == 0.0 => format!("{single:?}f"),
         Double if double.is_normal() || double == 0.0 => format!("{double:?}"),
@@ -165,7 +166,9 @@ fn literal(scalar: Scalar, bits: u64) -> String {
 
 /// C leaves much undefined, which compilers exploit. None of that is written here.
 fn operation(op: Op, [from, to]: [Scalar; 2], [a, b, c]: [String; 3]) -> String {
-    let (name, unsigned, may_overflow) = (to.name(), from.unsigned().name(), matches!(from, Int | Long));
+    let name = to.name();
+    let unsigned = from.unsigned().name();
+    let may_overflow = matches!(from, Int | Long);
     let plain = |symbol: &str| format!("{a} {symbol} {b}");
     let wrapping = |symbol: &str| match may_overflow {
         true => format!("({name})(({unsigned}){a} {symbol} ({unsigned}){b})"),

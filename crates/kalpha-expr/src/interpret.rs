@@ -163,7 +163,9 @@ impl<'a> Machine<'a> {
         let lanes = self.lanes;
         self.active[..pixels].fill(true);
         self.active[pixels..].fill(false);
-        let (mut next, mut active_count, mut first_fault) = (0, pixels, None::<Fault>);
+        let mut next = 0;
+        let mut active_count = pixels;
+        let mut first_fault = None::<Fault>;
         while let Some(&step) = self.program.steps.get(next) {
             next += 1;
             match step {
@@ -235,11 +237,12 @@ impl<'a> Machine<'a> {
         if source == Source::Given(Given::Frame) {
             return self.fill(register, block.frame as u64);
         }
-        let (types, rows) = (&self.program.registers, &self.registers.rows);
+        let types = &self.program.registers;
+        let rows = &self.registers.rows;
         let (earlier, rest) =
             cast_slice_mut::<_, u8>(&mut self.registers.memory).split_at_mut(rows[register.0].start);
-        let (out, row) =
-            (&mut rest[..rows[register.0].len()], |operand: Register| &earlier[rows[operand.0].clone()]);
+        let out = &mut rest[..rows[register.0].len()];
+        let row = |operand: Register| &earlier[rows[operand.0].clone()];
         match source {
             Source::Apply(op, [a, b, c]) => {
                 apply(op, [types[a.0], types[register.0]], Rows { operands: [row(a), row(b), row(c)], out })
@@ -273,7 +276,8 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     fn store<T: Pod>(&mut self, variable: Variable, index: Register, value: Register, is_everywhere: bool) {
-        let (elements, values) = (self.variables.row_mut::<T>(variable.0), self.registers.row::<T>(value.0));
+        let elements = self.variables.row_mut::<T>(variable.0);
+        let values = self.registers.row::<T>(value.0);
         let Some(index) = self.constants[index.0] else {
             for (lane, &index) in self.registers.row::<u32>(index.0).iter().enumerate() {
                 if self.active[lane] {

@@ -26,7 +26,9 @@ impl Program {
         let probes = |Range { start, end }: Range<usize>| {
             [start, start.midpoint(end), end.saturating_sub(1).max(start)]
         };
-        let ([first, _, last], rows, columns) = (probes(frames), probes(rows), probes(0..shape[1]));
+        let [first, _, last] = probes(frames);
+        let rows = probes(rows);
+        let columns = probes(0..shape[1]);
         let mut pixels = [first, last]
             .into_iter()
             .flat_map(|frame| rows.map(|row| columns.map(|column| [frame, row, column])))
@@ -55,8 +57,10 @@ impl Program {
         let mut values = self.fixed_values(shape, defines);
         let mut state: Option<Variables> =
             Some(self.variables.iter().map(|(_, length)| vec![None; *length]).collect());
-        let (mut waiting, mut places) = (vec![None; self.labels], vec![0; self.labels]);
-        let (mut next, mut spent) = (0, 0);
+        let mut waiting = vec![None; self.labels];
+        let mut places = vec![0; self.labels];
+        let mut next = 0;
+        let mut spent = 0;
         while let Some(&step) = self.steps.get(next) {
             (next, spent) = (next + 1, spent + 1);
             if let Step::Label(label) = step {
@@ -133,7 +137,8 @@ fn either(scalar: Scalar, one: Option<u64>, other: Option<u64>) -> Option<u64> {
 
 /// Whether there is a way through `steps` that stores no result.
 pub(crate) fn may_leave_unwritten(steps: &[Step], labels: usize) -> bool {
-    let (mut unwritten, mut unwritten_at) = (true, vec![false; labels]);
+    let mut unwritten = true;
+    let mut unwritten_at = vec![false; labels];
     for &step in steps {
         match step {
             Step::Store { variable: RESULT, .. } | Step::Repeat(_) => unwritten = false,

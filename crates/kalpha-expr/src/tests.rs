@@ -17,7 +17,8 @@ fn checked(text: &str) -> Result<Program, String> {
 
 /// Every input's pixel is its index plus a half.
 fn results(program: &Program) -> Result<[f32; 12], Fault> {
-    let (image, mut out) = (std::array::from_fn::<_, 12, _>(|index| index as f32 + 0.5), [0.0; 12]);
+    let image = std::array::from_fn::<_, 12, _>(|index| index as f32 + 0.5);
+    let mut out = [0.0; 12];
     let inputs = &[Pixels { scalar: Scalar::Float, bytes: bytemuck::cast_slice(&image) }; MOST_INPUTS];
     Machine::new(program, Level::new(), SHAPE, &DEFINES)
         .run(&Stretch { frame: 7, first: 0, inputs, first_held: 0 }, &mut out)?;
@@ -223,11 +224,13 @@ fn fuzz(rounds: usize) {
     let extra = "é \n ' \" /* */ // # \\ 0x 1e 0x1p-99999 18446744073709551615 1e999 . .s .sF bool double16 long3 sizeof if else continue out \
         in_99999999999999999999 vload3 upsample cross normalize frexp any as_float3 convert_float4_rtz get_global_id bitselect length ~ ! |= >>= frame";
     let words: Vec<_> = seeds.iter().chain([&extra]).flat_map(|text| text.split(' ')).collect();
-    let (mut random, mut accepted) = (SmallRng::seed_from_u64(7), 0);
+    let mut random = SmallRng::seed_from_u64(7);
+    let mut accepted = 0;
     for _ in 0..rounds {
         let mut tokens: Vec<_> = seeds.choose(&mut random).unwrap().split(' ').collect();
         for _ in 0..random.random_range(1..4) {
-            let (at, word) = (random.random_range(0..tokens.len()), *words.choose(&mut random).unwrap());
+            let at = random.random_range(0..tokens.len());
+            let word = *words.choose(&mut random).unwrap();
             match random.random_range(0..8) {
                 0 => _ = tokens.remove(at),
                 1 => tokens.insert(at, word),

@@ -102,7 +102,8 @@ impl Signature {
     pub fn check(&self, arguments: &[Argument]) -> Result<()> {
         let kernel = &self.kernel;
         if arguments.len() != self.parameters.len() {
-            let (expected, given) = (self.parameters.len(), arguments.len());
+            let expected = self.parameters.len();
+            let given = arguments.len();
             return Err(Error::Misuse(format!("kernel `{kernel}` takes {expected} arguments, not {given}")));
         }
         let mut mismatches = self.parameters.iter().zip(arguments).filter_map(|(parameter, argument)| {

@@ -71,8 +71,8 @@ impl Stream {
             return Err(Error::Misuse(format!("{groups:?} groups of {threads:?} threads are too many")));
         }
         let properties = self.0.driver.properties();
-        let (most, along) =
-            (properties.max_work_group_size.unwrap_or(0), properties.max_work_item_sizes.unwrap_or_default());
+        let most = properties.max_work_group_size.unwrap_or(0);
+        let along = properties.max_work_item_sizes.unwrap_or_default();
         if (0..3).any(|axis| !(1..=along[axis]).contains(&threads[axis]))
             || threads.iter().product::<usize>() > most
         {

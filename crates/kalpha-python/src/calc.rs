@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use kalpha::calc::{FileOptions, Input, LinePlan, apply_to_files_with};
+use kalpha::internal::locked;
 use kalpha::internal::parameters::{Given, Group};
 use kalpha::{Array, ArrayFile, Output, Real};
 use pyo3::prelude::*;
 
 use crate::arrays::{Foreign, with_real};
-use crate::calls::{Result, Watcher, locked, released, wrong};
+use crate::calls::{Result, Watcher, released, wrong};
 use crate::devices::{Device, Unforked};
 use crate::keywords::Keywords;
 use crate::messages::all_in_keywords;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
 
+use kalpha::internal::locked;
 use kalpha::{ErrorKind, Finding, Iteration, Progress};
 use pyo3::prelude::*;
 
@@ -54,10 +55,6 @@ impl From<Failure> for PyErr {
 
 pub fn note_process() {
     FIRST_PROCESS.store(std::process::id(), Ordering::Relaxed);
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What one call uses at a time. Another thread waits its turn, but a `progress` function would wait for ever.

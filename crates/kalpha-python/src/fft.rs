@@ -4,10 +4,11 @@ use std::sync::Mutex;
 
 use kalpha::Float;
 use kalpha::fft::{FftOptions, FftPlan, RealFftPlan};
+use kalpha::internal::locked;
 use pyo3::prelude::*;
 
 use crate::arrays::Foreign;
-use crate::calls::{Result, locked, released};
+use crate::calls::{Result, released};
 use crate::devices::{Device, Unforked};
 
 /// Takes whether it is the inverse, the source and the target.

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use kalpha::internal::locked;
 use kalpha::internal::parameters::{Group, array_in_radians};
 use kalpha::{AngleUnit, Array, ArrayFile, Beam, ErrorKind, Output, ProjectOptions};
 use pyo3::prelude::*;
 
 use crate::arrays::Foreign;
-use crate::calls::{Exclusive, Failure, Result, Watcher, locked, released, wrong};
+use crate::calls::{Exclusive, Failure, Result, Watcher, released, wrong};
 use crate::devices::{Device, Unforked};
 use crate::keywords::{Keywords, set};
 use crate::messages::all_in_keywords;

@@ -256,12 +256,13 @@ fn alignment_as_json(mut found: Alignment) -> Value {
 /// What `kalpha info` shows, as pairs of a subject and a line.
 #[pyfunction]
 pub fn survey(py: Python, paths: Vec<PathBuf>, keywords: &str) -> Result<Vec<(&'static str, String)>> {
-    let groups = [Group::Sources, Group::Angles, Group::Beam, Group::Checks];
+    let groups = [Group::Center, Group::Tilt, Group::Sources, Group::Angles, Group::Beam, Group::Checks];
     let arguments = Keywords::parse(keywords)?.into_arguments(&groups)?;
     let options = arguments.scan_options()?;
     let beam = Some(arguments.beam()).filter(|beam| *beam != BeamOptions::default());
-    let Survey { found, assumed, warnings, problem, .. } =
-        released(py, || Ok(Survey::of(&paths, &options, beam.as_ref(), arguments.policy())?))?;
+    let Survey { found, assumed, warnings, problem, .. } = released(py, || {
+        Ok(Survey::of(&paths, &options, beam.as_ref(), arguments.axis(), arguments.policy())?)
+    })?;
     let remarks = [("assumed", assumed), ("warning", warnings), ("not ready", Vec::from_iter(problem))];
     let remarks =
         remarks.into_iter().flat_map(|(subject, lines)| lines.into_iter().map(move |line| (subject, line)));

@@ -12,8 +12,8 @@ use crate::{
 };
 
 fn use_arrays<T: Float>(device: &Device) -> Result<()> {
-    let (mut values, spectrum) =
-        (Array::<T>::zeros(device, &[9, 9])?, Array::<Complex<T>>::zeros(device, &[9, 9])?);
+    let mut values = Array::<T>::zeros(device, &[9, 9])?;
+    let spectrum = Array::<Complex<T>>::zeros(device, &[9, 9])?;
     power(&spectrum, &mut values)?;
     spectrum.transpose(&[1, 0], &mut Array::zeros(device, &[9, 9])?)?;
     values.sum()?;
@@ -46,16 +46,14 @@ fn use_every_kernel(device: &Device) -> Result<()> {
             ReconPlan::new(device, &beam, &Algorithm::default().method(method))?;
         }
     }
-    let (plain, fan) =
-        (Geometry::parallel(&[0.0, 1.0], [67, 16]), Geometry::fan(&[0.0, 1.0], [1, 16], 99.0, 99.0));
+    let plain = Geometry::parallel(&[0.0, 1.0], [67, 16]);
+    let fan = Geometry::fan(&[0.0, 1.0], [1, 16], 99.0, 99.0);
     let solver = Algorithm::default().method(Method::Tv).iterations(1).start(crate::Start::Fbp);
     for (geometry, algorithm) in
         [(&plain, solver.clone()), (&plain, solver.clone().projector(ProjectorKind::Fourier)), (&fan, solver)]
     {
-        let (data, mut volume) = (
-            Array::zeros(device, &geometry.projections_shape())?,
-            Array::zeros(device, &geometry.volume_shape())?,
-        );
+        let data = Array::zeros(device, &geometry.projections_shape())?;
+        let mut volume = Array::zeros(device, &geometry.volume_shape())?;
         ReconPlan::new(device, geometry, &algorithm)?.run(&data, &mut volume)?;
     }
     let cone = Geometry::cone(&[0.0, 1.0], [16, 16], 99.0, 99.0);
@@ -105,7 +103,8 @@ fn use_every_kernel(device: &Device) -> Result<()> {
     use_arrays::<f64>(device)?;
     RealFftPlan::<f32>::new(device, &[10, 37], &FftOptions::default())?;
     FftPlan::<f64>::new(device, &[65_537], &FftOptions::default())?;
-    let (image, points) = (Array::zeros(device, &[2, 2])?, Array::zeros(device, &[1, 2])?);
+    let image = Array::zeros(device, &[2, 2])?;
+    let points = Array::zeros(device, &[1, 2])?;
     image.sample(&points, Outside::Zero, &mut Array::zeros(device, &[1])?)
 }
 

@@ -11,6 +11,8 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     findings: Vec<Finding>,
+    /// The flag that was refused because it has no effect, if that is the cause.
+    unused_flag: Option<&'static str>,
 }
 
 /// What kind of thing went wrong.
@@ -33,7 +35,19 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), findings: Vec::new() }
+        Self { kind, message: message.into(), findings: Vec::new(), unused_flag: None }
+    }
+
+    /// The refusal of a `flag` that has no effect. The `reason` goes on from "does nothing".
+    pub(crate) fn unused(flag: &'static str, reason: impl fmt::Display) -> Self {
+        Self {
+            unused_flag: Some(flag),
+            ..Self::new(ErrorKind::Argument, format!("{flag} does nothing {reason}"))
+        }
+    }
+
+    pub(crate) fn unused_flag(&self) -> Option<&str> {
+        self.unused_flag
     }
 
     pub(crate) fn with_findings(self, findings: &[Finding]) -> Self {

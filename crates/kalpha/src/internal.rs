@@ -8,12 +8,13 @@ pub use kalpha_io::{
     replace_in_path, split_name, start_threads, write_data_exchange,
 };
 
-pub use crate::checks::{Change, Policy};
 pub use crate::device::{all_devices, cards};
+pub use crate::finding::{Change, Policy};
+pub use crate::locking::locked;
 pub use crate::recon::{
     EarlyChecks, Prepared, Previewer, RawFrames, Sweep, Trial, find_center_ahead, missing_shards, parameters,
 };
-pub use crate::scan::{Found, FrameSet, Survey, is_being_written, needs_given_angles};
+pub use crate::scan::{Found, FrameSet, GivenAxis, Survey, is_being_written, needs_given_angles};
 pub use crate::sections::{BinnedCopy, Image, PlaneRequest};
 pub use crate::units::degrees;
 pub use crate::volume_file::VolumeFile;

@@ -37,7 +37,6 @@ mod center;
 mod checks;
 mod choices;
 mod cholesky;
-
 #[cfg(test)]
 mod cuda_tests;
 mod device;
@@ -46,12 +45,15 @@ mod error;
 pub mod fft;
 mod fft_lines;
 mod files;
+mod finding;
 mod hardening;
 #[doc(hidden)]
 pub mod internal;
+#[cfg(test)]
+mod layer_tests;
+mod locking;
 mod ops;
 mod picture;
-
 mod program;
 mod project;
 mod quantisation;
@@ -73,10 +75,10 @@ mod volume_file;
 
 pub use array::{Array, Element, Float, Layout, Real};
 pub use center::{Center, Estimate};
-pub use checks::{Check, Finding};
 pub use device::{Device, DeviceId, DeviceInfo, DeviceList, DeviceOptions, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{ArrayFile, Output};
+pub use finding::{Check, Finding};
 pub use hardening::Hardening;
 pub use kalpha_gpu::{DeviceKind, Parameter, Properties, VectorWidths};
 pub use num_complex::Complex;
@@ -85,8 +87,8 @@ pub use ops::sample::Outside;
 pub use program::{Argument, Kernel, Program};
 pub use project::{ProjectOptions, ProjectReport, project_file};
 pub use recon::{
-    Alignment, ReconOptions, Reconstructor, Report, SweepReport, Units, align, align_to, find_center,
-    reconstruct, reconstruct_to, sweep_center, sweep_lamino,
+    Alignment, ReconOptions, Reconstructor, Report, SweepReport, align, align_to, find_center, reconstruct,
+    reconstruct_to, sweep_center, sweep_lamino,
 };
 pub use resume::Share;
 pub use rings::Rings;
@@ -101,3 +103,4 @@ pub use tomo::{
     Algorithm, Beam, BeamOptions, Filter, Geometry, Iteration, Mask, Method, Projector, ProjectorKind,
     RayWeights, ReconPlan, Solution, Start,
 };
+pub use units::Units;

@@ -165,10 +165,8 @@ mod tests {
 
     fn check(device: &Device, program: &Program) {
         let values: Vec<_> = (0..32u8).map(|at| Complex32::new(0.0, at.into())).collect();
-        let (from, mut to) = (
-            Array::from_slice(device, &[4, 8], &values).unwrap(),
-            Array::<f32>::zeros(device, &[8, 4]).unwrap(),
-        );
+        let from = Array::from_slice(device, &[4, 8], &values).unwrap();
+        let mut to = Array::<f32>::zeros(device, &[8, 4]).unwrap();
         let arguments = [(&from).into(), (&mut to).into(), 8u32.into(), 4f32.into()];
         unsafe { program.kernel("turn").unwrap().launch([2, 1], [4, 4], &arguments) }.unwrap();
         let expected: Vec<_> = (0..32u8).map(|at| f32::from(4 * (at % 4 * 8 + at / 4)).min(100.0)).collect();
@@ -178,7 +176,8 @@ mod tests {
     #[test]
     fn a_kernel_runs_from_a_string_a_file_and_a_binary_saved_on_any_device() {
         let folder = tempfile::tempdir().unwrap();
-        let (source, saved) = (folder.path().join("turn.cl"), folder.path().join("turn.bin"));
+        let source = folder.path().join("turn.cl");
+        let saved = folder.path().join("turn.bin");
         fs::write(&source, format!("\u{feff}{}", SOURCE.replace('\n', "\r\n"))).unwrap();
         for device in gpus() {
             check(&device, &Program::from_file(&device, &source).unwrap());
@@ -208,9 +207,11 @@ mod tests {
                     .to_string()
             };
             let zeros = |device| Array::<f32>::zeros(device, &[8]).unwrap();
-            let (other_device, cpu) = (Device::open(device.id()).unwrap(), devices().remove(0));
-            let (from, mut to, integers) =
-                (zeros(&device), zeros(&device), Array::<i32>::zeros(&device, &[8]).unwrap());
+            let other_device = Device::open(device.id()).unwrap();
+            let cpu = devices().remove(0);
+            let from = zeros(&device);
+            let mut to = zeros(&device);
+            let integers = Array::<i32>::zeros(&device, &[8]).unwrap();
             assert!(refusal(1, (&from).into(), (&mut to).into(), 8i32.into()).contains("`width`"));
             assert!(
                 refusal(1, (&from).into(), (&to).into(), 8u32.into())

@@ -7,7 +7,8 @@ use std::f64::consts::TAU;
 pub(crate) fn philox(seed: u64, mut counter: [u32; 4]) -> [u32; 4] {
     let mut key = [seed as u32, (seed >> 32) as u32];
     for _ in 0..10 {
-        let (one, other) = (u64::from(counter[0]) * 0xD251_1F53, u64::from(counter[2]) * 0xCD9E_8D57);
+        let one = u64::from(counter[0]) * 0xD251_1F53;
+        let other = u64::from(counter[2]) * 0xCD9E_8D57;
         counter = [
             (other >> 32) as u32 ^ counter[1] ^ key[0],
             other as u32,

@@ -118,10 +118,10 @@ impl Simulation {
             let (sin, cos) = ellipse.turn.sin_cos();
             slice.par_chunks_mut(size).enumerate().for_each(|(i, voxels)| {
                 for (j, voxel) in voxels.iter_mut().enumerate() {
-                    let (x, y) =
-                        (j as f64 - middle - ellipse.middle[0], middle - i as f64 - ellipse.middle[1]);
-                    let (u, v) =
-                        ((x * cos + y * sin) / ellipse.radii[0], (y * cos - x * sin) / ellipse.radii[1]);
+                    let x = j as f64 - middle - ellipse.middle[0];
+                    let y = middle - i as f64 - ellipse.middle[1];
+                    let u = (x * cos + y * sin) / ellipse.radii[0];
+                    let v = (y * cos - x * sin) / ellipse.radii[1];
                     *voxel += if u * u + v * v < 1.0 { ellipse.value as f32 } else { 0.0 };
                 }
             });
@@ -197,9 +197,10 @@ impl Simulation {
         for Ellipse { value, middle: [x, y], radii: [a, b], turn } in self.ellipses(row) {
             let reach = (a * (angle - turn).cos()).hypot(b * (angle - turn).sin());
             let column = self.geometry.axis_column() + x * angle.cos() + y * angle.sin();
-            let (first, height) =
-                ((column - reach).max(0.0) as usize, (2.0 * value * a * b / (reach * reach)) as f32);
-            let (reach, start) = (reach as f32, (first as f64 - column) as f32);
+            let first = (column - reach).max(0.0) as usize;
+            let height = (2.0 * value * a * b / (reach * reach)) as f32;
+            let reach = reach as f32;
+            let start = (first as f64 - column) as f32;
             for (step, integral) in
                 (0i32..).zip(integrals.iter_mut().skip(first).take(2 * reach as usize + 3))
             {

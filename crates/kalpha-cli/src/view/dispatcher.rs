@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use clap::Command;
+use kalpha::internal::locked;
 use kalpha::internal::needs_given_angles;
 use kalpha::{FollowOptions, Progress};
 use serde::Serialize;
@@ -26,10 +27,6 @@ use crate::recon::config::Saved;
 
 /// How long the end of the viewer waits for a job to stop tidily. One that is cut off can still be resumed.
 const WAIT_FOR_JOB: Duration = Duration::from_secs(2);
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The reconstruction of a whole volume to files.
 #[derive(Clone, Default, Serialize)]

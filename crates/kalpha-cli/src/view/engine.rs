@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use kalpha::internal::locked;
 use kalpha::internal::parameters::Arguments;
 use kalpha::internal::{BinnedCopy, PlaneRequest, Prepared, Previewer, RawFrames, VolumeFile};
 use kalpha::{Arrival, Device, DeviceId, Finding, FollowOptions, Follower, Output, Progress, Report, Scan};
 use serde_json::{Value, json};
 
-use super::dispatcher::locked;
 use super::folders::Folders;
 use super::live::Live;
 use super::requests::{Reply, Subject, Target, Values};

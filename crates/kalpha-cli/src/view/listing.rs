@@ -7,12 +7,10 @@ use serde_json::{Value, json};
 
 use super::folders::Folders;
 use crate::failure::{Failure, Result};
-use crate::watch::search::holds_frames;
+use crate::watch::search::{SCAN_ENDINGS, holds_frames};
 
-const ENDINGS: [&str; 19] = [
-    "h5", "hdf5", "hdf", "nx", "nxs", "npy", "npz", "mrc", "st", "ali", "rec", "nrrd", "vgi", "xtekct",
-    "pca", "txrm", "txm", "tif", "tiff",
-];
+/// The endings of the files that the viewer opens, besides those of scans.
+const OTHER_ENDINGS: [&str; 5] = ["ali", "rec", "nrrd", "vgi", "txm"];
 const MOST_ENTRIES: usize = 1000;
 
 /// Each entry says whether it opens as an input, or is a folder to list in turn.
@@ -24,7 +22,10 @@ pub fn of(folder: &Path, folders: &Folders) -> Result<Value> {
         |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let is_offered = |path: &Path| match path.is_dir() {
         true => !has_ending(path, &["partial", "parts", "files"]),
-        false => has_ending(path, &ENDINGS) && !(skips_frames && is_frame_name(path)),
+        false => {
+            (has_ending(path, &SCAN_ENDINGS) || has_ending(path, &OTHER_ENDINGS))
+                && !(skips_frames && is_frame_name(path))
+        }
     };
     let all = folder.read_dir().map_err(Failure::at(folder))?.flatten().map(|entry| entry.path());
     let mut paths: Vec<_> =

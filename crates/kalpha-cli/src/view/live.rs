@@ -5,10 +5,10 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, Weak};
 
+use kalpha::internal::locked;
 use kalpha::{Arrival, Follower};
 use serde_json::{Value, json};
 
-use super::dispatcher::locked;
 use crate::failure::{Failure, Result};
 
 /// The fewest views that a picture is made of.

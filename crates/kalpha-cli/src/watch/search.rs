@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use kalpha::internal::{expand_glob, has_ending, is_frame_name, is_glob, is_named_as_part, parts_of_stack};
 
 /// The endings of the files that may hold a whole scan.
-const ENDINGS: [&str; 14] =
+pub const SCAN_ENDINGS: [&str; 14] =
     ["h5", "hdf5", "hdf", "nx", "nxs", "npy", "npz", "mrc", "st", "txrm", "xtekct", "pca", "tif", "tiff"];
 /// The endings of the folders in which kalpha works, or keeps what belongs to an output.
 const OWN_FOLDERS: [&str; 5] = ["partial", "parts", "stack", "files", super::EARLIER];
@@ -32,7 +32,7 @@ pub fn holds_frames(folder: &Path) -> bool {
 
 fn is_scan(path: &Path) -> bool {
     if !path.is_dir() {
-        return has_ending(path, &ENDINGS);
+        return has_ending(path, &SCAN_ENDINGS);
     }
     let has_part = || entries(path).any(|inner| is_named_as_part(&inner) && holds_frames(&inner));
     has_ending(path, &["zarr"]) || holds_frames(path) || has_part() || !parts_of_stack(path).is_empty()

@@ -55,7 +55,9 @@ fn pre_sees_the_transmission_and_its_neighbours_whatever_the_slabs() {
     let edited = ScanFile::new(ROWS).changed(|scan| {
         let counts = scan.data.values.clone();
         for (at, count) in scan.data.values.iter_mut().enumerate() {
-            let (view, row, column) = (at / (ROWS * COLUMNS), at / COLUMNS % ROWS, at % COLUMNS);
+            let view = at / (ROWS * COLUMNS);
+            let row = at / COLUMNS % ROWS;
+            let column = at % COLUMNS;
             let other = |row: usize, column: usize| {
                 counts[(view * ROWS + row.min(ROWS - 1)) * COLUMNS + column.min(COLUMNS - 1)] - DARK
             };
@@ -63,7 +65,8 @@ fn pre_sees_the_transmission_and_its_neighbours_whatever_the_slabs() {
             *count = DARK + mean * (1.0 - 0.002 * (view + row) as f32);
         }
     });
-    let (expected, place) = (edited.place().recon("").0, ScanFile::new(ROWS).place());
+    let expected = edited.place().recon("").0;
+    let place = ScanFile::new(ROWS).place();
     let line = "--pre '(IMG_VAL(x, y - 8, in_0) + IMG_VAL(x + 1, y + 3, in_0)) / 2 * (1 - decay * (frame + y))' --define decay=0.002 --border clamp";
     for device in devices() {
         assert!(distance(&place.recon(&format!("{line} --device {device}")).0, &expected) < 1e-3);
@@ -99,9 +102,12 @@ fn post_sees_each_slice_and_its_row() {
     let place = ScanFile::new(21).place();
     for device in devices() {
         let recon = |flags: &str| place.recon(&format!("--device {device} --rows 2:21 {flags}"));
-        let (plain, (edited, _)) = (recon("").0, recon("--post 'IMG_VAL(y, x, in_0) * frame'"));
+        let plain = recon("").0;
+        let (edited, _) = recon("--post 'IMG_VAL(y, x, in_0) * frame'");
         for (at, value) in edited.into_iter().enumerate() {
-            let (slice, y, x) = (at / (COLUMNS * COLUMNS), at / COLUMNS % COLUMNS, at % COLUMNS);
+            let slice = at / (COLUMNS * COLUMNS);
+            let y = at / COLUMNS % COLUMNS;
+            let x = at % COLUMNS;
             assert_eq!(value, plain[(slice * COLUMNS + x) * COLUMNS + y] * (slice + 2) as f32);
         }
         assert!(recon("--post 'log(v)'").1["warnings"][0].as_str().unwrap().contains("NaN or infinite"));

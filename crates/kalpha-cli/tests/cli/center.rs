@@ -23,7 +23,8 @@ fn the_centres_of_real_scans_are_those_of_the_consensus() {
             0.2,
         ),
     ] {
-        let (place, scan) = (Place::new(), format!("'{}' {flags}", folder.join(name).display()));
+        let place = Place::new();
+        let scan = format!("'{}' {flags}", folder.join(name).display());
         let found = place.succeed(&format!("center {scan}"));
         assert!(
             (number(&found, "center") - consensus).abs() <= bound && number(&found, "uncertainty") < 0.5,
@@ -101,7 +102,8 @@ fn real_scans_are_stopped_only_if_they_are_described_wrongly() {
 #[test]
 fn real_files_are_understood_or_refused_by_name() {
     let Some(folder) = test_data("tomography") else { return };
-    let (place, folder) = (Place::new(), folder.display());
+    let place = Place::new();
+    let folder = folder.display();
     let slices = ["tooth.h5", "tooth_plain.nx", "tooth_vds.nx", "tooth_interleaved.nx"].map(|name| {
         assert_eq!(
             place.succeed(&format!("recon '{folder}/{name}' --center 296 -o out.npy --force"))["input_shape"]
@@ -168,7 +170,8 @@ fn a_run_at_a_sweeps_label_gives_that_very_slice() {
         place.succeed(&format!(
             "recon scan.h5 --center 32.3 --filter hann -o volume.npy --force --device {device}"
         ));
-        let (mut labelled, area) = (vec![0f32; COLUMNS * COLUMNS], COLUMNS * COLUMNS);
+        let mut labelled = vec![0f32; COLUMNS * COLUMNS];
+        let area = COLUMNS * COLUMNS;
         kalpha::ArrayFile::open(place.path("trials/center_32.3.tif"))
             .unwrap()
             .read(0..COLUMNS, &mut labelled)

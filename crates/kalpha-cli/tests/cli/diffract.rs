@@ -83,8 +83,8 @@ fn real_geometries_have_crystfels_counts() {
 
 #[test]
 fn a_pattern_depends_only_on_the_seed_and_its_number() {
-    let (place, random) =
-        (place(), "-r --min-size 30 --max-size 300 -x sase --mosaic-spread 0.1 --mosaic-domains 2");
+    let place = place();
+    let random = "-r --min-size 30 --max-size 300 -x sase --mosaic-spread 0.1 --mosaic-domains 2";
     for device in devices() {
         let stack = |flags: &str| {
             place.succeed(&format!("{USUAL} {random} --stack --force --device {device} {flags}"));

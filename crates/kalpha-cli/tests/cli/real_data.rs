@@ -96,7 +96,8 @@ fn solvers_fit_the_tooth_as_well_as_astras_do() {
 #[test]
 fn the_helsinki_fan_scan_matches_its_publishers_slice() {
     let Some(folder) = test_data("tomography") else { return };
-    let (place, published) = (Place::new(), &mut vec![0f32; 512 * 512]);
+    let place = Place::new();
+    let published = &mut vec![0f32; 512 * 512];
     kalpha::ArrayFile::open(folder.join("expected/htc2022_published_fbp.npy"))
         .unwrap()
         .read(0..512, published)

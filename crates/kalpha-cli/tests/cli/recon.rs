@@ -7,10 +7,8 @@ const AREA: usize = COLUMNS * COLUMNS;
 #[test]
 fn many_slabs_give_the_slices_of_one_plan_on_every_device() {
     const ROWS: usize = 75;
-    let (simulation, cpu) = (
-        Simulation::new([VIEWS, ROWS, COLUMNS]).unwrap().center(CENTER),
-        Device::open(DeviceId::Cpu).unwrap(),
-    );
+    let simulation = Simulation::new([VIEWS, ROWS, COLUMNS]).unwrap().center(CENTER);
+    let cpu = Device::open(DeviceId::Cpu).unwrap();
     let projections =
         Array::from_slice(&cpu, &[VIEWS, ROWS, COLUMNS], &simulation.line_integrals().unwrap()).unwrap();
     let mut expected = Array::zeros(&cpu, &[ROWS, COLUMNS, COLUMNS]).unwrap();

@@ -101,8 +101,8 @@ fn the_budget_changes_the_slabs_but_not_the_slices_or_residuals() {
                 format!("--device {device} --iterations 6 --post 'v + frame * 1e-4f' --method {method}");
             let budget = if *device == "cpu" { "--memory" } else { "--device-memory" };
             let least = least_memory(&place, &format!("{flags} {budget}"));
-            let ((whole, all), (parts, split)) =
-                (place.recon(&flags), place.recon(&format!("{flags} {budget} {least}MiB")));
+            let (whole, all) = place.recon(&flags);
+            let (parts, split) = place.recon(&format!("{flags} {budget} {least}MiB"));
             assert!(split["slab_rows"].as_u64() < all["slab_rows"].as_u64(), "{split}");
             let residuals = [all, split]
                 .map(|summary| serde_json::from_value::<Vec<f32>>(summary["residuals"].clone()).unwrap());

@@ -1,7 +1,7 @@
 //! What each version of our formats has left on users' disks. The files in `stored` are never changed.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
@@ -13,20 +13,25 @@ const RECORD: &str = "out.npy.partial/record.json";
 const RECON: &str = "recon scan.h5 -o out.npy --ignore angles";
 const PHASE: &str = "--delta-beta 20 --energy 20keV --distance 50mm --pixel-size 1um";
 
+fn stored(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/stored").join(name)
+}
+
+/// Copies some files of a stored folder, and gives them the time that the stored records know.
+fn restore(from: &str, names: &[&str], to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for name in names {
+        fs::copy(stored(from).join(name), to.join(name)).unwrap();
+        let copy = fs::File::options().write(true).open(to.join(name)).unwrap();
+        copy.set_modified(UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
+    }
+}
+
 /// The scan and the settings file of version 1, and the first of two shards of `output` from the folder `work`.
 fn unfinished(work: &str, output: &str) -> Place {
     let place = Place::new();
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/stored");
-    let workplace = place.path(&format!("{output}.partial"));
-    fs::create_dir(&workplace).unwrap();
-    for name in ["scan.npy", "settings.toml"] {
-        fs::copy(stored.join("1").join(name), place.path(name)).unwrap();
-    }
-    for name in ["record.json", "journal-0", "whole"] {
-        fs::copy(stored.join(work).join(name), workplace.join(name)).unwrap();
-    }
-    let scan = fs::File::options().write(true).open(place.path("scan.npy")).unwrap();
-    scan.set_modified(UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
+    restore("1", &["scan.npy", "settings.toml"], &place.path(""));
+    restore(work, &["record.json", "journal-0", "whole"], &place.path(&format!("{output}.partial")));
     place
 }
 
@@ -60,6 +65,61 @@ fn settings_and_unfinished_work_of_version_1_go_on() {
     assert_eq!(place.succeed("recon --config settings.toml -o anew.npy")["filter"], "hann");
     let [resumed, anew] = ["out.npy", "anew.npy"].map(|name| read_npy(&place.path(name)));
     assert!(distance(&resumed, &anew) < 1e-5);
+}
+
+#[test]
+fn volumes_of_version_1_give_their_attenuation() {
+    let place = version_1();
+    place.succeed("recon --config settings.toml --size 12 --pixel-size 2um --units per-mm -o anew.npy");
+    for ending in ["tif", "h5", "npy", "zarr"] {
+        let volume = stored(&format!("1/volumes/volume.{ending}"));
+        let ended =
+            Ended::of(place.command(PROGRAM).args(["calc", "v", "-o", "values.npy", "--force"]).arg(volume));
+        assert_eq!(ended.status, Some(0), "{}", ended.stderr);
+        let [values, anew] = ["values.npy", "anew.npy"].map(|name| read_npy(&place.path(name)));
+        assert!(distance(&values, &anew) < 1e-4, "{ending}");
+    }
+}
+
+#[test]
+fn an_unfinished_stack_of_patterns_of_version_1_goes_on() {
+    let place = Place::new();
+    restore("1/patterns", &["det.geom", "cell.pdb"], &place.path(""));
+    restore("1/patterns", &["record.json", "journal-0", "spool-0"], &place.path("run.h5.partial"));
+    let diffract = "diffract -g det.geom -p cell.pdb -r -n 4 --cells 20,20,20 --no-noise --stack -o";
+    assert_eq!(place.succeed(&format!("{diffract} run.h5"))["kept_patterns"], 2);
+    place.succeed(&format!("{diffract} anew.h5"));
+    for dataset in ["/data/data", "/truth/peaks/hkl"] {
+        let [resumed, anew] = ["run.h5", "anew.h5"].map(|name| {
+            place.succeed(&format!("calc v {name}::{dataset} -o values.npy --force"));
+            read_npy(&place.path("values.npy"))
+        });
+        assert!(distance(&resumed, &anew) < 1e-4, "{dataset}");
+    }
+}
+
+#[test]
+fn a_record_of_version_1_stays_in_the_index_of_a_batch() {
+    let place = version_1();
+    let record = "5bfd87b2cbb9797f.json";
+    restore("1/index", &[record], &place.path("volumes/index.files"));
+    place.succeed("recon --config settings.toml -o volumes/{name}.npy");
+    let page = fs::read_to_string(place.path("volumes/index.html")).unwrap();
+    assert!(page.contains("/scans/a.npy") && page.contains("scan.npy"), "{page}");
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_saved_program_of_version_1_runs() {
+    for name in devices().iter().filter(|&&name| name != "cpu") {
+        let device = kalpha::Device::open(name.parse().unwrap()).unwrap();
+        let triple =
+            kalpha::Program::load(&device, stored("1/program.bin")).unwrap().kernel("triple").unwrap();
+        let mut values = kalpha::Array::from_slice(&device, &[2], &[1f32, 2.0]).unwrap();
+        // SAFETY: each of the two threads takes one of the two values.
+        unsafe { triple.launch([1], [2], &[(&mut values).into()]) }.unwrap();
+        assert_eq!(values.to_vec().unwrap(), [3.0, 6.0]);
+    }
 }
 
 #[test]

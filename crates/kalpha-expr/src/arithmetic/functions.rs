@@ -139,7 +139,8 @@ fn length(a: f32, b: f32) -> f32 {
 
 #[inline(always)]
 fn are_positive_and_normal(floats: &[u8]) -> bool {
-    let (lowest, beyond) = (f32::MIN_POSITIVE.to_bits(), f32::INFINITY.to_bits());
+    let lowest = f32::MIN_POSITIVE.to_bits();
+    let beyond = f32::INFINITY.to_bits();
     bytemuck::cast_slice(floats).iter().fold(0, |most, bits: &u32| bits.wrapping_sub(lowest).max(most))
         < beyond - lowest
 }

@@ -64,7 +64,8 @@ impl Builder {
         if let Some(&register) = self.shared.get(&(scalar, source)) {
             return register;
         }
-        let (register, facts) = (Register(self.facts.len()), self.facts_of(scalar, source));
+        let register = Register(self.facts.len());
+        let facts = self.facts_of(scalar, source);
         let is_given = |source| matches!(source, Source::Given(_));
         let comes_first = is_given(source)
             || matches!(source, Source::Apply(Op::Convert, [from, ..]) if is_given(self.facts[from.0].source));
@@ -199,7 +200,8 @@ impl Builder {
     pub fn zero_at_start(&mut self, variable: Variable) {
         let (scalar, length) = self.program.variables[variable.0];
         for element in 0..length {
-            let (index, value) = (self.number(Scalar::Int, element as i128), self.number(scalar, 0));
+            let index = self.number(Scalar::Int, element as i128);
+            let value = self.number(scalar, 0);
             self.program.steps.push(Step::Store { variable, index, value });
         }
     }

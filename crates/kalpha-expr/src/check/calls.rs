@@ -142,7 +142,8 @@ impl Checker<'_> {
     /// `vloadN(offset, pointer)`
     fn load_vector(&mut self, name: &str, of: Type, arguments: &[Expr], span: Span) -> Result<Value> {
         check_count(name, 2, arguments.len(), span)?;
-        let (offset, whole) = (self.operand(&arguments[0])?, self.place(&arguments[1])?);
+        let offset = self.operand(&arguments[0])?;
+        let whole = self.place(&arguments[1])?;
         let offset = self.index(&offset)?;
         let first = self.code.with_number(Op::Mul, offset, of.width as i128);
         let mut vector = Value::new(span, of.scalar, Vec::new());

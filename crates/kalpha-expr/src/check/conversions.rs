@@ -93,14 +93,16 @@ impl Checker<'_> {
     }
 
     fn reinterpret(&mut self, value: &Value, to: Type, span: Span) -> Result<Value> {
-        let (from_bits, to_bits) = (value.scalar.bits() as usize, to.scalar.bits() as usize);
+        let from_bits = value.scalar.bits() as usize;
+        let to_bits = to.scalar.bits() as usize;
         if value.of().bytes() != to.bytes() {
             let sizes =
                 format!("a {} has {} bytes, and a {to} has {}", value.of(), value.of().bytes(), to.bytes());
             return Err(problem!(value.span, "{sizes}. Cast it to a type of the same size first"));
         }
         let word = from_bits.max(to_bits).max(32) as u32;
-        let (word, unsigned) = (Scalar::integer(word, false), value.scalar.unsigned());
+        let word = Scalar::integer(word, false);
+        let unsigned = value.scalar.unsigned();
         let pieces = value.parts.iter().map(|&part| {
             let bits = self.code.reinterpret(part, unsigned.promoted());
             let bits = self.cut_to(bits, unsigned);
@@ -108,7 +110,8 @@ impl Checker<'_> {
         });
         let pieces: Vec<_> = pieces.collect();
         let parts = (0..to.width).map(|number| {
-            let (start, mut bits) = (number * to_bits, self.code.number(word, 0));
+            let start = number * to_bits;
+            let mut bits = self.code.number(word, 0);
             for (place, &piece) in
                 pieces.iter().enumerate().skip(start / from_bits).take(to_bits.div_ceil(from_bits))
             {

@@ -100,7 +100,8 @@ impl Checker<'_> {
             lengths.push(usize::try_from(length).unwrap_or(usize::MAX));
         }
         self.check_room(of, &lengths, span)?;
-        let (mut rest, mut parts) = (items, Vec::new());
+        let mut rest = items;
+        let mut parts = Vec::new();
         if declaration.lengths[0].is_some() {
             self.fill_braces(items, of, &lengths, &mut parts)?;
         } else {

@@ -61,11 +61,13 @@ impl Checker<'_> {
         match &expr.kind {
             ExprKind::Name(name) => self.look_up(name, span),
             ExprKind::Index(parts) => {
-                let (whole, index) = (self.place(&parts[0])?, self.operand(&parts[1])?);
+                let whole = self.place(&parts[0])?;
+                let index = self.operand(&parts[1])?;
                 self.element(whole, parts[0].span, &index)
             }
             ExprKind::Unary(Unary::Dereference, pointer) => {
-                let (whole, zero) = (self.place(pointer)?, self.integer(span, 0));
+                let whole = self.place(pointer)?;
+                let zero = self.integer(span, 0);
                 self.element(whole, pointer.span, &zero)
             }
             ExprKind::Components(whole, names) => {
@@ -95,7 +97,8 @@ impl Checker<'_> {
             ExprKind::Chain(first, rest) => self.chain(first, rest),
             ExprKind::Choice(parts) => self.choice(parts, span),
             ExprKind::Assign(operator, parts) => {
-                let (place, value) = (self.place(&parts[0])?, self.operand(&parts[1])?);
+                let place = self.place(&parts[0])?;
+                let value = self.operand(&parts[1])?;
                 let old =
                     operator.map(|operator| Ok((operator, self.load(&place, parts[0].span)?))).transpose()?;
                 let value =
@@ -103,7 +106,8 @@ impl Checker<'_> {
                 self.store(&place, parts[0].span, &value)
             }
             ExprKind::PostStep(operator, target) => {
-                let (place, one) = (self.place(target)?, self.integer(span, 1));
+                let place = self.place(target)?;
+                let one = self.integer(span, 1);
                 let old = self.load(&place, target.span)?;
                 let new = self.binary(*operator, &old, &one)?;
                 self.store(&place, target.span, &new).map(|_| old)
@@ -153,7 +157,8 @@ impl Checker<'_> {
     fn chain(&mut self, first: &Expr, rest: &[(Binary, Expr)]) -> Result<Value> {
         let is_order =
             |operator| matches!(operator, Binary::Less | Binary::AtMost | Binary::Greater | Binary::AtLeast);
-        let (mut since, mut previous) = (self.code.steps.len(), None);
+        let mut since = self.code.steps.len();
+        let mut previous = None;
         let mut left = self.operand(first)?;
         for &(operator, ref right) in rest {
             if operator == Binary::Comma {
@@ -201,7 +206,8 @@ impl Checker<'_> {
     fn choice(&mut self, [condition, chosen, otherwise]: &[Expr; 3], span: Span) -> Result<Value> {
         let condition = self.operand(condition)?;
         if condition.is_vector() {
-            let (chosen, otherwise) = (self.operand(chosen)?, self.operand(otherwise)?);
+            let chosen = self.operand(chosen)?;
+            let otherwise = self.operand(otherwise)?;
             return self.select(&condition, &chosen, &otherwise, span);
         }
         let flag = self.code.truth(condition.single("a condition")?);
@@ -241,7 +247,8 @@ impl Checker<'_> {
                 .collect()
         } else {
             let result = self.new_local(common, Vec::new());
-            let (second, end) = (self.code.label(), self.code.label());
+            let second = self.code.label();
+            let end = self.code.label();
             self.code.jump_unless(condition, second);
             for ((mut steps, value), after) in
                 branches.into_iter().zip([&[Step::Jump(end), Step::Label(second)][..], &[Step::Label(end)]])

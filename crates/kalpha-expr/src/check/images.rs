@@ -46,7 +46,9 @@ impl Checker<'_> {
         let [column, row, image] = arguments else {
             return Err(problem!(span, "IMG_VAL takes a column, a row and an image, as IMG_VAL(x, y, in_0)"));
         };
-        let (column, row, whole) = (self.operand(column)?, self.operand(row)?, self.place(image)?);
+        let column = self.operand(column)?;
+        let row = self.operand(row)?;
+        let whole = self.place(image)?;
         let axes = [self.index(&column)?, self.index(&row)?];
         let width = self.look_up("sizeX", span).and_then(|width| self.load(&width, span))?;
         let row_start = self.binary(Binary::Mul, &row, &width)?;
@@ -159,8 +161,8 @@ impl Checker<'_> {
             );
             self.code.check(is_near, Site { span, problem, input: Some(input) });
         }
-        let (pixel, zero) =
-            (self.code.define(Scalar::Float, Source::Read(input, index)), self.code.number(Scalar::Float, 0));
+        let pixel = self.code.define(Scalar::Float, Source::Read(input, index));
+        let zero = self.code.number(Scalar::Float, 0);
         Ok(is_inside.map_or(pixel, |is_inside| self.code.apply(Op::Select, &[pixel, zero, is_inside])))
     }
 
@@ -171,7 +173,8 @@ impl Checker<'_> {
             problem: format!("this reads outside INPUT. Keep it inside, or {remedy}"),
             input: Some(input),
         };
-        let (flat, border) = ([("flat", address.flat)], self.settings.border);
+        let flat = [("flat", address.flat)];
+        let border = self.settings.border;
         if border == Border::Flat {
             let is_inside = self.with_frame("(ulong)flat < (ulong)(width * height)", &flat, span)?;
             self.code.check(is_inside, outside("add --border zero, clamp or wrap"));

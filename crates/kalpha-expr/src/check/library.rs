@@ -122,7 +122,8 @@ impl Checker<'_> {
         let overloads: Vec<_> = BUILTINS.iter().filter(|builtin| builtin.name == name).collect();
         let Some(&first) = overloads.first() else { return Ok(None) };
         check_count(name, first.parameters.len(), arguments.len(), span)?;
-        let (mut values, mut second_result) = (Vec::new(), None);
+        let mut values = Vec::new();
+        let mut second_result = None;
         for (argument, (kind, _)) in arguments.iter().zip(&first.parameters) {
             match (&argument.kind, kind.ends_with('*')) {
                 (_, false) => values.push(self.operand(argument)?),
@@ -189,7 +190,8 @@ impl Checker<'_> {
         }
         let empty = |kind| Value::new(span, declared(kind, of).scalar, Vec::new());
         let pointer = builtin.parameters.last().filter(|(kind, _)| kind.ends_with('*'));
-        let (mut result, mut second) = (empty(builtin.result), pointer.map(|(kind, _)| empty(kind)));
+        let mut result = empty(builtin.result);
+        let mut second = pointer.map(|(kind, _)| empty(kind));
         for number in 0..of.width {
             let operands: Vec<_> = values.iter().map(|value| value.parts[number]).collect();
             result.parts.push(match builtin.body {

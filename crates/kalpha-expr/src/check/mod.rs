@@ -130,7 +130,8 @@ impl<'a> Checker<'a> {
 
     fn line(mut self, statements: &[Statement]) -> Result<Program> {
         self.declare_coordinates();
-        let (mut last_value, mut span) = (None, Span::default());
+        let mut last_value = None;
+        let mut span = Span::default();
         for statement in statements {
             last_value = None;
             match statement {

@@ -82,7 +82,8 @@ impl Checker<'_> {
             });
         }
         let common = promoted(common);
-        let (a, b) = (self.convert(left, common)?, self.convert(right, common)?);
+        let a = self.convert(left, common)?;
+        let b = self.convert(right, common)?;
         if matches!(operator, Div | Rem | Less | AtMost | Greater | AtLeast) {
             for (before, after) in [(left, &a), (right, &b)] {
                 self.watch(after);
@@ -181,7 +182,8 @@ impl Checker<'_> {
             condition.check_integer("a vector of conditions")?;
             (common.width, defines) = (condition.parts.len(), 0);
         }
-        let (chosen, otherwise) = (self.convert(chosen, common)?, self.convert(otherwise, common)?);
+        let chosen = self.convert(chosen, common)?;
+        let otherwise = self.convert(otherwise, common)?;
         let parts = (0..common.width).map(|number| {
             let flag = match condition.is_vector() {
                 true => self.top_bit(condition, number),

@@ -34,7 +34,8 @@ pub(super) struct Local {
 impl Checker<'_> {
     pub fn new_local(&mut self, of: Type, lengths: Vec<usize>) -> Local {
         let variable = self.code.variable(of.scalar, of.width * lengths.iter().product::<usize>());
-        let (offset, components) = (self.code.number(Scalar::Int, 0), (0..of.width).collect());
+        let offset = self.code.number(Scalar::Int, 0);
+        let components = (0..of.width).collect();
         Local { variable, of, lengths, offset, components, is_const: false, image: None }
     }
 
@@ -117,7 +118,8 @@ impl Checker<'_> {
                 ));
             }
         };
-        let (length, wide) = (array.lengths.remove(0), self.index(index)?);
+        let length = array.lengths.remove(0);
+        let wide = self.index(index)?;
         let unsigned = self.code.convert(wide, Scalar::ULong);
         let is_inside = self.code.with_number(Op::Less, unsigned, length as i128);
         let problem = format!("this index is outside its array. Keep it from 0 to {}", length - 1);
@@ -126,8 +128,8 @@ impl Checker<'_> {
             Some(_) => {}
             None => self.code.check(is_inside, Site { span: index.span, problem, input: None }),
         }
-        let (narrow, stride) =
-            (self.code.convert(wide, Scalar::Int), array.of.width * array.lengths.iter().product::<usize>());
+        let narrow = self.code.convert(wide, Scalar::Int);
+        let stride = array.of.width * array.lengths.iter().product::<usize>();
         let offset =
             if stride == 1 { narrow } else { self.code.with_number(Op::Mul, narrow, stride as i128) };
         array.offset = self.code.apply(Op::Add, &[array.offset, offset]);
@@ -160,7 +162,8 @@ fn check_indexed(local: &Local, span: Span) -> Result<()> {
 }
 
 fn picked<T: Copy>(parts: &[T], names: &str, span: Span) -> Result<Vec<T>> {
-    let (width, half) = (parts.len(), parts.len().div_ceil(2));
+    let width = parts.len();
+    let half = parts.len().div_ceil(2);
     if width == 1 {
         return Err(problem!(span, "only a vector has components such as .{names}"));
     }

@@ -40,8 +40,8 @@ impl Checker<'_> {
 
     /// What `check` declares, and the exits that it sets, end with it.
     fn in_block(&mut self, check: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let (outer_start, exits) =
-            (std::mem::replace(&mut self.scope.block_start, self.scope.locals.len()), self.exits);
+        let outer_start = std::mem::replace(&mut self.scope.block_start, self.scope.locals.len());
+        let exits = self.exits;
         check(self)?;
         self.scope.locals.truncate(self.scope.block_start);
         (self.scope.block_start, self.exits) = (outer_start, exits);
@@ -49,7 +49,8 @@ impl Checker<'_> {
     }
 
     fn if_else(&mut self, condition: &Expr, chosen: &Statement, otherwise: Option<&Statement>) -> Result<()> {
-        let (condition, mut end) = (self.condition(condition)?, self.code.label());
+        let condition = self.condition(condition)?;
+        let mut end = self.code.label();
         self.code.jump_unless(condition, end);
         self.in_block(|this| this.statement(chosen))?;
         if let Some(otherwise) = otherwise {
@@ -104,11 +105,12 @@ impl Checker<'_> {
         let value = self.operand(value)?;
         let register = value.single("the value of a `switch`")?;
         value.check_integer("the value of a `switch`")?;
-        let (mut cases, end) = (Vec::<(Option<u64>, Label)>::new(), self.code.label());
+        let mut cases = Vec::<(Option<u64>, Label)>::new();
+        let end = self.code.label();
         for statement in statements {
             let Statement::Case(span, case) = statement else { continue };
-            let (case, label) =
-                (case.as_ref().map(|case| self.constant(case, "a `case`")).transpose()?, self.code.label());
+            let case = case.as_ref().map(|case| self.constant(case, "a `case`")).transpose()?;
+            let label = self.code.label();
             let bits = case.map(|case| value.scalar.encode(case));
             if cases.iter().any(|(earlier, _)| *earlier == bits) {
                 return Err(problem!(*span, "this case comes twice. Remove one"));

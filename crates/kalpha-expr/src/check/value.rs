@@ -99,8 +99,8 @@ pub(super) fn common_type(values: &[&Value]) -> Result<(Type, u128)> {
         return Ok((vector.of(), 0));
     }
     let firm = || values.iter().filter(|value| value.defines == 0).map(|value| value.scalar);
-    let (highest, defines) =
-        (firm().max().unwrap_or(Scalar::Int), values.iter().fold(0, |all, value| all | value.defines));
+    let highest = firm().max().unwrap_or(Scalar::Int);
+    let defines = values.iter().fold(0, |all, value| all | value.defines);
     Ok(match highest {
         _ if highest.is_real() => (highest.into(), 0),
         _ if defines != 0 => (Scalar::Double.into(), defines),
@@ -160,7 +160,8 @@ impl Checker<'_> {
 
     /// Clamps an integer to the values of another type.
     pub fn saturate(&mut self, register: Register, to: Scalar) -> Register {
-        let ([lowest, highest], [least, most]) = (self.code.type_of(register).limits(), to.limits());
+        let [lowest, highest] = self.code.type_of(register).limits();
+        let [least, most] = to.limits();
         let raised = if lowest < least { self.code.with_number(Op::Max, register, least) } else { register };
         if highest > most { self.code.with_number(Op::Min, raised, most) } else { raised }
     }

@@ -46,7 +46,8 @@ fn unary(token: Token) -> Option<Unary> {
 
 impl Parser<'_> {
     pub fn expression(&mut self) -> Result<Expr> {
-        let (first, mut rest) = (self.assignment()?, Vec::new());
+        let first = self.assignment()?;
+        let mut rest = Vec::new();
         while self.take(",") {
             rest.push((Binary::Comma, self.assignment()?));
         }
@@ -91,7 +92,8 @@ impl Parser<'_> {
     }
 
     fn operators(&mut self, loosest: u8) -> Result<Expr> {
-        let (first, mut rest) = (self.nested(Self::prefixed)?, Vec::new());
+        let first = self.nested(Self::prefixed)?;
+        let mut rest = Vec::new();
         while let Token::Symbol(symbol) = self.peek()
             && let Some((operator, binding)) = binary(symbol).filter(|(_, binding)| *binding >= loosest)
         {
@@ -214,7 +216,8 @@ impl Parser<'_> {
     }
 
     pub fn initialiser(&mut self) -> Result<Expr> {
-        let (start, mut items) = (self.span(), Vec::new());
+        let start = self.span();
+        let mut items = Vec::new();
         if !self.take("{") {
             return self.assignment();
         }

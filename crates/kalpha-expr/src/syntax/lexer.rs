@@ -22,7 +22,8 @@ pub(crate) fn is_word_letter(letter: char) -> bool {
 
 /// The tokens of `text`, then the `;` that a line may leave out, then the end.
 pub(super) fn tokens(text: &str) -> Result<Vec<(Token<'_>, Span)>> {
-    let (mut tokens, mut start) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut start = 0;
     while let Some(first) = text[start..].chars().next() {
         let rest = &text[start..];
         let span = |length: usize| Span { start, end: start + length };

@@ -17,7 +17,8 @@ pub(super) struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
         if text.len() > MOST_BYTES {
-            let (start, length) = (text.floor_char_boundary(MOST_BYTES), text.len());
+            let start = text.floor_char_boundary(MOST_BYTES);
+            let length = text.len();
             let span = Span { start, end: start };
             return Err(problem!(
                 span,

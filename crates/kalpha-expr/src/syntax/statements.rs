@@ -15,7 +15,8 @@ const UNSUPPORTED: [&str; 9] =
     ["enum", "goto", "half", "local", "__local", "struct", "typedef", "union", "void"];
 
 pub(crate) fn parse(text: &str) -> Result<Tree> {
-    let (mut parser, mut statements) = (Parser::new(text)?, Vec::new());
+    let mut parser = Parser::new(text)?;
+    let mut statements = Vec::new();
     while parser.peek() != Token::End {
         if !parser.take(";") {
             statements.push(parser.statement()?);
@@ -73,7 +74,8 @@ impl Parser<'_> {
     }
 
     fn block(&mut self) -> Result<Vec<Statement>> {
-        let (opening, mut statements) = (self.span(), Vec::new());
+        let opening = self.span();
+        let mut statements = Vec::new();
         self.expect("{")?;
         while !self.take("}") {
             if self.peek() == Token::End {
@@ -101,7 +103,8 @@ impl Parser<'_> {
         let round = |body| Loop { span, start: None, entry: None, body, step: None, repeat: None };
         match keyword {
             "if" => {
-                let (condition, chosen) = (self.condition()?, self.statement()?);
+                let condition = self.condition()?;
+                let chosen = self.statement()?;
                 let otherwise = self.take("else").then(|| self.statement()).transpose()?;
                 Ok(Statement::If(condition, Box::new(chosen), otherwise.map(Box::new)))
             }
@@ -118,7 +121,8 @@ impl Parser<'_> {
             "for" => {
                 self.expect("(")?;
                 let start = (!self.take(";")).then(|| self.simple_statement()).transpose()?;
-                let (entry, step) = (self.expression_before(";")?, self.expression_before(")")?);
+                let entry = self.expression_before(";")?;
+                let step = self.expression_before(")")?;
                 Ok(Statement::Loop(Box::new(Loop { start, entry, step, ..round(self.statement()?) })))
             }
             "switch" => Ok(Statement::Switch(self.condition()?, self.block()?)),
@@ -141,7 +145,9 @@ impl Parser<'_> {
 
     /// A type, and whether it is constant.
     fn qualified_type(&mut self) -> Result<(Type, bool)> {
-        let (start, mut words, mut is_const) = (self.span(), Vec::new(), false);
+        let start = self.span();
+        let mut words = Vec::new();
+        let mut is_const = false;
         while let Token::Word(word) = self.peek()
             && is_of_type(word)
         {
@@ -186,7 +192,8 @@ impl Parser<'_> {
     }
 
     fn declarations(&mut self) -> Result<Vec<Declaration>> {
-        let ((of, is_const), mut declarations) = (self.qualified_type()?, Vec::new());
+        let (of, is_const) = self.qualified_type()?;
+        let mut declarations = Vec::new();
         while declarations.is_empty() || self.take(",") {
             let is_pointer = self.take("*");
             while is_pointer && matches!(self.peek(), Token::Word(word) if qualifier(word).is_some()) {

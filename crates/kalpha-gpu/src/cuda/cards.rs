@@ -111,10 +111,13 @@ impl Card {
     }
 
     pub fn properties(self) -> Result<Properties> {
-        let (mut name, mut uuid, mut memory) = ([0u8; 256], [0u8; 16], 0);
+        let mut name = [0u8; 256];
+        let mut uuid = [0u8; 16];
+        let mut memory = 0;
         cuda!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.0))?;
         cuda!(cuDeviceTotalMem_v2(&mut memory, self.0))?;
-        let (driver, architecture) = (driver_version()?, self.architecture()?);
+        let driver = driver_version()?;
+        let architecture = self.architecture()?;
         let has_uuid = driver >= 11040 && cuda!(cuDeviceGetUuid_v2(uuid.as_mut_ptr().cast(), self.0)).is_ok();
         Ok(Properties {
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),

@@ -31,8 +31,10 @@ pub(crate) struct Cuda {
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self> {
         let card = cards::Card::get(ordinal)?;
-        let (driver_version, architecture) = (cards::driver_version()?, card.architecture()?);
-        let (properties, nvrtc) = (card.properties()?, card.compiler()?);
+        let driver_version = cards::driver_version()?;
+        let architecture = card.architecture()?;
+        let properties = card.properties()?;
+        let nvrtc = card.compiler()?;
         Ok(Self {
             context: Arc::new(Context::retain(card)?),
             properties,
@@ -66,7 +68,8 @@ impl Driver for Cuda {
 
     fn free_memory(&self) -> Result<usize> {
         let _current = self.context.enter()?;
-        let (mut free, mut total) = (0, 0);
+        let mut free = 0;
+        let mut total = 0;
         cuda!(cuMemGetInfo_v2(&mut free, &mut total))?;
         Ok(free)
     }
@@ -177,9 +180,10 @@ impl Driver for Cuda {
         let _current = self.context.enter()?;
         let mut values: PerArgument<*mut c_void> =
             arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
-        let ([gx, gy, gz], [tx, ty, tz]) =
-            (groups.map(|count| count as u32), threads.map(|count| count as u32));
-        let (function, stream) = (function.pointer(), stream.pointer());
+        let [gx, gy, gz] = groups.map(|count| count as u32);
+        let [tx, ty, tz] = threads.map(|count| count as u32);
+        let function = function.pointer();
+        let stream = stream.pointer();
         let local = local_bytes as u32;
         cuda!(cuLaunchKernel(
             function,

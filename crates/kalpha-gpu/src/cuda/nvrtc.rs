@@ -89,7 +89,9 @@ impl Nvrtc {
         let mut this = Self { library, _builtins: builtins, version: (0, 0), architectures: Vec::new() };
         type Query = unsafe extern "C" fn(*mut c_int) -> c_int;
         type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
-        let (mut major, mut minor, mut count) = (0, 0, 0);
+        let mut major = 0;
+        let mut minor = 0;
+        let mut count = 0;
         // SAFETY: the types are those of nvrtc.h, and the list has the length that the library gave.
         let architectures = unsafe {
             this.call("nvrtcVersion", |f: Version| f(&mut major, &mut minor))?;
@@ -133,8 +135,8 @@ impl Nvrtc {
         let text =
             |text: String| CString::new(text).map_err(|_| Error::Misuse("a kernel holds a NUL byte".into()));
         let unfused = source.contains(crate::EXACT_ARITHMETIC).then_some(c"--fmad=false");
-        let (source, target_option) =
-            (text(format!("{PRELUDE}{}", with_long_qualifiers(source)))?, text(format!("-arch={target}"))?);
+        let source = text(format!("{PRELUDE}{}", with_long_qualifiers(source)))?;
+        let target_option = text(format!("-arch={target}"))?;
         let options: Vec<_> = OPTIONS
             .iter()
             .chain(&unfused)

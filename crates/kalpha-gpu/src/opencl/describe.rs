@@ -78,7 +78,8 @@ pub(super) fn check(device: cl_device_id) -> Result<()> {
 pub(super) fn properties(device: cl_device_id) -> Result<Properties> {
     let asked = Asked(device);
     let number = |what| asked.number(what);
-    let (kind, has_images) = (number(CL_DEVICE_TYPE)? as u64, number(CL_DEVICE_IMAGE_SUPPORT)? != 0);
+    let kind = number(CL_DEVICE_TYPE)? as u64;
+    let has_images = number(CL_DEVICE_IMAGE_SUPPORT)? != 0;
     let extensions: Vec<_> =
         asked.text(CL_DEVICE_EXTENSIONS)?.split_whitespace().map(str::to_owned).collect();
     let has = |extension: &str| extensions.iter().any(|name| name == extension);

@@ -34,7 +34,8 @@ impl OpenCl {
         let properties = describe::properties(id)?;
         let context =
             context::create_context(&[id], null(), None, null_mut()).map_err(failed("clCreateContext"))?;
-        let (device, context) = (Handle::of(id), Handle::of(context));
+        let device = Handle::of(id);
+        let context = Handle::of(context);
         Ok(Self { device, context, properties, launching: Mutex::default() })
     }
 
@@ -117,7 +118,8 @@ struct Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let (stream, buffer) = (self.queue.pointer(), self.buffer.pointer());
+        let stream = self.queue.pointer();
+        let buffer = self.buffer.pointer();
         // SAFETY: the queue, buffer and mapping are ours, and no copy is in flight since all copies wait.
         unsafe {
             if let Some(start) = self.start {
@@ -188,7 +190,9 @@ impl Driver for OpenCl {
         // SAFETY: the buffer is ours, and is not used again after a failure.
         let stream = self.create_stream().inspect_err(|_| unsafe { self.release(Object::Buffer, buffer) })?;
         let mut mapping = Mapping { queue: stream, buffer, start: None };
-        let (stream, buffer, mut start) = (stream.pointer(), buffer.pointer(), null_mut());
+        let stream = stream.pointer();
+        let buffer = buffer.pointer();
+        let mut start = null_mut();
         let access = memory::CL_MAP_READ | memory::CL_MAP_WRITE;
         // SAFETY: the range is the buffer's, and the mapping keeps it alive; nothing else uses the buffer.
         unsafe {
@@ -226,7 +230,8 @@ impl Driver for OpenCl {
     unsafe fn zero(&self, stream: Handle, buffer: Handle, bytes: usize) -> Result<()> {
         let pattern = [0u8; 16];
         let step = 1 << bytes.trailing_zeros().min(4);
-        let (stream, buffer) = (stream.pointer(), buffer.pointer());
+        let stream = stream.pointer();
+        let buffer = buffer.pointer();
         // SAFETY: the caller vouches for the handles and the size; the pattern is copied at once.
         unsafe {
             queue::enqueue_fill_buffer(stream, buffer, pattern.as_ptr().cast(), step, 0, bytes, 0, null())
@@ -237,7 +242,8 @@ impl Driver for OpenCl {
     }
 
     unsafe fn upload(&self, stream: Handle, from: &[u8], to: Handle) -> Result<()> {
-        let (start, bytes) = (from.as_ptr().cast(), from.len());
+        let start = from.as_ptr().cast();
+        let bytes = from.len();
         // SAFETY: the caller vouches for the handles and the range; the copy blocks.
         unsafe {
             queue::enqueue_write_buffer(
@@ -258,7 +264,8 @@ impl Driver for OpenCl {
     }
 
     unsafe fn download(&self, stream: Handle, from: Handle, to: &mut [u8]) -> Result<()> {
-        let (start, bytes) = (to.as_mut_ptr().cast(), to.len());
+        let start = to.as_mut_ptr().cast();
+        let bytes = to.len();
         // SAFETY: the caller vouches for the handles and the range; the copy blocks.
         unsafe {
             queue::enqueue_read_buffer(
@@ -285,7 +292,8 @@ impl Driver for OpenCl {
         arguments: &[&[u8]],
     ) -> Result<()> {
         let _turn = self.launching.lock();
-        let (stream, function) = (stream.pointer(), function.pointer());
+        let stream = stream.pointer();
+        let function = function.pointer();
         let all: [usize; 3] = std::array::from_fn(|axis| groups[axis] * threads[axis]);
         // SAFETY: the caller vouches for the handles and the arguments, which are copied at once.
         unsafe {

@@ -51,7 +51,8 @@ fn platforms() -> Result<&'static [Handle]> {
 fn platform_in(driver: &str) -> Option<cl_platform_id> {
     type Find = unsafe extern "system" fn(*const c_char) -> *mut c_void;
     type List = unsafe extern "system" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
-    let (mut platform, mut count) = (null_mut(), 0);
+    let mut platform = null_mut();
+    let mut count = 0;
     // SAFETY: the types are those of the cl_khr_icd extension, and the library is never unloaded.
     let status = unsafe {
         let library = Box::leak(Box::new(libloading::Library::new(driver).ok()?));

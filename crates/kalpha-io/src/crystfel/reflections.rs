@@ -72,8 +72,9 @@ fn read_heading<'a>(
         }
         Some((_, line)) if starts_with_words(line, "h k l") => Ok(None),
         first => {
-            let problem =
-                format!("a list starts with `{HEADING} 2.0`, or in version 1 with the heading `h k l I ...`");
+            let problem = format!(
+                "a list starts with `{HEADING} 2.0`, or in version 1 with the heading `h k l I ...`. An MTZ file must not be compressed. For a model, use --from-atoms"
+            );
             Err(at_line(path, first.map_or(1, |(number, _)| number), problem))
         }
     }

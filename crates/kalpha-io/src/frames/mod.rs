@@ -133,11 +133,22 @@ impl Frames {
         }
     }
 
-    /// The angles that `kalpha correct` has stored with its views.
+    /// The settings of the frames, if they are the line integrals that `kalpha correct` or `kalpha project` has written.
+    fn settings_of_line_integrals(&self) -> Option<&serde_json::Value> {
+        self.arrays[0]
+            .source
+            .settings()
+            .filter(|settings| settings["command"] == "correct" || settings["command"] == "project")
+    }
+
+    /// Whether kalpha has written the frames as line integrals.
+    pub fn are_own_line_integrals(&self) -> bool {
+        self.settings_of_line_integrals().is_some()
+    }
+
+    /// The angles that kalpha has stored with such frames.
     pub(crate) fn stored_degrees(&self) -> Option<Vec<f64>> {
-        let settings =
-            self.arrays[0].source.settings().filter(|settings| settings["command"] == "correct")?;
-        serde_json::from_value(settings["degrees"].clone()).ok()
+        serde_json::from_value(self.settings_of_line_integrals()?["degrees"].clone()).ok()
     }
 
     /// These frames, followed by the frames of `other`, which have the same size.

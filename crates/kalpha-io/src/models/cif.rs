@@ -29,7 +29,7 @@ impl Value<'_> {
     }
 }
 
-/// The first data block of a file.
+/// The first data block of a file that has a cell. Blocks before it may describe ligands.
 pub(super) struct Block<'a> {
     file: &'a Text,
     /// The values of each item, by its name in lower case.
@@ -44,8 +44,10 @@ pub(crate) fn is_cif(text: &Text) -> bool {
 
 impl<'a> Block<'a> {
     pub fn read(file: &'a Text) -> Result<Self> {
-        let mut words =
-            split(file)?.into_iter().skip(1).take_while(|word| !word.starts_with("data_")).peekable();
+        let all = split(file)?;
+        let mut blocks = all.split(|word| word.starts_with("data_"));
+        let of_crystal = blocks.find(|words| words.iter().any(|word| word.starts_with("_cell.")));
+        let mut words = of_crystal.unwrap_or_default().iter().copied().peekable();
         let mut items = HashMap::new();
         while let Some(first) = words.next() {
             let refuse = |problem: String| at_line(&file.path, first.line, problem);

@@ -20,6 +20,7 @@ const INTENSITY: char = 'J';
 const AMPLITUDE: char = 'F';
 const INTENSITY_OF_MATE: char = 'K';
 const AMPLITUDE_OF_MATE: char = 'G';
+const DEVIATIONS_OF_MATES: [char; 2] = ['M', 'L'];
 const PHASE: char = 'P';
 /// The types that give intensities, the preferred one first.
 const USABLE: [char; 4] = [INTENSITY, AMPLITUDE, INTENSITY_OF_MATE, AMPLITUDE_OF_MATE];
@@ -27,6 +28,14 @@ const USABLE: [char; 4] = [INTENSITY, AMPLITUDE, INTENSITY_OF_MATE, AMPLITUDE_OF
 struct Column {
     label: String,
     kind: char,
+}
+
+impl Column {
+    fn is_of_minus_mate(&self) -> bool {
+        self.label.contains("(-)")
+            || self.label.ends_with('-')
+            || self.label.to_ascii_lowercase().contains("minus")
+    }
 }
 
 /// An MTZ file.
@@ -137,7 +146,9 @@ impl Mtz {
         let is_of_mates = [INTENSITY_OF_MATE, AMPLITUDE_OF_MATE].contains(kind);
         let of_kind: Vec<_> =
             (0..self.columns.len()).filter(|&place| self.columns[place].kind == *kind).collect();
-        let own_columns = of_kind.chunks(if is_of_mates { 2 } else { 1 }).find(|pair| pair.contains(&chosen));
+        let pair = of_kind.chunks(if is_of_mates { 2 } else { 1 }).find(|pair| pair.contains(&chosen));
+        let mut own_columns = pair.unwrap_or_default().to_vec();
+        own_columns.sort_by_key(|&column| self.columns[column].is_of_minus_mate());
         let power = if [AMPLITUDE, AMPLITUDE_OF_MATE].contains(kind) { 2 } else { 1 };
 
         let mut reflections = Vec::with_capacity(self.rows);
@@ -151,7 +162,14 @@ impl Mtz {
             let value = |column: usize| {
                 Some(row[column]).filter(|&value| value.is_finite() && Some(value) != self.missing)
             };
-            for (&column, sign) in own_columns.unwrap_or_default().iter().zip([1, -1]) {
+            for (&column, sign) in own_columns.iter().zip([1, -1]) {
+                // Some programs mark a mate that was not measured by a deviation of 0.
+                if self.columns.get(column + 1).is_some_and(|next| DEVIATIONS_OF_MATES.contains(&next.kind))
+                    && row[column + 1] == 0.0
+                    && row[column] == 0.0
+                {
+                    continue;
+                }
                 reflections.extend(value(column).map(|listed| Reflection {
                     indices: [0, 1, 2].map(|axis| sign * row[axis] as i32),
                     intensity: f64::from(listed).powi(power),

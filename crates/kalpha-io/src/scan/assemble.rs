@@ -150,10 +150,7 @@ fn around_dropped_frames(
     if triggers.len() != views || count <= views || triggers[views - 1] + 1 != count {
         return None;
     }
-    notes.warnings.push(format!(
-        "{} frame(s) were dropped by the camera, and their angles are left out",
-        count - views
-    ));
+    notes.found.push(("dropped frames", format!("{}, whose angles are left out", count - views)));
     Some(Numbering { places: triggers, count })
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Angles, Place, Places};
+use super::{Angles, Place, Places, Quantities, Quantity};
 use crate::source::mrc;
 use crate::{InputFile, Result, Table};
 
@@ -23,5 +23,7 @@ pub(super) fn places(path: &Path) -> Result<Places> {
             ),
         },
     };
-    Ok(Places { angles, ..Places::new("an MRC stack", Place::Named(path.to_owned())) })
+    let pixel_size = mrc::pixel_size(&InputFile::new(path))?.map(|value| Quantity { value, assumed: None });
+    let quantities = Quantities { pixel_size, ..Quantities::default() };
+    Ok(Places { angles, quantities, ..Places::new("an MRC stack", Place::Named(path.to_owned())) })
 }

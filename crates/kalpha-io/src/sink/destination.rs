@@ -228,6 +228,12 @@ impl Destination {
                 self.path.display()
             )));
         }
+        if self.takes_whole_images() && contents.dtype.is_complex() {
+            return Err(Error::Name(format!(
+                "{}: this format cannot hold complex values. Write .npy or .h5, or write real values",
+                self.path.display()
+            )));
+        }
         let store = self.store(work, &contents, parts)?;
         let sidecar = self.sidecar(&contents)?;
         Ok(Draft { store, contents, destination: self.clone(), sidecar })

@@ -54,11 +54,8 @@ fn main_dataset(file: &Reader) -> Result<Dataset> {
 fn holds_patterns(file: &Reader, name: &str) -> bool {
     let is_truth =
         ["truth/", "two_theta"].iter().any(|start| name.trim_start_matches('/').starts_with(start));
-    let is_pattern = |dataset: Dataset| {
-        dataset.shape.len() >= 2
-            && dataset.dtype == crate::Dtype::F32
-            && dataset.fill_value() != Some(f32::MAX.into())
-    };
+    // A mask or a map of saturation has one value for all pixels, and so stores none.
+    let is_pattern = |dataset: Dataset| dataset.shape.len() >= 2 && !dataset.is_unwritten();
     !is_truth && file.dataset(name).ok().flatten().is_some_and(is_pattern)
 }
 

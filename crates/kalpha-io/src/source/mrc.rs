@@ -143,6 +143,14 @@ pub(crate) fn angles(input: &InputFile) -> Result<Option<Vec<f64>>> {
     Ok(header.angles_in(&Fields { bytes, is_big_endian: header.fields.is_big_endian }))
 }
 
+/// The width of a pixel in micrometres, unless the header has none, or the 1 Å that programs write in place of none.
+pub(crate) fn pixel_size(input: &InputFile) -> Result<Option<f64>> {
+    let fields = Header::read(input, &mut reader_of(input)?)?.fields;
+    let width_of_cell = fields.at(40).map_or(0.0, f32::from_le_bytes);
+    let angstroms = f64::from(width_of_cell) / f64::from(fields.integer(28));
+    Ok((angstroms > 0.0 && angstroms.is_finite() && angstroms != 1.0).then_some(1e-4 * angstroms))
+}
+
 pub(super) fn open(input: &InputFile) -> Result<Found> {
     let mut reader = reader_of(input)?;
     let header = Header::read(input, &mut reader)?;

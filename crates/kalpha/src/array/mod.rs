@@ -80,10 +80,8 @@ impl<T: Element> Array<T> {
     #[allow(unsafe_code)]
     pub unsafe fn from_address(device: &Device, address: usize, shape: &[usize]) -> Result<Self> {
         check_size(shape, size_of::<T>())?;
-        let (bytes, start) = (
-            shape.iter().product::<usize>() * size_of::<T>(),
-            std::ptr::NonNull::new(std::ptr::with_exposed_provenance_mut(address)),
-        );
+        let bytes = shape.iter().product::<usize>() * size_of::<T>();
+        let start = std::ptr::NonNull::new(std::ptr::with_exposed_provenance_mut(address));
         let storage = match (device.backend(), start) {
             _ if bytes == 0 => return Self::zeros(device, shape),
             (Backend::Cpu(_), Some(start)) if address.is_multiple_of(align_of::<T>()) => {

@@ -21,20 +21,13 @@
 //! The last two axes of an array are a frame, and any others count the frames. A single frame serves every frame
 //! of the other inputs. Pixels are seen as `float`, whatever their type. `docs/one-liners.md` has the language.
 
-mod file;
 mod job;
 mod line;
-mod options;
-mod percentiles;
 mod plan;
-mod plane;
-mod reduce;
 mod stack;
-mod storage;
 #[cfg(test)]
 mod tests;
 
-pub use self::file::{FileReport, apply_to_files, apply_to_files_with};
+pub use self::job::{FileOptions, FileReport, NumberType, Reduction, apply_to_files, apply_to_files_with};
 pub use self::line::{Border, Line, LineOptions};
-pub use self::options::{FileOptions, NumberType, Reduction};
 pub use self::plan::{Input, LinePlan};

@@ -260,6 +260,9 @@ fn pooled(rows: &[Option<Guess>]) -> Option<Guess> {
     mean(&guesses).map(|guess| Guess { deviation: guess.deviation.max(best / 1.3), ..guess })
 }
 
+/// How the warning about a centre that changes from row to row starts.
+pub(crate) const SEEMS_TILTED: &str = "the axis seems tilted";
+
 fn drift(rows: &[usize], guesses: &[Option<Guess>]) -> Option<String> {
     let known: Vec<_> = rows.iter().zip(guesses).filter_map(|(row, guess)| Some((row, (*guess)?))).collect();
     let (first_row, first) = known.first()?;
@@ -272,7 +275,7 @@ fn drift(rows: &[usize], guesses: &[Option<Guess>]) -> Option<String> {
     (known.len() > 2 && is_steady && change.abs() > HARMLESS.max(4.0 * first.deviation.hypot(last.deviation)))
         .then(|| {
             format!(
-                "the axis seems tilted: the centre is {:.1} in row {first_row}, and {:.1} in row {last_row}. --tilt auto corrects that",
+                "{SEEMS_TILTED}: the centre is {:.1} in row {first_row}, and {:.1} in row {last_row}. --tilt auto corrects that",
                 first.value, last.value
             )
         })

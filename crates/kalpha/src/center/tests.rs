@@ -44,7 +44,8 @@ const CLEAN: Case = Case {
 
 impl Case {
     fn find(self, seed: u64) -> Result<Center> {
-        let (mut random, radius) = (SmallRng::seed_from_u64(seed), self.radius);
+        let mut random = SmallRng::seed_from_u64(seed);
+        let radius = self.radius;
         let angles: Vec<_> = (0..self.views)
             .map(|view| 0.3 * seed as f64 + self.turn * view as f64 / self.views as f64)
             .collect();
@@ -52,10 +53,8 @@ impl Case {
             let mut disc = |number: usize| {
                 let size = if number == 0 { 0.9 * radius } else { random.random_range(0.02..0.2) * radius };
                 let (sine, cosine) = random.random_range(0.0..TAU).sin_cos();
-                let (away, density) = (
-                    random.random_range(0.0..radius - size),
-                    if number == 0 { 1.0 } else { random.random_range(-0.5..1.0) },
-                );
+                let away = random.random_range(0.0..radius - size);
+                let density = if number == 0 { 1.0 } else { random.random_range(-0.5..1.0) };
                 [away * cosine, away * sine, size, density / radius]
             };
             let discs: Vec<_> = (0..20).map(&mut disc).collect();
@@ -64,7 +63,8 @@ impl Case {
                 .map(|_| self.rings * normal() * if normal() > 2.0 { 10.0 } else { 1.0 })
                 .collect();
             let pixel = |place: usize| {
-                let (view, column) = (place / self.columns, place % self.columns);
+                let view = place / self.columns;
+                let column = place % self.columns;
                 let center = self.center
                     + self.tilt * row as f64
                     + self.drift * (view as f64 / self.views as f64 - 0.5);
@@ -147,8 +147,8 @@ fn faulty_scans_give_their_axis_and_an_honest_uncertainty() {
     };
     let covered = outcomes.iter().filter(|(error, found)| *error <= found.uncertainty).count();
     let warned = outcomes.iter().filter(|(_, found)| !found.warnings.is_empty()).count();
-    let (error, uncertainty) =
-        (median(&mut outcomes, |of| of.0), median(&mut outcomes, |of| of.1.uncertainty));
+    let error = median(&mut outcomes, |of| of.0);
+    let uncertainty = median(&mut outcomes, |of| of.1.uncertainty);
     let worst = outcomes.iter().map(|of| of.0).fold(0.0, f64::max);
     println!(
         "median error {error:.3}, largest {worst:.2}, median uncertainty {uncertainty}, {covered} covered, {warned} warned of"

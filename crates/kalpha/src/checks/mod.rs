@@ -19,7 +19,6 @@ mod binned;
 mod examination;
 mod excerpt;
 mod extent;
-mod finding;
 mod fit;
 mod flux;
 mod frames;
@@ -46,8 +45,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub(crate) use self::examination::{Conditions, Examination, Image};
 pub(crate) use self::excerpt::spread;
 use self::extent::Extent;
-pub(crate) use self::finding::messages;
-pub use self::finding::{Change, Check, Finding, Policy};
 pub(crate) use self::flux::confirmed_flux;
 pub(crate) use self::frames::LEAST_LEAN;
 pub(crate) use self::helix::{HelixFit, fit_of_helix};
@@ -55,6 +52,8 @@ pub(crate) use self::markers::marked_pixels;
 use self::overview::Overview;
 pub(crate) use self::references::sort_references;
 pub(crate) use self::sense::sense_in_views;
+pub(crate) use crate::finding::messages;
+pub use crate::finding::{Change, Check, Finding, Policy};
 use crate::{BeamOptions, Center, Result, Scan};
 
 /// The most rows, and the most views, whose sinograms are checked.

@@ -38,7 +38,9 @@ impl Limit {
             return Ok(());
         }
         let [needed, limit] = [needed, self.bytes].map(|bytes| bytes / f64::from(1 << 20));
-        let (needed, limit, Self { kind, origin, .. }) = (needed.ceil(), limit.floor(), self);
+        let needed = needed.ceil();
+        let limit = limit.floor();
+        let Self { kind, origin, .. } = self;
         Err(error!(
             Memory,
             "this needs at least {needed}MiB of {kind}, but only {limit}MiB {origin}, or {remedy}"

@@ -39,7 +39,8 @@ pub fn devices() -> Result<DeviceList> {
         problem: None,
         same_as: None,
     };
-    let (mut devices, mut problems) = (vec![cpu], Vec::new());
+    let mut devices = vec![cpu];
+    let mut problems = Vec::new();
     for (backend, list) in [("CUDA", kalpha_gpu::list_cuda()), ("OpenCL", kalpha_gpu::list_opencl(true))] {
         for entry in list {
             match entry {

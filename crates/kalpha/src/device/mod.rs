@@ -131,8 +131,9 @@ impl Device {
         work: impl FnOnce(&mut dyn FnMut() -> bool) -> T + Send,
         goes_on: &mut dyn FnMut() -> bool,
     ) -> T {
-        let (is_wanted, (sender, receiver), mut result) =
-            (&AtomicBool::new(true), std::sync::mpsc::channel::<()>(), None);
+        let is_wanted = &AtomicBool::new(true);
+        let (sender, receiver) = std::sync::mpsc::channel::<()>();
+        let mut result = None;
         self.0.cpu.pool.in_place_scope(|scope| {
             scope.spawn(|_| {
                 let _until_it_ends = sender;

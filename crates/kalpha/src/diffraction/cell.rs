@@ -63,7 +63,8 @@ pub(super) fn check(vectors: DMat3) -> std::result::Result<DMat3, String> {
 }
 
 fn vectors([a, b, c]: [f64; 3], angles: [f64; 3]) -> std::result::Result<DMat3, String> {
-    let ([alpha, beta, gamma], sine) = (angles.map(f64::cos), angles[2].sin());
+    let [alpha, beta, gamma] = angles.map(f64::cos);
+    let sine = angles[2].sin();
     let c_along_y = (alpha - beta * gamma) / sine;
     let height_squared = 1.0 - beta * beta - c_along_y * c_along_y;
     if !(angles.iter().all(|&angle| angle > 0.0 && angle < PI) && height_squared > 0.0) {

@@ -185,8 +185,8 @@ impl Detector {
     /// The panel of a value that is a pixel, and the pixel's middle on it.
     pub(super) fn pixel(&self, panel: u32, place: usize) -> Option<(&Panel, DVec2)> {
         let stored = self.file.panels.get(panel as usize)?;
-        let (within, [fast, slow]) =
-            ((place - stored.start) as u32, stored.strides.map(|stride| stride as u32));
+        let within = (place - stored.start) as u32;
+        let [fast, slow] = stored.strides.map(|stride| stride as u32);
         Some((
             &self.panels[panel as usize],
             DVec2::new((within % slow / fast).into(), (within / slow).into()) + 0.5,
@@ -210,7 +210,8 @@ impl Settler<'_> {
 
     /// `given` is in the unit of `stated`.
     fn settle(&mut self, key: &str, stated: Option<&Setting>, flag: &str, given: Option<f64>) -> Result<f64> {
-        let (file, name) = (self.path.display(), flag.split(' ').next().unwrap_or(flag));
+        let file = self.path.display();
+        let name = flag.split(' ').next().unwrap_or(flag);
         let warning = match (stated, given) {
             (Some(&Setting::Value(value)), None) => return Ok(value),
             (Some(Setting::Header(header)), Some(value)) => return Ok(self.store(header, value)),
@@ -305,7 +306,8 @@ impl Settler<'_> {
             let vectors = DMat3::from_cols(fast, slow, corner);
             return Ok(Panel { vectors, inverse: vectors.inverse(), size, clen, gain });
         };
-        let (file, crystfel::Panel { line, name, .. }) = (self.path.display(), panel);
+        let file = self.path.display();
+        let crystfel::Panel { line, name, .. } = panel;
         Err(error!(Input, "{file}: line {line}: panel {name}, at z = {:?} m, {problem}", corner.z))
     }
 }

@@ -195,7 +195,8 @@ impl Experiment {
         self.files.iter().cloned().chain(orientations.file().map(|path| InputFile::new(&path))).collect()
     }
 
-    pub fn provenance(&self, orientations: &str) -> String {
+    /// The settings that are stored with the patterns.
+    pub fn settings(&self, orientations: &str) -> serde_json::Value {
         let mut settings = self.options.provenance();
         let list = self.reflections.as_ref();
         settings["geometry"] = self.detector.file.path.to_string_lossy().into();
@@ -214,7 +215,7 @@ impl Experiment {
         if model > 1 {
             settings["model"] = model.into();
         }
-        crate::files::provenance(settings)
+        settings
     }
 }
 
@@ -225,11 +226,13 @@ fn widest_turn(panel: &Panel) -> f64 {
 }
 
 fn widest_pixel(panel: &Panel) -> f64 {
-    let (edges, corners) = ([panel.vectors.x_axis, panel.vectors.y_axis], panel.corners());
+    let edges = [panel.vectors.x_axis, panel.vectors.y_axis];
+    let corners = panel.corners();
     let normal = edges[0].cross(edges[1]).normalize();
     let foot = normal * normal.dot(corners[0]);
     let to_side = |side: usize| {
-        let (from, along) = (corners[side], corners[(side + 1) % 4] - corners[side]);
+        let from = corners[side];
+        let along = corners[(side + 1) % 4] - corners[side];
         (from + along * (-from.dot(along) / along.length_squared()).clamp(0.0, 1.0)).length()
     };
     let nearest =
@@ -252,8 +255,8 @@ fn cone(Spread { width, samples }: Spread) -> Vec<DVec3> {
     // A few points of a spiral are no circle, so they are sheared and scaled to the moments of one.
     let tilts: Vec<_> = tilts.collect();
     let mean = |of: &dyn Fn(&DVec3) -> f64| tilts.iter().map(of).sum::<f64>() / samples as f64;
-    let (shear, deviation) =
-        (mean(&|tilt| tilt.x * tilt.y) / mean(&|tilt| tilt.x.powi(2)), (width / 2.0).sin() / 2.0);
+    let shear = mean(&|tilt| tilt.x * tilt.y) / mean(&|tilt| tilt.x.powi(2));
+    let deviation = (width / 2.0).sin() / 2.0;
     let sheared = |tilt: &DVec3| DVec2::new(tilt.x, tilt.y - shear * tilt.x);
     let scale = deviation / DVec2::from([0, 1].map(|axis| mean(&|tilt| sheared(tilt)[axis].powi(2)).sqrt()));
     tilts

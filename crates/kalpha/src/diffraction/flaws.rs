@@ -56,7 +56,9 @@ impl PixelFlaws {
             } else {
                 PixelState::Good
             };
-            let spread = (1.0 + readout.gain_spread * draws.normal()).max(0.0) as f32;
+            let deviation =
+                if readout.gain_spread > 0.0 { readout.gain_spread * draws.normal() } else { 0.0 };
+            let spread = (1.0 + deviation).max(0.0) as f32;
             (spread * gain_map.as_ref().map_or(1.0, |map| map.values[place]), state)
         };
         let (gains, states) = panels.into_par_iter().enumerate().map(of_pixel).unzip();

@@ -267,7 +267,8 @@ pub(super) fn within(flag: &str, value: f64, range: RangeInclusive<f64>, unit: &
             format!("{value:e}")
         }
     };
-    let (least, most) = (short(*range.start()), short(*range.end()));
+    let least = short(*range.start());
+    let most = short(*range.end());
     let allowed = if *range.end() == f64::MAX {
         format!("finite and at least {least}")
     } else {

@@ -110,7 +110,8 @@ impl Orientations {
 
     /// A line of `w x y z` for each. `name` is for errors. A thread reads them, so that a wait can be interrupted.
     pub fn quaternions(name: impl AsRef<Path>, reader: impl BufRead + Send + 'static) -> Self {
-        let (mut lines, (sender, receiver)) = (Quaternions::new(name.as_ref(), reader), sync_channel(0));
+        let mut lines = Quaternions::new(name.as_ref(), reader);
+        let (sender, receiver) = sync_channel(0);
         let pass_on = move || {
             std::iter::from_fn(|| lines.read(Orientation::turned).transpose())
                 .try_for_each(|line| sender.send(line).ok())
@@ -189,7 +190,8 @@ impl Orientations {
         }
         let all = std::iter::from_fn(|| self.next(is_stopped).map(Option::flatten).transpose());
         let all = all.take(count.unwrap_or(usize::MAX)).collect::<Result<Vec<_>>>()?;
-        let (found, asked) = (all.len(), count.unwrap_or(1));
+        let found = all.len();
+        let asked = count.unwrap_or(1);
         match &self.0 {
             _ if found >= asked => {}
             Source::Stream(path, _) if found > 0 => warnings

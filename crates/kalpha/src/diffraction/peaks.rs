@@ -132,10 +132,8 @@ fn candidates(
         experiment.listed_within(experiment.reach(pulse, crystal)).map(|most| most as i32);
 
     let thickness = 2.0 * margin + (high - low) * (farthest / high).powi(2) / 2.0;
-    let (rows, in_shell) = (
-        4.0 * f64::from(most_h) * f64::from(most_k),
-        PI * farthest.powi(2) * thickness * crystal.cell.determinant().abs(),
-    );
+    let rows = 4.0 * f64::from(most_h) * f64::from(most_k);
+    let in_shell = PI * farthest.powi(2) * thickness * crystal.cell.determinant().abs();
     if rows.max(in_shell.min(2.0 * rows * f64::from(most_l))) > MOST_CANDIDATES {
         return Err(error!(
             Argument,
@@ -144,7 +142,8 @@ fn candidates(
     }
     let mut found = Vec::new();
     for (h, k) in (-most_h..=most_h).flat_map(|h| (-most_k..=most_k).map(move |k| (h, k))) {
-        let (start, step) = (reciprocal * DVec3::new(h.into(), k.into(), 0.0), reciprocal.z_axis);
+        let start = reciprocal * DVec3::new(h.into(), k.into(), 0.0);
+        let step = reciprocal.z_axis;
         // The l within a sphere about (0, 0, -depth).
         let within = |depth: f64, radius: f64| {
             let from_middle = start + depth * DVec3::Z;
@@ -157,7 +156,8 @@ fn candidates(
         let (Some(seen), Some(outer)) = (within(0.0, farthest), within(high, high + margin)) else {
             continue;
         };
-        let (first, last) = (seen[0].max(outer[0]).max(-most_l), seen[1].min(outer[1]).min(most_l));
+        let first = seen[0].max(outer[0]).max(-most_l);
+        let last = seen[1].min(outer[1]).min(most_l);
         let [inner_first, inner_last] = within(low, low - margin).unwrap_or([last.saturating_add(1), last]);
         let ends = (first..=last.min(inner_first.saturating_sub(1)))
             .chain(first.max(inner_last.saturating_add(1))..=last);
@@ -216,7 +216,8 @@ impl Lobe {
         let outgoing = ray.reciprocal * indices + wavenumber * ray.incident;
         let (normal, length) = outgoing.normalize_and_length();
         // The sphere is where the places in the lobe, times these slopes, add up to the excitation error.
-        let (slopes, error) = (ray.reciprocal.transpose_mul_vec3(normal) * self.reach, wavenumber - length);
+        let slopes = ray.reciprocal.transpose_mul_vec3(normal) * self.reach;
+        let error = wavenumber - length;
         let steepest = slopes.abs().max_position();
         let tilts = [1, 2].map(|step| slopes[(steepest + step) % 3] / slopes[steepest]);
         let plane = Plane { steepest, level: error / slopes[steepest], tilts };

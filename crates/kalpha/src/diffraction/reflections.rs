@@ -102,7 +102,7 @@ impl Reflections {
 
     fn of_mtz(path: &Path, label: Option<&str>, symmetry: Option<&str>) -> Result<Self> {
         let mtz = Mtz::read(path)?;
-        let (column, rows) = mtz.reflections(label)?;
+        let (column, mut rows) = mtz.reflections(label)?;
         let origin = Origin::Mtz { path: path.to_owned(), column };
         let group = match symmetry {
             Some(given) => group_of_flag(given)?,
@@ -111,6 +111,15 @@ impl Reflections {
                     .map_err(|problem| error!(Input, "{origin}: {problem}"))?,
             ),
         };
+        // The two mates of a centric reflection are one reflection, which was measured twice.
+        for pair in rows.chunk_by_mut(|one, next| one.line == next.line) {
+            if let [plus, minus] = pair
+                && group.representative(plus.indices) == group.representative(minus.indices)
+            {
+                plus.intensity = plus.intensity.midpoint(minus.intensity);
+                minus.intensity = plus.intensity;
+            }
+        }
         let own = (!mtz.operations.is_empty()).then_some(mtz.space_group.as_str());
         let warning = warning_about_symmetry(&origin, own, symmetry);
         Ok(Self {

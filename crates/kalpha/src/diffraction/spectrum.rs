@@ -44,8 +44,8 @@ impl Density {
     /// That of SASE has its spikes evenly spread, until [`Density::of_pulse`].
     pub fn new(detector: &Detector, options: &SimulatorOptions) -> Result<Self> {
         let middle = detector.wavenumber();
-        let (width, apart) =
-            (middle * detector.bandwidth().max(LEAST_BANDWIDTH), options.colour_separation / 2.0);
+        let width = middle * detector.bandwidth().max(LEAST_BANDWIDTH);
+        let apart = options.colour_separation / 2.0;
         let density = match (options.spectrum, &options.spectrum_file) {
             (Spectrum::TopHat, _) => {
                 Self::points(vec![[middle - width / 2.0, 1.0], [middle + width / 2.0, 1.0]])
@@ -105,7 +105,8 @@ impl Density {
 
     pub fn of_pulse(&self, kind: Spectrum, mut draws: Draws) -> Self {
         let (Self::Lines(deviation, even), Spectrum::Sase) = (self, kind) else { return self.clone() };
-        let (low, high) = (even[0][0], even[SPIKES - 1][0]);
+        let low = even[0][0];
+        let high = even[SPIKES - 1][0];
         let spikes: Vec<_> =
             even.iter().map(|_| [low + (high - low) * draws.uniform(), draws.uniform()]).collect();
         let total: f64 = spikes.iter().map(|spike| spike[1]).sum();
@@ -180,12 +181,14 @@ impl Density {
 
     /// Narrow lines would fall between the points of a grid, so each part gives all its photons at their mean.
     fn centroids(&self, count: usize) -> Vec<[f64; 2]> {
-        let ([low, high], mut moments) = (self.span(), vec![[0.0; 2]; count]);
+        let [low, high] = self.span();
+        let mut moments = vec![[0.0; 2]; count];
         let step = (high - low) / count as f64;
         let mut add = |from: f64, to: f64, density: &dyn Fn(f64) -> f64| {
             let part = |wavenumber: f64| (((wavenumber - low) / step) as usize).min(count - 1);
             for (part, moments) in moments.iter_mut().enumerate().take(part(to) + 1).skip(part(from)) {
-                let (from, to) = (from.max(low + part as f64 * step), to.min(low + (part + 1) as f64 * step));
+                let from = from.max(low + part as f64 * step);
+                let to = to.min(low + (part + 1) as f64 * step);
                 // Simpson's rule.
                 for (wavenumber, share) in [(from, 1.0), ((from + to) / 2.0, 4.0), (to, 1.0)] {
                     let weight = share * (to - from).max(0.0) * density(wavenumber);
@@ -201,8 +204,8 @@ impl Density {
                 for (&line, piece) in
                     lines.iter().flat_map(|line| (0..2 * REACH as usize).map(move |piece| (line, piece)))
                 {
-                    let (from, alone) =
-                        (line[0] + deviation * (piece as f64 - REACH), Self::Lines(*deviation, vec![line]));
+                    let from = line[0] + deviation * (piece as f64 - REACH);
+                    let alone = Self::Lines(*deviation, vec![line]);
                     add(from, from + deviation, &|at| alone.at(at));
                 }
             }

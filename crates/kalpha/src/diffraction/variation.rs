@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::SimulatorOptions;
 use super::options::within;
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::random::Draws;
 
 const MOST_CRYSTALS: usize = 100;
@@ -90,9 +90,15 @@ impl Variation {
         // Even with the largest shift, no panel comes near the crystal.
         let most_millimetres = 1e3 * clearance / (4.0 * REACH);
         within("--hit-rate", self.hit_rate, 0.0..=1.0, "")?;
-        let least_crystals = *self.crystals.start() as f64;
-        within("--crystals", least_crystals, 1.0..=MOST_CRYSTALS as f64, "")?;
-        within("--crystals", *self.crystals.end() as f64, least_crystals..=MOST_CRYSTALS as f64, "")?;
+        for count in [self.crystals.start(), self.crystals.end()] {
+            within("--crystals", *count as f64, 1.0..=MOST_CRYSTALS as f64, "")?;
+        }
+        if self.crystals.is_empty() {
+            return Err(error!(
+                Argument,
+                "--crystals has the least number first, and then the most. Swap them"
+            ));
+        }
         within("--pulse-jitter", self.pulse_jitter, 0.0..=1.0, "")?;
         within("--wavelength-jitter", self.wavelength_jitter, 0.0..=0.05, "")?;
         within("--distance-jitter", 1e3 * self.distance_jitter, 0.0..=most_millimetres, " mm")?;

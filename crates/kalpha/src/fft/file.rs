@@ -89,6 +89,15 @@ pub fn transform_file(
     }
 }
 
+/// The length that the `halved` axis had before a real transform, if kalpha made the spectrum and stored its settings with it.
+fn stored_length(spectrum: &ArrayFile, halved: usize) -> Option<usize> {
+    let settings =
+        spectrum.0.settings().filter(|settings| settings["command"] == "fft" && settings["real"] == true)?;
+    let length = settings["input_shape"][halved].as_u64()? as usize;
+    let was_halved = settings["axes"].as_array()?.last()? == halved;
+    (was_halved && length / 2 + 1 == spectrum.shape()[halved]).then_some(length)
+}
+
 struct Job<'a> {
     input: &'a ArrayFile,
     options: &'a FileOptions,
@@ -124,7 +133,7 @@ impl<'a> Job<'a> {
             }
             (true, true, length) => {
                 let even = 2 * (shape[halved] - 1);
-                shapes[0][halved] = length.unwrap_or(even.max(1));
+                shapes[0][halved] = length.or(stored_length(input, halved)).unwrap_or(even.max(1));
                 if shapes[0][halved] == 0 || shapes[0][halved] / 2 + 1 != shape[halved] {
                     return Err(error!(
                         Argument,
@@ -219,7 +228,9 @@ impl<'a> Job<'a> {
     /// What the options and the batches leave to be desired.
     fn warnings(&self, batches: Batches) -> Vec<String> {
         let FileOptions { real, inverse, length, .. } = *self.options;
-        let assumed = self.shapes[0][self.axes[self.axes.len() - 1]];
+        let halved = self.axes[self.axes.len() - 1];
+        let assumed = self.shapes[0][halved];
+        let length = length.or(stored_length(self.input, halved));
         let even = (real && inverse && length.is_none() && assumed > 1).then(|| {
             format!(
                 "the halved axis is taken to have been {assumed} long. If it was odd, add --length {}",

@@ -195,7 +195,8 @@ impl<T: Float> RealFftPlan<T> {
     pub fn new(device: &Device, shape: &[usize], options: &FftOptions) -> Result<Self> {
         let axes = options.axes_of(shape)?;
         check_memory::<T>(device, shape, &axes, true)?;
-        let (others, halved_axis) = (&axes[..axes.len() - 1], axes[axes.len() - 1]);
+        let others = &axes[..axes.len() - 1];
+        let halved_axis = axes[axes.len() - 1];
         let mut spectrum_shape = shape.to_vec();
         spectrum_shape[halved_axis] = shape[halved_axis] / 2 + 1;
         Ok(Self {

@@ -24,7 +24,8 @@ fn roll<T: Element>(
     target.check("target", source.device(), source.shape())?;
     let mut parts = vec![(source.layout(), source.layout())];
     for &axis in axes.iter().filter(|&&axis| source.shape()[axis] > 1 && source.count() > 0) {
-        let (length, by) = (source.shape()[axis], by(source.shape()[axis]));
+        let length = source.shape()[axis];
+        let by = by(source.shape()[axis]);
         let moves = [(0..length - by, by..length), (length - by..length, 0..by)];
         let split = parts.iter().flat_map(|(from, to)| {
             moves.clone().map(|(old, new)| Ok((from.clone().slice(axis, old)?, to.clone().slice(axis, new)?)))

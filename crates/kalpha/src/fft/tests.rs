@@ -57,7 +57,9 @@ fn direct(line: &[Complex64], bins: &[usize]) -> Vec<Complex64> {
     };
     let turns: Vec<_> = (0..length).map(turn).collect();
     let bin = |&k: &usize| {
-        let (mut sum, mut lost, mut step) = (Complex64::ZERO, Complex64::ZERO, 0);
+        let mut sum = Complex64::ZERO;
+        let mut lost = Complex64::ZERO;
+        let mut step = 0;
         for value in line {
             let term = value * turns[step] - lost;
             (sum, lost) = (sum + term, (sum + term - sum) - term);
@@ -71,7 +73,8 @@ fn direct(line: &[Complex64], bins: &[usize]) -> Vec<Complex64> {
 fn direct_over(values: &[Complex64], shape: &[usize], axes: &[usize]) -> Vec<Complex64> {
     let mut values = values.to_vec();
     for &axis in axes {
-        let (length, inner) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
+        let length = shape[axis];
+        let inner = shape[axis + 1..].iter().product::<usize>();
         for block in values.chunks_mut(length * inner) {
             for first in 0..inner {
                 let line: Vec<_> = block[first..].iter().step_by(inner).copied().collect();
@@ -85,14 +88,16 @@ fn direct_over(values: &[Complex64], shape: &[usize], axes: &[usize]) -> Vec<Com
 
 /// Checks a sample of bins directly, and all of them by the way back. Gives the larger error.
 fn check_length<T: Float>(device: &Device, length: usize, lines: usize) -> f64 {
-    let (shape, values) = ([lines, length], complex_noise(lines * length));
+    let shape = [lines, length];
+    let values = complex_noise(lines * length);
     let mut plan = FftPlan::<T>::new(device, &shape, &FftOptions::default().axes(&[1])).unwrap();
     let mut spectra = Array::zeros(device, &shape).unwrap();
     plan.forward(&upload(device, &shape, &values), &mut spectra).unwrap();
     let mut random = SmallRng::seed_from_u64(length as u64);
     let bins: Vec<_> =
         (0..24).map(|_| random.random_range(0..length)).chain([0, length / 2, length - 1]).collect();
-    let (last, got) = ((lines - 1) * length, download(&spectra));
+    let last = (lines - 1) * length;
+    let got = download(&spectra);
     let got: Vec<_> = bins.iter().map(|bin| got[last + bin]).collect();
     let forward = assert_close::<T>(&got, &direct(&values[last..], &bins), (device, length));
     plan.inverse_in_place(&mut spectra).unwrap();
@@ -169,11 +174,12 @@ fn check_axes<T: Float>(device: &Device, shape: &[usize], axes: &[usize], norm: 
     let expected = |values: &[Complex64]| {
         direct_over(values, shape, axes).iter().map(|value| value / scale).collect::<Vec<_>>()
     };
-    let (options, values) =
-        (FftOptions::default().axes(axes).norm(norm), complex_noise(shape.iter().product()));
+    let options = FftOptions::default().axes(axes).norm(norm);
+    let values = complex_noise(shape.iter().product());
 
     let mut plan = FftPlan::<T>::new(device, shape, &options).unwrap();
-    let (mut first, mut second) = (upload(device, shape, &values), Array::zeros(device, shape).unwrap());
+    let mut first = upload(device, shape, &values);
+    let mut second = Array::zeros(device, shape).unwrap();
     plan.forward_in_place(&mut first).unwrap();
     plan.inverse(&first, &mut second).unwrap();
     assert_close::<T>(&download(&first), &expected(&values), what);
@@ -183,14 +189,15 @@ fn check_axes<T: Float>(device: &Device, shape: &[usize], axes: &[usize], norm: 
     let reals: Vec<T> = values.iter().map(|value| T::narrow(value.re)).collect();
     let widened = |reals: &[T]| reals.iter().map(|value| value.widen().into()).collect::<Vec<Complex64>>();
     let halved = axes[axes.len() - 1];
-    let (length, inner) = (shape[halved], shape[halved + 1..].iter().product::<usize>());
+    let length = shape[halved];
+    let inner = shape[halved + 1..].iter().product::<usize>();
     let half: Vec<_> = expected(&values)
         .chunks(length * inner)
         .flat_map(|block| block[..(length / 2 + 1) * inner].to_vec())
         .collect();
     let mut plan = RealFftPlan::<T>::new(device, shape, &options).unwrap();
-    let (mut spectrum, mut back) =
-        (Array::zeros(device, plan.spectrum_shape()).unwrap(), Array::zeros(device, shape).unwrap());
+    let mut spectrum = Array::zeros(device, plan.spectrum_shape()).unwrap();
+    let mut back = Array::zeros(device, shape).unwrap();
     plan.forward(&Array::from_slice(device, shape, &reals).unwrap(), &mut spectrum).unwrap();
     plan.inverse(&spectrum, &mut back).unwrap();
     assert_close::<T>(&download(&spectrum), &half, what);

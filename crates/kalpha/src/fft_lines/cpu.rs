@@ -47,13 +47,15 @@ impl Lines {
 
     /// Fills the lines from position `first` on with `cells`, each of which has one value for every line.
     pub fn load(&mut self, first: usize, cells: &[f32]) {
-        let (lines, shape) = (&mut self.values[first..], [cells.len() / 2 / self.count, self.count]);
+        let lines = &mut self.values[first..];
+        let shape = [cells.len() / 2 / self.count, self.count];
         transpose(self.level, (cast_slice(cells), self.count), (lines, self.length + GAP), shape);
     }
 
     /// Copies the lines from position `first` on into every `step`th cell of `cells`.
     pub fn store(&self, first: usize, cells: &mut [f32], step: usize) {
-        let (lines, pitch) = (&self.values[first..], step * self.count);
+        let lines = &self.values[first..];
+        let pitch = step * self.count;
         let shape = [self.count, (cells.len() / 2).div_ceil(pitch)];
         transpose(self.level, (lines, self.length + GAP), (cast_slice_mut(cells), pitch), shape);
     }

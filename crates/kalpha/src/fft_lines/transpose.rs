@@ -16,7 +16,8 @@ pub(crate) fn transpose<A: Pod>(
 ) {
     let whole = [rows, columns].map(|count| if size_of::<A>() == 8 { count / SIDE * SIDE } else { 0 });
     if !whole.contains(&0) {
-        let (from, to) = ((cast_slice(from), 2 * from_pitch), (cast_slice_mut(to), 2 * to_pitch));
+        let from = (cast_slice(from), 2 * from_pitch);
+        let to = (cast_slice_mut(to), 2 * to_pitch);
         dispatch!(level, simd => squares(simd, from, to, whole));
     }
     for column in if whole[0] == rows { whole[1] } else { 0 }..columns {
@@ -37,7 +38,8 @@ fn squares<S: Simd>(
     for long in (0..rows.max(columns)).step_by(SIDE) {
         for short in (0..rows.min(columns)).step_by(SIDE) {
             let [row, column] = if rows > columns { [long, short] } else { [short, long] };
-            let (from, to) = (&from[row * from_pitch + 2 * column..], &mut to[column * to_pitch + 2 * row..]);
+            let from = &from[row * from_pitch + 2 * column..];
+            let to = &mut to[column * to_pitch + 2 * row..];
             let mut square = [f64x4::splat(simd, 0.0); SIDE];
             for (line, values) in square.iter_mut().enumerate() {
                 *values = f32x8::from_slice(simd, &from[line * from_pitch..][..2 * SIDE]).bitcast();

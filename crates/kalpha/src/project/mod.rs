@@ -75,6 +75,7 @@ pub fn project_file(
         "sinograms": options.sinograms,
         "input": volume.name(),
         "center": geometry.has_angles().then(|| geometry.axis_column()),
+        "degrees": geometry.has_angles().then(|| geometry.stated_degrees()),
         "geometry": geometry.provenance(),
     }));
     let mut sink = destination.create(Contents {

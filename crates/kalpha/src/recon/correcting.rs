@@ -103,7 +103,7 @@ impl Reconstructor {
             report.center = center;
             let about_slices = job.setup.geometry.warnings(false);
             report.warnings.retain(|warning| !about_slices.contains(warning));
-            report.warnings.extend(calibration.warnings());
+            report.warnings.extend(calibration.warnings(&job.setup.examination));
             report.warnings.extend(
                 (seeks_center && removes_rings && center.is_none()).then(|| NO_CENTER_FOR_RINGS.into()),
             );

@@ -50,5 +50,4 @@ pub use self::output::missing_shards;
 pub use self::preview::{Prepared, Previewer, RawFrames};
 pub use self::reconstructor::{Reconstructor, reconstruct, reconstruct_to};
 pub use self::report::Report;
-pub use self::setup::Units;
 pub use self::sweep::{Sweep, SweepReport, Trial, sweep_center, sweep_lamino};

@@ -147,7 +147,12 @@ impl Report {
     ) -> Self {
         let mut report = Self::of_settings(setup, plan.quantisation);
         let [views, _, columns] = setup.scan.shape();
-        let pixels = setup.times() * views * setup.binning.raw_rows(&setup.source_rows).len() * columns;
+        let raw_rows = setup.binning.raw_rows(&setup.source_rows);
+        let frames = setup.times() * views;
+        let pixels = frames * raw_rows.len() * columns;
+        let marks =
+            setup.scan.dead_pixels.get(raw_rows.start * columns..raw_rows.end * columns).unwrap_or_default();
+        let marked = frames * marks.iter().filter(|&&is_dead| is_dead).count();
         let solution = Solution::from(solver);
         let formula = setup.corrections.flag_of_formula().filter(|_| not_finite > 0);
         let has_found = |check: Check| setup.scan.findings.iter().any(|finding| finding.check == check);
@@ -155,7 +160,7 @@ impl Report {
         let warnings = &mut report.warnings;
         warnings.extend(setup.scan.reading_warnings());
         warnings.extend(plan.warnings.clone());
-        warnings.extend(repairs.warnings(pixels, setup.options.pre.is_some()));
+        warnings.extend(repairs.warnings(pixels, marked, setup.options.pre.is_some()));
         warnings.extend(solution.warnings);
         warnings.extend(formula.map(|flag| format!("{flag}: {not_finite} result(s) are NaN or infinite")));
         warnings

@@ -31,14 +31,14 @@ fn cpu() -> Device {
 
 /// Of their line integrals, after `response`.
 fn scan_of_balls(tilt: f64, response: fn(f64) -> f64) -> (Scan, tempfile::TempDir) {
-    let ([views, rows, columns], folder) = (SHAPE, tempfile::tempdir().unwrap());
+    let [views, rows, columns] = SHAPE;
+    let folder = tempfile::tempdir().unwrap();
     let value = |at: usize| {
-        let (angle, down, along) = (
-            PI * (at / columns / rows) as f64 / views as f64,
-            (at / columns % rows) as f64 - (rows - 1) as f64 / 2.0,
-            (at % columns) as f64 - CENTER,
-        );
-        let (off, height) = (along * tilt.cos() - down * tilt.sin(), along * tilt.sin() + down * tilt.cos());
+        let angle = PI * (at / columns / rows) as f64 / views as f64;
+        let down = (at / columns % rows) as f64 - (rows - 1) as f64 / 2.0;
+        let along = (at % columns) as f64 - CENTER;
+        let off = along * tilt.cos() - down * tilt.sin();
+        let height = along * tilt.sin() + down * tilt.cos();
         let ball = |[x, y, z, width]: [f64; 4]| {
             0.02 * PI.sqrt()
                 * width
@@ -48,16 +48,14 @@ fn scan_of_balls(tilt: f64, response: fn(f64) -> f64) -> (Scan, tempfile::TempDi
         };
         response(BALLS.into_iter().map(ball).sum()) as f32
     };
-    let (path, contents) = (
-        folder.path().join("scan.npy"),
-        Contents {
-            shape: SHAPE.into(),
-            dtype: Dtype::F32,
-            first_index: 0,
-            provenance: "{}".into(),
-            volume: None,
-        },
-    );
+    let path = folder.path().join("scan.npy");
+    let contents = Contents {
+        shape: SHAPE.into(),
+        dtype: Dtype::F32,
+        first_index: 0,
+        provenance: "{}".into(),
+        volume: None,
+    };
     let mut sink = Destination::new(&path, false, &[]).unwrap().create(contents).unwrap();
     sink.append(bytemuck::cast_slice(&(0..views * rows * columns).map(value).collect::<Vec<_>>()))
         .and_then(|()| sink.finish())
@@ -103,12 +101,13 @@ fn binning_keeps_places_and_hardening_and_units_restore_values() {
         .center(CENTER)
         .hardening(&[1.0, 2.0])
         .beam(BeamOptions::default().pixel_size(1e-5))
-        .units(Units::PerMillimetre);
+        .units(crate::Units::PerMillimetre);
     for device in devices() {
         for side in [1, 2, 3] {
             let (volume, report) =
                 reconstruct(&hardened, &options.clone().rows(23..64).bin(side), &device).unwrap();
-            let (size, [x, y, z, width]) = (96 / side, BALLS[0]);
+            let size = 96 / side;
+            let [x, y, z, width] = BALLS[0];
             assert_eq!((report.shape, report.rows), ([41 / side, size, size], 23..23 + 41 / side * side));
             let mut moments = [0.0; 4];
             for (at, &value) in volume.iter().enumerate() {
@@ -222,11 +221,10 @@ fn the_bad_columns_of_the_neutron_sinogram_become_like_sound_ones() {
     let Some(folder) = std::env::var_os("KALPHA_TEST_DATA") else {
         return skipped("KALPHA_TEST_DATA is not set");
     };
-    let (file, mut values) = (
+    let file =
         ArrayFile::open(std::path::Path::new(&folder).join("tomography/sinogram_360_neutron_image.tif"))
-            .unwrap(),
-        vec![0f32; 459 * 503],
-    );
+            .unwrap();
+    let mut values = vec![0f32; 459 * 503];
     file.read(0..file.shape()[0], &mut values).unwrap();
     let air = values.chunks(503).flat_map(|line| &line[..30]).sum::<f32>() / (459.0 * 30.0);
     values.iter_mut().for_each(|value| *value = -(value.max(1.0) / air).ln());

@@ -139,9 +139,9 @@ pub(super) fn of_views(parts: &Parts, options: &ScanOptions, notes: &mut Notes) 
     let views = parts.views.shape()[0];
     let returning = count_return_views(parts, options);
     if returning > 0 {
-        notes.warnings.push(format!(
-            "the last {returning} view(s) run backwards, so they are taken as return views, and left out"
-        ));
+        notes
+            .found
+            .push(("return views", format!("the last {returning}, which run backwards and are left out")));
     }
     let matched = |all: &[f64], origin: &str| match of_each_view(all, parts, options) {
         Some(angles) => Ok(angles[..views - returning].to_vec()),

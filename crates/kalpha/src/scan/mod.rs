@@ -33,7 +33,7 @@ pub(crate) use self::options::Stated;
 pub use self::options::{Data, Orient, Remedy, ScanOptions};
 pub use self::shifts::read_shifts;
 pub(crate) use self::span::Span;
-pub use self::survey::{Found, FrameSet, Survey};
+pub use self::survey::{Found, FrameSet, GivenAxis, Survey};
 use crate::checks::{Finding, Learnt, sort_references};
 use crate::error::{Result, error};
 
@@ -115,6 +115,11 @@ impl Scan {
     }
 
     fn new(paths: &[PathBuf], mut parts: Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Self> {
+        let lacks_beam = options.data == Data::Counts && parts.flats.is_none() && options.air.is_none();
+        if lacks_beam && parts.views.are_own_line_integrals() {
+            notes.found.push(("data", "attenuation, by the settings that kalpha stored with it".into()));
+            return Self::new(paths, parts, &options.clone().data(Data::Attenuation), notes);
+        }
         let whole_width = parts.views.shape()[2];
         let kept_columns = kept_columns(options, whole_width)?;
         if kept_columns.len() < whole_width {
@@ -153,11 +158,8 @@ impl Scan {
                 "--monitor does nothing beside --air, and is not for --data attenuation. Leave one out"
             ));
         }
-        let stage = if follows_stage {
-            motion::moving_axes(&parts, &kept, &options.orient, notes)
-        } else {
-            Vec::new()
-        };
+        let stage =
+            if follows_stage { motion::moving_axes(&parts, &kept, options, notes) } else { Vec::new() };
         let findings = sort_references(&mut parts, uses(Remedy::Flats), notes);
         let monitor = parts
             .monitor

@@ -2,7 +2,7 @@
 
 use kalpha_io::scan::{Notes, Parts, Translation};
 
-use super::Orient;
+use super::{Orient, ScanOptions};
 
 /// A stage that moves by no more pixels than this counts as still.
 const STILL_PIXELS: f64 = 0.25;
@@ -24,10 +24,15 @@ pub(crate) struct StageAxis {
 pub(super) fn moving_axes(
     parts: &Parts,
     kept: &[usize],
-    orient: &[Orient],
+    options: &ScanOptions,
     notes: &mut Notes,
 ) -> Vec<StageAxis> {
-    let pixel_size = parts.quantities.pixel_size.as_ref().map(|size| size.value);
+    let pixel_size = parts
+        .quantities
+        .pixel_size
+        .as_ref()
+        .map(|size| size.value)
+        .or(options.pixel_size.map(|metres| 1e6 * metres));
     let mut axes = Vec::new();
     for Translation { name, positions, micrometres, usual_direction } in &parts.translations {
         let positions: Vec<_> = kept.iter().map(|&view| positions[view]).collect();
@@ -38,7 +43,7 @@ pub(super) fn moving_axes(
         let obstacle = match (*micrometres, pixel_size) {
             (None, _) if travel > 0.0 => format!("{} of an unknown unit", travel as f32),
             (Some(unit), None) if unit * travel > NOTICED_MICROMETRES => {
-                format!("{:.1} um, and the file states no pixel size", unit * travel)
+                format!("{:.1} um, and neither the file nor --pixel-size states a pixel size", unit * travel)
             }
             (Some(unit), Some(pixel)) if unit * travel > STILL_PIXELS * pixel => {
                 let pixels = unit * travel / pixel;
@@ -54,7 +59,7 @@ pub(super) fn moving_axes(
                             .iter()
                             .map(|position| (position - origin) * unit / 1e6)
                             .collect(),
-                        usual_direction: orient.iter().fold(*usual_direction, oriented),
+                        usual_direction: options.orient.iter().fold(*usual_direction, oriented),
                     });
                     continue;
                 }

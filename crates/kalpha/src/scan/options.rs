@@ -86,6 +86,8 @@ pub struct ScanOptions {
     pub(super) shifts: Option<Vec<[f64; 2]>>,
     pub(super) finds_shifts: bool,
     pub(super) air: Option<Air>,
+    /// The user's pixel size in metres, for the translations of a stage whose file states none.
+    pub(crate) pixel_size: Option<f64>,
     pub(super) places: Overrides,
     pub(super) protected: Vec<InputFile>,
 }

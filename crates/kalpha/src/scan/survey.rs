@@ -58,6 +58,17 @@ pub struct FrameSet {
     pub mean: f64,
 }
 
+/// What the user says of the rotation axis.
+#[derive(Debug, Clone, Copy)]
+pub struct GivenAxis {
+    /// The detector column.
+    pub(crate) center: Option<f64>,
+    /// In radians.
+    pub(crate) tilt: Option<f64>,
+    /// Whether the tilt is to be found, so that none is amiss.
+    pub(crate) finds_tilt: bool,
+}
+
 impl Survey {
     /// Goes as far as [`Scan::open_files`] does. It is an error only if the input is neither a scan nor an array.
     ///
@@ -67,6 +78,7 @@ impl Survey {
         paths: &[PathBuf],
         options: &ScanOptions,
         beam: Option<&BeamOptions>,
+        axis: GivenAxis,
         policy: &Policy,
     ) -> Result<Self> {
         let mut notes = Notes::default();
@@ -95,10 +107,10 @@ impl Survey {
                 let conditions = Conditions {
                     ignores_levels: policy.ignores_levels(),
                     beam,
-                    center: None,
+                    center: axis.center.map(|center| center - scan.first_column as f64),
                     expects_motion: scan.has_unknown_shifts(),
-                    tilt: Some(scan.stated_tilt().unwrap_or(0.0)),
-                    mends_tilt: scan.stated_tilt().is_some(),
+                    tilt: (!axis.finds_tilt).then(|| axis.tilt.or(scan.stated_tilt()).unwrap_or(0.0)),
+                    mends_tilt: scan.stated_tilt().is_some() && axis.tilt.is_none() && !axis.finds_tilt,
                     is_changed: false,
                 };
                 let examination = examine(&scan, &conditions);

@@ -31,7 +31,9 @@ impl Batches {
 
     /// Whether these made `file` slow to read.
     pub fn warning(self, file: &ArrayFile) -> Option<String> {
-        let (name, deep, steps) = (file.name(), file.chunk_steps(), self.steps);
+        let name = file.name();
+        let deep = file.chunk_steps();
+        let steps = self.steps;
         (steps < deep).then(|| {
             format!("the chunks of {name} are {deep} frames deep, but only {steps} fit at once, so each was decoded many times. More --memory is faster")
         })

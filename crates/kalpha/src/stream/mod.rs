@@ -67,7 +67,8 @@ impl Flow<'_> {
         let Self { device, batch, .. } = *self;
         let (to_read, mut empty_inputs) = ring(self.buffers, new_input);
         let (to_reuse, empty_outputs) = ring(self.buffers, || Staged::<T>::new(device, self.output_shape));
-        let (uploader, downloader) = (Copier::new(device)?, Copier::new(device)?);
+        let uploader = Copier::new(device)?;
+        let downloader = Copier::new(device)?;
         // Threads that wait for a disk must not hold up those that compute.
         let files = &thread_pool(device.cpu().threads())?;
 
@@ -78,7 +79,8 @@ impl Flow<'_> {
         let (to_report, written_counts) = channel();
         let full_count: usize = self.output_shape.iter().product();
         let values = move |steps: usize| if steps == batch { full_count } else { full_count / batch * steps };
-        let (stop, has_run_out) = (&AtomicBool::new(false), &AtomicBool::new(false));
+        let stop = &AtomicBool::new(false);
+        let has_run_out = &AtomicBool::new(false);
         // A batch is taken only when there is room for it, since others may share its source.
         let batches = std::iter::from_fn(move || {
             (!has_run_out.load(Ordering::Relaxed)).then(|| Some((empty_inputs.next()?, batches.next()?)))?

@@ -187,11 +187,11 @@ impl Algorithm {
 
     /// Refuses the first option that is given but has no effect on the method.
     fn check_used(&self, method: Method, is_solver: bool, is_filtered: bool) -> Result<()> {
-        let refuse = |flag: &str, is_given: bool, users: &str| {
+        let refuse = |flag: &'static str, is_given: bool, users: &str| {
             if is_given {
-                return Err(error!(
-                    Argument,
-                    "{flag} does nothing with --method {method}. It is for {users}"
+                return Err(crate::Error::unused(
+                    flag,
+                    format_args!("with --method {method}. It is for {users}"),
                 ));
             }
             Ok(())

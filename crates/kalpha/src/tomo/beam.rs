@@ -153,7 +153,7 @@ impl BeamOptions {
     /// The geometry for a detector of `[rows, columns]`. It is an error if a length is missing, or has no use.
     pub fn geometry(&self, angles: &[f64], detector: [usize; 2]) -> Result<Geometry> {
         if self.vectors_unit.is_some() {
-            return Err(error!(Argument, "--vectors-unit does nothing without --vectors. Leave it out"));
+            return Err(crate::Error::unused("--vectors-unit", "without --vectors. Leave it out"));
         }
         let mut geometry = self.circle(angles, detector)?;
         if let Some(offset) = self.axis_offset.filter(|&offset| offset != 0.0) {

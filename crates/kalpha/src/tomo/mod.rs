@@ -51,7 +51,7 @@ pub(crate) use algorithm::Settings;
 pub use beam::{Beam, BeamOptions};
 pub(crate) use blocks::{Blocks, Portion, halvings};
 pub use geometry::Geometry;
-pub(crate) use geometry::{Helix, MOST_VIEWS, WIDEST_SINE};
+pub(crate) use geometry::{Helix, MOST_VIEWS};
 pub(crate) use helical::Helical;
 pub(crate) use levelling::Levelling;
 pub use mask::Mask;

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use kalpha::internal::{parameters, read_text};
+use kalpha::internal::parameters::{self, Group};
+use kalpha::internal::read_text;
 use toml::{Table, Value};
 
 use super::{NOT_SETTINGS, VERSION, VERSION_KEY, folder_of, is_file, key, settings};
@@ -16,9 +17,6 @@ use crate::failure::{Failure, Result};
 use crate::settings::{nearest_key, usual_spelling};
 
 const MOST_MEBIBYTES: u64 = 16;
-/// The keys that concern the files of a whole volume, which a sweep does not make.
-const OF_WHOLE_VOLUME: [&str; 8] =
-    ["output", "rows", "window", "stride", "bits", "range", "compress", "report"];
 
 /// The flag that a key stands for, however the key is spelt. The error suggests the nearest key.
 fn known<'a>(recon: &'a Command, name: &str) -> std::result::Result<&'a Arg, String> {
@@ -148,6 +146,23 @@ fn is_redefined(word: &OsString, given: &ArgMatches) -> bool {
         && given.get_raw("define").into_iter().flatten().any(|typed| name(&typed.to_string_lossy()) == own)
 }
 
+/// Whether a `command` that was `given` some flags takes a key of a settings file. The others are for the volume of `recon`.
+fn is_wanted(command: &Command, name: &str, given: &ArgMatches) -> bool {
+    let has_flag = command.get_arguments().any(|flag| key(flag) == name && !flag.is_hide_set());
+    let is_for_trials = || {
+        parameters::find(name)
+            .is_some_and(|parameter| [Group::Method, Group::Size].contains(&parameter.group))
+    };
+    match command.get_name() {
+        "recon" | "view" | "watch" => true,
+        _ if name == "output" || !has_flag => false,
+        "sweep" => name != "rows",
+        "center" if name == "center" => given.contains_id("sweep_lamino"),
+        "center" if is_for_trials() => given.contains_id("sweep") || given.contains_id("sweep_lamino"),
+        _ => true,
+    }
+}
+
 /// The `arguments`, with those that `--config` stands for.
 pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
     if !arguments.iter().any(|word| word.to_string_lossy().starts_with("--config")) {
@@ -172,12 +187,10 @@ pub fn expand(program: &Command, mut arguments: Vec<OsString>) -> Result<Vec<OsS
         let flag = known(&recon, &name).map_err(refused)?;
         let own = words(flag, &value, folder).map_err(refused)?;
         let is_unset = unset.extract_if(.., |name| *name == key(flag)).count() > 0;
-        let is_for_volume = match command {
-            "sweep" => OF_WHOLE_VOLUME.contains(&key(flag)),
-            "correct" => key(flag) == "output" || !own_flags.get_arguments().any(|own| key(own) == key(flag)),
-            _ => false,
-        };
-        if is_unset || is_for_volume || is_outdated(key(flag), &value, &recon, given) {
+        if is_unset
+            || !is_wanted(&own_flags, key(flag), given)
+            || is_outdated(key(flag), &value, &recon, given)
+        {
             continue;
         }
         let own: Vec<_> = own.into_iter().filter(|word| !is_redefined(word, given)).collect();

@@ -139,6 +139,9 @@ class TrainingSets(WithDetector):
         for share in ["--shard 1/2", "--shard 0/2", "--finish"]:
             diffract(f"{self.FLAGS} --stack {share}", "shards.h5")
         diffract(self.FLAGS, "one")
+        self.assertEqual(
+            [succeed(f"info {name}")["shape"][-2:] for name in ["set.h5", "one-1.h5"]], [[90, 100]] * 2
+        )
         with h5py.File("set.h5") as stack, h5py.File("shards.h5") as shards, h5py.File("sum.h5") as powder:
             patterns = stack["data/data"][:]
             self.assertEqual(patterns.dtype, np.uint16)
@@ -186,7 +189,7 @@ class TrainingSets(WithDetector):
         np.save("negative.npy", -np.ones((90, 100)))
         for flags, expected in [
             ("--hit-rate 40", "--hit-rate must be from 0 to 1"),
-            ("--crystals 3,1", "--crystals must be from 3 to 100"),
+            ("--crystals 3,1", "the least number first"),
             ("--distance-jitter 0.1", "with its unit"),
             ("--distance-jitter 10mm", "must be from 0 to 3.125 mm"),
             ("--read-noise 1 --no-noise", "contradict"),

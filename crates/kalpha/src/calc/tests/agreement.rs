@@ -67,7 +67,8 @@ pub fn check(snippets: &[String], is_standard: bool, tolerance: f32) {
         .map(|(frame, code)| format!("case {frame}: {{ {code}; }} break;\n"))
         .collect();
     let text = format!("const float a = in_0_px, b = in_1_px, c = in_2_px;\nswitch (frame) {{\n{cases}}}");
-    let (line, images) = (Line::new(&text).unwrap_or_else(|error| panic!("{error}")), images());
+    let line = Line::new(&text).unwrap_or_else(|error| panic!("{error}"));
+    let images = images();
     let inputs = images.each_ref().map(|image| (&SHAPE[..], &image[..]));
     let on = |device: &Device| {
         run(device, &line, &inputs, &[snippets.len(), SHAPE[0], SHAPE[1]])
@@ -85,7 +86,8 @@ pub fn check(snippets: &[String], is_standard: bool, tolerance: f32) {
         });
     }
 
-    let ((first, expected), pixels) = (&results[0], SHAPE[0] * SHAPE[1]);
+    let (first, expected) = &results[0];
+    let pixels = SHAPE[0] * SHAPE[1];
     let agree = |a: f32, b: f32| {
         a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() < tolerance * a.abs().min(b.abs()).max(0.1)
     };

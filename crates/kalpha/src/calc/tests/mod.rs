@@ -41,8 +41,8 @@ fn lines_give_what_ufo_gave() {
         let line = Line::new(case["line"].as_str().unwrap()).unwrap();
         let inputs: Vec<_> = case["inputs"].as_array().unwrap().iter().map(read).collect();
         let inputs: Vec<_> = inputs.iter().map(|(shape, values)| (&shape[..], &values[..])).collect();
-        let ((shape, expected), [rtol, atol]) =
-            (read(&case["expected"]), ["rtol", "atol"].map(|key| case[key].as_f64().unwrap() as f32));
+        let (shape, expected) = read(&case["expected"]);
+        let [rtol, atol] = ["rtol", "atol"].map(|key| case[key].as_f64().unwrap() as f32);
         for device in devices() {
             for (got, &expected) in run(&device, &line, &inputs, &shape).unwrap().into_iter().zip(&expected) {
                 let is_close = expected.is_finite() && (got - expected).abs() <= atol + rtol * expected.abs();
@@ -81,8 +81,8 @@ fn every_type_is_read_and_a_single_frame_serves_all() {
             stack(&device, |n| -(n as i32)),
             stack(&device, |n| -(n as i64)),
         );
-        let (doubles, single) =
-            (stack(&device, |n| n as f64 / 2.0), Array::from_slice(&device, &[5, 211], &ramp(1055)).unwrap());
+        let doubles = stack(&device, |n| n as f64 / 2.0);
+        let single = Array::from_slice(&device, &[5, 211], &ramp(1055)).unwrap();
         let inputs = [
             (&unsigned.0).into(),
             (&unsigned.1).into(),
@@ -98,7 +98,8 @@ fn every_type_is_read_and_a_single_frame_serves_all() {
         let mut out = Array::zeros(&device, &[2, 3, 5, 211]).unwrap();
         LinePlan::new(&device, &line).run(&inputs, &mut out).unwrap();
         for (at, got) in out.to_vec().unwrap().into_iter().enumerate() {
-            let (frame, pixel) = (at / 1055, at % 1055);
+            let frame = at / 1055;
+            let pixel = at % 1055;
             let halfway = (frame * 1055 + pixel / 2) % 101;
             assert_eq!(got, (at % 101 * 599 + frame) as f32 + (halfway * pixel) as f32 / 2.0, "{device:?}");
         }
@@ -108,7 +109,8 @@ fn every_type_is_read_and_a_single_frame_serves_all() {
 #[test]
 fn there_may_be_64_inputs() {
     let names: Vec<_> = (0..64).map(|input| format!("in_{input}_px * {input}")).collect();
-    let (line, values) = (Line::new(&names.join(" + ")).unwrap(), ramp(12));
+    let line = Line::new(&names.join(" + ")).unwrap();
+    let values = ramp(12);
     let inputs: Vec<(&[usize], &[f32])> = (0..65)
         .map(|input| if input == 63 { (&[6][..], &values[..6]) } else { (&[2, 1, 6][..], &values[..]) })
         .collect();
@@ -123,7 +125,8 @@ fn there_may_be_64_inputs() {
 
 #[test]
 fn borders_follow_their_rule_along_each_axis() {
-    let ([rows, columns], image) = ([3i64, 5], noise(15, 1));
+    let [rows, columns] = [3i64, 5];
+    let image = noise(15, 1);
     for device in devices() {
         for border in [Border::Zero, Border::Clamp, Border::Wrap] {
             let text = "IMG_VAL(x + frame % 13 - 7, y + frame / 13 - 5, in_0 + sizeX + 1) + 10 * in_0[px_index + frame - 50]";
@@ -137,7 +140,8 @@ fn borders_follow_their_rule_along_each_axis() {
                 along(x, columns).zip(along(y, rows)).map_or(0.0, |(x, y)| image[(y * columns + x) as usize])
             };
             for (at, got) in (0..).zip(run(&device, &line, &[(&[3, 5], &image)], &[117, 3, 5]).unwrap()) {
-                let (frame, flat) = (at / 15, at % 15 + at / 15 - 50);
+                let frame = at / 15;
+                let flat = at % 15 + at / 15 - 50;
                 let shifted = pixel(at % 5 + frame % 13 - 6, at % 15 / 5 + frame / 13 - 4);
                 assert_eq!(
                     got,
@@ -151,7 +155,8 @@ fn borders_follow_their_rule_along_each_axis() {
 
 #[test]
 fn every_device_reports_the_first_pixel_that_fails() {
-    let (shape, image) = ([3, 200, 300], ramp(180_000));
+    let shape = [3, 200, 300];
+    let image = ramp(180_000);
     let strict = LineOptions::default().border(Border::Error);
     let cases = [
         ("IMG_VAL(x + frame, y, in_1) + v", None, "frame 1, at pixel x=299, y=199, this reads outside in_1"),
@@ -188,8 +193,8 @@ fn a_define_changes_without_compiling_and_a_fault_is_forgotten() {
     let line = Line::with("in_0[x / 2 * step] / gain + 1 / gain", &options).unwrap();
     for device in devices() {
         let device = Device::open(device.id()).unwrap();
-        let (image, mut out) =
-            (Array::from_slice(&device, &[4], &ramp(4)).unwrap(), Array::zeros(&device, &[4]).unwrap());
+        let image = Array::from_slice(&device, &[4], &ramp(4)).unwrap();
+        let mut out = Array::zeros(&device, &[4]).unwrap();
         let mut plan = LinePlan::new(&device, &line);
         let mut with = |step, gain| {
             plan.define("step", step).and(plan.define("gain", gain))?;
@@ -213,7 +218,9 @@ fn a_define_changes_without_compiling_and_a_fault_is_forgotten() {
 
 #[test]
 fn shapes_that_do_not_match_are_refused() {
-    let (device, line, values) = (&devices()[0], Line::new("v + in_1_px").unwrap(), ramp(24));
+    let device = &devices()[0];
+    let line = Line::new("v + in_1_px").unwrap();
+    let values = ramp(24);
     for (second, out, expected) in [
         (&[2, 4, 3][..], &[2, 3, 4][..], "in_1 has frames of 4 rows x 3 columns, but in_0 has 3 x 4"),
         (&[1, 2, 3, 4], &[2, 3, 4], "in_1 has 1 x 2 frames, but in_0 has 2 frames"),

@@ -69,7 +69,8 @@ impl Writer {
     /// Its text and its type.
     fn expression(&mut self, depth: u32) -> (String, usize) {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf() };
-        let ((mut a, of_a), (mut b, of_b)) = (self.expression(depth), self.expression(depth));
+        let (mut a, of_a) = self.expression(depth);
+        let (mut b, of_b) = self.expression(depth);
         let common = of_a.max(of_b).max(INT);
         match self.random.random_range(0..10) {
             0..3 => {
@@ -88,8 +89,9 @@ impl Writer {
             }
             3 => (format!("({a} {} {b})", self.pick(&["<", "<=", ">", ">=", "==", "!=", "&&", "||"])), INT),
             4 => {
-                let ((a, of_a), (b, of_b), operator) =
-                    (self.integer(depth), self.integer(0), self.pick(&["&", "|", "^", "<<", ">>"]));
+                let (a, of_a) = self.integer(depth);
+                let (b, of_b) = self.integer(0);
+                let operator = self.pick(&["&", "|", "^", "<<", ">>"]);
                 (
                     format!("({}{a} {operator} {b})", self.pick(&["", "~"])),
                     of_a.max(INT).max(if operator.len() == 1 { of_b } else { 0 }),
@@ -133,7 +135,8 @@ impl Writer {
             0 => format!("if ({condition}) {} else {}", block(self, is_in_loop), block(self, is_in_loop)),
             1 | 2 => {
                 self.loops += 1;
-                let (count, most) = (format!("i{}", self.loops), self.pick(&["3", "x % 4", "y % 3"]));
+                let count = format!("i{}", self.loops);
+                let most = self.pick(&["3", "x % 4", "y % 3"]);
                 match self.random.random() {
                     true => {
                         format!("for (uint {count} = 0; {count} < {most}; {count}++) {}", block(self, true))
@@ -144,8 +147,8 @@ impl Writer {
                 }
             }
             3 => {
-                let (value, [one, two, three]) =
-                    (self.integer(1).0, [(); 3].map(|()| self.statement(0, is_in_loop)));
+                let value = self.integer(1).0;
+                let [one, two, three] = [(); 3].map(|()| self.statement(0, is_in_loop));
                 format!("switch ({value} & 3) {{ case 0: {one} default: {two} break; case 2: {three} }}")
             }
             4 if is_in_loop => format!("if ({condition}) {};", self.pick(&["break", "continue"])),

@@ -39,7 +39,11 @@ impl<'a> Layout<'a> {
     /// Works on the current thread pool.
     pub fn new(experiment: &'a Experiment, has_two_theta: bool, orientations: &str) -> Result<Self> {
         let two_theta = has_two_theta.then(|| scattering_angles(&experiment.detector)).transpose()?;
-        Ok(Self { experiment, two_theta, provenance: experiment.provenance(orientations) })
+        Ok(Self {
+            experiment,
+            two_theta,
+            provenance: crate::files::provenance(experiment.settings(orientations)),
+        })
     }
 
     /// Writes the file of one pattern. That of a training set has its truth, with the `peaks`, and the first also has the detector's flaws.

@@ -98,8 +98,8 @@ impl View {
     }
 }
 
-/// `summed` is how many patterns the values are the sum of, if they are one.
-pub(super) fn draw(detector: &Detector, values: &[f32], summed: Option<usize>) -> Picture {
+/// `what` names the values in the caption.
+pub(super) fn draw(detector: &Detector, values: &[f32], what: &str) -> Picture {
     let view = View::new(detector);
     let assembled = view.assemble(detector, values);
     let [white, black] = levels(&assembled);
@@ -111,7 +111,6 @@ pub(super) fn draw(detector: &Detector, values: &[f32], summed: Option<usize>) -
     let is_on_panel = |[x, y]: [usize; 2]| !assembled[y * view.size[0] + x].is_nan();
     draw_rings(&mut picture, &view, detector.wavenumber(), is_on_panel);
 
-    let what = summed.map_or("Pattern 1".into(), |count| format!("Sum of {count} patterns"));
     let lines = [
         format!(
             "{what} at {:.4} keV and {:.2} mm; x is to the right, and y up",

@@ -85,7 +85,7 @@ impl<'a> Series<'a> {
             &inputs,
         )?;
         let mut settings: serde_json::Value =
-            serde_json::from_str(&experiment.provenance(&origin)).unwrap_or_default();
+            serde_json::from_str(&crate::files::provenance(experiment.settings(&origin))).unwrap_or_default();
         settings["patterns"] = count.into();
         settings["kalpha_version"] = ().into();
         // The identity knows the files themselves, wherever they are.
@@ -215,7 +215,7 @@ impl<'a> Series<'a> {
                     .iter()
                     .map(|packing| pieces.split_off(..packing.pieces()).unwrap_or_default())
                     .collect();
-                if writer.needs_values() {
+                if writer.needs_values(shot) {
                     for ((packing, pieces), block) in
                         packings.iter().zip(&blocks).zip(&experiment.detector.file.blocks)
                     {

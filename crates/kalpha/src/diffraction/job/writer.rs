@@ -18,8 +18,10 @@ pub(super) struct Writer<'a> {
     layout: &'a Layout<'a>,
     files: &'a PatternFiles,
     pub stack: Option<Stack<'a>>,
-    /// Of all patterns for a powder, or else of the first for a preview.
+    /// Of all patterns for a powder, or else the one pattern of a preview.
     sum: Vec<f64>,
+    /// The number of that one pattern, and whether it is a hit. It is the first hit, or until there is one the first blank.
+    previewed: Option<(u64, bool)>,
     pub patterns: usize,
     pub has_counts: bool,
 }
@@ -39,7 +41,7 @@ impl<'a> Writer<'a> {
         } else {
             0
         })?;
-        Ok(Self { layout, files, stack, sum, patterns: 0, has_counts: false })
+        Ok(Self { layout, files, stack, sum, previewed: None, patterns: 0, has_counts: false })
     }
 
     pub fn append(&mut self, patterns: &[f32], shots: &[(Shot, Vec<Peak>)]) -> Result<()> {
@@ -54,13 +56,14 @@ impl<'a> Writer<'a> {
         patterns.par_chunks(values).zip(shots).try_for_each(write)?;
         self.stack.iter_mut().try_for_each(|stack| stack.append(patterns, shots))?;
         self.has_counts = self.has_counts || patterns.iter().any(|&value| value > 0.0);
-        self.add_up(patterns, shots.len());
+        patterns.chunks(values).zip(shots).for_each(|(pattern, (shot, _))| self.add_up(pattern, shot));
         Ok(())
     }
 
-    /// Whether the sum takes the next pattern.
-    pub fn needs_values(&self) -> bool {
-        self.files.powder.is_some() || self.files.preview.is_some() && self.patterns == 0
+    /// Whether the sum takes the pattern of the next `shot`.
+    pub fn needs_values(&self, shot: &Shot) -> bool {
+        let is_better = self.previewed.is_none_or(|(_, is_hit)| !is_hit && !shot.crystals.is_empty());
+        self.files.powder.is_some() || self.files.preview.is_some() && is_better
     }
 
     /// One pattern of a stack, whose `values` count only if they are needed.
@@ -71,22 +74,21 @@ impl<'a> Writer<'a> {
         shot: &Shot,
         peaks: &[PeakRow],
     ) -> Result<()> {
-        self.add_up(values, 1);
+        self.add_up(values, shot);
         self.stack.as_mut().map_or(Ok(()), |stack| stack.append_packed(blocks, shot, peaks))
     }
 
-    fn add_up(&mut self, patterns: &[f32], count: usize) {
-        const BAND: usize = 1 << 14;
-        let values = self.layout.experiment.detector.values();
-        let summed = if self.files.powder.is_some() { count } else { usize::from(self.patterns == 0) };
-        self.sum.par_chunks_mut(BAND).enumerate().for_each(|(band, sums)| {
-            for pattern in patterns.chunks(values).take(summed) {
-                sums.iter_mut()
-                    .zip(&pattern[band * BAND..])
-                    .for_each(|(sum, &value)| *sum += f64::from(value));
-            }
-        });
-        self.patterns += count;
+    fn add_up(&mut self, pattern: &[f32], shot: &Shot) {
+        self.patterns += 1;
+        if !self.needs_values(shot) {
+            return;
+        }
+        if self.files.powder.is_none() {
+            self.sum.fill(0.0);
+            self.previewed = Some((shot.number, !shot.crystals.is_empty()));
+        }
+        let pairs = self.sum.par_iter_mut().zip(pattern).with_min_len(1 << 14);
+        pairs.for_each(|(sum, &value)| *sum += f64::from(value));
     }
 
     pub fn interruption(&self) -> crate::Error {
@@ -111,8 +113,12 @@ impl<'a> Writer<'a> {
         }
         self.stack.map_or(Ok(()), Stack::finish)?;
         if let Some(path) = &self.files.preview {
-            let summed = self.files.powder.is_some().then_some(self.patterns);
-            preview::draw(&self.layout.experiment.detector, &sum, summed).save(path)?;
+            let title = match self.previewed {
+                None => format!("Sum of {} patterns", self.patterns),
+                Some((number, true)) => format!("Pattern {}", number + 1),
+                Some((number, false)) => format!("Pattern {}, a blank", number + 1),
+            };
+            preview::draw(&self.layout.experiment.detector, &sum, &title).save(path)?;
         }
         if !self.has_counts {
             warnings.push("every pixel is zero. Raise --nphotons or the crystal's size, and check that the list reaches the detector".into());

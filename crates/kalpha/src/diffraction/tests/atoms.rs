@@ -88,7 +88,10 @@ fn summed(cell: &Cell, indices: [i32; 3]) -> Complex<f64> {
 fn a_model_gives_the_summed_intensities_and_the_phases_of_all_mates() {
     let inputs = Inputs::new(GEOMETRY);
     let without_elements: String = PDB.lines().map(|line| format!("{line:.70}\n")).collect();
-    let untidy = format!("\u{feff}{}", MMCIF.replace('\n', " \r\n").replace(" 9", "\t9"));
+    let untidy = format!(
+        "\u{feff}data_ligand\n_chem_comp.id A\n{}",
+        MMCIF.replace('\n', " \r\n").replace(" 9", "\t9")
+    );
     for text in [PDB, MMCIF, &without_elements, &untidy] {
         let list = reflections_of(&inputs, text).unwrap();
         let cell = Cell::open(inputs.folder.path().join("model.txt")).unwrap();
@@ -148,15 +151,15 @@ fn wrong_models_are_refused_with_the_cause() {
     }
 }
 
-/// An MTZ file of two reflections in P 1 21 1. The second lacks its amplitude.
+/// An MTZ file of two reflections in P 1 21 1. The second is centric, and lacks its amplitude.
 fn mtz(is_big_endian: bool) -> Vec<u8> {
-    let rows = [[1.0, 3.0, 2.0, 5.0, 30.0, 7.0, 9.0], [2.0, 0.0, 1.0, f32::NAN, 0.0, 4.0, f32::NAN]];
+    let rows = [[1.0, 3.0, 2.0, 5.0, 30.0, 9.0, 7.0], [2.0, 0.0, 1.0, f32::NAN, 0.0, 3.0, 5.0]];
     let word = if is_big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
     let mut bytes = [*b"MTZ ", word(21 + 14), [if is_big_endian { 0x11 } else { 0x44 }, 0x41, 0, 0]].concat();
     bytes.resize(80, 0);
     bytes.extend(rows.as_flattened().iter().flat_map(|value| word(value.to_bits())));
     let header = "VERS MTZ:V1.1|NCOL 7 2 0|CELL 11 9 13 90 104 90|SYMINF 2 2 P 4 'P 1 21 1' PG2|SYMM X, Y, Z|SYMM -X, Y+1/2, -Z|\
-                  VALM NAN|COLUMN H H|COLUMN K H|COLUMN L H|COLUMN FC F|COLUMN PHIC P|COLUMN I(+) K|COLUMN I(-) K|END";
+                  VALM NAN|COLUMN H H|COLUMN K H|COLUMN L H|COLUMN FC F|COLUMN PHIC P|COLUMN I(-) K|COLUMN I(+) K|END";
     bytes.extend(header.split('|').flat_map(|record| format!("{record:80}").into_bytes()));
     bytes
 }
@@ -176,7 +179,7 @@ fn an_mtz_file_gives_its_column_its_symmetry_and_its_cell() {
 
         let anomalous = column("I(+)").unwrap();
         assert_eq!(probes.map(|indices| anomalous.intensity(indices)), [7.0, 7.0, 9.0, 4.0]);
-        assert!(column("FP").unwrap_err().to_string().contains("one of FC, I(+), I(-)"));
+        assert!(column("FP").unwrap_err().to_string().contains("one of FC, I(-), I(+)"));
     }
 }
 

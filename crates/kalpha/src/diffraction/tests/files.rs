@@ -80,17 +80,16 @@ fn simulate(
         return Ok(Default::default());
     }
     let mut simulator = Simulator::new(device, &detector, &cell, list.as_ref(), &options)?;
-    let (shot, mut pattern) = (
-        simulator.shot(0, orientations.next(&mut || false)?.flatten().as_ref())?,
-        Array::zeros(device, &detector.shape())?,
-    );
+    let shot = simulator.shot(0, orientations.next(&mut || false)?.flatten().as_ref())?;
+    let mut pattern = Array::zeros(device, &detector.shape())?;
     simulator.render(&shot, &mut pattern)?;
     Ok((pattern.to_vec()?, simulator.warnings().to_vec()))
 }
 
 #[test]
 fn untidy_files_read_as_clean_ones() {
-    let (inputs, device) = (Inputs::new(GEOMETRY), cpu());
+    let inputs = Inputs::new(GEOMETRY);
+    let device = cpu();
     for (kind, text) in clean_files() {
         let clean = simulate(&inputs, &device, kind, &text).unwrap().0;
         assert!(clean.iter().any(|&value| value > 0.0));
@@ -122,7 +121,8 @@ fn untidy_files_read_as_clean_ones() {
 
 #[test]
 fn other_forms_of_the_same_input_agree() {
-    let (inputs, device) = (Inputs::new(GEOMETRY), cpu());
+    let inputs = Inputs::new(GEOMETRY);
+    let device = cpu();
     let first_version = format!(
         "h k l I phase sigma(I) counts fs/px ss/px\n{}End of reflections\nnotes",
         ROWS.replace('\n', " 0 0\n")
@@ -154,7 +154,9 @@ fn other_forms_of_the_same_input_agree() {
 
 #[test]
 fn wrong_files_are_refused_by_line_and_key() {
-    let (inputs, device, files) = (Inputs::new(GEOMETRY), cpu(), clean_files());
+    let inputs = Inputs::new(GEOMETRY);
+    let device = cpu();
+    let files = clean_files();
     for (kind, from, to, expected) in [
         (
             "geom",
@@ -220,7 +222,8 @@ fn wrong_files_are_refused_by_line_and_key() {
 
 #[test]
 fn doubtful_files_are_warned_of() {
-    let (inputs, device) = (Inputs::new(GEOMETRY), cpu());
+    let inputs = Inputs::new(GEOMETRY);
+    let device = cpu();
     for (kind, text, expected) in [
         ("hkl", list_text("1", ROWS), "1 negative intensities count as zero. The first is on line 5"),
         ("hkl", list_text("2/m", ROWS), "does not have the symmetry 2/m"),

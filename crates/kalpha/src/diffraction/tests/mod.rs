@@ -110,7 +110,8 @@ fn cpu() -> Device {
 }
 
 pub(crate) fn use_every_kernel(device: &Device) {
-    let (equal, listed) = (Inputs::new(GEOMETRY), Inputs::new(GEOMETRY).with_list());
+    let equal = Inputs::new(GEOMETRY);
+    let listed = Inputs::new(GEOMETRY).with_list();
     let kinds =
         [(&equal, Gradients::Mosaic)].into_iter().chain(Gradients::ALL.iter().map(|&kind| (&listed, kind)));
     for ((inputs, gradients), &profile) in kinds.zip(Profile::ALL.iter().cycle()) {

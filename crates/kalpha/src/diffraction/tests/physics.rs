@@ -12,7 +12,8 @@ const WAVENUMBER: f64 = 9000.0 / 1.239_841_984e-6;
 
 /// A pixel of [`GEOMETRY`]: its gain times its solid angle, and the directions of a grid on it.
 fn pixel(place: usize, side: usize) -> Option<(f64, Vec<DVec3>)> {
-    let (column, row) = ((place % 48) as f64, (place / 48) as f64);
+    let column = (place % 48) as f64;
+    let row = (place / 48) as f64;
     let (corner, fast, slow, row, gain) = match row {
         ..40.0 => ([3.5, -11.25, 240.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], row, 1.0),
         42.0.. => ([-8.0, -20.0, 256.0], [-0.1, 0.995, 0.0], [-0.93, -0.1, -0.35], row - 42.0, 2.5),
@@ -89,7 +90,8 @@ fn a_tiny_crystal_is_the_direct_sum_over_its_cells() {
 
 #[test]
 fn each_gradient_method_and_profile_is_its_formula() {
-    let (inputs, cells) = (Inputs::new(GEOMETRY).with_list(), [3, 4, 5]);
+    let inputs = Inputs::new(GEOMETRY).with_list();
+    let cells = [3, 4, 5];
     let cell = turned(&inputs.cell);
     for (&gradients, &profile) in
         Gradients::ALL.iter().flat_map(|kind| Profile::ALL.iter().map(move |profile| (kind, profile)))
@@ -131,7 +133,8 @@ fn each_gradient_method_and_profile_is_its_formula() {
 
 #[test]
 fn domains_directions_and_polarisation_are_as_the_truth_says() {
-    let (inputs, cells) = (Inputs::new(GEOMETRY), [4, 3, 5]);
+    let inputs = Inputs::new(GEOMETRY);
+    let cells = [4, 3, 5];
     let options = SimulatorOptions::default()
         .cells(cells)
         .wavelengths(1)
@@ -140,8 +143,8 @@ fn domains_directions_and_polarisation_are_as_the_truth_says() {
         .divergence(0.02, 4)
         .polarisation(0.9);
     let simulator = inputs.simulator(&cpu(), &options).unwrap();
-    let (domains, rays) =
-        (simulator.shot(0, None).unwrap().crystal(0).domains.clone(), &simulator.experiment.directions);
+    let domains = simulator.shot(0, None).unwrap().crystal(0).domains.clone();
+    let rays = &simulator.experiment.directions;
     let expected = expected(1, |direction| {
         let turned = domains.iter().map(|&turn| {
             DMat3::from_axis_angle(turn.normalize_or(DVec3::X), turn.length()) * turned(&inputs.cell)
@@ -190,7 +193,8 @@ fn the_list_of_peaks_is_what_the_pattern_shows() {
     for options in [options.clone(), options.mosaic(0.01, 4).divergence(0.003, 4)] {
         let (mut pattern, shot) = inputs.pattern(&cpu(), &options, QUATERNION);
         let peaks = inputs.simulator(&cpu(), &options).unwrap().peaks(&shot).unwrap();
-        let (whole, mut checked) = (pattern.iter().map(|&value| f64::from(value)).sum::<f64>(), 0);
+        let whole = pattern.iter().map(|&value| f64::from(value)).sum::<f64>();
+        let mut checked = 0;
         let is_inside =
             |[column, row]: [f64; 2]| (2.0..45.0).contains(&column) && (2.0..37.0).contains(&(row % 42.0));
         for &Peak { position: [column, row], photons, panel, .. } in &peaks {
@@ -254,8 +258,8 @@ fn all_point_groups_have_crystfels_mates_on_every_device() {
     let groups: BTreeMap<String, Vec<[i32; 3]>> = serde_json::from_str(&text).unwrap();
     assert_eq!(groups.len(), 129);
     let mut inputs = Inputs::new(GEOMETRY);
-    let (options, devices) =
-        (SimulatorOptions::default().cells([1; 3]).wavelengths(1).oversample(1), devices());
+    let options = SimulatorOptions::default().cells([1; 3]).wavelengths(1).oversample(1);
+    let devices = devices();
     for (name, mut mates) in groups {
         let group = symmetry::PointGroup::named(&name).unwrap();
         let mut own: Vec<_> = group.mates([1, 10, 100]).collect();

@@ -81,8 +81,10 @@ fn domains_and_directions_have_their_widths() {
 
 #[test]
 fn each_spectrum_has_its_middle_and_its_width() {
-    let (inputs, usual) = (Inputs::new(GEOMETRY), SimulatorOptions::default().wavelengths(60));
-    let (middle, width) = (inputs.detector.wavenumber(), 0.004 * inputs.detector.wavenumber());
+    let inputs = Inputs::new(GEOMETRY);
+    let usual = SimulatorOptions::default().wavelengths(60);
+    let middle = inputs.detector.wavenumber();
+    let width = 0.004 * inputs.detector.wavenumber();
     let triangle = inputs.file("a.txt", "# energy/keV current/A\n1 0\n8.964 0\n9.036 0\n9 3.5\n");
     for (options, variance) in [
         (usual.clone(), width * width / 12.0),
@@ -106,7 +108,8 @@ fn each_spectrum_has_its_middle_and_its_width() {
         );
         assert!((moment(2) / variance - 1.0).abs() < 0.02, "{}", options.spectrum);
         assert_eq!(shots[0].pulse.colours != shots[1].pulse.colours, options.spectrum == Spectrum::Sase);
-        let (density, [low, high]) = (&shots[0].pulse.density, shots[0].pulse.density.span());
+        let density = &shots[0].pulse.density;
+        let [low, high] = shots[0].pulse.density.span();
         assert!(
             (density.grid(1000).map(|at| density.at(at)).sum::<f64>() * (high - low) / 1000.0 - 1.0).abs()
                 < 1e-3

@@ -28,7 +28,8 @@ fn error_of_auto(
 
 #[test]
 fn auto_is_within_two_percent_where_four_by_four_is_not() {
-    let (inputs, devices) = (Inputs::new(GEOMETRY).with_list(), devices());
+    let inputs = Inputs::new(GEOMETRY).with_list();
+    let devices = devices();
     let usual = SimulatorOptions::default().wavelengths(1);
     let large = usual.clone().sizes(500e-9, 500e-9);
     let cases = [
@@ -65,8 +66,9 @@ fn auto_holds_where_peaks_are_saturated_or_miss_the_detector() {
 #[test]
 #[ignore = "takes many minutes without a GPU"]
 fn auto_is_within_two_percent_in_many_random_cases() {
-    let (inputs, devices, mut worst) =
-        (Inputs::new(GEOMETRY).with_list(), [gpus().swap_remove(0)], [0f64; 3]);
+    let inputs = Inputs::new(GEOMETRY).with_list();
+    let devices = [gpus().swap_remove(0)];
+    let mut worst = [0f64; 3];
     for seed in 0..900 {
         let random: Vec<_> = noise(9, seed).into_iter().map(f64::from).collect();
         let cells = [0, 1, 2]

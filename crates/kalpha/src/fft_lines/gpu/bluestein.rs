@@ -12,8 +12,8 @@ use crate::fft_lines::fast_length;
 
 /// The round trip that does `transform`.
 pub(super) fn round_trip(transform: Transform) -> Transform {
-    let (smooth, binary) =
-        (fast_length(2 * transform.length - 1), (2 * transform.length - 1).next_power_of_two());
+    let smooth = fast_length(2 * transform.length - 1);
+    let binary = (2 * transform.length - 1).next_power_of_two();
     // A power of two has the cheapest butterflies.
     let length = if 8 * binary <= 9 * smooth { binary } else { smooth };
     Transform { length, course: Course::RoundTrip, ..transform }
@@ -21,7 +21,8 @@ pub(super) fn round_trip(transform: Transform) -> Transform {
 
 /// The spectrum to multiply by, over the round trip's length, followed by the chirp.
 pub(super) fn table(transform: Transform) -> Vec<Complex64> {
-    let (length, padded) = (transform.length, round_trip(transform).length);
+    let length = transform.length;
+    let padded = round_trip(transform).length;
     let sign = if transform.course == Course::Inverse { 1.0 } else { -1.0 };
     // Reducing the square in integers keeps the angle exact.
     let angle = |j: usize| ((j * j + length) % (2 * length)) as f64 - length as f64;

@@ -62,7 +62,8 @@ impl Code {
 
     /// Cooley and Tukey's split into transforms of `first` and of the rest.
     fn composite(&mut self, inputs: &[String], first: usize, sign: f64) -> Vec<String> {
-        let (length, second) = (inputs.len(), inputs.len() / first);
+        let length = inputs.len();
+        let second = inputs.len() / first;
         let columns: Vec<Vec<String>> = (0..second)
             .map(|n| {
                 let column: Vec<_> = inputs[n..].iter().step_by(second).cloned().collect();
@@ -76,7 +77,8 @@ impl Code {
 
     /// Good and Thomas's split, which needs no twiddle factors.
     fn coprime(&mut self, inputs: &[String], first: usize, sign: f64) -> Vec<String> {
-        let (length, second) = (inputs.len(), inputs.len() / first);
+        let length = inputs.len();
+        let second = inputs.len() / first;
         let columns: Vec<Vec<String>> = (0..second)
             .map(|n| {
                 let column: Vec<_> =
@@ -101,7 +103,8 @@ impl Code {
                 .map(|n| self.value(format_args!("{} {op} {}", inputs[n], inputs[length - n])))
                 .collect()
         };
-        let (sums, differences) = (pairs("+"), pairs("-"));
+        let sums = pairs("+");
+        let differences = pairs("-");
         let mut outputs = vec![self.value(format_args!("{} + {}", inputs[0], sums.join(" + "))); length];
         for k in 1..=length / 2 {
             let series = |values: &[String], wave: fn(f64) -> f64| {
@@ -110,7 +113,8 @@ impl Code {
                     (1..).zip(values).map(|(n, value)| format!("{} * {value}", self.number(wave(angle(n)))));
                 terms.collect::<Vec<_>>().join(" + ")
             };
-            let (cosines, sines) = (series(&sums, f64::cos), series(&differences, f64::sin));
+            let cosines = series(&sums, f64::cos);
+            let sines = series(&differences, f64::sin);
             let even = self.value(format_args!("{} + {cosines}", inputs[0]));
             let odd = self.value(format_args!("times_i({sines})"));
             outputs[k] = self.value(format_args!("{even} + {odd}"));
@@ -127,7 +131,8 @@ impl Code {
         } else if 4 * steps == length {
             self.value(format_args!("{}({value})", if sign > 0.0 { "times_i" } else { "over_i" }))
         } else {
-            let (cos, sin) = (self.number(cos), self.number(sin));
+            let cos = self.number(cos);
+            let sin = self.number(sin);
             self.value(format_args!("times({value}, make_cplx({cos}, {sin}))"))
         }
     }

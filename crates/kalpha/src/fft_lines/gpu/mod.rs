@@ -150,7 +150,8 @@ impl LineFft {
         for first in (0..lines).step_by(self.chunk_lines) {
             let count = self.chunk_lines.min(lines - first);
             for (number, BuiltStage { kernel, twiddles, stage }) in self.stages.iter().enumerate() {
-                let (from, to) = (&self.scratch[(number + 1) % 2], &self.scratch[number % 2]);
+                let from = &self.scratch[(number + 1) % 2];
+                let to = &self.scratch[number % 2];
                 let pieces = count * stage.pieces;
                 let all = [
                     &arguments![twiddles, &self.chirps, from, to, self.length, index(first)?, index(pieces)?],

@@ -162,7 +162,8 @@ pub(super) fn is_smooth(length: usize) -> bool {
 
 /// Plans the kernels, unless the length has a large prime factor or the device is too small.
 pub(super) fn stages(transform: &Transform, limits: Limits) -> Option<Vec<Stage>> {
-    let (length, value_bytes) = (transform.length, transform.value_bytes());
+    let length = transform.length;
+    let value_bytes = transform.value_bytes();
     let group = |length, abreast| Group::plan(length, abreast, value_bytes, limits);
     let whole =
         (0..=transform.abreast.ilog2()).find_map(|halvings| group(length, transform.abreast >> halvings));
@@ -174,7 +175,8 @@ pub(super) fn stages(transform: &Transform, limits: Limits) -> Option<Vec<Stage>
     })?;
 
     // A round trip comes back through the same lengths in reverse, so it can turn inside a kernel.
-    let (last, turns) = (groups.len() - 1, transform.course == Course::RoundTrip);
+    let last = groups.len() - 1;
+    let turns = transform.course == Course::RoundTrip;
     let order: Vec<usize> = (0..=last).chain((0..last).rev().filter(|_| turns)).collect();
     let mut done = 1;
     let stages = order.iter().enumerate().map(|(number, &which)| {
@@ -184,10 +186,12 @@ pub(super) fn stages(transform: &Transform, limits: Limits) -> Option<Vec<Stage>
             std::cmp::Ordering::Greater => Course::Inverse,
             _ => transform.course,
         };
-        let (done_before_load, done_before_store) =
-            (done, if course == Course::RoundTrip { 1 } else { done });
+        let done_before_load = done;
+        let done_before_store = if course == Course::RoundTrip { 1 } else { done };
         done = done_before_store * group.length;
-        let (pieces, is_first, is_last) = (length / group.length, number == 0, number + 1 == order.len());
+        let pieces = length / group.length;
+        let is_first = number == 0;
+        let is_last = number + 1 == order.len();
         Stage { group, course, pieces, done_before_load, done_before_store, is_first, is_last }
     });
     Some(stages.collect())

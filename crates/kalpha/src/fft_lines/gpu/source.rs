@@ -66,7 +66,8 @@ fn beginning(Stage { group, pieces, .. }: &Stage) -> String {
         true => (format!("% {lines}"), format!("/ {lines}"), 1),
         false => (format!("/ {threads_a_line}"), format!("% {threads_a_line}"), group.pitch()),
     };
-    let (kind, places) = (if group.halves { "real" } else { "cplx" }, group.pitch() * lines);
+    let kind = if group.halves { "real" } else { "cplx" };
+    let places = group.pitch() * lines;
     format!(
         "__local {kind} fft_exchange[{places}];
     const uint fft_slot = (uint)get_local_id(0) {slot}, fft_thread = (uint)get_local_id(0) {thread};
@@ -113,7 +114,8 @@ impl Writer<'_> {
                 self.passes(&radices.iter().rev().copied().collect::<Vec<_>>(), 1.0, Some(held))
             }
         };
-        let (done, length) = (self.stage.done_before_store, self.group.length);
+        let done = self.stage.done_before_store;
+        let length = self.group.length;
         let first = format!("fft_piece / {done} * {} + fft_piece % {done}", done * length);
         let is_last = self.stage.is_last;
         self.each_value(&held, last, "fft_wanted < fft_pieces", |name, i| {
@@ -153,7 +155,8 @@ impl Writer<'_> {
         condition: &str,
         block: impl Fn(&mut Code, &[String]),
     ) {
-        let (threads, count) = (self.group.threads_a_line, self.group.length / pass.radix);
+        let threads = self.group.threads_a_line;
+        let count = self.group.length / pass.radix;
         for (round, names) in held.iter().enumerate() {
             let exists =
                 ((round + 1) * threads > count).then(|| format!("fft_thread < {}", count - round * threads));
@@ -221,7 +224,8 @@ impl Writer<'_> {
         let table =
             self.table(powers.flat_map(|power| (0..done).map(move |k| turn(power * k, done * radix))), pass);
         self.each_butterfly(held, pass, "", |code, names| {
-            let (mut inputs, mut turns) = (names.to_vec(), vec![String::new()]);
+            let mut inputs = names.to_vec();
+            let mut turns = vec![String::new()];
             for i in (1..radix).filter(|_| done > 1) {
                 let bit = i.ilog2() as usize;
                 let turn = match i - (1 << bit) {
@@ -240,7 +244,8 @@ impl Writer<'_> {
     /// Hands the results of one pass to the threads that need them in the next.
     fn exchange(&mut self, held: &Held, pass: Pass, next: Pass) -> Held {
         let taken = self.declare(next);
-        let (done, block) = (pass.done, next.done);
+        let done = pass.done;
+        let block = next.done;
         let padding = self.group.padding(done, pass.radix);
         let apart = self.group.length / next.radix / block * (block + padding);
         let step = if self.group.abreast { self.group.lines } else { 1 };

@@ -45,7 +45,8 @@ impl Backprojector {
         let bands: Vec<_> =
             parts(images.chunks_mut(size * size), BLOCK * size).into_iter().map(Mutex::new).collect();
         let sum_block = |scratch: &mut Vec<CacheLine>, block: usize| {
-            let (top, left) = (block / bands.len() * BLOCK, block % bands.len() * BLOCK);
+            let top = block / bands.len() * BLOCK;
+            let left = block % bands.len() * BLOCK;
             let (sums, window) =
                 bytemuck::cast_slice_mut::<_, f32>(scratch).split_at_mut(BLOCK * BLOCK * batch);
             let extent = [top, left].map(|start| BLOCK.min(size - start));
@@ -111,7 +112,8 @@ fn accumulate<S: Simd, V: SimdFloat<S, Element = f32>>(
     let [first, along_j, along_i] =
         [&rays.first, &rays.along_j, &rays.along_i].map(|v| f32x16::load_array_ref(simd, v));
     let own_window = f32x16::from_fn(simd, |view| (view * BINS) as f32);
-    let (mut offsets, mut weights) = ([[0u32; VIEWS]; TILE], [[0f32; VIEWS]; TILE]);
+    let mut offsets = [[0u32; VIEWS]; TILE];
+    let mut weights = [[0f32; VIEWS]; TILE];
     for left in (0..width).step_by(TILE) {
         for i in 0..height {
             let row = along_i.mul_add(i as f32, first);

@@ -21,7 +21,8 @@ fn share<T: Copy + Send + Sync>(mut axes: Vec<Axis>, source: &[T], from: isize, 
     else {
         return halve(&mut axes, source, from, target);
     };
-    let (axis, mut rest) = (axes[slowest], axes.clone());
+    let axis = axes[slowest];
+    let mut rest = axes.clone();
     let half = axis.length / 2;
     (axes[slowest].length, rest[slowest].length) = (half, axis.length - half);
     let (first, second) = target.split_at_mut(half * axis.to as usize);

@@ -34,7 +34,8 @@ pub(super) fn copy(
         false => (width * height * depth).div_ceil(TILE * TILE),
     };
     for mut launch in 0..outer.iter().map(|axis| axis.length).product::<usize>() {
-        let (mut from, mut to) = (route.from, route.to);
+        let mut from = route.from;
+        let mut to = route.to;
         for axis in outer {
             from += (launch % axis.length) as isize * axis.from;
             to += (launch % axis.length) as isize * axis.to;

@@ -98,7 +98,8 @@ impl<T: Element> Array<T> {
             cpu::copy(threads, &route, values, self.host_mut()?);
             return Ok(());
         }
-        let (packed, mut staged) = (Layout::contiguous(from.shape()), zeroed_vec(from.count())?);
+        let packed = Layout::contiguous(from.shape());
+        let mut staged = zeroed_vec(from.count())?;
         if let Some(route) = Route::new((from, values.len()), (&packed, staged.len()))? {
             cpu::copy(device.cpu(), &route, values, &mut staged);
         }

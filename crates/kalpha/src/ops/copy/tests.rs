@@ -33,14 +33,16 @@ fn check_random_copies<T: Element + PartialEq>(value: impl Fn(usize) -> T) {
     let shapes: [&[usize]; 7] =
         [&[], &[1500], &[0, 4], &[45, 70], &[3, 33, 9], &[2, 3, 9, 2, 10, 2], &[700, 500]];
     for shape in shapes.iter().flat_map(|shape| [shape; 3]) {
-        let ((from, from_count), (to, to_count)) =
-            (random_view(shape, &mut random), random_view(shape, &mut random));
+        let (from, from_count) = random_view(shape, &mut random);
+        let (to, to_count) = random_view(shape, &mut random);
         let (source, blank): (Vec<_>, _) = ((1..=from_count).map(&value).collect(), vec![value(0); to_count]);
         let mut expected = blank.clone();
         places(&from).into_iter().zip(places(&to)).for_each(|(from, to)| expected[to] = source[from]);
         for device in devices() {
             let array = |values: &[T]| Array::from_slice(&device, &[values.len()], values).unwrap();
-            let (mut copied, mut uploaded, mut downloaded) = (array(&blank), array(&blank), blank.clone());
+            let mut copied = array(&blank);
+            let mut uploaded = array(&blank);
+            let mut downloaded = blank.clone();
             copied.copy_part(&to, &array(&source), &from).unwrap();
             uploaded.upload_part(&to, &source, &from).unwrap();
             array(&source).download_part(&from, &mut downloaded, &to).unwrap();
@@ -62,8 +64,8 @@ fn random_views_are_copied_and_nothing_else_is_touched() {
 fn whole_arrays_are_copied_transposed_repeated_and_zeroed() {
     for device in devices() {
         let source = Array::from_slice(&device, &[2, 3], &[1i16, 2, 3, 4, 5, 6]).unwrap();
-        let (mut copy, mut turned) =
-            (Array::zeros(&device, &[2, 3]).unwrap(), Array::zeros(&device, &[3, 2]).unwrap());
+        let mut copy = Array::zeros(&device, &[2, 3]).unwrap();
+        let mut turned = Array::zeros(&device, &[3, 2]).unwrap();
         copy.copy_from(&source).unwrap();
         copy.transpose(&[1, 0], &mut turned).unwrap();
         assert_eq!(turned.to_vec().unwrap(), [1, 4, 2, 5, 3, 6]);

@@ -7,6 +7,7 @@ use super::{DEAD, Electronics, HOT, HOT_WITHOUT_LIMIT, LARGE_MEAN, Noise, Respon
 use crate::Result;
 use crate::device::Cpu;
 use crate::random::philox;
+use kalpha_expr::log_of_normal;
 
 const BLOCK: usize = 1024;
 const PER_WORD: f32 = 1.0 / 4_294_967_296.0;
@@ -25,18 +26,18 @@ pub(super) fn record(
     let Electronics { pedestal, read_noise, least_integer } = response.electronics;
     let record_block = |(block, out): (usize, &mut [f32])| {
         let first = block * BLOCK;
-        let mut gaussian_words = [[0; 2]; BLOCK];
+        let mut offsets = [pedestal; BLOCK];
         // Most pixels need one draw, and these go in vectors.
         if let Some(noise) = noise {
             dispatch!(cpu.level, _ => {
-                for ((place, out), spare) in (first as u32..).zip(out.iter_mut()).zip(&mut gaussian_words) {
+                for ((place, out), offset) in (first as u32..).zip(out.iter_mut()).zip(&mut offsets) {
                     let [high, low, third, fourth] = noise.words(place, 0);
                     *out = (high as f32 + (low as f32 + 0.5) * PER_WORD) * PER_WORD;
-                    *spare = [third, fourth];
+                    *offset += read_noise * gaussian(third, fourth);
                 }
             });
         }
-        for ((place, out), words) in (first..).zip(out).zip(gaussian_words) {
+        for ((place, out), offset) in (first..).zip(out).zip(offsets) {
             let mean = photons[place] + background.map_or(0.0, |background| background[place]);
             let sensitivity = sensitivities.map_or(1.0, |sensitivities| sensitivities[place]);
             *out = match gains.get(panels[place] as usize) {
@@ -51,10 +52,8 @@ pub(super) fn record(
                         Some(_) if mean < LARGE_MEAN => invert(mean, *out),
                         Some(noise) => reject(mean, noise, place as u32),
                     };
-                    let has_read_noise = noise.is_some() && read_noise > 0.0;
-                    let offset = pedestal + if has_read_noise { read_noise * gaussian(words) } else { 0.0 };
                     let value = gain * sensitivity * count + offset;
-                    least_integer.map_or(value, |least| value.round_ties_even().max(least)).min(most)
+                    least_integer.map_or(value, |least| nearest_integer(value).max(least)).min(most)
                 }
             };
         }
@@ -70,17 +69,33 @@ impl Noise {
     }
 }
 
-/// A draw of unit variance, by Box and Muller's transform.
-fn gaussian([first, second]: [u32; 2]) -> f32 {
-    let radius = (-2.0 * (((first >> 8) as f32 + 0.5) * (256.0 * PER_WORD)).ln()).sqrt();
-    radius * (TAU * PER_WORD * second as f32).cos()
+/// A draw of unit variance, by Box and Muller's transform. It calls no function of the system, so that a loop of it runs in vectors.
+#[inline(always)]
+fn gaussian(first: u32, second: u32) -> f32 {
+    let radius = (-2.0 * log_of_normal(((first >> 8) as f32 + 0.5) * (256.0 * PER_WORD))).max(0.0).sqrt();
+    // The cosine of `second` turns is the sine of this angle, which is within a quarter turn of 0.
+    let angle = TAU * (0.25 - (second as i32 as f32 * PER_WORD).abs());
+    let square = angle * angle;
+    let taylor = [110.0, 72.0, 42.0, 20.0, 6.0]
+        .iter()
+        .fold(1.0, |rest, divisor: &f32| 1.0 - square * divisor.recip() * rest);
+    radius * angle * taylor
+}
+
+/// As `round_ties_even`, which on a plain x86-64 build is a call.
+fn nearest_integer(value: f32) -> f32 {
+    const LEAST_WITHOUT_FRACTION: f32 = 8_388_608.0;
+    let shift = LEAST_WITHOUT_FRACTION.copysign(value);
+    if value.abs() < LEAST_WITHOUT_FRACTION { value + shift - shift } else { value }
 }
 
 fn invert(mean: f32, uniform: f32) -> f32 {
     if uniform >= mean {
         return 0.0;
     }
-    let (mut count, mut term, mut tail) = (0.0, (-mean).exp(), -(-mean).exp_m1());
+    let mut count = 0.0;
+    let mut term = (-mean).exp();
+    let mut tail = -(-mean).exp_m1();
     while uniform < tail {
         count += 1.0;
         term *= mean / count;
@@ -92,12 +107,14 @@ fn invert(mean: f32, uniform: f32) -> f32 {
 
 fn reject(mean: f32, noise: Noise, place: u32) -> f32 {
     let b = 0.931 + 2.53 * mean.sqrt();
-    let (a, whole) = (0.02483 * b - 0.059, mean.floor());
-    let (inverse_alpha, squeeze) = (1.1239 + 1.1328 / (b - 3.4), 0.9277 - 3.6224 / (b - 2.0));
+    let a = 0.02483 * b - 0.059;
+    let whole = mean.floor();
+    let inverse_alpha = 1.1239 + 1.1328 / (b - 3.4);
+    let squeeze = 0.9277 - 3.6224 / (b - 2.0);
     let attempt = |attempt| {
         let [first, second, ..] = noise.words(place, attempt);
-        let (u, v) =
-            (((first as i32 >> 8) as f32 + 0.5) * (256.0 * PER_WORD), (second as f32 + 0.5) * PER_WORD);
+        let u = ((first as i32 >> 8) as f32 + 0.5) * (256.0 * PER_WORD);
+        let v = (second as f32 + 0.5) * PER_WORD;
         let margin = 0.5 - u.abs();
         let step = ((2.0 * a / margin + b) * u + (mean - whole) + 0.43).floor();
         let is_accepted = (margin >= 0.07 && v <= squeeze)
@@ -115,7 +132,8 @@ fn log_chance(mean: f32, count: f32, excess: f32) -> f32 {
     if count == 0.0 {
         return -mean;
     }
-    let (x, inverse) = (excess / mean, 1.0 / count);
+    let x = excess / mean;
+    let inverse = 1.0 / count;
     let deviance = match x.abs() < 0.1 {
         true => {
             excess

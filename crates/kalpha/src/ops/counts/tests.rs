@@ -22,7 +22,8 @@ fn misfit(draws: &[f64], mean: f64) -> f64 {
         Some(std::mem::replace(log, *log + (mean / (first + step as f64 + 1.0)).ln()))
     });
     let chances: Vec<f64> = logs.map(f64::exp).collect();
-    let (total, mut seen) = (chances.iter().sum::<f64>(), vec![0.0; chances.len()]);
+    let total = chances.iter().sum::<f64>();
+    let mut seen = vec![0.0; chances.len()];
     draws.iter().for_each(|draw| seen[(draw - first) as usize] += 1.0);
     let mut bins = vec![[0.0; 2]];
     for (chance, seen) in chances.iter().zip(seen) {
@@ -32,10 +33,11 @@ fn misfit(draws: &[f64], mean: f64) -> f64 {
             bins.push([0.0; 2]);
         }
     }
-    let (rest, last) = (bins.pop().unwrap(), bins.last_mut().unwrap());
+    let rest = bins.pop().unwrap();
+    let last = bins.last_mut().unwrap();
     *last = [last[0] + rest[0], last[1] + rest[1]];
-    let (pearson, freedom) =
-        (bins.iter().map(|[due, seen]| (seen - due).powi(2) / due).sum::<f64>(), bins.len() as f64 - 1.0);
+    let pearson = bins.iter().map(|[due, seen]| (seen - due).powi(2) / due).sum::<f64>();
+    let freedom = bins.len() as f64 - 1.0;
     (pearson - freedom) / (2.0 * freedom).sqrt()
 }
 
@@ -45,7 +47,8 @@ fn the_noise_is_poisson_at_every_mean() {
         for (pattern, mean) in
             (0..).zip([1e-3, 0.3, 1.0, 4.5, 11.99, 12.0, 30.7, 99.5, 101.0, 1e3, 1e5, 1e7, 3e9, 1e11])
         {
-            let (draws, mean) = (draws(&device, mean, pattern), f64::from(mean));
+            let draws = draws(&device, mean, pattern);
+            let mean = f64::from(mean);
             let moment =
                 |power| draws.iter().map(|draw| (draw - mean).powi(power)).sum::<f64>() / COUNT as f64;
             let scores = [

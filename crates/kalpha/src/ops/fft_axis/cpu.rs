@@ -53,7 +53,8 @@ impl<T: Float> Fft<T> {
     }
 
     pub fn run(&self, cpu: &Cpu, lines: Lines, source: Option<&[T]>, target: &mut [T], pass: Pass) {
-        let (length, scale) = (lines.length, T::narrow(pass.scale));
+        let length = lines.length;
+        let scale = T::narrow(pass.scale);
         let rescale = |values: &mut [T]| {
             if pass.scale != 1.0 {
                 values.iter_mut().for_each(|value| *value = *value * scale);
@@ -110,7 +111,8 @@ fn map_lines<T: Float, A: Pod + Sync + Send, B: Pod + Sync + Send>(
     scratch_length: usize,
     work: impl Fn(&mut [A], &mut [B], &mut [Complex<T>]) + Sync,
 ) {
-    let ([from_length, to_length], inner) = (lines.pitches(source.is_none()), lines.inner);
+    let [from_length, to_length] = lines.pitches(source.is_none());
+    let inner = lines.inner;
     let (source, target): (Option<&[A]>, &mut [B]) = (source.map(cast_slice), cast_slice_mut(target));
     let lines_a_task = VALUES_A_TASK.div_ceil(lines.length);
     if inner == 1 {
@@ -136,7 +138,8 @@ fn map_lines<T: Float, A: Pod + Sync + Send, B: Pod + Sync + Send>(
     // Line l is gathered into slot l + 1 and transformed into slot l, so that one set of lines fills the cache.
     let slot_bytes =
         (from_length * size_of::<A>()).max(to_length * size_of::<B>()).next_multiple_of(128) + GAP;
-    let (from_pitch, to_pitch) = (slot_bytes / size_of::<A>(), slot_bytes / size_of::<B>());
+    let from_pitch = slot_bytes / size_of::<A>();
+    let to_pitch = slot_bytes / size_of::<B>();
     let slots = (ABREAST.min(inner) + 1) * slot_bytes / size_of::<T>();
     let buffers = || (bytemuck::zeroed_vec::<T>(slots), bytemuck::zeroed_vec(scratch_length));
     tasks.for_each_init(buffers, |(slots, scratch), (start, mut rows)| {
@@ -187,7 +190,8 @@ fn scatter<B: Pod>(
     column: usize,
     count: usize,
 ) {
-    let (mut tile, length) = ([[B::zeroed(); ABREAST]; TILE_ROWS], rows.len());
+    let mut tile = [[B::zeroed(); ABREAST]; TILE_ROWS];
+    let length = rows.len();
     for first in (0..length).step_by(TILE_ROWS) {
         let height = TILE_ROWS.min(length - first);
         transpose(level, (&lines[first..], pitch), (tile.as_flattened_mut(), ABREAST), [count, height]);

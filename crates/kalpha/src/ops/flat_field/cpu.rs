@@ -27,7 +27,8 @@ pub(super) fn divide(
     transmission: &mut [f32],
     height: usize,
 ) -> Result<()> {
-    let (slab, columns) = (Slab::new(settings, raw)?, settings.columns);
+    let slab = Slab::new(settings, raw)?;
+    let columns = settings.columns;
     let lines = transmission
         .par_chunks_mut(columns)
         .take(settings.order.len() * height)
@@ -46,7 +47,8 @@ pub(super) fn run(
     attenuation: &mut Array<f32>,
 ) -> Result<Vec<Repairs>> {
     let slab = Slab::new(settings, raw)?;
-    let (columns, frame) = (settings.columns, attenuation.shape()[1] * settings.columns);
+    let columns = settings.columns;
+    let frame = attenuation.shape()[1] * settings.columns;
     let attenuation = attenuation.host_mut()?;
     let convert = |(view, frame): (usize, &mut [f32])| {
         let unsound = frame.chunks_mut(columns).take(raw.rows).enumerate().filter_map(|(row, line)| {
@@ -84,18 +86,20 @@ pub(super) fn run(
 
 impl<'a> Slab<'a> {
     fn new(settings: &'a Settings, raw: &RawRows<'a>) -> Result<Self> {
-        let (pitch, factors) =
-            (raw.reference.shape()[1] * settings.columns, raw.factors.map(Array::host).transpose()?);
+        let pitch = raw.reference.shape()[1] * settings.columns;
+        let factors = raw.factors.map(Array::host).transpose()?;
         let reference = &raw.reference.host()?[raw.skipped * pitch..];
         Ok(Self { settings, counts: raw.values.host()?, reference, pitch, factors, rows: raw.rows })
     }
 
     #[inline(always)]
     fn gains(&self, view: usize, row: usize) -> Cow<'_, [f32]> {
-        let (columns, place) = (self.settings.columns, self.settings.among_flats[view]);
+        let columns = self.settings.columns;
+        let place = self.settings.among_flats[view];
         let of =
             |series: f32| &self.reference[row * self.pitch + (1 + series as usize) * columns..][..columns];
-        let (share, factor) = (place.fract(), self.factors.map(|factors| factors[view * self.rows + row]));
+        let share = place.fract();
+        let factor = self.factors.map(|factors| factors[view * self.rows + row]);
         if share == 0.0 && factor.is_none() {
             return of(place).into();
         }
@@ -109,7 +113,8 @@ impl<'a> Slab<'a> {
     #[allow(clippy::unnecessary_cast)]
     fn transmission(&self, view: usize, row: usize, range: Range<usize>, out: &mut [f32]) {
         let columns = self.settings.columns;
-        let (dark, gain) = (&self.reference[row * self.pitch..], self.gains(view, row));
+        let dark = &self.reference[row * self.pitch..];
+        let gain = self.gains(view, row);
         with_dtype!(self.settings.dtype, T => {
             let line = &self.counts[(view * self.rows + row) * columns * size_of::<T>()..][..columns * size_of::<T>()];
             let counts = &bytemuck::cast_slice::<u8, T>(line)[range.clone()];
@@ -152,7 +157,8 @@ impl<'a> Slab<'a> {
         let far = [1, 2]
             .map(|thirds| order[(ranks[view] as usize + thirds * order.len() / 3) % order.len()] as usize);
         let is_fixed = far.iter().all(|&other| starved(other, widened(1)) == starved(view, widened(1)));
-        let (dark, gain) = (self.reference[row * self.pitch + run.start], self.gains(view, row)[run.start]);
+        let dark = self.reference[row * self.pitch + run.start];
+        let gain = self.gains(view, row)[run.start];
         let reads_zero =
             dark > 0.0 && self.transmissions(view, row, run.start..run.start + 1)[0] <= -dark * gain;
         (!is_fixed || run.contains(&axis))
@@ -182,10 +188,12 @@ impl<'a> Slab<'a> {
         }
         let columns = line.len();
         let gains = self.gains(view, row);
-        let (mut repairs, mut end) = (Repairs::default(), 0);
+        let mut repairs = Repairs::default();
+        let mut end = 0;
         while let Some(start) = (end..columns).find(|&column| line[column].is_nan()) {
             end = (start..columns).find(|&column| !line[column].is_nan()).unwrap_or(columns);
-            let (before, after) = (start.checked_sub(1).map(|column| line[column]), line.get(end).copied());
+            let before = start.checked_sub(1).map(|column| line[column]);
+            let after = line.get(end).copied();
             let (before, after) = (before.or(after)?, after.or(before)?);
             let opaque = self.is_opaque(view, row, start..end);
             for column in start..end {

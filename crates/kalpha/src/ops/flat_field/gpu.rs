@@ -83,9 +83,11 @@ impl FlatField {
     ) -> Result<Vec<Repairs>> {
         let Self { order, ranks, blank, repairs, .. } = self;
         let lines = settings.order.len() * raw.rows;
-        let (views, rows, columns) =
-            (index(settings.order.len())?, index(raw.rows)?, index(settings.columns)?);
-        let (output, height) = (attenuation.buffer()?, index(attenuation.shape()[1])?);
+        let views = index(settings.order.len())?;
+        let rows = index(raw.rows)?;
+        let columns = index(settings.columns)?;
+        let output = attenuation.buffer()?;
+        let height = index(attenuation.shape()[1])?;
         let shared = arguments![output, blank, repairs, order, ranks, views, rows, height, columns];
         let own = arguments![index(settings.drift)?, index(settings.axis)?];
         gpu.stream.zero(repairs)?;

@@ -101,7 +101,8 @@ impl Gridder {
         images: &mut [f32],
     ) -> Result<()> {
         let Dimensions { views, size, batch, .. } = grid.dimensions;
-        let (side, pairs) = (grid.side, (images.len() / (size * size)).div_ceil(2));
+        let side = grid.side;
+        let pairs = (images.len() / (size * size)).div_ceil(2);
         let half_way = self.half_way.host_mut()?;
 
         // The strips around frequency zero, at both ends, have the most samples, so they go first.
@@ -182,8 +183,8 @@ fn crop(line: &[f32], grid: &Grid, row_correction: f32, voxels: &mut [f32]) {
     let middle = voxels.len() / 2;
     let (left, right) = voxels.split_at_mut(middle);
     for (voxels, start, first) in [(left, grid.side - middle, 0), (right, 0, middle)] {
-        let (values, corrections) =
-            (line.get(2 * start..).unwrap_or_default(), &grid.correction[first..][..voxels.len()]);
+        let values = line.get(2 * start..).unwrap_or_default();
+        let corrections = &grid.correction[first..][..voxels.len()];
         for (j, (voxel, correction)) in voxels.iter_mut().zip(corrections).enumerate() {
             *voxel = values[2 * j] * correction * row_correction;
         }
@@ -239,7 +240,8 @@ fn spread<S: Simd, V: SimdFloat<S, Element = f32>>(
         for k in samples {
             let (x, across) = windows.at(simd, k, step_x, middle_x);
             let (y, down) = windows.at(simd, k, step_y, middle_y);
-            let (first_column, first_row) = (x - left, ((grid.side / 2 + APRON) as isize + y) as usize);
+            let first_column = x - left;
+            let first_row = ((grid.side / 2 + APRON) as isize + y) as usize;
             let value = V::from_slice(simd, &spectrum[place_of(k, padded) * V::LEN..][..V::LEN]);
             let values: [V; WIDTH] = std::array::from_fn(|row| value * V::splat(simd, down[row]));
             for (column, &weight) in (first_column..).zip(&across[..WIDTH]) {

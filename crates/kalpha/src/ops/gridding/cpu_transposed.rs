@@ -48,9 +48,10 @@ impl Sampler {
         half_way: &mut [f32],
         spectra: &mut [f32],
     ) -> Result<()> {
-        let (Dimensions { size, batch, padded, .. }, side) = (grid.dimensions, grid.side);
-        let (pairs, new_lines) =
-            ((images.len() / (size * size)).div_ceil(2), || Lines::new(cpu.level, batch / 2, side));
+        let Dimensions { size, batch, padded, .. } = grid.dimensions;
+        let side = grid.side;
+        let pairs = (images.len() / (size * size)).div_ceil(2);
+        let new_lines = || Lines::new(cpu.level, batch / 2, side);
         let wrapped = |at: usize| if at < size / 2 { at + side - size / 2 } else { at - size / 2 };
         let transform_row = |lines: &mut Lines, (i, cells): (usize, &mut [f32])| {
             for (line, pair) in lines.iter_mut().zip(images.chunks(2 * size * size)) {
@@ -103,15 +104,16 @@ fn interpolate<S: Simd, V: SimdFloat<S, Element = f32>>(
     cells: &[f32],
     spectra: &mut [f32],
 ) {
-    let (padded, side) = (grid.dimensions.padded, grid.side as isize);
+    let padded = grid.dimensions.padded;
+    let side = grid.side as isize;
     for first in (0..padded).step_by(STRETCH) {
         for (step, spectrum) in steps.iter().zip(spectra.chunks_exact_mut(padded * V::LEN)) {
             for (at, sample) in
                 (first..first + STRETCH).zip(spectrum[first * V::LEN..].chunks_exact_mut(V::LEN))
             {
                 let k = at as isize - if at < padded / 2 { 0 } else { padded as isize };
-                let ((left, across), (top, down)) =
-                    (windows.at(simd, k, step[0], 0.0), windows.at(simd, k, step[1], 0.0));
+                let (left, across) = windows.at(simd, k, step[0], 0.0);
+                let (top, down) = windows.at(simd, k, step[1], 0.0);
                 let mut sum = V::splat(simd, 0.0);
                 for (x, &weight) in (left..).zip(&across[..WIDTH]) {
                     let first_cell = (if x < 0 { x + side } else { x }) as usize * column_cells(grid.side)

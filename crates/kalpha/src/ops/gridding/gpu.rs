@@ -226,8 +226,10 @@ impl Sampler {
         spectra: &Buffer,
     ) -> Result<()> {
         let Dimensions { views, padded, size, batch, .. } = grid.dimensions;
-        let ([rows_of_a_pair, ..], half_way) = (half_way_shape(grid.dimensions, grid.side), spectra);
-        let (Gridder { cells, correction, steps, .. }, size) = (gridder, index(size)?);
+        let [rows_of_a_pair, ..] = half_way_shape(grid.dimensions, grid.side);
+        let half_way = spectra;
+        let Gridder { cells, correction, steps, .. } = gridder;
+        let size = index(size)?;
         let rows = arguments![half_way, volume, correction, size, index(slices.start)?, index(slices.end)?];
         self.rows.run(gpu, rows_of_a_pair * batch / 2, &rows)?;
         self.columns.run(gpu, grid.side * batch / 2, &arguments![cells, half_way, size])?;

@@ -216,8 +216,8 @@ impl Gridding {
         match (&mut self.state, &mut self.transposed) {
             (OnDevice::Cpu(gridder), Some(OnDevice::Cpu(sampler))) => {
                 let area = self.grid.dimensions.size.pow(2);
-                let (images, half_way) =
-                    (&volume.host()?[slices.start * area..slices.end * area], gridder.half_way.host_mut()?);
+                let images = &volume.host()?[slices.start * area..slices.end * area];
+                let half_way = gridder.half_way.host_mut()?;
                 sampler.run(
                     self.device.cpu(),
                     (&self.grid, &gridder.windows),

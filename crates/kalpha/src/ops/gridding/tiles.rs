@@ -70,7 +70,8 @@ impl Tiles {
         let mut tiles = Self { pieces: Vec::new(), merges: Vec::new(), slots: 0 };
         for (mut pieces, splits) in (-half..half).into_par_iter().map(column).collect::<Vec<_>>() {
             for split in splits {
-                let (first_slot, slots) = (tiles.slots as u32, split.len() as u32);
+                let first_slot = tiles.slots as u32;
+                let slots = split.len() as u32;
                 tiles.merges.push(Merge { place: pieces[split.start].place, first_slot, slots });
                 tiles.slots += split.len();
                 pieces[split].iter_mut().zip(first_slot..).for_each(|(piece, slot)| piece.slot = slot);

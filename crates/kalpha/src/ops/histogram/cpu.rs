@@ -9,7 +9,8 @@ use crate::device::Cpu;
 const VALUES_A_TASK: usize = 1 << 20;
 
 pub(super) fn count<T: Real>(cpu: &Cpu, values: &[T], bins: Bins, counts: &mut [u64]) {
-    let (counts, per_unit) = (Mutex::new(counts), bins.per_unit());
+    let counts = Mutex::new(counts);
+    let per_unit = bins.per_unit();
     let count_part = |values: &[T]| {
         let mut own = [0u32; MOST_BINS];
         for value in

@@ -37,7 +37,8 @@ pub(super) fn pack(
     packing: Packing,
     cells: &mut Array<f32>,
 ) -> Result<()> {
-    let (batch, Packing { subset, lines, length, border, pitch, .. }) = (cells.shape()[1], packing);
+    let batch = cells.shape()[1];
+    let Packing { subset, lines, length, border, pitch, .. } = packing;
     let fill = |(number, cells): (usize, &mut [f32])| {
         cells.fill(0.0);
         let Some(line) = number.checked_sub(border).filter(|&line| line < lines) else { return };
@@ -62,7 +63,8 @@ pub(super) fn forward(
     (rows, subset): (Range<usize>, Subset),
     projections: &mut Array<f32>,
 ) -> Result<()> {
-    let (Sizes { columns, batch, .. }, height) = (sizes, projections.shape()[1]);
+    let Sizes { columns, batch, .. } = sizes;
+    let height = projections.shape()[1];
     let mut frames: Vec<_> = projections
         .host_mut()?
         .chunks_mut(height * columns)
@@ -72,7 +74,8 @@ pub(super) fn forward(
         .collect();
     let project = |frames: &mut [(usize, &mut [f32])]| {
         for left in (0..columns).step_by(COLUMNS) {
-            let (count, mut sums) = (COLUMNS.min(columns - left), [0.0; VIEWS * COLUMNS * MOST_BATCH]);
+            let count = COLUMNS.min(columns - left);
+            let mut sums = [0.0; VIEWS * COLUMNS * MOST_BATCH];
             let bundle: Vec<_> = frames
                 .iter()
                 .flat_map(|&(view, _)| (left..left + count).map(move |column| rays.at(sizes, view, column)))
@@ -106,21 +109,18 @@ fn trace<S: Simd, V: SimdFloat<S, Element = f32>>(
                 true => (sizes.height, sizes.width, sizes.pitch(), 1),
                 false => (sizes.width, sizes.height, 1, sizes.pitch()),
             };
-            let (mut position, mut levels, mut rises) =
-                (ray.start + first as i64 * i64::from(ray.slope), V::splat(simd, 0.0), V::splat(simd, 0.0));
+            let mut position = ray.start + first as i64 * i64::from(ray.slope);
+            let mut levels = V::splat(simd, 0.0);
+            let mut rises = V::splat(simd, 0.0);
             if !(-(LINES as i64)..=(length + LINES) as i64).contains(&(position >> FRACTION_BITS)) {
                 continue;
             }
             for line in first..lines.min(first + LINES) {
-                let (before, fraction) = (
-                    (position >> FRACTION_BITS) as usize,
-                    (position & (ONE - 1)) as i32 as f32 * (1.0 / ONE as f32),
-                );
+                let before = (position >> FRACTION_BITS) as usize;
+                let fraction = (position & (ONE - 1)) as i32 as f32 * (1.0 / ONE as f32);
                 if before <= length {
-                    let (low, high) = (
-                        cell((line + 1) * line_pitch + before * pitch),
-                        cell((line + 1) * line_pitch + (before + 1) * pitch),
-                    );
+                    let low = cell((line + 1) * line_pitch + before * pitch);
+                    let high = cell((line + 1) * line_pitch + (before + 1) * pitch);
                     (levels, rises) = (levels + low, (high - low).mul_add(V::splat(simd, fraction), rises));
                 }
                 position += i64::from(ray.slope);

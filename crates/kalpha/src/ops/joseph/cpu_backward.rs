@@ -27,8 +27,8 @@ pub(super) fn backward(
     let images = volume.host_mut()?.chunks_mut(height * width).skip(slices.start).take(slices.len());
     let sum_band = |(band, mut parts): (usize, Vec<&mut [f32]>)| {
         for left in (0..width).step_by(TILE) {
-            let (tile, mut sums) =
-                (Tile { sizes, rays, purpose, top: band * TILE, left }, [0.0; TILE * TILE * MOST_BATCH]);
+            let tile = Tile { sizes, rays, purpose, top: band * TILE, left };
+            let mut sums = [0.0; TILE * TILE * MOST_BATCH];
             with_lanes!(cpu.level, batch, gather(&tile, subset, cells, &mut sums));
             for (slice, part) in parts.iter_mut().enumerate() {
                 for (row, sums) in part.chunks_mut(width).zip(sums.chunks(TILE * batch)) {
@@ -69,12 +69,14 @@ impl Tile<'_> {
     /// The voxels past the slice's edge repeat the last one.
     #[inline(always)]
     fn see<S: Simd>(&self, simd: S, view: &View, row: usize) -> Seen<S> {
-        let (Sizes { height, width, is_fan, .. }, all) =
-            (self.sizes, |value: f32| f32x16::splat(simd, value));
+        let Sizes { height, width, is_fan, .. } = self.sizes;
+        let all = |value: f32| f32x16::splat(simd, value);
         let own =
             (f32x16::from_fn(simd, |place| place as f32) + self.left as f32).min(all((width - 1) as f32));
-        let (j, i) = (own - (width - 1) as f32 / 2.0, row as f32 - (height - 1) as f32 / 2.0);
-        let (row, columns) = (i32x16::splat(simd, row as i32), own.to_int());
+        let j = own - (width - 1) as f32 / 2.0;
+        let i = row as f32 - (height - 1) as f32 / 2.0;
+        let row = i32x16::splat(simd, row as i32);
+        let columns = own.to_int();
         let at = j.mul_add(view.numerator[1], all(view.numerator[2] * i + view.numerator[0]));
         if !is_fan {
             return Seen {
@@ -102,10 +104,13 @@ impl Tile<'_> {
     /// The rays of some columns of a view. Those from `ends` on weigh nothing.
     #[inline(always)]
     fn weigh<S: Simd>(&self, simd: S, view: usize, seen: &Seen<S>, bins: f32x16<S>, ends: f32x16<S>) -> Taps {
-        let (View { ray, step, .. }, zeros) = (self.rays.views[view], f32x16::splat(simd, 0.0));
+        let View { ray, step, .. } = self.rays.views[view];
+        let zeros = f32x16::splat(simd, 0.0);
         let within: i32x16<S> = bins.min(f32x16::splat(simd, (self.sizes.columns - 1) as f32)).to_int();
         let (starts, slopes, lengths) = if self.sizes.is_fan {
-            let (mut starts, mut slopes, mut lengths) = ([0; TILE], [0; TILE], [0.0; TILE]);
+            let mut starts = [0; TILE];
+            let mut slopes = [0; TILE];
+            let mut lengths = [0.0; TILE];
             for (place, bin) in within.to_array().into_iter().enumerate() {
                 let ray = self.rays.table[view * self.sizes.columns + bin as usize];
                 (starts[place], slopes[place], lengths[place]) = (ray.start as i32, ray.slope, ray.length);
@@ -123,8 +128,8 @@ impl Tile<'_> {
             )
         };
         let is_steep = lengths.simd_gt(zeros);
-        let (along, across) =
-            (is_steep.select(seen.row, seen.columns), is_steep.select(seen.columns, seen.row));
+        let along = is_steep.select(seen.row, seen.columns);
+        let across = is_steep.select(seen.columns, seen.row);
         let distances: f32x16<S> = (((across + 1) << FRACTION_BITS) - starts - slopes * along).to_float();
         let weights = distances.abs().mul_add(-1.0 / ONE as f32, zeros + 1.0).max(zeros) * lengths.abs();
         (within.to_array(), bins.simd_lt(ends).select(weights, zeros).to_array())
@@ -133,12 +138,11 @@ impl Tile<'_> {
     /// A padded row is periodic, and counts as zero more than half its padding beyond the detector.
     #[inline(always)]
     fn interpolate<S: Simd>(&self, simd: S, seen: &Seen<S>, padded: usize) -> [Taps; 2] {
-        let (margin, zeros) = (((padded - self.sizes.columns) / 2) as f32, f32x16::splat(simd, 0.0));
+        let margin = ((padded - self.sizes.columns) / 2) as f32;
+        let zeros = f32x16::splat(simd, 0.0);
         let within = seen.at.max(zeros - margin).min(zeros + (padded as f32 - margin - 1.0));
-        let (before, scale) = (
-            within.floor(),
-            within.simd_eq(seen.at).select((zeros + 1.0) / (seen.distance * seen.distance), zeros),
-        );
+        let before = within.floor();
+        let scale = within.simd_eq(seen.at).select((zeros + 1.0) / (seen.distance * seen.distance), zeros);
         let after = before + 1.0;
         let first = before.simd_lt(zeros).select(before + padded as f32, before).to_int::<i32x16<S>>();
         let second = after.simd_lt(zeros).select(after + padded as f32, after).to_int::<i32x16<S>>();
@@ -158,7 +162,8 @@ fn gather<S: Simd, V: SimdFloat<S, Element = f32>>(
     sums: &mut [f32],
 ) {
     let length = if let Purpose::Filtered(padded) = tile.purpose { padded } else { tile.sizes.columns };
-    let (zeros, beyond) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, tile.sizes.columns as f32));
+    let zeros = f32x16::splat(simd, 0.0);
+    let beyond = f32x16::splat(simd, tile.sizes.columns as f32);
     for view in subset.of(tile.sizes.views) {
         let cells = &cells[view * length * V::LEN..][..length * V::LEN];
         for (row, sums) in
@@ -169,8 +174,8 @@ fn gather<S: Simd, V: SimdFloat<S, Element = f32>>(
                 add::<S, V>(simd, &tile.interpolate(simd, &seen, padded), cells, sums);
                 continue;
             }
-            let (mut bins, ends) =
-                ((seen.at - seen.reach).ceil().max(zeros), (seen.at + seen.reach).min(beyond));
+            let mut bins = (seen.at - seen.reach).ceil().max(zeros);
+            let ends = (seen.at + seen.reach).min(beyond);
             while bins.simd_lt(ends).any_true() {
                 let taps = [
                     tile.weigh(simd, view, &seen, bins, ends),

@@ -37,8 +37,8 @@ impl Joseph {
         let most = gpu.properties().max_work_group_size.unwrap_or(THREADS);
         let allowed = |threads: usize| if threads <= most { threads } else { THREADS };
         // The tile of a small batch would be larger than most slices.
-        let (forward_threads, backward_threads) =
-            (allowed(FORWARD_THREADS), allowed(if team == 8 { BACKWARD_THREADS } else { THREADS }));
+        let forward_threads = allowed(FORWARD_THREADS);
+        let backward_threads = allowed(if team == 8 { BACKWARD_THREADS } else { THREADS });
         let names = defines!(
             THREADS = THREADS,
             BATCH = sizes.batch,
@@ -52,7 +52,8 @@ impl Joseph {
             BACKWARD_GROUPS = BACKWARD_THREADS / backward_threads,
         );
         let program = gpu.build(&(names + include_str!("kernel.cl")))?;
-        let (mut matrix_forward, mut matrix_backward) = (None, None);
+        let mut matrix_forward = None;
+        let mut matrix_backward = None;
         if purpose == Purpose::Pair && !sizes.is_fan {
             let (slants, shape): (Vec<_>, _) =
                 (rays.views.iter().map(View::slant).collect(), [sizes.height, sizes.width]);
@@ -117,7 +118,8 @@ impl Joseph {
             return forward.run(gpu, (cells.buffer()?, sizes.pitch()), rows, projections);
         }
         // A group's rays are closest together if its views spread about as wide as its columns.
-        let (teams, views) = (self.forward_threads / self.team, subset.of(sizes.views).len());
+        let teams = self.forward_threads / self.team;
+        let views = subset.of(sizes.views).len();
         let spread = sizes.height.max(sizes.width) as f64 / views as f64;
         let across = (((teams as f64 * spread).sqrt() / 2.0) as usize)
             .max(teams.div_ceil(views))

@@ -78,7 +78,8 @@ pub(crate) struct Joseph {
 impl Joseph {
     /// No view of `scene` may be degenerate, or have its source near the slice.
     pub fn new(device: &Device, scene: &Scene, batch: usize, purpose: Purpose) -> Result<Self> {
-        let ([height, width], is_pair) = (scene.shape, purpose == Purpose::Pair);
+        let [height, width] = scene.shape;
+        let is_pair = purpose == Purpose::Pair;
         let sizes = Sizes {
             views: scene.sights.len(),
             columns: scene.columns,
@@ -103,10 +104,8 @@ impl Joseph {
         is_fan: bool,
         batch: usize,
     ) -> Footprint {
-        let (sizes, table) = (
-            Sizes { views, columns, height, width, batch, is_fan },
-            [usize::from(is_fan) * views, columns, size_of::<Ray>()],
-        );
+        let sizes = Sizes { views, columns, height, width, batch, is_fan };
+        let table = [usize::from(is_fan) * views, columns, size_of::<Ray>()];
         let tables = [&table[..], &[views, size_of::<View>()]]
             .map(|factors| Footprint::on_device(factors) + Footprint::on_host(factors));
         Footprint::on_device(&[sizes.cells(), batch, 4])

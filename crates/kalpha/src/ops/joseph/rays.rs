@@ -105,7 +105,8 @@ impl Scene {
 
     /// It is not finite if the view is degenerate, and `nearness` is negative if the slice is behind the source.
     pub fn perspective(&self, sight: &Sight) -> Perspective {
-        let (first_ray, Sight { source, first_pixel, step }) = (self.direction(sight, 0.0), *sight);
+        let first_ray = self.direction(sight, 0.0);
+        let Sight { source, first_pixel, step } = *sight;
         let area = cross(first_ray, step);
         if !self.is_fan {
             let numerator = [cross(first_pixel, source), -source[1], source[0]].map(|term| term / area);
@@ -135,10 +136,8 @@ impl Scene {
         let (along, across) = if direction[1].abs() >= direction[0].abs() { (1, 0) } else { (0, 1) };
         let [along_middle, across_middle] =
             [along, across].map(|axis| (self.shape[1 - axis] - 1) as f64 / 2.0);
-        let (slope, point) = (
-            direction[across] / direction[along],
-            [0, 1].map(|axis| sight.first_pixel[axis] + column * sight.step[axis]),
-        );
+        let slope = direction[across] / direction[along];
+        let point = [0, 1].map(|axis| sight.first_pixel[axis] + column * sight.step[axis]);
         let crossing = (point[across] - slope * point[along] + across_middle + 1.0).clamp(-1e9, 1e9);
         let length = direction[0].hypot(direction[1] * self.aspect) / direction[along].abs();
         let slope = (slope * ONE as f64).round();
@@ -148,14 +147,13 @@ impl Scene {
 
     fn view(&self, sight: &Sight) -> View {
         let seen = self.perspective(sight);
-        let (middle, nearest) = (
-            self.columns / 2,
-            self.corners().map(|corner| seen.distance(corner)).into_iter().fold(1.0, f64::min),
-        );
+        let middle = self.columns / 2;
+        let nearest = self.corners().map(|corner| seen.distance(corner)).into_iter().fold(1.0, f64::min);
         let largest = self.corners().map(|[j, i]| {
             seen.numerator[0].abs() + (seen.numerator[1] * j).abs() + (seen.numerator[2] * i).abs()
         });
-        let (mut ray, mut step) = (self.ray(sight, middle as f64), 0);
+        let mut ray = self.ray(sight, middle as f64);
+        let mut step = 0;
         if !self.is_fan {
             step = (ONE as f64 / seen.numerator[if ray.length > 0.0 { 1 } else { 2 }]).round() as i64;
             ray.start -= step * middle as i64;

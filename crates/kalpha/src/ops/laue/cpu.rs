@@ -89,11 +89,13 @@ impl Work<'_> {
     /// With the photons that an integrand of 1 gives each. Nothing, if none of the values is a pixel.
     #[inline(always)]
     fn squares<S: Simd, V: Lanes<S>>(&self, simd: S, first: usize, count: usize) -> Option<(Squares<V>, V)> {
-        let (mut vectors, mut weights, mut has_pixels) =
-            ([[[1.0; MOST_LANES]; 3]; 3], [0.0; MOST_LANES], false);
+        let mut vectors = [[[1.0; MOST_LANES]; 3]; 3];
+        let mut weights = [0.0; MOST_LANES];
+        let mut has_pixels = false;
         for lane in 0..count {
             let Some(panel) = self.geometry.get(self.panels[first + lane] as usize) else { continue };
-            let (within, [corner, fast, slow]) = ((first + lane) as u32 - panel.start, panel.vectors);
+            let within = (first + lane) as u32 - panel.start;
+            let [corner, fast, slow] = panel.vectors;
             let [column, row] =
                 [within % panel.strides[1] / panel.strides[0], within / panel.strides[1]].map(f64::from);
             for axis in 0..3 {
@@ -114,8 +116,8 @@ impl Work<'_> {
 
     #[inline(always)]
     fn on_grid<S: Simd>(&self, simd: S, nodes: &[[f32; 2]], first: usize, out: &mut [f32]) {
-        let (mut integrand, zero) =
-            (Integrand::new(simd, self.exposure, self.table), f32x16::splat(simd, 0.0));
+        let mut integrand = Integrand::new(simd, self.exposure, self.table);
+        let zero = f32x16::splat(simd, 0.0);
         for (first, out) in (first..).step_by(MOST_LANES).zip(out.chunks_mut(MOST_LANES)) {
             let Some((squares, weights)) = self.squares::<S, f32x16<S>>(simd, first, out.len()) else {
                 continue;
@@ -149,7 +151,8 @@ impl Work<'_> {
         first: usize,
         out: &mut [f32],
     ) {
-        let (zero, cells) = (f32x8::splat(simd, 0.0), self.exposure.cells);
+        let zero = f32x8::splat(simd, 0.0);
+        let cells = self.exposure.cells;
         let mut bounder = Integrand::new(simd, self.exposure, self.table);
         let mut sampler = Sampler { simd, integrand: Integrand::new(simd, self.exposure, self.table), nodes };
         for (first, out) in (first..).step_by(TEAM).zip(out.chunks_mut(TEAM)) {
@@ -157,16 +160,20 @@ impl Work<'_> {
                 continue;
             };
             let (centre, inverse) = turn(position(&squares, [zero + 0.5; 2]));
-            let (direction, mut slopes) = ([centre[0], centre[1], centre[2] + 1.0], [squares[1], squares[2]]);
+            let direction = [centre[0], centre[1], centre[2] + 1.0];
+            let mut slopes = [squares[1], squares[2]];
             for edge in &mut slopes {
                 let outward = edge[0] * direction[0] + edge[1] * direction[1] + edge[2] * direction[2];
                 for axis in 0..3 {
                     edge[axis] = (edge[axis] - direction[axis] * outward) * inverse;
                 }
             }
-            let (mut totals, mut ray) = ([zero; TEAM], 0);
+            let mut totals = [zero; TEAM];
+            let mut ray = 0;
             for frame in &self.exposure.frames {
-                let (hkl, mut spans, mut blocks) = (mapped(frame, &centre), [zero + rule.bend; 3], [zero; 2]);
+                let hkl = mapped(frame, &centre);
+                let mut spans = [zero + rule.bend; 3];
+                let mut blocks = [zero; 2];
                 for axis in 0..3 {
                     for (slope, blocks) in slopes.iter().zip(&mut blocks) {
                         let change = dot(&frame[axis], slope, 0.0).abs();
@@ -178,10 +185,8 @@ impl Work<'_> {
                     let most =
                         bounder.bound(simd, scaled(&hkl, factor), scaled(&spans, factor)) * weights * weight;
                     let rows = (most * (rule.per_photon / TEAM as f32)).ceil().max(1.0);
-                    let (wide, high) = (
-                        (blocks[0] * factor).max(rule.least_blocks).ceil(),
-                        (blocks[1] * factor).max(rule.least_blocks).ceil(),
-                    );
+                    let wide = (blocks[0] * factor).max(rule.least_blocks).ceil();
+                    let high = (blocks[1] * factor).max(rule.least_blocks).ceil();
                     for lane in (0..out.len()).filter(|&lane| most[lane] > 0.0) {
                         let mut square = squares;
                         for vector in square.as_flattened_mut() {
@@ -230,8 +235,8 @@ impl<S: Simd> Sampler<'_, S> {
 
     #[inline(always)]
     fn in_sequence(&mut self, ray: &RayInPixel<S>, start: u32, rows: u32) -> f32x8<S> {
-        let (lanes, mut total) =
-            (u32x8::from_fn(self.simd, |lane| lane as u32), f32x8::splat(self.simd, 0.0));
+        let lanes = u32x8::from_fn(self.simd, |lane| lane as u32);
+        let mut total = f32x8::splat(self.simd, 0.0);
         let mut words = [lanes * STEPS[0] + start, lanes * STEPS[1] + (start << 16)];
         for _ in 0..rows {
             let mut places = [total; 2];
@@ -247,14 +252,15 @@ impl<S: Simd> Sampler<'_, S> {
 
     #[inline(always)]
     fn in_blocks(&mut self, ray: &RayInPixel<S>, wide: f32, high: f32) -> f32x8<S> {
-        let (nodes, zero) = (self.nodes, f32x8::splat(self.simd, 0.0));
-        let (places, weights) = (
-            f32x8::from_fn(self.simd, |lane| nodes[lane][0]),
-            f32x8::from_fn(self.simd, |lane| nodes[lane][1]),
-        );
-        let (mut total, [width, height]) = (zero, [1.0 / wide, 1.0 / high]);
+        let nodes = self.nodes;
+        let zero = f32x8::splat(self.simd, 0.0);
+        let places = f32x8::from_fn(self.simd, |lane| nodes[lane][0]);
+        let weights = f32x8::from_fn(self.simd, |lane| nodes[lane][1]);
+        let mut total = zero;
+        let [width, height] = [1.0 / wide, 1.0 / high];
         for row in 0..high as usize * TEAM {
-            let ([place, weight], mut of_row) = (nodes[row % TEAM], zero);
+            let [place, weight] = nodes[row % TEAM];
+            let mut of_row = zero;
             for block in 0..wide as u32 {
                 of_row += self.at(
                     ray,

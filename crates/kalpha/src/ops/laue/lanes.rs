@@ -23,17 +23,22 @@ impl Table<'_> {
     /// The real or the imaginary `part` at some points.
     #[inline(always)]
     fn at<S: Simd, V: Lanes<S>>(&self, simd: S, points: [V; 3], part: usize) -> V {
-        let (zero, parts) = (V::splat(simd, 0.0), 1 + usize::from(self.gradients == Gradients::Phased));
-        let (mut from_start, mut beyond) = ([zero.to_bits(); 3], zero);
+        let zero = V::splat(simd, 0.0);
+        let parts = 1 + usize::from(self.gradients == Gradients::Phased);
+        let mut from_start = [zero.to_bits(); 3];
+        let mut beyond = zero;
         for axis in 0..3 {
             let reach = self.reach[axis] as f32;
             beyond = beyond.max(points[axis].abs() - reach);
             from_start[axis] =
                 (points[axis].max(-reach).min(reach) + (reach + ROUNDER)).to_bits() - ROUNDER.to_bits();
         }
-        let ([_, k_count, l_count], [h, k, l]) = (self.reach.map(|reach| 2 * reach + 1), from_start);
-        let (indices, all) = ((h * k_count + k) * l_count + l, &self.values[part..]);
-        let (indices, last) = (indices.as_slice(), all.len() - 1);
+        let [_, k_count, l_count] = self.reach.map(|reach| 2 * reach + 1);
+        let [h, k, l] = from_start;
+        let indices = (h * k_count + k) * l_count + l;
+        let all = &self.values[part..];
+        let indices = indices.as_slice();
+        let last = all.len() - 1;
         let values = V::from_fn(simd, |lane| all[(indices[lane] as usize * parts).min(last)]);
         beyond.simd_gt(0.0).select(zero, values)
     }
@@ -65,14 +70,17 @@ pub(super) fn dot<S: Simd, V: Lanes<S>>(row: &[f32; 4], vector: &[V; 3], constan
 #[inline(always)]
 pub(super) fn turn<S: Simd, V: Lanes<S>>([x, y, z]: [V; 3]) -> ([V; 3], V) {
     let inverse = x.mul_add(x, y.mul_add(y, z * z)).sqrt().recip();
-    let (x, y, z) = (x * inverse, y * inverse, z * inverse);
+    let x = x * inverse;
+    let y = y * inverse;
+    let z = z * inverse;
     ([x, y, z.simd_gt(0.0).select(-x.mul_add(x, y * y) / (z + 1.0), z - 1.0)], inverse)
 }
 
 impl<'a, S: Simd, V: Lanes<S>> Integrand<'a, S, V> {
     #[inline(always)]
     pub fn new(simd: S, exposure: &Exposure, table: Option<Table<'a>>) -> Self {
-        let (unknown, cells) = (V::splat(simd, f32::NAN), exposure.cells.map(|count| count as f32));
+        let unknown = V::splat(simd, f32::NAN);
+        let cells = exposure.cells.map(|count| count as f32);
         Self {
             cells,
             profile: exposure.profile,
@@ -85,9 +93,12 @@ impl<'a, S: Simd, V: Lanes<S>> Integrand<'a, S, V> {
 
     #[inline(always)]
     pub fn at(&mut self, simd: S, hkl: [V; 3]) -> V {
-        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
-        let (mut nearest, mut above, mut below, mut widest) =
-            (hkl, one, one * (self.cells[0] * self.cells[1] * self.cells[2]), zero);
+        let zero = V::splat(simd, 0.0);
+        let one = V::splat(simd, 1.0);
+        let mut nearest = hkl;
+        let mut above = one;
+        let mut below = one * (self.cells[0] * self.cells[1] * self.cells[2]);
+        let mut widest = zero;
         for axis in 0..3 {
             nearest[axis] = hkl[axis].round_ties_even();
             let offset = (hkl[axis] - nearest[axis]).abs().max(CENTRE / self.cells[axis]);
@@ -112,8 +123,13 @@ impl<'a, S: Simd, V: Lanes<S>> Integrand<'a, S, V> {
     /// The most that it can be within `spans` of `hkl`.
     #[inline(always)]
     pub fn bound(&mut self, simd: S, hkl: [V; 3], spans: [V; 3]) -> V {
-        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
-        let (mut nearest, mut below, mut widest, mut farthest, mut beyond) = (hkl, one, zero, zero, zero);
+        let zero = V::splat(simd, 0.0);
+        let one = V::splat(simd, 1.0);
+        let mut nearest = hkl;
+        let mut below = one;
+        let mut widest = zero;
+        let mut farthest = zero;
+        let mut beyond = zero;
         for axis in 0..3 {
             nearest[axis] = hkl[axis].round_ties_even();
             let offset = (hkl[axis] - nearest[axis]).abs();
@@ -146,10 +162,8 @@ impl<'a, S: Simd, V: Lanes<S>> Integrand<'a, S, V> {
 
     #[inline(always)]
     fn between(&mut self, simd: S, hkl: [V; 3], gradients: Gradients) -> V {
-        let (lowest, parts) = (
-            [hkl[0].floor(), hkl[1].floor(), hkl[2].floor()],
-            1 + usize::from(gradients == Gradients::Phased),
-        );
+        let lowest = [hkl[0].floor(), hkl[1].floor(), hkl[2].floor()];
+        let parts = 1 + usize::from(gradients == Gradients::Phased);
         self.look_up(simd, lowest, 8, parts);
         let mut corners = self.at_points;
         for corners in &mut corners[..parts] {

@@ -136,7 +136,8 @@ impl Laue {
 /// Places from 0 to 1 and their weights, by Newton's method on the Legendre polynomial.
 pub(crate) fn gauss_legendre(order: usize) -> Vec<[f32; 2]> {
     let node = |number: usize| {
-        let (mut x, mut slope) = (-(PI * (number as f64 + 0.75) / (order as f64 + 0.5)).cos(), 1.0);
+        let mut x = -(PI * (number as f64 + 0.75) / (order as f64 + 0.5)).cos();
+        let mut slope = 1.0;
         for _ in 0..6 {
             let raise = |(lower, value): (f64, f64), n: f64| {
                 (value, ((2.0 * n - 1.0) * x * value - (n - 1.0) * lower) / n)

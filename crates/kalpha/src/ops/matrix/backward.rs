@@ -40,7 +40,8 @@ impl View {
     fn new(slant: &Slant, unit: f32) -> Option<Self> {
         let [column, j, i] =
             [slant.distance, slant.along[0], slant.along[1]].map(|term| -term as f64 / slant.step as f64);
-        let (reach, height) = (ONE as f64 / slant.step.abs() as f64, slant.height / unit);
+        let reach = ONE as f64 / slant.step.abs() as f64;
+        let height = slant.height / unit;
         let fits = 3.0 * (j.abs() + i.abs()) + 2.0 * (reach + SLACK) <= 8.0
             && (WIDTH - 4) as f64 * j.abs() + (HEIGHT - 4) as f64 * i.abs() + SLACK <= (BINS - 8) as f64
             && reach >= LEAST_REACH;

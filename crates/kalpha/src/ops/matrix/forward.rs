@@ -63,7 +63,9 @@ struct Deal {
 /// Takes from the front of `combs`, which have rising slopes, and gives the bundle and the width of its gates.
 fn take_bundle(combs: &mut &[Comb], reach: i64) -> (Vec<Comb>, i64) {
     let drift = |from: &Comb, to: &Comb| i64::from(to.slope - from.slope) * reach;
-    let (first, mut bundle, mut width) = (combs[0], Vec::new(), TILE_SPAN);
+    let first = combs[0];
+    let mut bundle = Vec::new();
+    let mut width = TILE_SPAN;
     while bundle.len() < BUNDLE {
         let fits =
             |comb: &&Comb| drift(&first, comb) <= BUNDLE_DRIFT && drift(&combs[0], comb) <= TILE_SPAN / 2;
@@ -81,7 +83,10 @@ fn take_bundle(combs: &mut &[Comb], reach: i64) -> (Vec<Comb>, i64) {
 impl Deal {
     /// `sorted` are the views whose lines are columns, and those whose lines are rows. `lengths` are those of the lines.
     fn new(sorted: &[Vec<Comb>; 2], lengths: [usize; 2], reach: i64) -> Self {
-        let (mut combs, mut gates, mut slots, mut rays) = (Vec::new(), Vec::new(), 0.0, 0.0);
+        let mut combs = Vec::new();
+        let mut gates = Vec::new();
+        let mut slots = 0.0;
+        let mut rays = 0.0;
         for (steepness, (all, length)) in (0..).zip(sorted.iter().zip(lengths)) {
             let mut rest = &all[..];
             while !rest.is_empty() {
@@ -174,7 +179,9 @@ impl Forward {
         rows: Range<usize>,
         projections: &Array<f32>,
     ) -> Result<()> {
-        let ([height, width], shape, output) = (self.shape, projections.shape(), projections.buffer()?);
+        let [height, width] = self.shape;
+        let shape = projections.shape();
+        let output = projections.buffer()?;
         self.product.halve(gpu, cells, [height + 2, pitch])?;
         let [columns, held, first, count] =
             [index(shape[2])?, index(shape[1])?, index(rows.start)?, index(rows.len())?];

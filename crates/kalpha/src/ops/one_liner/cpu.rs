@@ -17,10 +17,13 @@ pub(super) fn run(
     window: &Window,
     out: &mut [f32],
 ) -> Result<Option<(usize, Fault)>> {
-    let (cpu, held, wanted) = (line.device.cpu(), window.pixels(&window.held), window.pixels(&window.rows));
+    let cpu = line.device.cpu();
+    let held = window.pixels(&window.held);
+    let wanted = window.pixels(&window.rows);
     let stored = inputs.iter().map(|input| input.bytes.host()).collect::<Result<Vec<_>>>()?;
     let pixels_of = |input: usize, frame: usize| {
-        let (dtype, frame) = (line.dtypes[input], if inputs[input].is_single { 0 } else { frame });
+        let dtype = line.dtypes[input];
+        let frame = if inputs[input].is_single { 0 } else { frame };
         let size = held.len() * dtype.size();
         // An input that the line does not name may be empty.
         Pixels {
@@ -35,8 +38,10 @@ pub(super) fn run(
     let first_failed = AtomicUsize::new(usize::MAX);
     let start = || (Machine::new(&line.program, cpu.level, window.shape, defines), Vec::new());
     let compute = |(machine, pixels): &mut (Machine, Vec<_>), (task, out): (usize, &mut [f32])| {
-        let (frame, offset) = (task % frames, task / frames * BAND);
-        let (place, number) = (frame * wanted.len() + offset, window.frames.start + frame);
+        let frame = task % frames;
+        let offset = task / frames * BAND;
+        let place = frame * wanted.len() + offset;
+        let number = window.frames.start + frame;
         if place > first_failed.load(Ordering::Relaxed) {
             return None;
         }

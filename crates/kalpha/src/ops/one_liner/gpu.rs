@@ -79,7 +79,8 @@ impl OneLiner {
         window: &Window,
         out: &Buffer,
     ) -> Result<Option<(usize, Fault)>> {
-        let (held, wanted) = (window.pixels(&window.held), window.pixels(&window.rows));
+        let held = window.pixels(&window.held);
+        let wanted = window.pixels(&window.rows);
         let singles = inputs.iter().rev().fold(0, |bits, input| bits << 1 | u64::from(input.is_single));
         let named = inputs.iter().enumerate().filter(|(input, _)| self.named_inputs >> input & 1 == 1);
         let pointers = named.map(|(_, input)| input.bytes.buffer().map(Argument::Buffer));

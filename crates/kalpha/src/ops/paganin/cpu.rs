@@ -38,13 +38,15 @@ impl Filter {
         window: &Window,
         target: &mut HeldRows,
     ) -> Result<u64> {
-        let ([_, from, columns], to, width) = (source.shape(), target.shape()[1], self.terms[1].len());
+        let [_, from, columns] = source.shape();
+        let to = target.shape()[1];
+        let width = self.terms[1].len();
         let pairs = source.array.host()?[..views * from * columns].par_chunks(2 * from * columns);
         let pairs =
             pairs.zip(target.array.host_mut()?[..views * to * columns].par_chunks_mut(2 * to * columns));
         let filter = |spectra: &mut Result<Vec<Complex32>>, (frames, out): (&[f32], &mut [f32])| {
-            let (spectra, [forward, back]) =
-                (spectra.as_mut().map_err(|error| error.clone())?, &self.transforms[1]);
+            let spectra = spectra.as_mut().map_err(|error| error.clone())?;
+            let [forward, back] = &self.transforms[1];
             let mut scratch =
                 vec![Complex32::ZERO; forward.get_inplace_scratch_len().max(back.get_inplace_scratch_len())];
             // An odd last view is its own partner.
@@ -75,9 +77,10 @@ impl Filter {
     /// Leaves the filtered rows at the start of `spectra`.
     #[inline(always)]
     fn filter_columns(&self, cpu: &Cpu, spectra: &mut [Complex32], Window { held, rows, lead }: &Window) {
-        let ([down, along], [forward, back]) = (&self.terms, &self.transforms[0]);
-        let (mut lines, scale) =
-            (Lines::new(cpu.level, ABREAST, down.len()), 1.0 / (down.len() as f32 * along.len() as f32));
+        let [down, along] = &self.terms;
+        let [forward, back] = &self.transforms[0];
+        let mut lines = Lines::new(cpu.level, ABREAST, down.len());
+        let scale = 1.0 / (down.len() as f32 * along.len() as f32);
         let sharpening = along[0].blur * down[0].blur;
         for first in (0..along.len()).step_by(ABREAST) {
             for (column, line) in (first..).zip(lines.iter_mut()) {

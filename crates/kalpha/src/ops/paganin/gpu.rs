@@ -61,7 +61,8 @@ impl Filter {
         window: &Window,
         target: &HeldRows,
     ) -> Result<u64> {
-        let (Window { held, rows, lead }, [at_once, _, width, _]) = (window, spectra_shape(self.sizes));
+        let Window { held, rows, lead } = window;
+        let [at_once, _, width, _] = spectra_shape(self.sizes);
         gpu.stream.zero(&self.kept)?;
         for pairs in cut(0..views.div_ceil(2), at_once) {
             let buffers = arguments![

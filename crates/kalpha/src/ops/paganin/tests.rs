@@ -50,19 +50,17 @@ fn what_has_no_logarithm_keeps_its_value() {
             array: Array::from_slice(&device, &[2, 3, 5], &[value; 30]).unwrap(),
             extent: 0..3,
         };
-        let (filter, mut target) = (
-            Paganin::new(
-                &device,
-                Sizes {
-                    response: Response { length: 2.0, ..Response::default() },
-                    block: 3,
-                    held: 3,
-                    columns: 5,
-                },
-            )
-            .unwrap(),
-            held(0.0),
-        );
+        let filter = Paganin::new(
+            &device,
+            Sizes {
+                response: Response { length: 2.0, ..Response::default() },
+                block: 3,
+                held: 3,
+                columns: 5,
+            },
+        )
+        .unwrap();
+        let mut target = held(0.0);
         assert_eq!(filter.run(&held(40.0), 2, 0..3, &mut target).unwrap(), 30);
         assert_eq!(target.array.to_vec().unwrap(), [40.0; 30]);
     }

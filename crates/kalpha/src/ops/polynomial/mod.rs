@@ -22,7 +22,8 @@ impl Polynomial {
     pub fn run(&self, values: &mut Array<f32>) -> Result<()> {
         match self.0.device().backend() {
             Backend::Cpu(cpu) => {
-                let (terms, runs) = (self.0.host()?, values.host_mut()?.par_chunks_mut(RUN));
+                let terms = self.0.host()?;
+                let runs = values.host_mut()?.par_chunks_mut(RUN);
                 cpu.pool.install(|| runs.for_each(|run| dispatch!(cpu.level, _ => evaluate(terms, run))));
                 Ok(())
             }

@@ -34,8 +34,8 @@ fn in_lanes<T: Copy, R: Copy>(
     fold: impl Fn(R, T, T) -> R,
 ) -> [R; LANES] {
     let mut lanes = [start; LANES];
-    let ((first, first_rest), (second, second_rest)) =
-        (first.as_chunks::<LANES>(), second.as_chunks::<LANES>());
+    let (first, first_rest) = first.as_chunks::<LANES>();
+    let (second, second_rest) = second.as_chunks::<LANES>();
     for (first, second) in first.iter().zip(second) {
         for lane in 0..LANES {
             lanes[lane] = fold(lanes[lane], first[lane], second[lane]);

@@ -23,7 +23,8 @@ fn run<T: Real, R>(
         let all =
             arguments![values.buffer()?, other.buffer()?, results, values.count() as u64, scale, other_scale];
         gpu.launch(&kernel, groups, THREADS, &all)?;
-        let (mut wide, mut narrow) = ([[0f64; 2]; MOST_GROUPS], [[0f32; 2]; MOST_GROUPS]);
+        let mut wide = [[0f64; 2]; MOST_GROUPS];
+        let mut narrow = [[0f32; 2]; MOST_GROUPS];
         if T::NEEDS_DOUBLE {
             gpu.stream.download(results, bytemuck::cast_slice_mut(&mut wide[..groups]))?;
         } else {

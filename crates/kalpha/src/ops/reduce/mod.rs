@@ -72,7 +72,8 @@ impl<T: Real> Array<T> {
         }
         let scale = |array: &Self| -> Result<f64> {
             let [least, greatest] = array.extremes()?;
-            let (largest, limit) = (greatest.max(-least), if T::NEEDS_DOUBLE { 1000.0 } else { 120.0 });
+            let largest = greatest.max(-least);
+            let limit = if T::NEEDS_DOUBLE { 1000.0 } else { 120.0 };
             // Scaling down for a small sum would lose the very terms that it is made of.
             let lowest = if sum.abs() < TRUSTED.start { 0.0 } else { -limit };
             let is_usable = largest > 0.0 && largest.is_finite();

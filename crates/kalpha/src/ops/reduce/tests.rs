@@ -12,14 +12,18 @@ fn assert_near(value: f64, expected: f64, bound: f64, device: &Device) {
 #[test]
 fn noise_matches_sums_in_f64_and_repeats() {
     for count in [1, 17, 70_001, 3_000_000] {
-        let (a, b) = (noise(count, 1), noise(count, 2));
+        let a = noise(count, 1);
+        let b = noise(count, 2);
         let dot =
             |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>();
-        let (sum, product, norm) = (dot(&a, &vec![1.0; count]), dot(&a, &b), dot(&a, &a).sqrt());
+        let sum = dot(&a, &vec![1.0; count]);
+        let product = dot(&a, &b);
+        let norm = dot(&a, &a).sqrt();
         let [least, greatest] =
             [f32::min, f32::max].map(|pick| f64::from(a.iter().copied().reduce(pick).unwrap()));
         for device in devices() {
-            let (a, b) = (array(&device, &a), array(&device, &b));
+            let a = array(&device, &a);
+            let b = array(&device, &b);
             assert_near(a.sum().unwrap(), sum, 1e-9, &device);
             assert_near(a.dot(&b).unwrap(), product, 1e-6, &device);
             assert_near(a.norm().unwrap(), norm, 1e-7, &device);

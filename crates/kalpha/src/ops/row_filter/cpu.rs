@@ -22,7 +22,8 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn new(settings: &Settings) -> Self {
-        let (mut planner, length) = (FftPlanner::new(), settings.dimensions.padded);
+        let mut planner = FftPlanner::new();
+        let length = settings.dimensions.padded;
         Self { forward: planner.plan_fft_forward(length), inverse: planner.plan_fft_inverse(length) }
     }
 
@@ -69,8 +70,8 @@ impl Filter {
         rows: Range<usize>,
         projections: &mut Array<f32>,
     ) -> Result<()> {
-        let (Dimensions { columns, padded, batch, .. }, height) =
-            (settings.dimensions, projections.shape()[1]);
+        let Dimensions { columns, padded, batch, .. } = settings.dimensions;
+        let height = projections.shape()[1];
         let mut views: Vec<_> = settings.views.iter().zip(spectra.chunks(padded * batch)).collect();
         views.sort_by_key(|(view, _)| view.source);
         let make_view = |(lines, factors): &mut (Lines, Vec<Complex32>),
@@ -85,8 +86,8 @@ impl Filter {
             for (line, pair) in
                 frame[rows.start * columns..rows.end * columns].chunks_mut(2 * columns).enumerate()
             {
-                let (values, (first, second)) =
-                    (lines.transform(&*self.inverse, line), pair.split_at_mut(columns));
+                let values = lines.transform(&*self.inverse, line);
+                let (first, second) = pair.split_at_mut(columns);
                 first.iter_mut().zip(&*values).for_each(|(to, value)| *to = value.re);
                 second.iter_mut().zip(&*values).for_each(|(to, value)| *to = value.im);
             }

@@ -11,11 +11,13 @@ pub(super) fn sample(
     values: &mut [f32],
 ) {
     let corner = |point: &[f32], corner: usize| {
-        let (mut place, mut weight) = (0, 1.0);
+        let mut place = 0;
+        let mut weight = 1.0;
         for (axis, (&at, &length)) in point.iter().zip(shape).enumerate() {
             let last = (length - 1) as f32;
             let at = if outside == Outside::Clamp { at.clamp(0.0, last) } else { at.clamp(-1.0, last + 1.0) };
-            let (fraction, upper) = (at - at.floor(), corner >> axis & 1);
+            let fraction = at - at.floor();
+            let upper = corner >> axis & 1;
             let pixel = (at.floor() as isize + upper as isize) as usize;
             weight *= if upper == 1 { fraction } else { 1.0 - fraction };
             // A pixel without weight is not read, so that a NaN does not spread.

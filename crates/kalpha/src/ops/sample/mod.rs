@@ -26,7 +26,8 @@ impl Array<f32> {
     /// The last axis of `points` holds one coordinate for each axis of this array, in the same order, with
     /// pixel centres on integers. `values` has the shape of its other axes. A NaN coordinate gives NaN.
     pub fn sample(&self, points: &Self, outside: Outside, values: &mut Self) -> Result<()> {
-        let (shape, axes) = (self.shape(), self.shape().len());
+        let shape = self.shape();
+        let axes = self.shape().len();
         if !(1..=3).contains(&axes) || shape.iter().any(|length| !(1..=LONGEST_AXIS).contains(length)) {
             return Err(error!(
                 Argument,
@@ -46,7 +47,8 @@ impl Array<f32> {
                 })?;
                 let [first, second, third] =
                     std::array::from_fn(|axis| *shape.get(axis).unwrap_or(&1) as u32);
-                let (count, clamped) = (values.count(), u32::from(outside == Outside::Clamp));
+                let count = values.count();
+                let clamped = u32::from(outside == Outside::Clamp);
                 let all = arguments![
                     self.buffer()?,
                     points.buffer()?,

@@ -15,7 +15,8 @@ pub(super) fn update(
     factors: Factors,
     [other, weights]: [Option<&[f32]>; 2],
 ) {
-    let (Lines { length, slice_pitch, line_pitch, .. }, ones) = (lines, vec![1.0; lines.length]);
+    let Lines { length, slice_pitch, line_pitch, .. } = lines;
+    let ones = vec![1.0; lines.length];
     let update_line = |(number, values): (usize, &mut [f32])| {
         let (slice, line) = if slice_pitch < line_pitch {
             (number % line_pitch, number / line_pitch)
@@ -29,11 +30,9 @@ pub(super) fn update(
             Factors::Same(factors) => factors,
             Factors::Each(factors) => factors[slice],
         };
-        let (other, weights) = (
-            other.map_or(&ones[..], |all| &all[number * length..]),
-            weights
-                .map_or(&ones[..], |all| &all[if lines.has_own_weights { number } else { line } * length..]),
-        );
+        let other = other.map_or(&ones[..], |all| &all[number * length..]);
+        let weights = weights
+            .map_or(&ones[..], |all| &all[if lines.has_own_weights { number } else { line } * length..]);
         let each = values.iter_mut().zip(other).zip(weights);
         dispatch!(cpu.level, _ => match rule {
             Rule::Mix([low, high]) => each.for_each(|((y, &x), &w)| {
@@ -54,7 +53,8 @@ pub(super) fn dot(cpu: &Cpu, lines: Lines, arrays: [&[f32]; 2], weights: &[f32])
         let first_weight = if lines.has_own_weights { start } else { line * lines.length };
         let [one, other, weights] = [&arrays[0][start..], &arrays[1][start..], &weights[first_weight..]]
             .map(|values| values[..lines.length].as_chunks::<LANES>());
-        let (mut sums, product) = ([0.0; LANES], |a: f32, b: f32, w: f32| f64::from(a * w) * f64::from(b));
+        let mut sums = [0.0; LANES];
+        let product = |a: f32, b: f32, w: f32| f64::from(a * w) * f64::from(b);
         dispatch!(cpu.level, _ => for ((one, other), weights) in one.0.iter().zip(other.0).zip(weights.0) {
             (0..LANES).for_each(|lane| sums[lane] += product(one[lane], other[lane], weights[lane]));
         });

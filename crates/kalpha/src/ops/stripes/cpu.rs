@@ -16,7 +16,9 @@ pub(super) fn measure(
     is_sorted: bool,
     profiles: &mut [Profile],
 ) -> Result<()> {
-    let (values, height, columns) = (sinograms.host()?, sinograms.shape()[1], sinograms.shape()[2]);
+    let values = sinograms.host()?;
+    let height = sinograms.shape()[1];
+    let columns = sinograms.shape()[2];
     let tiles = profiles.par_chunks_mut(columns).enumerate().flat_map(|(row, profiles)| {
         profiles
             .par_chunks_mut(TILE)
@@ -36,10 +38,13 @@ fn measure_tile(
     means: &mut [[f32; TILE]],
     profiles: &mut [Profile],
 ) {
-    let (views, width, mut travelled) = (order.len(), profiles.len(), [0.0; TILE]);
+    let views = order.len();
+    let width = profiles.len();
+    let mut travelled = [0.0; TILE];
     let line = |rank: usize| &values[order[rank] as usize * frame..][..width];
     for (group, means) in means.iter_mut().enumerate() {
-        let (first, end) = (group * views / GROUPS, (group + 1) * views / GROUPS);
+        let first = group * views / GROUPS;
+        let end = (group + 1) * views / GROUPS;
         means.fill(0.0);
         for rank in first..end.max(first + 1) {
             means.iter_mut().zip(line(rank)).for_each(|(sum, value)| *sum += value);
@@ -98,7 +103,8 @@ pub(super) fn subtract(
     is_sorted: bool,
     remedies: &[Remedy],
 ) -> Result<()> {
-    let (height, columns) = (sinograms.shape()[1], sinograms.shape()[2]);
+    let height = sinograms.shape()[1];
+    let columns = sinograms.shape()[2];
     let rows = parts(sinograms.host_mut()?.chunks_mut(height * columns), columns);
     let correct = |(lines, remedies): (Vec<&mut [f32]>, &[Remedy])| {
         let dead: Vec<_> =

@@ -72,16 +72,15 @@ impl Stripes {
     ) -> Result<Self> {
         let Circle { order, ranks } = Circle::new(angles);
         let table = |values: &[u32]| Array::from_slice(device, &[values.len()], values);
-        let (profiles, remedies) = (
-            Array::zeros(device, &[rows, columns, PROFILE])?,
-            Array::zeros(device, &[rows, columns, REMEDY])?,
-        );
+        let profiles = Array::zeros(device, &[rows, columns, PROFILE])?;
+        let remedies = Array::zeros(device, &[rows, columns, REMEDY])?;
         Ok(Self { is_sorted, order: table(&order)?, ranks: table(&ranks)?, profiles, remedies })
     }
 
     /// Measures the first `rows` of `sinograms`, which is `[view, row, column]`.
     pub fn measure(&mut self, sinograms: &Array<f32>, rows: usize) -> Result<Vec<Profile>> {
-        let (columns, device) = (sinograms.shape()[2], sinograms.device());
+        let columns = sinograms.shape()[2];
+        let device = sinograms.device();
         match device.backend() {
             Backend::Cpu(threads) => {
                 let profiles = &mut bytemuck::cast_slice_mut(self.profiles.host_mut()?)[..rows * columns];
@@ -100,7 +99,8 @@ impl Stripes {
 
     /// `remedies` are those of the first rows.
     pub fn subtract(&mut self, sinograms: &mut Array<f32>, remedies: &[Remedy]) -> Result<()> {
-        let (device, rows) = (sinograms.device().clone(), remedies.len() / sinograms.shape()[2]);
+        let device = sinograms.device().clone();
+        let rows = remedies.len() / sinograms.shape()[2];
         match device.backend() {
             Backend::Cpu(threads) => {
                 cpu::subtract(threads, sinograms, self.ranks.host()?, self.is_sorted, remedies)

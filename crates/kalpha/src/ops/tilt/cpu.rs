@@ -23,7 +23,8 @@ impl Taps {
         source: &HeldRows,
         row: usize,
     ) -> Self {
-        let ([_, capacity, columns], height) = (source.shape(), row as f32 - pivot_row);
+        let [_, capacity, columns] = source.shape();
+        let height = row as f32 - pivot_row;
         let shifts = (0..columns).map(|column| column as f32 - pivot_column).map(|off| {
             [
                 height * cosine_less_one - off * sine + shift[0],
@@ -60,11 +61,12 @@ impl Taps {
     fn apply(&self, frame: &[f32], line: &mut [f32]) {
         line.fill(0.0);
         for (run, [rows, firsts]) in &self.runs {
-            let (out, count) = (&mut line[run.clone()], run.len());
+            let out = &mut line[run.clone()];
+            let count = run.len();
             let [a, b, c, d] = self.weights[1].each_ref().map(|weights| &weights[run.start..][..count]);
             for (row, down) in rows.iter().zip(&self.weights[0]) {
-                let ([e, f, g, h], down) =
-                    (firsts.map(|first| &frame[row + first..][..count]), &down[run.start..][..count]);
+                let [e, f, g, h] = firsts.map(|first| &frame[row + first..][..count]);
+                let down = &down[run.start..][..count];
                 for at in 0..count {
                     out[at] += down[at] * (a[at] * e[at] + b[at] * f[at] + c[at] * g[at] + d[at] * h[at]);
                 }

@@ -55,8 +55,8 @@ impl Tilt {
                 let kernel = gpu.kernel("turn", "", || {
                     defines!(THREADS = THREADS) + cubic::SOURCE + include_str!("kernel.cl")
                 })?;
-                let ([_, capacity, columns], [sine, cosine_less_one, row, column]) =
-                    (source.shape().map(index), terms);
+                let [_, capacity, columns] = source.shape().map(index);
+                let [sine, cosine_less_one, row, column] = terms;
                 let all = arguments![
                     source.array.buffer()?,
                     target.buffer()?,

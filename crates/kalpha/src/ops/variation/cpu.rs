@@ -90,9 +90,11 @@ pub(super) fn add_transposed(
     previous: Option<&[f32]>,
     factor: f32,
 ) {
-    let (area, zeros) = (height * width, vec![0.0; width]);
+    let area = height * width;
+    let zeros = vec![0.0; width];
     let add_row = |(number, row): (usize, &mut [f32])| {
-        let (z, y) = (number / height, number % height);
+        let z = number / height;
+        let y = number % height;
         let [along_z, along_y, along_x] =
             [0, 1, 2].map(|axis| &field[(3 * z + axis) * area + y * width..][..width]);
         let before = if z > 0 { Some(&field[3 * (z - 1) * area..]) } else { previous }

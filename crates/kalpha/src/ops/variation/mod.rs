@@ -111,7 +111,8 @@ fn launch(
     beside: Option<&Array<f32>>,
     [factor, radius, relaxation]: [f32; 3],
 ) -> Result<()> {
-    let (gpu, [slices, height, width]) = (from.device().gpu()?, shape.map(index));
+    let gpu = from.device().gpu()?;
+    let [slices, height, width] = shape.map(index);
     let kernel = gpu.kernel(name, "", || defines!(THREADS = THREADS) + include_str!("kernel.cl"))?;
     let all = arguments![
         to.buffer()?,

@@ -75,10 +75,11 @@ impl Cosines {
         rows: Range<usize>,
         target: &mut Array<f32>,
     ) -> Result<()> {
-        let (heights, columns, device) =
-            ([source.shape()[1], target.shape()[1]], self.detector[1], source.device());
-        let ([top, left], [_, aspect_y, aspect_z]) =
-            ([rows.start as f64 - half(self.detector[0]), -half(columns)].map(|at| at as f32), self.aspects);
+        let heights = [source.shape()[1], target.shape()[1]];
+        let columns = self.detector[1];
+        let device = source.device();
+        let [top, left] = [rows.start as f64 - half(self.detector[0]), -half(columns)].map(|at| at as f32);
+        let [_, aspect_y, aspect_z] = self.aspects;
         let [axis_x, axis_y, density] = self.placing;
         let samples = self.profile.shape()[1];
         let last = (samples - 1) as f32;

@@ -21,7 +21,7 @@ pub(crate) use self::band::{Band, Frames, shadowed_columns};
 pub(crate) use self::cosines::{Cosines, Profile};
 pub(crate) use self::feldkamp::Feldkamp;
 pub(crate) use self::fourier::{FourierSum, Tiling};
-pub(crate) use self::helical::{HelicalRig, HelicalSum, RebinnedView};
+pub(crate) use self::helical::{HelicalRig, HelicalSum, RebinnedView, WIDEST_SINE};
 pub(crate) use self::rebin::{RebinnedColumn, Rebinner, Rebinning};
 pub(crate) use self::rig::{Pose, Rig};
 pub(crate) use self::splat::{Reading, RowsRead, Splat};

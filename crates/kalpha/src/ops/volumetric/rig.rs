@@ -62,7 +62,8 @@ impl Pose {
             let spread = source.length_recip();
             return Self { middle: source + ray, across, down, direction: -source * spread, spread, matrix };
         }
-        let (direction, level) = (source.normalize(), source.normalize().truncate());
+        let direction = source.normalize();
+        let level = source.normalize().truncate();
         let down =
             upright(down - direction * down.truncate().dot(level) / level.length_squared()).unwrap_or(down);
         let middle = middle.reject_from(direction);
@@ -174,7 +175,8 @@ impl Rig {
     pub(super) fn is_shallow(&self) -> bool {
         let [rows, columns] = self.detector.map(half);
         self.poses.iter().all(|pose| {
-            let (middle, across) = (pose.direction + pose.spread * pose.middle, pose.spread * pose.across);
+            let middle = pose.direction + pose.spread * pose.middle;
+            let across = pose.spread * pose.across;
             let climb = middle.z.abs() + columns * across.z.abs() + rows * (pose.spread * pose.down.z).abs();
             let level = middle.truncate();
             climb

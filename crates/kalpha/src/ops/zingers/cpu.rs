@@ -45,14 +45,15 @@ fn noise(line: &[f32]) -> f32 {
 /// How many of the witnesses in the frame are nearly as bright as the value, and how many nearly as dark.
 #[inline(always)]
 fn agreeing([a, b, c, d]: [f32; 4], value: f32, bound: f32) -> [u32; 2] {
-    let (bright, dark) =
-        (|other: f32| u32::from(other >= value - bound), |other: f32| u32::from(other <= value + bound));
+    let bright = |other: f32| u32::from(other >= value - bound);
+    let dark = |other: f32| u32::from(other <= value + bound);
     [bright(a) + bright(b) + bright(c) + bright(d), dark(a) + dark(b) + dark(c) + dark(d)]
 }
 
 impl Slab<'_> {
     pub fn clean(&self, cpu: &Cpu, rows: Range<usize>, target: &mut [f32]) -> Vec<u32> {
-        let (columns, missing) = (self.columns, vec![f32::NAN; self.columns]);
+        let columns = self.columns;
+        let missing = vec![f32::NAN; self.columns];
         let lines = target.par_chunks_mut(columns).take(self.order.len() * rows.len()).enumerate();
         let clean = |padded: &mut Vec<f32>, (number, out): (usize, &mut [f32])| {
             let place = [number / rows.len(), rows.start + number % rows.len()];
@@ -75,9 +76,12 @@ impl Slab<'_> {
         missing: &[f32],
         out: &mut [f32],
     ) -> u32 {
-        let (line, columns, views, rank) =
-            (self.line(view, row), self.columns, self.order.len(), self.ranks[view] as usize);
-        let (bound, reach) = (self.threshold + DEVIATIONS * noise(line), REACH as isize);
+        let line = self.line(view, row);
+        let columns = self.columns;
+        let views = self.order.len();
+        let rank = self.ranks[view] as usize;
+        let bound = self.threshold + DEVIATIONS * noise(line);
+        let reach = REACH as isize;
         out.copy_from_slice(line);
         padded[REACH..][..columns].copy_from_slice(line);
         for edge in 0..REACH.min(columns) {
@@ -89,22 +93,23 @@ impl Slab<'_> {
             .map(|step| beside(row, step, self.held).map_or(missing, |row| self.line(view, row)));
         let at_rank = |rank: usize| self.line(self.order[rank % views] as usize, row);
         let [before, after] = [-1, 1].map(|step| beside(rank, step, views).map_or(missing, at_rank));
-        let (left, right, mut replaced) = (&padded[..columns], &padded[2 * REACH..], 0);
+        let left = &padded[..columns];
+        let right = &padded[2 * REACH..];
+        let mut replaced = 0;
         for run in crate::ops::cut(0..columns, RUN) {
-            let (own, l, r, a, b) = (
-                &line[run.clone()],
-                &left[run.clone()],
-                &right[run.clone()],
-                &above[run.clone()],
-                &below[run.clone()],
-            );
+            let own = &line[run.clone()];
+            let l = &left[run.clone()];
+            let r = &right[run.clone()];
+            let a = &above[run.clone()];
+            let b = &below[run.clone()];
             let mut any_odd = false;
             for at in 0..own.len() {
                 let [as_bright, as_dark] = agreeing([l[at], r[at], a[at], b[at]], own[at], bound);
                 any_odd |= (as_bright <= 1) | (as_dark == 0);
             }
             for at in run.filter(|_| any_odd) {
-                let (value, framed) = (line[at], [left[at], right[at], above[at], below[at]]);
+                let value = line[at];
+                let framed = [left[at], right[at], above[at], below[at]];
                 let [as_bright, as_dark] = agreeing(framed, value, bound);
                 let lasting = u32::from(before[at] >= value - bound) + u32::from(after[at] >= value - bound);
                 let is_same =

@@ -55,10 +55,13 @@ impl Zingers {
         rows: Range<usize>,
         target: &mut Array<f32>,
     ) -> Result<Vec<u32>> {
-        let (views, columns) = (self.order.count(), source.shape()[2]);
+        let views = self.order.count();
+        let columns = source.shape()[2];
         match source.device().backend() {
             Backend::Cpu(threads) => {
-                let (values, order, ranks) = (source.host()?, self.order.host()?, self.ranks.host()?);
+                let values = source.host()?;
+                let order = self.order.host()?;
+                let ranks = self.ranks.host()?;
                 let slab = cpu::Slab { values, order, ranks, held, columns, threshold: self.threshold };
                 Ok(slab.clean(threads, rows, target.host_mut()?))
             }

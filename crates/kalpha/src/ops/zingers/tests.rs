@@ -9,8 +9,8 @@ fn at([view, row, column]: [usize; 3]) -> usize {
 
 fn clean(device: &Device, values: &[f32], rows: Range<usize>) -> (Vec<f32>, u32) {
     let angles: Vec<_> = (0..SHAPE[0]).map(|view| 0.1 * view as f64 - 1.0).collect();
-    let (source, mut target) =
-        (Array::from_slice(device, &SHAPE, values).unwrap(), Array::zeros(device, &SHAPE).unwrap());
+    let source = Array::from_slice(device, &SHAPE, values).unwrap();
+    let mut target = Array::zeros(device, &SHAPE).unwrap();
     let counts = Zingers::new(device, &angles, SHAPE[1], 0.02)
         .unwrap()
         .run((&source, SHAPE[1]), rows.clone(), &mut target)
@@ -31,7 +31,8 @@ fn zingers_and_stuck_pixels_go_while_edges_pores_and_noise_stay() {
     let zingers =
         blob.into_iter().chain([[0, 0, 0], [29, 8, 149], [12, 5, 70]]).map(|place| (at(place), 3.0));
     let stuck = (0..SHAPE[0]).flat_map(|view| [(at([view, 2, 60]), 1.0), (at([view, 6, 80]), 0.1)]);
-    let (mut flawed, flaws) = (sound.clone(), zingers.chain(stuck).collect::<Vec<_>>());
+    let mut flawed = sound.clone();
+    let flaws = zingers.chain(stuck).collect::<Vec<_>>();
     flaws.iter().for_each(|&(place, value)| flawed[place] = value);
     flawed[at([12, 5, 72])] = f32::NAN;
     for device in devices() {

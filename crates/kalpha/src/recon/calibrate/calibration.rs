@@ -6,8 +6,11 @@ use super::alignment::FoundShifts;
 use super::hardening::fit_hardening;
 use super::stage::{FollowedStage, follow_stage};
 use super::{Alignment, CenterSearch, corrected_tilt, find_shifts, find_tilt};
+use crate::Check;
 use crate::align::Interruption;
+use crate::center::SEEMS_TILTED;
 use crate::center::{MATCHING, METHODS, TWIN_LINES};
+use crate::checks::Examination;
 use crate::recon::setup::{Axis, Setup};
 use crate::{Center, Device, Estimate, Hardening, Result};
 
@@ -149,18 +152,25 @@ impl Calibration {
         })
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self, examination: &Examination) -> Vec<String> {
         let about_tilt = self.tilt.iter().flat_map(|found| found.warning.clone());
         let about_stage = self.stage.iter().flat_map(|stage| stage.warnings.clone());
         let about_shifts = self.shifts.iter().flat_map(|found| found.warnings.clone());
+        let knows_tilt = examination.findings.iter().any(|finding| finding.check == Check::Tilt);
         let about_center = self.center.iter().flat_map(|found| found.warnings.clone());
+        let about_center = about_center.filter(|warning| !(knows_tilt && warning.starts_with(SEEMS_TILTED)));
         let about_hardening = self.hardening.iter().flat_map(|found| found.warnings.clone());
         about_stage.chain(about_shifts).chain(about_tilt).chain(about_center).chain(about_hardening).collect()
     }
 
     /// Its warnings after those of the scan, for a caller that reconstructs nothing.
     pub fn all_warnings(&self, Setup { scan, examination, .. }: &Setup) -> Vec<String> {
-        [scan.warnings.clone(), examination.warnings().collect(), scan.reading_warnings(), self.warnings()]
-            .concat()
+        [
+            scan.warnings.clone(),
+            examination.warnings().collect(),
+            scan.reading_warnings(),
+            self.warnings(examination),
+        ]
+        .concat()
     }
 }

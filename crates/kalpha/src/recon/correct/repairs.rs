@@ -99,8 +99,9 @@ impl RepairCounts {
             + (self.copied_lines + (self.dead_rows.len() * views) as u64) * columns as u64
     }
 
-    /// `pixels` are all that were looked at, and `has_pre` says that they have been through `--pre`.
-    pub fn warnings(&self, pixels: usize, has_pre: bool) -> Vec<String> {
+    /// `pixels` are all that were looked at, and `has_pre` says that they have been through `--pre`. The `marked` ones among them
+    /// were known to be dead, and their repair needs no warning.
+    pub fn warnings(&self, pixels: usize, marked: usize, has_pre: bool) -> Vec<String> {
         let share = |count: u64| {
             let percent = 100.0 * count as f64 / pixels as f64;
             if percent < 0.01 {
@@ -110,11 +111,12 @@ impl RepairCounts {
             }
         };
         let mut warnings = Vec::new();
-        if self.interpolated > 0 {
+        let unexpected = self.interpolated.saturating_sub(marked as u64);
+        if unexpected > 0 {
             warnings.push(format!(
-                "{} could not be logged (at or below the dark, no beam in the flat, masked or not finite), and were repaired \
+                "{} could not be logged (at or below the dark, no beam in the flat, or not finite), and were repaired \
                  from their neighbours",
-                share(self.interpolated)
+                share(unexpected)
             ));
         }
         if self.opaque > 0 {

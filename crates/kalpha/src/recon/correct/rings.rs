@@ -55,7 +55,7 @@ struct RingOperator {
 pub(super) fn resolve(context: &Context) -> Resolved {
     match (context.options.rings, context.options.ring_width) {
         (Rings::None, None) => Ok(None),
-        (Rings::None, Some(_)) => Err(error!(Argument, "--ring-width does nothing without --rings")),
+        (Rings::None, Some(_)) => Err(crate::Error::unused("--ring-width", "without --rings")),
         (_, Some(width)) if !(2..=GREATEST_WIDTH).contains(&width) => {
             Err(error!(Argument, "--ring-width must be from 2 to {GREATEST_WIDTH} pixels"))
         }

@@ -20,9 +20,7 @@ struct ZingerRemoval {
 
 pub(super) fn resolve(Context { options, .. }: &Context) -> Resolved {
     match options.zinger_threshold {
-        Some(_) if !options.zingers => {
-            Err(error!(Argument, "--zinger-threshold does nothing without --zingers"))
-        }
+        Some(_) if !options.zingers => Err(crate::Error::unused("--zinger-threshold", "without --zingers")),
         None if !options.zingers => Ok(None),
         Some(threshold) if !(threshold > 0.0 && threshold <= 10.0) => Err(error!(
             Argument,

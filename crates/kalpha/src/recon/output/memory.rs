@@ -7,11 +7,12 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use crate::array::zeroed_vec;
+use crate::locking::locked;
 use crate::recon::Report;
 use crate::recon::correct::SpillFile;
 use crate::recon::report::Counts;
 use crate::recon::run::{
-    DeviceRun, Encoding, Job, RowCorrector, SlabSource, SliceSink, StageTimes, TaskGroup, Workers, locked,
+    DeviceRun, Encoding, Job, RowCorrector, SlabSource, SliceSink, StageTimes, TaskGroup, Workers,
 };
 use crate::recon::schedule::Halo;
 use crate::recon::setup::Setup;

@@ -6,10 +6,11 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Mutex;
 
 use super::{Clipping, Quantisation};
+use crate::locking::locked;
 use crate::quantisation::Extremes;
 use crate::recon::calibrate::contrasts;
 use crate::recon::report::Counts;
-use crate::recon::run::{Encoding, Job, SliceSink, TaskGroup, Workers, locked};
+use crate::recon::run::{Encoding, Job, SliceSink, TaskGroup, Workers};
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
 use crate::stream::Watcher;

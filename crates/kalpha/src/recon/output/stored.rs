@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
 
+use crate::locking::locked;
 use kalpha_io::{Contents, Destination, Draft, Dtype, Entry, Volume, Workplace};
 
 use super::finished::FINGERPRINT;
@@ -13,7 +14,7 @@ use crate::Device;
 use crate::error::{Result, error};
 use crate::files::{in_micrometres, provenance};
 use crate::recon::report::Counts;
-use crate::recon::run::{Encoding, SliceSink, TaskGroup, locked};
+use crate::recon::run::{Encoding, SliceSink, TaskGroup};
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
 use crate::resume::{Inventory, Record, Tally, shares, shares_of_pairs, sound_entries};

@@ -8,6 +8,8 @@ use super::values::{GivenAngles, OrFile, Radians, read_mask, read_ray_weights};
 use crate::calc::LineOptions;
 use crate::checks::Policy;
 use crate::error::{Result, error};
+use crate::recon::options::TiltOrigin;
+use crate::scan::GivenAxis;
 use crate::scan::Span;
 use crate::{
     Algorithm, AngleUnit, Beam, BeamOptions, Mask, Output, RayWeights, ReconOptions, Scan, ScanOptions,
@@ -34,6 +36,7 @@ impl Arguments {
     /// The options for opening a scan. The files of angles, vectors and shifts are read here.
     pub fn scan_options(&self) -> Result<ScanOptions> {
         let mut options = self.scan.clone().protect(self.files());
+        options.pixel_size = self.recon.beam.pixel_size;
         if let Some(shifts) = &self.shifts {
             options = options.shifts(&shifts.get(|path| read_shifts(path))?);
         }
@@ -87,6 +90,16 @@ impl Arguments {
     /// The shape of the beam, and the lengths.
     pub fn beam(&self) -> BeamOptions {
         self.recon.beam
+    }
+
+    /// The centre and the tilt, as far as they are given.
+    pub fn axis(&self) -> GivenAxis {
+        let ReconOptions { center, tilt, tilt_origin, .. } = self.recon;
+        GivenAxis {
+            center,
+            tilt: (tilt_origin == TiltOrigin::Given).then_some(tilt),
+            finds_tilt: self.recon.finds_tilt(),
+        }
     }
 
     /// Which findings stop the work.

@@ -13,6 +13,7 @@ mod calc;
 mod identity;
 mod kinds;
 pub mod quantities;
+mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -26,7 +27,8 @@ use serde_json::Value;
 pub use self::arguments::Arguments;
 use self::identity::InIdentity;
 pub(super) use self::identity::settings_as_asked;
-pub use self::kinds::{Syntax, parse_energy, path_of_keyword};
+pub use self::kinds::parse_energy;
+pub use self::syntax::{Syntax, path_of_keyword};
 pub use self::values::{AngleRange, Radians, array_in_radians};
 
 /// One option.

@@ -6,7 +6,8 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::identity::InIdentity::{self, Absent, AsAsked, AsUsed, FileName};
-use super::kinds::{self, AirColumns, Kind, angle, count, frames, length, line, number, path, switch};
+use super::kinds::{self, AirColumns, angle, count, frames, length, line, number, path, switch};
+use super::syntax::Kind;
 use super::values::OrFile;
 use super::{Arguments, Group, Parameter};
 use crate::calc::Border;

@@ -98,7 +98,7 @@ impl Prepared {
     fn warnings(&self) -> Vec<String> {
         let mut warnings = self.setup.warnings();
         if self.setup.scan.follower.is_none() {
-            warnings.extend(self.calibration.warnings());
+            warnings.extend(self.calibration.warnings(&self.setup.examination));
         } else {
             // That a scan which is still being written lacks views is no news.
             let about_geometry = self.setup.geometry.warnings(self.setup.is_iterative());

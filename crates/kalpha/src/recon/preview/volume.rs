@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::{Prepared, Previewer};
+use crate::locking::locked;
 use crate::recon::ReconOptions;
 use crate::recon::report::Counts;
-use crate::recon::run::{Encoding, Job, SliceSink, TaskGroup, locked};
+use crate::recon::run::{Encoding, Job, SliceSink, TaskGroup};
 use crate::sections::{Sections, Selection};
 use crate::stream::Watcher;
 use crate::{Method, Result};

@@ -216,7 +216,7 @@ impl Job {
             (farthest / setup.binning.side as f64).round() as usize
         });
         let shifted_out = count_cut_short(back, ahead);
-        let mut warnings = self.calibration.warnings();
+        let mut warnings = self.calibration.warnings(&self.setup.examination);
         warnings.extend(warning_of_slowness(setup, self.first_device(), self.slabs.blocks));
         if cut_short > 0 {
             warnings.push(format!(

@@ -26,4 +26,4 @@ pub(super) use self::rows::RowCorrector;
 pub(super) use self::slices::SliceMaker;
 pub(super) use self::source::SlabSource;
 pub(super) use self::times::StageTimes;
-pub(super) use self::workers::{SliceSink, TaskGroup, Workers, locked};
+pub(super) use self::workers::{SliceSink, TaskGroup, Workers};

@@ -1,15 +1,16 @@
 //! All devices at work on a job. Each has a thread, and takes its next task from one queue.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::device_run::{Delivery, ask_to_go_on};
 use super::slices::PlanCache;
 use super::{DeviceRun, Encoding, Job, JobHints, SlabSource, StageTimes};
 use crate::error::{ErrorKind, Result, error};
+use crate::locking::locked;
 use crate::recon::correct::SpillFile;
 use crate::recon::report::Counts;
 use crate::recon::schedule::{Halo, Plan};
@@ -52,10 +53,6 @@ impl TaskGroup {
     pub fn whole(slices: Range<usize>, task_slices: usize) -> Self {
         Self { tasks: crate::ops::cut(slices.clone(), task_slices).collect(), slices }
     }
-}
-
-pub(in crate::recon) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Some devices, each with the plan that it last used.

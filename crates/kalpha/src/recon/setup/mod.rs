@@ -24,7 +24,6 @@ pub(super) use self::revision::REVISION;
 pub(super) use self::row_map::{PlanDomain, RowMap};
 use self::series::Series;
 use self::slice_box::SliceBox;
-pub use self::values::Units;
 pub(super) use self::values::Values;
 use super::ReconOptions;
 use super::correct::{Context, Corrections, Stage, margins_for};

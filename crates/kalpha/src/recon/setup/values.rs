@@ -1,34 +1,9 @@
 //! The unit and the number type of the slices.
 
-use crate::Geometry;
-use crate::choices::named_choices;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::recon::ReconOptions;
 use crate::tomo::Settings;
-
-named_choices! {
-    /// The length that attenuation is stated for.
-    Units, "unit" {
-        /// The width of a voxel.
-        #[default]
-        PerVoxel = "per-voxel",
-        /// A millimetre.
-        PerMillimetre = "per-mm",
-        /// A centimetre.
-        PerCentimetre = "per-cm",
-    }
-}
-
-impl Units {
-    /// The unit as NeXus writes it. Values per voxel have none.
-    pub(crate) fn nexus_name(self) -> Option<&'static str> {
-        match self {
-            Self::PerVoxel => None,
-            Self::PerMillimetre => Some("1/mm"),
-            Self::PerCentimetre => Some("1/cm"),
-        }
-    }
-}
+use crate::{Geometry, Units};
 
 #[derive(Clone, Copy)]
 pub(in crate::recon) struct Values {
@@ -58,7 +33,7 @@ impl Values {
         } else if let Some(bits) = bits.filter(|bits| ![8, 16].contains(bits)) {
             Err(error!(Argument, "--bits must be 8, 16 or 32, not {bits}"))
         } else if range.is_some() && bits.is_none() {
-            Err(error!(Argument, "--range does nothing with floats. Add --bits 8 or --bits 16"))
+            Err(Error::unused("--range", "with floats. Add --bits 8 or --bits 16"))
         } else if let Some([low, high]) = range.filter(|[low, high]| {
             !(low < high && ((high - low) as f32).is_normal() && (*low as f32).is_finite())
         }) {

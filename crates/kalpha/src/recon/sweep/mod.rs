@@ -80,7 +80,7 @@ impl Trial {
     /// Whether its options are refused because the one with this key does nothing beside the others.
     pub fn has_no_use_for(&self, key: &str) -> bool {
         Setup::new(&self.scan, &self.options)
-            .is_err_and(|error| error.to_string().starts_with(&format!("--{key} does nothing")))
+            .is_err_and(|error| error.unused_flag() == Some(&format!("--{key}")))
     }
 
     fn label(&self) -> String {

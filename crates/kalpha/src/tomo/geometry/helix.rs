@@ -6,6 +6,7 @@ use std::ops::Range;
 use glam::DVec3;
 
 use super::{Geometry, Kind};
+use crate::ops::volumetric::WIDEST_SINE;
 
 /// Vectors are on a helix if no view's source or detector strays from it by more than this many pixels.
 const MOST_STRAY: f64 = 0.1;
@@ -13,8 +14,6 @@ const MOST_STRAY: f64 = 0.1;
 const MOST_STEP_BACK: f64 = 0.2;
 /// A step that is over this many times the usual one is a gap.
 const STEPS_IN_GAP: f64 = 4.0;
-/// No ray to a voxel is taken to be farther from the one through the axis than the angle with this sine.
-pub(crate) const WIDEST_SINE: f64 = 0.9;
 
 /// The climb of a path at angles.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -18,7 +18,7 @@ use std::ops::Range;
 use glam::DVec3;
 
 pub(crate) use self::check::MOST_VIEWS;
-pub(crate) use self::helix::{Helix, WIDEST_SINE};
+pub(crate) use self::helix::Helix;
 use self::kind::{CircleBeam, Distances, Kind, Rays};
 use self::space::Space;
 pub(super) use self::turned::TurnedView;

@@ -29,13 +29,18 @@ impl Geometry {
             let numbers = self.plane_vectors_of(view);
             let [source, middle, across] =
                 [0, 2, 4].map(|first| DVec3::new(numbers[first], numbers[first + 1], 0.0));
-            let direction = if self.has_angles() && !self.is_fan() { -source } else { source };
-            at_detector([direction, middle, across, DVec3::ZERO])[..3]
+
+            at_detector([source, middle, across, DVec3::ZERO])[..3]
                 .iter()
                 .flat_map(|vector| [vector.x, vector.y])
                 .collect()
         };
         (0..self.views()).map(of_view).collect()
+    }
+
+    /// The angle of each view in degrees, as a user states it.
+    pub(crate) fn stated_degrees(&self) -> Vec<f64> {
+        self.angles().iter().map(|angle| crate::units::degrees(angle + self.axis_bearing)).collect()
     }
 
     /// The keywords with which the Python package makes this geometry. Those that it does not have are null.

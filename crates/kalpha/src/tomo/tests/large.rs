@@ -15,7 +15,8 @@ type Operator<'a> = &'a dyn Fn(&Device, &Geometry, &Array<f32>, &mut Array<f32>)
 /// The marked rows of a large array must come out as one row alone does, and the others as zeros.
 fn check(device: &Device, is_forward: bool, operator: Operator) {
     let angles: Vec<_> = (0..SIDE).map(|view| PI * view as f64 / SIDE as f64).collect();
-    let (marker, [from, to]) = (noise(SIDE * SIDE, 1), if is_forward { [0, 1] } else { [1, 0] });
+    let marker = noise(SIDE * SIDE, 1);
+    let [from, to] = if is_forward { [0, 1] } else { [1, 0] };
     let results = |rows: usize, marked: &[usize], read: &[usize]| {
         let geometry = Geometry::parallel(&angles, [rows, SIDE]);
         let shapes = [geometry.volume_shape(), geometry.projections_shape()];
@@ -26,8 +27,8 @@ fn check(device: &Device, is_forward: bool, operator: Operator) {
         }
         operator(device, &geometry, &source, &mut target);
         let of_row = |&row: &usize| {
-            let (part, mut values) =
-                (target.layout().slice(to, row..row + 1).unwrap(), vec![0.0; SIDE * SIDE]);
+            let part = target.layout().slice(to, row..row + 1).unwrap();
+            let mut values = vec![0.0; SIDE * SIDE];
             target
                 .download_part(&part, &mut values, &Layout::contiguous(part.shape()))
                 .map(|()| values)
@@ -35,8 +36,8 @@ fn check(device: &Device, is_forward: bool, operator: Operator) {
         };
         read.iter().map(of_row).collect::<Vec<_>>()
     };
-    let (expected, found) =
-        (results(1, &[0], &[0]).remove(0), results(ROWS, &MARKED, &[&MARKED[..], &[0, 7, 519]].concat()));
+    let expected = results(1, &[0], &[0]).remove(0);
+    let found = results(ROWS, &MARKED, &[&MARKED[..], &[0, 7, 519]].concat());
     assert!(found[..3].iter().all(|values| distance(values, &expected) < 1e-5), "{device:?}");
     assert!(found[3..].iter().flatten().all(|&value| value == 0.0), "{device:?}");
 }

@@ -40,8 +40,8 @@ fn poisoned(device: &Device, shape: &[usize]) -> Array<f32> {
 
 fn reconstruct(device: &Device, geometry: &Geometry, algorithm: &Algorithm, projections: &[f32]) -> Vec<f32> {
     let projections = Array::from_slice(device, &geometry.projections_shape(), projections).unwrap();
-    let (mut volume, mut plan) =
-        (poisoned(device, &geometry.volume_shape()), ReconPlan::new(device, geometry, algorithm).unwrap());
+    let mut volume = poisoned(device, &geometry.volume_shape());
+    let mut plan = ReconPlan::new(device, geometry, algorithm).unwrap();
     plan.run(&projections, &mut volume).unwrap();
     let first = volume.to_vec().unwrap();
     plan.run(&projections, &mut volume).unwrap();
@@ -69,8 +69,8 @@ const BLOBS: [[f64; 4]; 3] = [[-0.3, 0.1, 0.14, 1.0], [0.25, 0.3, 0.09, 0.6], [0
 impl Bench {
     /// The detector sees from -1 to 1.
     fn new(angles: Vec<f64>, columns: usize, distances: Option<[f64; 2]>) -> Self {
-        let (voxel, magnification) =
-            (2.0 / columns as f64, distances.map_or(1.0, |[axis, detector]| detector / axis));
+        let voxel = 2.0 / columns as f64;
+        let magnification = distances.map_or(1.0, |[axis, detector]| detector / axis);
         Self {
             angles,
             distances,
@@ -115,10 +115,8 @@ impl Bench {
 
     fn projections(&self) -> Vec<f32> {
         let integral = |at: usize| {
-            let ((sin, cos), along) = (
-                self.angles[at / self.columns / 2].sin_cos(),
-                ((at % self.columns) as f64 - self.center) * self.pixel,
-            );
+            let (sin, cos) = self.angles[at / self.columns / 2].sin_cos();
+            let along = ((at % self.columns) as f64 - self.center) * self.pixel;
             let (point, direction) = match self.distances {
                 Some([axis, detector]) => {
                     ([axis * sin, -axis * cos], [along * cos - detector * sin, along * sin + detector * cos])

@@ -39,7 +39,8 @@ fn worst_ring(
     let data =
         Array::from_slice(device, &[views, 1, COLUMNS], &(0..views * COLUMNS).map(pixel).collect::<Vec<_>>())
             .unwrap();
-    let (mut volume, size) = (Array::zeros(device, &geometry.volume_shape()).unwrap(), geometry.shape()[1]);
+    let mut volume = Array::zeros(device, &geometry.volume_shape()).unwrap();
+    let size = geometry.shape()[1];
     assert!(size as f64 >= 2.0 * center.max(COLUMNS as f64 - 1.0 - center) && size % 2 == COLUMNS % 2);
     ReconPlan::new(device, &geometry, algorithm).unwrap().run(&data, &mut volume).unwrap();
     let mut rings = [[0.0; 2]; 50];

@@ -22,11 +22,14 @@ fn exact(
     projections: &[f32],
     voxels: &[usize],
 ) -> Vec<f64> {
-    let ([_, rows, columns], size, center) = (beam.projections_shape(), beam.shape()[0], beam.axis_column());
+    let [_, rows, columns] = beam.projections_shape();
+    let size = beam.shape()[0];
+    let center = beam.axis_column();
     let length = crate::fft_lines::fast_length((2 * columns.max(size)).max(128));
     let ramp = |n: usize| if n == 0 { 0.25 } else { -((n % 2) as f64) / (PI * n as f64).powi(2) };
     let mut planner = rustfft::FftPlanner::new();
-    let (forward, inverse) = (planner.plan_fft_forward(length), planner.plan_fft_inverse(length));
+    let forward = planner.plan_fft_forward(length);
+    let inverse = planner.plan_fft_inverse(length);
     let mut kernel: Vec<Complex64> = (0..length).map(|n| ramp(n.min(length - n)).into()).collect();
     forward.process(&mut kernel);
     let mut sums = vec![0.0; rows * voxels.len()];
@@ -67,7 +70,8 @@ fn exact(
 }
 
 fn check_against_exact_sums(beam: &Geometry, padding: Padding) {
-    let (area, projections) = (beam.shape()[0].pow(2), noise(beam.projections_shape().iter().product(), 7));
+    let area = beam.shape()[0].pow(2);
+    let projections = noise(beam.projections_shape().iter().product(), 7);
     let corners = [0, beam.shape()[0] - 1, area - beam.shape()[0], area - 1];
     let voxels: Vec<_> = (0..40).map(|n| n * 7919 % area).chain(corners).collect();
     // The window's aliasing is 7.4e-4 along each axis at the corners, which are among the voxels.
@@ -132,7 +136,8 @@ struct Disc {
 
 impl Disc {
     fn in_row(row: usize, width: usize) -> Self {
-        let (row, width) = (row as f64, width as f64);
+        let row = row as f64;
+        let width = width as f64;
         Self {
             x: (0.171 - 0.13 * row) * width,
             y: -0.113 * width,

@@ -49,13 +49,15 @@ fn random_geometry(seed: u64, kind: ProjectorKind, largest: usize, rows: usize) 
     let angles: Vec<_> = (0..views)
         .map(|view| if view % 3 == 0 { view as f64 * PI / 4.0 } else { between(-7.0, 7.0) })
         .collect();
-    let (center, radius) = (between(0.3, 0.7) * columns as f64, between(3.0, 9.0) * largest as f64);
+    let center = between(0.3, 0.7) * columns as f64;
+    let radius = between(3.0, 9.0) * largest as f64;
     if kind == ProjectorKind::Fourier {
         return Geometry::parallel(&angles, [rows, columns]).center(center).size(width);
     }
     let vector = |angle: &f64| {
-        let ((sin, cos), (tilted, pitch)) =
-            (angle.sin_cos(), (angle + between(-0.4, 0.4), between(0.6, 2.5)));
+        let (sin, cos) = angle.sin_cos();
+        let tilted = angle + between(-0.4, 0.4);
+        let pitch = between(0.6, 2.5);
         [
             radius * sin,
             -radius * cos,
@@ -133,7 +135,9 @@ fn the_adjoint_is_exact_for_dense_views_in_every_batch() {
 
 #[test]
 fn a_slice_is_the_same_in_any_batch_and_beside_any_magnitudes() {
-    let (angles, rows, side) = (half_turn(256), 40, 24);
+    let angles = half_turn(256);
+    let rows = 40;
+    let side = 24;
     let scale = |row: usize| 2f32.powi(row as i32 % 5 * 40 - 80);
     let alone = [noise(side * side, 1), noise(angles.len() * side, 2)];
     // Of each run of `length` values, a copy for every row.
@@ -174,15 +178,17 @@ fn the_explicit_matrices_are_transposes() {
     const UNITS: usize = 100;
     for (kind, seeds) in [(ProjectorKind::Direct, 0..10), (ProjectorKind::Fourier, 0..3)] {
         for geometry in seeds.map(|seed| random_geometry(seed, kind, 10, UNITS)) {
-            let ([views, _, columns], area) =
-                (geometry.projections_shape(), geometry.shape().iter().product::<usize>());
+            let [views, _, columns] = geometry.projections_shape();
+            let area = geometry.shape().iter().product::<usize>();
             let place = |ray: usize, slice: usize| (ray / columns * UNITS + slice) * columns + ray % columns;
-            let (mut voxels, mut rays) = (vec![0.0; UNITS * area], vec![0.0; UNITS * views * columns]);
+            let mut voxels = vec![0.0; UNITS * area];
+            let mut rays = vec![0.0; UNITS * views * columns];
             (0..area).for_each(|voxel| voxels[voxel * area + voxel] = 1.0);
             (0..views * columns).for_each(|ray| rays[place(ray, ray)] = 1.0);
             for device in devices() {
                 let mut pair = Pair::new(&device, &geometry, kind);
-                let (matrix, transpose) = (pair.forward(&voxels), pair.adjoint(&rays));
+                let matrix = pair.forward(&voxels);
+                let transpose = pair.adjoint(&rays);
                 let largest = matrix.iter().fold(0f32, |most, entry| most.max(entry.abs()));
                 for (ray, voxel) in
                     (0..views * columns).flat_map(|ray| (0..area).map(move |voxel| (ray, voxel)))
@@ -197,8 +203,8 @@ fn the_explicit_matrices_are_transposes() {
 
 #[test]
 fn projections_of_a_smooth_phantom_are_its_integrals() {
-    let (parallel, fan) =
-        (Bench::new(half_turn(24), 160, None), Bench::new(full_turn(24), 161, Some([2.5, 6.0])));
+    let parallel = Bench::new(half_turn(24), 160, None);
+    let fan = Bench::new(full_turn(24), 161, Some([2.5, 6.0]));
     let odd = Bench::new(half_turn(24), 161, None);
     let direct = [parallel.clone(), odd.clone().skewed(), fan.clone(), fan.skewed()]
         .map(|bench| (bench, ProjectorKind::Direct));
@@ -254,11 +260,10 @@ print(json.dumps(cases))";
 
 #[test]
 fn impossible_geometries_are_refused_by_name() {
-    let (angles, device) = (half_turn(9), &devices()[0]);
-    let (fan, view) = (
-        |axis, detector| Geometry::fan(&angles, [1, 20], axis, detector),
-        |vector| Geometry::fan_vectors(&[vector], [1, 20]),
-    );
+    let angles = half_turn(9);
+    let device = &devices()[0];
+    let fan = |axis, detector| Geometry::fan(&angles, [1, 20], axis, detector);
+    let view = |vector| Geometry::fan_vectors(&[vector], [1, 20]);
     for (geometry, expected) in [
         (fan(5.0, 5.0), "source is inside"),
         (fan(13.0, 13.0), "source is inside"),

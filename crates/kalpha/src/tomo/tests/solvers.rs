@@ -24,17 +24,15 @@ pub(super) fn solve(
     data: &[f32],
 ) -> (Vec<f32>, Solution) {
     let data = Array::from_slice(device, &geometry.projections_shape(), data).unwrap();
-    let (mut volume, mut plan) =
-        (poisoned(device, &geometry.volume_shape()), ReconPlan::new(device, geometry, algorithm).unwrap());
+    let mut volume = poisoned(device, &geometry.volume_shape());
+    let mut plan = ReconPlan::new(device, geometry, algorithm).unwrap();
     let solution = plan.solve(&data, &mut volume, |_| ControlFlow::Continue(())).unwrap();
     (volume.to_vec().unwrap(), solution)
 }
 
 pub(super) fn project(device: &Device, geometry: &Geometry, kind: ProjectorKind, volume: &[f32]) -> Vec<f32> {
-    let (volume, mut projections) = (
-        Array::from_slice(device, &geometry.volume_shape(), volume).unwrap(),
-        poisoned(device, &geometry.projections_shape()),
-    );
+    let volume = Array::from_slice(device, &geometry.volume_shape(), volume).unwrap();
+    let mut projections = poisoned(device, &geometry.projections_shape());
     Projector::new(device, geometry, kind).unwrap().forward(&volume, &mut projections).unwrap();
     projections.to_vec().unwrap()
 }
@@ -52,25 +50,24 @@ pub(super) fn noisy(simulation: &Simulation, share: f32) -> Vec<f32> {
 
 #[test]
 fn every_solver_finds_the_phantom_and_reports_its_true_residual() {
-    let (parallel, fan) =
-        (Bench::new(half_turn(100), 72, None), Bench::new(full_turn(140), 72, Some([3.0, 5.0])));
+    let parallel = Bench::new(half_turn(100), 72, None);
+    let fan = Bench::new(full_turn(140), 72, Some([3.0, 5.0]));
     for (bench, kind) in [
         (&parallel, ProjectorKind::Direct),
         (&parallel, ProjectorKind::Fourier),
         (&fan, ProjectorKind::Direct),
     ] {
-        let (geometry, data) = (bench.geometry(), bench.projections());
+        let geometry = bench.geometry();
+        let data = bench.projections();
         for (method, iterations) in SOLVERS.into_iter().zip([200, 15, 20, 60, 100]) {
             let mut first = None;
             for device in each_kind_of_device().into_iter().filter(crate::testing::is_fast) {
                 let (volume, Solution { residuals, warnings, .. }) =
                     solve(&device, &geometry, &with(method).projector(kind).iterations(iterations), &data);
-                let (case, last) =
-                    (format!("{method}, {kind} on {device:?}"), residuals[residuals.len() - 1]);
-                let (error, mass) = (
-                    distance(&volume, &bench.volume()),
-                    volume.iter().sum::<f32>() / bench.volume().iter().sum::<f32>(),
-                );
+                let case = format!("{method}, {kind} on {device:?}");
+                let last = residuals[residuals.len() - 1];
+                let error = distance(&volume, &bench.volume());
+                let mass = volume.iter().sum::<f32>() / bench.volume().iter().sum::<f32>();
                 assert!(
                     error < 0.04 && (mass - 1.0).abs() < 0.005 && warnings.is_empty(),
                     "{case}: {error}, {mass}"
@@ -88,7 +85,8 @@ fn the_residual_of_cgls_never_rises() {
     let simulation = Simulation::new([30, 3, 32]).unwrap();
     for device in each_kind_of_device() {
         for &kind in ProjectorKind::ALL {
-            let (geometry, data) = (simulation.geometry(), noisy(&simulation, 0.02));
+            let geometry = simulation.geometry();
+            let data = noisy(&simulation, 0.02);
             let (volume, solution) =
                 solve(&device, geometry, &with(Method::Cgls).projector(kind).iterations(500), &data);
             assert!(
@@ -106,7 +104,8 @@ fn the_residual_of_cgls_never_rises() {
 
 #[test]
 fn tv_halves_the_error_of_fbp_from_60_noisy_views_at_any_scale() {
-    let (simulation, finer) = (Simulation::new([60, 4, 128]).unwrap(), Simulation::new([1, 4, 512]).unwrap());
+    let simulation = Simulation::new([60, 4, 128]).unwrap();
+    let finer = Simulation::new([1, 4, 512]).unwrap();
     // A voxel is the mean of 16 finer ones, and is four times as wide.
     let averaged = |row: usize| {
         let fine = finer.slice(row).unwrap();
@@ -114,7 +113,8 @@ fn tv_halves_the_error_of_fbp_from_60_noisy_views_at_any_scale() {
             (0..16).map(|n| fine[(at / 128 * 4 + n / 4) * 512 + at % 128 * 4 + n % 4]).sum::<f32>() / 4.0
         })
     };
-    let (geometry, truth) = (simulation.geometry(), (0..4).flat_map(averaged).collect::<Vec<_>>());
+    let geometry = simulation.geometry();
+    let truth = (0..4).flat_map(averaged).collect::<Vec<_>>();
     for (device, scale) in each_kind_of_device().iter().zip([1.0, 1e-6, 1e5]) {
         let scaled = |values: &[f32]| values.iter().map(|value| scale * value).collect::<Vec<_>>();
         let error = |algorithm| {
@@ -123,15 +123,18 @@ fn tv_halves_the_error_of_fbp_from_60_noisy_views_at_any_scale() {
                 &scaled(&truth),
             )
         };
-        let (tv, fbp) = (error(with(Method::Tv).iterations(100)), error(with(Method::Fbp)));
+        let tv = error(with(Method::Tv).iterations(100));
+        let fbp = error(with(Method::Fbp));
         assert!(tv <= fbp / 2.0, "{device:?}: {tv} against {fbp}");
     }
 }
 
 #[test]
 fn padding_with_zeros_leaves_the_weight_of_tv_as_it_was() {
-    let (simulation, device) = (Simulation::new([40, 1, 64]).unwrap(), &devices()[0]);
-    let (data, once) = (noisy(&simulation, 0.05), with(Method::Tv).iterations(1));
+    let simulation = Simulation::new([40, 1, 64]).unwrap();
+    let device = &devices()[0];
+    let data = noisy(&simulation, 0.05);
+    let once = with(Method::Tv).iterations(1);
     let padded: Vec<_> =
         data.chunks(64).flat_map(|line| [&[0.0; 48][..], line, &[0.0; 48]].concat()).collect();
     let weight = |columns, data| {
@@ -146,7 +149,8 @@ fn padding_with_zeros_leaves_the_weight_of_tv_as_it_was() {
 #[test]
 fn a_slice_is_the_same_alone_and_among_others_even_with_a_tolerance() {
     let simulation = Simulation::new([24, 21, 32]).unwrap();
-    let (geometry, mut data) = (simulation.geometry(), noisy(&simulation, 0.01));
+    let geometry = simulation.geometry();
+    let mut data = noisy(&simulation, 0.01);
     // An empty slice is done at once, and must spoil no other.
     data.chunks_mut(32).skip(4).step_by(21).for_each(|line| line.fill(0.0));
     for device in each_kind_of_device() {
@@ -170,7 +174,8 @@ fn a_slice_is_the_same_alone_and_among_others_even_with_a_tolerance() {
 #[test]
 fn tv_in_slabs_has_no_seams() {
     let simulation = Simulation::new([20, 11, 32]).unwrap();
-    let (geometry, data) = (simulation.geometry(), noisy(&simulation, 0.05));
+    let geometry = simulation.geometry();
+    let data = noisy(&simulation, 0.05);
     for device in each_kind_of_device() {
         let algorithm = with(Method::Tv).iterations(30).start(Start::Fbp).bounds(0.0, 1.0);
         let (whole, solution) = solve(&device, geometry, &algorithm, &data);
@@ -178,8 +183,8 @@ fn tv_in_slabs_has_no_seams() {
             let slab = geometry.part(0..20, rows);
             let mut parked = Parked::new(0..11);
             let mut plan = ReconPlan::new(&device, &slab, &algorithm).unwrap();
-            let (mut views, mut volume) =
-                (poisoned(&device, &slab.projections_shape()), poisoned(&device, &slab.volume_shape()));
+            let mut views = poisoned(&device, &slab.projections_shape());
+            let mut volume = poisoned(&device, &slab.volume_shape());
             for first in (0..11).step_by(rows) {
                 let lines = (0..20 * rows)
                     .flat_map(|line| &data[(line / rows * 11 + (first + line % rows).min(10)) * 32..][..32]);
@@ -214,7 +219,8 @@ fn tv_in_slabs_has_no_seams() {
 #[test]
 fn bounds_and_masks_hold_and_masked_rays_do_not_count() {
     let bench = Bench::new(half_turn(40), 48, None);
-    let (geometry, clean) = (bench.geometry(), bench.projections());
+    let geometry = bench.geometry();
+    let clean = bench.projections();
     let is_sound = |ray: usize| ray % 48 != 20 && ray / 48 != 7;
     let spoilt: Vec<_> = clean
         .iter()
@@ -246,7 +252,8 @@ fn bounds_and_masks_hold_and_masked_rays_do_not_count() {
 #[test]
 fn a_solver_starts_from_fbp_goes_on_from_a_volume_and_can_be_stopped() {
     let bench = Bench::new(half_turn(60), 48, None);
-    let (geometry, device) = (bench.geometry(), &devices()[0]);
+    let geometry = bench.geometry();
+    let device = &devices()[0];
     for method in SOLVERS {
         let first = |start| {
             solve(device, &geometry, &with(method).iterations(1).start(start), &bench.projections())
@@ -255,10 +262,8 @@ fn a_solver_starts_from_fbp_goes_on_from_a_volume_and_can_be_stopped() {
         };
         assert!(first(Start::Fbp) < first(Start::Zero) / 3.0, "{method}");
     }
-    let (data, mut volume) = (
-        Array::from_slice(device, &geometry.projections_shape(), &bench.projections()).unwrap(),
-        poisoned(device, &geometry.volume_shape()),
-    );
+    let data = Array::from_slice(device, &geometry.projections_shape(), &bench.projections()).unwrap();
+    let mut volume = poisoned(device, &geometry.volume_shape());
     let mut plan = ReconPlan::new(device, &geometry, &with(Method::Sirt).iterations(5)).unwrap();
     assert!(
         plan.refine(&data, &mut volume, |_| ControlFlow::Continue(()))
@@ -280,7 +285,8 @@ fn a_solver_starts_from_fbp_goes_on_from_a_volume_and_can_be_stopped() {
 #[test]
 fn bad_data_is_refused_and_a_sample_that_is_cut_off_is_warned_of() {
     let simulation = Simulation::new([20, 3, 32]).unwrap();
-    let (geometry, mut data) = (simulation.geometry(), simulation.line_integrals().unwrap());
+    let geometry = simulation.geometry();
+    let mut data = simulation.line_integrals().unwrap();
     let cropped = solve(&devices()[0], &geometry.clone().size(16), &with(Method::Cgls), &data).1;
     assert!(cropped.warnings[0].contains("wider than the slice"));
     data[32 * 7] = f32::INFINITY;

@@ -158,7 +158,8 @@ fn balls_in_a_cone_have_their_value_and_place() {
 
 #[test]
 fn a_tilted_detector_and_vectors_on_a_circle_are_reconstructed() {
-    let (angles, [tilt, pitch, yaw]) = (full_turn(90), [0.02, 0.15, -0.2]);
+    let angles = full_turn(90);
+    let [tilt, pitch, yaw] = [0.02, 0.15, -0.2];
     let mut vectors = path(&angles, Some(SOURCE), 0.0, [0.0; 2]);
     for (view, &angle) in vectors.iter_mut().zip(&angles) {
         let turn = DQuat::from_rotation_z(angle + yaw)
@@ -175,7 +176,9 @@ fn a_tilted_detector_and_vectors_on_a_circle_are_reconstructed() {
 
 #[test]
 fn the_halves_of_an_offset_detector_join_where_the_axis_leans_or_wobbles() {
-    let (angles, detector, radius) = (full_turn(120), [48, 64], 22.0);
+    let angles = full_turn(120);
+    let detector = [48, 64];
+    let radius = 22.0;
     let offset = |tilt, pitch, yaw| cone(&angles, detector).center(12.0).detector_tilts(tilt, pitch, yaw);
     let vectors_of = |geometry: &Geometry| -> Vec<[f64; 12]> {
         (0..angles.len())
@@ -243,7 +246,8 @@ fn a_tilt_does_not_shade_the_slices_of_an_offset_detector() {
 
 #[test]
 fn in_laminography_a_ball_lacks_only_the_missing_cone() {
-    let (angles, lamino) = (full_turn(91), 20f64.to_radians());
+    let angles = full_turn(91);
+    let lamino = 20f64.to_radians();
     let vectors = path(&angles, None, lamino, [0.0; 2]);
     check_balls(&Geometry::parallel(&angles, [64, 64]).lamino(lamino), &vectors, 0.0);
     check_balls(&Geometry::parallel_vectors_3d(&vectors, [64, 64]), &vectors, 0.0);
@@ -252,14 +256,16 @@ fn in_laminography_a_ball_lacks_only_the_missing_cone() {
 
 #[test]
 fn the_middle_slice_is_a_fans_and_laminography_at_0_is_tomography() {
-    let (angles, half) = (full_turn(30), half_turn(30));
+    let angles = full_turn(30);
+    let half = half_turn(30);
     let fan = |rows| Geometry::fan(&angles, [rows, 40], SOURCE, 2.0 * SOURCE).pixel_size(2.0);
     let cases = [
         (cone(&angles, [5, 40]).center(19.2), fan(5).center(19.2)),
         (cone(&angles, [5, 40]).center(7.3), fan(5).center(7.3)),
         (Geometry::parallel(&half, [5, 40]).lamino(0.0), Geometry::parallel(&half, [5, 40])),
     ];
-    let (projections, voxels) = (noise(30 * 5 * 40, 1), noise(5 * 40 * 40, 2));
+    let projections = noise(30 * 5 * 40, 1);
+    let voxels = noise(5 * 40 * 40, 2);
     for ((whole, flat), device) in
         cases.iter().flat_map(|case| few_devices().into_iter().map(move |device| (case, device)))
     {
@@ -295,7 +301,8 @@ fn helix(views: usize) -> Vec<[f64; 12]> {
 
 #[test]
 fn projections_of_a_smooth_phantom_are_its_integrals() {
-    let (angles, steep) = (full_turn(7), 1.1);
+    let angles = full_turn(7);
+    let steep = 1.1;
     for (geometry, vectors) in [
         (cone(&angles, [70, 66]).center(30.5), path(&angles, Some(SOURCE), 0.0, [2.0, 0.0])),
         (Geometry::parallel(&angles, [70, 66]).lamino(0.5), path(&angles, None, 0.5, [0.0; 2])),
@@ -324,7 +331,8 @@ fn random_geometry(seed: u64, largest: usize) -> Geometry {
     let angles: Vec<_> = (0..views.min(12))
         .map(|view| if view % 3 == 0 { view as f64 * PI / 12.0 } else { between(-7.0, 7.0) })
         .collect();
-    let (radius, detector) = (between(3.0, 9.0) * largest as f64, [rows, columns]);
+    let radius = between(3.0, 9.0) * largest as f64;
+    let detector = [rows, columns];
     let mut anywhere = |source: Option<f64>| {
         let mut vectors = path(&angles, source, 0.0, [1.0, -0.5]);
         for view in &mut vectors {
@@ -452,7 +460,8 @@ fn blocks_give_what_the_whole_does() {
     for (geometry, device) in
         geometries.iter().flat_map(|geometry| few_devices().into_iter().map(move |device| (geometry, device)))
     {
-        let (projections, whole) = (noise(12 * 41 * 24, 3), Blocks::resident(geometry).next().unwrap());
+        let projections = noise(12 * 41 * 24, 3);
+        let whole = Blocks::resident(geometry).next().unwrap();
         let sart = Algorithm::default().method(Method::Sart).subsets(5).iterations(1);
         for algorithm in [fbp(), fbp().padding(Padding::Zero), sart] {
             let expected = in_blocks(&device, geometry, &algorithm, whole, &projections).0;
@@ -496,7 +505,8 @@ fn every_solver_recovers_a_helical_scan() {
     for (method, iterations) in
         [(Method::Cgls, 12), (Method::Sart, 5), (Method::Sirt, 80), (Method::Mlem, 30), (Method::Tv, 80)]
     {
-        let (algorithm, mut first) = (Algorithm::default().method(method).iterations(iterations), None);
+        let algorithm = Algorithm::default().method(method).iterations(iterations);
+        let mut first = None;
         for (device, is_parked) in
             few_devices().into_iter().filter(crate::testing::is_fast).zip([false, true].into_iter().cycle())
         {
@@ -519,7 +529,8 @@ fn every_solver_recovers_a_helical_scan() {
 
 #[test]
 fn impossible_geometries_are_refused() {
-    let (angles, good) = (full_turn(9), helix(9));
+    let angles = full_turn(9);
+    let good = helix(9);
     let changed = |change: fn(&mut [f64; 12])| {
         Geometry::cone_vectors(
             &good

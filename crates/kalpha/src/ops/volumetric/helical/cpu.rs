@@ -11,12 +11,12 @@ use rayon::prelude::*;
 use super::{HelicalRig, LEAST_DEPTH, RebinnedView, SIDE, TAPER};
 use crate::device::Footprint;
 use crate::ops::cut;
+use crate::ops::volumetric::WIDEST_SINE;
 use crate::ops::volumetric::band::Frames;
 use crate::ops::volumetric::lanes::{
     AlignedZeros, Axis, Floats, Grid, MOST_LANES, Run, counting, lane_count, load,
 };
 use crate::ops::volumetric::strips::{Strip, strips};
-use crate::tomo::WIDEST_SINE;
 use crate::{Array, Result};
 
 /// The most voxels of a tile along z.

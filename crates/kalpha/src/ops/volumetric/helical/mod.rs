@@ -16,9 +16,10 @@ use kalpha_gpu::Buffer;
 use super::band::Frames;
 use super::{PIXELS, POSE, RUNS};
 use crate::device::{Backend, Footprint, arguments, defines, index};
-use crate::tomo::WIDEST_SINE;
 use crate::{Array, Device, Result};
 
+/// No ray to a voxel is taken to be farther from the one through the axis than the angle with this sine.
+pub(crate) const WIDEST_SINE: f64 = 0.9;
 /// The voxels of a tile along x and along y.
 const SIDE: usize = 8;
 /// A GPU's tile has four of those side by side, and this many voxels along z.

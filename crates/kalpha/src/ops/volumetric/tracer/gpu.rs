@@ -87,7 +87,9 @@ impl Tracer {
         (projections, views): (&mut Array<f32>, &Views),
         is_added: bool,
     ) -> Result<()> {
-        let ([depth, height, width], [rows, columns], traced) = (rig.shape, rig.detector, views.traced());
+        let [depth, height, width] = rig.shape;
+        let [rows, columns] = rig.detector;
+        let traced = views.traced();
         let count = traced.of(views.held.end).len();
         let gpu = volume.device().gpu()?;
         let are_close = || {

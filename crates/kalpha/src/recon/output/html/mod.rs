@@ -7,6 +7,7 @@ mod preview;
 
 use std::sync::Mutex;
 
+use crate::locking::locked;
 use kalpha_io::{Draft, PartialFile, Workplace};
 
 use self::preview::Preview;
@@ -15,7 +16,6 @@ use crate::array::zeroed_vec;
 use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::recon::Report;
-use crate::recon::run::locked;
 use crate::recon::schedule::Plan;
 use crate::recon::setup::Setup;
 

@@ -1,17 +1,25 @@
 //! A line from files to a file.
 
+mod options;
+mod percentiles;
+mod plane;
+mod reduce;
+mod storage;
+mod streaming;
+
 use std::ops::ControlFlow;
 
 use kalpha_io::{Contents, Dtype, Volume};
 use serde_json::{Value, json};
 
-use super::job::Job;
-use super::percentiles::{self, Taker};
-use super::plane::Plane;
-use super::reduce::reduce;
+pub use self::options::{FileOptions, NumberType, Reduction};
+use self::percentiles::Taker;
+use self::plane::Plane;
+use self::reduce::reduce;
+use self::storage::Storage;
+use self::streaming::Job;
+use super::Line;
 use super::stack::Stack;
-use super::storage::Storage;
-use super::{FileOptions, Line};
 use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::files::{finish_file, in_micrometres, provenance};

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::plan::check_count;
 use super::plane::Plane;
-use super::stack::Stack;
-use super::{FileOptions, Line, LinePlan};
+use crate::calc::plan::check_count;
+use crate::calc::stack::Stack;
+use crate::calc::{FileOptions, Line, LinePlan};
 use crate::device::Footprint;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::ops::one_liner::{Frames, Window};

@@ -67,21 +67,21 @@ pub enum Change {
 }
 
 impl Change {
-    pub(super) fn set(key: &'static str, word: impl ToString) -> Self {
+    pub(crate) fn set(key: &'static str, word: impl ToString) -> Self {
         Self::Set { key, word: word.to_string() }
     }
 }
 
 impl Finding {
-    pub(super) fn warning(check: Check, message: String) -> Self {
+    pub(crate) fn warning(check: Check, message: String) -> Self {
         Self { check, message, stops: false, remedy: Vec::new() }
     }
 
-    pub(super) fn stop(check: Check, message: String) -> Self {
+    pub(crate) fn stop(check: Check, message: String) -> Self {
         Self { check, message, stops: true, remedy: Vec::new() }
     }
 
-    pub(super) fn mended_by(self, changes: impl IntoIterator<Item = Change>) -> Self {
+    pub(crate) fn mended_by(self, changes: impl IntoIterator<Item = Change>) -> Self {
         Self { remedy: changes.into_iter().collect(), ..self }
     }
 

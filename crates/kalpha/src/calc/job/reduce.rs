@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::Reduction;
-use super::job::{Job, Region};
+use super::streaming::{Job, Region};
 use crate::array::zeroed_vec;
 use crate::device::Footprint;
 use crate::ops::cut;

@@ -6,8 +6,8 @@ use kalpha_expr::Part;
 use kalpha_io::{Dtype, ValueUnits};
 use rayon::prelude::*;
 
-use super::stack::Stack;
 use crate::array::zeroed_vec;
+use crate::calc::stack::Stack;
 use crate::device::Footprint;
 use crate::{ArrayFile, Device, Result};
 

@@ -1,0 +1,12 @@
+photon_energy = 9000
+clen = 0.05
+res = 2000
+adu_per_photon = 1
+p/min_fs = 0
+p/max_fs = 23
+p/min_ss = 0
+p/max_ss = 19
+p/corner_x = -11
+p/corner_y = -9
+p/fs = x
+p/ss = y

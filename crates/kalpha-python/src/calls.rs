@@ -1,8 +1,8 @@
 //! Leaving the interpreter for a call of the library, and bringing back its errors.
 
 use std::ops::ControlFlow;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
 
 use kalpha::internal::locked;

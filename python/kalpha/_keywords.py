@@ -17,6 +17,7 @@ from ._parameters import (
     CenterGroup,
     ChecksGroup,
     CorrectionsGroup,
+    LateCorrectionsGroup,
     MethodGroup,
     OneLinersGroup,
     OutputGroup,
@@ -57,7 +58,9 @@ class InfoKeywords(ScanKeywords, BeamGroup, CenterGroup, TiltGroup, ChecksGroup,
     """The keywords of `info`."""
 
 
-class CorrectionKeywords(AxisKeywords, RowsGroup, CenterGroup, CorrectionsGroup, OneLinersGroup, total=False):
+class CorrectionKeywords(
+    AxisKeywords, RowsGroup, CenterGroup, CorrectionsGroup, LateCorrectionsGroup, OneLinersGroup, total=False
+):
     """The keywords of `correct`."""
 
 

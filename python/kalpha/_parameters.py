@@ -81,11 +81,17 @@ class CorrectionsGroup(TypedDict, total=False):
     bin: int | None
     rings: str | None
     ring_width: int | None
+
+
+class LateCorrectionsGroup(TypedDict, total=False):
     delta_beta: float | None
     energy: Quantity | None
     distance: Quantity | None
     unsharp: tuple[float, float] | None
     hardening: Sequence[float] | Literal["auto"] | None
+
+
+class CorrectionsGroup(TypedDict, total=False):
     scratch: Path | None
 
 

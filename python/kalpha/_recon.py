@@ -316,7 +316,9 @@ def correct(
     users = ("tilt", "delta_beta", "shifts")
     uses_axis = removes_rings or isinstance(scan, Scan) and scan._keywords.get("shifts") is not None
     uses_axis = uses_axis or any(keywords.get(name) is not None for name in users)
-    idle = [name for name in ("center", *_OF_THE_BEAM) if keywords.get(name) is not None]
+    # Files store the beam with the views.
+    of_the_axis = ("center", *_OF_THE_BEAM) if output is None else ("center",)
+    idle = [name for name in of_the_axis if keywords.get(name) is not None]
     if idle and not uses_axis:
         raise ArgumentError(
             f"of the corrections, only `rings`, `tilt`, `shifts` and `delta_beta` use `{idle[0]}`. Leave it out"

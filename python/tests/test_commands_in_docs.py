@@ -133,7 +133,7 @@ def write_parallel_scans():
         raw["frames"] = frames["frames"] = np.concatenate([0 * flats, views])
         motor["theta"] = np.arange(120) * 1.5
     np.savetxt("keys.txt", [2] * 2 + [0] * 120, "%d")
-    np.savetxt("readings.txt", np.ones(120))
+    np.savetxt("readings.txt", np.linspace(1, 0.999, 120))
     np.savetxt("shifts.csv", np.zeros((120, 2)), delimiter=",", header="rows,columns", comments="")
     kalpha.reconstruct("scan.h5", output="volume.h5", center=45.3, device="cpu")
     shutil.copytree("top.zarr", "volume.zarr")

@@ -22,7 +22,6 @@ use crate::recon::config::ConfigFlags;
 #[command(mut_arg("center", |flag| flag.help("The detector column that the shifts bring the rotation axis to [default: its mean place]")))]
 #[command(mut_arg("shifts", |flag| flag.value_name("FILE").help("A table of shifts to start from, with a line for each view")))]
 #[command(mut_arg("bin", |flag| flag.help("Match views that are binned by at least N, which is faster and less exact")))]
-#[command(mut_args(|flag| { let is_later = LATER_CORRECTIONS.contains(&flag.get_id().as_str()); flag.hide(is_later) }))]
 pub struct Align {
     #[command(flatten)]
     scan: Inputs,
@@ -37,9 +36,6 @@ pub struct Align {
     #[command(flatten)]
     flags: Flags<Self>,
 }
-
-/// The flags of the corrections that come after the alignment. The library refuses them.
-const LATER_CORRECTIONS: [&str; 5] = ["delta-beta", "unsharp", "energy", "distance", "hardening"];
 
 impl Takes for Align {
     const GROUPS: &[Group] = &[
@@ -58,7 +54,7 @@ impl Align {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let started = Instant::now();
         let scan = common.open_scan(&self.scan.inputs, &self.flags)?;
-        let options = self.flags.recon_options(&scan)?;
+        let options = self.config.without_post(self.flags.recon_options(&scan)?);
         let device = common.open_device()?;
         let found = console.with_progress("aligning", |bar| match &self.output {
             Some(path) => {

@@ -49,6 +49,7 @@ impl Takes for Correct {
         Group::Beam,
         Group::Checks,
         Group::Corrections,
+        Group::LateCorrections,
         Group::OneLiners,
     ];
 }
@@ -57,7 +58,7 @@ impl Correct {
     pub fn run(self, common: &Common, console: &Console) -> Result<Value> {
         let started = Instant::now();
         let scan = common.open_scan(&self.scan.inputs, &self.flags)?;
-        let options = self.flags.recon_options(&scan)?;
+        let options = self.config.without_post(self.flags.recon_options(&scan)?);
         let device = common.open_device()?;
         let output = Output::new(&self.output).force(self.force);
         let report = console.with_progress("steps", |bar| {
@@ -66,7 +67,9 @@ impl Correct {
         let [views, rows, columns] = report.shape;
         let job = FileJob { started, devices: &[device], output: &self.output, warnings: &report.warnings };
         console.warn(&report.warnings);
-        console.say(format_args!("Steps: {}", report.steps.join(" > ")));
+        if !report.steps.is_empty() {
+            console.say(format_args!("Steps: {}", report.steps.join(" > ")));
+        }
         job.say(console, format_args!("Wrote {views} views of {rows} x {columns}"), Some(views), &[]);
         Ok(job.summary(json!({
             "input": scan.path().to_string_lossy(),

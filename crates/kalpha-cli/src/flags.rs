@@ -52,7 +52,7 @@ pub fn heading(group: Group) -> &'static str {
         Group::Sources => "Sources",
         Group::Angles | Group::Beam => "Geometry",
         Group::Checks => "Checks",
-        Group::Corrections => "Corrections, in their order",
+        Group::Corrections | Group::LateCorrections => "Corrections, in their order",
         Group::OneLiners => "Lines of code",
         Group::Method => "Method",
         Group::Series => "Time series",

@@ -57,7 +57,7 @@ struct Cli {
 enum Command {
     /// Reconstruct a scan into slices
     Recon(Box<recon::Recon>),
-    /// Look at a scan or a volume in the browser, and tune the reconstruction there
+    /// Look at a scan or a volume in the browser, and tune it there
     View(Box<view::View>),
     /// Reconstruct each new scan of a folder once it is whole
     Watch(Box<watch::Watch>),
@@ -66,7 +66,7 @@ enum Command {
     /// Find the rotation axis, or draw trial slices
     #[command(alias = "centre")]
     Center(Box<center::FindCenter>),
-    /// Reconstruct a slice at several values of one or two options, and draw them on one sheet
+    /// Compare slices at several values of one or two options
     Sweep(Box<sweep::SweepCommand>),
     /// Find how the views have moved
     Align(Box<align::Align>),
@@ -80,13 +80,13 @@ enum Command {
     Calc(Box<calc::Calc>),
     /// Fourier transform an array, or each frame of a stack
     Fft(fft::Fft),
-    /// Simulate the diffraction patterns of nanocrystals, as CrystFEL's pattern_sim did
+    /// Simulate the diffraction patterns of nanocrystals
     Diffract(Box<diffract::Diffract>),
     /// List the devices, and say why any cannot be used
     Devices,
     /// Simulate a scan, write it, reconstruct it and report on it
     Demo(demo::Demo),
-    /// Time this machine on generated scans, after checking that the answers are right
+    /// Time this machine on generated scans, and check the answers
     Bench(bench::Bench),
     /// Print a script that lets a shell complete commands and flags
     Completions(completions::Completions),

@@ -66,20 +66,17 @@ impl SweepCommand {
         let count = varied.iter().map(|option| option.words.len()).product();
         Sweep::check_count(count)?;
         let mut scans = HashMap::new();
-        let mut trial = |number: usize, unused_key: Option<&str>| {
+        let trial = |number: usize, unused_keys: &[&str]| {
             let mut settings = self.flags.settings().clone();
             let mut chosen = Vec::new();
             let mut later_trials = count;
             for Varied { parameter, words } in &varied {
                 later_trials /= words.len();
                 let word = &words[number / later_trials % words.len()];
-                choose(
-                    &mut settings,
-                    parameter,
-                    if unused_key == Some(parameter.key) { DEFAULT } else { word },
-                )?;
+                choose(&mut settings, parameter, word)?;
                 chosen.push((parameter.key, word.clone()));
             }
+            settings.retain(|own, _| !unused_keys.contains(&own.key));
             let arguments = settings.arguments()?;
             let flags = settings.flags_of_scan();
             if !scans.contains_key(&flags) {
@@ -92,14 +89,7 @@ impl SweepCommand {
                 .fold(arguments.recon_options(&scan)?, |options, page| options.report(Output::new(page)));
             Ok(Trial { varied: chosen, scan, options })
         };
-        let mut trials = (0..count).map(|number| trial(number, None)).collect::<Result<Vec<_>>>()?;
-        // One option may switch the other off in some trials, as `rings=none` does `ring-width`. Those trials do without it.
-        for key in varied.iter().map(|option| option.parameter.key) {
-            let unused: Vec<_> = (0..count).filter(|&number| trials[number].has_no_use_for(key)).collect();
-            for &number in unused.iter().filter(|_| unused.len() < count) {
-                trials[number] = trial(number, Some(key))?;
-            }
-        }
+        let trials = without_unused_options(count, trial)?;
         let sweep = Sweep { trials, across: varied.get(1).map(|second| second.words.len()) };
 
         let device = common.open_device()?;
@@ -112,6 +102,26 @@ impl SweepCommand {
         summary["seconds"] = started.elapsed().as_secs_f64().into();
         Ok(summary)
     }
+}
+
+/// Makes `count` trials. `trial` takes the number of one, and the keys that it is to leave out.
+///
+/// One option may switch another off in some trials, as `rings=none` does `ring-width`. Those trials do without the other.
+/// An option that no trial has a use for stays, and so is refused later.
+fn without_unused_options(
+    count: usize,
+    mut trial: impl FnMut(usize, &[&str]) -> Result<Trial>,
+) -> Result<Vec<Trial>> {
+    let mut unused = vec![Vec::new(); count];
+    for (number, keys) in unused.iter_mut().enumerate() {
+        while let Some(key) = trial(number, keys)?.unused_key().filter(|key| !keys.contains(key)) {
+            keys.push(key);
+        }
+    }
+    let has_user = |key: &&str| unused.iter().any(|keys| !keys.contains(key));
+    (0..count)
+        .map(|number| trial(number, &Vec::from_iter(unused[number].iter().copied().filter(has_user))))
+        .collect()
 }
 
 /// Tells what a sweep of `count` trials has written, and gives the same for `--json`.

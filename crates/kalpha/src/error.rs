@@ -46,7 +46,7 @@ impl Error {
         }
     }
 
-    pub(crate) fn unused_flag(&self) -> Option<&str> {
+    pub(crate) fn unused_flag(&self) -> Option<&'static str> {
         self.unused_flag
     }
 

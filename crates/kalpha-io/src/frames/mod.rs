@@ -141,9 +141,9 @@ impl Frames {
             .filter(|settings| settings["command"] == "correct" || settings["command"] == "project")
     }
 
-    /// Whether kalpha has written the frames as line integrals.
-    pub fn are_own_line_integrals(&self) -> bool {
-        self.settings_of_line_integrals().is_some()
+    /// What kalpha has stored of the beam with such frames.
+    pub fn stored_beam(&self) -> Option<&serde_json::Value> {
+        self.settings_of_line_integrals()?.get("beam")
     }
 
     /// The angles that kalpha has stored with such frames.

@@ -346,7 +346,7 @@ fn places_of_input(input: &Path, overrides: &Overrides, notes: &mut Notes) -> Re
     if !is_hdf5(&file)? {
         if mrc::is_named(input) {
             check_no_entry(overrides)?;
-            return tilt_series::places(input);
+            return tilt_series::places(input, notes);
         } else if has_ending(input, &["npz"]) {
             check_no_entry(overrides)?;
             return npz::places(input);

@@ -146,6 +146,9 @@ fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result
             (source, can_bridge.then_some(series.places))
         }
     };
+    let is_stored_as_sinograms = source
+        .settings()
+        .is_some_and(|settings| settings["command"] == "project" && settings["sinograms"] == true);
     if overrides.allow_gaps && slots.is_none() {
         return Err(Error::Name("--allow-gaps is for numbered files of one view each. Leave it out".into()));
     } else if source.shape().len() == 2 && !overrides.sinograms {
@@ -155,7 +158,7 @@ fn open_stack(place: &Place, overrides: &Overrides, notes: &mut Notes) -> Result
             "{name} has the shape {shape:?}, but must be [view, row, column]. If it is one sinogram, add --sinograms"
         )));
     }
-    let frames = Frames::new(source, overrides.sinograms, overrides.memory)?;
+    let frames = Frames::new(source, overrides.sinograms || is_stored_as_sinograms, overrides.memory)?;
     let slots = slots.unwrap_or_else(|| (0..frames.shape()[0]).collect());
     Ok((frames, slots))
 }

@@ -122,6 +122,23 @@ impl Header {
             angles.iter().all(|angle| angle.abs() <= 360.0) && angles.iter().any(|&angle| angle != angles[0]);
         are_recorded.then_some(angles)
     }
+
+    /// The width of a pixel in micrometres. Programs write 1 Å in place of none, and FEI's then have it in their `extension`, in metres.
+    fn pixel_size(&self, extension: &Fields) -> Option<f64> {
+        let is_possible = |size: &f64| size.is_normal() && *size > 0.0;
+        let width_of_cell = self.fields.at(40).map_or(0.0, f32::from_le_bytes);
+        let angstroms = f64::from(width_of_cell) / f64::from(self.fields.integer(28));
+        if is_possible(&angstroms) && angstroms != 1.0 {
+            return Some(1e-4 * angstroms);
+        }
+        let has_older_header = [self.fields.short(128), self.fields.short(130)] == [0, 32];
+        let metres = match &self.fields.bytes[104..108] {
+            b"FEI1" | b"FEI2" => extension.at(156).map(f64::from_le_bytes),
+            _ if has_older_header => extension.at(44).map(f32::from_le_bytes).map(f64::from),
+            _ => None,
+        };
+        metres.filter(|metres| is_possible(metres) && *metres < 1e-3).map(|metres| 1e6 * metres)
+    }
 }
 
 fn is_zipped(input: &InputFile) -> Result<bool> {
@@ -133,22 +150,22 @@ fn reader_of(input: &InputFile) -> Result<Box<dyn Read>> {
     Ok(if is_zipped(input)? { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
 }
 
-/// The tilt angles in degrees that the extended header has, if it has any.
-pub(crate) fn angles(input: &InputFile) -> Result<Option<Vec<f64>>> {
+/// What a tilt series states of itself.
+pub(crate) struct Statements {
+    /// The tilt angles in degrees that the extended header has, if it has any.
+    pub angles: Option<Vec<f64>>,
+    /// The width of a pixel in micrometres.
+    pub pixel_size: Option<f64>,
+}
+
+pub(crate) fn statements(input: &InputFile) -> Result<Statements> {
     let mut reader = reader_of(input)?;
     let header = Header::read(input, &mut reader)?;
     let mut bytes = Vec::new();
     let read = reader.take(header.extension.min(LONGEST_EXTENSION)).read_to_end(&mut bytes);
     read.map_err(|cause| Error::reading(input.name(), &cause))?;
-    Ok(header.angles_in(&Fields { bytes, is_big_endian: header.fields.is_big_endian }))
-}
-
-/// The width of a pixel in micrometres, unless the header has none, or the 1 Å that programs write in place of none.
-pub(crate) fn pixel_size(input: &InputFile) -> Result<Option<f64>> {
-    let fields = Header::read(input, &mut reader_of(input)?)?.fields;
-    let width_of_cell = fields.at(40).map_or(0.0, f32::from_le_bytes);
-    let angstroms = f64::from(width_of_cell) / f64::from(fields.integer(28));
-    Ok((angstroms > 0.0 && angstroms.is_finite() && angstroms != 1.0).then_some(1e-4 * angstroms))
+    let extension = Fields { bytes, is_big_endian: header.fields.is_big_endian };
+    Ok(Statements { angles: header.angles_in(&extension), pixel_size: header.pixel_size(&extension) })
 }
 
 pub(super) fn open(input: &InputFile) -> Result<Found> {
@@ -190,7 +207,7 @@ mod tests {
         let path = folder.path().join("a.mrc");
         let read = |bytes: &[u8]| {
             std::fs::write(&path, bytes).unwrap();
-            let angles = angles(&InputFile::new(&path)).ok()?;
+            let angles = statements(&InputFile::new(&path)).ok()?.angles;
             let source = Source::open(&path).ok()?;
             let mut values = vec![0f32; source.shape().iter().product()];
             source.read(0..source.shape()[0], Dtype::F32, bytemuck::cast_slice_mut(&mut values)).ok()?;

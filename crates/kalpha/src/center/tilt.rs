@@ -247,6 +247,14 @@ pub(crate) fn stated_tilt(tilt: f64, deviation: f64) -> [f64; 2] {
         .map(|angle| ((1e3 * angle.to_degrees()).round() / 1e3 + 0.0).to_radians())
 }
 
+/// Refuses a tilt, in radians, by which frames cannot be turned back.
+pub(crate) fn check_tilt(tilt: f64) -> Result<()> {
+    if (-MOST_TILT..=MOST_TILT).contains(&tilt) {
+        return Ok(());
+    }
+    Err(error!(Argument, "--tilt must be within 10 degrees, not {}", tilt.to_degrees() as f32))
+}
+
 /// The tilt and its uncertainty, [as they are stated](stated_tilt).
 pub(crate) fn estimate(pairs: &[[Frame; 2]]) -> Result<[f64; 2]> {
     let Fitted { axis, deviation, .. } = fit(pairs, search).ok_or_else(|| {

@@ -105,12 +105,16 @@ pub(super) fn tilt(
         return Ok(if is_exact { TiltVerdict::Confirmed } else { TiltVerdict::Unmeasured });
     }
     let degrees = found.tilt.to_degrees();
+    let against_given = match given {
+        0.0 => String::new(),
+        _ => format!(", and not by the {} that --tilt gives", given.to_degrees() as f32),
+    };
     let message = match is_mended {
         true => format!(
             "the axis is tilted by about {degrees:.2} degrees, and not as the scanner's file says. So its tilt is found in the views"
         ),
         false => format!(
-            "the axis is tilted by about {degrees:.2} degrees, which leaves its column off by {pixels:.1} pixels over the sample's height. \
+            "the axis is tilted by about {degrees:.2} degrees{against_given}, which leaves its column off by {pixels:.1} pixels over the sample's height. \
              Slices away from the middle row then have arcs or doubled edges. Give --tilt {degrees:.2}, or --tilt auto"
         ),
     };

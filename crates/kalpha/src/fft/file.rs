@@ -135,11 +135,10 @@ impl<'a> Job<'a> {
                 let even = 2 * (shape[halved] - 1);
                 shapes[0][halved] = length.or(stored_length(input, halved)).unwrap_or(even.max(1));
                 if shapes[0][halved] == 0 || shapes[0][halved] / 2 + 1 != shape[halved] {
+                    let lengths = if even == 0 { "1".into() } else { format!("{even} or {}", even + 1) };
                     return Err(error!(
                         Argument,
-                        "--length must be {even} or {}, and not 0, for a spectrum {} long",
-                        even + 1,
-                        shape[halved]
+                        "--length must be {lengths} for a spectrum {} long", shape[halved]
                     ));
                 }
             }

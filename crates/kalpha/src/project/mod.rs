@@ -14,7 +14,7 @@ use self::planar::PlanarJob;
 use self::volumetric::VolumetricJob;
 use crate::error::{Result, error};
 use crate::stream::{count, first_not_finite};
-use crate::{ArrayFile, Device, Geometry, Output, Progress, ProjectorKind};
+use crate::{ArrayFile, BeamOptions, Device, Geometry, Output, Progress, ProjectorKind};
 
 /// How to project a file.
 #[derive(Debug, Clone, Default)]
@@ -77,6 +77,7 @@ pub fn project_file(
         "center": geometry.has_angles().then(|| geometry.axis_column()),
         "degrees": geometry.has_angles().then(|| geometry.stated_degrees()),
         "geometry": geometry.provenance(),
+        "beam": BeamOptions::of_geometry(geometry).record(),
     }));
     let mut sink = destination.create(Contents {
         volume: None,

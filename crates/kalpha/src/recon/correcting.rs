@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::calibrate::Calibration;
+use super::options::LateCorrections;
 use super::reconstructor::{allocated, with_scratch_beside};
 use super::run::{Job, JobHints};
 use super::setup::Setup;
@@ -13,6 +14,12 @@ use crate::{Array, Geometry, Output, Progress, Rings, Scan};
 
 /// The warning of a ring filter that runs without the rotation axis.
 const NO_CENTER_FOR_RINGS: &str = "no centre was found, so the ring filter may take a thin wire or tube about the axis for a stripe, and may leave blurred stripes. Give --center";
+
+/// The setup for all rows and all views with the true beam. The checks and the searches need that, and the corrections do without.
+fn whole_frames(scan: &Scan, options: &ReconOptions) -> Result<Setup> {
+    let of_one_volume = ReconOptions { window: None, stride: None, ..options.clone() };
+    Setup::new(scan, &ReconOptions { rows: None, slices: None, slice_box: None, ..of_one_volume })
+}
 
 impl Reconstructor {
     /// Runs only the corrections, and writes the line integrals that would be reconstructed, as `[view, row, column]`. Options for
@@ -28,10 +35,18 @@ impl Reconstructor {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Report> {
         let destination = output.check(&[scan.inputs(), options.protected.clone()].concat())?;
-        let write =
-            |job: &Job, progress: Watcher| Ok(((), output::views_to_files(job, &destination, progress)?));
-        self.correct(scan, &with_scratch_beside(output, options), &mut progress, write)
-            .map(|((), report)| report)
+        let asked = whole_frames(scan, options)?;
+        // Views are of use even where a volume would not be, so a finding stops the work only if the user wants that.
+        let asked = if options.policy.is_strict { asked.checked()? } else { asked.examined() };
+        let write = |job: &Job, progress: Watcher| {
+            Ok(((), output::views_to_files(job, &asked, &destination, progress)?))
+        };
+        let ((), mut report) =
+            self.correct(scan, &with_scratch_beside(output, options), &mut progress, write)?;
+        let new_warnings = asked.examination.warnings().filter(|warning| !report.warnings.contains(warning));
+        report.warnings.extend(Vec::from_iter(new_warnings));
+        report.findings.clone_from(&asked.examination.findings);
+        Ok(report)
     }
 
     /// As [`Reconstructor::correct_to`], into an array on the host or on the first device, which `allocate` makes.
@@ -58,28 +73,21 @@ impl Reconstructor {
         work: impl FnOnce(&Job, Watcher) -> Result<(T, Report)>,
     ) -> Result<(T, Report)> {
         let options = &ReconOptions { window: None, stride: None, ..options.completed_by(scan)? };
-        // The searches in whole frames need the true beam, which the corrections do without.
-        let asked =
-            Setup::new(scan, &ReconOptions { rows: None, slices: None, slice_box: None, ..options.clone() })?;
+        let asked = whole_frames(scan, options)?;
         let interruption = &mut || tell(progress, [0, 0], None);
         let mut calibration = Calibration::of_frames(&asked, self.first_device(), interruption)?;
         let needs_center = options.tilt != 0.0 || options.finds_tilt();
-        if needs_center || options.finds_hardening && scan.vectors.is_empty() {
+        if needs_center || options.late.finds_hardening && scan.vectors.is_empty() {
             calibration.complete(&asked, self.first_device())?;
         }
         calibration.add_hardening(&asked, self.first_device(), interruption)?;
         let Setup { scan, axis, options: calibrated, .. } = &calibration.apply(&asked)?;
-        let hardening = calibrated.hardening.clone();
-        let options = &ReconOptions {
-            center: axis.center,
-            hardening,
-            finds_hardening: false,
-            ..options.clone().tilt(axis.tilt)
-        };
+        let late = LateCorrections { finds_hardening: false, ..calibrated.late.clone() };
+        let options = &ReconOptions { center: axis.center, late, ..options.clone().tilt(axis.tilt) };
 
         let turn = Geometry::parallel(scan.angles(), [1, 1]).lamino(options.beam.lamino);
-        let may_be_continued = options.delta_beta.is_some() && turn.can_join_halves();
-        let removes_rings = options.rings != Rings::None;
+        let may_be_continued = options.late.delta_beta.is_some() && turn.can_join_halves();
+        let removes_rings = options.early.rings != Rings::None;
         let seeks_center =
             (removes_rings || may_be_continued) && options.center.is_none() && scan.vectors.is_empty();
         let center = if seeks_center { self.center_if_found(scan, options)? } else { options.center };

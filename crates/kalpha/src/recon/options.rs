@@ -25,16 +25,8 @@ pub struct ReconOptions {
     pub(super) bin: Option<usize>,
     pub(super) tilt: f64,
     pub(super) tilt_origin: TiltOrigin,
-    pub(super) zingers: bool,
-    pub(super) zinger_threshold: Option<f64>,
-    pub(super) rings: Rings,
-    pub(super) ring_width: Option<usize>,
-    pub(super) delta_beta: Option<f64>,
-    pub(super) energy: Option<f64>,
-    pub(super) distance: Option<f64>,
-    pub(super) unsharp: Option<[f64; 2]>,
-    pub(super) hardening: Option<Vec<f64>>,
-    pub(super) finds_hardening: bool,
+    pub(super) early: EarlyCorrections,
+    pub(super) late: LateCorrections,
     pub(super) window: Option<f64>,
     pub(super) stride: Option<f64>,
     pub(super) units: Units,
@@ -44,13 +36,33 @@ pub struct ReconOptions {
     pub(super) report: Option<Output>,
     pub(super) beam: BeamOptions,
     pub(super) algorithm: Algorithm,
-    pub(super) pre: Option<String>,
     pub(super) post: Option<String>,
     pub(super) line_options: LineOptions,
     pub(super) scratch: Option<PathBuf>,
     pub(super) policy: Policy,
     /// Files that gave some of these options, and that no output may replace.
     pub(super) protected: Vec<InputFile>,
+}
+
+/// The options of the corrections up to the ring filter. The searches for shifts and for the tilt see their result.
+#[derive(Debug, Clone, Default)]
+pub(super) struct EarlyCorrections {
+    pub zingers: bool,
+    pub zinger_threshold: Option<f64>,
+    pub pre: Option<String>,
+    pub rings: Rings,
+    pub ring_width: Option<usize>,
+}
+
+/// The options of the corrections after the ring filter. The searches for shifts and for the tilt do without them.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct LateCorrections {
+    pub delta_beta: Option<f64>,
+    pub energy: Option<f64>,
+    pub distance: Option<f64>,
+    pub unsharp: Option<[f64; 2]>,
+    pub hardening: Option<Vec<f64>>,
+    pub finds_hardening: bool,
 }
 
 /// Where the tilt of the axis comes from.
@@ -89,6 +101,12 @@ impl ReconOptions {
             post: None,
             ..self.clone()
         }
+    }
+
+    /// These options for work without [`post`](Self::post), whose defines and border may then go unused.
+    #[doc(hidden)]
+    pub fn for_fewer_lines(self) -> Self {
+        Self { line_options: self.line_options.for_fewer_lines(), ..self }
     }
 
     pub(super) fn finds_tilt(&self) -> bool {
@@ -142,55 +160,67 @@ impl ReconOptions {
     }
 
     /// Whether zingers and stuck pixels are replaced.
-    pub fn zingers(self, replace: bool) -> Self {
-        Self { zingers: replace, ..self }
+    pub fn zingers(mut self, replace: bool) -> Self {
+        self.early.zingers = replace;
+        self
     }
 
     /// By how much a zinger's transmission exceeds its surroundings, beyond their noise. The default is 0.02.
-    pub fn zinger_threshold(self, threshold: f64) -> Self {
-        Self { zinger_threshold: Some(threshold), ..self }
+    pub fn zinger_threshold(mut self, threshold: f64) -> Self {
+        self.early.zinger_threshold = Some(threshold);
+        self
     }
 
     /// How rings are removed.
-    pub fn rings(self, rings: Rings) -> Self {
-        Self { rings, ..self }
+    pub fn rings(mut self, rings: Rings) -> Self {
+        self.early.rings = rings;
+        self
     }
 
     /// The widest stripe to remove, in raw pixels. The default is 30.
-    pub fn ring_width(self, pixels: usize) -> Self {
-        Self { ring_width: Some(pixels), ..self }
+    pub fn ring_width(mut self, pixels: usize) -> Self {
+        self.early.ring_width = Some(pixels);
+        self
     }
 
     /// Retrieves the phase by Paganin's method, for a sample with this δ/β. That needs the energy, the distance and the
     /// pixel size, from here or from the scan. Values are still attenuation.
-    pub fn delta_beta(self, ratio: f64) -> Self {
-        Self { delta_beta: Some(ratio), ..self }
+    pub fn delta_beta(mut self, ratio: f64) -> Self {
+        self.late.delta_beta = Some(ratio);
+        self
     }
 
     /// The beam's energy for phase retrieval, in keV.
-    pub fn energy(self, energy: f64) -> Self {
-        Self { energy: Some(energy), ..self }
+    pub fn energy(mut self, energy: f64) -> Self {
+        self.late.energy = Some(energy);
+        self
     }
 
     /// The distance from the sample to the detector for phase retrieval, in metres.
-    pub fn distance(self, distance: f64) -> Self {
-        Self { distance: Some(distance), ..self }
+    pub fn distance(mut self, distance: f64) -> Self {
+        self.late.distance = Some(distance);
+        self
     }
 
     /// Sharpens the transmission I after phase retrieval, to (1 + c) I - c G(I). c is the `strength`, and G is a Gaussian
     /// blur with this standard `deviation` in raw pixels.
-    pub fn unsharp(self, strength: f64, deviation: f64) -> Self {
-        Self { unsharp: Some([strength, deviation]), ..self }
+    pub fn unsharp(mut self, strength: f64, deviation: f64) -> Self {
+        self.late.unsharp = Some([strength, deviation]);
+        self
     }
 
     /// Corrects beam hardening: each line integral p becomes a₁ p + a₂ p² + ..., with these coefficients.
-    pub fn hardening(self, coefficients: &[f64]) -> Self {
-        Self { hardening: Some(coefficients.to_vec()), finds_hardening: false, ..self }
+    pub fn hardening(mut self, coefficients: &[f64]) -> Self {
+        self.late.hardening = Some(coefficients.to_vec());
+        self.late.finds_hardening = false;
+        self
     }
 
     /// Corrects beam hardening by the polynomial that makes the sample's main material most even.
-    pub fn find_hardening(self) -> Self {
-        Self { hardening: None, finds_hardening: true, ..self }
+    pub fn find_hardening(mut self) -> Self {
+        self.late.hardening = None;
+        self.late.finds_hardening = true;
+        self
     }
 
     /// Cuts a continuous rotation into a time series, with a volume for each window of this many radians. All volumes have the
@@ -241,8 +271,9 @@ impl ReconOptions {
 
     /// A [one-liner](crate::calc) to run on the transmission, before its logarithm and the repair of what cannot be
     /// logged. `frame` is the view, and `y` the detector row. It may read up to 8 rows from its own.
-    pub fn pre(self, line: impl Into<String>) -> Self {
-        Self { pre: Some(line.into()), ..self }
+    pub fn pre(mut self, line: impl Into<String>) -> Self {
+        self.early.pre = Some(line.into());
+        self
     }
 
     /// A one-liner to run on each slice. `frame` is the slice's number, which is its detector row over the binning.

@@ -160,7 +160,7 @@ impl Report {
         let warnings = &mut report.warnings;
         warnings.extend(setup.scan.reading_warnings());
         warnings.extend(plan.warnings.clone());
-        warnings.extend(repairs.warnings(pixels, marked, setup.options.pre.is_some()));
+        warnings.extend(repairs.warnings(pixels, marked, setup.options.early.pre.is_some()));
         warnings.extend(solution.warnings);
         warnings.extend(formula.map(|flag| format!("{flag}: {not_finite} result(s) are NaN or infinite")));
         warnings
@@ -249,7 +249,7 @@ fn repeated_settings(Setup { scan, options, method, values, .. }: &Setup) -> Val
         "data": scan.data.name(),
         "beam": options.beam.shape().name(),
         "lamino": crate::units::degrees(options.beam.lamino),
-        "pre": options.pre,
+        "pre": options.early.pre,
         "post": options.post,
         "units": values.units.name(),
         "bits": values.bits.unwrap_or(32),

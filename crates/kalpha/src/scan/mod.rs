@@ -36,6 +36,7 @@ pub(crate) use self::span::Span;
 pub use self::survey::{Found, FrameSet, GivenAxis, Survey};
 use crate::checks::{Finding, Learnt, sort_references};
 use crate::error::{Result, error};
+use crate::{Beam, BeamOptions, Geometry};
 
 /// Projections with their angles, and with their flat and dark fields. Frames are read only when they are needed.
 #[derive(Clone)]
@@ -57,6 +58,8 @@ pub struct Scan {
     pub(crate) quantities: Quantities,
     /// The geometry that a scanner's file states, until it has been taken into the options of a setup.
     pub(crate) scanner: Option<Scanner>,
+    /// The beam that kalpha stored when it wrote these views, until it has been taken into the options of a setup.
+    stored_beam: Option<BeamOptions>,
     /// How the scan was opened, to be stored with an output.
     pub(crate) provenance: Value,
     pub(crate) warnings: Vec<String>,
@@ -116,9 +119,18 @@ impl Scan {
 
     fn new(paths: &[PathBuf], mut parts: Parts, options: &ScanOptions, notes: &mut Notes) -> Result<Self> {
         let lacks_beam = options.data == Data::Counts && parts.flats.is_none() && options.air.is_none();
-        if lacks_beam && parts.views.are_own_line_integrals() {
+        // The stored beam is that of the frames as they were written.
+        let stored_beam =
+            parts.views.stored_beam().filter(|_| options.orient.is_empty()).and_then(BeamOptions::of_record);
+        if lacks_beam && stored_beam.is_some() {
             notes.found.push(("data", "attenuation, by the settings that kalpha stored with it".into()));
             return Self::new(paths, parts, &options.clone().data(Data::Attenuation), notes);
+        }
+        if let Some(beam) = stored_beam.filter(|beam| beam.shape() != Beam::Parallel || beam.is_volumetric())
+        {
+            notes
+                .found
+                .push(("beam", format!("{}, by the settings that kalpha stored with it", beam.shape())));
         }
         let whole_width = parts.views.shape()[2];
         let kept_columns = kept_columns(options, whole_width)?;
@@ -180,6 +192,7 @@ impl Scan {
             dead_pixels: dead_pixels(parts.dead_pixels.as_ref(), options.data)?,
             quantities: parts.quantities,
             scanner,
+            stored_beam,
             provenance: options.provenance(paths, &air, &angles),
             findings,
             stated,
@@ -242,6 +255,11 @@ impl Scan {
     /// The raw column of the detector's middle.
     pub(crate) fn middle_column(&self) -> f64 {
         (self.shape()[2] - 1) as f64 / 2.0
+    }
+
+    /// Refuses a centre that is off the frames. It counts in the detector's own columns.
+    pub(crate) fn check_center(&self, center: f64) -> Result<()> {
+        Geometry::check_center_among(center, self.first_column..self.first_column + self.shape()[2])
     }
 
     /// The width of a pixel at the sample in metres, if the scan's files state it.

@@ -33,8 +33,12 @@ pub(super) fn reoriented(mut scanner: Scanner, changes: &[Orient], size: [usize;
 }
 
 impl Scan {
-    /// The `given` beam, with what it leaves open taken from the scanner's file, if the scan has one.
+    /// The `given` beam, with what it leaves open taken from the scanner's file, or from the settings that kalpha stored with the views.
     pub(crate) fn completed(&self, given: BeamOptions) -> Result<BeamOptions> {
+        if let Some(stored) = self.stored_beam {
+            let shape_alone = BeamOptions::default().beam(stored.shape());
+            return Ok(given.or_stored(if self.vectors.is_empty() { stored } else { shape_alone }));
+        }
         let Some(scanner) = self.scanner.as_ref().filter(|_| self.vectors.is_empty()) else {
             return Ok(given);
         };
@@ -61,7 +65,7 @@ impl Scan {
 
     /// This scan for options that have been completed. Setups that are derived from those state their own geometry.
     pub(crate) fn without_scanner(&self) -> Self {
-        Self { scanner: None, ..self.clone() }
+        Self { scanner: None, stored_beam: None, ..self.clone() }
     }
 
     /// The tilt of the axis that the scanner's file states, if the scan has such a file.

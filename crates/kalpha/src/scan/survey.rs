@@ -100,6 +100,7 @@ impl Survey {
             notes.warn_once(stacks.iter().flat_map(Frames::warnings).collect());
             scan
         });
+        let scan = scan.and_then(|scan| axis.check(&scan).map(|()| scan));
         let mut findings = Vec::new();
         let problem = match scan.and_then(|scan| describe(&scan, beam, &mut notes).map(|beam| (scan, beam))) {
             Ok((scan, beam)) => {
@@ -145,6 +146,14 @@ impl Survey {
             shape,
             frames,
         })
+    }
+}
+
+impl GivenAxis {
+    /// Refuses a centre or a tilt that a reconstruction of the `scan` would refuse.
+    fn check(&self, scan: &Scan) -> Result<()> {
+        self.center.map_or(Ok(()), |center| scan.check_center(center))?;
+        self.tilt.map_or(Ok(()), crate::center::tilt::check_tilt)
     }
 }
 

@@ -16,6 +16,7 @@
 
 mod algorithm;
 mod beam;
+mod beam_record;
 mod blocks;
 mod coverage;
 mod direct;

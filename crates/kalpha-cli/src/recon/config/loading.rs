@@ -156,7 +156,8 @@ fn is_wanted(command: &Command, name: &str, given: &ArgMatches) -> bool {
     match command.get_name() {
         "recon" | "view" | "watch" => true,
         _ if name == "output" || !has_flag => false,
-        "sweep" => name != "rows",
+        // Where rays cross slices, the rows of `recon` are slices, and not the rows of the detector.
+        "sweep" | "correct" => name != "rows",
         "center" if name == "center" => given.contains_id("sweep_lamino"),
         "center" if is_for_trials() => given.contains_id("sweep") || given.contains_id("sweep_lamino"),
         _ => true,

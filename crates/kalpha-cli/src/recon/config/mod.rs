@@ -6,6 +6,7 @@ mod saving;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, Args, Command};
+use kalpha::ReconOptions;
 use kalpha::internal::parameters;
 
 pub use self::loading::{expand, word_in};
@@ -44,6 +45,13 @@ pub struct ConfigFlags {
     /// Leave out a key of the settings file
     #[arg(long, value_name = "KEY", requires = "config")]
     unset: Vec<String>,
+}
+
+impl ConfigFlags {
+    /// The `options` of a command that has no `--post`. A settings file may define names that only its own `post` uses.
+    pub fn without_post(&self, options: ReconOptions) -> ReconOptions {
+        if self.config.is_some() { options.for_fewer_lines() } else { options }
+    }
 }
 
 pub fn folder_of(path: &Path) -> &Path {

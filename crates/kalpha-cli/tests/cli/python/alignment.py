@@ -209,6 +209,14 @@ class Stage(InFolder):
             distance(volume_of("a.nx --rows 6:18 --without-remedy translations")[0], still), 0.2
         )
 
+    def test_a_given_pixel_size_converts_the_translations(self):
+        shifts = 0.4 * self.FOAM.motion()
+        self.write(shifts, y=-2 * shifts[:, 0], x=-2 * shifts[:, 1])
+        expected = volume_of("a.nx --rows 6:18")[0]
+        with h5py.File("a.nx", "a") as file:
+            del file["entry/instrument/detector/x_pixel_size"]
+        self.assertLess(distance(volume_of("a.nx --rows 6:18 --pixel-size 2um")[0], expected), 1e-5)
+
     def test_translations_that_the_views_contradict_are_not_applied(self):
         self.write(np.zeros((48, 2)), y=self.FOAM.motion()[:, 0])
         volume, summary = volume_of("a.nx")

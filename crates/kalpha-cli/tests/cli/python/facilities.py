@@ -105,7 +105,8 @@ class Hdf5(Case):
         places = [b"/exchange/data_white"] * 4 + [b"/exchange/data"] * 58
         numbers = {"/defaults/NDArrayUniqueId": np.r_[1:5, kept + 5], "/defaults/HDF5FrameLocation": places}
         exchange(data=VIEWS[kept], **numbers)
-        self.same("a.h5", of_transmission(corrected()[kept], ANGLES[kept]), "2 frame(s) were dropped")
+        self.same("a.h5", of_transmission(corrected()[kept], ANGLES[kept]))
+        self.assertIn("2, whose angles are left out", str(kalpha("info a.h5")["found"]))
         exchange(group="exchange2", **{"/exchange1/data": FLATS})
         self.refused("a.h5", "--entry: /exchange1, /exchange2")
         self.same("a.h5 --entry exchange2")
@@ -164,8 +165,9 @@ class Hdf5(Case):
             file["mirrored/instrument/detector/x_pixel_size"] = -1
             del file["mirrored/instrument/detector/transformations"]
             file.move("mirrored", "outer/inner")
-        self.same("a.nx --entry entry", warning="last 2 view(s) run backwards")
-        self.same("a.nx --entry entry --angles 0:180", warning="run backwards")
+        self.same("a.nx --entry entry")
+        self.same("a.nx --entry entry --angles 0:180")
+        self.assertIn("return views", str(kalpha("info a.nx --entry entry")["found"]))
         self.same("a.nx --entry outer", warning="x_pixel_size is `-1`, which makes no sense")
 
     def test_diamonds_older_layout_without_a_definition(self):

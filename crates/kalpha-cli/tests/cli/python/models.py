@@ -140,7 +140,8 @@ class TrainingSets(WithDetector):
             diffract(f"{self.FLAGS} --stack {share}", "shards.h5")
         diffract(self.FLAGS, "one")
         self.assertEqual(
-            [succeed(f"info {name}")["shape"][-2:] for name in ["set.h5", "one-1.h5"]], [[90, 100]] * 2
+            [succeed(f"calc v {name} -o v.npy --force")["shape"][-2:] for name in ["set.h5", "one-1.h5"]],
+            [[90, 100]] * 2,
         )
         with h5py.File("set.h5") as stack, h5py.File("shards.h5") as shards, h5py.File("sum.h5") as powder:
             patterns = stack["data/data"][:]

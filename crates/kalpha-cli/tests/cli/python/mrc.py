@@ -74,6 +74,28 @@ class Mrc(Case):
         np.savetxt("a.rawtlt", ANGLES, "%7.2f")
         self.same("a.mrc.gz --data attenuation")
 
+    def test_the_pixel_size_comes_from_the_cell_or_the_extended_header(self):
+        def stated():
+            found = kalpha("info a.mrc --data attenuation --angles 0:180")["found"]
+            return "0.003 um, from the header" in str(found)
+
+        write("a.mrc")
+        self.assertFalse(stated())
+        write("a.mrc", cella=(30 * 24, 30 * 37, 1))
+        self.assertTrue(stated())
+
+        newer = np.zeros(60, mrcfile.dtypes.get_ext_header_dtype(b"FEI1"))
+        newer["Metadata size"] = newer.itemsize
+        newer["Pixel size X"] = 3e-9
+        write("a.mrc", extension=newer, exttyp=b"FEI1")
+        self.assertTrue(stated())
+
+        older = np.zeros((1024, 32), "<f4")
+        older[:60, 11] = 3e-9
+        write("a.mrc", extension=older)
+        edit("a.mrc", 128, np.array([0, 32], "<i2"))
+        self.assertTrue(stated())
+
     def test_a_volume_is_valid_and_has_its_values_and_voxel_size(self):
         np.save("integrals.npy", INTEGRALS)
         line = "integrals.npy --data attenuation --angles 0:180 --pixel-size 0.5um"

@@ -94,6 +94,10 @@ class Resume(unittest.TestCase):
             f"{SCAN} --method fbp -o @/out.npy",
             f"{SCAN} {PHASE} --center 66.2 --threads 2 --device-memory 9MB -o @/out.tif",
             f"{PATTERNS} -o @/out.h5 --powder @/sum.h5",
+            f"{PATTERNS} --hit-rate 0.7 --crystals 1,2 --pulse-jitter 0.1 --dead-pixels 0.01 --dtype int16 -o @/out.h5",
+            *(f"{SCAN} --center 66.2 -o @/out.{ending}" for ending in ["mrc", "nrrd", "vgi"]),
+            *(f"{SCAN} --center 66.2 --compress -o @/out.{ending}" for ending in ["zarr", "h5"]),
+            f"{SCAN} --center 66.2 --rows 0:100 --window 120 --stride 30 -o @/out.zarr",
         ]
         chance, kills, resumed = random.Random(9), 0, 0
         for number, line in enumerate(itertools.cycle(lines)):

@@ -49,6 +49,12 @@ class Flags(unittest.TestCase):
         self.check(half, "--real --inverse", fft.irfft2(half), "f4")
         self.check(fft.fftshift(half, 1), "--real --inverse --shift --length 9", REAL, "f4")
 
+    def test_a_stored_spectrum_of_an_odd_length_gives_its_values_back(self):
+        np.save("odd.npy", REAL)
+        for line in ["odd.npy --real -o half.h5", "half.h5 --real --inverse -o back.npy"]:
+            subprocess.run([KALPHA, "fft", *line.split()], capture_output=True, check=True)
+        np.testing.assert_allclose(np.load("back.npy"), REAL, atol=1e-5)
+
     def test_a_stack_larger_than_the_budget_is_streamed(self):
         stack = RANDOM.standard_normal((40_001, 6, 9)).astype("f4")
         self.check(stack, "--memory 4MiB --shift", fft.fftshift(fft.fft2(stack), FRAME), "c8")

@@ -173,10 +173,10 @@ pub fn align(
     device: &Device,
     mut progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Alignment> {
-    if options.delta_beta.is_some() || options.hardening.is_some() || options.finds_hardening {
+    if options.late != Default::default() {
         return Err(error!(
             Argument,
-            "the alignment comes before --delta-beta and --hardening. Leave them out"
+            "the alignment comes before the corrections that follow the ring filter, such as --delta-beta and --hardening. Leave them out"
         ));
     }
     let asked = Setup::new(&scan.with_shifts_to_find(), options)?.checked()?;

@@ -99,7 +99,7 @@ impl Calibration {
         device: &Device,
         interruption: Interruption,
     ) -> Result<()> {
-        if asked.options.finds_hardening && self.hardening.is_none() {
+        if asked.options.late.finds_hardening && self.hardening.is_none() {
             self.hardening = Some(fit_hardening(&self.apply(asked)?, device, interruption)?);
         }
         Ok(())

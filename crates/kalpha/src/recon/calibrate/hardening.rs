@@ -41,7 +41,6 @@ pub(super) fn fit_hardening(setup: &Setup, device: &Device, interruption: Interr
         beam: setup.options.beam.with_usual_voxels(),
         algorithm: Algorithm::default(),
         units: Units::PerVoxel,
-        finds_hardening: false,
         size: None,
         slice_box: None,
         slices: None,
@@ -53,15 +52,17 @@ pub(super) fn fit_hardening(setup: &Setup, device: &Device, interruption: Interr
         line_options: setup.options.line_options.for_fewer_lines(),
         ..ReconOptions::clone(&setup.options).tilt(setup.axis.tilt)
     };
+    options.late.finds_hardening = false;
     options.rows = Some(device.cpu().pool.install(|| rows_to_fit(setup, &options, bin))?);
 
     let mut workers = Workers::new(device);
     let mut side = 0;
     // A polynomial must have a term in p, so each volume is that of p plus one higher power.
     let mut reconstruct = |power: usize| {
-        let hardening =
+        let mut options = options.clone();
+        options.late.hardening =
             (power > 1).then(|| (1..=power).map(|own| f64::from(own == 1 || own == power)).collect());
-        let setup = Setup::of_shared(setup.scan.clone(), &ReconOptions { hardening, ..options.clone() })?;
+        let setup = Setup::of_shared(setup.scan.clone(), &options)?;
         let progress = &mut |_| interruption().map_or(ControlFlow::Break(()), ControlFlow::Continue);
         let job = workers.prepare(&setup, JobHints::default(), progress)?;
         side = job.setup.slice_shape()[1];

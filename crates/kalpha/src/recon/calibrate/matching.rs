@@ -276,20 +276,18 @@ fn read_copy(
     host: &Device,
     interruption: Interruption,
 ) -> Result<Level> {
-    let ReconOptions { zingers, zinger_threshold, rings, ring_width, pre, line_options, scratch, .. } =
-        options.clone();
+    let mut early = options.early.clone();
+    if early.rings == Rings::None {
+        early.rings = Rings::Mean;
+    }
     let columns = grid.shape[1];
     let [side, column_bin] = grid.bin;
     let corrections = ReconOptions {
         rows: Some(grid.raw_rows()),
         bin: Some(side),
-        rings: if rings == Rings::None { Rings::Mean } else { rings },
-        zingers,
-        zinger_threshold,
-        ring_width,
-        pre,
-        line_options: line_options.for_fewer_lines(),
-        scratch,
+        early,
+        line_options: options.line_options.for_fewer_lines(),
+        scratch: options.scratch.clone(),
         ..ReconOptions::default()
     };
     let setup = Setup::of_shared(Arc::new(scan.with_shifts(Vec::new())), &corrections)?;

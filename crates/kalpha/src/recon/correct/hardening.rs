@@ -19,7 +19,7 @@ struct Hardening {
 }
 
 pub(super) fn resolve(Context { options, .. }: &Context) -> Resolved {
-    let Some(coefficients) = options.hardening.clone() else { return Ok(None) };
+    let Some(coefficients) = options.late.hardening.clone() else { return Ok(None) };
     let are_zero = |terms: &[f64]| terms.iter().all(|&term| term == 0.0);
     let are_finite = coefficients.iter().all(|&term| (term as f32).is_finite());
     if coefficients.len() > HIGHEST_POWER || !are_finite || are_zero(&coefficients) {

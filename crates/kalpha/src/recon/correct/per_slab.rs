@@ -88,7 +88,7 @@ impl MeasuredColumns {
                 .then(|| Array::zeros(device, &[views, raw_rows, columns]))
                 .transpose()?,
             sinogram_steps: InPlaceSteps::new(setup, Stage::Sinogram, device, rows)?,
-            has_pre: setup.options.pre.is_some(),
+            has_pre: setup.options.early.pre.is_some(),
         })
     }
 

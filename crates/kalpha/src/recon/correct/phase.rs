@@ -39,12 +39,12 @@ struct PhaseRetrieval {
 }
 
 pub(super) fn resolve(context @ Context { options, geometry, .. }: &Context) -> Resolved {
-    match options.delta_beta {
-        None if options.unsharp.is_some() => Err(error!(
+    match options.late.delta_beta {
+        None if options.late.unsharp.is_some() => Err(error!(
             Argument,
             "--unsharp sharpens what phase retrieval has blurred, so it needs --delta-beta too, such as 100"
         )),
-        None if options.energy.or(options.distance).is_none() => Ok(None),
+        None if options.late.energy.or(options.late.distance).is_none() => Ok(None),
         None => Err(error!(
             Argument,
             "--energy and --distance are for phase retrieval, which needs --delta-beta too, such as 100"
@@ -53,7 +53,7 @@ pub(super) fn resolve(context @ Context { options, geometry, .. }: &Context) -> 
             Argument,
             "phase retrieval needs the distances, which --vectors do not give. Describe the orbit with --beam and --angles"
         )),
-        Some(_) if geometry.distances().is_some() && options.distance.is_some() => Err(error!(
+        Some(_) if geometry.distances().is_some() && options.late.distance.is_some() => Err(error!(
             Argument,
             "in a fan or a cone, the distance follows from --source-axis and --source-detector. Leave out --distance"
         )),
@@ -71,8 +71,9 @@ impl PhaseRetrieval {
             Some(quantity.value / per_unit)
         };
         let behind_axis = geometry.distances().map(|[axis, detector]| detector - axis);
-        let energy = options.energy.or_else(|| stated(&scan.quantities.energy, 1.0));
-        let distance = behind_axis.or(options.distance).or_else(|| stated(&scan.quantities.distance, 1e6));
+        let energy = options.late.energy.or_else(|| stated(&scan.quantities.energy, 1.0));
+        let distance =
+            behind_axis.or(options.late.distance).or_else(|| stated(&scan.quantities.distance, 1e6));
         let pixel = geometry.has_pixel_size().then(|| geometry.pixel_at_axis());
         let (Some(energy), Some(distance), Some(pixel)) = (energy, distance, pixel) else {
             let needed = [
@@ -98,15 +99,16 @@ impl PhaseRetrieval {
         let effective = distance * geometry.distances().map_or(1.0, |[axis, detector]| axis / detector);
         let length =
             (1e-3 * PLANCK_TIMES_LIGHT / energy * effective * delta_beta / (4.0 * PI)).sqrt() / pixel;
-        if !options.unsharp.iter().flatten().all(|value| UNSHARP_VALUES.contains(value)) {
+        if !options.late.unsharp.iter().flatten().all(|value| UNSHARP_VALUES.contains(value)) {
             return Err(error!(
                 Argument,
                 "--unsharp takes a strength and a standard deviation in pixels, each from 0.01 to 100, such as 1,1.5"
             ));
         }
-        let [sharpening, deviation] = options.unsharp.unwrap_or_default();
+        let [sharpening, deviation] = options.late.unsharp.unwrap_or_default();
         let response = Response { length, sharpening, deviation: deviation / binning.side as f64 };
-        let retrieval = Self { delta_beta, energy, distance, unsharp: options.unsharp, response, assumed };
+        let retrieval =
+            Self { delta_beta, energy, distance, unsharp: options.late.unsharp, response, assumed };
         if LENGTHS.contains(&length) {
             return Ok(retrieval);
         }

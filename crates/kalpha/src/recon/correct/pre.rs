@@ -20,7 +20,7 @@ const REACH: usize = 8;
 struct Pre(Line);
 
 pub(super) fn resolve(Context { options, scan, .. }: &Context) -> Resolved {
-    let Some(text) = &options.pre else { return Ok(None) };
+    let Some(text) = &options.early.pre else { return Ok(None) };
     if scan.data == Data::Attenuation {
         return Err(error!(
             Argument,

@@ -53,7 +53,7 @@ struct RingOperator {
 }
 
 pub(super) fn resolve(context: &Context) -> Resolved {
-    match (context.options.rings, context.options.ring_width) {
+    match (context.options.early.rings, context.options.early.ring_width) {
         (Rings::None, None) => Ok(None),
         (Rings::None, Some(_)) => Err(crate::Error::unused("--ring-width", "without --rings")),
         (_, Some(width)) if !(2..=GREATEST_WIDTH).contains(&width) => {

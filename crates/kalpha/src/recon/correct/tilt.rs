@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Context, Operator, Resampler, Resolved, SlabSize, Stage, Step};
-use crate::center::tilt::MOST_TILT;
+use crate::center::tilt::check_tilt;
 use crate::device::Footprint;
 use crate::error::{Result, error};
 use crate::ops::HeldRows;
@@ -44,9 +44,8 @@ pub(super) fn resolve(&Context { scan, axis, binning, geometry, .. }: &Context) 
     if tilt.angle == 0.0 && shifts.is_empty() {
         return Ok(None);
     }
-    if !(-MOST_TILT..=MOST_TILT).contains(&tilt.angle) {
-        Err(error!(Argument, "--tilt must be within 10 degrees, not {}", tilt.angle.to_degrees() as f32))
-    } else if tilt.angle != 0.0 && binning.frame()[0] == 1 {
+    check_tilt(tilt.angle)?;
+    if tilt.angle != 0.0 && binning.frame()[0] == 1 {
         Err(error!(Argument, "--tilt turns whole frames, and these have one row. Leave it out"))
     } else {
         Ok(Some(Arc::new(Straightening { tilt, shifts, frame: binning.frame() })))

@@ -19,9 +19,11 @@ struct ZingerRemoval {
 }
 
 pub(super) fn resolve(Context { options, .. }: &Context) -> Resolved {
-    match options.zinger_threshold {
-        Some(_) if !options.zingers => Err(crate::Error::unused("--zinger-threshold", "without --zingers")),
-        None if !options.zingers => Ok(None),
+    match options.early.zinger_threshold {
+        Some(_) if !options.early.zingers => {
+            Err(crate::Error::unused("--zinger-threshold", "without --zingers"))
+        }
+        None if !options.early.zingers => Ok(None),
         Some(threshold) if !(threshold > 0.0 && threshold <= 10.0) => Err(error!(
             Argument,
             "--zinger-threshold is a step in transmission, not in counts: above 0, and at most 10"

@@ -16,20 +16,30 @@ use crate::ops::cut;
 use crate::recon::Report;
 use crate::recon::read::Scratch;
 use crate::recon::run::Job;
+use crate::recon::setup::Setup;
 use crate::stream::{Watcher, tell};
 use crate::units::degrees;
-use crate::{Layout, Progress, Result};
+use crate::{BeamOptions, Layout, Progress, Result};
 
-/// What the files of the corrected views say of them.
-fn contents(job: &Job) -> Contents {
+/// What the files of the corrected views say of them. The job's own geometry is flat, so the true one is that of `asked`.
+fn contents(job: &Job, asked: &Setup) -> Contents {
     let setup = &job.setup;
     let raw_rows = setup.binning.raw_rows(&setup.slices);
+    let has_angles = asked.scan.vectors.is_empty();
+    let raw_beam = asked.options.beam;
+    let mut beam = BeamOptions::default().beam(raw_beam.shape());
+    if has_angles {
+        beam = raw_beam.binned(setup.binning.side, setup.scan.stated_pixel_size());
+        let raw_row = setup.axis.central_row(&setup.scan, &raw_beam) - raw_rows.start as f64;
+        beam.center_row = raw_beam.is_volumetric().then(|| setup.binning.place(raw_row));
+    }
     let mut settings = json!({
         "command": "correct",
         "scan": setup.scan.provenance,
         "rows": [raw_rows.start, raw_rows.end],
         "bin": setup.binning.side,
-        "degrees": Vec::from_iter(setup.scan.angles().iter().map(|&angle| degrees(angle))),
+        "degrees": has_angles.then(|| Vec::from_iter(setup.scan.angles().iter().map(|&angle| degrees(angle)))),
+        "beam": beam.record(),
     });
     for (key, value) in setup.corrections.records_of_views() {
         settings[key] = value;
@@ -41,6 +51,7 @@ fn contents(job: &Job) -> Contents {
 /// Writes the line integrals as `[view, row, column]`. The progress counts the rows, and then as many again for the writing.
 pub(in crate::recon) fn views_to_files(
     job: &Job,
+    asked: &Setup,
     destination: &Destination,
     progress: Watcher,
 ) -> Result<Report> {
@@ -50,7 +61,7 @@ pub(in crate::recon) fn views_to_files(
     let buffer_values = (views * job.slabs.rows).max(rows) * columns;
     let needed = job.slabs.footprint(&job.setup, device) + Footprint::on_host(&[buffer_values, 4]);
     device.first_that_fits([()], |()| needed, "use fewer --views")?;
-    let contents = contents(job);
+    let contents = contents(job, asked);
     let reason = "the corrected rows must be sorted into whole views";
     let scratch = Scratch::new(job.setup.options.scratch.as_deref(), contents.bytes(), reason)?;
     let mut sink = destination.create(contents)?;

@@ -76,8 +76,10 @@ pub enum Group {
     Beam,
     /// Which findings of the checks stop the work.
     Checks,
-    /// What is done to the views.
+    /// What is done to the views, up to the ring filter.
     Corrections,
+    /// What is done to the views after the ring filter.
+    LateCorrections,
     /// What goes with a one-liner.
     OneLiners,
     /// The method of reconstruction.
@@ -104,6 +106,7 @@ impl Group {
         Self::Beam,
         Self::Checks,
         Self::Corrections,
+        Self::LateCorrections,
         Self::OneLiners,
         Self::Method,
         Self::Series,

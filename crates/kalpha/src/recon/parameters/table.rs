@@ -319,6 +319,7 @@ fn corrections(table: &mut Table) {
         AsUsed,
         recon(ReconOptions::ring_width),
     );
+    table.group(Group::LateCorrections);
     table.row("delta-beta", number("X"), "Retrieve the phase by Paganin's method, for a sample with this δ/β. It needs --energy, --distance and --pixel-size, unless the scan states them", AsUsed, recon(ReconOptions::delta_beta));
     table.row(
         "energy",
@@ -345,12 +346,13 @@ fn corrections(table: &mut Table) {
         "hardening",
         kinds::coefficients_or_auto(),
         "Correct beam hardening: a line integral p becomes A1 p + A2 p² + ... auto finds the coefficients that make the main material even",
-        AsAsked("hardening", |setup| setup.options.finds_hardening.then(|| "auto".into())),
+        AsAsked("hardening", |setup| setup.options.late.finds_hardening.then(|| "auto".into())),
         recon(|options, coefficients: Option<Vec<f64>>| match coefficients {
             Some(coefficients) => options.hardening(&coefficients),
             None => options.find_hardening(),
         }),
     );
+    table.group(Group::Corrections);
     table.row(
         "scratch",
         path("FOLDER"),

@@ -49,16 +49,7 @@ impl Searches {
 
         let mut frames_inputs = 0;
         if seeks_tilt(options) || scan.has_unknown_shifts() {
-            // No search in whole frames sees the steps that follow the ring filter.
-            let searched = ReconOptions {
-                delta_beta: None,
-                unsharp: None,
-                energy: None,
-                distance: None,
-                hardening: None,
-                finds_hardening: false,
-                ..of_views.clone()
-            };
+            let searched = ReconOptions { late: Default::default(), ..of_views.clone() };
             frames_inputs = fingerprint(&searched);
             let search = || Calibration::of_frames(&examined(), device, interruption);
             calibration = self.shifts_and_tilt.get(frames_inputs, search)?;
@@ -68,14 +59,14 @@ impl Searches {
                 frames_inputs,
                 options.beam,
                 options.tilt,
-                options.pre.is_some(),
+                options.early.pre.is_some(),
                 options.window,
             ));
             calibration = self
                 .center
                 .get(inputs, || calibration.complete(&examined(), device).map(|()| calibration))?;
         }
-        if options.finds_hardening {
+        if options.late.finds_hardening {
             let search =
                 || calibration.add_hardening(&examined(), device, interruption).map(|()| calibration);
             calibration = self.hardening.get(fingerprint(&of_views), search)?;

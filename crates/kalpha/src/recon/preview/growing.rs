@@ -101,7 +101,7 @@ impl Prepared {
         let Setup { geometry, options, .. } = &self.setup;
         let sees_each_line_once =
             !geometry.is_fan() && !geometry.is_volumetric() && geometry.has_missing_wedge();
-        sees_each_line_once && options.rings == Rings::None && self.times.is_none()
+        sees_each_line_once && options.early.rings == Rings::None && self.times.is_none()
     }
 
     /// The setup that backprojects the views of a `scan` onto the vertical plane at an `index` along an `axis`.

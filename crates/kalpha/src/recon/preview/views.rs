@@ -92,8 +92,8 @@ impl Prepared {
         let numbers = &setup.scan.numbers;
         let view = numbers.partition_point(|&own| own < number).min(numbers.len() - 1);
         let rows = setup.binning.raw_rows(&setup.source_rows);
-        let options =
-            ReconOptions { rings: Rings::None, ring_width: None, ..self.found_options() }.rows(rows);
+        let mut options = self.found_options().rows(rows).rings(Rings::None);
+        options.early.ring_width = None;
         let ([_, rows, columns], values) =
             corrected(&setup.scan.of_window(view..view + 1), &options, device, progress)?;
         Ok(Image { shape: [rows, columns], bin: setup.binning.side, values })
@@ -116,8 +116,10 @@ impl Prepared {
 
     /// The options with all that has been found filled in.
     fn found_options(&self) -> ReconOptions {
-        let options = ReconOptions::clone(&self.setup.options).tilt(self.setup.axis.tilt);
-        ReconOptions { center: self.setup.axis.center, finds_hardening: false, ..options }
+        let mut options = ReconOptions::clone(&self.setup.options).tilt(self.setup.axis.tilt);
+        options.center = self.setup.axis.center;
+        options.late.finds_hardening = false;
+        options
     }
 }
 

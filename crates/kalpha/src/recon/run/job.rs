@@ -102,7 +102,7 @@ impl Job {
             builder.calibration.center = Some(found.into());
         }
 
-        if asked.options.finds_hardening {
+        if asked.options.late.finds_hardening {
             let interruption = &mut || tell(progress, [0, asked.slices.len()], None);
             builder
                 .times

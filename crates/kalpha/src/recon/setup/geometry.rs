@@ -44,6 +44,12 @@ impl Axis {
     pub fn detector_column(self, scan: &Scan) -> f64 {
         self.center.unwrap_or(scan.first_column as f64 + scan.middle_column())
     }
+
+    /// The raw row of the central ray, once the frames have been turned back by the tilt.
+    pub fn central_row(self, scan: &Scan, beam: &BeamOptions) -> f64 {
+        let middle = (scan.shape()[1] - 1) as f64 / 2.0;
+        middle + beam.center_row.map_or(0.0, |row| (row - middle) / self.tilt.cos())
+    }
 }
 
 /// The part of a setup that depends on the axis.
@@ -74,7 +80,7 @@ pub(super) fn place(
     slices: &Range<usize>,
     axis: Axis,
 ) -> Result<Placed> {
-    check_center(scan, axis)?;
+    scan.check_center(axis.detector_column(scan))?;
     let is_volumetric = rays_cross_slices(scan, options);
     let unsized_geometry = match is_volumetric {
         true => of_whole_volume(scan, options, binning, axis)?,
@@ -114,12 +120,6 @@ pub(super) fn place(
         ));
     }
     Ok(Placed { geometry, row_map: Some(RowMap::new(whole, options, &method)), method, slice_box })
-}
-
-/// Refuses a centre that is off the frames, in the detector's own columns.
-fn check_center(scan: &Scan, axis: Axis) -> Result<()> {
-    let first = scan.first_column;
-    Geometry::check_center_among(axis.detector_column(scan), first..first + scan.shape()[2])
 }
 
 /// A geometry with the side of its whole slices.
@@ -216,9 +216,7 @@ fn of_orbit(scan: &Scan, options: &ReconOptions, binning: Binning, axis: Axis) -
     if options.beam.feed.is_some() {
         check_no_hidden_turn(scan)?;
     }
-    let middle = (scan.shape()[1] - 1) as f64 / 2.0;
-    // The frames are turned back by the tilt, which moves the row of the central ray.
-    let center_row = middle + options.beam.center_row.map_or(0.0, |row| (row - middle) / axis.tilt.cos());
+    let center_row = axis.central_row(scan, &options.beam);
     let geometry = binned_beam(scan, options, binning).geometry(scan.angles(), binning.frame())?;
     Ok(geometry.center(binning.place(axis.column(scan))).center_row(binning.place(center_row)))
 }

@@ -185,7 +185,7 @@ impl Setup {
             tilt: (tilt_origin != TiltOrigin::Found).then_some(tilt),
             mends_tilt: tilt_origin == TiltOrigin::Scanner,
             expects_motion: self.scan.has_unknown_shifts(),
-            is_changed: self.options.pre.is_some(),
+            is_changed: self.options.early.pre.is_some(),
             ignores_levels: self.options.policy.ignores_levels(),
         };
         Self { examination: examine(&self.scan, &conditions), ..self }
@@ -214,8 +214,8 @@ impl Setup {
 
     /// The same setup with the coefficients of beam hardening that were found.
     pub fn with_hardening(&self, coefficients: &[f64]) -> Result<Self> {
-        let options =
-            ReconOptions { hardening: Some(coefficients.to_vec()), ..ReconOptions::clone(&self.options) };
+        let mut options = ReconOptions::clone(&self.options);
+        options.late.hardening = Some(coefficients.to_vec());
         let setup = Self::of_shared(self.scan.clone(), &options)?.with_axis(self.axis)?;
         Ok(Self { examination: self.examination.clone(), series: self.series.clone(), ..setup })
     }
@@ -394,7 +394,7 @@ impl Setup {
     /// The unit that was assumed for the file's pixel size, if the values depend on that size.
     fn assumed_pixel_unit(&self) -> Option<String> {
         let beam = &self.options.beam;
-        let needs_pixel_size = self.options.delta_beta.is_some()
+        let needs_pixel_size = self.options.late.delta_beta.is_some()
             || self.values.scale.is_some()
             || !self.geometry.is_plain() && beam.has_voxel_size();
         self.scan

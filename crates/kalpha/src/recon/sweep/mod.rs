@@ -77,10 +77,9 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Whether its options are refused because the one with this key does nothing beside the others.
-    pub fn has_no_use_for(&self, key: &str) -> bool {
-        Setup::new(&self.scan, &self.options)
-            .is_err_and(|error| error.unused_flag() == Some(&format!("--{key}")))
+    /// The key of an option that is refused because it does nothing beside the others, if there is one.
+    pub fn unused_key(&self) -> Option<&'static str> {
+        Setup::new(&self.scan, &self.options).err()?.unused_flag()?.strip_prefix("--")
     }
 
     fn label(&self) -> String {

@@ -49,7 +49,7 @@ class Saved(InFolder):
             found = volume_of(f"binned --center 7.5 {units}")[0]
             self.assertLess(distance(found, volume_of(f"{stated} --bin 2 {units}")[0]), 1e-5, beam)
 
-        succeed(f"correct {stated} --rows 4:22 -o some.h5")
+        succeed(f"correct {stated} --rows 3:21 -o some.h5")
         found = volume_of(f"some.h5 --center 15.5 --slices {len(expected)}")[0]
         peaks = [np.unravel_index(volume.argmax(), volume.shape) for volume in [found, expected]]
         self.assertEqual(*peaks)

@@ -81,6 +81,7 @@ class CorrectionsGroup(TypedDict, total=False):
     bin: int | None
     rings: str | None
     ring_width: int | None
+    scratch: Path | None
 
 
 class LateCorrectionsGroup(TypedDict, total=False):
@@ -89,10 +90,6 @@ class LateCorrectionsGroup(TypedDict, total=False):
     distance: Quantity | None
     unsharp: tuple[float, float] | None
     hardening: Sequence[float] | Literal["auto"] | None
-
-
-class CorrectionsGroup(TypedDict, total=False):
-    scratch: Path | None
 
 
 class OneLinersGroup(TypedDict, total=False):

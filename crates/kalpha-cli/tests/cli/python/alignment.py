@@ -156,7 +156,7 @@ class Simulated(Foams):
             (f"align {line} -o shifts.npy", "must end in .csv"),
             (f"align {line} -o old.csv", "--force"),
             (f"align {line} --views 0:5", "needs 8 views"),
-            (f"align {line} --hardening 1,0.1", "comes before"),
+            (f"align {line} --hardening 1,0.1", "unexpected argument '--hardening'"),
             (f"align {line} --memory 1KiB", "memory"),
             (f"center {line} --shifts auto --sweep 10:12:1 -o trials", "kalpha align"),
         ]:

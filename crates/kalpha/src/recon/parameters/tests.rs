@@ -108,11 +108,10 @@ from ._types import AngleUnit, Path, Quantity
 #[test]
 fn pythons_keywords_are_those_of_the_table() {
     let mut text = PYTHON_HEAD.to_owned();
-    for group in all().chunk_by(|one, next| one.group == next.group) {
-        text += &format!("\n\nclass {:?}Group(TypedDict, total=False):\n", group[0].group);
+    for &group in Group::ALL {
+        text += &format!("\n\nclass {group:?}Group(TypedDict, total=False):\n");
         text.extend(
-            group
-                .iter()
+            of_groups(&[group])
                 .map(|parameter| format!("    {}: {}\n", parameter.keyword(), parameter.syntax.python_type)),
         );
     }

@@ -36,8 +36,13 @@ fn opencl_devices_are_described_as_clinfo_describes_them() {
     assert!(!opencl.is_empty() || !devices().contains(&"opencl"));
     for device in opencl {
         let name = device["name"].as_str().unwrap();
-        let (label, _) =
-            lines.iter().find(|(_, rest)| rest.contains("CL_DEVICE_NAME") && rest.contains(name)).unwrap();
+        let named = lines.iter().find(|(_, rest)| rest.contains("CL_DEVICE_NAME") && rest.contains(name));
+        let Some((label, _)) = named else {
+            // kalpha finds NVIDIA's driver even where no file registers it.
+            assert!(name.starts_with("NVIDIA"), "clinfo does not list {name}");
+            skipped(format!("clinfo does not list {name}"));
+            continue;
+        };
         let theirs = |key: &str| {
             let own = lines
                 .iter()

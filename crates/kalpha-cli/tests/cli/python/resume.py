@@ -20,6 +20,8 @@ import numpy as np
 KALPHA = sys.argv.pop(1)
 SCAN = "recon scan.npy --flats flat.npy --angles 0:180"
 PHASE = "--zingers --rings vo --delta-beta 3 --energy 20keV --distance 20mm --pixel-size 1um --tilt 0.3"
+# This is a little more than the least that a run with those corrections needs.
+TIGHT_BUDGET = "9MB" if os.environ.get("KALPHA_DEVICE") == "cpu" else "40MiB"
 PATTERNS = "diffract -g det.geom -p cell.pdb -r -n 60 --cells 9,9,9 --stack"
 GEOMETRY = """photon_energy = 9000\nclen = 0.1\nres = 5000\nadu_per_photon = 1\ndata = /data/data
 p/min_fs = 0\np/max_fs = 199\np/min_ss = 0\np/max_ss = 149\np/fs = x\np/ss = y\np/corner_x = -90\np/corner_y = -70
@@ -92,7 +94,7 @@ class Resume(unittest.TestCase):
             f"{SCAN} {PHASE} -o @/out.h5 --report @/out.html",
             f"{SCAN} --bits 16 -o @/out.zarr",
             f"{SCAN} --method fbp -o @/out.npy",
-            f"{SCAN} {PHASE} --center 66.2 --threads 2 --device-memory 9MB -o @/out.tif",
+            f"{SCAN} {PHASE} --center 66.2 --threads 2 --device-memory {TIGHT_BUDGET} -o @/out.tif",
             f"{PATTERNS} -o @/out.h5 --powder @/sum.h5",
             f"{PATTERNS} --hit-rate 0.7 --crystals 1,2 --pulse-jitter 0.1 --dead-pixels 0.01 --dtype int16 -o @/out.h5",
             *(f"{SCAN} --center 66.2 -o @/out.{ending}" for ending in ["mrc", "nrrd", "vgi"]),

@@ -26,40 +26,81 @@ pub(super) fn record(
     let Electronics { pedestal, read_noise, least_integer } = response.electronics;
     let record_block = |(block, out): (usize, &mut [f32])| {
         let first = block * BLOCK;
+        let own = first..first + out.len();
+        let mut means = [0.0; BLOCK];
+        let means = &mut means[..out.len()];
+        means.copy_from_slice(&photons[own.clone()]);
+        if let Some(background) = background {
+            means.iter_mut().zip(&background[own.clone()]).for_each(|(mean, background)| *mean += background);
+        }
         let mut offsets = [pedestal; BLOCK];
-        // Most pixels need one draw, and these go in vectors.
-        if let Some(noise) = noise {
+        match noise {
+            Some(noise) => {
+                draw_counts(cpu, noise, first as u32, means, out);
+                if read_noise > 0.0 {
+                    add_read_noise(cpu, noise, first as u32, read_noise, &mut offsets);
+                }
+            }
+            None => out.copy_from_slice(means),
+        }
+        let sensitivities = sensitivities.map_or(&[1.0; BLOCK][..], |all| &all[own.clone()]);
+        let mut start = 0;
+        for in_panel in panels[own].chunk_by(PartialEq::eq) {
+            let run = start..start + in_panel.len();
+            start = run.end;
+            let out = &mut out[run.clone()];
+            let Some(&[gain, most]) = gains.get(in_panel[0] as usize) else {
+                out.fill(0.0);
+                continue;
+            };
+            let hot = if most == f32::INFINITY { HOT_WITHOUT_LIMIT } else { most };
+            let inputs = means[run.clone()].iter().zip(&sensitivities[run.clone()]).zip(&offsets[run]);
             dispatch!(cpu.level, _ => {
-                for ((place, out), offset) in (first as u32..).zip(out.iter_mut()).zip(&mut offsets) {
-                    let [high, low, third, fourth] = noise.words(place, 0);
-                    *out = (high as f32 + (low as f32 + 0.5) * PER_WORD) * PER_WORD;
-                    *offset += read_noise * gaussian(third, fourth);
+                for (out, ((mean, &sensitivity), offset)) in out.iter_mut().zip(inputs) {
+                    let value = gain * sensitivity * *out + offset;
+                    let value = least_integer.map_or(value, |least| value.round_ties_even().max(least));
+                    let value = if sensitivity == HOT { hot } else { value.min(most) };
+                    let value = if sensitivity == DEAD { 0.0 } else { value };
+                    *out = if mean.is_finite() { value } else { f32::NAN };
                 }
             });
-        }
-        for ((place, out), offset) in (first..).zip(out).zip(offsets) {
-            let mean = photons[place] + background.map_or(0.0, |background| background[place]);
-            let sensitivity = sensitivities.map_or(1.0, |sensitivities| sensitivities[place]);
-            *out = match gains.get(panels[place] as usize) {
-                None => 0.0,
-                _ if !mean.is_finite() => f32::NAN,
-                _ if sensitivity == DEAD => 0.0,
-                Some(&[_, f32::INFINITY]) if sensitivity == HOT => HOT_WITHOUT_LIMIT,
-                Some(&[_, most]) if sensitivity == HOT => most,
-                Some(&[gain, most]) => {
-                    let count = match noise {
-                        None => mean,
-                        Some(_) if mean < LARGE_MEAN => invert(mean, *out),
-                        Some(noise) => reject(mean, noise, place as u32),
-                    };
-                    let value = gain * sensitivity * count + offset;
-                    least_integer.map_or(value, |least| nearest_integer(value).max(least)).min(most)
-                }
-            };
         }
     };
     cpu.pool.install(|| out.par_chunks_mut(BLOCK).enumerate().for_each(record_block));
     Ok(())
+}
+
+/// Draws a count of photons for each of the `means`, which are those of the pixels from `first` on.
+fn draw_counts(cpu: &Cpu, noise: Noise, first: u32, means: &[f32], counts: &mut [f32]) {
+    // Most pixels need one uniform draw, and these go in vectors.
+    dispatch!(cpu.level, _ => {
+        for (at, uniform) in counts.iter_mut().enumerate() {
+            let [high, low, ..] = noise.words(first.wrapping_add(at as u32), 0);
+            *uniform = (high as f32 + (low as f32 + 0.5) * PER_WORD) * PER_WORD;
+        }
+    });
+    for ((place, count), &mean) in (first..).zip(counts).zip(means) {
+        if mean < LARGE_MEAN {
+            *count = invert(mean, *count);
+        } else if mean.is_finite() {
+            *count = reject(mean, noise, place);
+        }
+    }
+}
+
+/// Adds Gaussian noise of this standard `deviation` to the offsets of the pixels from `first` on.
+fn add_read_noise(cpu: &Cpu, noise: Noise, first: u32, deviation: f32, offsets: &mut [f32; BLOCK]) {
+    // The compiler puts two short loops into vectors, but not one loop that does the work of both.
+    let mut words = [[0; BLOCK]; 2];
+    dispatch!(cpu.level, _ => {
+        let [thirds, fourths] = &mut words;
+        for (at, (third, fourth)) in thirds.iter_mut().zip(fourths.iter_mut()).enumerate() {
+            [_, _, *third, *fourth] = noise.words(first.wrapping_add(at as u32), 0);
+        }
+        for ((offset, &third), &fourth) in offsets.iter_mut().zip(&*thirds).zip(&*fourths) {
+            *offset += deviation * gaussian(third, fourth);
+        }
+    });
 }
 
 impl Noise {
@@ -80,13 +121,6 @@ fn gaussian(first: u32, second: u32) -> f32 {
         .iter()
         .fold(1.0, |rest, divisor: &f32| 1.0 - square * divisor.recip() * rest);
     radius * angle * taylor
-}
-
-/// As `round_ties_even`, which on a plain x86-64 build is a call.
-fn nearest_integer(value: f32) -> f32 {
-    const LEAST_WITHOUT_FRACTION: f32 = 8_388_608.0;
-    let shift = LEAST_WITHOUT_FRACTION.copysign(value);
-    if value.abs() < LEAST_WITHOUT_FRACTION { value + shift - shift } else { value }
 }
 
 fn invert(mean: f32, uniform: f32) -> f32 {

@@ -196,11 +196,10 @@ fn has_costly_buffers(setup: &Setup, device: &Device) -> bool {
 }
 
 fn most_rows(setup: &Setup, device: &Device) -> usize {
-    let short_scan = if device.gpu().is_ok() { 4 * MOST_ROWS } else { 2 * MOST_ROWS };
     match setup.method.method {
         _ if setup.row_map.is_some() => MOST_ROWS,
         // Touching fresh memory takes as long as this method's pass through it, so a short scan takes less.
-        Method::Fourier if setup.all_slices().len() < short_scan => MOST_ROWS / 2,
+        Method::Fourier if setup.all_slices().len() < 4 * MOST_ROWS => MOST_ROWS / 2,
         Method::Fourier if has_costly_buffers(setup, device) => MOST_ROWS / 2,
         Method::Fourier | Method::Fbp => MOST_ROWS,
         _ => MOST_SOLVED_ROWS,

@@ -90,7 +90,7 @@ fn draw_counts(cpu: &Cpu, noise: Noise, first: u32, means: &[f32], counts: &mut 
 
 /// Adds Gaussian noise of this standard `deviation` to the offsets of the pixels from `first` on.
 fn add_read_noise(cpu: &Cpu, noise: Noise, first: u32, deviation: f32, offsets: &mut [f32; BLOCK]) {
-    // The compiler puts two short loops into vectors, but not one loop that does the work of both.
+    // The random words are drawn first, so that each loop is simple enough to run in vectors.
     let mut words = [[0; BLOCK]; 2];
     dispatch!(cpu.level, _ => {
         let [thirds, fourths] = &mut words;

@@ -20,7 +20,7 @@ import numpy as np
 KALPHA = sys.argv.pop(1)
 SCAN = "recon scan.npy --flats flat.npy --angles 0:180"
 PHASE = "--zingers --rings vo --delta-beta 3 --energy 20keV --distance 20mm --pixel-size 1um --tilt 0.3"
-# This is a little more than the least that a run with those corrections needs.
+# A little more device memory than a run with the flags in PHASE needs. CUDA needs more than the CPU.
 TIGHT_BUDGET = "9MB" if os.environ.get("KALPHA_DEVICE") == "cpu" else "40MiB"
 PATTERNS = "diffract -g det.geom -p cell.pdb -r -n 60 --cells 9,9,9 --stack"
 GEOMETRY = """photon_energy = 9000\nclen = 0.1\nres = 5000\nadu_per_photon = 1\ndata = /data/data

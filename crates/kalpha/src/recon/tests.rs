@@ -249,3 +249,11 @@ fn the_bad_columns_of_the_neutron_sinogram_become_like_sound_ones() {
         }
     }
 }
+
+#[test]
+fn an_alignment_refuses_the_corrections_that_come_after_it() {
+    let (scan, _folder) = scan_of_balls(0.0, |integral| integral);
+    let options = ReconOptions::default().hardening(&[1.0, 0.1]);
+    let refusal = crate::align(&scan, &options, &cpu(), |_| ControlFlow::Continue(())).unwrap_err();
+    assert!(refusal.to_string().contains("the alignment comes before"), "{refusal}");
+}

@@ -19,11 +19,9 @@ pub(super) fn record(
     noise: Option<Noise>,
     out: &mut [f32],
 ) -> Result<()> {
-    let panels = response.panels.host()?;
-    let (gains, _) = response.gains.host()?.as_chunks::<2>();
+    let readout = Readout::of(response)?;
     let background = response.background.map(|values| values.host()).transpose()?;
-    let sensitivities = response.sensitivities.map(|values| values.host()).transpose()?;
-    let Electronics { pedestal, read_noise, least_integer } = response.electronics;
+    let Electronics { pedestal, read_noise, .. } = response.electronics;
     let record_block = |(block, out): (usize, &mut [f32])| {
         let first = block * BLOCK;
         let own = first..first + out.len();
@@ -31,7 +29,7 @@ pub(super) fn record(
         let means = &mut means[..out.len()];
         means.copy_from_slice(&photons[own.clone()]);
         if let Some(background) = background {
-            means.iter_mut().zip(&background[own.clone()]).for_each(|(mean, background)| *mean += background);
+            means.iter_mut().zip(&background[own]).for_each(|(mean, background)| *mean += background);
         }
         let mut offsets = [pedestal; BLOCK];
         match noise {
@@ -43,31 +41,57 @@ pub(super) fn record(
             }
             None => out.copy_from_slice(means),
         }
-        let sensitivities = sensitivities.map_or(&[1.0; BLOCK][..], |all| &all[own.clone()]);
+        readout.apply(cpu, first, means, &offsets, out);
+    };
+    cpu.pool.install(|| out.par_chunks_mut(BLOCK).enumerate().for_each(record_block));
+    Ok(())
+}
+
+/// The parts of a [`Response`] that turn counts of photons into recorded values.
+struct Readout<'a> {
+    panels: &'a [u32],
+    gains: &'a [[f32; 2]],
+    sensitivities: Option<&'a [f32]>,
+    least_integer: Option<f32>,
+}
+
+impl<'a> Readout<'a> {
+    fn of(response: &Response<'a>) -> Result<Self> {
+        Ok(Self {
+            panels: response.panels.host()?,
+            gains: response.gains.host()?.as_chunks().0,
+            sensitivities: response.sensitivities.map(|values| values.host()).transpose()?,
+            least_integer: response.electronics.least_integer,
+        })
+    }
+
+    /// Replaces the `counts` of the pixels from `first` on with what the detector records. A mean that is not finite gives NaN.
+    fn apply(&self, cpu: &Cpu, first: usize, means: &[f32], offsets: &[f32], counts: &mut [f32]) {
+        let own = first..first + counts.len();
+        let least_integer = self.least_integer;
+        let sensitivities = self.sensitivities.map_or(&[1.0; BLOCK][..], |all| &all[own.clone()]);
         let mut start = 0;
-        for in_panel in panels[own].chunk_by(PartialEq::eq) {
+        for in_panel in self.panels[own].chunk_by(PartialEq::eq) {
             let run = start..start + in_panel.len();
             start = run.end;
-            let out = &mut out[run.clone()];
-            let Some(&[gain, most]) = gains.get(in_panel[0] as usize) else {
-                out.fill(0.0);
+            let counts = &mut counts[run.clone()];
+            let Some(&[gain, most]) = self.gains.get(in_panel[0] as usize) else {
+                counts.fill(0.0);
                 continue;
             };
             let hot = if most == f32::INFINITY { HOT_WITHOUT_LIMIT } else { most };
             let inputs = means[run.clone()].iter().zip(&sensitivities[run.clone()]).zip(&offsets[run]);
             dispatch!(cpu.level, _ => {
-                for (out, ((mean, &sensitivity), offset)) in out.iter_mut().zip(inputs) {
-                    let value = gain * sensitivity * *out + offset;
+                for (count, ((mean, &sensitivity), offset)) in counts.iter_mut().zip(inputs) {
+                    let value = gain * sensitivity * *count + offset;
                     let value = least_integer.map_or(value, |least| value.round_ties_even().max(least));
                     let value = if sensitivity == HOT { hot } else { value.min(most) };
                     let value = if sensitivity == DEAD { 0.0 } else { value };
-                    *out = if mean.is_finite() { value } else { f32::NAN };
+                    *count = if mean.is_finite() { value } else { f32::NAN };
                 }
             });
         }
-    };
-    cpu.pool.install(|| out.par_chunks_mut(BLOCK).enumerate().for_each(record_block));
-    Ok(())
+    }
 }
 
 /// Draws a count of photons for each of the `means`, which are those of the pixels from `first` on.

@@ -319,6 +319,14 @@ fn corrections(table: &mut Table) {
         AsUsed,
         recon(ReconOptions::ring_width),
     );
+    table.row(
+        "scratch",
+        path("FOLDER"),
+        "The folder for frames that are needed whole and do not fit in memory [default: beside the output]",
+        Absent,
+        recon(ReconOptions::scratch),
+    );
+
     table.group(Group::LateCorrections);
     table.row("delta-beta", number("X"), "Retrieve the phase by Paganin's method, for a sample with this δ/β. It needs --energy, --distance and --pixel-size, unless the scan states them", AsUsed, recon(ReconOptions::delta_beta));
     table.row(
@@ -351,14 +359,6 @@ fn corrections(table: &mut Table) {
             Some(coefficients) => options.hardening(&coefficients),
             None => options.find_hardening(),
         }),
-    );
-    table.group(Group::Corrections);
-    table.row(
-        "scratch",
-        path("FOLDER"),
-        "The folder for frames that are needed whole and do not fit in memory [default: beside the output]",
-        Absent,
-        recon(ReconOptions::scratch),
     );
 
     table.group(Group::OneLiners);

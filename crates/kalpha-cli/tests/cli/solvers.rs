@@ -47,7 +47,7 @@ fn a_solver_that_has_not_done_its_job_says_so() {
         ("--bounds 1:2", "do not fit the data"),
         ("--tolerance 1e-4", "above --tolerance"),
         ("--angles 0:100", "80.0 of 180 degrees"),
-        ("--size 30", "wider than the slice"),
+        ("--size 30 --mask disc", "wider than the slice"),
     ] {
         let warnings =
             place.recon(&format!("--method sart --iterations 3 {flags}")).1["warnings"].to_string();

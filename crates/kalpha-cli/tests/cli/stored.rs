@@ -149,6 +149,7 @@ fn unfinished_work_of_another_algorithm_is_refused_with_the_reason() {
         ("--angles 0:300 --center 9", None, "turn with gaps"),
         (&format!("--angles 0:360 --center 9 {PHASE}"), None, "phase retrieval"),
         ("--center 22", None, "wide enough"),
+        ("--center 32 --size 20 --method cgls --iterations 2", Some(3), "room for a sample"),
         ("--center 9", Some(1000), "newer than this one"),
     ] {
         let place = begun_with_revision(flags, revision);
@@ -163,7 +164,7 @@ fn unfinished_work_of_another_algorithm_is_refused_with_the_reason() {
 fn unfinished_work_goes_on_if_its_algorithm_is_unchanged() {
     for (flags, revision) in [
         ("--angles 0:300 --center 9", Some(1)),
-        ("--angles 0:300 --center 9 --size 64 --method cgls --iterations 2", None),
+        ("--angles 0:300 --center 9 --size 128 --method cgls --iterations 2", None),
         ("--angles 0:360 --center 9", None),
         (&format!("--center 9 --size 64 {PHASE}"), None),
     ] {

@@ -16,6 +16,7 @@
 
 mod advice;
 mod binned;
+mod breadth;
 mod examination;
 mod excerpt;
 mod extent;
@@ -42,6 +43,7 @@ mod verdict;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub(crate) use self::breadth::Breadth;
 pub(crate) use self::examination::{Conditions, Examination, Image};
 pub(crate) use self::excerpt::spread;
 use self::extent::Extent;
@@ -69,6 +71,8 @@ struct Results {
     overview: Option<Arc<Overview>>,
     /// The inner value is nothing if the views do not show the sample.
     extent: Option<Option<Extent>>,
+    /// The inner value is nothing if the views do not show the sample.
+    breadth: Option<Option<Breadth>>,
     examination: Option<(Conditions, Arc<Examination>)>,
     /// The centre that the views give as they are, for this beam and this tilt.
     center: Option<(BeamOptions, f64, Center)>,
@@ -121,6 +125,19 @@ impl Scan {
     pub(crate) fn extent(&self) -> Option<Extent> {
         let extent = self.learnt.with(|results| results.extent).unwrap_or_else(|| Extent::read(self));
         self.learnt.with(|results| *results.extent.insert(extent))
+    }
+
+    /// How far the sample reaches from the axis, unless the views do not show that.
+    pub(crate) fn breadth(&self) -> Option<Breadth> {
+        let breadth = self.learnt.with(|results| results.breadth).unwrap_or_else(|| Breadth::read(self));
+        self.learnt.with(|results| *results.breadth.insert(breadth))
+    }
+
+    /// Takes the breadth of an `other` window of the same time series, if that is known, so that a solver treats both alike.
+    pub(crate) fn with_breadth_of(self, other: &Self) -> Self {
+        let breadth = other.learnt.with(|results| results.breadth);
+        self.learnt.with(|results| results.breadth = breadth);
+        self
     }
 }
 

@@ -41,6 +41,8 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
+mod truncated_tests;
+#[cfg(test)]
 mod wide_tests;
 
 pub use self::calibrate::{Alignment, align, align_to, find_center, find_center_ahead};

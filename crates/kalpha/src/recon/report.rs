@@ -153,6 +153,7 @@ impl Report {
         let marks =
             setup.scan.dead_pixels.get(raw_rows.start * columns..raw_rows.end * columns).unwrap_or_default();
         let marked = frames * marks.iter().filter(|&&is_dead| is_dead).count();
+        let solver = if setup.surround.allows_for_truncation { solver.without_rim() } else { solver };
         let solution = Solution::from(solver);
         let formula = setup.corrections.flag_of_formula().filter(|_| not_finite > 0);
         let has_found = |check: Check| setup.scan.findings.iter().any(|finding| finding.check == check);

@@ -113,7 +113,7 @@ impl Prepared {
         spans[axis - 1] = line..line + 1;
         let [rows, columns] = spans;
         let mut options = ReconOptions::clone(&self.asked.options)
-            .size(self.setup.whole_slice_shape()[1])
+            .size(self.setup.whole_slice_shape[1])
             .slice_box(rows, columns);
         options.algorithm = options.algorithm.method(Method::Fbp);
         self.calibration.apply(&Setup::of_shared(scan, &options)?)

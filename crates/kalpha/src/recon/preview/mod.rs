@@ -126,7 +126,7 @@ impl Prepared {
         let automatic = json!({
             "center": setup.reported_center().map(|column| column.to_string()),
             "tilt": setup.geometry.has_angles().then(|| degrees(setup.axis.tilt).to_string()),
-            "size": setup.whole_slice_shape()[1].to_string(),
+            "size": setup.whole_slice_shape[1].to_string(),
             "method": setup.method.method.name(),
             "filter": setup.method.filtering.map(|filtering| filtering.filter.name()),
             "hardening": (!hardening.is_empty()).then_some(hardening),

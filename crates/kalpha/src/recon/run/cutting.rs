@@ -1,4 +1,4 @@
-//! Cutting the box from whole slices.
+//! Cutting the part that is wanted from a method's larger slices.
 
 use std::ops::Range;
 
@@ -11,23 +11,22 @@ pub(in crate::recon) struct Cutter(Option<WholeSlices>);
 
 struct WholeSlices {
     slices: Array<f32>,
-    /// The rows and the columns of the box.
+    /// The rows and the columns that are wanted.
     ranges: [Range<usize>; 2],
 }
 
 impl Cutter {
     pub fn footprint(setup: &Setup, slices: usize) -> Footprint {
-        setup
-            .cut_box()
-            .map(|part| Footprint::on_device(&[slices, part.whole[0], part.whole[1], 4]))
-            .unwrap_or_default()
+        let [height, width] = setup.geometry.shape();
+        setup.cut_ranges().map(|_| Footprint::on_device(&[slices, height, width, 4])).unwrap_or_default()
     }
 
     /// For up to this many `slices` at once.
     pub fn new(setup: &Setup, device: &Device, slices: usize) -> Result<Self> {
-        let Some(part) = setup.cut_box() else { return Ok(Self(None)) };
-        let slices = Array::zeros(device, &[slices, part.whole[0], part.whole[1]])?;
-        Ok(Self(Some(WholeSlices { slices, ranges: part.ranges.clone() })))
+        let Some(ranges) = setup.cut_ranges() else { return Ok(Self(None)) };
+        let [height, width] = setup.geometry.shape();
+        let slices = Array::zeros(device, &[slices, height, width])?;
+        Ok(Self(Some(WholeSlices { slices, ranges })))
     }
 
     /// The array for the method to fill, so that [`Self::run`] leaves its result in `wanted`.

@@ -98,8 +98,13 @@ impl Slabs {
             return Err(error!(Argument, "{reason}, so it runs on one --device"));
         }
         let mut choices = choices(setup, devices, earlier);
-        let remedy =
-            if joins_slabs(setup) { "take fewer --rows or a smaller --size" } else { "set a smaller --size" };
+        // A solver's slices hold the sample whatever their `--size`.
+        let remedy = match (joins_slabs(setup), setup.surround.width) {
+            (true, 0) => "take fewer --rows or a smaller --size",
+            (true, _) => "take fewer --rows or a larger --bin",
+            (false, 0) => "set a smaller --size",
+            (false, _) => "set a larger --bin",
+        };
         for (own, device) in devices.iter().enumerate() {
             let footprint = |&choice: &usize| choices[choice].footprint_among(setup, devices, own) + besides;
             let first = device.first_that_fits(0..choices.len(), footprint, remedy)?;

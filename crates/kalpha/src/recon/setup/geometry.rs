@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 
 use super::row_map::signed;
-use super::{Binning, RowMap, SliceBox};
+use super::{Binning, RowMap, SliceBox, Surround};
 use crate::error::{Result, error};
 use crate::recon::ReconOptions;
 use crate::scan::Span;
@@ -58,13 +58,15 @@ pub(super) struct Placed {
     pub row_map: Option<RowMap>,
     /// The method, checked against the geometry.
     pub method: Settings,
+    pub whole_slice_shape: [usize; 2],
     pub slice_box: Option<SliceBox>,
+    pub surround: Surround,
 }
 
 impl Placed {
     /// The height and the width of the slices that are wanted.
     pub fn slice_shape(&self) -> [usize; 2] {
-        self.slice_box.as_ref().map_or(self.geometry.shape(), SliceBox::shape)
+        self.slice_box.as_ref().map_or(self.whole_slice_shape, SliceBox::shape)
     }
 }
 
@@ -86,7 +88,7 @@ pub(super) fn place(
         true => of_whole_volume(scan, options, binning, axis)?,
         false => of_separate_slices(scan, options, binning, slices.len(), axis)?,
     };
-    let mut whole = sized(unsized_geometry, scan, options, axis);
+    let mut whole = sized(unsized_geometry.clone(), scan, options, axis);
     let settings_for = |geometry: &Geometry| match is_volumetric {
         true => options.algorithm.settings_for_slices(geometry, slices),
         false => options.algorithm.settings(geometry),
@@ -102,12 +104,26 @@ pub(super) fn place(
         .slice_box
         .map(|spans| SliceBox::new(spans, &whole, &options.algorithm, &method))
         .transpose()?;
+    let whole_slice_shape = whole.shape();
+    // A mask says where the sample is. Vectors state no axis, from which its reach could be measured.
+    let needs_room =
+        whole.has_angles() && method.solving.as_ref().is_some_and(|solving| solving.mask.is_none());
+    let mut surround = Surround::default();
+    if needs_room {
+        let usual_side = of_usual_size(unsized_geometry, scan, axis).shape()[1];
+        surround = Surround::new(scan, &whole, usual_side, binning, axis);
+    }
+    if surround.width > 0 {
+        surround = surround.narrowed(&whole, |wider| settings_for(wider).is_ok());
+        whole = surround.added_to(whole);
+        method = settings_for(&whole)?;
+    }
     if let Some(part) = slice_box.as_ref().filter(|part| !part.is_cut) {
         whole = part.geometry_in(whole);
         method = settings_for(&whole)?;
     }
     if !is_volumetric {
-        return Ok(Placed { method, geometry: whole, row_map: None, slice_box });
+        return Ok(Placed { method, geometry: whole, row_map: None, whole_slice_shape, slice_box, surround });
     }
     let geometry = whole.cropped(&signed(slices), &binning.all_rows());
     if !geometry.is_met() {
@@ -119,7 +135,8 @@ pub(super) fn place(
             "no ray meets the slices of --rows {start}:{end}. Choose some nearer to {middle}, the volume's middle"
         ));
     }
-    Ok(Placed { geometry, row_map: Some(RowMap::new(whole, options, &method)), method, slice_box })
+    let row_map = Some(RowMap::new(whole, options, &method));
+    Ok(Placed { geometry, row_map, method, whole_slice_shape, slice_box, surround })
 }
 
 /// A geometry with the side of its whole slices.
@@ -139,6 +156,11 @@ fn sized(geometry: Geometry, scan: &Scan, options: &ReconOptions, axis: Axis) ->
             return geometry.size(widest);
         }
     }
+    of_usual_size(geometry, scan, axis)
+}
+
+/// An orbit's geometry with slices as wide as the detector, or wider if an offset axis lets it see more of the sample.
+fn of_usual_size(geometry: Geometry, scan: &Scan, axis: Axis) -> Geometry {
     if is_sample_cropped(scan, &geometry, axis) { geometry.widened_to_far_edge() } else { geometry.widened() }
 }
 

@@ -10,6 +10,7 @@ mod revision;
 mod row_map;
 mod series;
 mod slice_box;
+mod surround;
 mod values;
 mod window;
 
@@ -24,6 +25,7 @@ pub(super) use self::revision::REVISION;
 pub(super) use self::row_map::{PlanDomain, RowMap};
 use self::series::Series;
 use self::slice_box::SliceBox;
+use self::surround::Surround;
 pub(super) use self::values::Values;
 use super::ReconOptions;
 use super::correct::{Context, Corrections, Stage, margins_for};
@@ -49,8 +51,12 @@ pub(super) struct Setup {
     pub row_map: Option<RowMap>,
     /// The geometry of all of `slices` as the method makes them, in binned pixels. Where rays cross slices, its detector has whole frames.
     pub geometry: Geometry,
+    /// The height and the width that the wanted slices would have without a box.
+    pub whole_slice_shape: [usize; 2],
     /// The part of each slice that is wanted, unless all is.
     pub slice_box: Option<SliceBox>,
+    /// What a solver adds around each whole slice. `geometry` includes it.
+    pub surround: Surround,
     /// The method, with its defaults filled in.
     pub method: Settings,
     pub corrections: Corrections,
@@ -148,7 +154,9 @@ impl Setup {
             source_rows: 0..0,
             row_map: placed.row_map,
             geometry: placed.geometry,
+            whole_slice_shape: placed.whole_slice_shape,
             slice_box: placed.slice_box,
+            surround: placed.surround,
             options: Arc::new(options.clone()),
             scan,
             axis,
@@ -240,7 +248,9 @@ impl Setup {
             method: values.with_bounds_per_voxel(placed.method),
             row_map: placed.row_map,
             geometry: placed.geometry,
+            whole_slice_shape: placed.whole_slice_shape,
             slice_box: placed.slice_box,
+            surround: placed.surround,
             axis,
             ..self.clone()
         };
@@ -260,7 +270,7 @@ impl Setup {
 
     /// The height and the width of the slices that are wanted.
     pub fn slice_shape(&self) -> [usize; 2] {
-        self.slice_box.as_ref().map_or(self.geometry.shape(), SliceBox::shape)
+        self.slice_box.as_ref().map_or(self.whole_slice_shape, SliceBox::shape)
     }
 
     /// The shape of the volume that is wanted.
@@ -269,14 +279,14 @@ impl Setup {
         [self.slices.len(), height, width]
     }
 
-    /// The height and the width that the slices would have without a box.
-    pub fn whole_slice_shape(&self) -> [usize; 2] {
-        self.slice_box.as_ref().map_or(self.geometry.shape(), |part| part.whole)
-    }
-
-    /// The box, if it is cut from whole slices.
-    pub fn cut_box(&self) -> Option<&SliceBox> {
-        self.slice_box.as_ref().filter(|part| part.is_cut)
+    /// The rows and the columns that are cut from the method's slices, unless it makes the very slices that are wanted.
+    pub fn cut_ranges(&self) -> Option<[Range<usize>; 2]> {
+        let wanted = match &self.slice_box {
+            Some(part) if part.is_cut => part.ranges.clone(),
+            None if self.surround.width > 0 => self.whole_slice_shape.map(|side| 0..side),
+            _ => return None,
+        };
+        Some(wanted.map(|range| range.start + self.surround.width..range.end + self.surround.width))
     }
 
     /// The sides of a voxel along z, y and x, in metres, if a length is known.

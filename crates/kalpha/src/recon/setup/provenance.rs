@@ -57,7 +57,13 @@ impl Setup {
     fn describe_method(&self) -> String {
         let method = self.method.method;
         let Some(filtering) = self.method.filtering.filter(|_| !self.is_iterative()) else {
-            return method.to_string();
+            return match self.surround.width {
+                0 => method.to_string(),
+                _ => format!(
+                    "{method} (within slices of {} voxels, to hold the sample)",
+                    self.geometry.shape()[1]
+                ),
+            };
         };
         let wholly_seen =
             self.row_map.as_ref().map_or(self.slices.len(), |map| map.count_wholly_seen(&self.slices));
@@ -87,7 +93,7 @@ impl Setup {
             "scan": self.scan.provenance,
             "rows": [raw_rows.start, raw_rows.end],
             "bin": self.binning.side,
-            "size": self.whole_slice_shape()[1],
+            "size": self.whole_slice_shape[1],
             "center": self.reported_center(),
             "tilt_degrees": 0.0,
             "geometry": self.geometry_in_raw_pixels(),
@@ -104,6 +110,9 @@ impl Setup {
         });
         if let Some(part) = &self.slice_box {
             settings["box"] = part.ranges.iter().map(|range| json!([range.start, range.end])).collect();
+        }
+        if self.surround.width > 0 {
+            settings["solved_size"] = self.geometry.shape()[1].into();
         }
         if let Some(series) = &self.series {
             settings["window"] = series.provenance();

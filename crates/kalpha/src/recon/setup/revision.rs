@@ -8,7 +8,7 @@ use crate::Method;
 use crate::tomo::Levelling;
 
 /// The revision of the algorithms in this version. Work that states none is of revision 0.
-pub(in crate::recon) const REVISION: u32 = 3;
+pub(in crate::recon) const REVISION: u32 = 4;
 
 impl Setup {
     /// Why this setup's slices differ from those of an earlier `revision`, if they do. The setup must have its final axis.
@@ -16,12 +16,17 @@ impl Setup {
         let since_0 = || (revision < 1).then(|| self.change_since_revision_0()).flatten();
         let since_1 = || (revision < 2).then(|| self.change_since_revision_1()).flatten();
         let since_2 = || (revision < 3).then(|| self.change_since_revision_2()).flatten();
-        since_0().or_else(since_1).or_else(since_2)
+        let since_3 = || (revision < 4).then(|| self.change_since_revision_3()).flatten();
+        since_0().or_else(since_1).or_else(since_2).or_else(since_3)
+    }
+
+    fn change_since_revision_3(&self) -> Option<&'static str> {
+        (self.surround.width > 0).then_some("a solver now has room for a sample that is wider than the slice")
     }
 
     fn change_since_revision_2(&self) -> Option<&'static str> {
         let has_usual_size =
-            self.options.size.is_some() || self.whole_slice_shape()[1] == self.geometry.columns;
+            self.options.size.is_some() || self.whole_slice_shape[1] == self.geometry.columns;
         if !self.scan.vectors.is_empty() && !has_usual_size {
             return Some("the slices now hold all that the path of the vectors sees");
         }

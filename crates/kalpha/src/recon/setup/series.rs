@@ -185,10 +185,11 @@ impl Setup {
     pub fn at_time(&self, time: usize) -> Result<Self> {
         let Some(series) = &self.series else { return Ok(self.clone()) };
         let mut options = ReconOptions::clone(&self.options);
-        options.size = Some(self.whole_slice_shape()[1]);
+        options.size = Some(self.whole_slice_shape[1]);
         options.algorithm = options.algorithm.method(self.method.method);
         options.center = self.axis.center;
         options.tilt = self.axis.tilt;
-        Self::of_shared(Arc::new(series.scan.of_window(series.windows[time].clone())), &options)
+        let window = series.scan.of_window(series.windows[time].clone()).with_breadth_of(&self.scan);
+        Self::of_shared(Arc::new(window), &options)
     }
 }

@@ -16,8 +16,6 @@ const SMALL_SLICE: usize = 512 * 512;
 pub(in crate::recon) struct SliceBox {
     /// The rows and the columns of the whole slice that are wanted.
     pub ranges: [Range<usize>; 2],
-    /// The height and the width of the whole slice.
-    pub whole: [usize; 2],
     /// Whether the method makes whole slices, from which the box is cut. If not, it makes the box alone.
     pub is_cut: bool,
 }
@@ -47,7 +45,6 @@ impl SliceBox {
         let needs_whole = settings.solving.is_some() || settings.direct_mask.is_some();
         Ok(Self {
             ranges: [rows, columns],
-            whole,
             is_cut: needs_whole || stays_fourier && !geometry.is_volumetric(),
         })
     }
@@ -60,7 +57,7 @@ impl SliceBox {
     pub(super) fn geometry_in(&self, whole: Geometry) -> Geometry {
         let [down, across] = [0, 1].map(|axis| {
             let Range { start, end } = self.ranges[axis];
-            ((start + end) as f64 - self.whole[axis] as f64) / 2.0
+            ((start + end) as f64 - whole.shape()[axis] as f64) / 2.0
         });
         let [width, height] = whole.voxel();
         whole.slice_shape(self.shape()).offset_xy(across * width, -down * height)

@@ -233,7 +233,7 @@ impl Sweep {
     /// Gives all trials the size of the largest, where only the place of the axis makes their sizes differ.
     fn share_size(&mut self) -> Result<()> {
         if ["center", "lamino"].into_iter().any(|key| self.varies(key)) && self.trials[0].varied.len() == 1 {
-            let sizes = self.trials.iter().map(|trial| Ok(trial.setup()?.whole_slice_shape()[1]));
+            let sizes = self.trials.iter().map(|trial| Ok(trial.setup()?.whole_slice_shape[1]));
             let size = sizes.collect::<Result<Vec<_>>>()?.into_iter().fold(1, usize::max);
             self.trials.iter_mut().for_each(|trial| trial.options.size = Some(size));
         }

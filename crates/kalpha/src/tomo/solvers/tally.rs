@@ -104,6 +104,11 @@ impl Tally {
         self.tolerance = other.tolerance;
     }
 
+    /// This tally for slices that are known to hold the sample, whatever the rays at their rim have passed through.
+    pub fn without_rim(self) -> Self {
+        Self { edges: 0.0, ..self }
+    }
+
     /// Warns if the rays at the slice's rim have passed through the sample.
     fn truncation_warning(&self) -> Option<String> {
         (self.relative(self.edges) > STRONG_EDGES).then(|| {

@@ -18,7 +18,7 @@ pub(crate) mod sealed {
         fn widen(self) -> f64;
     }
 
-    pub trait Floating: Number + rustfft::FftNum {
+    pub trait Floating: Number + kalpha_fft::Precision {
         const COMPLEX: super::Dtype;
         fn narrow(value: f64) -> Self;
     }

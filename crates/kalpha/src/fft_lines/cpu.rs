@@ -2,8 +2,8 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::Level;
+use kalpha_fft::Fft;
 use num_complex::Complex32;
-use rustfft::Fft;
 
 use super::transpose;
 

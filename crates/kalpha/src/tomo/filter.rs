@@ -3,7 +3,6 @@
 use std::f64::consts::PI;
 
 use num_complex::Complex64;
-use rustfft::FftPlanner;
 
 use super::Filter;
 use crate::fft_lines::sinc;
@@ -19,7 +18,7 @@ pub(super) fn response(filter: Filter, length: usize) -> Vec<f64> {
         _ => 0.0,
     };
     let mut ramp: Vec<_> = (0..length).map(|n| Complex64::from(kernel(n.min(length - n)))).collect();
-    FftPlanner::new().plan_fft_forward(length).process(&mut ramp);
+    kalpha_fft::forward(length).process(&mut ramp);
     (0..length)
         .map(|k| k.min(length - k))
         .map(|k| ramp[k].re * window(filter, 2.0 * k as f64 / length as f64))

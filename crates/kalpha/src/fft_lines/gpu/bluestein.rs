@@ -30,6 +30,6 @@ pub(super) fn table(transform: Transform) -> Vec<Complex64> {
     let kernel =
         |j: usize| chirp.get(j.min(padded - j)).map_or(Complex64::ZERO, |value| value.conj() / padded as f64);
     let mut spectrum: Vec<_> = (0..padded).map(kernel).collect();
-    rustfft::FftPlanner::new().plan_fft_forward(padded).process(&mut spectrum);
+    kalpha_fft::forward(padded).process(&mut spectrum);
     [spectrum, chirp].concat()
 }

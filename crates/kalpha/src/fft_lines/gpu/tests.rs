@@ -1,5 +1,4 @@
 use num_complex::Complex64;
-use rustfft::FftPlanner;
 
 use super::*;
 use crate::testing::{gpus, noise};
@@ -15,15 +14,14 @@ const TEMPLATE: &str = "FFT_KERNEL void transform(FFT_PARAMETERS, __global cplx*
 
 fn expected(transform: Transform, values: &[f64]) -> Vec<f64> {
     let mut values: Vec<Complex64> = bytemuck::cast_slice(values).to_vec();
-    let mut planner = FftPlanner::new();
     if transform.course != Course::Inverse {
-        planner.plan_fft_forward(transform.length).process(&mut values);
+        kalpha_fft::forward(transform.length).process(&mut values);
     }
     if transform.course == Course::RoundTrip {
         values.iter_mut().enumerate().for_each(|(i, value)| *value *= (i % transform.length % 7) as f64);
     }
     if transform.course != Course::Forward {
-        planner.plan_fft_inverse(transform.length).process(&mut values);
+        kalpha_fft::inverse(transform.length).process(&mut values);
     }
     bytemuck::cast_slice(&values).to_vec()
 }

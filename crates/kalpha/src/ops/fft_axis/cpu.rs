@@ -6,10 +6,9 @@ use std::sync::Arc;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::Level;
 use kalpha_expr::prefetch;
+use kalpha_fft::{ComplexToReal, RealToComplex};
 use num_complex::Complex;
 use rayon::prelude::*;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
-use rustfft::FftPlanner;
 
 use super::{Kind, Lines, Pass};
 use crate::Float;
@@ -26,7 +25,7 @@ const VALUES_A_TASK: usize = 1 << 15;
 
 pub(super) enum Fft<T: Float> {
     /// Forward and inverse.
-    Complex([Arc<dyn rustfft::Fft<T>>; 2]),
+    Complex([Arc<dyn kalpha_fft::Fft<T>>; 2]),
     FromReal(Arc<dyn RealToComplex<T>>),
     ToReal(Arc<dyn ComplexToReal<T>>),
 }
@@ -43,12 +42,9 @@ pub(super) fn footprint(cpu: &Cpu, Lines { outer, length, inner, .. }: Lines, do
 impl<T: Float> Fft<T> {
     pub fn new(Lines { kind, length, .. }: Lines) -> Self {
         match kind {
-            Kind::Complex => {
-                let mut planner = FftPlanner::new();
-                Self::Complex([planner.plan_fft_forward(length), planner.plan_fft_inverse(length)])
-            }
-            Kind::FromReal => Self::FromReal(RealFftPlanner::new().plan_fft_forward(length)),
-            Kind::ToReal => Self::ToReal(RealFftPlanner::new().plan_fft_inverse(length)),
+            Kind::Complex => Self::Complex([kalpha_fft::forward(length), kalpha_fft::inverse(length)]),
+            Kind::FromReal => Self::FromReal(T::plan_from_real(length)),
+            Kind::ToReal => Self::ToReal(T::plan_to_real(length)),
         }
     }
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
+use kalpha_fft::Fft;
 use rayon::prelude::*;
-use rustfft::{Fft, FftPlanner};
 
 use super::Grid;
 use super::window::{self, RADIUS, WIDTH};
@@ -86,7 +86,7 @@ impl Gridder {
         let Dimensions { size, batch, .. } = grid.dimensions;
         let strip = |_| Array::zeros(device, &[2, STRIP, column_cells(grid.side), batch]);
         Ok(Self {
-            fft: FftPlanner::new().plan_fft_inverse(grid.side),
+            fft: kalpha_fft::inverse(grid.side),
             windows: Windows::new(),
             half_way: Array::zeros(device, &[grid.side, size, batch])?,
             strips: (0..device.cpu().threads().min(grid.side / STRIP)).map(strip).collect::<Result<_>>()?,

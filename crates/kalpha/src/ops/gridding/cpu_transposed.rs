@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use fearless_simd::prelude::*;
+use kalpha_fft::Fft;
 use num_complex::Complex32;
 use rayon::prelude::*;
-use rustfft::{Fft, FftPlanner};
 
 use super::Grid;
 use super::cpu::Windows;
@@ -36,7 +36,7 @@ pub(super) fn footprint(dimensions: Dimensions, side: usize) -> Footprint {
 impl Sampler {
     pub fn new(device: &Device, grid: &Grid) -> Result<Self> {
         let cells = Array::zeros(device, &[grid.side, column_cells(grid.side), grid.dimensions.batch])?;
-        Ok(Self { fft: FftPlanner::new().plan_fft_forward(grid.side), cells })
+        Ok(Self { fft: kalpha_fft::forward(grid.side), cells })
     }
 
     /// `half_way` is scratch for a transformed row of each row of the slices.

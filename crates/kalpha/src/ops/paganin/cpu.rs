@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use fearless_simd::dispatch;
 use kalpha_expr::{exponential, log_of_normal};
+use kalpha_fft::Fft;
 use num_complex::Complex32;
 use rayon::prelude::*;
-use rustfft::{Fft, FftDirection, FftPlanner};
 
 use super::{LEAST_TRANSMISSION, Sizes, Terms, Window};
 use crate::Result;
@@ -24,9 +24,7 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn new(sizes: Sizes) -> Self {
-        let mut planner = FftPlanner::new();
-        let both_ways =
-            |side| [FftDirection::Forward, FftDirection::Inverse].map(|way| planner.plan_fft(side, way));
+        let both_ways = |side| [kalpha_fft::forward(side), kalpha_fft::inverse(side)];
         Self { transforms: sizes.padded().map(both_ways), terms: sizes.terms() }
     }
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
+use kalpha_fft::Fft;
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
-use rustfft::{Fft, FftPlanner};
 
 use super::{Domain, Padding, Settings, View};
 use crate::device::Cpu;
@@ -22,9 +22,8 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn new(settings: &Settings) -> Self {
-        let mut planner = FftPlanner::new();
         let length = settings.dimensions.padded;
-        Self { forward: planner.plan_fft_forward(length), inverse: planner.plan_fft_inverse(length) }
+        Self { forward: kalpha_fft::forward(length), inverse: kalpha_fft::inverse(length) }
     }
 
     pub fn run(

@@ -27,9 +27,8 @@ fn exact(
     let center = beam.axis_column();
     let length = crate::fft_lines::fast_length((2 * columns.max(size)).max(128));
     let ramp = |n: usize| if n == 0 { 0.25 } else { -((n % 2) as f64) / (PI * n as f64).powi(2) };
-    let mut planner = rustfft::FftPlanner::new();
-    let forward = planner.plan_fft_forward(length);
-    let inverse = planner.plan_fft_inverse(length);
+    let forward = kalpha_fft::forward(length);
+    let inverse = kalpha_fft::inverse(length);
     let mut kernel: Vec<Complex64> = (0..length).map(|n| ramp(n.min(length - n)).into()).collect();
     forward.process(&mut kernel);
     let mut sums = vec![0.0; rows * voxels.len()];

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
+use kalpha_fft::Fft;
 use num_complex::Complex32;
 use rayon::prelude::*;
-use rustfft::{Fft, FftPlanner};
 
 use super::{Part, Sizes, Target, Tiling, Window};
 use crate::device::Footprint;
@@ -51,10 +51,9 @@ pub(super) fn footprint(sizes: Sizes, threads: usize) -> Footprint {
 
 impl Transforms {
     pub fn new(tiling: &Tiling) -> Self {
-        let mut planner = FftPlanner::new();
         Self {
-            along_columns: planner.plan_fft_forward(tiling.window_rows),
-            along_rows: planner.plan_fft_forward(tiling.window_columns),
+            along_columns: kalpha_fft::forward(tiling.window_rows),
+            along_rows: kalpha_fft::forward(tiling.window_columns),
         }
     }
 

@@ -27,10 +27,6 @@ pub(super) struct Outline {
     /// Where the strips that hold the sample begin and end, without the margin that the shadow has. Of a whole sample, only
     /// the strips that change from view to view count. Those are all that can lie farther from the axis than an edge does.
     pub extent: Option<[f64; 2]>,
-    /// The first column of the strips that hold the sample in any row, and the end of those columns.
-    pub sample_columns: Option<[usize; 2]>,
-    /// The attenuation at each edge, as a share of the sample's greatest. It is 0 unless the sample reaches that edge in most rows.
-    pub edge_shares: [f32; 2],
     /// The share of the rows in which the sample reaches the first column, and the last.
     pub cut_shares: [f64; 2],
     /// The attenuation that the outermost columns have in the views in which they are darkest.
@@ -107,8 +103,6 @@ impl Strips {
 /// The outline of one row.
 struct Row {
     is_cut: [bool; 2],
-    /// The attenuation at each edge that the sample reaches, as a share of the row's greatest. It is 0 at an edge in air.
-    edge_shares: [f32; 2],
     /// The first and the last strip with the sample, if any has it.
     shadow: Option<[usize; 2]>,
     /// The same for the strips that the sample enters and leaves.
@@ -149,13 +143,7 @@ impl Row {
             let range = strips.excess(strip, outer, 0.98) - strips.excess(strip, outer, 0.02);
             range > SHADOW_SHARE * height + 9.0 * strips.noise
         };
-        let greatest = levels[0].min(levels[1]) + height;
-        let edge_share = |edge: usize| match is_cut(edge) && greatest > 0.0 {
-            true => (finite_quantile(&strips.means[edge], 0.9) / greatest).clamp(0.0, 1.0),
-            false => 0.0,
-        };
         Self {
-            edge_shares: [0, last].map(edge_share),
             passage: (0..=last).find(is_passed).zip((0..=last).rfind(is_passed)).map(Into::into),
             is_cut: [0, last].map(is_cut),
             shadow: (0..=last).find(has_sample).zip((0..=last).rfind(has_sample)).map(Into::into),
@@ -180,11 +168,9 @@ impl Outline {
         let is_cut = cut_shares.map(|share| share > 0.0);
 
         let shadows = || rows.iter().filter_map(|row| row.shadow);
-        let first = shadows().map(|[first, _]| first).min().filter(|_| !is_cut[0]).unwrap_or(0);
-        let end = shadows().map(|[_, last]| last + 1).max().filter(|_| !is_cut[1]).unwrap_or(count);
-        let column_of = |strip: usize| strip * width / count;
-        let columns = column_of(first.saturating_sub(1))..column_of(count.min(end + 1));
-        let has_sample = shadows().next().is_some() || is_cut != [false; 2];
+        let first = shadows().map(|[first, _]| first.saturating_sub(1)).min().filter(|_| !is_cut[0]);
+        let end = shadows().map(|[_, last]| count.min(last + 2)).max().filter(|_| !is_cut[1]);
+        let columns = first.unwrap_or(0) * width / count..end.unwrap_or(count) * width / count;
 
         let of_air = rows.iter().flat_map(|row| {
             (0..2)
@@ -202,9 +188,7 @@ impl Outline {
                 .iter()
                 .filter_map(|row| if is_cut == [false; 2] { row.passage } else { row.shadow })
                 .reduce(|one, other| [one[0].min(other[0]), one[1].max(other[1])])
-                .map(|[first, last]| [first, last + 1].map(|strip| column_of(strip) as f64)),
-            sample_columns: has_sample.then(|| [first, end].map(column_of)),
-            edge_shares: [0, 1].map(|side| over_rows(&|row| row.edge_shares[side])),
+                .map(|[first, last]| [first, last + 1].map(|strip| (strip * width / count) as f64)),
             cut_shares,
             edges: [0, 1].map(|side| over_rows(&|row| finite_quantile(&row.edges[side], 0.9))),
             air: (0..sinograms.views.len()).filter(|_| !of_air.is_empty()).map(air_in).collect(),

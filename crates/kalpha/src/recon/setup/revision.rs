@@ -21,6 +21,9 @@ impl Setup {
     }
 
     fn change_since_revision_3(&self) -> Option<&'static str> {
+        if self.method.method == Method::Tv {
+            return Some("total variation now shortens its steps by another rule");
+        }
         (self.surround.width > 0).then_some("a solver now has room for a sample that is wider than the slice")
     }
 

@@ -150,8 +150,10 @@ pub(super) struct Schedule {
     first_step: f64,
     /// The voxels' distance from the solution at which the solver has converged.
     converged_distance: f64,
-    /// The least RMS of the voxels' step since the rays' step was last shortened.
-    least_change: f64,
+    /// The RMS of the voxels' step in each iteration so far.
+    changes: Vec<f64>,
+    /// That RMS when the rays' step was last shortened.
+    last_alarming_change: f64,
     /// The factor on the rays' step. It falls if the iterations begin to diverge.
     caution: f64,
 }
@@ -171,7 +173,7 @@ impl Schedule {
             [STEP_WITHOUT_RAMP * (conditioning.unit_gains[0] / voxel_sum).sqrt(), STRICTER_WITHOUT_RAMP]
         };
         let converged_distance = (strictness * converged_distance).max(NEGLIGIBLE_DISTANCE * value);
-        Self { first_step, converged_distance, least_change: f64::INFINITY, caution: 1.0 }
+        Self { first_step, converged_distance, changes: Vec::new(), last_alarming_change: 0.0, caution: 1.0 }
     }
 
     /// The steps of the iteration that follows `done` others.
@@ -197,16 +199,41 @@ impl Schedule {
     pub fn note(&mut self, done: usize, change: f64) -> bool {
         /// The duals start from zero, so the first steps grow or are short without any meaning.
         const WARMING_UP: usize = 5;
+        self.changes.push(change);
         if done < WARMING_UP {
             return false;
         }
         let has_converged = change * (done + 1) as f64 <= self.converged_distance;
         // The power method may have missed the greatest eigenvalue. Its vector then grows until the steps show it.
-        if change > 2.0 * self.least_change && !has_converged {
+        // Steps also rise and fall while the volume swings about the solution, and a shorter step would damp that less.
+        // So a step is compared with the greatest of many earlier ones.
+        let earlier =
+            self.changes[done / 2..=3 * done / 4].iter().copied().fold(self.last_alarming_change, f64::max);
+        if change > 2.0 * earlier && !has_converged {
             self.caution /= 2.0;
-            self.least_change = change;
+            self.last_alarming_change = change;
         }
-        self.least_change = self.least_change.min(change);
         has_converged
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn caution_after(change_in: impl Fn(f64) -> f64) -> f64 {
+        let conditioning = Conditioning { voxel_sum: 100.0, longest_ray: 100.0, unit_gains: vec![1.0, 0.5] };
+        let mut schedule = Schedule::new(&conditioning, 1e-9, 1e-9);
+        for done in 0..200 {
+            schedule.note(done, change_in(done as f64));
+        }
+        schedule.caution
+    }
+
+    #[test]
+    fn the_rays_step_is_shortened_for_growth_and_not_for_a_swing() {
+        let falling = |done: f64| 1.0 / (1.0 + done);
+        assert_eq!(caution_after(|done| falling(done) * (0.01 + (done / 3.0).sin().abs())), 1.0);
+        assert!(caution_after(|done| falling(done) + 1e-6 * 1.08f64.powf(done)) < 1.0);
     }
 }

@@ -43,7 +43,7 @@ mod verdict;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub(crate) use self::breadth::Breadth;
+use self::breadth::Breadth;
 pub(crate) use self::examination::{Conditions, Examination, Image};
 pub(crate) use self::excerpt::spread;
 use self::extent::Extent;

@@ -50,6 +50,11 @@ pub(super) struct Strips {
 }
 
 impl Strips {
+    /// Cuts a sinogram of `width` columns into the strips of an outline.
+    pub fn of_row(sinogram: &[f32], width: usize) -> Self {
+        Self::new(sinogram, width, strip_count(width))
+    }
+
     /// Cuts a sinogram of `width` columns into `count` strips.
     pub fn new(sinogram: &[f32], width: usize, count: usize) -> Self {
         let of_strip = |strip: usize| {
@@ -93,11 +98,20 @@ impl Strips {
     }
 
     /// A quantile over the views of how far one strip is above another.
-    fn excess(&self, strip: usize, other: usize, share: f64) -> f32 {
+    pub fn excess(&self, strip: usize, other: usize, share: f64) -> f32 {
         let differences: Vec<_> =
             self.means[strip].iter().zip(&self.means[other]).map(|(own, other)| own - other).collect();
         finite_quantile(&differences, share)
     }
+}
+
+fn strip_count(width: usize) -> usize {
+    STRIPS.min(width / 2)
+}
+
+/// Whether the sample reaches the first of a row's strips, and the last.
+pub(super) fn cut_edges(strips: &Strips) -> [bool; 2] {
+    Row::new(strips).is_cut
 }
 
 /// The outline of one row.
@@ -160,9 +174,8 @@ impl Row {
 impl Outline {
     pub fn new(sinograms: &Sinograms) -> Self {
         let width = sinograms.width();
-        let count = STRIPS.min(width / 2);
-        let rows: Vec<_> =
-            sinograms.rows.iter().map(|row| Row::new(&Strips::new(row, width, count))).collect();
+        let count = strip_count(width);
+        let rows: Vec<_> = sinograms.rows.iter().map(|row| Row::new(&Strips::of_row(row, width))).collect();
         let cut_shares =
             [0, 1].map(|side| rows.iter().filter(|row| row.is_cut[side]).count() as f64 / rows.len() as f64);
         let is_cut = cut_shares.map(|share| share > 0.0);

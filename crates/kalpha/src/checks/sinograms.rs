@@ -26,7 +26,11 @@ pub(super) struct Sinograms {
 impl Sinograms {
     /// A few rows that hold a scan's sample, in many views. It is nothing if they cannot be read.
     pub fn sampled(scan: &Scan) -> Option<Self> {
-        let rows = spread(&scan.overview().ok()?.raw_rows_with_sample(), SAMPLED_ROWS);
+        Self::of_raw_rows(scan, spread(&scan.overview().ok()?.raw_rows_with_sample(), SAMPLED_ROWS))
+    }
+
+    /// The sinograms of some raw `rows`, in rising order, with a sample of the views.
+    pub fn of_raw_rows(scan: &Scan, rows: Vec<usize>) -> Option<Self> {
         let views = sample_of(scan.shape()[0], SAMPLED_VIEWS);
         let excerpt = Excerpt::read(scan, views, Pixels::of_rows(scan, rows)).ok()?;
         let [rows, width] = excerpt.pixels.shape;

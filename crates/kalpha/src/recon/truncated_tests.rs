@@ -19,12 +19,21 @@ fn cpu() -> Device {
 
 /// A full turn about a uniform cylinder. `source` is the distance from a fan's source to the axis, in pixels there.
 fn scan_of_cylinder(radius: f64, rows: usize, source: f64) -> Scan {
-    let integral = |at: usize| {
-        let along = (at % COLUMNS) as f64 - CENTER;
-        let miss = along * (along / source).atan().cos();
-        (2.0 * DENSITY * (radius * radius - miss * miss).max(0.0).sqrt()) as f32
-    };
-    let values: Vec<_> = (0..VIEWS * rows * COLUMNS).map(integral).collect();
+    scan_of(rows, |_, column| {
+        let along = column - CENTER;
+        DENSITY * chord(radius, along * (along / source).atan().cos())
+    })
+}
+
+/// The length within a cylinder of a ray that passes its axis at the distance `miss`.
+fn chord(radius: f64, miss: f64) -> f64 {
+    2.0 * (radius * radius - miss * miss).max(0.0).sqrt()
+}
+
+/// A full turn whose views all have this `integral` at each row and column.
+fn scan_of(rows: usize, integral: impl Fn(usize, f64) -> f64) -> Scan {
+    let value = |at: usize| integral(at / COLUMNS % rows, (at % COLUMNS) as f64) as f32;
+    let values: Vec<_> = (0..VIEWS * rows * COLUMNS).map(value).collect();
     let views = Array::from_slice(&cpu(), &[VIEWS, rows, COLUMNS], &values).unwrap();
     let options = ScanOptions::default().data(Data::Attenuation).angle_range(0.0, TAU, false);
     Scan::of_array(Arc::new(views), &options).unwrap()
@@ -119,5 +128,37 @@ fn no_room_is_added_for_a_sample_that_fits_or_beyond_a_mask() {
     for (radius, options) in [(31.0, by(Method::Cgls)), (16.0, by(Method::Cgls).size(40)), (48.0, masked)] {
         let (_, report) = reconstruct(&scan_of_cylinder(radius, 1, f64::INFINITY), &options, &cpu()).unwrap();
         assert!(report.steps.contains(&"cgls".to_owned()), "radius {radius}: {:?}", report.steps);
+    }
+}
+
+#[test]
+fn total_variation_settles_on_a_wide_scan_that_is_cut_off() {
+    let scan = scan_of(1, |_, column| DENSITY * chord(74.0, column - 10.0));
+    let options = ReconOptions::default().center(10.0);
+    for algorithm in [Algorithm::default(), Algorithm::default().iterations(400)] {
+        let (volume, report) =
+            reconstruct(&scan, &options.clone().algorithm(algorithm.method(Method::Tv)), &cpu()).unwrap();
+        let error = worst_error(&volume, report.shape);
+        assert!(error < 0.15, "{error}");
+    }
+}
+
+#[test]
+fn a_dense_core_and_narrower_rows_do_not_hide_the_samples_width() {
+    let solved_side = |scan: Scan, options: ReconOptions| {
+        setup::Setup::new(&scan, &options).unwrap().geometry.shape()[1] as f64
+    };
+    let with_core = |radius: f64| {
+        scan_of(1, move |_, column| {
+            DENSITY * (chord(radius, column - CENTER) + 200.0 * chord(2.0, column - CENTER))
+        })
+    };
+    let with_tip =
+        scan_of(16, |row, column| DENSITY * chord(if row < 10 { 60.0 } else { 20.0 }, column - CENTER));
+    for (side, expected) in [
+        (solved_side(with_core(28.0), by(Method::Cgls).size(20)), 56.0),
+        (solved_side(with_tip, by(Method::Cgls)), 120.0),
+    ] {
+        assert!((side / expected - 1.0).abs() < 0.1, "{side} for {expected}");
     }
 }

@@ -4,7 +4,6 @@
 //! slice onto the slice's rim, and raise all other values too.
 
 use super::{Axis, Binning};
-use crate::checks::Breadth;
 use crate::{Geometry, Scan};
 
 /// A surround that does not suit the geometry is narrowed in this many steps.
@@ -27,15 +26,16 @@ impl Surround {
         binning: Binning,
         axis: Axis,
     ) -> Self {
-        let Some(Breadth(ends)) = scan.breadth() else { return Self::default() };
+        let Some(breadth) = scan.breadth() else { return Self::default() };
         let center = axis.column(scan);
         // Where the halves of a turn are joined, the opposite views see all that the near edge cuts off.
         let near_side = geometry.overlap().map(|overlap| usize::from(!overlap.is_at_left()));
-        let ends = || (0..2).filter(|&side| Some(side) != near_side).map(|side| ends[side]);
+        let sides = || (0..2).filter(|&side| Some(side) != near_side);
         let voxels_per_raw_pixel = geometry.pixel_at_axis() / geometry.voxel()[0] / binning.side as f64;
-        let reach = ends().map(|end| end.reach(center)).fold(0.0, f64::max);
+        let reach = sides().map(|side| breadth.reach(side, center)).fold(0.0, f64::max);
         let sample_side = (2.0 * reach * voxels_per_raw_pixel).round() as usize;
-        let is_truncated = ends().any(|end| end.is_cut());
+        let is_truncated = sides().any(|side| breadth.is_cut(side));
+        // The usual side holds any sample that is seen whole, though the estimate may be a strip too wide.
         let side = if is_truncated { sample_side } else { sample_side.min(usual_side) };
         Self {
             width: side.saturating_sub(geometry.shape()[1]).div_ceil(2),

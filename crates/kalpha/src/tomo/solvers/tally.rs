@@ -104,7 +104,7 @@ impl Tally {
         self.tolerance = other.tolerance;
     }
 
-    /// This tally for slices that are known to hold the sample, whatever the rays at their rim have passed through.
+    /// This tally without the warning about the rim, for slices that were widened to the sample's estimated width.
     pub fn without_rim(self) -> Self {
         Self { edges: 0.0, ..self }
     }

@@ -36,7 +36,7 @@ def main() -> None:
         )
     axes.set_yticks(range(len(rows)), [row["Workload"] for row in rows])
     axes.set(xscale="log", xlim=(1, 3000), xlabel="Times the speed of the fastest peer")
-    axes.set_title("kalpha on an H100 or H200 (blue) and on two CPU cores (orange)")
+    axes.set_title("kalpha on an H100 (blue) and on two CPU cores (orange)")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.invert_yaxis()
     axes.legend(loc="upper right")

@@ -271,7 +271,9 @@ fn the_layouts_of_bliss_tomcat_and_fxi_are_read() {
 
 #[test]
 fn corrected_views_are_saved_on_every_device() {
-    devices().iter().for_each(|device| run_script(include_str!("python/corrected_views.py"), device));
+    let script = include_str!("python/corrected_views.py");
+    run_script(script, "cpu");
+    devices()[1..].iter().for_each(|device| run_script(&only(script, &["Saved"]), device));
 }
 
 #[test]

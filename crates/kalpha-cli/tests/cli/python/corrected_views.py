@@ -74,6 +74,8 @@ class Saved(InFolder):
         self.assertIn(summary["findings"][0]["message"], summary["warnings"])
         self.assertIn("error", kalpha("correct a.h5 --strict -o strict.npy"))
 
+
+class Settings(InFolder):
     def test_every_command_takes_the_settings_of_recon(self):
         succeed("demo -o demo")
         flags = "--rows 4:8 --post v*k --define k=2 --hardening 1,0.1 --method sirt --iterations 1 --bin 4"

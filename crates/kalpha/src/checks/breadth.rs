@@ -8,14 +8,14 @@ use super::spread;
 use crate::Scan;
 use crate::rank::finite_quantile;
 
-/// The number of rows that are looked at.
+/// The number of detector rows in which the sample's breadth is measured.
 const ROWS: usize = 9;
 /// A sample is taken to reach at most this many times as far from the axis as the edge of the detector that cuts it off.
 const MOST_REACH: f64 = 2.0;
 /// A strip holds some of the sample if it is darker than air by this attenuation, plus the noise.
 const FAINTEST: f32 = 0.002;
 
-/// Each pair is of the sample's end towards the first column, and of that towards the last.
+/// Where a sample ends along the detector's rows. Each pair has its end towards the first column, then that towards the last.
 #[derive(Clone, Copy)]
 pub(crate) struct Breadth {
     /// The outermost raw columns in which the sample is seen.
@@ -51,14 +51,14 @@ impl Breadth {
         let count = strips.means.len();
         let edges = [0, count - 1];
         let is_cut = cut_edges(&strips);
-        let levels: Vec<_> = strips.means.iter().map(|views| finite_quantile(views, 0.5)).collect();
-        let brighter = if levels[0] < levels[count - 1] { 0 } else { count - 1 };
+        let brighter = strips.brighter_edge();
         let has_sample =
             |&strip: &usize| strips.excess(strip, brighter, 0.98) > FAINTEST + 6.0 * strips.noise;
         let first = if is_cut[0] { 0 } else { (0..count).find(has_sample)? };
         let end = if is_cut[1] { count } else { (0..count).rfind(has_sample)? + 1 };
         // Unlike the greatest attenuation, the median does not depend on a dense inclusion.
-        let median = finite_quantile(&levels[first..end], 0.5);
+        let levels: Vec<_> = (first..end).map(|strip| strips.level(strip)).collect();
+        let median = finite_quantile(&levels, 0.5);
         let edge_share = |side: usize| match is_cut[side] && median > 0.0 {
             true => (finite_quantile(&strips.means[edges[side]], 0.9) / median).clamp(0.0, 1.0),
             false => 0.0,

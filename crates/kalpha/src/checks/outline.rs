@@ -97,6 +97,17 @@ impl Strips {
         high - low > least && rise_of_row < (high - low) / 2.0
     }
 
+    /// The median attenuation of a strip over the views.
+    pub fn level(&self, strip: usize) -> f32 {
+        finite_quantile(&self.means[strip], 0.5)
+    }
+
+    /// The first or the last strip, whichever has less attenuation.
+    pub fn brighter_edge(&self) -> usize {
+        let last = self.means.len() - 1;
+        if self.level(0) < self.level(last) { 0 } else { last }
+    }
+
     /// A quantile over the views of how far one strip is above another.
     pub fn excess(&self, strip: usize, other: usize, share: f64) -> f32 {
         let differences: Vec<_> =
@@ -131,8 +142,7 @@ struct Row {
 impl Row {
     fn new(strips: &Strips) -> Self {
         let last = strips.means.len() - 1;
-        let levels = [0, last].map(|strip| finite_quantile(&strips.means[strip], 0.5));
-        let brighter = if levels[0] < levels[1] { 0 } else { last };
+        let brighter = strips.brighter_edge();
         let height = (0..=last).map(|strip| strips.excess(strip, brighter, 0.75).abs()).fold(0.0, f32::max);
         let unevenness = strips.unevenness();
         let darker_than_air = UNEVEN_AIR + 2.0 * unevenness + EDGE_SHARE * height + 5.0 * strips.noise;

@@ -9,6 +9,7 @@ use crate::{Geometry, Scan};
 /// A surround that does not suit the geometry is narrowed in this many steps.
 const NARROWINGS: usize = 8;
 
+/// The border of voxels that a solver solves for around each slice, and that is cropped from its result.
 #[derive(Clone, Copy, Default)]
 pub(in crate::recon) struct Surround {
     /// The voxels on each side of a slice.
@@ -52,6 +53,7 @@ impl Surround {
             .unwrap_or_default()
     }
 
+    /// A `geometry` with this surround added on each side of its slices.
     pub(super) fn added_to(self, geometry: Geometry) -> Geometry {
         let shape = geometry.shape().map(|side| side + 2 * self.width);
         geometry.slice_shape(shape)
